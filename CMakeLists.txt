@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.22)
+project(dynreduce VERSION 0.1.0 LANGUAGES C CXX)
+
+include(cmake/settings.cmake)
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+
+# The whole engine. Our programs and tests link it directly; users get the shared library.
+add_library(dynreduce_engine OBJECT)
+target_include_directories(dynreduce_engine PUBLIC include src .)
+target_link_libraries(dynreduce_engine PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+
+add_subdirectory(src)
+
+add_library(dynreduce SHARED)
+add_library(dynreduce::dynreduce ALIAS dynreduce)
+target_link_libraries(dynreduce PRIVATE dynreduce_engine)
+target_include_directories(dynreduce PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(dynreduce PUBLIC cxx_std_20)
+
+if(DYNREDUCE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,31 @@
+# Options, and the compiler flags of everything in this project.
+
+option(DYNREDUCE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(DYNREDUCE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+set(DYNREDUCE_SANITIZERS "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# -O3 takes longer to compile and gains nothing here: the hot loops are in the kernels.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+add_compile_options(-Wall -Wextra)
+if(DYNREDUCE_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+if(DYNREDUCE_SANITIZERS)
+  add_compile_options(-fsanitize=${DYNREDUCE_SANITIZERS} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${DYNREDUCE_SANITIZERS})
+endif()

@@ -1,0 +1,8 @@
+// The whole C++ API of dynreduce.
+#pragma once
+
+#include "dynreduce/engine.hpp"
+#include "dynreduce/error.hpp"
+#include "dynreduce/log.hpp"
+#include "dynreduce/problem.hpp"
+#include "dynreduce/types.hpp"

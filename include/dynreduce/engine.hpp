@@ -1,0 +1,113 @@
+// Preparing and running reductions on one device.
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "dynreduce/export.h"
+#include "dynreduce/problem.hpp"
+#include "dynreduce/types.hpp"
+
+namespace dynreduce {
+
+/// A hipStream_t or a cudaStream_t. The CPU ignores it, and has finished when a call returns.
+using Stream = void*;
+
+/// Memory on the engine's device. For a tensor, `data` is the element whose indices are all zero.
+/// Where `bytes` is given, it is checked against the distance from the tensor's lowest byte to its
+/// highest.
+template <class Pointer>
+struct BasicBuffer {
+  static constexpr std::size_t unchecked = std::numeric_limits<std::size_t>::max();
+
+  BasicBuffer() = default;
+  BasicBuffer(Pointer start, std::size_t size = unchecked) : data(start), bytes(size) {}
+
+  Pointer data = nullptr;
+  std::size_t bytes = 0;
+};
+using Buffer = BasicBuffer<void*>;
+using ConstBuffer = BasicBuffer<const void*>;
+
+/// Where one operation writes: values = alpha * result + beta * values.
+/// With beta 0 the values are never read. Indices, and so argmin and argmax, are never scaled.
+struct Output {
+  Buffer values{};
+  /// Only for an operation that asks for indices.
+  Buffer indices{};
+  double alpha = 1;
+  double beta = 0;
+};
+
+namespace detail {
+struct Access;
+struct EngineState;
+struct PlanState;
+}  // namespace detail
+
+/// A problem with its kernels loaded. Copies are cheap, and threads may share one.
+class DYNREDUCE_API Plan {
+ public:
+  /// The workspace must be aligned to this many bytes.
+  static constexpr std::size_t workspace_alignment = 16;
+
+  /// Often 0. The workspace needs no zeroing, and serves one run at a time.
+  [[nodiscard]] std::size_t workspace_bytes() const;
+
+  /// Queues the reduction, with one Output for each operation. On a GPU it allocates nothing, takes
+  /// no lock and never synchronises, so it can be captured in a graph.
+  ///
+  ///     plan.run(x, {.values = y}, {workspace, plan.workspace_bytes()}, stream);
+  void run(ConstBuffer input, std::span<const Output> outputs, Buffer workspace = {},
+           Stream stream = nullptr) const;
+  void run(ConstBuffer input, const Output& output, Buffer workspace = {},
+           Stream stream = nullptr) const {
+    run(input, std::span(&output, 1), workspace, stream);
+  }
+
+ private:
+  friend struct detail::Access;
+  explicit Plan(std::shared_ptr<const detail::PlanState> state);
+
+  std::shared_ptr<const detail::PlanState> state_;
+};
+
+struct EngineOptions {
+  /// By default the first of hip, cuda and cpu that has a device.
+  std::optional<Backend> backend{};
+  int device = 0;
+};
+
+/// One device and the kernels loaded on it. Copies share them, and threads may share one.
+/// Kernels stay loaded until the last copy and the last plan are gone.
+class DYNREDUCE_API Engine {
+ public:
+  explicit Engine(const EngineOptions& options = {});
+
+  [[nodiscard]] Backend backend() const;
+
+  /// Checks and plans the problem. It compiles only kernels that no earlier shape has needed.
+  [[nodiscard]] Plan prepare(const Problem& problem) const;
+
+  /// Prepares and runs in one call, with a workspace from a stream-ordered pool.
+  ///
+  ///     engine.reduce({.lengths = {rows, columns}, .axes = {1}, .operations = {{Op::sum}}}, x,
+  ///                   {.values = y});
+  void reduce(const Problem& problem, ConstBuffer input, std::span<const Output> outputs,
+              Stream stream = nullptr) const;
+  void reduce(const Problem& problem, ConstBuffer input, const Output& output,
+              Stream stream = nullptr) const {
+    reduce(problem, input, std::span(&output, 1), stream);
+  }
+
+ private:
+  friend struct detail::Access;
+  explicit Engine(std::shared_ptr<detail::EngineState> state);
+
+  std::shared_ptr<detail::EngineState> state_;
+};
+
+}  // namespace dynreduce

@@ -1,0 +1,83 @@
+// What to reduce, described without any data.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "dynreduce/export.h"
+#include "dynreduce/types.hpp"
+
+namespace dynreduce {
+
+inline constexpr int max_rank = 32;
+inline constexpr int max_operations = 8;
+
+/// The axes to reduce: all of them by default, or a list such as `{0, -1}`.
+/// The order of the list is the order in which indices number the reduced elements.
+class Axes {
+ public:
+  Axes() = default;
+  Axes(std::initializer_list<int> list) : list_(list) {}
+  Axes(std::vector<int> list) : list_(std::move(list)) {}
+
+  static Axes all() { return {}; }
+  /// Each element is then a reduction of one.
+  static Axes none() { return {std::vector<int>()}; }
+
+  /// Empty for all axes.
+  [[nodiscard]] const std::optional<std::vector<int>>& list() const { return list_; }
+
+ private:
+  std::optional<std::vector<int>> list_;
+};
+
+/// One result to compute.
+struct Operation {
+  Op op = Op::sum;
+  /// The default depends on the operation and the input's type.
+  std::optional<Type> output_type{};
+  /// A wider accumulator than the default. A narrower one is raised to the default.
+  std::optional<Type> accumulator{};
+  /// For min, max and absmax: also return where the extreme is.
+  bool indices = false;
+  /// i64 or i32. It is also the default output type of argmin and argmax.
+  Type index_type = Type::i64;
+  /// For var and std: the divisor is n - correction.
+  double correction = 0;
+};
+
+/// A reduction of one tensor. Strides count elements, and none means packed in row-major order.
+///
+///     Problem row_norms{.type = Type::f16, .lengths = {64, 4096}, .axes = {1},
+///                       .operations = {{Op::norm2}}};
+struct Problem {
+  Type type = Type::f32;
+  std::vector<std::int64_t> lengths{};
+  /// They may be zero, negative or overlapping.
+  std::vector<std::int64_t> strides{};
+  Axes axes{};
+  /// From one to max_operations, all served by one read of the input.
+  std::vector<Operation> operations{};
+  Nan nan = Nan::propagate;
+  Ties ties = Ties::first;
+  /// Makes the bits of a result depend on the reduced values alone.
+  bool reproducible = false;
+  /// One for each kept axis, shared by the values of all operations.
+  std::vector<std::int64_t> output_strides{};
+  /// Likewise for the indices that min, max and absmax return on request.
+  std::vector<std::int64_t> index_strides{};
+  /// Compiles the lengths and strides into the kernels, at the price of a compile per shape.
+  bool static_geometry = false;
+};
+
+/// The lengths of the kept axes, which every output has.
+DYNREDUCE_API std::vector<std::int64_t> output_lengths(const Problem& problem);
+
+/// The type of the values that one of the problem's operations writes.
+DYNREDUCE_API Type output_type(const Problem& problem, std::size_t operation = 0);
+
+}  // namespace dynreduce

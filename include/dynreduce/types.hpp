@@ -1,0 +1,72 @@
+// The enumerations of the API and their names. Their numeric values never change.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "dynreduce/export.h"
+
+namespace dynreduce {
+
+/// Element types. The two 8-bit floats are the OCP formats, and serve as inputs only.
+enum class Type {
+  f16,
+  bf16,
+  f32,
+  f64,
+  f8e4m3,
+  f8e5m2,
+  i8,
+  i16,
+  i32,
+  i64,
+  u8,
+  u16,
+  u32,
+  u64,
+  boolean
+};
+
+/// Operations. Values 0 to 8 are the codes of MIOpen and cuDNN.
+enum class Op {
+  sum,
+  prod,
+  min,
+  max,
+  absmax,
+  mean,
+  norm1,
+  norm2,
+  prod_nonzero,
+  argmin,
+  argmax,
+  sumsq,
+  logsum,
+  logsumexp,
+  var,
+  std,
+  all,
+  any,
+  count_nonzero,
+};
+
+/// Whether a NaN makes the result NaN or is left out.
+enum class Nan { propagate, omit };
+
+/// Which index is returned among equal extremes.
+enum class Ties { first, last };
+
+enum class Backend { hip, cuda, cpu };
+
+DYNREDUCE_API std::size_t size_of(Type type);
+
+DYNREDUCE_API std::string_view name_of(Type type);
+DYNREDUCE_API std::string_view name_of(Op op);
+DYNREDUCE_API std::string_view name_of(Backend backend);
+
+/// The inverses of name_of. An unknown name throws an Error that lists the known ones.
+DYNREDUCE_API Type type_named(std::string_view name);
+DYNREDUCE_API Op op_named(std::string_view name);
+DYNREDUCE_API Backend backend_named(std::string_view name);
+
+}  // namespace dynreduce

@@ -1,0 +1,167 @@
+// NVRTC's intrinsics. This file also documents the functions that every platform has.
+#pragma once
+
+#include "kernel_templates/common/integers.h"
+
+#define DR_GPU 1
+#define DR_FUNCTION __device__ __forceinline__
+#define DR_UNROLL _Pragma("unroll")
+#define DR_ROLLED _Pragma("unroll 1")
+#define DR_KERNEL(Arguments)                                          \
+  extern "C" __global__ __launch_bounds__(256) void dynreduce_kernel( \
+      const __grid_constant__ Arguments arguments)
+
+extern __shared__ uint4 dynreduce_shared[];
+
+namespace dynreduce::kernels::platform {
+
+// Arithmetic, which the CPU has too. Only `fused` rounds a product and a sum once.
+
+template <class To, class From>
+DR_FUNCTION To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+DR_FUNCTION u32 high_product(u32 a, u32 b) { return __umulhi(a, b); }
+DR_FUNCTION u64 high_product(u64 a, u64 b) { return __umul64hi(a, b); }
+
+DR_FUNCTION float fused(float a, float b, float c) { return __fmaf_rn(a, b, c); }
+DR_FUNCTION double fused(double a, double b, double c) { return __fma_rn(a, b, c); }
+DR_FUNCTION float magnitude(float x) { return fabsf(x); }
+DR_FUNCTION double magnitude(double x) { return fabs(x); }
+/// Correctly rounded.
+DR_FUNCTION float square_root(float x) { return __fsqrt_rn(x); }
+DR_FUNCTION double square_root(double x) { return __dsqrt_rn(x); }
+DR_FUNCTION float logarithm(float x) { return logf(x); }
+DR_FUNCTION double logarithm(double x) { return log(x); }
+
+/// Within 2 units in the last place, for a divisor from 1 to 2^64.
+DR_FUNCTION float rough_quotient(float a, float b) { return __fdividef(a, b); }
+
+/// Where this is true, rough_exp2 is within 2 units in the last place and flushes subnormals.
+inline constexpr bool has_rough_exp2 = true;
+DR_FUNCTION float rough_exp2(float x) {
+  float y;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
+  return y;
+}
+
+/// The larger or smaller of two, ignoring a NaN unless both are.
+DR_FUNCTION float larger_number(float a, float b) { return fmaxf(a, b); }
+DR_FUNCTION float smaller_number(float a, float b) { return fminf(a, b); }
+
+/// The larger or smaller of two, or NaN if either is.
+#if __CUDA_ARCH__ >= 800
+DR_FUNCTION float larger_or_nan(float a, float b) {
+  float c;
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(c) : "f"(a), "f"(b));
+  return c;
+}
+DR_FUNCTION float smaller_or_nan(float a, float b) {
+  float c;
+  asm("min.NaN.f32 %0, %1, %2;" : "=f"(c) : "f"(a), "f"(b));
+  return c;
+}
+#else
+DR_FUNCTION float larger_or_nan(float a, float b) { return a > b || a != a ? a : b; }
+DR_FUNCTION float smaller_or_nan(float a, float b) { return a < b || a != a ? a : b; }
+#endif
+
+DR_FUNCTION float half_to_float(u16 bits) {
+  float x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+  return x;
+}
+/// Rounds to nearest even.
+DR_FUNCTION u16 float_to_half(float x) {
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
+
+// Threads, which only a GPU has.
+
+inline constexpr u32 wave_width = 32;
+
+DR_FUNCTION u32 thread_index() { return threadIdx.x; }
+DR_FUNCTION u32 block_threads() { return blockDim.x; }
+DR_FUNCTION u32 block_index() { return blockIdx.x; }
+DR_FUNCTION u32 grid_blocks() { return gridDim.x; }
+/// The grid's second and third dimensions together number the splits.
+DR_FUNCTION u32 split_index() { return blockIdx.z * gridDim.y + blockIdx.y; }
+
+/// The launch's shared memory, aligned to 16 bytes. Kernels declare none of their own.
+DR_FUNCTION u8* shared_memory() { return reinterpret_cast<u8*>(dynreduce_shared); }
+
+/// Every thread of the block must call it.
+DR_FUNCTION void barrier() { __syncthreads(); }
+
+/// Returns the word of the lane whose number is this one's xor `distance`. Every lane of the wave
+/// must call it.
+DR_FUNCTION u32 exchange(u32 word, u32 distance) { return __shfl_xor_sync(~0U, word, distance); }
+
+/// A kernel that starts early touches no global memory before this call.
+DR_FUNCTION void await_earlier_work() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+// Clusters. Blocks send words to the shared memory of the cluster's first block, where an 8-byte
+// counter at `inbox` awaits them. A barrier across the cluster would fence the whole device.
+// `inbox` and `place` are byte offsets into shared memory.
+
+#if __CUDA_ARCH__ >= 900
+inline constexpr bool has_clusters = true;
+
+DR_FUNCTION u32 shared_address(u32 offset) {
+  return static_cast<u32>(__cvta_generic_to_shared(dynreduce_shared)) + offset;
+}
+
+/// Every thread of the cluster must call it, before any sends.
+DR_FUNCTION void open_inbox(u32 inbox, u32 expected_bytes) {
+  if (threadIdx.x == 0) {
+    const u32 counter = shared_address(inbox);
+    asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(counter) : "memory");
+    asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(counter),
+                 "r"(expected_bytes)
+                 : "memory");
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  }
+  __syncwarp();
+  asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+  asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
+DR_FUNCTION void send_to_inbox(u32 inbox, u32 place, u32 word) {
+  u32 first_block;
+  asm("mapa.shared::cluster.u32 %0, %1, 0;" : "=r"(first_block) : "r"(shared_address(0)));
+  asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(
+                   first_block + place),
+               "r"(word), "r"(first_block + inbox)
+               : "memory");
+}
+
+/// For threads of the cluster's first block: returns when all expected bytes are there.
+DR_FUNCTION void await_inbox(u32 inbox) {
+  u32 arrived = 0;
+  while (arrived == 0) {
+    asm volatile(
+        "{ .reg .pred done; mbarrier.try_wait.parity.shared.b64 done, [%1], 0;"
+        "  selp.u32 %0, 1, 0, done; }"
+        : "=r"(arrived)
+        : "r"(shared_address(inbox))
+        : "memory");
+  }
+}
+#else
+inline constexpr bool has_clusters = false;
+DR_FUNCTION void open_inbox(u32, u32) {}
+DR_FUNCTION void send_to_inbox(u32, u32, u32) {}
+DR_FUNCTION void await_inbox(u32) {}
+#endif
+
+}  // namespace dynreduce::kernels::platform

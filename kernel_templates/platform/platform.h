@@ -1,0 +1,19 @@
+// Chooses the one file that holds every intrinsic of the compiler at work. Each defines the macros
+//   DR_FUNCTION               marks a kernel's function, always inlined
+//   DR_UNROLL, DR_ROLLED      before a loop
+//   DR_KERNEL(Arguments)      the head of the entry function, which declares `arguments`
+//   DR_GPU                    1 where threads form waves and blocks, else 0
+// and the same functions in namespace platform.
+#pragma once
+
+#include "kernel_templates/common/integers.h"
+
+#if defined(DR_CUSTOM_PLATFORM)
+// The compiler's command line has already included one, as the tests' simulation does.
+#elif defined(__CUDACC__) || defined(__CUDACC_RTC__)
+#include "kernel_templates/platform/nvidia.h"
+#elif defined(__AMDGCN__)
+#include "kernel_templates/platform/amd.h"
+#else
+#include "kernel_templates/platform/host.h"
+#endif

@@ -1,0 +1,55 @@
+#include "api/argument_block.hpp"
+
+#include <cstring>
+
+#include "kernel_templates/common/arguments.h"
+
+namespace dynreduce {
+namespace {
+
+std::size_t destination_offset(std::size_t operation) {
+  return sizeof(kernels::Buffers) + operation * sizeof(kernels::Destination);
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only written bytes are ever passed on.
+ArgumentBlock::ArgumentBlock(const Reduction& reduction, const void* input,
+                             std::span<const Output> outputs, void* workspace)
+    : geometry_offset_(destination_offset(outputs.size())) {
+  kernels::Buffers buffers{.input = input, .workspace = workspace, .scaled = 0};
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const Output& output = outputs[i];
+    const kernels::Destination destination{.values = output.values.data,
+                                           .indices = output.indices.data,
+                                           .alpha = output.alpha,
+                                           .beta = output.beta,
+                                           .correction = reduction.corrections[i]};
+    std::memcpy(&bytes_[destination_offset(i)], &destination, sizeof destination);
+    if (output.alpha != 1 || output.beta != 0) buffers.scaled |= 1U << i;
+  }
+  std::memcpy(bytes_.data(), &buffers, sizeof buffers);
+}
+
+std::span<const std::byte> ArgumentBlock::for_launch(const Launch& launch) {
+  const auto geometry = std::as_bytes(std::span(launch.geometry));
+  std::memcpy(&bytes_[geometry_offset_], geometry.data(), geometry.size());
+  return {bytes_.data(), geometry_offset_ + geometry.size()};
+}
+
+std::vector<std::pair<std::string, std::size_t>> pointer_offsets(const Computation& computation) {
+  std::vector<std::pair<std::string, std::size_t>> offsets{
+      {"input", offsetof(kernels::Buffers, input)},
+      {"workspace", offsetof(kernels::Buffers, workspace)}};
+  for (std::size_t i = 0; i < computation.operations.size(); ++i) {
+    const std::string number = i == 0 ? "" : std::to_string(i);
+    const std::size_t start = destination_offset(i);
+    offsets.emplace_back("output" + number, start + offsetof(kernels::Destination, values));
+    if (computation.operations[i].indices) {
+      offsets.emplace_back("indices" + number, start + offsetof(kernels::Destination, indices));
+    }
+  }
+  return offsets;
+}
+
+}  // namespace dynreduce

@@ -1,0 +1,75 @@
+#include "dynreduce/engine.hpp"
+
+#include <utility>
+
+#include "api/state.hpp"
+#include "core/errors.hpp"
+#include "plan/planner.hpp"
+
+namespace dynreduce {
+namespace {
+
+std::shared_ptr<detail::EngineState> open_engine(const EngineOptions& options) {
+  if (options.device < 0) refuse("device {} does not exist; devices count from 0", options.device);
+  auto device = options.backend ? open_device(*options.backend, options.device)
+                                : open_best_device(options.device);
+  auto compiler = make_compiler(device->info().backend, device->info().target);
+  return std::make_shared<detail::EngineState>(std::move(device), std::move(compiler));
+}
+
+class PooledWorkspace {
+ public:
+  PooledWorkspace(Device& device, Stream stream, std::size_t bytes)
+      : device_(device),
+        stream_(stream),
+        buffer_(bytes == 0 ? nullptr : device.allocate_on(stream, bytes), bytes) {}
+  PooledWorkspace(const PooledWorkspace&) = delete;
+  PooledWorkspace& operator=(const PooledWorkspace&) = delete;
+  ~PooledWorkspace() {
+    if (buffer_.data != nullptr) device_.free_on(stream_, buffer_.data);
+  }
+
+  [[nodiscard]] Buffer buffer() const { return buffer_; }
+
+ private:
+  Device& device_;
+  Stream stream_;
+  Buffer buffer_;
+};
+
+}  // namespace
+
+Engine::Engine(const EngineOptions& options) : state_(open_engine(options)) {}
+
+Engine::Engine(std::shared_ptr<detail::EngineState> state) : state_(std::move(state)) {}
+
+Backend Engine::backend() const { return state_->device->info().backend; }
+
+Plan Engine::prepare(const Problem& problem) const {
+  Reduction reduction = checked(problem);
+  Schedule schedule = plan(reduction, state_->device->info());
+  return detail::Access::load(*this, std::move(reduction), std::move(schedule));
+}
+
+void Engine::reduce(const Problem& problem, ConstBuffer input, std::span<const Output> outputs,
+                    Stream stream) const {
+  const Plan prepared = prepare(problem);
+  const PooledWorkspace workspace(*state_->device, stream, prepared.workspace_bytes());
+  prepared.run(input, outputs, workspace.buffer(), stream);
+}
+
+Engine detail::Access::engine_on(std::unique_ptr<Device> device,
+                                 std::unique_ptr<Compiler> compiler) {
+  return Engine(std::make_shared<EngineState>(std::move(device), std::move(compiler)));
+}
+
+Plan detail::Access::load(const Engine& engine, Reduction reduction, Schedule schedule) {
+  auto state = std::make_shared<PlanState>(
+      PlanState{engine.state_, std::move(reduction), std::move(schedule), {}});
+  for (const Launch& launch : state->schedule.launches) {
+    state->kernels.push_back(&engine.state_->store.kernel(launch.signature));
+  }
+  return Plan(std::move(state));
+}
+
+}  // namespace dynreduce

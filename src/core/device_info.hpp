@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+
+#include "core/arithmetic.hpp"
+#include "dynreduce/types.hpp"
+
+namespace dynreduce {
+
+/// All that planning knows of a device, so that any device's plans can be made on any machine.
+struct DeviceInfo {
+  Backend backend = Backend::cpu;
+  /// The bare name that kernels are compiled for: gfx90a, sm_90 or x86-64-v3.
+  std::string target;
+  /// For people: the product's name.
+  std::string name;
+
+  // The rest describes GPUs only. A CPU plan never depends on the number of threads.
+  int processors = 1;
+  int wave_width = 1;
+  int threads_per_processor = 0;
+  int registers_per_processor = 0;
+  int shared_bytes_per_processor = 0;
+  /// What one block may use without opting in to more.
+  int shared_bytes_per_block = 0;
+  /// The most blocks of 256 threads along the first dimension of a grid.
+  i64 max_blocks = 0;
+  /// The most blocks that can join through each other's shared memory; 1 without clusters.
+  int max_cluster = 1;
+  /// Whether a kernel can start before the one ahead of it on the stream has finished.
+  bool early_start = false;
+  i64 l2_bytes = 0;
+  /// The nominal bandwidth of the device's memory, which is also bytes per nanosecond.
+  double gigabytes_per_second = 0;
+
+  [[nodiscard]] bool is_gpu() const { return backend != Backend::cpu; }
+};
+
+}  // namespace dynreduce

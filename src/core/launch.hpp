@@ -1,0 +1,59 @@
+// Launches as plain data.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "core/signature.hpp"
+
+namespace dynreduce {
+
+/// The name of the one function that every binary exports.
+inline constexpr std::string_view kernel_entry = "dynreduce_kernel";
+
+/// The limit on a kernel's argument block that all devices share.
+inline constexpr std::size_t max_argument_bytes = 4096;
+
+struct LaunchShape {
+  /// On the CPU, grid[0] counts the tasks and the rest is unused.
+  std::array<std::uint32_t, 3> grid{1, 1, 1};
+  std::uint32_t threads = 1;
+  std::uint32_t shared_bytes = 0;
+  /// Blocks along the grid's second dimension that form one cluster.
+  std::uint32_t cluster = 1;
+  /// Lets the kernel start early. It waits for earlier work before it touches memory.
+  bool early_start = false;
+};
+
+/// A kernel's argument block is the caller's buffers (kernel_templates/common/arguments.h), which
+/// are known only when it runs, and then this geometry.
+struct Launch {
+  Signature signature;
+  LaunchShape shape;
+  std::vector<std::uint64_t> geometry;
+};
+
+template <class Geometry>
+std::vector<std::uint64_t> words_of(const Geometry& geometry) {
+  static_assert(std::has_unique_object_representations_v<Geometry> && sizeof(Geometry) % 8 == 0,
+                "padding would put undefined bytes into the signatures of static mode");
+  std::vector<std::uint64_t> words(sizeof(Geometry) / 8);
+  std::memcpy(words.data(), &geometry, sizeof(Geometry));
+  return words;
+}
+
+/// All that one run does. An empty output needs no launch.
+struct Schedule {
+  std::string_view solver;
+  std::vector<Launch> launches;
+  std::size_t workspace_bytes = 0;
+  double estimated_us = 0;
+};
+
+}  // namespace dynreduce

@@ -1,0 +1,190 @@
+#include "core/reduction.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+
+#include "core/errors.hpp"
+#include "core/type_info.hpp"
+
+namespace dynreduce {
+namespace {
+
+/// The farthest that an element may lie from another, so that byte offsets fit in 63 bits.
+constexpr i64 max_extent = i64{1} << 59;
+
+std::string listed(std::span<const i64> numbers) {
+  return fmt::format("[{}]", fmt::join(numbers, ", "));
+}
+
+void check_lengths(std::span<const i64> lengths) {
+  if (lengths.size() > max_rank) {
+    refuse("the input has {} axes; at most {} are allowed", lengths.size(), max_rank);
+  }
+  i64 elements = 1;
+  for (std::size_t axis = 0; axis < lengths.size(); ++axis) {
+    if (lengths[axis] < 0) {
+      refuse("axis {} has length {}; a length must be 0 or more", axis, lengths[axis]);
+    }
+    if (__builtin_mul_overflow(elements, std::max<i64>(lengths[axis], 1), &elements) ||
+        elements > max_elements) {
+      refuse("the lengths {} overflow: their product may be at most 2^48", listed(lengths));
+    }
+  }
+}
+
+/// The reduced axes, counted from the front, in the caller's order.
+std::vector<int> reduced_axes(const Problem& problem) {
+  const auto rank = static_cast<int>(problem.lengths.size());
+  std::vector<int> axes;
+  const auto& list = problem.axes.list();
+  if (!list) {
+    axes.resize(rank);
+    std::iota(axes.begin(), axes.end(), 0);
+    return axes;
+  }
+  for (const int given : *list) {
+    if (rank == 0) refuse("axis {} is out of range: an input of rank 0 has no axes", given);
+    if (given < -rank || given >= rank) {
+      refuse("axis {} is out of range: an input of rank {} has axes {} to {}", given, rank, -rank,
+             rank - 1);
+    }
+    const int axis = given < 0 ? given + rank : given;
+    if (std::ranges::find(axes, axis) != axes.end()) {
+      refuse("axis {} is repeated; each axis may be listed once", axis);
+    }
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+std::vector<i64> kept_lengths(std::span<const i64> lengths, const std::vector<int>& reduced) {
+  std::vector<i64> kept;
+  for (std::size_t axis = 0; axis < lengths.size(); ++axis) {
+    if (std::ranges::find(reduced, axis) == reduced.end()) kept.push_back(lengths[axis]);
+  }
+  return kept;
+}
+
+std::vector<i64> strides_or_packed(const std::vector<i64>& strides, std::span<const i64> lengths,
+                                   std::string_view what) {
+  if (strides.size() == lengths.size()) return strides;
+  if (!strides.empty()) {
+    refuse("the {} has {} axes but {} strides {}; give one for each axis, or none", what,
+           lengths.size(), strides.size(), listed(strides));
+  }
+  std::vector<i64> packed(lengths.size());
+  i64 stride = 1;
+  for (std::size_t axis = lengths.size(); axis-- > 0;) {
+    packed[axis] = stride;
+    stride *= std::max<i64>(lengths[axis], 1);
+  }
+  return packed;
+}
+
+Footprint footprint_of(std::span<const i64> lengths, std::span<const i64> strides,
+                       std::string_view what) {
+  Footprint footprint;
+  footprint.empty = std::ranges::find(lengths, 0) != lengths.end();
+  for (std::size_t axis = 0; axis < lengths.size() && !footprint.empty; ++axis) {
+    const i64 last = lengths[axis] - 1;
+    if (last == 0) continue;
+    const i64 room = (max_extent - footprint.extent()) / last;
+    if (strides[axis] > room || strides[axis] < -room) {
+      refuse("the {}'s lengths {} and strides {} overflow: they may span at most 2^59 elements",
+             what, listed(lengths), listed(strides));
+    }
+    (strides[axis] < 0 ? footprint.lowest : footprint.highest) += strides[axis] * last;
+    footprint.steps.push_back({std::abs(strides[axis]), last});
+  }
+  return footprint;
+}
+
+Footprint output_footprint(std::span<const i64> lengths, std::span<const i64> strides,
+                           std::string_view what) {
+  Footprint footprint = footprint_of(lengths, strides, what);
+  if (const Overlap overlap = overlaps_itself(footprint); overlap != Overlap::no) {
+    refuse("the {} with lengths {} and strides {} {} itself; each element needs its own place",
+           what, listed(lengths), listed(strides),
+           overlap == Overlap::yes ? "overlaps" : "may overlap");
+  }
+  return footprint;
+}
+
+void check_indices_fit(const Reduction& reduction) {
+  for (const OperationSpec& spec : reduction.computation.operations) {
+    if (!spec.tracks_positions()) continue;
+    if (reduction.count == 0 && reduction.outputs > 0) {
+      refuse("{} over an axis of length 0 has no index; every reduced axis needs an element",
+             name_of(spec.op));
+    }
+    const Type type = spec.indices ? spec.index_type : spec.output;
+    if (log2_up(reduction.count) > exact_bits(type)) {
+      refuse("{} cannot hold the indices of {} reduced elements; choose i64", name_of(type),
+             reduction.count);
+    }
+  }
+}
+
+}  // namespace
+
+Reduction checked(const Problem& problem) {
+  Reduction reduction;
+  reduction.computation = computation_of(problem);
+  for (const Operation& operation : problem.operations) {
+    reduction.corrections.push_back(operation.correction);
+  }
+  if (problem.ties != Ties::first && problem.ties != Ties::last) {
+    refuse("{} is not a tie rule; choose first (0) or last (1)", static_cast<int>(problem.ties));
+  }
+  reduction.ties = problem.ties;
+  reduction.static_geometry = problem.static_geometry;
+
+  check_lengths(problem.lengths);
+  const std::vector<int> reduced = reduced_axes(problem);
+  const std::vector<i64> kept = kept_lengths(problem.lengths, reduced);
+  const auto strides = strides_or_packed(problem.strides, problem.lengths, "input");
+  const auto value_strides = strides_or_packed(problem.output_strides, kept, "output");
+  reduction.input = footprint_of(problem.lengths, strides, "input");
+  reduction.values = output_footprint(kept, value_strides, "output");
+  const bool has_indices = std::ranges::any_of(problem.operations, &Operation::indices);
+  const auto index_strides =
+      has_indices ? strides_or_packed(problem.index_strides, kept, "index output") : value_strides;
+  if (has_indices) reduction.indices = output_footprint(kept, index_strides, "index output");
+
+  reduction.axes.resize(problem.lengths.size());
+  for (auto axis = reduced.rbegin(); axis != reduced.rend(); ++axis) {
+    reduction.axes[*axis].reduced = true;
+    reduction.axes[*axis].position_stride = reduction.count;
+    reduction.count *= problem.lengths[*axis];
+  }
+  for (std::size_t i = 0, next_kept = 0; i < reduction.axes.size(); ++i) {
+    LogicalAxis& axis = reduction.axes[i];
+    axis.length = problem.lengths[i];
+    axis.stride = strides[i];
+    if (axis.reduced) continue;
+    axis.value_stride = value_strides[next_kept];
+    axis.index_stride = index_strides[next_kept++];
+    reduction.outputs *= axis.length;
+  }
+  check_indices_fit(reduction);
+  return reduction;
+}
+
+std::vector<i64> output_lengths(const Problem& problem) {
+  check_lengths(problem.lengths);
+  return kept_lengths(problem.lengths, reduced_axes(problem));
+}
+
+Type output_type(const Problem& problem, std::size_t operation) {
+  const Computation computation = computation_of(problem);
+  if (operation >= computation.operations.size()) {
+    refuse("there is no operation {}; the problem has {}, counted from 0", operation,
+           computation.operations.size());
+  }
+  return computation.operations[operation].output;
+}
+
+}  // namespace dynreduce

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "core/arithmetic.hpp"
+#include "core/computation.hpp"
+#include "core/footprint.hpp"
+#include "dynreduce/problem.hpp"
+
+namespace dynreduce {
+
+/// The most elements in a view. It keeps counts exact in f64 and plans small.
+inline constexpr i64 max_elements = i64{1} << 48;
+
+/// One of the caller's axes.
+struct LogicalAxis {
+  i64 length = 1;
+  i64 stride = 0;
+  bool reduced = false;
+  /// For a reduced axis, its step in the returned index.
+  i64 position_stride = 0;
+  /// For a kept axis, its steps in the outputs.
+  i64 value_stride = 0;
+  i64 index_stride = 0;
+};
+
+/// A problem that has been checked, with every default filled in.
+struct Reduction {
+  Computation computation;
+  std::vector<LogicalAxis> axes;
+  /// One for each operation.
+  std::vector<double> corrections;
+  Ties ties = Ties::first;
+  bool static_geometry = false;
+  i64 outputs = 1;
+  /// Elements reduced into each output.
+  i64 count = 1;
+  Footprint input;
+  Footprint values;
+  Footprint indices;
+};
+
+/// Throws an Error that names what is wrong with the problem, if anything is.
+Reduction checked(const Problem& problem);
+
+}  // namespace dynreduce

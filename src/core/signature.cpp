@@ -1,0 +1,60 @@
+#include "core/signature.hpp"
+
+#include <fmt/core.h>
+
+#include <functional>
+
+namespace dynreduce {
+namespace {
+
+class Hasher {
+ public:
+  template <class... Values>
+  void add(Values... values) {
+    (mix(static_cast<std::uint64_t>(values)), ...);
+  }
+  [[nodiscard]] std::uint64_t value() const { return state_; }
+
+ private:
+  void mix(std::uint64_t word) {
+    state_ = (state_ ^ word) * 0x9e3779b97f4a7c15;
+    state_ ^= state_ >> 32;
+  }
+
+  std::uint64_t state_ = 1;
+};
+
+std::uint64_t geometry_hash(const Signature& signature) {
+  Hasher hasher;
+  for (const std::uint64_t word : signature.static_geometry) hasher.add(word);
+  return hasher.value();
+}
+
+}  // namespace
+
+std::string text_of(const Signature& signature) {
+  const Variant& variant = signature.variant;
+  std::string text =
+      fmt::format("{}-u{}-v{}{}-i{} {} {}", variant.family->name, variant.loads, variant.vector,
+                  variant.ragged ? "-ragged" : "", variant.wide ? 64 : 32,
+                  text_of(signature.computation), signature.target);
+  if (!signature.static_geometry.empty()) {
+    text += fmt::format(" static={:016x}", geometry_hash(signature));
+  }
+  return text;
+}
+
+std::size_t hash_of(const Signature& signature) {
+  const Variant& variant = signature.variant;
+  const Computation& computation = signature.computation;
+  Hasher hasher;
+  hasher.add(std::hash<const Family*>()(variant.family), variant.loads, variant.vector,
+             variant.ragged, variant.wide, computation.input, computation.omit_nan,
+             computation.reproducible, geometry_hash(signature));
+  for (const OperationSpec& spec : computation.operations) {
+    hasher.add(spec.op, spec.accumulator, spec.output, spec.indices, spec.index_type);
+  }
+  return hasher.value();
+}
+
+}  // namespace dynreduce

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/computation.hpp"
+
+namespace dynreduce {
+
+/// One kernel template. Each is a constant beside the solver that launches it.
+struct Family {
+  std::string_view name;
+  /// Relative to kernel_templates/.
+  std::string_view header;
+  /// The struct in that header whose `run` is the kernel's body.
+  std::string_view kernel;
+};
+
+/// The compile-time choices of a family, drawn from a short list so that binaries stay few.
+struct Variant {
+  const Family* family = nullptr;
+  /// Loads that a thread issues before it uses any.
+  int loads = 1;
+  /// Elements in one load.
+  int vector = 1;
+  /// Whether loads can hold elements that do not belong.
+  bool ragged = false;
+  /// Whether offsets and counts need 64 bits.
+  bool wide = false;
+
+  bool operator==(const Variant&) const = default;
+};
+
+/// Everything that one binary depends on, apart from the templates' text and the compiler.
+struct Signature {
+  Variant variant;
+  Computation computation;
+  std::string target;
+  /// In static mode, the geometry argument's bytes. Empty otherwise.
+  std::vector<std::uint64_t> static_geometry{};
+
+  bool operator==(const Signature&) const = default;
+};
+
+/// The one readable form, such as "rows-u4-v8-i32 f16:norm2/f32>f16 sm_90". A static geometry
+/// appears as a hash, so compare signatures themselves where equality matters.
+std::string text_of(const Signature& signature);
+
+std::size_t hash_of(const Signature& signature);
+
+}  // namespace dynreduce

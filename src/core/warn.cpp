@@ -1,0 +1,44 @@
+#include "core/warn.hpp"
+
+#include <cstdio>
+#include <mutex>
+#include <utility>
+
+#include "dynreduce/log.hpp"
+
+namespace dynreduce {
+namespace {
+
+struct Logger {
+  std::mutex mutex;
+  LogCallback callback;
+};
+
+Logger& logger() {
+  static Logger instance;
+  return instance;
+}
+
+}  // namespace
+
+void set_log_callback(LogCallback callback) {
+  const std::lock_guard lock(logger().mutex);
+  std::swap(logger().callback, callback);
+}
+
+void warn(std::string_view message) noexcept {
+  try {
+    std::unique_lock lock(logger().mutex);
+    const LogCallback callback = logger().callback;
+    lock.unlock();
+    if (callback) {
+      callback(message);
+      return;
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch): a failed callback falls back to standard error.
+  }
+  std::fprintf(stderr, "dynreduce: warning: %.*s\n", static_cast<int>(message.size()),
+               message.data());
+}
+
+}  // namespace dynreduce

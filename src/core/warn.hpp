@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string_view>
+
+namespace dynreduce {
+
+/// Sends a message to the application's log callback. It never throws.
+void warn(std::string_view message) noexcept;
+
+}  // namespace dynreduce

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/device_info.hpp"
+#include "core/launch.hpp"
+#include "core/reduction.hpp"
+#include "plan/layout.hpp"
+
+namespace dynreduce {
+
+/// What a solver is asked.
+struct Task {
+  const Reduction& reduction;
+  const Layout& layout;
+  const DeviceInfo& device;
+  /// Tests and tuning also want the choices that are valid but look too slow to be worth weighing.
+  bool exhaustive = false;
+};
+
+/// One way in which a solver could launch its kernel. Only that solver gives the numbers a meaning.
+struct Choice {
+  Variant variant;
+  i64 threads = 1;
+  /// Threads that share one output, or that lie side by side in a tile.
+  i64 width = 1;
+  /// Steps, items or outputs that one block takes at a time.
+  i64 depth = 1;
+  /// Blocks that share one output.
+  i64 splits = 1;
+  /// Whether those blocks join in a cluster and so need no second launch.
+  bool cluster = false;
+  double estimated_us = 0;
+};
+
+struct Offer {
+  std::vector<Choice> choices{};
+  /// Why there are no choices.
+  std::string_view refusal{};
+};
+
+/// A kernel structure and the rules for launching it. It calls no device.
+class Solver {
+ public:
+  virtual ~Solver() = default;
+
+  [[nodiscard]] virtual std::string_view name() const = 0;
+  [[nodiscard]] virtual Offer offer(const Task& task) const = 0;
+
+  /// Fills in the launches and the workspace size for one of its own choices.
+  [[nodiscard]] virtual Schedule schedule(const Task& task, const Choice& choice) const = 0;
+
+  /// Every variant that its schedules can launch, at any shape.
+  [[nodiscard]] virtual std::vector<Variant> variants(const Computation& computation,
+                                                      const DeviceInfo& device) const = 0;
+};
+
+/// Each list ends with a solver named "general", which accepts every task.
+std::span<const Solver* const> gpu_solvers();
+std::span<const Solver* const> cpu_solvers();
+
+}  // namespace dynreduce
