@@ -11,3 +11,4 @@ target_sources(dynreduce_engine PRIVATE
   core/warn.cpp
   plan/layout.cpp
   plan/planner.cpp)
+add_subdirectory(tooling)

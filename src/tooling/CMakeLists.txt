@@ -1,0 +1,5 @@
+# What only our programs and tests need. It is neither installed nor promised.
+add_library(dynreduce_tooling STATIC
+  candidates.cpp
+  device_resources.cpp)
+target_link_libraries(dynreduce_tooling PUBLIC dynreduce_engine)

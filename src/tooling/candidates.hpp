@@ -1,0 +1,31 @@
+// Forcing a solver: every way to run a problem, not only the one that the planner prefers.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "dynreduce/engine.hpp"
+#include "plan/solver.hpp"
+
+namespace dynreduce {
+
+struct Candidate {
+  const Solver* solver = nullptr;
+  Choice choice;
+};
+
+/// All that the device's solvers offer, in their order. An empty output has no candidates.
+/// `exhaustive` adds the choices that are valid but look too slow for the planner to weigh.
+std::vector<Candidate> candidates_of(const Problem& problem, const DeviceInfo& device,
+                                     bool exhaustive = false);
+
+/// The launches of a candidate that was listed for the same problem and device.
+Schedule schedule_of(const Problem& problem, const DeviceInfo& device, const Candidate& candidate);
+
+/// Like Engine::prepare, with that candidate forced.
+Plan prepare(const Engine& engine, const Problem& problem, const Candidate& candidate);
+
+/// The solver's name and every number of the choice, for a test's failure message.
+std::string text_of(const Candidate& candidate);
+
+}  // namespace dynreduce
