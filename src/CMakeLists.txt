@@ -12,3 +12,4 @@ target_sources(dynreduce_engine PRIVATE
   plan/layout.cpp
   plan/planner.cpp)
 add_subdirectory(tooling)
+add_subdirectory(backend/cpu)

@@ -1,0 +1,187 @@
+#include "backend/cpu/host_compiler.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <cstdlib>
+#include <optional>
+#include <span>
+#include <system_error>
+
+#include "backend/cpu/private_folder.hpp"
+#include "core/errors.hpp"
+
+namespace dynreduce {
+namespace {
+
+bool is_program(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+         access(path.c_str(), X_OK) == 0;
+}
+
+std::optional<std::string> find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) {
+    return is_program(name) ? std::optional(name) : std::nullopt;
+  }
+  const char* const variable = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe)
+  std::string_view folders = variable != nullptr ? variable : "/usr/local/bin:/usr/bin:/bin";
+  while (!folders.empty()) {
+    const std::string_view folder = folders.substr(0, folders.find(':'));
+    folders.remove_prefix(std::min(folders.size(), folder.size() + 1));
+    // An empty entry would mean the working folder, where anyone may have left a program.
+    std::string path = fmt::format("{}/{}", folder, name);
+    if (!folder.empty() && is_program(path)) return path;
+  }
+  return std::nullopt;
+}
+
+std::string find_host_compiler() {
+  const char* const chosen = std::getenv("DYNREDUCE_CXX");  // NOLINT(concurrency-mt-unsafe)
+  if (chosen != nullptr && *chosen != '\0') {
+    if (const auto path = find_program(chosen)) return *path;
+    fail(Error::Kind::unavailable,
+         "DYNREDUCE_CXX is '{}', which is not a program; give the name or path of a C++20 "
+         "compiler, with no flags",
+         chosen);
+  }
+  for (const char* name : {"c++", "g++", "clang++"}) {
+    if (const auto path = find_program(name)) return *path;
+  }
+  fail(Error::Kind::unavailable,
+       "no C++ compiler (c++, g++ or clang++) is on the PATH; install one, or name it in "
+       "DYNREDUCE_CXX");
+}
+
+/// Whether the file is the compiler's own driver, which is replaced when the compiler is.
+bool is_compiler_driver(const std::string& real_path) {
+  const std::string name = real_path.substr(real_path.rfind('/') + 1);
+  if (name.find("++") == std::string::npos && !name.starts_with("clang")) return false;
+  std::array<char, 4> magic{};
+  const int file = open(real_path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  const bool complete = read(file, magic.data(), magic.size()) == std::ssize(magic);
+  close(file);
+  return complete && std::string_view(magic.data(), magic.size()) == "\177ELF";
+}
+
+std::vector<char*> null_terminated(std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  std::ranges::transform(strings, pointers.begin(), [](std::string& text) { return text.data(); });
+  return pointers;
+}
+
+std::vector<std::string> environment_within(const PrivateFolder& folder) {
+  std::vector<std::string> variables{"TMPDIR=" + folder.path()};
+  for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
+    if (!std::string_view(*variable).starts_with("TMPDIR=")) variables.emplace_back(*variable);
+  }
+  return variables;
+}
+
+/// Output goes to a file: a pipe would be held open by any process that the application forks.
+pid_t spawn_logged(std::vector<std::string>& command, const PrivateFolder& folder) {
+  const std::string log = folder.path_of("log");
+  std::vector<std::string> variables = environment_within(folder);
+  const std::vector<char*> arguments = null_terminated(command);
+  const std::vector<char*> environment = null_terminated(variables);
+
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
+  posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+
+  // The compiler waits for children of its own, which fails if it inherits an ignored SIGCHLD.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigaddset(&signals, SIGCHLD);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+  pid_t child = 0;
+  const int error =
+      posix_spawn(&child, arguments[0], &files, &attributes, arguments.data(), environment.data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  if (error != 0) {
+    fail(Error::Kind::compile_failed, "cannot run the compiler {}: {}", command[0],
+         std::generic_category().message(error));
+  }
+  return child;
+}
+
+struct CompilerRun {
+  /// How it ended, if badly.
+  std::string failure;
+  std::string log;
+};
+
+CompilerRun run_host_compiler(std::vector<std::string> command, const PrivateFolder& folder) {
+  const pid_t child = spawn_logged(command, folder);
+  // If the application reaps its children itself, the status stays 0 and the output decides.
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  CompilerRun run{.failure = "", .log = folder.read("log").value_or("")};
+  if (WIFSIGNALED(status)) {
+    run.failure = fmt::format("was killed by signal {}", WTERMSIG(status));
+  } else if (WEXITSTATUS(status) != 0) {
+    run.failure = fmt::format("failed with exit status {}", WEXITSTATUS(status));
+  }
+  return run;
+}
+
+}  // namespace
+
+HostCompiler::HostCompiler() : path_(find_host_compiler()) {}
+
+std::string HostCompiler::version() const {
+  std::array<char, PATH_MAX> real_path{};
+  struct stat status{};
+  if (realpath(path_.c_str(), real_path.data()) == nullptr ||
+      stat(real_path.data(), &status) != 0) {
+    fail(Error::Kind::unavailable, "the compiler {} has gone", path_);
+  }
+  std::string stamp = fmt::format("{}, {} bytes, modified {}.{:09}", real_path.data(),
+                                  status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  if (is_compiler_driver(real_path.data())) return stamp;
+  const std::string banner = run_host_compiler({path_, "--version"}, PrivateFolder()).log;
+  return fmt::format("{}: {}", stamp, banner.substr(0, banner.find('\n')));
+}
+
+Binary HostCompiler::shared_object(const std::string& source,
+                                   const std::vector<std::string>& flags) const {
+  const PrivateFolder folder;
+  folder.write("kernel.cpp", source);
+  std::vector<std::string> command{path_,
+                                   "-shared",
+                                   "-fPIC",
+                                   "-pipe",
+                                   folder.path_of("kernel.cpp"),
+                                   "-o",
+                                   folder.path_of("kernel.so")};
+  command.insert(command.end(), flags.begin(), flags.end());
+  CompilerRun run = run_host_compiler(std::move(command), folder);
+  const std::string object = folder.read("kernel.so").value_or("");
+  if (run.failure.empty() && object.empty()) run.failure = "wrote no binary";
+  if (!run.failure.empty()) {
+    fail(Error::Kind::compile_failed, "the compiler {} {}{}{}", path_, run.failure,
+         run.log.empty() ? "" : ":\n", run.log);
+  }
+  const auto bytes = std::as_bytes(std::span(object));
+  return {bytes.begin(), bytes.end()};
+}
+
+}  // namespace dynreduce
