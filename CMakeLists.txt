@@ -12,6 +12,7 @@ target_include_directories(dynreduce_engine PUBLIC include src .)
 target_link_libraries(dynreduce_engine PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 add_subdirectory(src)
+add_subdirectory(host/driver_online/reference)
 
 add_library(dynreduce SHARED)
 add_library(dynreduce::dynreduce ALIAS dynreduce)

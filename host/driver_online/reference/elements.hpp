@@ -30,7 +30,7 @@ void store_whole(Type type, Whole value, void* data, std::int64_t index = 0);
 /// Converts `count` packed elements by those rules. The two arrays must not overlap.
 void convert(Type from, const void* source, Type to, void* destination, std::size_t count);
 
-/// The shortest text that tells the element from its neighbours.
+/// With enough digits to tell the element from its neighbours.
 std::string element_text(Type type, const void* data, std::int64_t index = 0);
 
 }  // namespace dynreduce::reference

@@ -1,0 +1,76 @@
+#include "expectation.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "formats.hpp"
+
+namespace dynreduce::reference {
+namespace {
+
+template <class Real>
+constexpr Precision precision_of(Type type, double sum_error) {
+  using Limits = std::numeric_limits<Real>;
+  // The rule for variances is stated for f32, as 5e-7 beside 1e-5. For f64 it keeps that ratio.
+  return {.type = type,
+          .sum_error = sum_error,
+          .mean_sensitivity = sum_error / 20,
+          .rounding = Limits::epsilon() / 2,
+          .largest = Limits::max(),
+          .smallest_normal = Limits::min(),
+          .smallest = Limits::denorm_min()};
+}
+
+bool works_on_wholes(Type input, const Operation& operation) {
+  if (!holds_wholes(input)) return false;
+  switch (operation.op) {
+    case Op::sum:
+    case Op::prod:
+    case Op::prod_nonzero:
+    case Op::norm1:
+    case Op::sumsq:
+      return holds_wholes(operation.accumulator.value_or(Type::i64));
+    case Op::min:
+    case Op::max:
+    case Op::absmax:
+    case Op::argmin:
+    case Op::argmax:
+      return true;
+    default:
+      return false;
+  }
+}
+
+bool needs_doubles(Type input) { return input == Type::f64 || holds_wholes(input); }
+
+}  // namespace
+
+Rules::Rules(const Problem& problem, const Operation& operation)
+    : op(operation.op),
+      input(problem.type),
+      correction(operation.correction),
+      omits_nan(problem.nan == Nan::omit),
+      last_of_equals(problem.ties == Ties::last),
+      reproducible(problem.reproducible),
+      on_wholes(works_on_wholes(input, operation)),
+      precision(needs_doubles(input) || operation.accumulator == Type::f64
+                    ? precision_of<double>(Type::f64, 1e-13)
+                    : precision_of<float>(Type::f32, 1e-5)),
+      binning_error(needs_doubles(input) ? 0x1p-80 : 0x1p-40) {}
+
+Expectation Rules::between(Precise low, Precise best, Precise high) const {
+  Expectation expected{.best = static_cast<double>(best),
+                       .low = static_cast<double>(low),
+                       .high = static_cast<double>(high)};
+  if (std::abs(expected.low) < precision.smallest_normal) {
+    expected.low = std::min(expected.low, as_real(precision.type, expected.low));
+  }
+  if (std::abs(expected.high) < precision.smallest_normal) {
+    expected.high = std::max(expected.high, as_real(precision.type, expected.high));
+  }
+  expected.or_plus_infinity = expected.high > precision.largest;
+  expected.or_minus_infinity = expected.low < -precision.largest;
+  return expected;
+}
+
+}  // namespace dynreduce::reference

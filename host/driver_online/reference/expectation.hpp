@@ -1,0 +1,75 @@
+// The results that the accuracy rules allow for one output, before its scales and its conversion.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+
+#include "dynreduce/problem.hpp"
+#include "elements.hpp"
+
+namespace dynreduce::reference {
+
+/// Its range holds the square of any double.
+using Precise = long double;
+static_assert(std::numeric_limits<Precise>::digits >= 64 &&
+                  std::numeric_limits<Precise>::max_exponent >= 16384,
+              "the reference needs a long double that is wider than a double");
+
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+
+struct Expectation {
+  static Expectation exactly(double value) { return {.best = value, .low = value, .high = value}; }
+  static Expectation whole_number(Whole value) { return {.whole = value}; }
+
+  /// Where integers give an integer. It then stands for the three numbers below.
+  std::optional<Whole> whole{};
+  double best = 0;
+  double low = 0;
+  double high = 0;
+
+  /// Also allowed, where the order of additions decides whether a partial result overflows.
+  bool or_plus_infinity = false;
+  bool or_minus_infinity = false;
+  bool or_nan = false;
+
+  bool sign_of_zero_matters = false;
+  std::int64_t index = 0;
+};
+
+/// The accuracy rules of an accumulator type.
+struct Precision {
+  Type type;
+  /// A sum's error, as a share of the sum of magnitudes.
+  double sum_error;
+  /// What |mean| / std adds to the relative error of a variance.
+  double mean_sensitivity;
+  /// The relative error of one rounding.
+  double rounding;
+  double largest;
+  double smallest_normal;
+  double smallest;
+};
+
+/// What one operation of a problem asks for.
+struct Rules {
+  Rules(const Problem& problem, const Operation& operation);
+
+  /// The results from `low` to `high`, which may have been rounded to the accumulator's range.
+  [[nodiscard]] Expectation between(Precise low, Precise best, Precise high) const;
+
+  Op op;
+  Type input;
+  double correction;
+  bool omits_nan;
+  bool last_of_equals;
+  bool reproducible;
+  /// Whether the operation works on integers, and not on reals.
+  bool on_wholes;
+  Precision precision;
+  /// What each term may add to a sum's error in reproducible mode, as a share of the largest.
+  double binning_error;
+};
+
+}  // namespace dynreduce::reference

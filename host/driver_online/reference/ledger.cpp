@@ -1,0 +1,133 @@
+#include "ledger.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "exact_tallies.hpp"
+#include "real_tallies.hpp"
+
+namespace dynreduce::reference {
+namespace {
+
+/// Applies the NaN policy, so that no tally has to.
+template <class Tally>
+class LedgerOf final : public Ledger {
+ public:
+  explicit LedgerOf(const Rules& rules) : rules_(rules) {}
+
+  void reset(std::size_t outputs) override { entries_.assign(outputs, Entry()); }
+
+  void add(const Tile& tile) override {
+    for (std::size_t output = 0; output < entries_.size(); ++output) {
+      add_row(entries_[output], tile.row<Value>(output), tile.elements.data());
+    }
+  }
+
+  void merge(const Ledger& other) override {
+    for (std::size_t output = 0; output < entries_.size(); ++output) {
+      const Entry& part = static_cast<const LedgerOf&>(other).entries_[output];
+      Entry& entry = entries_[output];
+      entry.tally.merge(rules_, part.tally);
+      entry.numbers += part.numbers;
+      if (part.nans > 0) note_nans(entry, part.nans, part.nan_position);
+    }
+  }
+
+  [[nodiscard]] Expectation result(std::size_t output) const override {
+    const Entry& entry = entries_[output];
+    Expectation expected = value_of(entry);
+    if (entry.nans > 0 && !rules_.omits_nan) expected.index = entry.nan_position;
+    if (rules_.op == Op::argmin || rules_.op == Op::argmax) {
+      return Expectation::whole_number(expected.index);
+    }
+    return expected;
+  }
+
+ private:
+  using Value = typename Tally::Value;
+
+  struct Entry {
+    Tally tally;
+    std::int64_t numbers = 0;
+    std::int64_t nans = 0;
+    std::int64_t nan_position = -1;
+  };
+
+  static bool is_nan(Value value) {
+    if constexpr (std::is_same_v<Value, double>) return std::isnan(value);
+    return false;
+  }
+
+  void note_nans(Entry& entry, std::int64_t count, std::int64_t position) const {
+    entry.nans += count;
+    if (wins_tie(rules_, position, entry.nan_position)) entry.nan_position = position;
+  }
+
+  void add_row(Entry& entry, std::span<const Value> row, const Place* places) const {
+    for (std::size_t start = 0; start < row.size();) {
+      std::size_t end = start;
+      while (end < row.size() && !is_nan(row[end])) ++end;
+      entry.tally.add(rules_, row.subspan(start, end - start), places + start);
+      entry.numbers += static_cast<std::int64_t>(end - start);
+      if (end < row.size()) note_nans(entry, 1, places[end].position);
+      start = end + 1;
+    }
+  }
+
+  [[nodiscard]] Expectation value_of(const Entry& entry) const {
+    if constexpr (std::is_same_v<Tally, ZeroTally>) {
+      return entry.tally.result(rules_, entry.numbers + (rules_.omits_nan ? 0 : entry.nans));
+    } else {
+      const bool no_extreme = std::is_same_v<Tally, ExtremeTally<double>> && entry.numbers == 0;
+      if (entry.nans > 0 && (!rules_.omits_nan || no_extreme)) {
+        return Expectation::exactly(not_a_number);
+      }
+      return entry.tally.result(rules_, entry.numbers);
+    }
+  }
+
+  Rules rules_;
+  std::vector<Entry> entries_;
+};
+
+template <class Tally, class WholeTally = Tally>
+std::unique_ptr<Ledger> ledger_of(const Rules& rules) {
+  if (rules.on_wholes) return std::make_unique<LedgerOf<WholeTally>>(rules);
+  return std::make_unique<LedgerOf<Tally>>(rules);
+}
+
+}  // namespace
+
+std::unique_ptr<Ledger> make_ledger(const Rules& rules) {
+  switch (rules.op) {
+    case Op::sum:
+    case Op::mean:
+    case Op::logsum:
+    case Op::norm1:
+    case Op::sumsq:
+    case Op::norm2:
+      return ledger_of<SumTally, WrappingTally>(rules);
+    case Op::prod:
+    case Op::prod_nonzero:
+      return ledger_of<ProductTally, WrappingTally>(rules);
+    case Op::min:
+    case Op::max:
+    case Op::absmax:
+    case Op::argmin:
+    case Op::argmax:
+      return ledger_of<ExtremeTally<double>, ExtremeTally<Whole>>(rules);
+    case Op::var:
+    case Op::std:
+      return ledger_of<SpreadTally>(rules);
+    case Op::logsumexp:
+      return ledger_of<LogSumExpTally>(rules);
+    case Op::all:
+    case Op::any:
+    case Op::count_nonzero:
+      break;
+  }
+  return ledger_of<ZeroTally>(rules);
+}
+
+}  // namespace dynreduce::reference
