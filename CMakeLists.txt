@@ -11,6 +11,15 @@ add_library(dynreduce_engine OBJECT)
 target_include_directories(dynreduce_engine PUBLIC include src .)
 target_link_libraries(dynreduce_engine PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
+file(GLOB_RECURSE kernel_templates CONFIGURE_DEPENDS kernel_templates/*.h)
+add_custom_command(
+  OUTPUT template_files.cpp
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/kernel_templates
+          -DOUTPUT=template_files.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed_templates.cmake
+  DEPENDS ${kernel_templates} cmake/embed_templates.cmake
+  VERBATIM)
+target_sources(dynreduce_engine PRIVATE template_files.cpp)
+
 add_subdirectory(src)
 add_subdirectory(host/driver_online/reference)
 

@@ -9,7 +9,11 @@ target_sources(dynreduce_engine PRIVATE
   core/signature.cpp
   core/type_info.cpp
   core/warn.cpp
+  jit/source.cpp
+  jit/templates.cpp
+  plan/formula.cpp
   plan/layout.cpp
-  plan/planner.cpp)
+  plan/planner.cpp
+  plan/walks.cpp)
 add_subdirectory(tooling)
 add_subdirectory(backend/cpu)

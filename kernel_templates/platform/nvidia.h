@@ -82,6 +82,16 @@ DR_FUNCTION u16 float_to_half(float x) {
   return bits;
 }
 
+#if __CUDA_ARCH__ >= 890
+#define DR_HAS_E4M3
+/// Optional: widens two f8e4m3 to two halves.
+DR_FUNCTION u32 e4m3_to_halves(u16 pair) {
+  u32 halves;
+  asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(pair));
+  return halves;
+}
+#endif
+
 // Threads, which only a GPU has.
 
 inline constexpr u32 wave_width = 32;

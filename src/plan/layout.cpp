@@ -40,18 +40,6 @@ auto memory_order(const LogicalAxis& axis) {
                     std::abs(axis.value_stride), axis.length);
 }
 
-void append_input_axis(std::vector<Axis>& axes, const LogicalAxis& next) {
-  if (!axes.empty()) {
-    Axis& inner = axes.back();
-    if (inner.reduced == next.reduced && next.stride == inner.stride * inner.length &&
-        next.position_stride == inner.position_stride * inner.length) {
-      inner.length *= next.length;
-      return;
-    }
-  }
-  axes.push_back({next.length, next.stride, next.reduced, next.position_stride});
-}
-
 void append_output_axis(std::vector<OutputAxis>& axes, const LogicalAxis& next) {
   if (!axes.empty()) {
     OutputAxis& inner = axes.back();
@@ -66,6 +54,19 @@ void append_output_axis(std::vector<OutputAxis>& axes, const LogicalAxis& next) 
 
 }  // namespace
 
+void append_merged(std::vector<Axis>& axes, const Axis& next) {
+  if (next.length == 1) return;
+  if (!axes.empty()) {
+    Axis& inner = axes.back();
+    if (inner.reduced == next.reduced && next.stride == inner.stride * inner.length &&
+        next.position_stride == inner.position_stride * inner.length) {
+      inner.length *= next.length;
+      return;
+    }
+  }
+  axes.push_back(next);
+}
+
 bool Layout::packed_output() const {
   return output_axes.empty() ||
          (output_axes.size() == 1 && output_axes[0].value_stride == 1 &&
@@ -79,7 +80,7 @@ Layout normalise(const Reduction& reduction) {
   std::ranges::sort(axes, {}, memory_order);
   layout.axes.reserve(axes.size() + 1);
   for (const LogicalAxis& axis : axes) {
-    append_input_axis(layout.axes, axis);
+    append_merged(layout.axes, {axis.length, axis.stride, axis.reduced, axis.position_stride});
     if (!axis.reduced) append_output_axis(layout.output_axes, axis);
   }
   if (reduction.count == 0) layout.axes.push_back({.length = 0, .reduced = true});

@@ -17,6 +17,9 @@ struct Axis {
   i64 position_stride = 0;
 };
 
+/// Appends an outer axis, merged into the last one where it merely carries on from it.
+void append_merged(std::vector<Axis>& axes, const Axis& next);
+
 struct OutputAxis {
   i64 length = 1;
   i64 value_stride = 0;

@@ -1,0 +1,19 @@
+# Run as a script: writes OUTPUT, a source file that holds every header under FOLDER.
+
+file(GLOB_RECURSE paths RELATIVE ${FOLDER} ${FOLDER}/*.h)
+list(SORT paths)
+
+set(entries "")
+foreach(path IN LISTS paths)
+  file(READ ${FOLDER}/${path} text)
+  string(APPEND entries "      {\"${path}\", R\"template(${text})template\"},\n")
+endforeach()
+
+file(WRITE ${OUTPUT} "#include \"jit/templates.hpp\"
+
+std::span<const dynreduce::TemplateFile> dynreduce::template_files() {
+  static constexpr TemplateFile files[] = {
+${entries}  };
+  return files;
+}
+")

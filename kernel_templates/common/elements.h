@@ -1,0 +1,165 @@
+// The types that tensors hold, and the wider values that operations see.
+#pragma once
+
+#include "kernel_templates/platform/platform.h"
+
+namespace dynreduce::kernels {
+
+// Not every compiler has these types, so they are plain bits.
+struct F16 {
+  u16 bits;
+};
+struct BF16 {
+  u16 bits;
+};
+struct F8E4M3 {
+  u8 bits;
+};
+struct F8E5M2 {
+  u8 bits;
+};
+struct Bool {
+  u8 bits;
+};
+
+template <class A, class B>
+inline constexpr bool is_same = false;
+template <class A>
+inline constexpr bool is_same<A, A> = true;
+
+template <bool Condition, class Then, class Else>
+struct Chosen {
+  using Type = Then;
+};
+template <class Then, class Else>
+struct Chosen<false, Then, Else> {
+  using Type = Else;
+};
+template <bool Condition, class Then, class Else>
+using If = typename Chosen<Condition, Then, Else>::Type;
+
+template <class T>
+inline constexpr bool is_signed =
+    is_same<T, i8> || is_same<T, i16> || is_same<T, i32> || is_same<T, i64>;
+template <class T>
+inline constexpr bool is_integer = is_signed<T> || is_same<T, u8> || is_same<T, u16> ||
+                                   is_same<T, u32> || is_same<T, u64> || is_same<T, Bool>;
+
+/// What an element is widened to, exactly: a float or an integer of 32 or 64 bits.
+template <class Element>
+using ValueOf = If<sizeof(Element) == 8, Element,
+                   If<is_integer<Element>, If<is_signed<Element>, i32, u32>, float>>;
+
+/// The unsigned integer with as many bits as a value.
+template <class Value>
+using BitsOf = If<sizeof(Value) == 8, u64, u32>;
+
+template <class Element>
+DR_FUNCTION ValueOf<Element> widen(Element element) {
+  if constexpr (is_same<Element, F16>) {
+    return platform::half_to_float(element.bits);
+  } else if constexpr (is_same<Element, BF16>) {
+    return platform::bit_cast<float>(u32{element.bits} << 16);
+  } else if constexpr (is_same<Element, F8E5M2>) {
+    return platform::half_to_float(static_cast<u16>(element.bits << 8));
+  } else if constexpr (is_same<Element, F8E4M3>) {
+#ifdef DR_HAS_E4M3
+    return platform::half_to_float(static_cast<u16>(platform::e4m3_to_halves(element.bits)));
+#else
+    // As a half, the same exponent and fraction are 256 times too small.
+    const u32 rest = element.bits & 0x7fU;
+    const u32 half = (element.bits & 0x80U) << 8 | (rest == 0x7f ? 0x7e00 : rest << 7);
+    return platform::half_to_float(static_cast<u16>(half)) * 256;
+#endif
+  } else if constexpr (is_same<Element, Bool>) {
+    return element.bits != 0;
+  } else {
+    return element;
+  }
+}
+
+template <class Real>
+inline constexpr Real largest_finite = sizeof(Real) == 4 ? 0x1.fffffep127 : 0x1.fffffffffffffp1023;
+
+template <class Real>
+DR_FUNCTION Real infinity() {
+  return platform::bit_cast<float>(0x7f800000U);
+}
+
+template <class Real>
+DR_FUNCTION Real quiet_nan() {
+  if constexpr (sizeof(Real) == 4) {
+    return platform::bit_cast<float>(0x7fc00000U);
+  } else {
+    return platform::bit_cast<double>(0x7ff8000000000000ULL);
+  }
+}
+
+template <class Value>
+DR_FUNCTION bool is_nan(Value x) {
+  if constexpr (is_integer<Value>) {
+    return false;
+  } else {
+    return x != x;
+  }
+}
+
+template <class Element>
+DR_FUNCTION ValueOf<Element> highest() {
+  if constexpr (!is_integer<Element>) {
+    return infinity<ValueOf<Element>>();
+  } else if constexpr (is_same<Element, Bool>) {
+    return 1;
+  } else {
+    return ~u64{0} >> (64 - 8 * sizeof(Element) + is_signed<Element>);
+  }
+}
+
+template <class Element>
+DR_FUNCTION ValueOf<Element> lowest() {
+  if constexpr (!is_integer<Element>) {
+    return -highest<Element>();
+  } else if constexpr (is_signed<Element>) {
+    return -highest<Element>() - 1;
+  } else {
+    return 0;
+  }
+}
+
+/// An integer's magnitude is unsigned, so that the lowest value has one.
+template <class Value>
+DR_FUNCTION auto magnitude(Value x) {
+  if constexpr (is_signed<Value>) {
+    const auto bits = static_cast<BitsOf<Value>>(x);
+    return x < 0 ? 0 - bits : bits;
+  } else if constexpr (is_integer<Value>) {
+    return x;
+  } else {
+    return platform::magnitude(x);
+  }
+}
+
+template <class T>
+DR_FUNCTION T smaller(T a, T b) {
+  return a < b ? a : b;
+}
+template <class T>
+DR_FUNCTION T larger(T a, T b) {
+  return a > b ? a : b;
+}
+
+/// For exponents from -1022 to 1023.
+DR_FUNCTION double power_of_two(i64 exponent) {
+  return platform::bit_cast<double>(static_cast<u64>(exponent + 1023) << 52);
+}
+
+/// N values that are loaded or stored at once.
+template <class T, int N>
+struct alignas(sizeof(T) * N % 16 == 0  ? 16
+               : sizeof(T) * N % 8 == 0 ? 8
+               : sizeof(T) * N % 4 == 0 ? 4
+                                        : alignof(T)) Pack {
+  T at[N];
+};
+
+}  // namespace dynreduce::kernels

@@ -1,0 +1,154 @@
+// Sums whose bits do not depend on the order of their terms, after Demmel and Nguyen.
+//
+// The exponent range is cut into bins of 40 bits, on a fixed grid. Each term is rounded into whole
+// numbers of units of the top few bins, where the top is the bin of the largest term so far. Whole
+// numbers add exactly. A term has no units in the bins above its own, so raising the top later
+// drops exactly what would never have been counted. Changing anything here changes users' bits.
+#pragma once
+
+#include "kernel_templates/ops/sums.h"
+
+namespace dynreduce::kernels {
+
+/// Each input type has one scheme, whatever the accumulator.
+template <class Element>
+inline constexpr int bins_for = is_same<ValueOf<Element>, float> ? 2 : 3;
+
+template <class Accumulator, Term Of, int Bins>
+struct BinnedSum {
+  struct State {
+    /// The top bin first. Each count has 96 bits, which is enough for 2^48 terms.
+    u64 units[Bins];
+    u32 carries[Bins];
+    i32 top;
+    /// The sum of the terms that are infinite or NaN.
+    float special;
+  };
+
+  DR_FUNCTION static State identity() { return {}; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    const double largest = largest_magnitude(tile);
+    const auto top =
+        static_cast<i32>(static_cast<u32>(platform::bit_cast<u64>(largest) >> 52 & 0x7ff) / span);
+    if (top > state.top) state = raised(state, top);
+    if (!(largest <= largest_finite<double>)) state.special += special_sum(tile);
+
+    const double scale = power_of_two(1022 - span * state.top);
+    u64 units[Bins] = {};
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
+      const auto x = static_cast<double>(tile.values[i]);
+      double rest = (Of == Term::magnitude ? magnitude(x) : x) * scale;
+      if constexpr (Of == Term::square) rest *= rest;
+      DR_UNROLL for (int bin = 0; bin < Bins; ++bin) {
+        // The addition rounds to the bin's unit, and leaves the count in the low bits.
+        const double rounded = rest + rounder(bin);
+        units[bin] += platform::bit_cast<u64>(rounded) - platform::bit_cast<u64>(rounder(bin));
+        rest -= rounded - rounder(bin);
+      }
+    }
+    DR_UNROLL for (int bin = 0; bin < Bins; ++bin) {
+      add_units(state, bin, units[bin], static_cast<u32>(static_cast<i64>(units[bin]) >> 63));
+    }
+    return state;
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    const i32 top = larger(a.top, b.top);
+    a = raised(a, top);
+    b = raised(b, top);
+    DR_UNROLL for (int bin = 0; bin < Bins; ++bin)
+      add_units(a, bin, b.units[bin], b.carries[bin]);
+    a.special += b.special;
+    return a;
+  }
+
+  DR_FUNCTION static double finish(State state, const Summary&) {
+    if (state.special != 0) return state.special;
+    double sum = scaled_total(state) * unscale(state);
+    if constexpr (Of == Term::square) sum *= unscale(state);
+    const auto narrowed = static_cast<Accumulator>(sum);
+    return magnitude(narrowed) > largest_finite<Accumulator> ? narrowed : sum;
+  }
+
+ protected:
+  DR_FUNCTION static double scaled_total(const State& state) {
+    double total = 0;
+    DR_UNROLL for (int bin = Bins - 1; bin >= 0; --bin) {
+      const auto low = static_cast<i64>(state.units[bin]);
+      const auto high = static_cast<i32>(state.carries[bin] + (low < 0 ? 1 : 0));
+      total += (high * 0x1p64 + static_cast<double>(low)) * unit(bin);
+    }
+    return total;
+  }
+
+  DR_FUNCTION static double unscale(const State& state) {
+    return power_of_two(span * state.top - 1022);
+  }
+
+ private:
+  /// Exponents of an element for each bin. Scaled, the top bin's terms are below 2^39 units.
+  static constexpr i32 span = Of == Term::square ? 20 : 40;
+
+  DR_FUNCTION static double unit(int bin) {
+    return power_of_two(-40 * bin - (Of == Term::square ? 1 : 0));
+  }
+  DR_FUNCTION static double rounder(int bin) { return 0x1.8p52 * unit(bin); }
+
+  DR_FUNCTION static void add_units(State& state, int bin, u64 units, u32 carries) {
+    state.units[bin] += units;
+    state.carries[bin] += carries + (state.units[bin] < units ? 1 : 0);
+  }
+
+  DR_FUNCTION static State raised(const State& state, i32 top) {
+    State result{{}, {}, top, state.special};
+    DR_UNROLL for (int bin = 0; bin < Bins; ++bin) {
+      DR_UNROLL for (int from = 0; from <= bin; ++from) {
+        const bool lands = top - state.top == bin - from;
+        result.units[bin] = lands ? state.units[from] : result.units[bin];
+        result.carries[bin] = lands ? state.carries[from] : result.carries[bin];
+      }
+    }
+    return result;
+  }
+
+  /// NaN if any element is.
+  template <class AnyTile>
+  DR_FUNCTION static double largest_magnitude(const AnyTile& tile) {
+    auto largest = magnitude(tile.values[0]);
+    DR_UNROLL for (int i = 1; i < AnyTile::size; ++i) {
+      const auto size = magnitude(tile.values[i]);
+      if constexpr (is_same<decltype(largest), float>) {
+        largest = platform::larger_or_nan(largest, size);
+      } else {
+        largest = (size > largest) | is_nan(size) ? size : largest;
+      }
+    }
+    return static_cast<double>(largest);
+  }
+
+  template <class AnyTile>
+  DR_FUNCTION static float special_sum(const AnyTile& tile) {
+    float sum = 0;
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
+      const auto x = static_cast<float>(tile.values[i]);
+      const bool finite = !is_nan(tile.values[i] - tile.values[i]);
+      sum += finite ? 0 : Of == Term::plain ? x : magnitude(x);
+    }
+    return sum;
+  }
+};
+
+/// Takes the root before the scale is undone, so that no square overflows or underflows.
+template <int Bins>
+struct BinnedNorm2 : BinnedSum<double, Term::square, Bins> {
+  using Squares = BinnedSum<double, Term::square, Bins>;
+
+  DR_FUNCTION static double finish(typename Squares::State state, const Summary&) {
+    if (state.special != 0) return state.special;
+    return platform::square_root(Squares::scaled_total(state)) * Squares::unscale(state);
+  }
+};
+
+}  // namespace dynreduce::kernels

@@ -1,0 +1,130 @@
+// Extremes and their positions.
+#pragma once
+
+#include "kernel_templates/ops/operation.h"
+
+namespace dynreduce::kernels {
+
+enum class Seek { smallest, largest, largest_magnitude };
+
+/// How an extreme is picked. With OrderedZeros, -0 counts as less than +0 for the value alone.
+template <class Element, Seek What, bool OmitNan, bool OrderedZeros>
+struct Order {
+  using Value = ValueOf<Element>;
+  using Key = If<What == Seek::largest_magnitude && is_integer<Element>, BitsOf<Value>, Value>;
+  static constexpr bool omits_nan = OmitNan;
+
+  DR_FUNCTION static Key key(Value x) {
+    return What == Seek::largest_magnitude ? static_cast<Key>(magnitude(x)) : static_cast<Key>(x);
+  }
+
+  DR_FUNCTION static Key worst() {
+    if constexpr (What == Seek::largest_magnitude) return 0;
+    return What == Seek::largest ? lowest<Element>() : highest<Element>();
+  }
+
+  DR_FUNCTION static Key best(Key a, Key b) {
+    if constexpr (OrderedZeros && !is_integer<Key>) {
+      const auto a_bits = platform::bit_cast<BitsOf<Key>>(a);
+      const auto b_bits = platform::bit_cast<BitsOf<Key>>(b);
+      const auto either = What == Seek::smallest ? a_bits | b_bits : a_bits & b_bits;
+      return a == b ? platform::bit_cast<Key>(either) : pick(a, b);
+    } else {
+      return pick(a, b);
+    }
+  }
+
+ private:
+  DR_FUNCTION static Key pick(Key a, Key b) {
+    if constexpr (is_same<Key, float> && What == Seek::smallest) {
+      return OmitNan ? platform::smaller_number(a, b) : platform::smaller_or_nan(a, b);
+    } else if constexpr (is_same<Key, float>) {
+      return OmitNan ? platform::larger_number(a, b) : platform::larger_or_nan(a, b);
+    } else {
+      return (What == Seek::smallest ? a < b : a > b) | is_nan(OmitNan ? b : a) ? a : b;
+    }
+  }
+};
+
+template <class Rule>
+struct Extreme {
+  using State = typename Rule::Key;
+
+  /// Where NaNs are omitted, a NaN stands for nothing seen so far.
+  DR_FUNCTION static State identity() {
+    if constexpr (Rule::omits_nan) return quiet_nan<State>();
+    return Rule::worst();
+  }
+
+  DR_FUNCTION static State add(State state, typename Rule::Value x) {
+    return Rule::best(state, Rule::key(x));
+  }
+
+  DR_FUNCTION static State merge(State a, State b) { return Rule::best(a, b); }
+
+  DR_FUNCTION static State finish(State state, const Summary& summary) {
+    return Rule::omits_nan && summary.count == 0 ? Rule::worst() : state;
+  }
+};
+
+/// Among equals the lowest position wins, in whatever order they are met.
+template <class Rule, class Position>
+struct LocatedExtreme {
+  using Key = typename Rule::Key;
+  struct State {
+    Key key;
+    Position position;
+  };
+  static constexpr Position nowhere = ~Position{0};
+
+  DR_FUNCTION static State identity() { return {Rule::worst(), nowhere}; }
+
+  /// Finding the extreme first and then its position takes fewer steps than tracking both.
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    Key best = state.key;
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
+      const Key with = Rule::best(best, Rule::key(tile.values[i]));
+      best = tile.present[i] ? with : best;
+    }
+    Position position = position_if_best(state, best);
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
+      const Position lower = smaller(position, tile.positions[i]);
+      position = tile.present[i] & is_best(Rule::key(tile.values[i]), best) ? lower : position;
+    }
+    return {best, position};
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    const Key best = Rule::best(a.key, b.key);
+    return {best, smaller(position_if_best(a, best), position_if_best(b, best))};
+  }
+
+  DR_FUNCTION static Located<Key> finish(State state, const Summary& summary) {
+    if constexpr (Rule::omits_nan) {
+      if (state.position == nowhere) return {quiet_nan<Key>(), 0};
+    }
+    return {state.key, summary.backwards ? summary.count - 1 - state.position : state.position};
+  }
+
+ private:
+  /// A NaN that takes part is always the best.
+  DR_FUNCTION static bool is_best(Key key, Key best) {
+    return (key == best) | (!Rule::omits_nan && is_nan(key));
+  }
+
+  DR_FUNCTION static Position position_if_best(State state, Key best) {
+    return is_best(state.key, best) ? state.position : nowhere;
+  }
+};
+
+template <class Locating>
+struct IndexOnly : Locating {
+  static constexpr bool unscaled = true;
+
+  DR_FUNCTION static u64 finish(typename Locating::State state, const Summary& summary) {
+    return Locating::finish(state, summary).index;
+  }
+};
+
+}  // namespace dynreduce::kernels

@@ -1,0 +1,50 @@
+// Operations that ask only whether an element is zero. A NaN is not.
+#pragma once
+
+#include "kernel_templates/ops/operation.h"
+
+namespace dynreduce::kernels {
+
+struct Any {
+  using State = u32;
+
+  DR_FUNCTION static State identity() { return 0; }
+  template <class Value>
+  DR_FUNCTION static State add(State state, Value x) {
+    return x != 0 ? 1 : state;
+  }
+  DR_FUNCTION static State merge(State a, State b) { return a | b; }
+  DR_FUNCTION static u32 finish(State state, const Summary&) { return state; }
+};
+
+struct All {
+  using State = u32;
+
+  DR_FUNCTION static State identity() { return 1; }
+  template <class Value>
+  DR_FUNCTION static State add(State state, Value x) {
+    return x != 0 ? state : 0;
+  }
+  DR_FUNCTION static State merge(State a, State b) { return a & b; }
+  DR_FUNCTION static u32 finish(State state, const Summary&) { return state; }
+};
+
+template <class Count>
+struct CountNonzero {
+  using State = Count;
+
+  DR_FUNCTION static State identity() { return 0; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    u32 count = 0;
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i)
+      count += tile.values[i] != 0 ? 1 : 0;
+    return state + count;
+  }
+
+  DR_FUNCTION static State merge(State a, State b) { return a + b; }
+  DR_FUNCTION static u64 finish(State state, const Summary&) { return state; }
+};
+
+}  // namespace dynreduce::kernels

@@ -1,0 +1,84 @@
+// 2-norms whose squares could overflow or underflow the accumulator. Both test a tile's plain sum
+// of squares, and scale the tile only if that is out of range, so usual data pays nothing.
+#pragma once
+
+#include "kernel_templates/ops/operation.h"
+
+namespace dynreduce::kernels {
+
+template <class Real, class AnyTile>
+DR_FUNCTION Real scaled_squares(const AnyTile& tile, Real scale) {
+  Real sum = (tile.values[0] * scale) * (tile.values[0] * scale);
+  DR_UNROLL for (int i = 1; i < AnyTile::size; ++i) {
+    sum = platform::fused(tile.values[i] * scale, tile.values[i] * scale, sum);
+  }
+  return sum;
+}
+
+/// For f32 and bf16. A double has the range for any sum of their squares.
+struct FloatNorm2 {
+  using State = double;
+
+  DR_FUNCTION static State identity() { return 0; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    const float plain = scaled_squares(tile, 1.0F);
+    if (in_range(plain)) return state + plain;
+    const bool small = plain < 1;
+    const double scaled = scaled_squares(tile, small ? 0x1p100F : 0x1p-70F);
+    return state + scaled * (small ? 0x1p-200 : 0x1p140);
+  }
+
+  DR_FUNCTION static State merge(State a, State b) { return a + b; }
+
+  /// The root of a double is slow, so this takes that of a float, scaled into range.
+  DR_FUNCTION static double finish(State state, const Summary&) {
+    const auto plain = static_cast<float>(state);
+    const bool small = plain < 1;
+    const double scale = in_range(plain) ? 1 : small ? 0x1p200 : 0x1p-200;
+    const double unscale = in_range(plain) ? 1 : small ? 0x1p-100 : 0x1p100;
+    return platform::square_root(static_cast<float>(state * scale)) * unscale;
+  }
+
+ private:
+  DR_FUNCTION static bool in_range(float sum) {
+    return (sum >= 0x1p-100F) & (sum <= largest_finite<float>);
+  }
+};
+
+/// For f64: Blue's three sums, of which the outer two are scaled by 2^600 and 2^-600.
+struct DoubleNorm2 {
+  struct State {
+    double small;
+    double middle;
+    double large;
+  };
+
+  DR_FUNCTION static State identity() { return {0, 0, 0}; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    const double plain = scaled_squares(tile, 1.0);
+    if ((plain >= 0x1p-900) & (plain <= 0x1p900))
+      return {state.small, state.middle + plain, state.large};
+    const bool small = plain < 1;
+    const double scaled = scaled_squares(tile, small ? 0x1p600 : 0x1p-600);
+    return {state.small + (small ? scaled : 0), state.middle, state.large + (small ? 0 : scaled)};
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    return {a.small + b.small, a.middle + b.middle, a.large + b.large};
+  }
+
+  DR_FUNCTION static double finish(State state, const Summary&) {
+    const bool large = state.large != 0;
+    const bool middle = state.middle != 0;
+    const double leading = large ? state.large : middle ? state.middle : state.small;
+    const double next = large ? state.middle : middle ? state.small : 0;
+    const double unscale = large ? 0x1p600 : middle ? 1 : 0x1p-600;
+    return platform::square_root(leading + next * 0x1p-600 * 0x1p-600) * unscale;
+  }
+};
+
+}  // namespace dynreduce::kernels

@@ -1,0 +1,85 @@
+#pragma once
+
+#include "kernel_templates/ops/operation.h"
+
+namespace dynreduce::kernels {
+
+template <bool SkipZeros, class AnyTile>
+DR_FUNCTION auto factor_of(const AnyTile& tile, int i) {
+  return (SkipZeros ? tile.values[i] != 0 : tile.present[i]) ? tile.values[i] : 1;
+}
+
+template <class Accumulator, bool SkipZeros>
+struct WrappingProduct {
+  using State = u64;
+
+  DR_FUNCTION static State identity() { return 1; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i)
+      state *= static_cast<u64>(factor_of<SkipZeros>(tile, i));
+    return state;
+  }
+
+  DR_FUNCTION static State merge(State a, State b) { return a * b; }
+
+  DR_FUNCTION static Accumulator finish(State state, const Summary&) {
+    return static_cast<Accumulator>(state);
+  }
+};
+
+/// Keeps the exponent apart. Otherwise 2, 0.5, 2, 0.5, ... would overflow in the threads that meet
+/// only the twos, underflow in the others, and give NaN.
+template <class Element, bool SkipZeros>
+struct ScaledProduct {
+  struct State {
+    double fraction;
+    i64 exponent;
+  };
+
+  DR_FUNCTION static State identity() { return {1, 0}; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
+      const auto factor = static_cast<double>(factor_of<SkipZeros>(tile, i));
+      if constexpr (is_same<Element, double>) {
+        const bool subnormal = magnitude(factor) < 0x1p-1022;
+        const State split = normal({subnormal ? factor * 0x1p64 : factor, subnormal ? -64 : 0});
+        state = {state.fraction * split.fraction, state.exponent + split.exponent};
+      } else {
+        state.fraction *= factor;
+        if (i % factors_in_range == factors_in_range - 1 && i + 1 < AnyTile::size) {
+          state = normal(state);
+        }
+      }
+    }
+    return normal(state);
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    return normal({a.fraction * b.fraction, a.exponent + b.exponent});
+  }
+
+  DR_FUNCTION static double finish(State state, const Summary&) {
+    const i64 exponent = smaller<i64>(larger<i64>(state.exponent, -2040), 2040);
+    return state.fraction * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2);
+  }
+
+ private:
+  /// How many elements can be multiplied within the range of a double.
+  static constexpr int factors_in_range =
+      is_integer<Element> || sizeof(Element) == 1 || is_same<Element, F16> ? 15 : 6;
+
+  /// Brings the fraction's magnitude between 1 and 2, unless it is zero, infinite or NaN.
+  DR_FUNCTION static State normal(State state) {
+    const u64 bits = platform::bit_cast<u64>(state.fraction);
+    const auto field = static_cast<i64>(bits >> 52 & 0x7ff);
+    const i64 exponent = (field == 0) | (field == 0x7ff) ? 0 : field - 1023;
+    return {platform::bit_cast<double>(bits - (static_cast<u64>(exponent) << 52)),
+            state.exponent + exponent};
+  }
+};
+
+}  // namespace dynreduce::kernels

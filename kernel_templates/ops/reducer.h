@@ -1,0 +1,182 @@
+// All that a kernel knows of what it computes: one or more operations (operation.h) over the same
+// elements, the NaN policy, and how results are written.
+#pragma once
+
+#include "kernel_templates/common/arguments.h"
+#include "kernel_templates/common/convert.h"
+#include "kernel_templates/common/walk.h"
+#include "kernel_templates/ops/operation.h"
+
+namespace dynreduce::kernels {
+
+/// One operation and its output. IndexOut is void unless the operation's result is Located.
+template <class Op, class Out, class IndexOut, bool OneNan>
+struct Result {
+  using State = typename Op::State;
+  static constexpr int count = 1;
+
+  DR_FUNCTION static State identity() { return Op::identity(); }
+  template <class AnyTile>
+  DR_FUNCTION static State add(State state, const AnyTile& tile) {
+    return add_tile<Op>(state, tile);
+  }
+  DR_FUNCTION static State merge(State a, State b) { return Op::merge(a, b); }
+
+  DR_FUNCTION static void store(State state, const Totals& totals, const Destination* to,
+                                u32 scaled, i64 value_at, i64 index_at) {
+    const auto result = finished(state, totals, *to);
+    Out* const value = static_cast<Out*>(to->values) + value_at;
+    if (scalable && (scaled & 1) != 0) {
+      *value = scaled_output<Out, OneNan>(value_of(result), to->alpha, to->beta, value);
+    } else {
+      *value = to_output<Out, OneNan>(value_of(result));
+    }
+    if constexpr (located) {
+      static_cast<IndexOut*>(to->indices)[index_at] = static_cast<IndexOut>(result.index);
+    }
+  }
+
+  template <int N>
+  DR_FUNCTION static void store_pack(const State (&states)[N], const Totals& totals,
+                                     const Destination* to, u64 first) {
+    using Indices = Pack<If<located, IndexOut, u8>, N>;
+    Pack<Out, N> values;
+    Indices indices;
+    DR_UNROLL for (int i = 0; i < N; ++i) {
+      const auto result = finished(states[i], totals, *to);
+      values.at[i] = to_output<Out, OneNan>(value_of(result));
+      if constexpr (located) indices.at[i] = static_cast<IndexOut>(result.index);
+    }
+    *reinterpret_cast<Pack<Out, N>*>(static_cast<Out*>(to->values) + first) = values;
+    if constexpr (located) {
+      *reinterpret_cast<Indices*>(static_cast<IndexOut*>(to->indices) + first) = indices;
+    }
+  }
+
+  DR_FUNCTION static u64 address_bits(const Destination* to) {
+    return reinterpret_cast<u64>(to->values) | (located ? reinterpret_cast<u64>(to->indices) : 0);
+  }
+
+ private:
+  static constexpr bool located = !is_same<IndexOut, void>;
+  static constexpr bool scalable = !requires { Op::unscaled; };
+
+  DR_FUNCTION static auto finished(State state, const Totals& totals, const Destination& to) {
+    return Op::finish(state, Summary{totals.count, totals.backwards != 0, to.correction});
+  }
+
+  template <class Finished>
+  DR_FUNCTION static auto value_of(Finished result) {
+    if constexpr (located) {
+      return result.value;
+    } else {
+      return result;
+    }
+  }
+};
+
+/// Two results, or a result and further pairs, that act as one.
+template <class First, class Rest>
+struct ResultPair {
+  struct State {
+    typename First::State first;
+    typename Rest::State rest;
+  };
+  static constexpr int count = 1 + Rest::count;
+
+  DR_FUNCTION static State identity() { return {First::identity(), Rest::identity()}; }
+  template <class AnyTile>
+  DR_FUNCTION static State add(State state, const AnyTile& tile) {
+    return {First::add(state.first, tile), Rest::add(state.rest, tile)};
+  }
+  DR_FUNCTION static State merge(State a, State b) {
+    return {First::merge(a.first, b.first), Rest::merge(a.rest, b.rest)};
+  }
+
+  DR_FUNCTION static void store(State state, const Totals& totals, const Destination* to,
+                                u32 scaled, i64 value_at, i64 index_at) {
+    First::store(state.first, totals, to, scaled, value_at, index_at);
+    Rest::store(state.rest, totals, to + 1, scaled >> 1, value_at, index_at);
+  }
+
+  template <int N>
+  DR_FUNCTION static void store_pack(const State (&states)[N], const Totals& totals,
+                                     const Destination* to, u64 first) {
+    typename First::State firsts[N];
+    typename Rest::State rests[N];
+    DR_UNROLL for (int i = 0; i < N; ++i) {
+      firsts[i] = states[i].first;
+      rests[i] = states[i].rest;
+    }
+    First::store_pack(firsts, totals, to, first);
+    Rest::store_pack(rests, totals, to + 1, first);
+  }
+
+  DR_FUNCTION static u64 address_bits(const Destination* to) {
+    return First::address_bits(to) | Rest::address_bits(to + 1);
+  }
+};
+
+/// Index is u32 or u64: the type of offsets, counts and positions.
+template <class ElementType, class IndexType, bool OmitNan, class Results>
+struct Reducer {
+  using Element = ElementType;
+  using Value = ValueOf<Element>;
+  using Index = IndexType;
+  using State = typename Results::State;
+  using Bound = Bindings<Results::count>;
+  template <int N>
+  using TileOf = Tile<Value, Index, N>;
+
+  DR_FUNCTION static State identity() { return Results::identity(); }
+
+  /// To keep the accuracy rule, a kernel bounds how many calls of add and merge follow one another.
+  template <int N>
+  DR_FUNCTION static State add(State state, const TileOf<N>& tile) {
+    if constexpr (OmitNan) {
+      TileOf<N> numbers;
+      DR_UNROLL for (int i = 0; i < N; ++i) {
+        const bool nan = is_nan(tile.values[i]);
+        numbers.values[i] = nan ? 0 : tile.values[i];
+        numbers.positions[i] = tile.positions[i];
+        numbers.present[i] = tile.present[i] & !nan;
+      }
+      return Results::add(state, numbers);
+    } else {
+      return Results::add(state, tile);
+    }
+  }
+
+  DR_FUNCTION static State merge(State a, State b) { return Results::merge(a, b); }
+
+  /// Finishes the state and writes it as the output with this number.
+  template <int MaxAxes>
+  DR_FUNCTION static void store(State state, const Bound& bound, const OutputMap<MaxAxes>& map,
+                                Index output) {
+    using Signed = If<sizeof(Index) == 8, i64, i32>;
+    Place<Index> place{output, output};
+    if (map.packed == 0) {
+      place = locate(map.walk, output);
+      place.offset += static_cast<Index>(map.value_origin);
+      place.tag += static_cast<Index>(map.index_origin);
+    }
+    Results::store(state, map.totals, bound.destinations, static_cast<u32>(bound.buffers.scaled),
+                   static_cast<Signed>(place.offset), static_cast<Signed>(place.tag));
+  }
+
+  /// Whether store_pack may be used: the outputs are packed, unscaled and aligned to 16 bytes.
+  template <int MaxAxes>
+  DR_FUNCTION static bool stores_packs(const Bound& bound, const OutputMap<MaxAxes>& map) {
+    return map.packed != 0 && bound.buffers.scaled == 0 &&
+           Results::address_bits(bound.destinations) % 16 == 0;
+  }
+
+  /// Writes N neighbouring outputs at once. `first` is a multiple of N.
+  template <int N>
+  DR_FUNCTION static void store_pack(const State (&states)[N], const Bound& bound,
+                                     const Totals& totals, Index first) {
+    Results::store_pack(states, totals, bound.destinations, first);
+  }
+};
+
+}  // namespace dynreduce::kernels

@@ -1,0 +1,117 @@
+#pragma once
+
+#include "kernel_templates/ops/operation.h"
+
+namespace dynreduce::kernels {
+
+template <class Real>
+DR_FUNCTION Real variance_of(Real deviations, Real count, const Summary& summary) {
+  const auto divisor = static_cast<Real>(count - summary.correction);
+  return (divisor > 0) & (count > 0) ? deviations / divisor : quiet_nan<Real>();
+}
+
+/// Takes each tile's deviations from its own mean, and merges by Chan's formula. The mean is kept
+/// in two parts, since rounding it would cost the variance digits wherever it dwarfs the spread.
+template <class Element, class Real>
+struct Variance {
+  struct State {
+    Real mean;
+    Real mean_rest;
+    /// Squared and summed.
+    Real deviations;
+    /// NaN once an element was infinite or NaN, which tells that case from an overflow.
+    Real count;
+  };
+
+  DR_FUNCTION static State identity() { return {0, 0, 0, 0}; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    constexpr int size = AnyTile::size;
+    auto anchor = tile.values[size - 1];
+    DR_UNROLL for (int i = size - 2; i >= 0; --i)
+      anchor = tile.present[i] ? tile.values[i] : anchor;
+
+    State own{static_cast<Real>(anchor), 0, 0, static_cast<Real>(count_present(tile))};
+    const Real weight = ratio(1, own.count);
+    Real offsets[size];
+    DR_UNROLL for (int i = 0; i < size; ++i) {
+      const auto x = static_cast<Real>(tile.values[i]);
+      offsets[i] = x - own.mean;
+      own.mean_rest += tile.present[i] ? offsets[i] : 0;
+      if constexpr (!is_integer<Element>) own.count = platform::fused(x, Real{0}, own.count);
+    }
+    own.mean_rest *= weight;
+    DR_UNROLL for (int i = 0; i < size; ++i) {
+      const Real deviation = tile.present[i] ? offsets[i] - own.mean_rest : 0;
+      own.deviations = platform::fused(deviation, deviation, own.deviations);
+    }
+    return merge(state, own);
+  }
+
+  /// Moves the mean of the larger part, so that an empty or outlying part cannot spoil it.
+  DR_FUNCTION static State merge(State a, State b) {
+    const bool a_leads = a.count >= b.count;
+    const Real count = a.count + b.count;
+    const Real gap = (b.mean - a.mean) + (b.mean_rest - a.mean_rest);
+    const Real move = gap * ratio(a_leads ? b.count : a.count, count);
+    const Real start = a_leads ? a.mean : b.mean;
+    const Real rest = a_leads ? a.mean_rest + move : b.mean_rest - move;
+    const Real mean = start + rest;
+    const Real deviations =
+        platform::fused(move * gap, a_leads ? a.count : b.count, a.deviations + b.deviations);
+    return {mean, rest - (mean - start), deviations, count};
+  }
+
+  DR_FUNCTION static Real finish(State state, const Summary& summary) {
+    const Real deviations = is_nan(state.deviations) ? infinity<Real>() : state.deviations;
+    return variance_of(deviations, state.count, summary);
+  }
+
+ private:
+  DR_FUNCTION static Real ratio(Real part, Real count) {
+    const Real divisor = larger<Real>(count, 1);
+    if constexpr (is_same<Real, float>) return platform::rough_quotient(part, divisor);
+    return part / divisor;
+  }
+};
+
+/// For 8-bit integers, whose sum and sum of squares are exact in 64 bits, and far cheaper.
+struct ByteVariance {
+  struct State {
+    i64 sum;
+    u64 squares;
+  };
+
+  DR_FUNCTION static State identity() { return {0, 0}; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    i32 sum = 0;
+    u32 squares = 0;
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
+      sum += static_cast<i32>(tile.values[i]);
+      squares += static_cast<u32>(tile.values[i] * tile.values[i]);
+    }
+    return {state.sum + sum, state.squares + squares};
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    return {a.sum + b.sum, a.squares + b.squares};
+  }
+
+  /// Measures from the whole number nearest the mean, so that nothing cancels after rounding.
+  DR_FUNCTION static double finish(State state, const Summary& summary) {
+    const auto count = static_cast<double>(summary.count);
+    const double share = 1 / larger(count, 1.0);
+    const i64 centre = static_cast<i32>(static_cast<double>(state.sum) * share + 256.5) - 256;
+    const i64 excess = state.sum - centre * static_cast<i64>(summary.count);
+    const u64 squares =
+        state.squares - static_cast<u64>(centre) * static_cast<u64>(state.sum + excess);
+    const auto real_excess = static_cast<double>(excess);
+    return variance_of(static_cast<double>(squares) - real_excess * real_excess * share, count,
+                       summary);
+  }
+};
+
+}  // namespace dynreduce::kernels

@@ -1,0 +1,120 @@
+#include "jit/source.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "core/type_info.hpp"
+#include "jit/templates.hpp"
+#include "plan/formula.hpp"
+
+namespace dynreduce {
+namespace {
+
+std::string_view kernel_type(Type type) {
+  constexpr std::array<std::string_view, all_types.size()> names{
+      "F16", "BF16", "float", "double", "F8E4M3", "F8E5M2", "i8",  "i16",
+      "i32", "i64",  "u8",    "u16",    "u32",    "u64",    "Bool"};
+  return names.at(static_cast<std::size_t>(type));
+}
+
+std::string include_line(std::string_view path) {
+  return fmt::format("#include \"kernel_templates/{}\"\n", path);
+}
+
+/// Declares `Operation<number>::Type`, with the names that its formula is written in.
+std::string operation_text(const Signature& signature, std::size_t number) {
+  const OperationSpec& spec = signature.computation.operations[number];
+  const Formula formula = formula_of(spec, signature.computation, signature.variant.wide);
+  std::string rule;
+  if (formula.header == "extremes.h") {
+    const bool smallest = spec.op == Op::min || spec.op == Op::argmin;
+    const std::string_view largest = spec.op == Op::absmax ? "largest_magnitude" : "largest";
+    rule = fmt::format("  using Rule = Order<Element, Seek::{}, omit_nan, reproducible>;\n",
+                       smallest ? "smallest" : largest);
+  }
+  return fmt::format(
+      "struct Operation{} {{\n"
+      "  using Accumulator = {};\n{}"
+      "  using Type = Result<{}, {}, {}, reproducible>;\n"
+      "}};\n",
+      number, kernel_type(spec.accumulator), rule, formula.type, kernel_type(spec.output),
+      spec.indices ? kernel_type(spec.index_type) : "void");
+}
+
+std::string results_text(std::size_t operations) {
+  std::string text = fmt::format("Operation{}::Type", operations - 1);
+  for (std::size_t number = operations - 1; number-- > 0;) {
+    text = fmt::format("ResultPair<Operation{}::Type, {}>", number, text);
+  }
+  return text;
+}
+
+/// Declares `geometry`: the argument, or in static mode a constant that the compiler folds.
+std::string geometry_text(const Signature& signature) {
+  if (signature.static_geometry.empty()) return "  const auto& geometry = arguments.geometry;\n";
+  std::string words;
+  for (const std::uint64_t word : signature.static_geometry) words += fmt::format("{}ULL,", word);
+  return fmt::format(
+      "  static constexpr union {{ u64 words[{}]; Kernel::Geometry fields; }} fixed{{{{{}}}}};\n"
+      "  const auto& geometry = fixed.fields;\n",
+      signature.static_geometry.size(), words);
+}
+
+constexpr std::string_view entry_format = R"(
+// {signature}
+namespace dynreduce::kernels {{
+using Element = {element};
+using Index = {index};
+constexpr bool omit_nan = {omit_nan};
+constexpr bool reproducible = {reproducible};
+{operations}struct Config {{
+  using Reducer = kernels::Reducer<Element, Index, omit_nan, {results}>;
+  static constexpr int loads = {loads};
+  static constexpr int vector = {vector};
+  static constexpr bool ragged = {ragged};
+}};
+using Kernel = {kernel}<Config>;
+using KernelArguments = Arguments<{count}, Kernel::Geometry>;
+static_assert(sizeof(Config::Reducer::State) == {state_bytes}, "the planner assumes this size");
+}}  // namespace dynreduce::kernels
+
+DR_KERNEL(dynreduce::kernels::KernelArguments) {{
+  using namespace dynreduce::kernels;
+{geometry}#if DR_GPU
+  Kernel::run(arguments.bindings, geometry);
+#else
+  Kernel::run(arguments.bindings, geometry, task);
+#endif
+}}
+)";
+
+}  // namespace
+
+std::string source_of(const Signature& signature) {
+  const Computation& computation = signature.computation;
+  const Variant& variant = signature.variant;
+  std::string includes = include_line("ops/reducer.h") + include_line("ops/sums.h");
+  std::string operations;
+  for (std::size_t number = 0; number < computation.operations.size(); ++number) {
+    const Formula formula = formula_of(computation.operations[number], computation, variant.wide);
+    includes += include_line(fmt::format("ops/{}", formula.header));
+    operations += operation_text(signature, number);
+  }
+  includes += include_line(variant.family->header);
+  using fmt::arg;
+  return with_templates(includes) +
+         fmt::format(entry_format, arg("signature", text_of(Signature{variant, computation, ""})),
+                     arg("element", kernel_type(computation.input)),
+                     arg("index", variant.wide ? "u64" : "u32"),
+                     arg("omit_nan", computation.omit_nan),
+                     arg("reproducible", computation.reproducible), arg("operations", operations),
+                     arg("results", results_text(computation.operations.size())),
+                     arg("loads", variant.loads), arg("vector", variant.vector),
+                     arg("ragged", variant.ragged), arg("kernel", variant.family->kernel),
+                     arg("count", computation.operations.size()),
+                     arg("state_bytes", state_bytes(computation, variant.wide)),
+                     arg("geometry", geometry_text(signature)));
+}
+
+}  // namespace dynreduce

@@ -1,0 +1,182 @@
+#include "plan/formula.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "core/type_info.hpp"
+
+namespace dynreduce {
+namespace {
+
+StateShape words(i64 count, i64 bytes_each) { return {count * bytes_each, bytes_each}; }
+
+/// The shape of a struct with these two members.
+StateShape side_by_side(StateShape first, StateShape second) {
+  const i64 alignment = std::max(first.alignment, second.alignment);
+  return {round_up(round_up(first.bytes, second.alignment) + second.bytes, alignment), alignment};
+}
+
+i64 bytes_of(Type type) { return static_cast<i64>(size_of(type)); }
+
+Formula binned_formula(const OperationSpec& spec, const Computation& computation) {
+  const bool three = !is_float(computation.input) || computation.input == Type::f64;
+  Formula formula{"binned.h", "", {three ? 48 : 32, 8}, {three ? 20.0 : 14.0, 24, 30, 30}};
+  if (spec.op == Op::sum) formula.type = "BinnedSum<Accumulator, Term::plain, bins_for<Element>>";
+  if (spec.op == Op::norm1)
+    formula.type = "BinnedSum<Accumulator, Term::magnitude, bins_for<Element>>";
+  if (spec.op == Op::sumsq)
+    formula.type = "BinnedSum<Accumulator, Term::square, bins_for<Element>>";
+  if (spec.op == Op::norm2) formula.type = "BinnedNorm2<bins_for<Element>>";
+  if (spec.op == Op::mean)
+    formula.type = "Mean<BinnedSum<Accumulator, Term::plain, bins_for<Element>>>";
+  if (spec.op == Op::mean && computation.omit_nan) {
+    formula.type = "MeanOfPresent<BinnedSum<Accumulator, Term::plain, bins_for<Element>>, double>";
+    formula.state.bytes += 8;
+  }
+  return formula;
+}
+
+Formula sum_formula(const OperationSpec& spec, const Computation& computation) {
+  if (computation.reproducible && is_float(spec.accumulator)) {
+    return binned_formula(spec, computation);
+  }
+  const i64 bytes = bytes_of(spec.accumulator);
+  const auto sum = [&](std::string_view type, double per_output) {
+    const auto cost = static_cast<double>(bytes) / 4;
+    return Formula{"sums.h", type, words(1, bytes), {1, cost - 1, cost, per_output * cost}};
+  };
+  switch (spec.op) {
+    case Op::norm1:
+      return sum("Sum<Element, Accumulator, Term::magnitude>", 1);
+    case Op::sumsq:
+      return sum("Sum<Element, Accumulator, Term::square>", 1);
+    case Op::logsum:
+      return sum("Logarithm<Sum<Element, Accumulator, Term::plain>>", 30);
+    case Op::mean:
+      if (!computation.omit_nan) return sum("Mean<Sum<Element, Accumulator, Term::plain>>", 12);
+      return {"sums.h",
+              "MeanOfPresent<Sum<Element, Accumulator, Term::plain>, Accumulator>",
+              words(2, bytes),
+              {2, 3, 2, 14}};
+    case Op::norm2:
+      if (computation.input == Type::f64) {
+        return {"norm2.h", "DoubleNorm2", words(3, 8), {2, 8, 6, 60}};
+      }
+      if (bytes == 4 && (computation.input == Type::f32 || computation.input == Type::bf16)) {
+        return {"norm2.h", "FloatNorm2", words(1, 8), {1, 8, 2, 34}};
+      }
+      return sum("SquareRoot<Sum<Element, Accumulator, Term::square>>", 12);
+    default:
+      return sum("Sum<Element, Accumulator, Term::plain>", 1);
+  }
+}
+
+Formula extreme_formula(const OperationSpec& spec, const Computation& computation, bool wide) {
+  const StateShape key = words(1, std::max<i64>(4, bytes_of(computation.input)));
+  if (!spec.tracks_positions()) return {"extremes.h", "Extreme<Rule>", key, {1.5, 0, 2, 2}};
+  return {"extremes.h",
+          spec.indices ? "LocatedExtreme<Rule, Index>" : "IndexOnly<LocatedExtreme<Rule, Index>>",
+          side_by_side(key, words(1, wide ? 8 : 4)),
+          {6, 5, 10, 6}};
+}
+
+Formula product_formula(const OperationSpec& spec) {
+  const bool skips = spec.op == Op::prod_nonzero;
+  if (is_float(spec.accumulator)) {
+    return {"products.h",
+            skips ? "ScaledProduct<Element, true>" : "ScaledProduct<Element, false>",
+            words(2, 8),
+            {7, 10, 14, 20}};
+  }
+  return {"products.h",
+          skips ? "WrappingProduct<Accumulator, true>" : "WrappingProduct<Accumulator, false>",
+          words(1, 8),
+          {5, 0, 4, 2}};
+}
+
+Formula variance_formula(const OperationSpec& spec, const Computation& computation) {
+  const bool root = spec.op == Op::std;
+  if (!is_float(computation.input) && bytes_of(computation.input) == 1) {
+    return {"variance.h",
+            root ? "SquareRoot<ByteVariance>" : "ByteVariance",
+            words(2, 8),
+            {2, 4, 4, 80}};
+  }
+  const i64 bytes = bytes_of(spec.accumulator);
+  const auto cost = static_cast<double>(bytes) / 4;
+  return {"variance.h",
+          root ? "SquareRoot<Variance<Element, Accumulator>>" : "Variance<Element, Accumulator>",
+          words(4, bytes),
+          {6 * cost, 28 * cost, 24 * cost, 24 * cost}};
+}
+
+}  // namespace
+
+Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide) {
+  switch (spec.op) {
+    case Op::sum:
+    case Op::mean:
+    case Op::norm1:
+    case Op::norm2:
+    case Op::sumsq:
+    case Op::logsum:
+      return sum_formula(spec, computation);
+    case Op::min:
+    case Op::max:
+    case Op::absmax:
+    case Op::argmin:
+    case Op::argmax:
+      return extreme_formula(spec, computation, wide);
+    case Op::prod:
+    case Op::prod_nonzero:
+      return product_formula(spec);
+    case Op::var:
+    case Op::std:
+      return variance_formula(spec, computation);
+    case Op::logsumexp: {
+      const double exponential = spec.accumulator == Type::f32 ? 6 : 44;
+      return {"logsumexp.h",
+              "LogSumExp<Accumulator>",
+              words(2, bytes_of(spec.accumulator)),
+              {exponential + 2, exponential + 2, exponential + 6, 32}};
+    }
+    case Op::all:
+      return {"logic.h", "All", words(1, 4), {2, 0, 1, 2}};
+    case Op::any:
+      return {"logic.h", "Any", words(1, 4), {2, 0, 1, 2}};
+    case Op::count_nonzero:
+      return {"logic.h", "CountNonzero<Index>", words(1, wide ? 8 : 4), {2, 0, 1, 2}};
+  }
+  throw std::logic_error("an operation has no formula");
+}
+
+i64 state_bytes(const Computation& computation, bool wide) {
+  StateShape rest{0, 4};
+  for (auto spec = computation.operations.rbegin(); spec != computation.operations.rend(); ++spec) {
+    rest = side_by_side(formula_of(*spec, computation, wide).state, rest);
+  }
+  return rest.bytes;
+}
+
+Effort effort_of(const Computation& computation) {
+  const double widening = size_of(computation.input) < 4 ? 1 : 0;
+  Effort total{widening + (computation.omit_nan ? 2 : 0), 0, 0, 0};
+  for (const OperationSpec& spec : computation.operations) {
+    const Effort effort = formula_of(spec, computation, false).effort;
+    total.per_element += effort.per_element;
+    total.per_tile += effort.per_tile;
+    total.per_merge += effort.per_merge;
+    total.per_output += effort.per_output;
+  }
+  return total;
+}
+
+i64 output_bytes(const Computation& computation) {
+  i64 bytes = 0;
+  for (const OperationSpec& spec : computation.operations) {
+    bytes += bytes_of(spec.output) + (spec.indices ? bytes_of(spec.index_type) : 0);
+  }
+  return bytes;
+}
+
+}  // namespace dynreduce
