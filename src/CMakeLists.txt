@@ -17,3 +17,4 @@ target_sources(dynreduce_engine PRIVATE
   plan/walks.cpp)
 add_subdirectory(tooling)
 add_subdirectory(backend/cpu)
+add_subdirectory(backend)

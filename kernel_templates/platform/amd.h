@@ -1,0 +1,118 @@
+// The functions of nvidia.h for AMD. They use only the compiler's builtins and its device library,
+// so they compile whether or not hipRTC has included HIP's own headers.
+#pragma once
+
+#include "kernel_templates/common/integers.h"
+
+#define DR_GPU 1
+#define DR_FUNCTION __attribute__((device, always_inline)) inline
+#define DR_UNROLL _Pragma("unroll")
+#define DR_ROLLED _Pragma("unroll 1")
+
+// A by-value argument is a private copy, which a run-time index would force into scratch memory.
+// So the body reads the argument where the launch put it.
+#define DR_KERNEL(Arguments)                                                                     \
+  DR_FUNCTION void dynreduce_body(const Arguments&);                                             \
+  extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, 256))) void dynreduce_kernel( \
+      Arguments) {                                                                               \
+    dynreduce_body(*(const Arguments*)__builtin_amdgcn_kernarg_segment_ptr());                   \
+  }                                                                                              \
+  DR_FUNCTION void dynreduce_body(const Arguments& arguments)
+
+extern __attribute__((shared, aligned(16))) unsigned char dynreduce_shared[];
+
+extern "C" {
+__attribute__((device, const)) double __ocml_sqrt_f64(double);
+__attribute__((device, pure)) float __ocml_log_f32(float);
+__attribute__((device, pure)) double __ocml_log_f64(double);
+__attribute__((device, const)) __SIZE_TYPE__ __ockl_get_num_groups(unsigned);
+}
+
+namespace dynreduce::kernels::platform {
+
+template <class To, class From>
+DR_FUNCTION To bit_cast(const From& from) {
+  return __builtin_bit_cast(To, from);
+}
+
+DR_FUNCTION u32 high_product(u32 a, u32 b) { return static_cast<u32>(u64{a} * b >> 32); }
+DR_FUNCTION u64 high_product(u64 a, u64 b) {
+  return static_cast<u64>(static_cast<__uint128_t>(a) * b >> 64);
+}
+
+DR_FUNCTION float fused(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+DR_FUNCTION double fused(double a, double b, double c) { return __builtin_fma(a, b, c); }
+DR_FUNCTION float magnitude(float x) { return __builtin_fabsf(x); }
+DR_FUNCTION double magnitude(double x) { return __builtin_fabs(x); }
+DR_FUNCTION double square_root(double x) { return __ocml_sqrt_f64(x); }
+/// How the single-precision root rounds depends on the release. Rounding a root twice is harmless.
+DR_FUNCTION float square_root(float x) {
+  double wide = x;
+  asm("" : "+v"(wide));  // Keeps the optimiser from narrowing the root again.
+  return static_cast<float>(square_root(wide));
+}
+DR_FUNCTION float logarithm(float x) { return __ocml_log_f32(x); }
+DR_FUNCTION double logarithm(double x) { return __ocml_log_f64(x); }
+
+DR_FUNCTION float rough_quotient(float a, float b) { return a * __builtin_amdgcn_rcpf(b); }
+
+inline constexpr bool has_rough_exp2 = true;
+DR_FUNCTION float rough_exp2(float x) {
+#if __has_builtin(__builtin_amdgcn_exp2f)
+  return __builtin_amdgcn_exp2f(x);
+#else
+  return __builtin_exp2f(x);  // Compilers without the builtin make this the same instruction.
+#endif
+}
+
+DR_FUNCTION float larger_number(float a, float b) { return __builtin_fmaxf(a, b); }
+DR_FUNCTION float smaller_number(float a, float b) { return __builtin_fminf(a, b); }
+DR_FUNCTION float larger_or_nan(float a, float b) {
+  return __builtin_isunordered(a, b) ? __builtin_nanf("") : larger_number(a, b);
+}
+DR_FUNCTION float smaller_or_nan(float a, float b) {
+  return __builtin_isunordered(a, b) ? __builtin_nanf("") : smaller_number(a, b);
+}
+
+DR_FUNCTION float half_to_float(u16 bits) { return bit_cast<_Float16>(bits); }
+DR_FUNCTION u16 float_to_half(float x) {
+  asm("" : "+v"(x));  // Keeps the conversion from merging with the operation that gave x.
+  return bit_cast<u16>(static_cast<_Float16>(x));
+}
+
+/// The host chooses it, and checks that the binary agrees.
+inline constexpr u32 wave_width = DR_WAVE_WIDTH;
+
+DR_FUNCTION u32 thread_index() { return __builtin_amdgcn_workitem_id_x(); }
+DR_FUNCTION u32 block_threads() { return __builtin_amdgcn_workgroup_size_x(); }
+DR_FUNCTION u32 block_index() { return __builtin_amdgcn_workgroup_id_x(); }
+DR_FUNCTION u32 grid_blocks() { return static_cast<u32>(__ockl_get_num_groups(0)); }
+/// The grid's size is in threads, of which a block has one along y.
+DR_FUNCTION u32 split_index() {
+  return __builtin_amdgcn_workgroup_id_z() * __builtin_amdgcn_grid_size_y() +
+         __builtin_amdgcn_workgroup_id_y();
+}
+
+DR_FUNCTION u8* shared_memory() { return dynreduce_shared; }
+
+DR_FUNCTION void barrier() {
+  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+  __builtin_amdgcn_s_barrier();
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+
+DR_FUNCTION u32 exchange(u32 word, u32 distance) {
+  const u32 lane = (thread_index() ^ distance) % wave_width;
+  return __builtin_amdgcn_ds_bpermute(static_cast<i32>(4 * lane), static_cast<i32>(word));
+}
+
+// Kernels never start early here, and there are no clusters.
+
+DR_FUNCTION void await_earlier_work() {}
+
+inline constexpr bool has_clusters = false;
+DR_FUNCTION void open_inbox(u32, u32) {}
+DR_FUNCTION void send_to_inbox(u32, u32, u32) {}
+DR_FUNCTION void await_inbox(u32) {}
+
+}  // namespace dynreduce::kernels::platform

@@ -1,0 +1,40 @@
+// What only HIP's runtime has. It is the same in ROCm 5.2 to 7, and tests/backends compares it with
+// the installed headers.
+#pragma once
+
+#include <cstdint>
+
+#include "backend/gpu/runtime.hpp"
+
+namespace dynreduce::hip {
+
+// CONSTANT(our name, HIP's name, value)
+#define DYNREDUCE_HIP_CONSTANTS(CONSTANT)                         \
+  CONSTANT(processors, hipDeviceAttributeMultiprocessorCount, 63) \
+  CONSTANT(wave_width, hipDeviceAttributeWarpSize, 87)            \
+  CONSTANT(has_pools, hipDeviceAttributeMemoryPoolsSupported, 88)
+
+DYNREDUCE_HIP_CONSTANTS(DYNREDUCE_CONSTANT)
+
+/// The markers in a launch's `extra` list. The last differs between HIP's platforms.
+inline constexpr std::uintptr_t buffer_marker = 1;
+inline constexpr std::uintptr_t size_marker = 2;
+inline constexpr std::uintptr_t amd_end_marker = 3;
+
+// CALL(member, HIP's name, parameters...)
+#define DYNREDUCE_HIP_CALLS(CALL)       \
+  CALL(get_current, hipGetDevice, int*) \
+  CALL(set_current, hipSetDevice, int)  \
+  CALL(take_last_error, hipGetLastError, void)
+
+struct Runtime : GpuRuntime {
+  DYNREDUCE_HIP_CALLS(DYNREDUCE_MEMBER)
+  const char* (*get_error_text)(int) = nullptr;
+
+  std::uintptr_t end_marker = amd_end_marker;
+};
+
+/// Filled on first use. Throws Kind::unavailable for as long as it cannot be.
+const Runtime& runtime();
+
+}  // namespace dynreduce::hip
