@@ -14,6 +14,11 @@ target_sources(dynreduce_engine PRIVATE
   plan/formula.cpp
   plan/layout.cpp
   plan/planner.cpp
+  plan/solvers/cpu_columns.cpp
+  plan/solvers/cpu_general.cpp
+  plan/solvers/cpu_rows.cpp
+  plan/solvers/cpu_short_rows.cpp
+  plan/solvers/cpu_spans.cpp
   plan/walks.cpp)
 add_subdirectory(tooling)
 add_subdirectory(backend/cpu)

@@ -1,0 +1,71 @@
+// Any layout. A table says where each lane is, and a tile's elements are gathered one at a time.
+#pragma once
+
+#include "kernel_templates/cpu/spans.h"
+#include "kernel_templates/cpu/ways.h"
+
+namespace dynreduce::kernels::cpu {
+
+template <class Reducer>
+class GatherAccess {
+ public:
+  using State = typename Reducer::State;
+
+  DR_FUNCTION explicit GatherAccess(const SpanGeometry& geometry) : ways_(geometry.ways) {
+    DR_ROLLED for (i64 output = 0; output < geometry.span_outputs; ++output) {
+      offsets_[output] = place_of(geometry.kept, output).offset;
+      positions_[output] = 0;
+    }
+    repeat_for_ways(offsets_, geometry.span_outputs, ways_, geometry.run_stride);
+    repeat_for_ways(positions_, geometry.span_outputs, ways_, geometry.run_position_stride);
+  }
+
+  [[nodiscard]] DR_FUNCTION i64 lanes(i64 outputs) const { return ways_ * outputs; }
+
+  DR_FUNCTION void add(States<State> states, TileSource<Reducer> source, i64 outputs, i64 along) {
+    source.lane_positions = positions_;
+    source.lane_positions_stride = block_lanes;
+    DR_ROLLED while (along > 0) {
+      // The run's last step may lack some ways.
+      const i64 steps = larger<i64>(along >> __builtin_ctzll(ways_), 1);
+      const i64 lanes = smaller(along, ways_) * outputs;
+      const TileSource<Reducer> copies = gathered(source, steps, lanes);
+      add_lanes(states, copies, lanes, steps);
+      source.advance(static_cast<int>(steps));
+      along -= steps * ways_;
+    }
+  }
+
+  DR_FUNCTION void fold(States<State> states, i64 outputs) const {
+    fold_ways<Reducer>(states, outputs, ways_);
+  }
+
+ private:
+  using Element = typename Reducer::Element;
+
+  DR_FUNCTION TileSource<Reducer> gathered(TileSource<Reducer> source, i64 steps, i64 lanes) {
+    // Along a broadcast axis, one step serves for all.
+    const bool repeats = source.step_stride == 0;
+    DR_ROLLED for (i64 step = 0; step < (repeats ? 1 : steps); ++step) {
+      const Element* const from = source.first + step * source.step_stride;
+      Element* const to = copies_ + step * max_copied_lanes;
+      _Pragma("GCC unroll 4") for (i64 lane = 0; lane < lanes; ++lane) {
+        to[lane] = from[offsets_[lane]];
+      }
+    }
+    source.first = copies_;
+    source.step_stride = repeats ? 0 : max_copied_lanes;
+    source.end = copies_ + tile_steps * max_copied_lanes;
+    return source;
+  }
+
+  i64 ways_;
+  u64 offsets_[max_copied_lanes];
+  alignas(64) typename Reducer::Index positions_[max_copied_lanes];
+  alignas(64) Element copies_[tile_steps * max_copied_lanes];
+};
+
+template <class Config>
+using General = SpanKernel<typename Config::Reducer, GatherAccess<typename Config::Reducer>>;
+
+}  // namespace dynreduce::kernels::cpu

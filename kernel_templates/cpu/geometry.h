@@ -1,0 +1,78 @@
+// The geometry arguments of the CPU kernels. The host includes this file too.
+//
+// A kernel keeps a *span* of states in the first-level cache, one for each lane, and adds *tiles*
+// to them: a few steps along one reduced axis, the *run*. A span's lanes belong to neighbouring
+// outputs. An output has several lanes, its *ways*, where that fills the vectors; they are merged
+// at the end.
+#pragma once
+
+#include "kernel_templates/common/geometry.h"
+
+namespace dynreduce::kernels::cpu {
+
+inline constexpr int max_axes = 32;
+
+/// Lanes that are handled as one, whatever the width of the processor's registers.
+inline constexpr int block_lanes = 16;
+inline constexpr int tile_steps = 8;
+/// What does not fill a tile goes into smaller ones, whose elements may be absent.
+inline constexpr int ragged_steps = 4;
+
+/// For accuracy, no state takes more than `cascade_radix` tiles or merges before it is passed on.
+inline constexpr int cascade_radix = 16;
+inline constexpr int cascade_levels = 5;
+
+/// The most lanes in a span, and in the span of a kernel that first copies a tile's elements.
+constexpr i64 max_lanes(i64 state_bytes) {
+  const i64 blocks = 16384 / block_lanes / state_bytes;
+  return block_lanes * (blocks > 4 ? blocks : 4);
+}
+inline constexpr i64 max_copied_lanes = 256;
+
+/// With more than one split, the workspace holds a row of `pitch` states for each.
+struct Partials {
+  i64 splits;
+  i64 pitch;
+};
+
+struct SpanGeometry {
+  i64 origin;
+  i64 extent;
+  i64 first_position;
+
+  /// The outputs form lines, and each line is cut into pieces of `span_outputs`.
+  i64 line_outputs;
+  i64 line_pieces;
+  i64 span_outputs;
+  i64 spans;
+  i64 task_spans;
+
+  /// Elements of the run in one step. A power of two.
+  i64 ways;
+  /// A short reduced axis that lies within the span, below the kept one. Its length is 1 if none.
+  i64 inner_length;
+  i64 inner_position_stride;
+
+  i64 run_length;
+  i64 run_stride;
+  i64 run_position_stride;
+  i64 run_tiles;
+  /// Over all runs of one output.
+  i64 tiles;
+  i64 split_tiles;
+  Partials partials;
+
+  /// Where an output's elements start, and where each of its runs starts from there.
+  Walk<max_axes> kept;
+  Walk<max_axes> runs;
+  OutputMap<max_axes> map;
+};
+
+struct MergeGeometry {
+  i64 outputs;
+  i64 task_outputs;
+  Partials partials;
+  OutputMap<max_axes> map;
+};
+
+}  // namespace dynreduce::kernels::cpu

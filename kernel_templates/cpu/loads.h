@@ -1,0 +1,60 @@
+// Loads a block of neighbouring elements as the values that operations see.
+#pragma once
+
+#include "kernel_templates/common/elements.h"
+#include "kernel_templates/cpu/geometry.h"
+#include "kernel_templates/platform/host_vectors.h"
+
+namespace dynreduce::kernels::cpu {
+
+using platform::Vector;
+
+/// An integer with the bits of an element, signed if it is to be extended by its sign.
+template <class Element>
+using RawOf = If<is_signed<Element>, Element,
+                 If<sizeof(Element) == 1, u8, If<sizeof(Element) == 2, u16, BitsOf<Element>>>>;
+
+/// widen() for a register of elements. Only the bits of the result matter, not its type.
+template <class Element, int N>
+DR_FUNCTION auto widen_all(Vector<RawOf<Element>, N> raw) {
+  using Halves = Vector<u16, N>;
+  if constexpr (sizeof(Element) >= 4) {
+    return raw;
+  } else if constexpr (is_same<Element, F16>) {
+    return platform::halves_to_floats<N>(raw);
+  } else if constexpr (is_same<Element, BF16>) {
+    return platform::extended<u16, N>(raw) << 16;
+  } else if constexpr (is_same<Element, F8E5M2>) {
+    return platform::halves_to_floats<N>(__builtin_convertvector(raw, Halves) << 8);
+  } else if constexpr (is_same<Element, F8E4M3>) {
+    const auto bits = __builtin_convertvector(raw, Halves);
+    const Halves nan = platform::bit_cast<Halves>((bits & 0x7f) == 0x7f) & 0x4000;
+    return platform::halves_to_floats<N>((bits & 0x80) << 8 | (bits & 0x7f) << 7 | nan) * 256;
+  } else if constexpr (is_same<Element, Bool>) {
+    return (platform::extended<u8, N>(raw) != 0) & 1;
+  } else {
+    return platform::extended<RawOf<Element>, N>(raw);
+  }
+}
+
+/// With Masked, only the first few are loaded, whose bits are set in `mask`. The rest are 0, and
+/// nothing is read from `end` on.
+template <bool Masked, class Element>
+DR_FUNCTION void load_block(ValueOf<Element>* values, const Element* from, u32 mask,
+                            const void* end) {
+  constexpr int count = platform::register_bytes / sizeof(ValueOf<Element>);
+  using Raw = RawOf<Element>;
+  DR_UNROLL for (int first = 0; first < block_lanes; first += count) {
+    Vector<Raw, count> raw;
+    if constexpr (Masked) {
+      raw = platform::load_first<Raw, count>(from + first, mask >> first, end);
+    } else {
+      raw = platform::load_vector<Vector<Raw, count>>(from + first);
+    }
+    using Values = Vector<ValueOf<Element>, count>;
+    *reinterpret_cast<Values*>(values + first) =
+        platform::bit_cast<Values>(widen_all<Element, count>(raw));
+  }
+}
+
+}  // namespace dynreduce::kernels::cpu

@@ -1,0 +1,32 @@
+// The second launch of a split reduction: merges the splits' states and writes the outputs.
+#pragma once
+
+#include "kernel_templates/cpu/cascade.h"
+#include "kernel_templates/cpu/outputs.h"
+
+namespace dynreduce::kernels::cpu {
+
+template <class Config>
+struct Merge {
+  using Geometry = MergeGeometry;
+  using Reducer = typename Config::Reducer;
+
+  DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry,
+                              u32 task) {
+    const i64 first = task * geometry.task_outputs;
+    const i64 outputs = smaller(geometry.task_outputs, geometry.outputs - first);
+    Cascade<Reducer> cascade;
+    cascade.start(outputs);
+    for (i64 split = 0; split < geometry.partials.splits; ++split) {
+      cascade.make_room();
+      merge_into<Reducer>(
+          cascade.lowest(),
+          partial_states<typename Reducer::State>(bound.buffers, geometry.partials, split), first,
+          outputs);
+    }
+    cascade.settle();
+    write_outputs<Reducer>(cascade.lowest(), bound, geometry.map, first, outputs);
+  }
+};
+
+}  // namespace dynreduce::kernels::cpu

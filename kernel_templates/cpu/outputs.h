@@ -1,0 +1,113 @@
+// Finishes a span's states and writes them.
+#pragma once
+
+#include "kernel_templates/cpu/states.h"
+#include "kernel_templates/ops/reducer.h"
+
+namespace dynreduce::kernels::cpu {
+
+/// One block of finished results, as they are stored where outputs are packed and unscaled.
+template <class Results>
+struct OutputBlock;
+
+template <class Op, class Out, class IndexOut, bool OneNan>
+struct OutputBlock<Result<Op, Out, IndexOut, OneNan>> {
+  static constexpr bool located = !is_same<IndexOut, void>;
+  /// Halves are narrowed last, a register at a time.
+  using Value = If<is_same<Out, F16>, float, Out>;
+
+  alignas(64) Value values[block_lanes];
+  alignas(64) If<located, IndexOut, u8> indices[block_lanes];
+
+  DR_FUNCTION void finish(i64 lane, typename Op::State state, const Totals& totals,
+                          const Destination* to) {
+    const auto result = Op::finish(state, {totals.count, totals.backwards != 0, to->correction});
+    if constexpr (located) {
+      values[lane] = converted(result.value);
+      indices[lane] = static_cast<IndexOut>(result.index);
+    } else {
+      values[lane] = converted(result);
+    }
+  }
+
+  DR_FUNCTION void write(const Destination* to, i64 first, i64 count) const {
+    if constexpr (is_same<Out, F16>) {
+      alignas(32) u16 halves[block_lanes];
+      DR_UNROLL for (int i = 0; i < block_lanes; i += platform::register_bytes / 4) {
+        platform::floats_to_halves(values + i, halves + i);
+      }
+      copy(halves, to->values, first, count);
+    } else {
+      copy(values, to->values, first, count);
+    }
+    if constexpr (located) copy(indices, to->indices, first, count);
+  }
+
+ private:
+  template <class Finished>
+  DR_FUNCTION static Value converted(Finished value) {
+    if constexpr (is_same<Out, F16>) return to_output<float, OneNan>(to_odd_float(value));
+    return to_output<Value, OneNan>(value);
+  }
+
+  template <class T>
+  DR_FUNCTION static void copy(const T* from, void* to, i64 first, i64 count) {
+    if (count >= block_lanes) [[likely]] {
+      platform::copy_registers<block_lanes * sizeof(T)>(static_cast<T*>(to) + first, from);
+    } else {
+      platform::copy_bytes(static_cast<T*>(to) + first, from, count * sizeof(T));
+    }
+  }
+};
+
+template <class First, class Rest>
+struct OutputBlock<ResultPair<First, Rest>> {
+  OutputBlock<First> head;
+  OutputBlock<Rest> tail;
+
+  DR_FUNCTION void finish(i64 lane, typename ResultPair<First, Rest>::State state,
+                          const Totals& totals, const Destination* to) {
+    head.finish(lane, state.first, totals, to);
+    tail.finish(lane, state.rest, totals, to + 1);
+  }
+
+  DR_FUNCTION void write(const Destination* to, i64 first, i64 count) const {
+    head.write(to, first, count);
+    tail.write(to + 1, first, count);
+  }
+};
+
+template <class Element, class Index, bool OmitNan, class Results>
+OutputBlock<Results> output_block_of(Reducer<Element, Index, OmitNan, Results>);
+
+/// Writes the first `count` states as the outputs from number `first` on.
+template <class Reducer>
+DR_FUNCTION void write_outputs(States<typename Reducer::State> states,
+                               const typename Reducer::Bound& bound, const OutputMap<max_axes>& map,
+                               i64 first, i64 count) {
+  if (map.packed == 0 || bound.buffers.scaled != 0) {
+    DR_ROLLED for (i64 i = 0; i < count; ++i)
+      Reducer::store(states.get(i), bound, map, first + i);
+    return;
+  }
+  // The outputs cannot overlap these copies, so what depends on them alone is computed once.
+  const Totals totals = map.totals;
+  const typename Reducer::Bound own = bound;
+  DR_ROLLED for (i64 done = 0; done < count; done += block_lanes) {
+    decltype(output_block_of(Reducer{})) block;
+    DR_EACH_LANE
+    for (i64 i = 0; i < block_lanes; ++i) {
+      block.finish(i, states.get(done + i), totals, own.destinations);
+    }
+    block.write(own.destinations, first + done, count - done);
+  }
+}
+
+/// The states that one split leaves in the workspace.
+template <class State>
+DR_FUNCTION States<State> partial_states(const Buffers& buffers, Partials partials, i64 split) {
+  return {static_cast<u8*>(buffers.workspace) + split * partials.pitch * sizeof(State),
+          partials.pitch};
+}
+
+}  // namespace dynreduce::kernels::cpu

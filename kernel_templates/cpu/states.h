@@ -1,0 +1,135 @@
+// Many states side by side. Each field has an array of its own, so that a loop over the lanes loads
+// and stores whole vectors.
+#pragma once
+
+#include "kernel_templates/common/elements.h"
+#include "kernel_templates/cpu/geometry.h"
+#include "kernel_templates/platform/host_vectors.h"
+
+namespace dynreduce::kernels::cpu {
+
+/// Calls `visit` for each number in a value. A struct of more than six members counts as one.
+template <class T, class Visit>
+DR_FUNCTION void each_field(T& value, Visit& visit);
+
+template <class T, int N, class Visit>
+DR_FUNCTION void each_field(T (&values)[N], Visit& visit) {
+  DR_UNROLL for (int i = 0; i < N; ++i)
+    each_field(values[i], visit);
+}
+
+template <class Visit, class... Members>
+DR_FUNCTION void each_field_of_all(Visit& visit, Members&... members) {
+  (each_field(members, visit), ...);
+}
+
+template <class T, class Visit>
+DR_FUNCTION void each_field(T& value, Visit& visit) {
+  if constexpr (!__is_class(T) || requires { T{{}, {}, {}, {}, {}, {}, {}}; }) {
+    visit(value);
+  } else if constexpr (requires { T{{}, {}, {}, {}, {}, {}}; }) {
+    auto& [a, b, c, d, e, f] = value;
+    each_field_of_all(visit, a, b, c, d, e, f);
+  } else if constexpr (requires { T{{}, {}, {}, {}, {}}; }) {
+    auto& [a, b, c, d, e] = value;
+    each_field_of_all(visit, a, b, c, d, e);
+  } else if constexpr (requires { T{{}, {}, {}, {}}; }) {
+    auto& [a, b, c, d] = value;
+    each_field_of_all(visit, a, b, c, d);
+  } else if constexpr (requires { T{{}, {}, {}}; }) {
+    auto& [a, b, c] = value;
+    each_field_of_all(visit, a, b, c);
+  } else if constexpr (requires { T{{}, {}}; }) {
+    auto& [a, b] = value;
+    each_field_of_all(visit, a, b);
+  } else {
+    auto& [a] = value;
+    each_field(a, visit);
+  }
+}
+
+/// A view of `pitch` states, which is a multiple of block_lanes.
+template <class State>
+struct States {
+  u8* bytes;
+  i64 pitch;
+
+  [[nodiscard]] DR_FUNCTION State get(i64 lane) const {
+    State state{};
+    Cursor<false> cursor{bytes, pitch, lane};
+    each_field(state, cursor);
+    return state;
+  }
+
+  DR_FUNCTION void set(i64 lane, State state) const {
+    Cursor<true> cursor{bytes, pitch, lane};
+    each_field(state, cursor);
+  }
+
+  /// Copies the first `count` states, and writes nothing else.
+  DR_FUNCTION void copy_to(States other, i64 first, i64 count) const {
+    i64 offset = 0;
+    auto copy = [&](auto& field) {
+      __builtin_memcpy(other.bytes + offset * other.pitch + first * sizeof field,
+                       bytes + offset * pitch, count * sizeof field);
+      offset += sizeof field;
+    };
+    State pattern{};
+    each_field(pattern, copy);
+  }
+
+ private:
+  template <bool Stores>
+  struct Cursor {
+    u8* array;
+    i64 pitch;
+    i64 lane;
+
+    template <class Field>
+    DR_FUNCTION void operator()(Field& field) {
+      Field& stored = reinterpret_cast<Field*>(array)[lane];
+      if constexpr (Stores) {
+        stored = field;
+      } else {
+        field = stored;
+      }
+      array += pitch * sizeof(Field);
+    }
+  };
+};
+
+// These work on whole blocks, so they also touch the lanes that fill up the last one.
+
+template <class Reducer>
+DR_SHARED void clear(States<typename Reducer::State> states, i64 count) {
+  for (i64 first = 0; first < count; first += block_lanes) {
+    DR_EACH_LANE
+    for (i64 i = 0; i < block_lanes; ++i) states.set(first + i, Reducer::identity());
+  }
+}
+
+/// Merges lane `offset + i` of `from` into lane i. The two may be the same states.
+template <class Reducer>
+DR_SHARED void merge_into(States<typename Reducer::State> into,
+                          States<typename Reducer::State> from, i64 offset, i64 count) {
+  for (i64 first = 0; first < count; first += block_lanes) {
+    DR_EACH_LANE
+    for (i64 i = 0; i < block_lanes; ++i) {
+      into.set(first + i, Reducer::merge(into.get(first + i), from.get(offset + first + i)));
+    }
+  }
+}
+
+/// Lane i becomes the merger of lanes 2i and 2i + 1, for `count` lanes.
+template <class Reducer>
+DR_FUNCTION void merge_pairs(States<typename Reducer::State> states, i64 count) {
+  for (i64 first = 0; first < count; first += block_lanes) {
+    DR_EACH_LANE
+    for (i64 i = 0; i < block_lanes; ++i) {
+      const i64 lane = first + i;
+      states.set(lane, Reducer::merge(states.get(2 * lane), states.get(2 * lane + 1)));
+    }
+  }
+}
+
+}  // namespace dynreduce::kernels::cpu

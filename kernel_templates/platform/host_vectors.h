@@ -1,0 +1,127 @@
+// What the host compiler does not vectorise well by itself: loads that widen or stop early, and
+// conversions of halves. x86 instructions are named in assembly, since <immintrin.h> takes a second
+// to compile and the builtins behind it differ between compilers.
+#pragma once
+
+#include "kernel_templates/platform/host_arithmetic.h"
+
+// Before a loop whose iterations are independent, so that it becomes vector instructions.
+#if defined(__clang__)
+#define DR_EACH_LANE _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
+#else
+#define DR_EACH_LANE _Pragma("GCC ivdep") DR_ROLLED
+#endif
+
+// For a function with several callers, which is then compiled once.
+#define DR_SHARED __attribute__((noinline))
+
+namespace dynreduce::kernels::platform {
+
+#if defined(__AVX512BW__) && defined(__AVX512VL__)
+inline constexpr int register_bytes = 64;
+#elif defined(__AVX2__)
+inline constexpr int register_bytes = 32;
+#else
+inline constexpr int register_bytes = 16;
+#endif
+
+template <class T, int N>
+struct VectorOf {
+  typedef T Type __attribute__((vector_size(sizeof(T) * N)));  // NOLINT(modernize-use-using)
+};
+template <class T, int N>
+using Vector = typename VectorOf<T, N>::Type;
+
+template <class AnyVector>
+DR_FUNCTION AnyVector load_vector(const void* from) {
+  AnyVector vector;
+  __builtin_memcpy(&vector, from, sizeof vector);
+  return vector;
+}
+
+/// Copies a power of two of bytes in the widest registers, so that later loads can be forwarded.
+template <int Bytes>
+DR_FUNCTION void copy_registers(void* to, const void* from) {
+  using Piece = Vector<u8, (Bytes < register_bytes ? Bytes : register_bytes)>;
+  DR_UNROLL for (int done = 0; done < Bytes; done += sizeof(Piece)) {
+    const auto piece = load_vector<Piece>(static_cast<const u8*>(from) + done);
+    __builtin_memcpy(static_cast<u8*>(to) + done, &piece, sizeof piece);
+  }
+}
+
+/// Inlined, a copy of a few bytes may become a string instruction, which is slow to start.
+DR_SHARED inline void copy_bytes(void* to, const void* from, u64 bytes) {
+  __builtin_memcpy(to, from, bytes);
+}
+
+/// Loads the lanes whose bit in `mask` is set, which are the first ones, and gives 0 for the rest.
+/// It reads nothing from `end` on.
+template <class T, int N>
+DR_FUNCTION Vector<T, N> load_first(const void* from, u32 mask, const void* end) {
+  Vector<T, N> vector{};
+  if constexpr (register_bytes == 64) {
+    const auto& memory = *static_cast<const char(*)[sizeof vector]>(from);
+    asm("vmovdqu%c3 %1, %0%{%2%}%{z%}"
+        : "=v"(vector)
+        : "m"(memory), "Yk"(static_cast<u16>(mask)), "i"(8 * sizeof(T)));
+  } else if (static_cast<const char*>(end) - static_cast<const char*>(from) >= i64{sizeof vector})
+      [[likely]] {
+    Vector<T, N> bits;
+    DR_UNROLL for (int i = 0; i < N; ++i)
+      bits[i] = static_cast<T>(1 << i);
+    vector = load_vector<Vector<T, N>>(from) & ((bits & static_cast<T>(mask)) != 0);
+  } else {
+    Vector<T, N> some{};
+    copy_bytes(&some, from, sizeof(T) * __builtin_ctz(~(mask & ((1U << N) - 1))));
+    vector = some;
+  }
+  return vector;
+}
+
+/// Extends integers of 8 or 16 bits to 32, by their sign if they have one.
+template <class T, int N>
+DR_FUNCTION Vector<u32, N> extended(Vector<T, N> narrow) {
+  if constexpr (register_bytes >= 32) {
+    constexpr bool has_sign = static_cast<T>(-1) < 0;
+    Vector<u32, N> wide;
+    if constexpr (sizeof(T) == 2 && has_sign) asm("vpmovsxwd %1, %0" : "=v"(wide) : "vm"(narrow));
+    if constexpr (sizeof(T) == 2 && !has_sign) asm("vpmovzxwd %1, %0" : "=v"(wide) : "vm"(narrow));
+    if constexpr (sizeof(T) == 1 && has_sign) asm("vpmovsxbd %1, %0" : "=v"(wide) : "vm"(narrow));
+    if constexpr (sizeof(T) == 1 && !has_sign) asm("vpmovzxbd %1, %0" : "=v"(wide) : "vm"(narrow));
+    return wide;
+  } else {
+    return __builtin_convertvector(narrow, Vector<u32, N>);
+  }
+}
+
+template <int N>
+DR_FUNCTION Vector<float, N> halves_to_floats(Vector<u16, N> halves) {
+  Vector<float, N> floats;
+#if defined(__F16C__)
+  asm("vcvtph2ps %1, %0" : "=v"(floats) : "vm"(halves));
+#else
+  using Words = Vector<i32, N>;
+  const auto bits = __builtin_convertvector(halves, Words);
+  const Words rest = bits & 0x7fff;
+  const auto subnormal =
+      bit_cast<Words>(__builtin_convertvector(rest, Vector<float, N>) * 0x1p-24F);
+  const Words normal = (rest << 13) + 0x38000000 + ((rest >= 0x7c00) & 0x38000000);
+  const Words size = ((rest < 0x400) & subnormal) | ((rest >= 0x400) & normal);
+  floats = bit_cast<Vector<float, N>>(size | (bits & 0x8000) << 16);
+#endif
+  return floats;
+}
+
+/// Converts one register of floats.
+DR_FUNCTION void floats_to_halves(const float* floats, u16* halves) {
+  constexpr int count = register_bytes / 4;
+#if defined(__F16C__)
+  Vector<u16, count> narrow;
+  asm("vcvtps2ph $0, %1, %0" : "=v"(narrow) : "v"(load_vector<Vector<float, count>>(floats)));
+  __builtin_memcpy(halves, &narrow, sizeof narrow);
+#else
+  for (int i = 0; i < count; ++i) halves[i] = float_to_half(floats[i]);
+#endif
+}
+
+}  // namespace dynreduce::kernels::platform

@@ -1,0 +1,80 @@
+// What the CPU solvers share: their kernels all reduce spans (kernel_templates/cpu/geometry.h), so
+// a solver only says how a span lies in the layout, and what that costs.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "kernel_templates/cpu/geometry.h"
+#include "plan/solver.hpp"
+
+namespace dynreduce::cpu {
+
+using kernels::cpu::block_lanes;
+using kernels::cpu::ragged_steps;
+using kernels::cpu::tile_steps;
+
+inline constexpr i64 max_copied_lanes = kernels::cpu::max_copied_lanes;
+inline constexpr i64 page_bytes = 4096;
+
+/// A task as the CPU solvers see it.
+struct Shape {
+  explicit Shape(const Task& task);
+
+  /// Both innermost first, and never empty: an axis of length 1 stands in.
+  std::vector<Axis> kept;
+  std::vector<Axis> reduced;
+  i64 outputs;
+  i64 count;
+  i64 element_bytes;
+  bool wide;
+  i64 state_bytes;
+  i64 max_lanes;
+};
+
+struct Spans {
+  /// Among the reduced axes.
+  std::size_t run = 0;
+  /// Whether the innermost reduced axis lies within a span.
+  bool has_inner = false;
+  i64 ways = 1;
+  i64 line_outputs = 1;
+  i64 span_outputs = 1;
+
+  /// Cycles beyond the operations' own: for each block of elements, and for each output.
+  double access_cycles = 0;
+  double fold_cycles = 0;
+  /// Whether full tiles have code of their own.
+  bool whole_tiles = true;
+};
+
+/// Spans, or why the kernel does not suit the shape.
+using Fit = std::variant<Spans, std::string_view>;
+
+/// Cuts a line into pieces of at most `most` outputs, alike in size and in whole `unit`s.
+i64 even_pieces(i64 line_outputs, i64 most, i64 unit);
+
+double merge_cycles(const Task& task);
+
+class SpanSolver : public Solver {
+ public:
+  explicit SpanSolver(const Family& family) : family_(family) {}
+
+  [[nodiscard]] std::string_view name() const final { return family_.name; }
+  [[nodiscard]] Offer offer(const Task& task) const final;
+  [[nodiscard]] Schedule schedule(const Task& task, const Choice& choice) const final;
+  [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
+                                              const DeviceInfo& device) const final;
+
+ private:
+  [[nodiscard]] virtual Fit fit(const Task& task, const Shape& shape) const = 0;
+
+  const Family& family_;
+};
+
+const Solver& columns_solver();
+const Solver& rows_solver();
+const Solver& short_rows_solver();
+const Solver& general_solver();
+
+}  // namespace dynreduce::cpu
