@@ -19,6 +19,14 @@ target_sources(dynreduce_engine PRIVATE
   plan/solvers/cpu_rows.cpp
   plan/solvers/cpu_short_rows.cpp
   plan/solvers/cpu_spans.cpp
+  plan/solvers/gpu_cost.cpp
+  plan/solvers/gpu_general.cpp
+  plan/solvers/gpu_rows.cpp
+  plan/solvers/gpu_spans.cpp
+  plan/solvers/gpu_splits.cpp
+  plan/solvers/gpu_staged.cpp
+  plan/solvers/gpu_task.cpp
+  plan/solvers/gpu_tile.cpp
   plan/walks.cpp)
 add_subdirectory(tooling)
 add_subdirectory(backend/cpu)

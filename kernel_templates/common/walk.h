@@ -18,15 +18,23 @@ struct Place {
   Index tag;
 };
 
-/// Finds several places in one pass over the axes. It uses up the counters.
+/// Finds several places in one pass over the axes.
 template <class Index, int N, int MaxAxes>
-DR_FUNCTION void locate(const Walk<MaxAxes>& walk, Index (&counters)[N],
+DR_FUNCTION void locate(const Walk<MaxAxes>& walk, Index first, Index step,
                         Place<Index> (&places)[N]) {
-  DR_UNROLL for (int i = 0; i < N; ++i) {
-    places[i] = {counters[i] * static_cast<Index>(walk.stride),
-                 counters[i] * static_cast<Index>(walk.tag_stride)};
+  const auto stride = static_cast<Index>(walk.stride);
+  const auto tag_stride = static_cast<Index>(walk.tag_stride);
+  DR_UNROLL for (u32 i = 0; i < N; ++i) {
+    places[i] = {first * stride + i * (step * stride),
+                 first * tag_stride + i * (step * tag_stride)};
   }
-  DR_ROLLED for (u32 axis = 0; axis < static_cast<u32>(walk.outer_axes); ++axis) {
+  const auto outer_axes = static_cast<u32>(walk.outer_axes);
+  if (outer_axes == 0) return;
+
+  Index counters[N];
+  DR_UNROLL for (u32 i = 0; i < N; ++i)
+    counters[i] = first + i * step;
+  DR_ROLLED for (u32 axis = 0; axis < outer_axes; ++axis) {
     const auto& outer = walk.outer[axis];
     DR_UNROLL for (int i = 0; i < N; ++i) {
       counters[i] = divide(counters[i], outer.inner_length);
@@ -38,9 +46,8 @@ DR_FUNCTION void locate(const Walk<MaxAxes>& walk, Index (&counters)[N],
 
 template <class Index, int MaxAxes>
 DR_FUNCTION Place<Index> locate(const Walk<MaxAxes>& walk, Index counter) {
-  Index counters[1] = {counter};
   Place<Index> places[1];
-  locate(walk, counters, places);
+  locate(walk, counter, Index{0}, places);
   return places[0];
 }
 

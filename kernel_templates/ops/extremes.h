@@ -100,6 +100,10 @@ struct LocatedExtreme {
     return {best, smaller(position_if_best(a, best), position_if_best(b, best))};
   }
 
+  DR_FUNCTION static State moved(State state, Position distance) {
+    return {state.key, state.position == nowhere ? nowhere : state.position + distance};
+  }
+
   DR_FUNCTION static Located<Key> finish(State state, const Summary& summary) {
     if constexpr (Rule::omits_nan) {
       if (state.position == nowhere) return {quiet_nan<Key>(), 0};

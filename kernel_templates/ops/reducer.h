@@ -21,6 +21,14 @@ struct Result {
     return add_tile<Op>(state, tile);
   }
   DR_FUNCTION static State merge(State a, State b) { return Op::merge(a, b); }
+  template <class Index>
+  DR_FUNCTION static State moved(State state, Index distance) {
+    if constexpr (requires { Op::moved(state, distance); }) {
+      return Op::moved(state, distance);
+    } else {
+      return state;
+    }
+  }
 
   DR_FUNCTION static void store(State state, const Totals& totals, const Destination* to,
                                 u32 scaled, i64 value_at, i64 index_at) {
@@ -92,6 +100,10 @@ struct ResultPair {
   DR_FUNCTION static State merge(State a, State b) {
     return {First::merge(a.first, b.first), Rest::merge(a.rest, b.rest)};
   }
+  template <class Index>
+  DR_FUNCTION static State moved(State state, Index distance) {
+    return {First::moved(state.first, distance), Rest::moved(state.rest, distance)};
+  }
 
   DR_FUNCTION static void store(State state, const Totals& totals, const Destination* to,
                                 u32 scaled, i64 value_at, i64 index_at) {
@@ -148,6 +160,11 @@ struct Reducer {
   }
 
   DR_FUNCTION static State merge(State a, State b) { return Results::merge(a, b); }
+
+  /// The state that the same elements would have given at positions this much further on.
+  DR_FUNCTION static State moved(State state, Index distance) {
+    return Results::moved(state, distance);
+  }
 
   /// Finishes the state and writes it as the output with this number.
   template <int MaxAxes>

@@ -5,10 +5,8 @@
 namespace dynreduce {
 
 bool needs_wide_index(const Reduction& reduction) {
-  // Threads count a little past the end of their work before they notice.
-  constexpr i64 limit = (i64{1} << 31) - (i64{1} << 20);
   return std::max({reduction.input.extent(), reduction.values.extent(), reduction.indices.extent(),
-                   reduction.outputs * std::max<i64>(reduction.count, 1)}) > limit;
+                   reduction.outputs * std::max<i64>(reduction.count, 1)}) > max_narrow_index;
 }
 
 kernels::Divisor divisor_of(i64 divisor, bool wide) {

@@ -10,6 +10,9 @@
 
 namespace dynreduce {
 
+/// Short of 2^31, since threads count a little past the end of their work before they notice.
+inline constexpr i64 max_narrow_index = (i64{1} << 31) - (i64{1} << 20);
+
 /// Whether any offset, count or position may be too large for a kernel with a 32-bit Index.
 bool needs_wide_index(const Reduction& reduction);
 

@@ -1,0 +1,56 @@
+// Merging the states of neighbouring threads.
+#pragma once
+
+#include "kernel_templates/common/elements.h"
+
+namespace dynreduce::kernels::gpu {
+
+template <class State>
+struct WordsOf {
+  static constexpr int count = sizeof(State) / 4;
+  u32 at[count];
+};
+
+/// Pairwise, so that a batch lengthens a chain of roundings by little.
+template <class Reducer, int N>
+DR_FUNCTION typename Reducer::State merge_batch(typename Reducer::State (&states)[N]) {
+  DR_UNROLL for (int half = N / 2; half > 0; half /= 2) {
+    DR_UNROLL for (int i = 0; i < half; ++i)
+      states[i] = Reducer::merge(states[i], states[i + half]);
+  }
+  return states[0];
+}
+
+/// Merges within each group of `lanes`, a power of two up to the wave's width. The whole wave
+/// calls.
+template <class Reducer, class State>
+DR_FUNCTION State merge_in_wave(State state, u32 lanes) {
+  DR_ROLLED for (u32 distance = 1; distance < lanes; distance *= 2) {
+    auto words = platform::bit_cast<WordsOf<State>>(state);
+    DR_UNROLL for (u32& word : words.at)
+      word = platform::exchange(word, distance);
+    state = Reducer::merge(state, platform::bit_cast<State>(words));
+  }
+  return state;
+}
+
+/// Likewise for groups up to the block's size, whose first threads get the results. The whole block
+/// calls, and the start of shared memory holds one state for each wave.
+template <class Reducer, class State>
+DR_FUNCTION State merge_in_block(State state, u32 lanes) {
+  constexpr u32 wave_width = platform::wave_width;
+  state = merge_in_wave<Reducer>(state, smaller(lanes, wave_width));
+  if (lanes <= wave_width) return state;
+
+  auto* const of_waves = reinterpret_cast<State*>(platform::shared_memory());
+  const u32 thread = platform::thread_index();
+  if (thread % wave_width == 0) of_waves[thread / wave_width] = state;
+  platform::barrier();
+  const u32 lane = thread & (lanes - 1);
+  const u32 waves = lanes / wave_width;
+  if (lane >= wave_width) return state;
+  if (lane < waves) state = of_waves[thread / wave_width + lane];
+  return merge_in_wave<Reducer>(state, waves);
+}
+
+}  // namespace dynreduce::kernels::gpu

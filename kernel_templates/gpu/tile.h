@@ -1,0 +1,136 @@
+// A block steps its span along the outer reduced axes, several steps side by side in layers. A
+// thread keeps one state for each element of its slot, and never asks what that element means.
+// One fold at the end merges the layers and the span's own reduced axes, and skips its gaps. So
+// this serves wide columns, narrow ones joined into rows, alternating axes and small strides alike.
+#pragma once
+
+#include "kernel_templates/gpu/input.h"
+#include "kernel_templates/gpu/sink.h"
+#include "kernel_templates/gpu/spans.h"
+
+namespace dynreduce::kernels::gpu {
+
+template <class Config>
+struct TileKernel {
+  using Geometry = TileGeometry;
+  using Reducer = typename Config::Reducer;
+  using Index = typename Reducer::Index;
+  using State = typename Reducer::State;
+  static constexpr int loads = Config::loads;
+  static constexpr int vector = Config::vector;
+  using Source = Input<typename Reducer::Element, Index, vector>;
+  using States = Pack<State, vector>;
+
+  DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry) {
+    const Source input(bound.buffers, geometry.input);
+    const auto span = span_of_block<Index>(geometry.spans);
+    const Seat seat = seat_in(geometry, span);
+    const Sink<Reducer, tuned_axes, true> sink(bound, geometry.outlet, span.first_output,
+                                               span.outputs);
+
+    States states;
+    DR_UNROLL for (State& state : states.at)
+      state = Reducer::identity();
+    add_steps(geometry, input, seat, states);
+    add_tails(geometry, input, seat, states);
+
+    if (geometry.direct != 0 && Reducer::stores_packs(bound, geometry.outlet.map)) {
+      const Index first = span.first_output + seat.column;
+      if (seat.active) Reducer::store_pack(states.at, bound, geometry.outlet.map.totals, first);
+      return;
+    }
+    auto* const shared = reinterpret_cast<State*>(platform::shared_memory());
+    if (seat.active) {
+      *reinterpret_cast<States*>(shared + seat.layer * static_cast<u32>(geometry.pitch) +
+                                 seat.column) = states;
+    }
+    const auto first = first_batch<Index, fold_batch>(geometry.fold);
+    platform::barrier();
+
+    const auto take = [&](State state, u32 start, const Batch<Index, fold_batch>& batch) {
+      if (static_cast<u32>(geometry.fold.items) == 1) return shared[start];
+      State items[fold_batch];
+      DR_UNROLL for (int i = 0; i < fold_batch; ++i) {
+        items[i] = Reducer::identity();
+        if (batch.present[i]) items[i] = shared[start + static_cast<u32>(batch.places[i].offset)];
+        items[i] = Reducer::moved(items[i], batch.places[i].tag);
+      }
+      return Reducer::merge(state, merge_batch<Reducer>(items));
+    };
+    fold_span<Reducer>(geometry.fold, span.outputs, first, take,
+                       [&](u32 output, State state) { sink.put(output, state); });
+    sink.close();
+  }
+
+ private:
+  struct Seat {
+    u32 layer;
+    /// The first element of the thread's slot: within the span, and within the input.
+    u32 column;
+    Index offset;
+    bool active;
+  };
+
+  DR_FUNCTION static Seat seat_in(const Geometry& geometry, const Span<Index>& span) {
+    const u32 thread = platform::thread_index();
+    const auto layer = static_cast<u32>(divide<Index>(thread, geometry.width_divisor));
+    const u32 column = (thread - layer * static_cast<u32>(geometry.width)) * vector;
+    return {layer, column, span.offset + column,
+            layer < static_cast<u32>(geometry.depth) && column < span.width};
+  }
+
+  /// Positions are those of the span's first element. The fold moves them to where they belong.
+  DR_FUNCTION static void add_steps(const Geometry& geometry, const Source& input, const Seat& seat,
+                                    States& states) {
+    const auto depth = static_cast<Index>(geometry.depth);
+    const Index start = platform::split_index() * static_cast<Index>(geometry.steps_per_split);
+    const Index end =
+        seat.active ? smaller<Index>(start + geometry.steps_per_split, geometry.steps) : 0;
+    Index step = start + seat.layer;
+    DR_ROLLED do {
+      Place<Index> places[loads];
+      locate(geometry.step_walk, step, depth, places);
+      Round<Index, loads> round;
+      DR_UNROLL for (u32 i = 0; i < loads; ++i) {
+        round.offsets[i] = seat.offset + places[i].offset;
+        round.wanted[i] = step + i * depth < end;
+      }
+      if (step == start + seat.layer) platform::await_earlier_work();
+      typename Source::Loaded slots[loads];
+      input.load(round, slots);
+      DR_UNROLL for (int element = 0; element < vector; ++element) {
+        typename Reducer::template TileOf<loads> tile;
+        DR_UNROLL for (int i = 0; i < loads; ++i) {
+          tile.values[i] = slots[i].value(element);
+          tile.positions[i] = static_cast<Index>(geometry.input.first_position) + places[i].tag;
+          tile.present[i] = round.wanted[i];
+        }
+        states.at[element] = Reducer::add(states.at[element], tile);
+      }
+      step += loads * depth;
+    } while (step < end);
+  }
+
+  DR_FUNCTION static void add_tails(const Geometry& geometry, const Source& input, const Seat& seat,
+                                    States& states) {
+    const auto width = static_cast<u32>(geometry.tail_width);
+    if (!seat.active || seat.column >= width) return;
+    const auto depth = static_cast<Index>(geometry.depth);
+    DR_ROLLED for (Index step = platform::split_index() * depth + seat.layer;
+                   step < static_cast<Index>(geometry.tail_steps);
+                   step += depth * static_cast<Index>(geometry.outlet.splits)) {
+      const Place<Index> place = locate(geometry.tail_walk, step);
+      const Index offset = seat.offset + static_cast<Index>(geometry.tail_offset) + place.offset;
+      typename Reducer::template TileOf<1> tiles[vector];
+      DR_UNROLL for (u32 i = 0; i < vector; ++i) {
+        const bool present = seat.column + i < width;
+        tiles[i] = {{0}, {static_cast<Index>(geometry.tail_position) + place.tag}, {present}};
+        if (present) tiles[i].values[0] = input.value_at(offset + i);
+      }
+      DR_UNROLL for (int i = 0; i < vector; ++i)
+        states.at[i] = Reducer::add(states.at[i], tiles[i]);
+    }
+  }
+};
+
+}  // namespace dynreduce::kernels::gpu

@@ -1,0 +1,34 @@
+// The one model by which GPU solvers' choices are compared.
+#pragma once
+
+#include "plan/solvers/gpu_task.hpp"
+
+namespace dynreduce::gpu {
+
+/// What one launch asks of the device.
+struct Work {
+  i64 blocks = 1;
+  i64 threads = 1;
+  i64 shared_bytes = 0;
+  i64 registers = 32;
+  /// Read and written by the whole launch.
+  double bytes = 0;
+  /// Contiguous bytes that neighbouring threads load together.
+  double segment_bytes = 512;
+  /// Contiguous bytes that a block reads before it jumps.
+  double stretch_bytes = 1e9;
+  /// Whether stretches start and end inside memory sectors.
+  bool misaligned = false;
+  /// For each thread: loads that wait for one another, and the instructions issued around them.
+  double trips = 1;
+  double instructions = 0;
+  /// For each thread, after its last load: steps that wait for one another, and instructions.
+  double closing_steps = 0;
+  double closing_instructions = 0;
+  /// Blocks that must start together.
+  i64 cluster = 1;
+};
+
+double estimate_us(const Work& work, const DeviceInfo& device);
+
+}  // namespace dynreduce::gpu

@@ -1,0 +1,107 @@
+// Accepts everything. Wins only where elements lie far apart, or where there are very many axes.
+#include <algorithm>
+
+#include "plan/solvers/gpu_splits.hpp"
+#include "plan/walks.hpp"
+
+namespace dynreduce::gpu {
+namespace {
+
+constexpr Family general_family{"general", "gpu/general.h", "gpu::GeneralKernel"};
+
+Variant general_variant(bool wide) {
+  return {.family = &general_family, .loads = gather_batch, .wide = wide};
+}
+
+Unsplit unsplit_general(const Job& job, const Choice& choice) {
+  const i64 blocks = ceil_div(job.reduction.outputs, choice.threads / choice.width);
+  return {.blocks = std::min(blocks, job.device.max_blocks),
+          .items = job.reduction.count,
+          .unit = choice.width,
+          .most_per_split = max_chain * gather_batch * choice.width,
+          .fewest_per_split = gather_batch * choice.width,
+          .shared_bytes = team_shared_bytes(job, choice.threads, choice.width)};
+}
+
+Work general_work(const Job& job, const Choice& choice, const Unsplit& unsplit) {
+  constexpr i64 sector_bytes = 32;
+  const std::vector<Axis>& axes = job.layout.axes;
+  const Axis inner = axes.empty() ? Axis{} : axes[0];
+  const i64 wave = job.device.wave_width;
+  // The threads of a wave that lie along the innermost axis, and the memory that each of them
+  // costs.
+  const i64 along = std::min(
+      inner.length, inner.reduced ? std::min(choice.width, wave) : ceil_div(wave, choice.width));
+  const i64 element_bytes =
+      std::clamp(inner.stride * job.element_bytes, job.element_bytes, sector_bytes);
+  const i64 share = items_per_split(unsplit.items, choice.splits, unsplit.unit);
+  const double rounds = real(ceil_div(share, choice.width * gather_batch));
+  const double reduced_axes = real(std::ranges::count(axes, true, &Axis::reduced));
+  const double per_load = 6 + 5 * std::max(0.0, reduced_axes - 1) + job.effort.per_element;
+  Work work{
+      .blocks = unsplit.blocks,
+      .threads = choice.threads,
+      .shared_bytes = unsplit.shared_bytes,
+      .registers = 40 + job.state_bytes / 2,
+      .bytes = real(job.reduction.outputs * job.reduction.count * element_bytes),
+      .segment_bytes = real(std::max<i64>(along, 1) * element_bytes),
+      .stretch_bytes = real(
+          std::clamp<i64>(inner.length, 1, inner.reduced ? share : choice.threads / choice.width) *
+          element_bytes),
+      .misaligned = true,
+      .trips = rounds,
+      .instructions = 50 + 8 * (real(std::ssize(axes)) - reduced_axes) +
+                      rounds * (8 + gather_batch * per_load + job.effort.per_tile)};
+  add_team_closing(job, choice.width, work);
+  return work;
+}
+
+class GeneralSolver final : public GpuSolver {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "general"; }
+
+ private:
+  std::string_view propose(const Job& job, std::vector<Choice>& choices) const override {
+    std::vector<Split> splits;
+    for (const i64 lanes : {1, 4, 32, 256}) {
+      if (lanes > 1 && lanes > job.reduction.count) break;
+      Choice choice{.variant = general_variant(job.wide), .threads = max_threads, .width = lanes};
+      const Unsplit unsplit = unsplit_general(job, choice);
+      list_splits(job, unsplit, splits);
+      for (const Split& split : splits) {
+        choice.splits = split.splits;
+        choice.estimated_us = estimate_with_join(job, general_work(job, choice, unsplit), split, 0);
+        choices.push_back(choice);
+      }
+    }
+    return {};
+  }
+
+  [[nodiscard]] Schedule build(const Job& job, const Choice& choice) const override {
+    const Unsplit unsplit = unsplit_general(job, choice);
+    const std::vector<Axis> reduced = axes_of_kind(job.layout.axes, true);
+    auto joined = join<general_axes>(job, choice, unsplit);
+    const GeneralGeometry geometry{
+        .input = job.input_range(false),
+        .teams = {field(job.reduction.outputs), field(log2_up(choice.width)), field(unsplit.items),
+                  field(items_per_split(unsplit.items, choice.splits, unsplit.unit))},
+        .outputs = walk_over<general_axes>(axes_of_kind(job.layout.axes, false), job.wide),
+        .reduced = walk_over<general_axes>(reduced, job.wide),
+        .outlet = joined.outlet};
+    return std::move(joined).after(job.signature(choice.variant), geometry);
+  }
+
+  [[nodiscard]] std::vector<Variant> variants_of_width(const Computation& /*computation*/,
+                                                       bool wide) const override {
+    return {general_variant(wide), merge_variant<general_axes>(wide)};
+  }
+};
+
+}  // namespace
+
+const Solver& general_solver() {
+  static const GeneralSolver solver;
+  return solver;
+}
+
+}  // namespace dynreduce::gpu

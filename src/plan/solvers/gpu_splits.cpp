@@ -1,0 +1,191 @@
+#include "plan/solvers/gpu_splits.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "plan/walks.hpp"
+
+namespace dynreduce::gpu {
+namespace {
+
+constexpr Family tuned_merge{"merge", "gpu/merge.h", "gpu::TunedMergeKernel"};
+constexpr Family general_merge{"general-merge", "gpu/merge.h", "gpu::GeneralMergeKernel"};
+
+constexpr i64 max_grid_rows = 65535;
+/// The most batches that one thread of a merge takes. More splits than that take further launches.
+constexpr i64 max_merge_chain = 16;
+/// More splits are not worth their workspace, unless accuracy asks for them.
+constexpr i64 ample_workspace_bytes = 8 << 20;
+
+/// Rounds up to a number that the grid's second and third dimensions can multiply to.
+i64 fit_to_grid(i64 splits) { return round_up(splits, ceil_div(splits, max_grid_rows)); }
+
+i64 inbox_offset(const Unsplit& unsplit) { return round_up(unsplit.shared_bytes, slot_bytes); }
+
+i64 shared_bytes_with_inbox(const Job& job, const Unsplit& unsplit, i64 splits) {
+  return inbox_offset(unsplit) + inbox_header_bytes +
+         splits * unsplit.cluster_outputs * job.state_bytes;
+}
+
+/// One merge launch, which leaves `splits` states of each output's `states`.
+struct Merge {
+  i64 lanes;
+  i64 threads;
+  i64 blocks;
+  i64 splits;
+};
+
+Merge merge_of(const Job& job, i64 states, bool tiny_steps = false) {
+  const i64 lanes = std::min(max_threads, power_of_two_above(ceil_div(states, gather_batch)));
+  const i64 threads = std::max<i64>(lanes, 128);
+  const i64 most = tiny_steps ? gather_batch : lanes * gather_batch * max_merge_chain;
+  return {lanes, threads,
+          std::min(ceil_div(job.reduction.outputs * lanes, threads), job.device.max_blocks),
+          fit_to_grid(ceil_div(states, most))};
+}
+
+/// Whichever of output and split the merge's neighbouring threads differ in is contiguous.
+Partials partials_at(const Job& job, std::size_t byte_offset, i64 splits) {
+  const bool by_output = splits > 4 * gather_batch;
+  return {byte_offset, field(by_output ? splits : 1), field(by_output ? 1 : job.reduction.outputs)};
+}
+
+double estimate_merge(const Job& job, i64 states) {
+  const Merge merge = merge_of(job, states);
+  const double batches = real(ceil_div(states, merge.lanes * gather_batch));
+  Work work{.blocks = merge.blocks,
+            .threads = merge.threads,
+            .bytes = real(job.reduction.outputs * (states * job.state_bytes + job.output_bytes)),
+            .trips = batches / 2,
+            .instructions = 30 + batches * gather_batch * (5 + job.effort.per_merge)};
+  add_team_closing(job, merge.lanes, work);
+  return estimate_us(work, job.device);
+}
+
+}  // namespace
+
+i64 items_per_split(i64 items, i64 splits, i64 unit) {
+  return round_up(ceil_div(std::max<i64>(items, 1), splits), unit);
+}
+
+void list_splits(const Job& job, const Unsplit& unsplit, std::vector<Split>& found) {
+  found.clear();
+  const i64 items = std::max<i64>(unsplit.items, 1);
+  const i64 fewest = ceil_div(items, round_down(unsplit.most_per_split, unsplit.unit));
+  const i64 worthwhile = items / (job.exhaustive ? unsplit.unit : unsplit.fewest_per_split);
+  const i64 most = std::max(fewest, std::min(worthwhile, ample_workspace_bytes / job.state_bytes /
+                                                             job.reduction.outputs));
+  const auto add = [&](i64 wanted, bool cluster) {
+    const i64 share = items_per_split(items, std::clamp(wanted, fewest, most), unsplit.unit);
+    const i64 splits = fit_to_grid(ceil_div(items, share));
+    if (cluster &&
+        (splits == 1 || splits > job.device.max_cluster ||
+         shared_bytes_with_inbox(job, unsplit, splits) > job.device.shared_bytes_per_block)) {
+      return;
+    }
+    if (std::ranges::find(found, Split{splits, cluster}) == found.end()) {
+      found.push_back({splits, cluster});
+    }
+  };
+  add(1, false);
+  if (most == fewest && fewest == 1) return;
+  const bool clusters = unsplit.cluster_outputs > 0 && job.device.max_cluster > 1;
+  for (const i64 blocks_each : {1, 2, 3, 4, 8, 16, 32}) {
+    const i64 wanted = blocks_each * job.device.processors / unsplit.blocks;
+    add(wanted, false);
+    if (clusters) add(std::min<i64>(wanted, job.device.max_cluster), true);
+  }
+  if (job.exhaustive) {
+    for (const i64 wanted : {2, 4, 8}) {
+      add(wanted, false);
+      if (clusters) add(wanted, true);
+    }
+  }
+}
+
+double estimate_with_join(const Job& job, Work work, const Split& split, i64 block_outputs) {
+  const i64 outputs = job.reduction.outputs;
+  work.blocks *= split.splits;
+  if (split.splits > 1 && !split.cluster) {
+    work.bytes += real(outputs * split.splits * job.state_bytes);
+    return estimate_us(work, job.device) + estimate_merge(job, split.splits);
+  }
+  work.bytes += real(outputs * job.output_bytes);
+  if (split.cluster) {
+    work.cluster = split.splits;
+    work.shared_bytes += split.splits * block_outputs * job.state_bytes;
+    work.closing_steps +=
+        real(ceil_div(block_outputs, work.threads) * ceil_div(split.splits, fold_batch));
+  }
+  return estimate_us(work, job.device);
+}
+
+template <int MaxAxes>
+Variant merge_variant(bool wide) {
+  return {.family = MaxAxes == tuned_axes ? &tuned_merge : &general_merge,
+          .loads = gather_batch,
+          .wide = wide};
+}
+
+template <int MaxAxes>
+Joined<MaxAxes> join(const Job& job, const Choice& choice, const Unsplit& unsplit) {
+  Joined<MaxAxes> joined{
+      .outlet = {.splits = field(choice.splits),
+                 .cluster = choice.cluster,
+                 .inbox_offset = field(inbox_offset(unsplit)),
+                 .partials = partials_at(job, 0, choice.splits),
+                 .map = output_map<MaxAxes>(job.reduction, job.layout, job.wide)},
+      .shape = shape_of(job, unsplit.blocks, choice.splits, choice.threads,
+                        choice.cluster ? shared_bytes_with_inbox(job, unsplit, choice.splits)
+                                       : unsplit.shared_bytes),
+      .rest = {}};
+  if (choice.cluster) {
+    joined.shape.cluster = static_cast<std::uint32_t>(choice.splits);
+    return joined;
+  }
+  Outlet<MaxAxes> outlet = joined.outlet;
+  std::size_t& workspace_bytes = joined.rest.workspace_bytes;
+  for (i64 states = choice.splits; states > 1;) {
+    // A chain of merges needs gigabytes, so tests get one from a few splits instead.
+    const Merge merge = merge_of(job, states, job.exhaustive && job.wide);
+    const Partials source = outlet.partials;
+    workspace_bytes += round_up(job.reduction.outputs * states * job.state_bytes, slot_bytes);
+    outlet.splits = field(merge.splits);
+    outlet.partials = partials_at(job, workspace_bytes, merge.splits);
+    const Teams teams{field(job.reduction.outputs), field(log2_up(merge.lanes)), field(states),
+                      field(items_per_split(states, merge.splits, 1))};
+    joined.rest.launches.push_back({job.signature(merge_variant<MaxAxes>(job.wide)),
+                                    shape_of(job, merge.blocks, merge.splits, merge.threads,
+                                             team_shared_bytes(job, merge.threads, merge.lanes)),
+                                    words_of(MergeGeometry<MaxAxes>{teams, source, outlet})});
+    states = merge.splits;
+  }
+  return joined;
+}
+
+template Variant merge_variant<tuned_axes>(bool);
+template Variant merge_variant<general_axes>(bool);
+template Joined<tuned_axes> join(const Job&, const Choice&, const Unsplit&);
+template Joined<general_axes> join(const Job&, const Choice&, const Unsplit&);
+
+LaunchShape shape_of(const Job& job, i64 blocks, i64 splits, i64 threads, i64 shared_bytes) {
+  const auto narrow = [](i64 n) { return static_cast<std::uint32_t>(n); };
+  const i64 layers = ceil_div(splits, max_grid_rows);
+  return {.grid = {narrow(blocks), narrow(splits / layers), narrow(layers)},
+          .threads = narrow(threads),
+          .shared_bytes = narrow(shared_bytes),
+          .early_start = job.device.early_start};
+}
+
+i64 team_shared_bytes(const Job& job, i64 threads, i64 lanes) {
+  return lanes > job.device.wave_width ? threads / job.device.wave_width * job.state_bytes : 0;
+}
+
+void add_team_closing(const Job& job, i64 lanes, Work& work) {
+  const double merges = log2_up(lanes);
+  work.closing_steps += merges + (lanes > job.device.wave_width ? 2 : 0);
+  work.closing_instructions +=
+      merges * (3 + real(job.state_bytes) / 4 + job.effort.per_merge) + 12 + job.effort.per_output;
+}
+
+}  // namespace dynreduce::gpu

@@ -1,0 +1,75 @@
+#include "plan/solvers/gpu_task.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "plan/walks.hpp"
+
+namespace dynreduce::gpu {
+
+Job::Job(const Task& task, bool wide_index)
+    : Task(task),
+      wide(wide_index),
+      element_bytes(static_cast<i64>(size_of(reduction.computation.input))),
+      state_bytes(dynreduce::state_bytes(reduction.computation, wide)),
+      output_bytes(dynreduce::output_bytes(reduction.computation)),
+      effort(effort_of(reduction.computation)) {}
+
+InputRange Job::input_range(bool whole_slots) const {
+  return {.origin = layout.origin,
+          .extent = field(layout.extent),
+          .first_position = field(layout.first_position),
+          .whole_slots = whole_slots};
+}
+
+Signature Job::signature(const Variant& variant) const {
+  return {variant, reduction.computation, device.target};
+}
+
+Offer GpuSolver::offer(const Task& task) const {
+  const bool wide = needs_wide_index(task.reduction);
+  Offer offer;
+  offer.refusal = propose(Job(task, wide), offer.choices);
+  // So that tests reach the 64-bit kernels without gigabytes of data.
+  if (task.exhaustive && !wide) propose(Job(task, true), offer.choices);
+  if (offer.choices.empty() && offer.refusal.empty()) {
+    offer.refusal = "no launch shape of its own suits this layout";
+  }
+  return offer;
+}
+
+Schedule GpuSolver::schedule(const Task& task, const Choice& choice) const {
+  return build(Job(task, choice.variant.wide), choice);
+}
+
+std::vector<Variant> GpuSolver::variants(const Computation& computation,
+                                         const DeviceInfo& /*device*/) const {
+  std::vector<Variant> all = variants_of_width(computation, false);
+  const std::vector<Variant> wide = variants_of_width(computation, true);
+  all.insert(all.end(), wide.begin(), wide.end());
+  return all;
+}
+
+std::vector<Axis> axes_of_kind(std::span<const Axis> axes, bool reduced) {
+  std::vector<Axis> chosen;
+  for (const Axis& axis : axes) {
+    if (axis.reduced == reduced) append_merged(chosen, axis);
+  }
+  return chosen;
+}
+
+bool strides_divide_by(std::span<const Axis> axes, i64 unit) {
+  return std::ranges::all_of(axes, [&](const Axis& axis) { return axis.stride % unit == 0; });
+}
+
+bool outputs_fit_tuned_kernels(const Layout& layout) {
+  return layout.output_axes.size() <= tuned_axes;
+}
+
+}  // namespace dynreduce::gpu
+
+std::span<const dynreduce::Solver* const> dynreduce::gpu_solvers() {
+  static const std::array solvers{&gpu::rows_solver(), &gpu::staged_solver(), &gpu::tile_solver(),
+                                  &gpu::general_solver()};
+  return solvers;
+}

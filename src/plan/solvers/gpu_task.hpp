@@ -1,0 +1,75 @@
+// What all GPU solvers derive from a task.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernel_templates/gpu/geometry.h"
+#include "plan/formula.hpp"
+#include "plan/solver.hpp"
+
+namespace dynreduce::gpu {
+
+using namespace kernels::gpu;  // NOLINT(google-build-using-namespace): the kernels' own names
+
+/// The bytes of the widest load, and the threads of the largest block.
+inline constexpr i64 slot_bytes = 16;
+inline constexpr i64 max_threads = 256;
+
+/// The most tiles that one thread adds to one state. With the merges that follow, it keeps an f32
+/// sum under 160 roundings in a row, and so within the accuracy rule. Longer work is split.
+inline constexpr i64 max_chain = 64;
+
+/// A task, with one width of Index.
+struct Job : Task {
+  Job(const Task& task, bool wide_index);
+
+  bool wide;
+  i64 element_bytes;
+  i64 state_bytes;
+  i64 output_bytes;
+  Effort effort;
+
+  /// Elements in a slot of the widest load.
+  [[nodiscard]] i64 vector() const { return slot_bytes / element_bytes; }
+
+  [[nodiscard]] InputRange input_range(bool whole_slots) const;
+  [[nodiscard]] Signature signature(const Variant& variant) const;
+};
+
+/// A GPU solver, whose kernels exist for both widths of Index.
+class GpuSolver : public Solver {
+ public:
+  [[nodiscard]] Offer offer(const Task& task) const final;
+  [[nodiscard]] Schedule schedule(const Task& task, const Choice& choice) const final;
+  [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
+                                              const DeviceInfo& device) const final;
+
+ private:
+  /// Adds choices, or returns why there can be none.
+  virtual std::string_view propose(const Job& job, std::vector<Choice>& choices) const = 0;
+  [[nodiscard]] virtual Schedule build(const Job& job, const Choice& choice) const = 0;
+  [[nodiscard]] virtual std::vector<Variant> variants_of_width(const Computation& computation,
+                                                               bool wide) const = 0;
+};
+
+const Solver& rows_solver();
+const Solver& staged_solver();
+const Solver& tile_solver();
+const Solver& general_solver();
+
+/// The reduced axes among these, or the kept ones.
+std::vector<Axis> axes_of_kind(std::span<const Axis> axes, bool reduced);
+
+/// Whether every stride is a whole number of units.
+bool strides_divide_by(std::span<const Axis> axes, i64 unit);
+
+/// Whether the tuned kernels' argument can say where each output is stored.
+bool outputs_fit_tuned_kernels(const Layout& layout);
+
+inline constexpr std::string_view too_many_axes = "more axes than its walks can hold";
+
+constexpr kernels::u64 field(i64 value) { return static_cast<kernels::u64>(value); }
+constexpr double real(i64 value) { return static_cast<double>(value); }
+
+}  // namespace dynreduce::gpu

@@ -1,0 +1,278 @@
+// Wins where an outer axis is reduced and the innermost one is kept, short or strided.
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "plan/solvers/gpu_spans.hpp"
+#include "plan/solvers/gpu_splits.hpp"
+#include "plan/walks.hpp"
+
+namespace dynreduce::gpu {
+namespace {
+
+constexpr Family tile_family{"tile", "gpu/tile.h", "gpu::TileKernel"};
+
+/// A thread holds a state for each element of its slot, so large states make the slot narrower.
+constexpr i64 max_thread_state_bytes = 256;
+
+int tile_vector(i64 element_bytes, i64 state_bytes) {
+  const i64 fitting = power_of_two_below(max_thread_state_bytes / state_bytes);
+  return static_cast<int>(
+      std::clamp(fitting, ceil_div(4, element_bytes), slot_bytes / element_bytes));
+}
+
+/// Narrows the widest cut, if need be, so that spans are aligned, and are equal or leave no tail.
+Cut tile_cut(const Job& job, i64 vector, i64 slots) {
+  Cut cut = widest_cut(job.layout, slots * vector);
+  // A tail is told from the rest of its span by its width, which overlapping rows would defeat.
+  if (cut.axis.reduced && cut.axis.stride < cut.item_width) cut.count = 1;
+  if (cut.count == 1) return cut;
+  const auto aligning = [&](i64 elements) {
+    return elements / std::gcd(cut.axis.stride, elements);
+  };
+  i64 unit = aligning(8 * vector);
+  if (2 * unit > cut.count || cut.axis.reduced) unit = aligning(vector);
+  if (unit > cut.count) unit = 1;
+  cut.count = round_down(cut.count, unit);
+  if (!cut.axis.reduced) {
+    cut.count = round_up(ceil_div(cut.axis.length, cut.spans_per_line()), unit);
+    return cut;
+  }
+  for (i64 count = cut.count, tries = 4; tries > 0 && 4 * count >= 3 * cut.count;
+       count -= unit, --tries) {
+    if (cut.axis.length % count == 0) {
+      cut.count = count;
+      break;
+    }
+  }
+  return cut;
+}
+
+/// A cut, and the steps that its spans take. A choice's width is the slots that it was cut for.
+struct Tiling {
+  Tiling(const Job& job, i64 vector_elements, i64 asked_slots)
+      : vector(vector_elements),
+        cut(tile_cut(job, vector, asked_slots)),
+        slots(ceil_div(cut.width(), vector)),
+        blocks(cut.blocks(job)) {
+    const std::span<const Axis> beyond = axes_beyond(job.layout, cut);
+    for (const Axis& axis : beyond) {
+      if (axis.reduced) steps *= axis.length, ++step_axes;
+    }
+    if (cut.axis.reduced) {
+      if (cut.axis.length % cut.count != 0) tail_steps = steps;
+      steps *= cut.axis.length / cut.count;
+      ++step_axes;
+    }
+    const auto aligned_to = [&](i64 unit) {
+      return strides_divide_by(beyond, unit) && cut.count * cut.axis.stride % unit == 0;
+    };
+    whole_slots = aligned_to(vector) && cut.width() % vector == 0 &&
+                  (cut.axis.reduced || cut.width_of(cut.axis.length) % vector == 0);
+    whole_sectors = aligned_to(32 / job.element_bytes);
+  }
+
+  i64 vector;
+  Cut cut;
+  i64 slots;
+  i64 blocks;
+  i64 steps = 1;
+  i64 step_axes = 0;
+  i64 tail_steps = 0;
+  bool whole_slots;
+  bool whole_sectors;
+};
+
+/// How a block's states are laid out in shared memory and folded.
+struct Folding {
+  Folding(const Job& job, const Tiling& tiling, const Choice& choice)
+      : items(tiling.cut.reduced() * choice.depth), pitch(tiling.slots * tiling.vector) {
+    const i64 idle = power_of_two_below(choice.threads / tiling.cut.outputs());
+    const i64 needed = power_of_two_above(ceil_div(items, 16 * fold_batch));
+    lanes = std::min({std::max(idle, needed), power_of_two_above(ceil_div(items, fold_batch)),
+                      i64{job.device.wave_width}});
+    // Lanes that read down the layers would otherwise meet in one bank.
+    if (lanes > 1 && tiling.cut.reduced() == 1 && pitch % 16 == 0) pitch += round_up(32 / lanes, 4);
+    shared_bytes = choice.depth * pitch * job.state_bytes;
+  }
+
+  i64 items;
+  i64 pitch;
+  i64 lanes;
+  i64 shared_bytes;
+};
+
+/// Wider outputs than this would be written in pieces that are too far apart.
+bool writes_directly(const Job& job, const Tiling& tiling, const Choice& choice) {
+  const Cut& cut = tiling.cut;
+  const std::vector<Axis>& axes = job.layout.axes;
+  const bool dense_outputs = !axes.empty() && !axes[0].reduced && axes[0].stride == 1 &&
+                             (cut.inner_axes == 0 || (cut.inner_axes == 1 && cut.count == 1));
+  return dense_outputs && choice.depth == 1 && choice.splits == 1 &&
+         axes[0].length % tiling.vector == 0 && cut.outputs() % tiling.vector == 0 &&
+         job.layout.packed_output() && tiling.vector * job.output_bytes <= 4 * slot_bytes;
+}
+
+Unsplit unsplit_tile(const Tiling& tiling, const Folding& folding, const Choice& choice) {
+  // A thread adds each of its tails as a tile of its own.
+  const i64 tiles_per_round = 1 + ceil_div(choice.variant.loads * tiling.tail_steps, tiling.steps);
+  const i64 rounds = tiling.tail_steps <= 1 ? max_chain : max_chain / tiles_per_round;
+  return {.blocks = tiling.blocks,
+          .items = tiling.steps,
+          .unit = choice.depth,
+          .most_per_split = rounds * choice.variant.loads * choice.depth,
+          .fewest_per_split = 3 * choice.depth,
+          .cluster_outputs = tiling.cut.outputs(),
+          .shared_bytes = folding.shared_bytes};
+}
+
+Work tile_work(const Job& job, const Tiling& tiling, const Folding& folding, const Choice& choice) {
+  const Cut& cut = tiling.cut;
+  const int loads = choice.variant.loads;
+  const double vector = real(tiling.vector);
+  const i64 share = items_per_split(tiling.steps, choice.splits, choice.depth);
+  const double rounds = real(ceil_div(share, choice.depth * loads));
+  const double tails = real(ceil_div(tiling.tail_steps, choice.depth * choice.splits));
+  const double per_slot = 6 + 5 * real(std::max<i64>(0, tiling.step_axes - 1)) +
+                          (tiling.whole_slots ? 0 : 24) + vector * job.effort.per_element;
+  const double span_bytes = real(cut.width() * job.element_bytes);
+  const bool steps_adjoin = cut.axis.reduced && cut.axis.stride <= 2 * cut.item_width;
+  Work work{.blocks = tiling.blocks,
+            .threads = choice.threads,
+            .shared_bytes = folding.shared_bytes,
+            .registers = 22 + 7 * loads + tiling.vector * job.state_bytes / 4,
+            .bytes = real(job.reduction.outputs * job.reduction.count) /
+                     real(cut.outputs() * cut.reduced()) * span_bytes,
+            .segment_bytes = steps_adjoin ? 512 : std::min(512.0, span_bytes),
+            .stretch_bytes =
+                span_bytes * real(steps_adjoin ? std::min(share, cut.axis.length / cut.count) : 1),
+            .misaligned = !tiling.whole_sectors && !(steps_adjoin && tiling.step_axes == 1),
+            .trips = rounds + tails,
+            .instructions = 60 + rounds * (8 + loads * per_slot + vector * job.effort.per_tile) +
+                            tails * vector * (4 + job.effort.per_element + job.effort.per_tile)};
+  if (writes_directly(job, tiling, choice)) {
+    work.closing_instructions = 10 + vector * job.effort.per_output;
+    return work;
+  }
+  Work team;
+  add_team_closing(job, folding.lanes, team);
+  const i64 folders = round_up(cut.outputs() * folding.lanes, job.device.wave_width);
+  const double batches = real(ceil_div(folding.items, folding.lanes * fold_batch));
+  const double per_item =
+      folding.items == 1 ? 1 : 4 + real(job.state_bytes) / 2 + job.effort.per_merge;
+  work.closing_steps =
+      2 + real(ceil_div(folders, choice.threads)) * (2 * batches + team.closing_steps);
+  work.closing_instructions =
+      30 + real(folders) / real(choice.threads) *
+               (10 + batches * fold_batch * per_item + team.closing_instructions);
+  return work;
+}
+
+class TileSolver final : public GpuSolver {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "tile"; }
+
+ private:
+  std::string_view propose(const Job& job, std::vector<Choice>& choices) const override {
+    const std::vector<Axis>& axes = job.layout.axes;
+    if (job.reduction.count < 2) return "there is nothing to step along";
+    if (axes[0].stride == 0 || axes[0].stride * job.element_bytes > 4 * slot_bytes) {
+      return "the innermost elements are not near one another";
+    }
+    if (!outputs_fit_tuned_kernels(job.layout)) return too_many_axes;
+    const int vector = tile_vector(job.element_bytes, job.state_bytes);
+    std::vector<Split> splits;
+    i64 last_width = 0;
+    for (const i64 slots : {2, 4, 8, 16, 32, 42, 51, 64, 85, 128, 256}) {
+      const Tiling tiling(job, vector, slots);
+      if (std::exchange(last_width, tiling.cut.width()) == tiling.cut.width() ||
+          !walks_fit(job.layout, tiling.cut, 1) || tiling.blocks > job.device.max_blocks) {
+        continue;
+      }
+      i64 last_depth = 0;
+      for (const i64 threads : {64, 128, 256}) {
+        const i64 depth = std::min(threads / tiling.slots, tiling.steps);
+        if (depth == std::exchange(last_depth, depth)) continue;
+        for (const int loads : {4, 8}) {
+          if (loads > 4 && tiling.steps <= 4 * depth) continue;
+          const Choice choice{.variant = {&tile_family, loads, vector, false, job.wide},
+                              .threads = round_up(depth * tiling.slots, job.device.wave_width),
+                              .width = slots,
+                              .depth = depth};
+          weigh(job, tiling, choice, splits, choices);
+        }
+      }
+    }
+    return {};
+  }
+
+  static void weigh(const Job& job, const Tiling& tiling, Choice choice, std::vector<Split>& splits,
+                    std::vector<Choice>& choices) {
+    const Folding folding(job, tiling, choice);
+    if (folding.shared_bytes > job.device.shared_bytes_per_block) return;
+    list_splits(job, unsplit_tile(tiling, folding, choice), splits);
+    for (const Split& split : splits) {
+      choice.splits = split.splits;
+      choice.cluster = split.cluster;
+      choice.estimated_us = estimate_with_join(job, tile_work(job, tiling, folding, choice), split,
+                                               tiling.cut.outputs());
+      choices.push_back(choice);
+    }
+  }
+
+  [[nodiscard]] Schedule build(const Job& job, const Choice& choice) const override {
+    const Tiling tiling(job, choice.variant.vector, choice.width);
+    const Folding folding(job, tiling, choice);
+    const Cut& cut = tiling.cut;
+    const std::vector<Axis> outer = axes_of_kind(axes_beyond(job.layout, cut), true);
+    std::vector<Axis> steps;
+    if (cut.axis.reduced) {
+      append_merged(steps, {cut.axis.length / cut.count, cut.count * cut.axis.stride, true,
+                            cut.count * cut.axis.position_stride});
+    }
+    for (const Axis& axis : outer) append_merged(steps, axis);
+    std::vector<Axis> folded = axes_within(job.layout, cut, true);
+    append_merged(folded, {choice.depth, folding.pitch, true, 0});
+
+    const i64 tail_start = round_down(cut.axis.length, cut.count);
+    auto joined = join<tuned_axes>(job, choice, unsplit_tile(tiling, folding, choice));
+    const TileGeometry geometry{
+        .input = job.input_range(tiling.whole_slots),
+        .width = field(tiling.slots),
+        .width_divisor = divisor_of(tiling.slots, job.wide),
+        .depth = field(choice.depth),
+        .steps = field(tiling.steps),
+        .steps_per_split = field(items_per_split(tiling.steps, choice.splits, choice.depth)),
+        .direct = writes_directly(job, tiling, choice),
+        .pitch = field(folding.pitch),
+        .tail_steps = field(tiling.tail_steps),
+        .tail_width =
+            field(tiling.tail_steps == 0 ? 0 : cut.width_of(cut.axis.length - tail_start)),
+        .tail_offset = tail_start * cut.axis.stride,
+        .tail_position = job.layout.first_position + tail_start * cut.axis.position_stride,
+        .spans = spans_of(job, cut),
+        .step_walk = walk_over<tuned_axes>(steps, job.wide),
+        .fold = fold_of(job, cut, folded, folding.lanes),
+        .outlet = joined.outlet,
+        .tail_walk = walk_over<tuned_axes>(outer, job.wide)};
+    return std::move(joined).after(job.signature(choice.variant), geometry);
+  }
+
+  [[nodiscard]] std::vector<Variant> variants_of_width(const Computation& computation,
+                                                       bool wide) const override {
+    const int vector =
+        tile_vector(static_cast<i64>(size_of(computation.input)), state_bytes(computation, wide));
+    return {{&tile_family, 4, vector, false, wide},
+            {&tile_family, 8, vector, false, wide},
+            merge_variant<tuned_axes>(wide)};
+  }
+};
+
+}  // namespace
+
+const Solver& tile_solver() {
+  static const TileSolver solver;
+  return solver;
+}
+
+}  // namespace dynreduce::gpu
