@@ -23,6 +23,7 @@ target_sources(dynreduce_engine PRIVATE template_files.cpp)
 add_subdirectory(src)
 add_subdirectory(host/driver_online/reference)
 add_subdirectory(host/driver_online)
+add_subdirectory(host/bench)
 
 add_library(dynreduce SHARED)
 add_library(dynreduce::dynreduce ALIAS dynreduce)

@@ -1,4 +1,8 @@
-find_package(GTest REQUIRED)
+find_package(GTest)
+if(NOT GTest_FOUND)
+  message(WARNING "GoogleTest is missing, so no test is built. scripts/test.sh installs it.")
+  return()
+endif()
 find_package(Python3 COMPONENTS Interpreter)
 
 # Tests share one kernel database in the build tree, and never touch the user's.

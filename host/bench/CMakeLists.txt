@@ -1,0 +1,29 @@
+# The program carries its cases and its kernels' text, so it runs from anywhere.
+foreach(file IN ITEMS cases.csv kernels/arguments.h kernels/fill.h kernels/floor.h)
+  cmake_path(GET file STEM name)
+  file(READ ${file} text)
+  string(REGEX REPLACE "#pragma once\n|#include \"host/[^\n]*\n" "" ${name} "${text}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+endforeach()
+configure_file(embedded.cpp.in embedded.cpp @ONLY)
+
+add_library(dynreduce_bench STATIC
+  ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp
+  cases.cpp
+  csv.cpp
+  floor.cpp
+  host_costs.cpp
+  kernel_set.cpp
+  measure.cpp
+  random_cases.cpp
+  random_data.cpp
+  rig.cpp
+  runs.cpp
+  tune.cpp)
+target_link_libraries(dynreduce_bench PUBLIC dynreduce_reference dynreduce_tooling)
+
+find_package(CLI11 REQUIRED)
+add_executable(dynreduce-bench main.cpp)
+target_link_libraries(dynreduce-bench PRIVATE dynreduce_bench dynreduce_engine CLI11::CLI11)
+# It only reads the command line, and CLI11 takes long to optimise.
+target_compile_options(dynreduce-bench PRIVATE -O0)

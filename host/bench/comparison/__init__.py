@@ -1,0 +1,1 @@
+"""Times the peers on the cases that dynreduce-bench has measured, and compares them with it."""

@@ -1,0 +1,58 @@
+"""NumPy and PyTorch on the CPU. Their times include the call from Python."""
+
+import importlib
+import os
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .cases import Case, RandomBytes
+from .formulas import Call, numpy_call, torch_call
+from .peer import Peer, Timing, median_within, numpy_type, torch_views
+
+BUDGET_US = 5e5
+
+
+def time_on_host(call: Call, x: Any, case: Case) -> Timing:
+    def replay_us() -> float:
+        start = time.perf_counter()
+        for _ in range(case.calls):
+            call(x)
+        return (time.perf_counter() - start) * 1e6
+
+    with np.errstate(all="ignore"):
+        return Timing(median_within(BUDGET_US, replay_us) / case.calls)
+
+
+def numpy_peer(data: RandomBytes) -> Peer:
+    def time_case(case: Case) -> Timing:
+        size = case.element_bytes
+        strides = [stride * size for stride in case.strides]
+        x = np.ndarray(case.lengths, numpy_type(case), data.of(case), case.offset * size, strides)
+        return time_on_host(numpy_call(np, case), x, case)
+
+    return Peer(np.__version__, time_case)
+
+
+def torch_peer(data: RandomBytes) -> Peer:
+    torch = importlib.import_module("torch")
+    if threads := os.environ.get("DYNREDUCE_THREADS"):
+        torch.set_num_threads(int(threads))
+
+    def time_case(case: Case) -> Timing:
+        (x,) = torch_views(torch, torch.from_numpy(data.of(case)), case)
+        return time_on_host(torch_call(torch, case), x, case)
+
+    return Peer(torch.__version__, time_case)
+
+
+def cpu_peers(cases: list[Case]) -> dict[str, Callable[[], Peer]]:
+    def allocate(size: int) -> Any:
+        # Like dynreduce's own input, it starts at a cache line.
+        memory = np.empty(size + 64, np.uint8)
+        return memory[-memory.ctypes.data % 64 :][:size]
+
+    data = RandomBytes(cases, allocate, upload=lambda row: row)
+    return {"NumPy": lambda: numpy_peer(data), "PyTorch": lambda: torch_peer(data)}

@@ -1,0 +1,107 @@
+#include "host/bench/csv.hpp"
+
+#include <cerrno>
+#include <system_error>
+
+#include "core/errors.hpp"
+
+namespace dynreduce::bench {
+namespace {
+
+std::vector<std::string> csv_fields(std::string_view line) {
+  std::vector<std::string> fields(1);
+  bool quoted = false;
+  char previous = 0;
+  for (const char letter : line) {
+    if (letter == '"') {
+      quoted = !quoted;
+      if (quoted && previous == '"') fields.back() += letter;
+    } else if (letter == ',' && !quoted) {
+      fields.emplace_back();
+    } else {
+      fields.back() += letter;
+    }
+    previous = letter;
+  }
+  return fields;
+}
+
+std::string csv_escaped(const std::string& text) {
+  if (text.find_first_of(",\"") == std::string::npos) return text;
+  std::string field = "\"";
+  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
+  return field + '"';
+}
+
+[[noreturn]] void refuse_writing(const std::string& path) {
+  refuse("cannot write {}: {}", path, std::generic_category().message(errno));
+}
+
+}  // namespace
+
+std::string_view Row::operator[](std::string_view column) const {
+  for (const auto& [name, text] : cells_) {
+    if (name == column) return text;
+  }
+  return {};
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  if (text.empty()) return parts;
+  for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.push_back(text.substr(0, end));
+  }
+  return parts;
+}
+
+std::vector<Row> parse_csv(std::string_view text, std::string_view origin) {
+  std::vector<std::string> header;
+  std::vector<Row> rows;
+  int number = 0;
+  for (std::string_view line : split(text, '\n')) {
+    ++number;
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (line.empty()) continue;
+    std::vector<std::string> fields = csv_fields(line);
+    if (header.empty()) {
+      header = std::move(fields);
+      continue;
+    }
+    if (fields.size() != header.size()) {
+      refuse("line {} of {} has {} fields, but the header has {}; put lists in double quotes",
+             number, origin, fields.size(), header.size());
+    }
+    Row& row = rows.emplace_back();
+    for (std::size_t i = 0; i < fields.size(); ++i) row.add(header[i], fields[i]);
+  }
+  return rows;
+}
+
+void CsvWriter::Close::operator()(std::FILE* file) const {
+  if (file != stdout) std::fclose(file);
+}
+
+CsvWriter::CsvWriter(std::string path) : path_(std::move(path)) {
+  if (path_.empty()) return;
+  file_.reset(path_ == "-" ? stdout : std::fopen(path_.c_str(), "w"));
+  if (!file_) refuse_writing(path_);
+}
+
+void CsvWriter::write(const Row& row) {
+  if (!file_) return;
+  std::string header;
+  std::string line;
+  for (const auto& [column, text] : row.cells()) {
+    header += column + ',';
+    line += csv_escaped(text) + ',';
+  }
+  header.back() = line.back() = '\n';
+  if (!std::exchange(has_header_, true)) line.insert(0, header);
+  if (std::fputs(line.c_str(), file_.get()) < 0 || std::fflush(file_.get()) != 0) {
+    refuse_writing(path_);
+  }
+}
+
+}  // namespace dynreduce::bench

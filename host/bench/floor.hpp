@@ -1,0 +1,40 @@
+// The time that no reduction of an input can be expected to beat.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/backend.hpp"
+#include "host/bench/kernels/arguments.h"
+#include "host/bench/runs.hpp"
+
+namespace dynreduce::bench {
+
+struct FloorLaunch {
+  /// Without the two pointers.
+  kernels::bench::FloorArguments arguments;
+  i64 blocks;
+};
+
+/// The grids to try. Each reads every sector of the runs, and the fastest sets the floor.
+std::vector<FloorLaunch> floor_launches(const Runs& runs, i64 output_bytes,
+                                        const DeviceInfo& device);
+
+/// The text of the kernel for one run, or for many.
+std::string floor_source(bool many_runs);
+
+class FloorKernels {
+ public:
+  explicit FloorKernels(const Engine& engine);
+
+  /// `input` is the case's aligned address, and `output` has room for whole 16-byte stores.
+  void launch(FloorLaunch floor, const std::byte* input, std::byte* output, Stream stream) const;
+
+ private:
+  std::unique_ptr<Kernel> for_runs_;
+  /// A GPU does without the arithmetic of runs where it can.
+  std::unique_ptr<Kernel> for_one_run_;
+};
+
+}  // namespace dynreduce::bench

@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# What the scripts that install, build and check have in common. They source it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$(realpath -m "${DYNREDUCE_BUILD_DIR:-$root/build}")
+export DYNREDUCE_BUILD_DIR=$build
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+has() { command -v "$1" >/dev/null; }
+
+# With -h or --help, prints the comment that follows the script's first line.
+offer_help() {
+  [[ ${1:-} == -h || ${1:-} == --help ]] || return 0
+  sed -n '2,/^[^#]/s/^# \?//p' "$0"
+  exit 0
+}
+
+# install-packages.sh makes a .venv unless python3 already has everything.
+project_python() {
+  if [[ -x $root/.venv/bin/python ]]; then echo "$root/.venv/bin/python"; else command -v python3; fi
+}
+
+# configure FOLDER [CMAKE FLAGS]. A folder that exists keeps its generator and its settings.
+configure() {
+  local folder=$1 flags=() python
+  shift
+  if [[ ! -f $folder/CMakeCache.txt ]]; then
+    flags+=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16)
+    if has ninja; then flags+=(-G Ninja); fi
+  fi
+  if python=$(project_python); then flags+=("-DPython3_EXECUTABLE=$python"); fi
+  cmake -S "$root" -B "$folder" --log-level=NOTICE "${flags[@]}" "$@"
+}
+
+# compile FOLDER [CMAKE FLAGS]
+compile() { cmake --build "$1" --parallel "$jobs" "${@:2}"; }
+
+# run_tests FOLDER [CTEST FLAGS]
+run_tests() {
+  ctest --test-dir "$1" --parallel "$jobs" --output-on-failure --no-tests=error --timeout 900 "${@:2}" || return
+  # CTest lists its own skipped tests, but not those within a run of pytest.
+  grep -h '^SKIPPED \[' "$1/Testing/Temporary/LastTest.log" || true
+}

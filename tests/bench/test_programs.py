@@ -1,0 +1,143 @@
+"""dynreduce-bench and scripts/bench.sh on tiny cases."""
+
+import csv
+import math
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BENCH = Path(os.environ.get("DYNREDUCE_BUILD_DIR", ROOT / "build")) / "host/bench/dynreduce-bench"
+CASES = """suite,name,lengths,strides,offset,axes,op,dtype
+tiny,rows,"33,700",,,1,sum,f32
+tiny,flipped,"33,700","-800,1",25603,-1,sum,f32
+other,pair,"300,70",,,0,"min,max",bf16
+"""
+
+
+def run(*command):
+    environment = {**os.environ, "PYTHON": sys.executable}
+    return subprocess.run(command, capture_output=True, text=True, env=environment, timeout=300)
+
+
+def succeed(*command):
+    result = run(*command)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def rows_of(text):
+    return list(csv.DictReader(text.splitlines()))
+
+
+@pytest.fixture
+def cases(tmp_path):
+    path = tmp_path / "cases.csv"
+    path.write_text(CASES)
+    return path
+
+
+def test_the_comparison_measures_reports_and_draws(cases, tmp_path):
+    out = tmp_path / "out"
+    flags = ["--backend", "cpu", "--cases", cases, "--also", "portable", "--peers", "numpy"]
+    printed = succeed(ROOT / "scripts/bench.sh", "--no-build", "--out", out, *flags)
+
+    ours = {row["name"]: row for row in rows_of((out / "dynreduce.csv").read_text())}
+    assert [row["verified"] for row in ours.values()] == ["1", "1", "1"]
+    assert ours["rows"]["layout"] == "K33:700 R700:1"
+    ratios = [float(ours[name]["over_floor"]) for name in ("rows", "flipped")]
+    mean, worst = re.search(r"^tiny +2 cases.* mean (\S+) +worst (\S+)", printed, re.M).groups()
+    assert float(mean) == pytest.approx(math.sqrt(math.prod(ratios)), abs=0.01)
+    assert float(worst) == max(ratios)
+
+    peers = {row["name"]: row for row in rows_of((out / "peers.csv").read_text())}
+    assert float(peers["flipped"]["time_us"]) > 0
+    assert (peers["pair"]["time_us"], peers["pair"]["note"]) == ("", "no type bf16")
+    assert (out / "comparison.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_report_lists_wins_and_near_misses(tmp_path):
+    (tmp_path / "dynreduce.csv").write_text(
+        "suite,name,device,verified,floor_us,dynreduce_us\n"
+        "s,a,chip,1,10,10\ns,b,chip,1,10,40\ns,c,chip,1,10,20\ns,d,chip,0,10,nan\n"
+    )
+    (tmp_path / "peers.csv").write_text(
+        "suite,name,peer,version,time_us,note\n"
+        "s,a,P,2,10.2,\ns,b,P,2,20,\ns,c,P,2,20.8,at least\ns,d,P,2,,refused\n"
+    )
+    succeed(ROOT / "scripts/bench.sh", "--no-build", "--draw", tmp_path)
+    report = (tmp_path / "report.md").read_text()
+    assert "| dynreduce | 2.00 (4.00), 3 cases |\n| P 2 | ≥1.62 (≥2.08), 3 cases |" in report
+    assert "dynreduce FAILED on s/d." in report
+    assert report.endswith("| s/b | P | 4.00 | 2.00 | 2.00 |\n| s/a | P | 1.00 | 1.02 | 0.98 |\n")
+
+
+def test_tuning_times_the_choices_that_it_lists(cases):
+    flags = ["--tune", "--exhaustive", "--best", "1", "--others", "1", "--cases", cases]
+    timed = rows_of(succeed(BENCH, *flags, "--name", "ro?s", "--backend", "cpu"))
+    assert [row["planned"] for row in timed] == ["1", "0", "0"][: max(2, len(timed))]
+    assert all(float(row["time_us"]) > 0 for row in timed)
+
+    listed = rows_of(succeed(BENCH, *flags, "--name", "rows", "--arch", "sm_90"))
+    assert [(row["planned"], row["time_us"]) for row in listed] == [("1", ""), ("0", ""), ("0", "")]
+    assert listed[0].keys() == timed[0].keys()
+
+
+def test_operations_can_be_replaced_and_made_reproducible():
+    def operations(*flags):
+        rows = rows_of(succeed(BENCH, "--tune", "--best", "0", "--arch", "gfx90a", *flags))
+        return {row["op"] for row in rows}
+
+    assert operations("--suite", "large", "--ops", "mean,var") == {"mean,var"}
+    assert operations("--name", "*-sum-*,*-var-*", "--reproducible") == {"sum"}
+
+
+def test_host_costs(cases):
+    printed = succeed(BENCH, "--host-costs", "--cases", cases, "--suite", "tiny")
+    assert re.match(
+        r"launch: a prepared run \d.*\nplanning: 2 cases, median \d.*\nloading", printed
+    )
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--suite", "huge"], "no suite 'huge'; there are: large,random,small,sweep"),
+        (["--name", "nothing"], "no case is left"),
+        (["--ops", "amax"], "absmax"),
+        (["--ops", "var", "--reproducible"], "var has no reproducible mode"),
+        (["--cases", "missing.csv"], "missing.csv is missing"),
+        (["--also", "fast"], "no-early-start"),
+        (["--arch", "sm_90"], "--arch needs --tune"),
+        (["--backend", "cpu", "--csv", "no/such/folder.csv"], "cannot write no/such/folder.csv"),
+    ],
+)
+def test_bad_usage(flags, message):
+    result = run(BENCH, *flags)
+    assert result.returncode == 2
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+def test_the_peers_compute_the_named_operations(library, monkeypatch):
+    module = pytest.importorskip(library)
+    monkeypatch.syspath_prepend(ROOT / "host/bench")
+    from comparison.cases import Case
+    from comparison.formulas import numpy_call, torch_call
+
+    # The first output reduces 1, -2, 0 and 4.
+    x = module.asarray(np.array([[[1.0, -2], [9, 9]], [[0, 4], [9, 9]]]))
+    expected = {
+        **dict(sum=3, prod=0, min=-2, max=4, absmax=4, mean=0.75, norm1=7, norm2=21**0.5),
+        **dict(prod_nonzero=-8, argmin=1, argmax=3, sumsq=21, logsum=math.log(3), var=4.6875),
+        **dict(logsumexp=math.log(sum(map(math.exp, (1, -2, 0, 4)))), std=4.6875**0.5),
+        **dict(all=0, any=1, count_nonzero=3),
+    }
+    case = Case("", "", (2, 2, 2), (4, 2, 1), 0, (0, 2), tuple(expected), "f64", "normal", 1, 0, 1)
+    results = (torch_call if library == "torch" else numpy_call)(module, case)(x)
+    assert [float(result[0]) for result in results] == pytest.approx(list(expected.values()))
