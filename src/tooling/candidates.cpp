@@ -16,7 +16,7 @@ std::vector<Candidate> candidates_of(const Problem& problem, const DeviceInfo& d
   std::vector<Candidate> candidates;
   for (const Solver* solver : solvers_for(device)) {
     for (const Choice& choice : solver->offer({reduction, layout, device, exhaustive}).choices) {
-      candidates.push_back({solver, choice});
+      candidates.push_back({solver, choice, exhaustive});
     }
   }
   return candidates;
@@ -25,7 +25,8 @@ std::vector<Candidate> candidates_of(const Problem& problem, const DeviceInfo& d
 Schedule schedule_of(const Problem& problem, const DeviceInfo& device, const Candidate& candidate) {
   const Reduction reduction = checked(problem);
   const Layout layout = normalise(reduction);
-  return schedule_of(*candidate.solver, {reduction, layout, device}, candidate.choice);
+  return schedule_of(*candidate.solver, {reduction, layout, device, candidate.exhaustive},
+                     candidate.choice);
 }
 
 Plan prepare(const Engine& engine, const Problem& problem, const Candidate& candidate) {

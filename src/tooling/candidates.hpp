@@ -12,6 +12,8 @@ namespace dynreduce {
 struct Candidate {
   const Solver* solver = nullptr;
   Choice choice;
+  /// As it was offered, since that can change the launches too.
+  bool exhaustive = false;
 };
 
 /// All that the device's solvers offer, in their order. An empty output has no candidates.
