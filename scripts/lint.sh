@@ -53,16 +53,20 @@ lint_python() {
   check on_files '*.py :!tests/' "$python" -m mypy --no-error-summary
 }
 
+# Kernels test for NaN with x != x, change variables in assembly and define their entry in a header.
+not_for_kernels=-misc-redundant-expression,-bugprone-infinite-loop,-misc-definitions-in-headers
+
 # tidy_templates PATTERNS COMPILER_FLAGS... checks the headers as one file.
 tidy_templates() {
   on_files "$1" printf '#include "%s"\n' >"$scratch/templates.cpp" &&
-    tidy --config-file=.clang-tidy "$scratch/templates.cpp" -- -std=c++20 -I. "${@:2}"
+    tidy --config-file=.clang-tidy --checks="$not_for_kernels" "$scratch/templates.cpp" -- -std=c++20 -I. "${@:2}"
 }
 
 lint_templates() {
   local shared='kernel_templates/common kernel_templates/ops' kernel
   local host=(-x c++ -march=x86-64-v4)
-  local amd=(-x hip --cuda-device-only --offload-arch=gfx90a -nogpuinc -nogpulib)
+  local amd=(-x hip --cuda-device-only --offload-arch=gfx90a -nogpuinc -nogpulib
+    -DDR_WAVE_WIDTH=64)
   local nvidia=(-x cuda --cuda-device-only --cuda-gpu-arch=sm_90 -nocudainc -nocudalib
     --cuda-path=/nonexistent -include scripts/nvrtc_builtins.h)
   [[ $(uname -m) == x86_64 ]] || host=(-x c++)
