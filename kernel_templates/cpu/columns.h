@@ -37,7 +37,7 @@ class ColumnAccess {
     }
     const i64 steps = along >> __builtin_ctzll(ways_);
     const i64 whole_blocks = steps == tile_steps ? lanes(outputs) / block_lanes : 0;
-    add_blocks<Fill::whole>(states, source, 0, whole_blocks);
+    add_whole(states, source, whole_blocks);
     add_lanes(states, source, lanes(outputs), steps, whole_blocks);
     if (const i64 ways_left = along & (ways_ - 1); ways_left > 0) {
       source.advance(static_cast<int>(steps));

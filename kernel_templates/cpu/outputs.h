@@ -82,22 +82,24 @@ OutputBlock<Results> output_block_of(Reducer<Element, Index, OmitNan, Results>);
 
 /// Writes the first `count` states as the outputs from number `first` on.
 template <class Reducer>
-DR_FUNCTION void write_outputs(States<typename Reducer::State> states,
-                               const typename Reducer::Bound& bound, const OutputMap<max_axes>& map,
-                               i64 first, i64 count) {
+DR_SHARED void write_outputs(States<typename Reducer::State> states,
+                             const typename Reducer::Bound& bound, const OutputMap<max_axes>& map,
+                             i64 first, i64 count) {
   if (map.packed == 0 || bound.buffers.scaled != 0) {
     DR_ROLLED for (i64 i = 0; i < count; ++i)
       Reducer::store(states.get(i), bound, map, first + i);
     return;
   }
   // The outputs cannot overlap these copies, so what depends on them alone is computed once.
-  const Totals totals = map.totals;
+  const u64 count_each = map.totals.count;
   const typename Reducer::Bound own = bound;
+  // g++ 12 does not vectorise a choice whose condition is the same for all lanes.
+  const i32 backwards_lanes = static_cast<i32>(map.totals.backwards) * block_lanes;
   DR_ROLLED for (i64 done = 0; done < count; done += block_lanes) {
     decltype(output_block_of(Reducer{})) block;
     DR_EACH_LANE
-    for (i64 i = 0; i < block_lanes; ++i) {
-      block.finish(i, states.get(done + i), totals, own.destinations);
+    for (i32 i = 0; i < block_lanes; ++i) {
+      block.finish(i, states.get(done + i), {count_each, i < backwards_lanes}, own.destinations);
     }
     block.write(own.destinations, first + done, count - done);
   }

@@ -26,7 +26,7 @@ class RowAccess {
     source.block_stride = row_stride_;
     source.lane_positions = positions_;
     if (along == tile_steps * block_lanes) {
-      add_blocks<Fill::whole>(states, source, 0, outputs);
+      add_whole(states, source, outputs);
     } else {
       add_ragged(states, source, 0, outputs, {along});
     }

@@ -122,7 +122,7 @@ DR_SHARED void merge_into(States<typename Reducer::State> into,
 
 /// Lane i becomes the merger of lanes 2i and 2i + 1, for `count` lanes.
 template <class Reducer>
-DR_FUNCTION void merge_pairs(States<typename Reducer::State> states, i64 count) {
+DR_SHARED void merge_pairs(States<typename Reducer::State> states, i64 count) {
   for (i64 first = 0; first < count; first += block_lanes) {
     DR_EACH_LANE
     for (i64 i = 0; i < block_lanes; ++i) {

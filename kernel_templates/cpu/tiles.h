@@ -84,6 +84,12 @@ DR_FUNCTION void add_blocks(States<typename Reducer::State> states, TileSource<R
   }
 }
 
+template <class Reducer>
+DR_SHARED void add_whole(States<typename Reducer::State> states, const TileSource<Reducer>& source,
+                         i64 blocks) {
+  add_blocks<Fill::whole>(states, source, 0, blocks);
+}
+
 /// Adds the present elements of up to a whole tile, in ragged ones.
 template <class Reducer>
 DR_SHARED void add_ragged(States<typename Reducer::State> states, const TileSource<Reducer>& start,

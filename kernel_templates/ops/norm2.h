@@ -24,10 +24,12 @@ struct FloatNorm2 {
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
     const float plain = scaled_squares(tile, 1.0F);
-    if (in_range(plain)) return state + plain;
+    const bool usual = in_range(plain);
+    // A CPU takes both paths in all lanes, and would crawl through the subnormals of a wrong scale.
+    if (DR_GPU && usual) return state + plain;
     const bool small = plain < 1;
-    const double scaled = scaled_squares(tile, small ? 0x1p100F : 0x1p-70F);
-    return state + scaled * (small ? 0x1p-200 : 0x1p140);
+    const double scaled = scaled_squares(tile, usual ? 1 : small ? 0x1p100F : 0x1p-70F);
+    return state + scaled * (usual ? 1 : small ? 0x1p-200 : 0x1p140);
   }
 
   DR_FUNCTION static State merge(State a, State b) { return a + b; }

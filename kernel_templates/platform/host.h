@@ -1,6 +1,20 @@
 // The CPU back end's platform. A launch calls the entry once for each task.
 #pragma once
 
+#if !defined(__clang__)
+// These passes turn the choices of a loop over lanes into branches that no longer vectorise.
+#pragma GCC optimize("no-tree-pre,no-code-hoisting,no-thread-jumps,no-tree-sink")
+// These gain the kernels nothing, and take a quarter of the time to compile them.
+#pragma GCC optimize("no-tree-vrp,no-tree-dominator-opts,no-tree-pta,no-tree-bit-ccp")
+#pragma GCC optimize("no-tree-slp-vectorize,no-tree-reassoc,no-tree-tail-merge,no-tree-slsr")
+#pragma GCC optimize("no-tree-loop-distribute-patterns,no-optimize-strlen,no-store-merging")
+#pragma GCC optimize("no-ipa-icf,no-ipa-cp,no-ipa-vrp,no-ipa-bit-cp,no-ipa-sra,no-ipa-modref")
+#pragma GCC optimize("no-gcse,no-rerun-cse-after-loop,no-cse-follow-jumps,no-crossjumping")
+#pragma GCC optimize("no-schedule-insns2,no-expensive-optimizations,no-partial-inlining")
+// Before version 12, the pragma forgets this part of the command line.
+#pragma GCC optimize("fp-contract=off")
+#endif
+
 #include "kernel_templates/platform/host_arithmetic.h"
 
 #define DR_GPU 0

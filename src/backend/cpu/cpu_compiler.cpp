@@ -10,11 +10,11 @@ class CpuCompiler final : public Compiler {
   explicit CpuCompiler(const std::string& target) : options_(cpu_target_flags(target)) {
     // Neither errno nor exception flags are ever read, and keeping them stops loops from being
     // vectorised. No value changes without them.
-    options_.insert(
-        options_.end(),
-        {"-std=c++20", "-O2", "-ftree-vectorize", "-ffp-contract=off", "-fno-math-errno",
-         "-fno-trapping-math", "-fno-strict-aliasing", "-fno-exceptions", "-fno-rtti",
-         "-fvisibility=hidden", "-s", "-nostdlib", "-lm", "-lc", "-lgcc"});
+    options_.insert(options_.end(),
+                    {"-std=c++20", "-O2", "-ftree-vectorize", "-ffp-contract=off",
+                     "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing",
+                     "-fno-exceptions", "-fno-rtti", "-fno-asynchronous-unwind-tables",
+                     "-fvisibility=hidden", "-s", "-nostdlib", "-lm", "-lc", "-lgcc"});
   }
 
   [[nodiscard]] std::string version() const override { return HostCompiler().version(); }
