@@ -20,6 +20,7 @@ add_custom_command(
   VERBATIM)
 target_sources(dynreduce_engine PRIVATE template_files.cpp)
 
+add_subdirectory(cache)
 add_subdirectory(src)
 add_subdirectory(host/driver_online/reference)
 add_subdirectory(host/driver_online)

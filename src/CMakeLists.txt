@@ -9,6 +9,9 @@ target_sources(dynreduce_engine PRIVATE
   core/signature.cpp
   core/type_info.cpp
   core/warn.cpp
+  jit/forgiving_database.cpp
+  jit/kernel_source.cpp
+  jit/kernel_store.cpp
   jit/source.cpp
   jit/templates.cpp
   plan/formula.cpp

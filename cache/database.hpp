@@ -1,0 +1,83 @@
+// A file of compiled binaries. docs/cache.md describes its format.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "cache/sqlite.hpp"
+
+namespace dynreduce::cache {
+
+inline constexpr int format_version = 1;
+
+/// Everything that a binary depends on.
+struct Key {
+  std::string signature;
+  std::string target;
+  /// Of the source and the options.
+  std::string source_hash;
+  /// In a search, empty stands for any compiler.
+  std::string compiler;
+};
+
+struct Entry {
+  /// A new entry, with the present time and its checksum.
+  static Entry of(Key key, std::vector<std::byte> binary);
+
+  /// Whether the key and the binary still match the checksum.
+  [[nodiscard]] bool is_intact() const;
+
+  Key key;
+  /// In seconds since 1970.
+  std::int64_t created = 0;
+  std::string checksum;
+  std::vector<std::byte> binary;
+};
+
+/// One thread's view of a database. Every call may throw Trouble, and every change is one
+/// transaction. An empty file is a database without entries.
+class Database {
+ public:
+  using Visitor = std::function<void(const Entry&)>;
+
+  /// A file that is not ours, or is of a later format, is refused before anything can change it.
+  Database(const std::string& path, Access access, Patience& patience);
+
+  /// The newest first, damaged ones included.
+  [[nodiscard]] std::vector<Entry> find(const Key& key);
+
+  /// The oldest first, damaged ones included.
+  void for_each(const Visitor& visit);
+
+  /// What SQLite finds wrong with the file's own structure.
+  [[nodiscard]] std::vector<std::string> structural_faults();
+
+  /// Adds or replaces the entry, and returns when it is on the disk.
+  void put(const Entry& entry);
+
+  /// As put, but also drops the oldest entries beyond the limit, and does not wait for the disk.
+  /// That keeps the lock short. A killed process still loses nothing; a power cut may.
+  void put_within(const Entry& entry, std::int64_t limit_bytes);
+
+  /// Adds or replaces all the entries that `produce` hands to its argument, or none if it throws.
+  void put_all(const std::function<void(const Visitor&)>& produce);
+
+  /// Drops damaged entries, then the oldest ones beyond the limit. Returns how many went.
+  std::int64_t prune(std::int64_t limit_bytes);
+
+  /// Returns how many entries went.
+  std::int64_t clear();
+
+ private:
+  [[nodiscard]] bool has_tables();
+  void create_tables();
+  void insert(const Entry& entry);
+  std::int64_t drop_oldest(std::int64_t limit_bytes);
+
+  Connection connection_;
+};
+
+}  // namespace dynreduce::cache
