@@ -25,21 +25,21 @@ struct BinnedSum {
     float special;
   };
 
-  DR_FUNCTION static State identity() { return {}; }
+  DR_FUNCTION static State identity() { return {{}, {}, lowest_top, 0}; }
 
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
     const double largest = largest_magnitude(tile);
-    const auto top =
-        static_cast<i32>(static_cast<u32>(platform::bit_cast<u64>(largest) >> 52 & 0x7ff) / span);
+    const i32 top = bin_of(largest);
     if (top > state.top) state = raised(state, top);
     if (!(largest <= largest_finite<double>)) state.special += special_sum(tile);
 
-    const double scale = power_of_two(1022 - span * state.top);
+    const double scale = power_of_two(1022 - span * normal_top(state));
     u64 units[Bins] = {};
     DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
       const auto x = static_cast<double>(tile.values[i]);
       double rest = (Of == Term::magnitude ? magnitude(x) : x) * scale;
+      if constexpr (lowest_top < 0) rest *= power_of_two(span * (normal_top(state) - state.top));
       if constexpr (Of == Term::square) rest *= rest;
       DR_UNROLL for (int bin = 0; bin < Bins; ++bin) {
         // The addition rounds to the bin's unit, and leaves the count in the low bits.
@@ -80,16 +80,30 @@ struct BinnedSum {
       const auto high = static_cast<i32>(state.carries[bin] + (low < 0 ? 1 : 0));
       total += (high * 0x1p64 + static_cast<double>(low)) * unit(bin);
     }
-    return total;
+    return total * power_of_two(2 * span * (state.top - normal_top(state)));
   }
 
   DR_FUNCTION static double unscale(const State& state) {
-    return power_of_two(span * state.top - 1022);
+    return power_of_two(span * normal_top(state) - 1022);
   }
 
  private:
   /// Exponents of an element for each bin. Scaled, the top bin's terms are below 2^39 units.
   static constexpr i32 span = Of == Term::square ? 20 : 40;
+
+  /// The squares of subnormal doubles need bins below the normal ones, and a second scale.
+  static constexpr i32 lowest_top = Of == Term::square && Bins == 3 ? -3 : 0;
+
+  DR_FUNCTION static i32 normal_top(const State& state) {
+    return lowest_top < 0 ? larger(state.top, 0) : state.top;
+  }
+
+  DR_FUNCTION static i32 bin_of(double size) {
+    const bool subnormal = lowest_top < 0 && size < 0x1p-1022;
+    const double normal = subnormal ? size * power_of_two(-span * lowest_top) : size;
+    const auto exponent = static_cast<u32>(platform::bit_cast<u64>(normal) >> 52 & 0x7ff);
+    return static_cast<i32>(exponent / span) + (subnormal ? lowest_top : 0);
+  }
 
   DR_FUNCTION static double unit(int bin) {
     return power_of_two(-40 * bin - (Of == Term::square ? 1 : 0));
