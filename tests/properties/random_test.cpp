@@ -1,0 +1,142 @@
+// Random problems agree with the reference, whichever solver and choice runs them.
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/type_info.hpp"
+#include "plan/planner.hpp"
+#include "properties/property_test.hpp"
+#include "support/placed_trial.hpp"
+#include "support/problems.hpp"
+
+namespace dynreduce::test {
+namespace {
+
+/// A sum shows any element that is missed or met twice, and an index any that is misplaced.
+Problem telltale_computation(Type type) {
+  return {.type = type, .operations = {{Op::sum}, {.op = Op::max, .indices = true}}};
+}
+
+/// Kernels differ by the size of an element. Where compiles are dear, the targets share the sizes.
+std::vector<Type> telltale_types(const Rig& rig, int simulation_number) {
+  const std::vector<Type> sizes{Type::f16, Type::i8, Type::f32, Type::f64};
+  if (rig.is_real_gpu() || scaled(1) > 1) return sizes;
+  return {rig.is_simulated() ? sizes[simulation_number] : Type::f32};
+}
+
+using EveryKernel = PropertyTest;
+DYNREDUCE_RUN_ON(EveryKernel, 2, 2, 16);
+
+TEST_P(EveryKernel, AgreesWithTheReference) {
+  int series = 0;
+  for (const Type type : telltale_types(rig(), simulation_number())) {
+    const Problem computation = telltale_computation(type);
+    for (const Focus& focus : rig().survey(computation)) {
+      if (is_mine(++series)) check_series(computation, focus, series, scaled(40));
+    }
+  }
+}
+
+using RandomShapes = PropertyTest;
+DYNREDUCE_RUN_ON(RandomShapes, 1, 1, 1);
+
+/// It draws the same problems as the test above.
+TEST_P(RandomShapes, ReachEveryVariantAndEveryWayToJoin) {
+  if (std::getenv("DYNREDUCE_TEST_SEED") != nullptr) GTEST_SKIP() << "one seed reaches little";
+  int series = 0;
+  for (const Type type : telltale_types(rig(), simulation_number())) {
+    const Problem computation = telltale_computation(type);
+    std::vector<Signature> unreached = all_signatures(computation_of(computation), rig().info());
+    bool split = false;
+    bool cluster = false;
+    for (const Focus& focus : rig().survey(computation)) {
+      for (const std::uint64_t seed : seeds(++series, 40)) {
+        Random random(seed);
+        const Schedule schedule = rig().draw(random, computation, focus).schedule;
+        split |= schedule.workspace_bytes > 0;
+        for (const Launch& launch : schedule.launches) {
+          std::erase(unreached, launch.signature);
+          cluster |= launch.shape.cluster > 1;
+        }
+      }
+    }
+    for (const Signature& signature : unreached) ADD_FAILURE() << "missed " << text_of(signature);
+    EXPECT_TRUE(split);
+    EXPECT_EQ(cluster, rig().info().max_cluster > 1);
+  }
+}
+
+TEST_P(RandomShapes, AreRightInOneCallAndInAGraph) {
+  const Engine& engine = rig().engine();
+  const Problem computation = telltale_computation(telltale_types(rig(), simulation_number())[0]);
+  for (const std::uint64_t seed : seeds(0, scaled(30))) {
+    Random random(seed);
+    const Problem problem = with_random_shape(random, computation, rig().most_elements);
+    const Trial trial = random_trial(random, problem);
+    SCOPED_TRACE(text_of(trial) + "\nDYNREDUCE_TEST_SEED=" + std::to_string(seed));
+    PlacedTrial placed(engine, trial);
+    const auto results = placed.results_of([&](const DeviceStream& stream) {
+      engine.reduce(problem, placed.input(), placed.outputs(), stream.get());
+    });
+    ASSERT_EQ(faults_of(trial, results), "");
+    if (!rig().is_real_gpu() || trial.outputs[0].values.offsets.empty()) continue;
+
+    const Plan plan = engine.prepare(problem);
+    const DeviceBuffer workspace(device_of(engine), plan.workspace_bytes());
+    const auto replayed = placed.results_of([&](const DeviceStream& stream) {
+      const auto graph = stream.capture(
+          [&] { plan.run(placed.input(), placed.outputs(), workspace.buffer(), stream.get()); });
+      graph();
+      stream.synchronize();
+    });
+    ASSERT_TRUE(have_same_bits(results, replayed));
+  }
+}
+
+TEST_P(RandomShapes, AreRightWithStaticGeometry) {
+  Problem computation = telltale_computation(Type::f32);
+  computation.static_geometry = true;
+  int series = 0;
+  for (const Focus& focus : rig().one_kernel_of_each_solver(computation, 0)) {
+    // Every shape costs a compile, so the simulated GPUs take turns.
+    if (++series % 3 != simulation_number() && rig().is_simulated()) continue;
+    check_series(computation, focus, series, scaled(1));
+  }
+}
+
+using EveryOperationAndType = PropertyTest;
+DYNREDUCE_RUN_ON(EveryOperationAndType, 3, 3, 16);
+
+/// A real GPU runs each pair of operation and type, and so do the simulated ones between them.
+/// The CPU, which has the same operations and the slowest compiler, runs a sample.
+TEST_P(EveryOperationAndType, AgreesWithTheReference) {
+  const bool on_cpu = !rig().info().is_gpu();
+  const int step = rig().is_simulated() ? 3 : 1;
+  const int end = scaled(on_cpu ? static_cast<int>(all_types.size()) : computations_per_cycle);
+  for (int number = simulation_number(); number < end; number += step) {
+    if (!is_mine(number / step)) continue;
+    const Problem computation = numbered_computation(number, on_cpu ? 3 : max_operations);
+    Random random(number);
+    Focus focus = random.among(rig().survey(computation));
+    focus.later_launches = rig().is_real_gpu() || random.one_in(3);
+    check_series(computation, focus, number, rig().is_simulated() ? 30 : 60);
+  }
+}
+
+/// Few and small, for a GPU's memory and race checkers, which slow every launch.
+using Checkers = PropertyTest;
+DYNREDUCE_RUN_ON(Checkers, 0, 0, 1);
+
+TEST_P(Checkers, FindNothingInAnyKernel) {
+  rig().most_elements = 20'000;
+  rig().most_threads = 8192;
+  int series = 0;
+  for (const Type type : {Type::f16, Type::f32}) {
+    const Problem computation = telltale_computation(type);
+    for (const Focus& focus : rig().survey(computation)) {
+      if (!focus.variant.wide) check_series(computation, focus, ++series, scaled(10));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace dynreduce::test

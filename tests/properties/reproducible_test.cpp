@@ -1,0 +1,214 @@
+// In reproducible mode the bits depend on the values alone. Every arrangement on every device is
+// compared with the same recorded bits, and so with every other and with earlier releases.
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <limits>
+
+#include "host/driver_online/reference/elements.hpp"
+#include "properties/property_test.hpp"
+#include "support/problems.hpp"
+
+namespace dynreduce::test {
+namespace {
+
+enum class Content { mixed, cancelling, subnormal, infinite, opposite_infinities, nans, zeros };
+
+struct Row {
+  Content content;
+  i64 length;
+};
+
+constexpr i64 short_row = 12;
+constexpr i64 long_row = 2520;
+constexpr std::array<Row, 10> rows{{{Content::mixed, short_row},
+                                    {Content::cancelling, short_row},
+                                    {Content::subnormal, short_row},
+                                    {Content::infinite, short_row},
+                                    {Content::nans, short_row},
+                                    {Content::zeros, short_row},
+                                    {Content::mixed, long_row},
+                                    {Content::cancelling, long_row},
+                                    {Content::subnormal, long_row},
+                                    {Content::opposite_infinities, long_row}}};
+
+using Digests = std::array<std::uint32_t, rows.size()>;
+
+struct Record {
+  Type type;
+  int least_exponent;
+  int most_exponent;
+  /// Of the results for each row: of the sum alone, and of the other operations together.
+  Digests sums;
+  Digests others;
+};
+
+// Users rely on these bits. A change to them breaks a promise, and is never the fix for this test.
+// clang-format off
+constexpr std::array<Record, 4> records{{
+    {Type::f16, -24, 14,
+     {0xb765e2dc, 0x8257614d, 0xce8a2b1b, 0x4c6a33b8, 0xcc55e280, 0x9be17165,
+      0x79d146c9, 0x37410363, 0x4e105ef8, 0xcc55e280},
+     {0xd3d10cb8, 0x0e59f1d6, 0x1b3f8965, 0x61afda10, 0x24483e52, 0xcb0becfd,
+      0x331bf212, 0x748625c5, 0x430e347f, 0x8346000a}},
+    {Type::bf16, -133, 110,
+     {0x640b27ed, 0xedcb2d8d, 0x9e8849c2, 0x4c6a33b8, 0xcc55e280, 0x9be17165,
+      0x3705558c, 0x25205d01, 0xa3c6203b, 0xcc55e280},
+     {0x31941115, 0x303b5a2f, 0x276fd54b, 0x287f0f98, 0x63a2780d, 0xcb0becfd,
+      0xfc735793, 0x373dc434, 0xdacd2d84, 0x874030e5}},
+    {Type::f32, -149, 110,
+     {0xb4e44da1, 0x1e526949, 0xc70272d3, 0x4c6a33b8, 0xcc55e280, 0x9be17165,
+      0x89beb32e, 0xa330a17f, 0x459b2410, 0xcc55e280},
+     {0x3d8f032a, 0xd1c236da, 0x40fba995, 0x772ddc55, 0x1449288d, 0xc43e4215,
+      0x3bde3b26, 0x4ae2ba61, 0x44b7f964, 0x8899d335}},
+    {Type::f64, -1074, 1000,
+     {0x49478946, 0xee339f65, 0x84334092, 0x4c6a33b8, 0xcc55e280, 0x9be17165,
+      0xd3bc1238, 0xc7555f57, 0xb68b6c45, 0xcc55e280},
+     {0xfc25110a, 0xbf8f81c0, 0x31c62b5b, 0xea5a828c, 0x40492795, 0x21f58605,
+      0xac053731, 0xb072afc9, 0xe04e7382, 0x5ccfb27d}},
+}};
+// clang-format on
+
+std::vector<double> values_of(const Record& record, std::size_t row) {
+  constexpr double inf = std::numeric_limits<double>::infinity();
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  const auto [content, length] = rows.at(row);
+  const int least =
+      content == Content::mixed ? std::max(record.least_exponent, -50) : record.least_exponent;
+  const int most = content == Content::subnormal ? least + 9
+                   : content == Content::mixed   ? std::min(record.most_exponent, 50)
+                                                 : record.most_exponent;
+  Random random(row);
+  std::vector<double> values(length);
+  for (double& value : values) {
+    const double size = content == Content::zeros ? 0 : 1 + random.fraction();
+    value = std::ldexp(size, static_cast<int>(random.between(least, most)));
+    value *= random.sign();
+  }
+  if (content == Content::cancelling) {
+    // What is left are three values far below the largest.
+    for (i64 i = 4; i < length; i += 2) values[i] = -values[i + 1];
+    for (i64 i = 0; i < 4; ++i)
+      values[i] = std::ldexp(random.fraction(), most - 12 - 15 * static_cast<int>(i));
+  }
+  if (content == Content::nans) values[1] = -(values[2] = nan);
+  if (content == Content::infinite || content == Content::opposite_infinities) values[3] = -inf;
+  if (content == Content::opposite_infinities) values[4] = inf;
+  return values;
+}
+
+/// Outputs in f64 keep bits that a narrower type would round away.
+Problem reproducible_computation(Type type, bool sum_alone) {
+  Problem problem{.type = type, .operations = {{Op::sum, Type::f64}}, .reproducible = true};
+  if (sum_alone) return problem;
+  problem.operations = {
+      {Op::mean}, {Op::norm1, Type::f64}, {Op::norm2, Type::f64}, {Op::sumsq, Type::f64}, {Op::min},
+      {Op::max}};
+  return problem;
+}
+
+/// Rows of that length, cut into up to three axes, in a batch of any size, in any layout.
+Problem arranged(Random& random, Problem problem, i64 length, i64 most_elements) {
+  std::vector<i64> reduced(random.between(1, 3), 1);
+  i64 rest = length;
+  for (const i64 prime : {2, 3, 5, 7}) {
+    for (; rest % prime == 0; rest /= prime)
+      reduced[random.between(0, std::ssize(reduced) - 1)] *= prime;
+  }
+  const auto kept_axes = static_cast<std::size_t>(random.between(0, 2));
+  problem.lengths = random_lengths(random, kept_axes, random.up_to(most_elements / length));
+  std::vector<int> axes;
+  for (const i64 part : reduced) {
+    axes.push_back(static_cast<int>(problem.lengths.size()));
+    problem.lengths.push_back(part);
+  }
+  problem.axes = axes;
+  problem.strides = random_strides(random, problem.lengths, false);
+  return problem;
+}
+
+std::uint32_t digest_of(const std::vector<HostOutput>& results, std::size_t output) {
+  std::uint32_t digest = 2166136261;
+  for (const HostOutput& result : results) {
+    for (const std::byte byte : result.values.element(output)) {
+      digest = (digest ^ std::to_integer<std::uint32_t>(byte)) * 16777619;
+    }
+  }
+  return digest;
+}
+
+class Reproducible : public PropertyTest {
+ protected:
+  void check_arrangements(const Record& record, bool sum_alone, const Focus& focus, int series) {
+    const Problem computation = reproducible_computation(record.type, sum_alone);
+    for (const std::uint64_t seed : seeds(series, scaled(16))) {
+      Random random(seed);
+      std::optional<Forced> forced;
+      i64 length = 0;
+      for (int attempt = 0; attempt < 5000 && !forced; ++attempt) {
+        length = random.among({short_row, long_row});
+        forced =
+            rig().force(random, arranged(random, computation, length, rig().most_elements), focus);
+      }
+      ASSERT_TRUE(forced) << "no arrangement reaches " << text_of(focus);
+      Trial trial = blank_trial(random, forced->problem);
+      const std::vector<std::size_t> batch = fill_shuffled(random, record, length, trial.input);
+      const std::vector<HostOutput> results = check(trial, *forced, seed);
+      for (std::size_t output = 0; output < batch.size() && !results.empty(); ++output) {
+        ASSERT_EQ(digest_of(results, output),
+                  (sum_alone ? record.sums : record.others).at(batch[output]))
+            << "row " << batch[output] << " of " << text_of(trial)
+            << "\nchoice: " << forced->choice_text << "\nDYNREDUCE_TEST_SEED=" << seed;
+      }
+    }
+  }
+
+ private:
+  /// Returns which row each output has.
+  static std::vector<std::size_t> fill_shuffled(Random& random, const Record& record, i64 length,
+                                                HostTensor& input) {
+    std::vector<std::size_t> batch;
+    for (auto offset = input.offsets.begin(); offset != input.offsets.end();) {
+      const std::size_t row = random.between(0, rows.size() - 1);
+      if (rows.at(row).length != length) continue;
+      batch.push_back(row);
+      std::vector<double> values = values_of(record, row);
+      random.shuffle(values);
+      for (const double value : values)
+        reference::store_real(input.type, value, input.data(), *offset++);
+    }
+    return batch;
+  }
+};
+DYNREDUCE_RUN_ON(Reproducible, 1, 1, 8);
+
+/// Where compiles are dear, the solvers take turns with the types.
+TEST_P(Reproducible, SumsHaveTheRecordedBitsWithEverySolver) {
+  const bool thorough = rig().is_real_gpu() || scaled(1) > 1;
+  int series = 0;
+  for (std::size_t type = 0; type < records.size(); ++type) {
+    const std::vector<Focus> kernels = rig().one_kernel_of_each_solver(
+        reproducible_computation(records.at(type).type, true), type);
+    for (std::size_t i = 0; i < kernels.size(); ++i) {
+      const bool its_turn = (i + type + simulation_number()) % records.size() == 0;
+      if (is_mine(++series) && (thorough || its_turn))
+        check_arrangements(records.at(type), true, kernels[i], series);
+    }
+  }
+}
+
+TEST_P(Reproducible, OtherOperationsHaveTheRecordedBits) {
+  const bool thorough = rig().is_real_gpu() || scaled(1) > 1;
+  for (int type = 0; type < std::ssize(records); ++type) {
+    const int its_target = rig().is_simulated() ? simulation_number() : 3;
+    if (!is_mine(type) || (!thorough && type != its_target)) continue;
+    const Record& record = records.at(type);
+    Random random(type + its_target);
+    const Focus focus = random.among(
+        rig().one_kernel_of_each_solver(reproducible_computation(record.type, false), type));
+    check_arrangements(record, false, focus, type);
+  }
+}
+
+}  // namespace
+}  // namespace dynreduce::test

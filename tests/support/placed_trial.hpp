@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "dynreduce/engine.hpp"
+#include "support/trial.hpp"
+#include "tooling/device_resources.hpp"
+
+namespace dynreduce::test {
+
+/// A trial's buffers on a device. A read beyond the input faults on the CPU where it crosses a
+/// page, fails in the simulation, and is reported by a GPU's memory checker.
+class PlacedTrial {
+ public:
+  /// Both must outlive it.
+  PlacedTrial(const Engine& engine, const Trial& trial);
+
+  [[nodiscard]] ConstBuffer input() const { return input_; }
+  [[nodiscard]] std::span<const Output> outputs() const { return outputs_; }
+
+  /// Restores the outputs, lets `queue` queue the reduction, and returns the outputs after it.
+  std::vector<HostOutput> results_of(const std::function<void(const DeviceStream&)>& queue);
+
+  /// Likewise for a plan, whose workspace has the exact size and new poison each time. Throws if
+  /// the bytes around it change.
+  std::vector<HostOutput> run(const Plan& plan);
+
+ private:
+  void place_input_between_guard_pages();
+
+  Device& device_;
+  const Trial& trial_;
+  std::shared_ptr<void> input_memory_;
+  ConstBuffer input_;
+  /// Values and indices in turn.
+  std::vector<DeviceBuffer> output_memory_;
+  std::vector<Output> outputs_;
+  std::byte workspace_poison_{0xff};
+};
+
+}  // namespace dynreduce::test

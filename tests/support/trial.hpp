@@ -1,0 +1,40 @@
+// A problem with its data, and the check of what a run did to the outputs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "dynreduce/problem.hpp"
+#include "support/host_tensor.hpp"
+#include "support/random.hpp"
+
+namespace dynreduce::test {
+
+struct HostOutput {
+  HostTensor values;
+  HostTensor indices;
+  double alpha = 1;
+  double beta = 0;
+};
+
+struct Trial {
+  Problem problem;
+  /// It ends where its allocation does.
+  HostTensor input;
+  /// As they are before the run, with guard bytes around them.
+  std::vector<HostOutput> outputs;
+  std::string data_kind;
+};
+
+/// With random alignments and no scales. The caller fills the input.
+Trial blank_trial(Random& random, const Problem& problem);
+
+/// With random alignments, data and scales.
+Trial random_trial(Random& random, const Problem& problem);
+
+/// Empty if every result is right and no other byte has changed.
+std::string faults_of(const Trial& trial, const std::vector<HostOutput>& results);
+
+std::string text_of(const Trial& trial);
+
+}  // namespace dynreduce::test

@@ -1,0 +1,122 @@
+#include "support/values.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <limits>
+
+#include "core/type_info.hpp"
+#include "host/driver_online/reference/elements.hpp"
+
+namespace dynreduce::test {
+namespace {
+
+/// The powers of two that the type holds.
+struct Exponents {
+  i64 least;
+  i64 most;
+};
+
+Exponents exponents_of(Type type) {
+  switch (type) {
+    case Type::f8e4m3:
+      return {-9, 7};
+    case Type::f8e5m2:
+      return {-16, 14};
+    case Type::f16:
+      return {-24, 14};
+    case Type::bf16:
+      return {-133, 126};
+    case Type::f32:
+      return {-149, 126};
+    case Type::f64:
+      return {-1074, 1022};
+    default:
+      return {0, exact_bits(type) - 1};
+  }
+}
+
+double with_exponent(Random& random, i64 least, i64 most) {
+  const auto exponent = static_cast<int>(random.between(least, most));
+  const double sign = random.sign();
+  return sign * std::ldexp(1 + random.fraction(), exponent);
+}
+
+struct Draw {
+  Random& random;
+  Exponents exponents;
+  /// The same for the whole tensor: a number of any size that the type holds, and a moderate one.
+  double any_size;
+  double moderate;
+};
+
+struct DataKind {
+  const char* name;
+  double (*draw)(const Draw&);
+};
+
+constexpr std::array<DataKind, 14> data_kinds{{
+    {"ties", [](const Draw& d) { return static_cast<double>(d.random.between(-3, 3)); }},
+    {"whole", [](const Draw& d) { return static_cast<double>(d.random.between(-100, 100)); }},
+    {"centred", [](const Draw& d) { return d.moderate * (2 * d.random.fraction() - 1); }},
+    {"positive", [](const Draw& d) { return 1 + 9 * d.random.fraction(); }},
+    {"negative", [](const Draw& d) { return -1 - 99 * d.random.fraction(); }},
+    {"offset", [](const Draw& d) { return d.moderate + d.random.fraction() * 4; }},
+    {"scaled", [](const Draw& d) { return d.any_size * (d.random.fraction() - 0.25); }},
+    {"constant", [](const Draw& d) { return d.any_size; }},
+    {"near one",
+     [](const Draw& d) { return d.random.sign() * std::exp2(d.random.fraction() - 0.5); }},
+    {"powers of two", [](const Draw& d) { return d.random.among({0.5, 1.0, -1.0, 2.0}); }},
+    {"zeros", [](const Draw& d) { return d.random.sign() * 0.0; }},
+    {"mixed sizes",
+     [](const Draw& d) { return with_exponent(d.random, d.exponents.least, d.exponents.most); }},
+    {"tiny",
+     [](const Draw& d) {
+       return with_exponent(d.random, d.exponents.least, d.exponents.least + 5);
+     }},
+    {"huge",
+     [](const Draw& d) { return with_exponent(d.random, d.exponents.most - 3, d.exponents.most); }},
+}};
+
+void fill_with_bits(Random& random, HostTensor& tensor) {
+  const auto bytes = static_cast<i64>(size_of(tensor.type));
+  for (const i64 offset : tensor.offsets) {
+    const std::uint64_t bits = random.bits();
+    std::memcpy(tensor.data() + offset * bytes, &bits, bytes);
+  }
+}
+
+std::string sprinkle_specials(Random& random, HostTensor& tensor, i64 outputs) {
+  constexpr double inf = std::numeric_limits<double>::infinity();
+  constexpr double nan = std::numeric_limits<double>::quiet_NaN();
+  // For an integer type these are zero and the two ends of its range.
+  const auto specials = random.among<std::vector<double>>(
+      {{nan, -nan}, {nan}, {inf}, {-inf}, {inf, -inf}, {0.0, -0.0}, {nan, inf, -inf, 0.0, 1.0}});
+  const i64 elements = std::ssize(tensor.offsets);
+  const i64 count = random.among({outputs / 2 + 1, outputs + 1, 3 * outputs, elements * 4});
+  for (i64 i = 0; i < count; ++i) {
+    const i64 offset = random.among(tensor.offsets);
+    reference::store_real(tensor.type, random.among(specials), tensor.data(), offset);
+  }
+  return " with special values";
+}
+
+}  // namespace
+
+std::string fill_randomly(Random& random, HostTensor& tensor, i64 outputs) {
+  if (tensor.offsets.empty()) return "nothing";
+  if (random.one_in(is_float(tensor.type) ? 16 : 4)) {
+    fill_with_bits(random, tensor);
+    return "random bits";
+  }
+  const Exponents exponents = exponents_of(tensor.type);
+  const Draw draw{random, exponents, with_exponent(random, exponents.least, exponents.most),
+                  with_exponent(random, 1, std::clamp<i64>(exponents.most, 1, 16))};
+  const DataKind kind = random.among(data_kinds);
+  for (const i64 offset : tensor.offsets) {
+    reference::store_real(tensor.type, kind.draw(draw), tensor.data(), offset);
+  }
+  return kind.name + (random.one_in(3) ? sprinkle_specials(random, tensor, outputs) : "");
+}
+
+}  // namespace dynreduce::test
