@@ -6,6 +6,7 @@
 
 #include "core/errors.hpp"
 #include "host/driver_online/host_memory.hpp"
+#include "host/driver_online/reference/elements.hpp"
 
 namespace dynreduce::driver {
 namespace {
@@ -62,6 +63,13 @@ void* make_room_for_expected(Workload::Tensor& tensor) {
   tensor.expected_storage.resize(tensor.buffer.size());
   tensor.expected.bytes = tensor.expected_storage;
   return tensor.expected_storage.data();
+}
+
+/// Where nothing differs, the first output stands for the largest difference.
+void place_zero_difference(const Elements& values, reference::Verdict& verdict) {
+  if (verdict.largest_difference != 0 || values.bytes.empty()) return;
+  verdict.actual_at_largest = reference::load_real(values.type, values.bytes.data());
+  verdict.expected_at_largest = verdict.actual_at_largest;
 }
 
 double planning_us(const Engine& engine, const Problem& problem) {
@@ -178,7 +186,11 @@ std::vector<reference::Verdict> Workload::verify() {
       outcome.expected_indices = make_room_for_expected(result.indices);
     }
   }
-  return reference::verify(job_.problem, host_input_.data() + offset_bytes(), outcomes);
+  auto verdicts = reference::verify(job_.problem, host_input_.data() + offset_bytes(), outcomes);
+  for (std::size_t i = 0; i < verdicts.size(); ++i) {
+    place_zero_difference(results_[i].values.actual, verdicts[i]);
+  }
+  return verdicts;
 }
 
 }  // namespace dynreduce::driver
