@@ -168,10 +168,6 @@ std::int64_t Database::drop_oldest(std::int64_t limit_bytes) {
   return dropped;
 }
 
-void Database::put(const Entry& entry) {
-  put_all([&](const Visitor& add) { add(entry); });
-}
-
 void Database::put_within(const Entry& entry, std::int64_t limit_bytes) {
   // The header does wait for the disk: without it the file would never again be known as ours.
   create_tables();
@@ -182,10 +178,10 @@ void Database::put_within(const Entry& entry, std::int64_t limit_bytes) {
   transaction.commit();
 }
 
-void Database::put_all(const std::function<void(const Visitor&)>& produce) {
+void Database::put(std::span<const Entry> entries) {
   create_tables();
   Transaction transaction(connection_);
-  produce([&](const Entry& entry) { insert(entry); });
+  for (const Entry& entry : entries) insert(entry);
   transaction.commit();
 }
 
@@ -204,10 +200,8 @@ std::int64_t Database::prune(std::int64_t limit_bytes) {
   return dropped;
 }
 
-std::int64_t Database::clear() {
-  if (!has_tables()) return 0;
-  connection_.execute("DELETE FROM kernels");
-  return connection_.integer("SELECT changes()");
+void Database::clear() {
+  if (has_tables()) connection_.execute("DELETE FROM kernels");
 }
 
 }  // namespace dynreduce::cache

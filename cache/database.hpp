@@ -55,21 +55,17 @@ class Database {
   /// What SQLite finds wrong with the file's own structure.
   [[nodiscard]] std::vector<std::string> structural_faults();
 
-  /// Adds or replaces the entry, and returns when it is on the disk.
-  void put(const Entry& entry);
+  /// Adds or replaces the entries, and returns when they are on the disk.
+  void put(std::span<const Entry> entries);
 
   /// As put, but also drops the oldest entries beyond the limit, and does not wait for the disk.
   /// That keeps the lock short. A killed process still loses nothing; a power cut may.
   void put_within(const Entry& entry, std::int64_t limit_bytes);
 
-  /// Adds or replaces all the entries that `produce` hands to its argument, or none if it throws.
-  void put_all(const std::function<void(const Visitor&)>& produce);
-
   /// Drops damaged entries, then the oldest ones beyond the limit. Returns how many went.
   std::int64_t prune(std::int64_t limit_bytes);
 
-  /// Returns how many entries went.
-  std::int64_t clear();
+  void clear();
 
  private:
   [[nodiscard]] bool has_tables();

@@ -103,15 +103,18 @@ std::unique_ptr<Kernel> KernelStore::State::provide(const Signature& signature) 
 
   try {
     key.compiler = compiler.version();
-  } catch (const Error& no_compiler) {
+    if (auto kernel = load_stored(user_database, {&key, 1})) return counted(std::move(kernel));
+    return compile(source, key);
+  } catch (const Error& error) {
+    // A compiler that does not know the target is as good as none.
+    const bool no_compiler = key.compiler.empty() || error.kind() == Error::Kind::unavailable;
+    if (!no_compiler) throw;
     if (auto kernel = load_stored(user_database, runnable)) return counted(std::move(kernel));
-    fail(no_compiler.kind(),
+    fail(error.kind(),
          "no database holds the kernel '{}', and it cannot be compiled: {}. Install the compiler, "
          "or set DYNREDUCE_SYSTEM_CACHE to a file that `dynreduce-cache build` has made",
-         key.signature, no_compiler.what());
+         key.signature, error.what());
   }
-  if (auto kernel = load_stored(user_database, {&key, 1})) return counted(std::move(kernel));
-  return compile(source, key);
 }
 
 /// For every target that the device can run, the best first.
