@@ -8,7 +8,9 @@
 #include <set>
 
 #include "dynreduce/error.hpp"
+#include "host/bench/embedded.hpp"
 #include "host/driver_online/reference/elements.hpp"
+#include "jit/templates.hpp"
 
 namespace dynreduce::bench {
 namespace {
@@ -135,6 +137,26 @@ TEST_P(BenchOnDevice, WrongAndMissingResultsAreCaught) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, BenchOnDevice, testing::Values("cpu", "cuda", "hip"),
+                         [](const auto& target) { return std::string(target.param); });
+
+class BenchForTarget : public testing::TestWithParam<const char*> {};
+
+TEST_P(BenchForTarget, ItsOwnKernelsCompileWithoutScratchMemory) {
+  const auto compiler = make_compiler(describe_target(GetParam()).backend, GetParam());
+  try {
+    static_cast<void>(compiler->version());
+  } catch (const Error& error) {
+    GTEST_SKIP() << error.what();
+  }
+  for (const std::string& text :
+       {floor_source(false), floor_source(true), std::string(fill_kernel_text)}) {
+    const auto resources = compiler->resources(compiler->compile(with_templates(text)));
+    ASSERT_TRUE(resources);
+    EXPECT_EQ(resources->scratch_bytes, 0);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Gpus, BenchForTarget, testing::Values("sm_90", "gfx90a"),
                          [](const auto& target) { return std::string(target.param); });
 
 }  // namespace
