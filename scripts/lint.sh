@@ -75,7 +75,7 @@ lint_templates() {
   check tidy_templates kernel_templates/platform/nvidia.h "${nvidia[@]}"
   for kernel in host/bench/kernels/*.h; do
     check tidy_templates "$kernel" "${host[@]}"
-    check tidy_templates "$kernel" "${amd[@]}" -DFLOOR_RUNS=1
+    check tidy_templates "$kernel" "${amd[@]}" -DFLOOR_RANK=2
   done
 }
 

@@ -86,24 +86,23 @@ std::vector<FloorLaunch> floor_launches(const Runs& runs, i64 output_bytes,
   return launches;
 }
 
-std::string floor_source(bool many_runs) {
-  return fmt::format("#define FLOOR_RUNS {:d}\n{}", many_runs, floor_kernel_text);
+std::string floor_source(unsigned rank) {
+  return fmt::format("#define FLOOR_RANK {}\n{}", rank, floor_kernel_text);
 }
 
-FloorKernels::FloorKernels(const Engine& engine)
-    : for_runs_(load_own_kernel(engine, floor_source(true))),
-      for_one_run_(engine.backend() == Backend::cpu
-                       ? nullptr
-                       : load_own_kernel(engine, floor_source(false))) {}
+FloorKernels::FloorKernels(const Engine& engine) : on_gpu_(engine.backend() != Backend::cpu) {
+  for (u32 rank = 0; rank <= (on_gpu_ ? kernels::bench::max_run_axes : 0); ++rank) {
+    kernels_.push_back(load_own_kernel(engine, floor_source(rank)));
+  }
+}
 
 void FloorKernels::launch(FloorLaunch floor, const std::byte* input, std::byte* output,
                           Stream stream) const {
   FloorArguments& arguments = floor.arguments;
-  const bool one_run = for_one_run_ && arguments.rank == 0;
-  if (one_run) input += arguments.first_byte;
+  if (on_gpu_ && arguments.rank == 0) input += arguments.first_byte;
   arguments.input = reinterpret_cast<const kernels::u8*>(input);
   arguments.output = reinterpret_cast<kernels::u8*>(output);
-  launch_own_kernel(one_run ? *for_one_run_ : *for_runs_, floor.blocks, arguments, stream);
+  launch_own_kernel(*kernels_[on_gpu_ ? arguments.rank : 0], floor.blocks, arguments, stream);
 }
 
 }  // namespace dynreduce::bench

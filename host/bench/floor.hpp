@@ -21,8 +21,8 @@ struct FloorLaunch {
 std::vector<FloorLaunch> floor_launches(const Runs& runs, i64 output_bytes,
                                         const DeviceInfo& device);
 
-/// The text of the kernel for one run, or for many.
-std::string floor_source(bool many_runs);
+/// The kernel's text, for runs that repeat along so many axes.
+std::string floor_source(unsigned rank);
 
 class FloorKernels {
  public:
@@ -32,9 +32,9 @@ class FloorKernels {
   void launch(FloorLaunch floor, const std::byte* input, std::byte* output, Stream stream) const;
 
  private:
-  std::unique_ptr<Kernel> for_runs_;
-  /// A GPU does without the arithmetic of runs where it can.
-  std::unique_ptr<Kernel> for_one_run_;
+  bool on_gpu_;
+  /// By rank. On the CPU, one serves all.
+  std::vector<std::unique_ptr<Kernel>> kernels_;
 };
 
 }  // namespace dynreduce::bench

@@ -149,7 +149,7 @@ TEST_P(BenchForTarget, ItsOwnKernelsCompileWithoutScratchMemory) {
     GTEST_SKIP() << error.what();
   }
   for (const std::string& text :
-       {floor_source(false), floor_source(true), std::string(fill_kernel_text)}) {
+       {floor_source(0), floor_source(4), std::string(fill_kernel_text)}) {
     const auto resources = compiler->resources(compiler->compile(with_templates(text)));
     ASSERT_TRUE(resources);
     EXPECT_EQ(resources->scratch_bytes, 0);

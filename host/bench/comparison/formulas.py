@@ -29,7 +29,11 @@ def each_of(case: Case, formulas: dict[str, Call], widen: Call) -> Call:
 
 def numpy_call(xp: Any, case: Case, widen: Call = lambda x: x) -> Call:
     """For NumPy and the libraries that share its functions."""
-    axes = case.axes
+    # CuPy takes its fastest path for a whole array only when no axis is named.
+    axes = case.axes if len(case.axes) < len(case.lengths) else None
+
+    def along_one_axis(function: Callable[..., Any]) -> Call:
+        return function if axes is None else lambda x: function(*as_one_axis(xp, x, case.axes))
 
     def logsumexp(x: Any) -> Any:
         top = x.max(axes, keepdims=True)
@@ -46,8 +50,8 @@ def numpy_call(xp: Any, case: Case, widen: Call = lambda x: x) -> Call:
         "norm2": lambda x: xp.sqrt(xp.square(x).sum(axes)),
         "sumsq": lambda x: xp.square(x).sum(axes),
         "prod_nonzero": lambda x: xp.where(x == 0, 1, x).prod(axes),
-        "argmin": lambda x: xp.argmin(*as_one_axis(xp, x, axes)),
-        "argmax": lambda x: xp.argmax(*as_one_axis(xp, x, axes)),
+        "argmin": along_one_axis(xp.argmin),
+        "argmax": along_one_axis(xp.argmax),
         "logsum": lambda x: xp.log(x.sum(axes)),
         "logsumexp": logsumexp,
     }

@@ -40,9 +40,6 @@ def warm_call_us(call: Call, x: Any) -> float:
 
 
 def time_in_graph(call: Call, inputs: list[Any], case: Case) -> Timing:
-    # Another copy may be aligned differently, and so need a kernel that is not loaded yet.
-    for x in inputs[1:2]:
-        call(x)
     if (once_us := warm_call_us(call, inputs[0])) > SLOW_CALL_US:
         return Timing(once_us, "one call")
     graph = torch.cuda.CUDAGraph()

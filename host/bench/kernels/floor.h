@@ -1,5 +1,5 @@
 // The floor: a kernel that reads what a reduction must read, and computes next to nothing.
-// FLOOR_RUNS is 0 for one run that starts at the input, and 1 for any runs.
+// On a GPU, FLOOR_RANK fixes the number of axes, and with 0 the one run starts at the input.
 #pragma once
 
 #include "host/bench/kernels/arguments.h"
@@ -11,12 +11,11 @@ DR_FUNCTION u32 quotient(u32 n, const Divisor& divisor) {
   return (n + platform::high_product(n, divisor.multiplier)) >> divisor.shift;
 }
 
-DR_FUNCTION u64 start_of_run(const FloorArguments& floor, u32 run) {
+DR_FUNCTION u64 start_of_run(const FloorArguments& floor, u32 rank, u32 run) {
   u64 start = floor.first_byte;
   DR_UNROLL for (u32 a = 0; a < max_run_axes; ++a) {
-    if (a >= floor.rank) break;
-    const u32 outer = quotient(run, floor.axes[a].length);
-    start += (run - outer * floor.axes[a].length.value) * floor.axes[a].stride_bytes;
+    const u32 outer = a + 1 < rank ? quotient(run, floor.axes[a].length) : 0;
+    if (a < rank) start += (run - outer * floor.axes[a].length.value) * floor.axes[a].stride_bytes;
     run = outer;
   }
   return start;
@@ -33,9 +32,9 @@ struct alignas(16) Piece {
 DR_FUNCTION Piece load_piece(const FloorArguments& floor, const Piece* __restrict__ input,
                              u32 piece) {
   Piece loaded{};
-#if FLOOR_RUNS
+#if FLOOR_RANK > 0
   const u32 run = quotient(piece, floor.run_pieces);
-  const u64 start = start_of_run(floor, run);
+  const u64 start = start_of_run(floor, FLOOR_RANK, run);
   const u64 byte = sector_start(start) + u64{piece - run * floor.run_pieces.value} * sizeof(Piece);
   const bool touched = sector_start(byte) < start + floor.run_bytes;
   if (piece < floor.pieces && touched) loaded = input[byte / sizeof(Piece)];
@@ -110,7 +109,7 @@ DR_FUNCTION u32 sum_sectors(const FloorArguments& floor, u32 task) {
   while (left > 0) {
     const RunAxis& inner = floor.axes[0];
     const u32 row_end = (quotient(run, inner.length) + 1) * inner.length.value;
-    u64 start = start_of_run(floor, run);
+    u64 start = start_of_run(floor, floor.rank, run);
     for (; run < row_end && left > 0; ++run, start += inner.stride_bytes) {
       const u64 taken = lesser(floor.run_pieces.value - skipped, left);
       const u64 from = sector_start(start) + skipped * sector_bytes;
