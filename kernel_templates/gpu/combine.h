@@ -12,12 +12,11 @@ struct WordsOf {
 };
 
 /// Pairwise, so that a batch lengthens a chain of roundings by little.
-template <class Reducer, int N>
+template <class Reducer, int N, int Half = N / 2>
 DR_FUNCTION typename Reducer::State merge_batch(typename Reducer::State (&states)[N]) {
-  DR_UNROLL for (int half = N / 2; half > 0; half /= 2) {
-    DR_UNROLL for (int i = 0; i < half; ++i)
-      states[i] = Reducer::merge(states[i], states[i + half]);
-  }
+  DR_UNROLL for (int i = 0; i < Half; ++i)
+    states[i] = Reducer::merge(states[i], states[i + Half]);
+  if constexpr (Half > 1) return merge_batch<Reducer, N, Half / 2>(states);
   return states[0];
 }
 
