@@ -15,6 +15,9 @@ class CpuCompiler final : public Compiler {
                      "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing",
                      "-fno-exceptions", "-fno-rtti", "-fno-asynchronous-unwind-tables",
                      "-fvisibility=hidden", "-s", "-nostdlib", "-lm", "-lc", "-lgcc"});
+    // GCC 12 takes some addresses that its own loop optimiser has made for null pointers, decides
+    // that the function around them stores nothing, and drops the calls to it.
+    options_.emplace_back("-fno-delete-null-pointer-checks");
   }
 
   [[nodiscard]] std::string version() const override { return HostCompiler().version(); }

@@ -20,8 +20,7 @@ Runtime load_runtime() {
 }
 
 // Only the struct of properties has the target, and its layout changes between releases. All of
-// them start with the product's name and hold one more text that starts with "gfx", so we pass
-// several times the room that any needs, and search.
+// them start with the product's name and hold one more text that starts with "gfx", so we search.
 std::string target_of(int ordinal) {
   constexpr std::size_t product_name_bytes = 256;
   const VendorLibrary& library = runtime_library();
@@ -30,7 +29,7 @@ std::string target_of(int ordinal) {
   library.bind(get_properties,
                library.find(since_rocm_6) != nullptr ? since_rocm_6 : "hipGetDeviceProperties");
 
-  std::string properties(8192, '\0');
+  std::string properties(properties_room, '\0');
   runtime().check(get_properties(properties.data(), ordinal), "read the device's properties");
   for (std::size_t start = properties.find("gfx", product_name_bytes); start != std::string::npos;
        start = properties.find("gfx", start + 1)) {

@@ -21,6 +21,9 @@ inline constexpr std::uintptr_t buffer_marker = 1;
 inline constexpr std::uintptr_t size_marker = 2;
 inline constexpr std::uintptr_t amd_end_marker = 3;
 
+/// Several times the size of hipDeviceProp_t in any release.
+inline constexpr std::size_t properties_room = 8192;
+
 // CALL(member, HIP's name, parameters...)
 #define DYNREDUCE_HIP_CALLS(CALL)       \
   CALL(get_current, hipGetDevice, int*) \
