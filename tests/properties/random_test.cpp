@@ -122,6 +122,17 @@ TEST_P(EveryOperationAndType, AgreesWithTheReference) {
   }
 }
 
+using HostCompiler = PropertyTest;
+DYNREDUCE_RUN_ON(HostCompiler, 1, 0, 0);
+
+/// With its default options, GCC 12 drops the calls that merge these states.
+TEST_P(HostCompiler, KeepsTheMergesOfStatesWithFieldsOfTwoSizes) {
+  const Problem computation{
+      .type = Type::i8,
+      .operations = {{.op = Op::absmax, .indices = true}, {Op::mean}, {Op::argmin}}};
+  check_series(computation, rig().one_kernel_of_each_solver(computation, 0).back(), 0, scaled(20));
+}
+
 /// Few and small, for a GPU's memory and race checkers, which slow every launch.
 using Checkers = PropertyTest;
 DYNREDUCE_RUN_ON(Checkers, 0, 0, 1);
