@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from .figures import OURS, Comparison, Series
 
@@ -56,7 +57,8 @@ def draw(comparison: Comparison, path: Path) -> None:
     columns = min(2, len(comparison.suites))
     rows = math.ceil(len(comparison.suites) / columns)
     height = rows * (0.8 + 0.36 * len(comparison.contenders)) + 0.9
-    figure = Figure(figsize=(max(9, 6.8 * columns), height), layout="constrained")
+    layout = ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1)
+    figure = Figure(figsize=(max(9, 6.8 * columns), height), layout=layout)
     for number, suite in enumerate(comparison.suites, 1):
         draw_suite(figure.add_subplot(rows, columns, number), comparison, suite)
     figure.suptitle(f"Time over the memory-bandwidth floor on {comparison.device}", fontsize=14)
