@@ -38,6 +38,11 @@ DR_FUNCTION Out saturated(Value x) {
     return is_nan(x) ? 0 : static_cast<Out>(x);
   } else if constexpr (is_same<Value, Out>) {
     return x;
+  } else if constexpr (!DR_GPU && sizeof(Value) == 8) {
+    // Vectors have no lanes of 128 bits.
+    const bool negative = is_signed<Value> && static_cast<i64>(x) < 0;
+    return static_cast<Out>(negative ? larger<i64>(x, lowest<Out>())
+                                     : smaller<u64>(x, highest<Out>()));
   } else {
     using Both = If<sizeof(Value) == 4 && sizeof(Out) <= 4, i64, i128>;
     return static_cast<Out>(larger<Both>(smaller<Both>(x, highest<Out>()), lowest<Out>()));

@@ -40,7 +40,7 @@ class ColumnAccess {
     add_whole(states, source, whole_blocks);
     add_lanes(states, source, lanes(outputs), steps, whole_blocks);
     if (const i64 ways_left = along & (ways_ - 1); ways_left > 0) {
-      source.advance(static_cast<int>(steps));
+      source.advance(steps);
       add_lanes(states, source, ways_left * outputs * inner_length_, 1);
     }
   }

@@ -31,7 +31,7 @@ class GatherAccess {
       const i64 lanes = smaller(along, ways_) * outputs;
       const TileSource<Reducer> copies = gathered(source, steps, lanes);
       add_lanes(states, copies, lanes, steps);
-      source.advance(static_cast<int>(steps));
+      source.advance(steps);
       along -= steps * ways_;
     }
   }
@@ -54,6 +54,7 @@ class GatherAccess {
       }
     }
     source.first = copies_;
+    source.lookahead = 0;
     source.step_stride = repeats ? 0 : max_copied_lanes;
     source.end = copies_ + tile_steps * max_copied_lanes;
     return source;

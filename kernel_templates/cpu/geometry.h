@@ -61,6 +61,8 @@ struct SpanGeometry {
   i64 tiles;
   i64 split_tiles;
   Partials partials;
+  /// From an element to one that will be read a little later.
+  i64 lookahead_bytes;
 
   /// Where an output's elements start, and where each of its runs starts from there.
   Walk<max_axes> kept;

@@ -37,17 +37,15 @@ DR_FUNCTION auto widen_all(Vector<RawOf<Element>, N> raw) {
   }
 }
 
-/// With Masked, only the first few are loaded, whose bits are set in `mask`. The rest are 0, and
-/// nothing is read from `end` on.
+/// With Masked, the elements whose bits are clear in `mask` give 0.
 template <bool Masked, class Element>
-DR_FUNCTION void load_block(ValueOf<Element>* values, const Element* from, u32 mask,
-                            const void* end) {
+DR_FUNCTION void load_block(ValueOf<Element>* values, const Element* from, u32 mask) {
   constexpr int count = platform::register_bytes / sizeof(ValueOf<Element>);
   using Raw = RawOf<Element>;
   DR_UNROLL for (int first = 0; first < block_lanes; first += count) {
     Vector<Raw, count> raw;
     if constexpr (Masked) {
-      raw = platform::load_first<Raw, count>(from + first, mask >> first, end);
+      raw = platform::load_masked<Raw, count>(from + first, mask >> first);
     } else {
       raw = platform::load_vector<Vector<Raw, count>>(from + first);
     }

@@ -6,7 +6,7 @@
 
 namespace dynreduce::kernels::cpu {
 
-template <class Reducer>
+template <class Reducer, int RaggedSteps>
 class RowAccess {
  public:
   using State = typename Reducer::State;
@@ -28,7 +28,7 @@ class RowAccess {
     if (along == tile_steps * block_lanes) {
       add_whole(states, source, outputs);
     } else {
-      add_ragged(states, source, 0, outputs, {along});
+      add_ragged<RaggedSteps>(states, source, 0, outputs, {along});
     }
   }
 
@@ -46,6 +46,7 @@ class RowAccess {
 };
 
 template <class Config>
-using Rows = SpanKernel<typename Config::Reducer, RowAccess<typename Config::Reducer>>;
+using Rows =
+    SpanKernel<typename Config::Reducer, RowAccess<typename Config::Reducer, Config::loads>>;
 
 }  // namespace dynreduce::kernels::cpu

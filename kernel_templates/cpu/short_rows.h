@@ -18,13 +18,17 @@ class ShortRowAccess {
 
   DR_FUNCTION void add(States<State> states, TileSource<Reducer> source, i64 outputs, i64 along) {
     const Element* from = source.first;
+    // Each pass over the rows fetches a part of the next span, in the order of memory.
+    source.lookahead += reinterpret_cast<i64>(from) - reinterpret_cast<i64>(copies_);
     source.first = copies_;
     source.step_stride = block_lanes;
     source.block_stride = ragged_steps * block_lanes;
     DR_ROLLED for (; along > 0; along -= ragged_steps) {
-      copy_steps(from, outputs, static_cast<const Element*>(source.end));
-      add_blocks<Fill::transposed>(states, source, 0, blocks_for(outputs), {along * block_lanes});
+      copy_steps(from, outputs, source.end);
+      add_blocks<Fill::transposed, ragged_steps>(states, source, 0, blocks_for(outputs),
+                                                 {along * block_lanes});
       from += ragged_steps;
+      source.lookahead += outputs * row_bytes;
       source.position += ragged_steps * source.step_position;
     }
   }

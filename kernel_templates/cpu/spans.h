@@ -81,6 +81,7 @@ class SpanKernel {
           .step_stride = geometry.ways * geometry.run_stride,
           .block_stride = block_lanes,
           .end = input + geometry.extent,
+          .lookahead = geometry.lookahead_bytes,
           .position = static_cast<Index>(geometry.first_position + run_start.tag +
                                          done * geometry.run_position_stride),
           .step_position = static_cast<Index>(geometry.ways * geometry.run_position_stride),

@@ -14,7 +14,10 @@ struct TileSource {
   const typename Reducer::Element* first;
   i64 step_stride;
   i64 block_stride;
-  const void* end;
+  /// Nothing may be read from here on.
+  const typename Reducer::Element* end;
+  /// Bytes from each element to one that is worth fetching meanwhile.
+  i64 lookahead;
 
   Index position;
   Index step_position;
@@ -22,7 +25,7 @@ struct TileSource {
   const Index* lane_positions;
   i64 lane_positions_stride;
 
-  DR_FUNCTION void advance(int steps) {
+  DR_FUNCTION void advance(i64 steps) {
     first += steps * step_stride;
     position += steps * step_position;
   }
@@ -33,46 +36,50 @@ enum class Fill {
   whole,
   /// Each step has some first lanes.
   ragged,
-  /// A block holds its lanes one after the other, each with ragged_steps steps, of which some first
-  /// ones count.
+  /// A block holds its lanes one after the other, each with all steps, of which some first ones
+  /// count.
   transposed,
 };
 
 /// Which elements of a block's tile are present: the first `lanes` of each step, but no more than
 /// `elements` when counting through whole steps.
 struct Presence {
-  i64 elements;
+  i64 elements = tile_steps * block_lanes;
   i64 lanes = block_lanes;
 
-  [[nodiscard]] DR_FUNCTION i32 lanes_in(int step) const {
-    return static_cast<i32>(larger<i64>(smaller<i64>(elements - step * block_lanes, lanes), 0));
+  [[nodiscard]] DR_FUNCTION i64 lanes_in(int step) const {
+    return larger<i64>(smaller(elements - step * block_lanes, lanes), 0);
   }
 };
 
-template <Fill How, class Reducer>
+template <Fill How, int Steps, class Reducer>
 DR_FUNCTION void add_blocks(States<typename Reducer::State> states, TileSource<Reducer> source,
                             i64 first_block, i64 last_block, Presence presence = {}) {
-  constexpr int steps = How == Fill::whole ? tile_steps : ragged_steps;
-  i32 lanes[steps];
-  DR_UNROLL for (int step = 0; step < steps; ++step)
-    lanes[step] = presence.lanes_in(step);
+  i32 lanes[Steps];
+  i64 offsets[Steps];
+  DR_UNROLL for (int step = 0; step < Steps; ++step) {
+    lanes[step] = static_cast<i32>(presence.lanes_in(step));
+    offsets[step] = How != Fill::ragged || lanes[step] > 0 ? step * source.step_stride : 0;
+  }
 
   DR_ROLLED for (i64 block = first_block; block < last_block; ++block) {
     const auto* const from = source.first + block * source.block_stride;
     const auto* const positions = source.lane_positions + block * source.lane_positions_stride;
-    alignas(64) typename Reducer::Value values[steps * block_lanes];
-    DR_UNROLL for (int step = 0; step < steps; ++step) {
-      load_block<How == Fill::ragged>(values + step * block_lanes, from + step * source.step_stride,
-                                      (1U << lanes[step]) - 1, source.end);
+    alignas(64) typename Reducer::Value values[Steps * block_lanes];
+    DR_UNROLL for (int step = 0; step < Steps; ++step) {
+      platform::prefetch<block_lanes * sizeof *from>(from + offsets[step], source.lookahead);
+      load_block<How == Fill::ragged>(values + step * block_lanes, from + offsets[step],
+                                      (1U << lanes[step]) - 1);
     }
+    platform::forget_lanes(values);
     DR_EACH_LANE
     for (i32 i = 0; i < block_lanes; ++i) {
-      typename Reducer::template TileOf<steps> tile;
-      DR_UNROLL for (int step = 0; step < steps; ++step) {
+      typename Reducer::template TileOf<Steps> tile;
+      DR_UNROLL for (int step = 0; step < Steps; ++step) {
         tile.present[step] = How == Fill::whole || i < lanes[step];
         tile.positions[step] = positions[i] + (source.position + step * source.step_position);
         if constexpr (How == Fill::transposed) {
-          const auto value = values[i * steps + step];
+          const auto value = values[i * Steps + step];
           tile.values[step] = tile.present[step] ? value : 0;
         } else {
           tile.values[step] = values[step * block_lanes + i];
@@ -87,17 +94,46 @@ DR_FUNCTION void add_blocks(States<typename Reducer::State> states, TileSource<R
 template <class Reducer>
 DR_SHARED void add_whole(States<typename Reducer::State> states, const TileSource<Reducer>& source,
                          i64 blocks) {
-  add_blocks<Fill::whole>(states, source, 0, blocks);
+  add_blocks<Fill::whole, tile_steps>(states, source, 0, blocks);
 }
 
-/// Adds the present elements of up to a whole tile, in ragged ones.
-template <class Reducer>
+/// Where loads cannot be masked, a block near the input's end is read from a copy of its present
+/// elements. Returns the end of the blocks, from this one on, that `source` then serves.
+template <int Steps, class Reducer>
+DR_FUNCTION i64 keep_within_input(TileSource<Reducer>& source, i64 block, i64 last_block,
+                                  Presence presence, typename Reducer::Element* copy) {
+  const i64 steps = smaller<i64>((presence.elements + block_lanes - 1) / block_lanes, Steps);
+  const i64 room = source.end - source.first - (steps - 1) * source.step_stride - block_lanes;
+  if ((last_block - 1) * source.block_stride <= room) return last_block;
+  if (block * source.block_stride <= room) return block + 1;
+  DR_ROLLED for (int step = 0; step < steps; ++step) {
+    platform::copy_bytes(copy + step * block_lanes,
+                         source.first + block * source.block_stride + step * source.step_stride,
+                         presence.lanes_in(step) * sizeof *copy);
+  }
+  source.first = copy;
+  source.step_stride = block_lanes;
+  source.block_stride = 0;
+  return block + 1;
+}
+
+/// Adds the present elements of up to a whole tile, so many steps at a time.
+template <int Steps, class Reducer>
 DR_SHARED void add_ragged(States<typename Reducer::State> states, const TileSource<Reducer>& start,
                           i64 first_block, i64 last_block, Presence presence) {
   TileSource<Reducer> source = start;
-  DR_ROLLED for (; presence.elements > 0; presence.elements -= ragged_steps * block_lanes) {
-    add_blocks<Fill::ragged>(states, source, first_block, last_block, presence);
-    source.advance(ragged_steps);
+  DR_ROLLED for (; presence.elements > 0; presence.elements -= Steps * block_lanes) {
+    if constexpr (platform::has_masked_loads) {
+      add_blocks<Fill::ragged, Steps>(states, source, first_block, last_block, presence);
+    } else {
+      for (i64 block = first_block, next = 0; block < last_block; block = next) {
+        typename Reducer::Element copy[Steps * block_lanes];
+        TileSource<Reducer> safe = source;
+        next = keep_within_input<Steps>(safe, block, last_block, presence, copy);
+        add_blocks<Fill::ragged, Steps>(states, safe, block, next, presence);
+      }
+    }
+    source.advance(Steps);
   }
 }
 
@@ -107,9 +143,10 @@ DR_FUNCTION void add_lanes(States<typename Reducer::State> states,
                            const TileSource<Reducer>& source, i64 lanes, i64 steps,
                            i64 first_block = 0) {
   const i64 full = lanes / block_lanes;
-  if (first_block < full) add_ragged(states, source, first_block, full, {steps * block_lanes});
+  const i64 elements = steps * block_lanes;
+  if (first_block < full) add_ragged<ragged_steps>(states, source, first_block, full, {elements});
   if (lanes % block_lanes != 0) {
-    add_ragged(states, source, full, full + 1, {steps * block_lanes, lanes % block_lanes});
+    add_ragged<ragged_steps>(states, source, full, full + 1, {elements, lanes % block_lanes});
   }
 }
 

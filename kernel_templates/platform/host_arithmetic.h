@@ -41,8 +41,8 @@ float rough_exp2(float x);
 
 DR_FUNCTION float larger_number(float a, float b) { return (a > b) | (b != b) ? a : b; }
 DR_FUNCTION float smaller_number(float a, float b) { return (a < b) | (b != b) ? a : b; }
-DR_FUNCTION float larger_or_nan(float a, float b) { return (a > b) | (a != a) ? a : b; }
-DR_FUNCTION float smaller_or_nan(float a, float b) { return (a < b) | (a != a) ? a : b; }
+DR_FUNCTION float larger_or_nan(float a, float b) { return !(a <= b) & (b == b) ? a : b; }
+DR_FUNCTION float smaller_or_nan(float a, float b) { return !(a >= b) & (b == b) ? a : b; }
 
 DR_FUNCTION float half_to_float(u16 bits) {
   const u32 sign = (bits & 0x8000U) << 16;

@@ -49,55 +49,74 @@ DR_FUNCTION void copy_registers(void* to, const void* from) {
   }
 }
 
+/// A hint, which reads nothing, so the address may be any.
+template <int Bytes>
+DR_FUNCTION void prefetch(const void* address, i64 offset) {
+  const u64 start = reinterpret_cast<u64>(address) + offset;
+  DR_UNROLL for (int line = 0; line < Bytes; line += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(start + line));
+  }
+}
+
 /// Inlined, a copy of a few bytes may become a string instruction, which is slow to start.
 DR_SHARED inline void copy_bytes(void* to, const void* from, u64 bytes) {
   __builtin_memcpy(to, from, bytes);
 }
 
-/// Loads the lanes whose bit in `mask` is set, which are the first ones, and gives 0 for the rest.
-/// It reads nothing from `end` on.
+inline constexpr bool has_masked_loads = register_bytes == 64;
+
+/// Loads the lanes whose bit in `mask` is set, and gives 0 for the rest. Without masked loads it
+/// reads them all.
 template <class T, int N>
-DR_FUNCTION Vector<T, N> load_first(const void* from, u32 mask, const void* end) {
-  Vector<T, N> vector{};
-  if constexpr (register_bytes == 64) {
+DR_FUNCTION Vector<T, N> load_masked(const void* from, u32 mask) {
+  Vector<T, N> vector;
+  if constexpr (has_masked_loads) {
     const auto& memory = *static_cast<const char(*)[sizeof vector]>(from);
     asm("vmovdqu%c3 %1, %0%{%2%}%{z%}"
         : "=v"(vector)
         : "m"(memory), "Yk"(static_cast<u16>(mask)), "i"(8 * sizeof(T)));
-  } else if (static_cast<const char*>(end) - static_cast<const char*>(from) >= i64{sizeof vector})
-      [[likely]] {
-    Vector<T, N> bits;
+  } else {
+    Vector<T, N> bits{};
     DR_UNROLL for (int i = 0; i < N; ++i)
       bits[i] = static_cast<T>(1 << i);
     vector = load_vector<Vector<T, N>>(from) & ((bits & static_cast<T>(mask)) != 0);
-  } else {
-    Vector<T, N> some{};
-    copy_bytes(&some, from, sizeof(T) * __builtin_ctz(~(mask & ((1U << N) - 1))));
-    vector = some;
   }
   return vector;
+}
+
+/// Between filling an array and a loop over its lanes. Clang would carry the first lane into the
+/// loop, which then no longer vectorises.
+template <class Array>
+DR_FUNCTION void forget_lanes([[maybe_unused]] Array& array) {
+#if defined(__clang__)
+  asm("" : "+m"(array));
+#endif
 }
 
 /// Extends integers of 8 or 16 bits to 32, by their sign if they have one.
 template <class T, int N>
 DR_FUNCTION Vector<u32, N> extended(Vector<T, N> narrow) {
-  if constexpr (register_bytes >= 32) {
-    constexpr bool has_sign = static_cast<T>(-1) < 0;
-    Vector<u32, N> wide;
-    if constexpr (sizeof(T) == 2 && has_sign) asm("vpmovsxwd %1, %0" : "=v"(wide) : "vm"(narrow));
-    if constexpr (sizeof(T) == 2 && !has_sign) asm("vpmovzxwd %1, %0" : "=v"(wide) : "vm"(narrow));
-    if constexpr (sizeof(T) == 1 && has_sign) asm("vpmovsxbd %1, %0" : "=v"(wide) : "vm"(narrow));
-    if constexpr (sizeof(T) == 1 && !has_sign) asm("vpmovzxbd %1, %0" : "=v"(wide) : "vm"(narrow));
-    return wide;
-  } else {
-    return __builtin_convertvector(narrow, Vector<u32, N>);
-  }
+#if defined(__AVX2__) && !defined(__clang__)
+  // g++ 12 would extend them in halves, or one at a time.
+  constexpr bool has_sign = static_cast<T>(-1) < 0;
+  Vector<u32, N> wide;
+  if constexpr (sizeof(T) == 2 && has_sign) asm("vpmovsxwd %1, %0" : "=v"(wide) : "vm"(narrow));
+  if constexpr (sizeof(T) == 2 && !has_sign) asm("vpmovzxwd %1, %0" : "=v"(wide) : "vm"(narrow));
+  if constexpr (sizeof(T) == 1 && has_sign) asm("vpmovsxbd %1, %0" : "=v"(wide) : "vm"(narrow));
+  if constexpr (sizeof(T) == 1 && !has_sign) asm("vpmovzxbd %1, %0" : "=v"(wide) : "vm"(narrow));
+  return wide;
+#else
+  return __builtin_convertvector(narrow, Vector<u32, N>);
+#endif
 }
 
 template <int N>
 DR_FUNCTION Vector<float, N> halves_to_floats(Vector<u16, N> halves) {
   Vector<float, N> floats;
-#if defined(__F16C__)
+#if defined(__F16C__) && defined(__clang__)
+  // Offered the choice, Clang would always pass the operand through memory.
+  asm("vcvtph2ps %1, %0" : "=v"(floats) : "v"(halves));
+#elif defined(__F16C__)
   asm("vcvtph2ps %1, %0" : "=v"(floats) : "vm"(halves));
 #else
   using Words = Vector<i32, N>;

@@ -11,7 +11,7 @@ class CpuCompiler final : public Compiler {
     // Neither errno nor exception flags are ever read, and keeping them stops loops from being
     // vectorised. No value changes without them.
     options_.insert(options_.end(),
-                    {"-std=c++20", "-O2", "-ftree-vectorize", "-ffp-contract=off",
+                    {"-std=c++20", "-w", "-O2", "-ftree-vectorize", "-ffp-contract=off",
                      "-fno-math-errno", "-fno-trapping-math", "-fno-strict-aliasing",
                      "-fno-exceptions", "-fno-rtti", "-fno-asynchronous-unwind-tables",
                      "-fvisibility=hidden", "-s", "-nostdlib", "-lm", "-lc", "-lgcc"});

@@ -52,6 +52,9 @@ class ColumnsSolver final : public SpanSolver {
     if (run.stride == row_lanes && spans.span_outputs == spans.line_outputs) {
       spans.ways = ways_to_join(shape, row_lanes, run.length);
     }
+    spans.lookahead_bytes = spans.ways * run.stride * shape.element_bytes <= page_bytes / 4
+                                ? one_stream_lookahead
+                                : each_stream_lookahead;
     const auto per_output = [&](i64 merges) {
       return static_cast<double>(merges) / static_cast<double>(spans.span_outputs);
     };

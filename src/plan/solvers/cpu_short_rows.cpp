@@ -24,6 +24,7 @@ class ShortRowsSolver final : public SpanSolver {
                                      std::min(max_copied_lanes, shape.max_lanes));
     return Spans{.line_outputs = shape.kept[0].length,
                  .span_outputs = even_pieces(shape.kept[0].length, most, block_lanes),
+                 .lookahead_bytes = one_stream_lookahead,
                  .access_cycles = 4,
                  .whole_tiles = false};
   }

@@ -79,11 +79,11 @@ double estimated_us(const Task& task, const Shape& shape, const Spans& spans,
   const Effort effort = effort_of(task.reduction.computation);
   const i64 steps = ceil_div(division.run.length, spans.ways);
   const i64 whole = spans.whole_tiles ? division.run.length / (spans.ways * tile_steps) : 0;
-  const i64 ragged = ceil_div(steps - whole * tile_steps, ragged_steps);
+  const i64 ragged = ceil_div(steps - whole * tile_steps, spans.ragged_steps);
   const auto real = [](i64 n) { return static_cast<double>(n); };
   const double per_block_step = spans.access_cycles + effort.per_element / instructions_per_cycle;
   const double per_block_run =
-      real(whole * tile_steps + ragged * (ragged_steps + 1)) * per_block_step +
+      real(whole * tile_steps + ragged * (spans.ragged_steps + 1)) * per_block_step +
       real(whole + ragged) * (2 + effort.per_tile / instructions_per_cycle);
   const i64 blocks = ceil_div(spans.ways * spans.span_outputs * division.inner.length, block_lanes);
   const double per_span = cycles_per_span + real(division.tiles) * cycles_per_tile +
@@ -126,13 +126,11 @@ Launch merge_launch(const Task& task, const Shape& shape, const kernels::cpu::Sp
 
 }  // namespace
 
-Shape::Shape(const Task& task)
+Shape::Shape(const Task& task, bool wide_index)
     : outputs(task.reduction.outputs),
       count(task.reduction.count),
       element_bytes(static_cast<i64>(size_of(task.reduction.computation.input))),
-      // Offsets in the input always have 64 bits. Only positions and outputs are counted in Index.
-      wide(std::max({count, task.reduction.values.extent(), task.reduction.indices.extent()}) >=
-           i64{1} << 31),
+      wide(wide_index),
       state_bytes(dynreduce::state_bytes(task.reduction.computation, wide)),
       max_lanes(kernels::cpu::max_lanes(state_bytes)) {
   for (const Axis& axis : task.layout.axes) (axis.reduced ? reduced : kept).push_back(axis);
@@ -150,30 +148,43 @@ double merge_cycles(const Task& task) {
 }
 
 Offer SpanSolver::offer(const Task& task) const {
-  const Shape shape(task);
-  const Fit fitted = fit(task, shape);
-  if (const auto* refusal = std::get_if<std::string_view>(&fitted)) return {.refusal = *refusal};
-  const auto& spans = std::get<Spans>(fitted);
-  const Division division(shape, spans);
+  // Offsets in the input always have 64 bits. Only positions and outputs are counted in Index.
+  const Reduction& reduction = task.reduction;
+  const bool needs_wide = std::max({reduction.count, reduction.values.extent(),
+                                    reduction.indices.extent()}) >= i64{1} << 31;
   Offer offer;
-  offer.choices.push_back({.variant = {.family = &family_, .wide = shape.wide},
-                           .width = spans.span_outputs,
-                           .depth = spans.ways,
-                           .splits = best_splits(shape, spans, division),
-                           .estimated_us = estimated_us(task, shape, spans, division)});
-  if (!task.exhaustive) return offer;
-  for (const i64 wanted : {1, 3, 40}) {
-    Choice other = offer.choices.front();
-    other.splits = feasible_splits(division, wanted);
-    if (std::ranges::count(offer.choices, other.splits, &Choice::splits) == 0) {
-      offer.choices.push_back(other);
-    }
-  }
+  if (!needs_wide) add_choices(task, false, offer);
+  if (needs_wide || task.exhaustive) add_choices(task, true, offer);
   return offer;
 }
 
+void SpanSolver::add_choices(const Task& task, bool wide, Offer& offer) const {
+  const Shape shape(task, wide);
+  const Fit fitted = fit(task, shape);
+  if (const auto* refusal = std::get_if<std::string_view>(&fitted)) {
+    offer.refusal = *refusal;
+    return;
+  }
+  const auto& spans = std::get<Spans>(fitted);
+  const Division division(shape, spans);
+  Choice choice{.variant = {.family = &family_, .loads = spans.ragged_steps, .wide = wide},
+                .width = spans.span_outputs,
+                .depth = spans.ways,
+                .splits = best_splits(shape, spans, division),
+                .estimated_us = estimated_us(task, shape, spans, division)};
+  offer.choices.push_back(choice);
+  if (!task.exhaustive) return;
+  for (const i64 wanted : {1, 3, 40}) {
+    choice.splits = feasible_splits(division, wanted);
+    const auto same = [&](const Choice& other) {
+      return other.splits == choice.splits && other.variant == choice.variant;
+    };
+    if (std::ranges::none_of(offer.choices, same)) offer.choices.push_back(choice);
+  }
+}
+
 Schedule SpanSolver::schedule(const Task& task, const Choice& choice) const {
-  const Shape shape(task);
+  const Shape shape(task, choice.variant.wide);
   const Spans spans = std::get<Spans>(fit(task, shape));
   const Division division(shape, spans);
   const kernels::cpu::SpanGeometry geometry{
@@ -195,6 +206,7 @@ Schedule SpanSolver::schedule(const Task& task, const Choice& choice) const {
       .tiles = division.tiles,
       .split_tiles = ceil_div(division.tiles, choice.splits),
       .partials = {choice.splits, round_up(shape.outputs, block_lanes)},
+      .lookahead_bytes = spans.lookahead_bytes,
       .kept = walk_over<max_axes>(shape.kept, true),
       .runs = walk_over<max_axes>(axes_of_runs(shape, spans), true),
       .map = output_map<max_axes>(task.reduction, task.layout, shape.wide)};
@@ -211,10 +223,11 @@ Schedule SpanSolver::schedule(const Task& task, const Choice& choice) const {
 
 std::vector<Variant> SpanSolver::variants(const Computation& /*computation*/,
                                           const DeviceInfo& /*device*/) const {
-  return {{.family = &family_},
-          {.family = &merge_family},
-          {.family = &family_, .wide = true},
-          {.family = &merge_family, .wide = true}};
+  std::vector<Variant> variants{{.family = &merge_family},
+                                {.family = &merge_family, .wide = true},
+                                {.family = &family_, .loads = ragged_steps, .wide = true}};
+  for (const int steps : ragged_sizes()) variants.push_back({.family = &family_, .loads = steps});
+  return variants;
 }
 
 }  // namespace dynreduce::cpu

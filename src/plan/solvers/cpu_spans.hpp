@@ -17,9 +17,13 @@ using kernels::cpu::tile_steps;
 inline constexpr i64 max_copied_lanes = kernels::cpu::max_copied_lanes;
 inline constexpr i64 page_bytes = 4096;
 
+/// How far ahead a single stream of reads is fetched, and each of several streams.
+inline constexpr i64 one_stream_lookahead = 2 * page_bytes;
+inline constexpr i64 each_stream_lookahead = 512;
+
 /// A task as the CPU solvers see it.
 struct Shape {
-  explicit Shape(const Task& task);
+  Shape(const Task& task, bool wide_index);
 
   /// Both innermost first, and never empty: an axis of length 1 stands in.
   std::vector<Axis> kept;
@@ -40,6 +44,8 @@ struct Spans {
   i64 ways = 1;
   i64 line_outputs = 1;
   i64 span_outputs = 1;
+  i64 lookahead_bytes = 0;
+  int ragged_steps = kernels::cpu::ragged_steps;
 
   /// Cycles beyond the operations' own: for each block of elements, and for each output.
   double access_cycles = 0;
@@ -67,7 +73,10 @@ class SpanSolver : public Solver {
                                               const DeviceInfo& device) const final;
 
  private:
+  void add_choices(const Task& task, bool wide, Offer& offer) const;
   [[nodiscard]] virtual Fit fit(const Task& task, const Shape& shape) const = 0;
+  /// The sizes of ragged tile that its spans can have, with a 32-bit Index.
+  [[nodiscard]] virtual std::vector<int> ragged_sizes() const { return {ragged_steps}; }
 
   const Family& family_;
 };
