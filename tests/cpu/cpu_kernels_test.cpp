@@ -1,0 +1,150 @@
+// What is particular to kernels on the CPU. tests/properties checks their results at large.
+#include <algorithm>
+#include <cfenv>
+#include <memory>
+#include <vector>
+
+#include "api/state.hpp"
+#include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/cpu_targets.hpp"
+#include "backend/cpu/host_compiler.hpp"
+#include "cpu/cpu_test.hpp"
+#include "support/placed_trial.hpp"
+#include "support/problems.hpp"
+#include "tooling/candidates.hpp"
+
+namespace dynreduce::test {
+namespace {
+
+Engine cpu_engine_with_threads(int threads) {
+  const WithVariable count("DYNREDUCE_THREADS", std::to_string(threads));
+  return Engine({.backend = Backend::cpu});
+}
+
+std::vector<float> float_sums(const Engine& engine, const std::vector<float>& input, i64 columns,
+                              const Axes& axes) {
+  const Problem problem{
+      .lengths = {std::ssize(input) / columns, columns}, .axes = axes, .operations = {{Op::sum}}};
+  const std::vector<i64> lengths = output_lengths(problem);
+  std::vector<float> sums(lengths.empty() ? 1 : lengths[0]);
+  engine.reduce(problem, input.data(), {.values = sums.data()});
+  return sums;
+}
+
+TEST(CpuKernels, GiveTheSameBitsWithAnyNumberOfThreads) {
+  Random random(1);
+  std::vector<float> input(3'003'000);
+  for (float& x : input) x = static_cast<float>(random.fraction() - 0.5);
+  const Engine alone = cpu_engine_with_threads(1);
+  for (const int threads : {2, 5}) {
+    const Engine shared = cpu_engine_with_threads(threads);
+    for (const i64 columns : {3, 1001}) {
+      for (const Axes& axes : {Axes{}, Axes{0}, Axes{1}}) {
+        EXPECT_TRUE(float_sums(shared, input, columns, axes) ==
+                    float_sums(alone, input, columns, axes))
+            << threads << " threads, " << columns << " columns";
+      }
+    }
+  }
+}
+
+TEST(CpuKernels, RunAndCompileAfterAFork) {
+  const WithVariable uncached("DYNREDUCE_CACHE", "off");
+  const Engine engine = cpu_engine_with_threads(3);
+  const std::vector<float> ones(1'000'000, 1);
+  const auto sums_are = [&](float sum, const Axes& axes) {
+    return std::ranges::count(float_sums(engine, ones, 500'000, axes), sum) *
+               static_cast<i64>(sum) ==
+           std::ssize(ones);
+  };
+  ASSERT_TRUE(sums_are(2, {0}));
+  EXPECT_TRUE(holds_in_forked_child([&] { return sums_are(2, {0}) && sums_are(1e6, {}); }));
+  EXPECT_TRUE(sums_are(2, {0}));
+}
+
+TEST(CpuKernels, IgnoreAndKeepTheCallersFloatingPointModes) {
+  const Engine engine = cpu_engine_with_threads(2);
+  const std::vector<float> subnormals(1 << 16, 0x1p-149F);
+  const std::vector<float> inexact{1, 0x1p-30F};
+  std::fenv_t before{};
+  std::fegetenv(&before);
+  std::fesetround(FE_UPWARD);
+#if defined(__x86_64__)
+  constexpr unsigned flush_to_zero = 0x8040;
+  __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | flush_to_zero);
+#endif
+  const float tiny = float_sums(engine, subnormals, 1, {})[0];
+  const float rounded = float_sums(engine, inexact, 1, {})[0];
+#if defined(__x86_64__)
+  EXPECT_EQ(__builtin_ia32_stmxcsr() & flush_to_zero, flush_to_zero);
+#endif
+  EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  std::fesetenv(&before);
+  EXPECT_EQ(tiny, 0x1p-133F);
+  EXPECT_EQ(rounded, 1);
+}
+
+/// This processor, passed off as one with a lesser instruction set.
+class LesserProcessor final : public Device {
+ public:
+  explicit LesserProcessor(const std::string& target) : info_(describe_cpu_target(target)) {}
+
+  [[nodiscard]] const DeviceInfo& info() const override { return info_; }
+  std::unique_ptr<Kernel> load(const Binary& binary) override { return real_->load(binary); }
+  void* allocate_on(Stream stream, std::size_t bytes) override {
+    return real_->allocate_on(stream, bytes);
+  }
+  void free_on(Stream stream, void* memory) noexcept override { real_->free_on(stream, memory); }
+  DeviceServices& services() override { return real_->services(); }
+
+ private:
+  DeviceInfo info_;
+  std::unique_ptr<Device> real_ = open_cpu_device(0);
+};
+
+/// One kernel for each way of widening and of narrowing, and one for each other solver.
+void check_loads_of_target(const std::string& target) {
+  const Engine engine = detail::Access::engine_on(std::make_unique<LesserProcessor>(target),
+                                                  make_cpu_compiler(target));
+  Random random(1);
+  const std::vector<std::pair<std::string_view, Problem>> kernels{
+      {"rows", {.type = Type::f16, .operations = {{Op::sum}}}},
+      {"columns", {.type = Type::i8, .operations = {{Op::argmax}}}},
+      {"columns", {.type = Type::f64, .operations = {{Op::max}}}},
+      {"short-rows", {.type = Type::bf16, .operations = {{Op::sum}}}},
+      {"general", {.type = Type::f8e4m3, .operations = {{Op::sum}}}}};
+  for (const auto& [solver, computation] : kernels) {
+    int runs = 0;
+    for (int shape = 0; shape < 60; ++shape) {
+      const Trial trial = random_trial(random, with_random_shape(random, computation, 3000));
+      for (const Candidate& candidate : candidates_of(trial.problem, describe_cpu_target(target))) {
+        if (candidate.solver->name() != solver) continue;
+        const auto results =
+            PlacedTrial(engine, trial).run(prepare(engine, trial.problem, candidate));
+        ASSERT_EQ(faults_of(trial, results), "")
+            << target << " " << solver << " " << text_of(trial);
+        ++runs;
+      }
+    }
+    EXPECT_GT(runs, 5) << solver;
+  }
+}
+
+TEST(CpuKernels, AreRightWithEachLesserInstructionSet) {
+  const std::vector<std::string> targets = open_cpu_device(0)->fallback_targets();
+  if (targets.empty()) GTEST_SKIP() << "this processor has the least target";
+  for (const std::string& target : targets) check_loads_of_target(target);
+}
+
+TEST(CpuKernels, AreRightWithClang) {
+  const WithVariable clang("DYNREDUCE_CXX", "clang++");
+  if (throws(Error::Kind::unavailable, "", [] { HostCompiler(); })) {
+    GTEST_SKIP() << "clang++ is not installed";
+  }
+  std::vector<std::string> targets = runnable_cpu_targets();
+  targets.resize(std::min<std::size_t>(targets.size(), 2));
+  for (const std::string& target : targets) check_loads_of_target(target);
+}
+
+}  // namespace
+}  // namespace dynreduce::test
