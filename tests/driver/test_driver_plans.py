@@ -1,9 +1,11 @@
 """--explain and --emit, which need no device."""
 
+import ctypes
 import json
 import re
 import struct
 
+import numpy as np
 import pytest
 
 TARGETS = {"gfx90a": "hip", "sm_90": "cuda", "x86-64-v3": "cpu"}
@@ -70,3 +72,21 @@ def test_emit(anywhere, arch):
         assert struct.pack("d", 2.5) in arguments
         assert set(launch["pointers"]) == {"input", "workspace", "output", "indices"}
         assert all(arguments[at : at + 8] == bytes(8) for at in launch["pointers"].values())
+
+
+def test_emitted_launches_compute_the_result(cpu):
+    cpu.run("-D 3,400000 -R 1 --emit kernels")
+    launches = json.loads((cpu.folder / "kernels/launches.json").read_text())
+    buffers = {
+        "input": (np.arange(1_200_000) % 7).astype("f4").reshape(3, -1),
+        "output": np.empty(3, "f4"),
+        "workspace": np.empty(launches[0]["workspace_bytes"], "u1"),
+    }
+    for launch in launches:
+        arguments = np.frombuffer(bytes.fromhex(launch["arguments"]), "u8").copy()
+        for name, offset in launch["pointers"].items():
+            arguments[offset // 8] = buffers[name].ctypes.data
+        kernel = ctypes.CDLL(str(cpu.folder / "kernels" / launch["binary"]))[launch["entry"]]
+        for task in range(launch["grid"][0]):
+            kernel(ctypes.c_void_p(arguments.ctypes.data), task)
+    np.testing.assert_array_equal(buffers["output"], buffers["input"].sum(1))
