@@ -38,6 +38,6 @@ awk '
 status=0
 for mode in dynamic static; do summarise $mode || status=1; done
 ((status == 0)) || exit 1
-awk -v title="$title" -f "$scripts/compare-plot.awk" "$scratch/both.txt" >"$scratch/plot.svg"
+awk -v title="$title" -f "$root/scripts/compare-plot.awk" "$scratch/both.txt" >"$scratch/plot.svg"
 cp "$scratch/plot.svg" "$plot"
 echo "plot: $plot"

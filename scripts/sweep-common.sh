@@ -2,8 +2,8 @@
 # What sweep-dynamic.sh, sweep-static.sh and compare.sh share. They source it.
 
 export LC_ALL=C
-scripts=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-build=${DYNREDUCE_BUILD_DIR:-$(dirname "$scripts")/build}
+# shellcheck source=scripts/common.sh
+source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 driver=$build/host/driver_online/reduce_driver_online
 
 # The script sets `synopsis`, and `accepts` to any of "miopen" and "plot".

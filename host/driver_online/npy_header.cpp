@@ -195,8 +195,8 @@ NpyHeader read_npy_header(const ByteReader& read) {
 
   const std::string size_field = read_header_part(read, major == 1 ? 2 : 4);
   std::size_t size = 0;
-  for (auto byte = size_field.rbegin(); byte != size_field.rend(); ++byte) {
-    size = size << 8 | static_cast<unsigned char>(*byte);
+  for (std::size_t i = 0; i < size_field.size(); ++i) {
+    size |= std::size_t{static_cast<unsigned char>(size_field[i])} << (8 * i);
   }
   if (size > npy_header_limit) {
     refuse("the header claims {} bytes; at most {} are allowed", size, npy_header_limit);

@@ -68,9 +68,7 @@ void check_output_paths(const std::vector<std::string>& outputs, const std::stri
 
 OutputFiles::~OutputFiles() {
   for (const Staged& file : staged_) unlink(file.temporary.c_str());
-  for (auto folder = made_folders_.rbegin(); folder != made_folders_.rend(); ++folder) {
-    rmdir(folder->c_str());
-  }
+  for (; !made_folders_.empty(); made_folders_.pop_back()) rmdir(made_folders_.back().c_str());
 }
 
 void OutputFiles::make_folder(const std::string& path) {

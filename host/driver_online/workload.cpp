@@ -107,6 +107,7 @@ DeviceBuffer Workload::allocate_input() const {
 std::vector<Workload::Result> Workload::allocate_results() const {
   Device& device = device_of(engine_);
   std::vector<Result> results;
+  results.reserve(reduction_.computation.operations.size());
   for (const OperationSpec& spec : reduction_.computation.operations) {
     results.push_back({{device, spec.output, reduction_.outputs},
                        {device, spec.index_type, spec.indices ? reduction_.outputs : 0}});

@@ -93,7 +93,7 @@ def test_bad_usage(anywhere, line):
     ],
 )
 def test_too_large_for_memory(driver, sizes):
-    assert "memory" in driver.fails(f"{sizes} --output y.npy")
+    assert "memory" in driver.fails(f"{sizes} --output y.npy").lower()
 
 
 def test_missing_device(driver):
