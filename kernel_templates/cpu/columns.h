@@ -1,5 +1,6 @@
-// The lanes are neighbours in memory: kept columns, with any short reduced axis below them. Narrow
-// rows are joined into one span, as ways. A whole array is thus one column with many ways.
+// The lanes are neighbours in memory: kept columns, with any short reduced axis or small gap
+// between them. Narrow rows are joined into one span, as ways. A whole array is one column with
+// many ways.
 #pragma once
 
 #include "kernel_templates/cpu/spans.h"
@@ -14,20 +15,20 @@ class ColumnAccess {
 
   DR_FUNCTION explicit ColumnAccess(const SpanGeometry& geometry)
       : ways_(geometry.ways),
+        inner_pitch_(geometry.inner_pitch),
         inner_length_(geometry.inner_length),
         lanes_differ_(geometry.inner_position_stride != 0 ||
                       (ways_ > 1 && geometry.run_position_stride != 0)) {
     if (!lanes_differ_) return;
-    i64 lane = 0;
-    for (i64 output = 0; output < geometry.span_outputs; ++output) {
-      DR_ROLLED for (i64 i = 0; i < inner_length_; ++i) {
-        positions_[lane++] = i * geometry.inner_position_stride;
-      }
+    const i64 way_lanes = geometry.span_outputs * inner_pitch_;
+    DR_ROLLED for (i64 lane = 0, inner = 0; lane < way_lanes; ++lane) {
+      positions_[lane] = inner * geometry.inner_position_stride;
+      inner = inner + 1 == inner_pitch_ ? 0 : inner + 1;
     }
-    repeat_for_ways(positions_, lane, ways_, geometry.run_position_stride);
+    repeat_for_ways(positions_, way_lanes, ways_, geometry.run_position_stride);
   }
 
-  [[nodiscard]] DR_FUNCTION i64 lanes(i64 outputs) const { return ways_ * outputs * inner_length_; }
+  [[nodiscard]] DR_FUNCTION i64 lanes(i64 outputs) const { return lanes_of(ways_, outputs); }
 
   DR_FUNCTION void add(States<State> states, TileSource<Reducer> source, i64 outputs,
                        i64 along) const {
@@ -41,24 +42,33 @@ class ColumnAccess {
     add_lanes(states, source, lanes(outputs), steps, whole_blocks);
     if (const i64 ways_left = along & (ways_ - 1); ways_left > 0) {
       source.advance(steps);
-      add_lanes(states, source, ways_left * outputs * inner_length_, 1);
+      add_lanes(states, source, lanes_of(ways_left, outputs), 1);
     }
   }
 
   DR_FUNCTION void fold(States<State> states, i64 outputs) const {
-    fold_ways<Reducer>(states, outputs * inner_length_, ways_);
-    if (inner_length_ == 1) return;
+    fold_ways<Reducer>(states, outputs * inner_pitch_, ways_);
+    if (inner_pitch_ == 1) return;
     DR_ROLLED for (i64 output = 0; output < outputs; ++output) {
-      State state = states.get(output * inner_length_);
-      DR_ROLLED for (i64 i = 1; i < inner_length_; ++i) {
-        state = Reducer::merge(state, states.get(output * inner_length_ + i));
+      const i64 first = output * inner_pitch_;
+      DR_ROLLED for (i64 left = inner_length_; left > 1; left -= left / 2) {
+        DR_ROLLED for (i64 i = 0; i < left / 2; ++i) {
+          states.set(first + i,
+                     Reducer::merge(states.get(first + i), states.get(first + left - 1 - i)));
+        }
       }
-      states.set(output, state);
+      states.set(output, states.get(first));
     }
   }
 
  private:
+  /// The last gap is left out, since it may lie beyond the input.
+  [[nodiscard]] DR_FUNCTION i64 lanes_of(i64 ways, i64 outputs) const {
+    return (ways * outputs - 1) * inner_pitch_ + inner_length_;
+  }
+
   i64 ways_;
+  i64 inner_pitch_;
   i64 inner_length_;
   bool lanes_differ_;
   alignas(64) typename Reducer::Index positions_[max_lanes(sizeof(State))];

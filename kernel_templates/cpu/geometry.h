@@ -49,7 +49,9 @@ struct SpanGeometry {
 
   /// Elements of the run in one step. A power of two.
   i64 ways;
-  /// A short reduced axis that lies within the span, below the kept one. Its length is 1 if none.
+  /// In the columns kernel, each way of an output has `inner_pitch` lanes. The first `inner_length`
+  /// are a short reduced axis, or one element. The rest lie in the gaps of a view, and are ignored.
+  i64 inner_pitch;
   i64 inner_length;
   i64 inner_position_stride;
 
@@ -61,6 +63,9 @@ struct SpanGeometry {
   i64 tiles;
   i64 split_tiles;
   Partials partials;
+  /// Not 0 if a tile takes its steps from eight stretches of the run, rather than from one. Several
+  /// long streams are read faster than one.
+  i64 spread;
   /// From an element to one that will be read a little later.
   i64 lookahead_bytes;
 

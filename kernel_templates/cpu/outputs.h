@@ -6,7 +6,7 @@
 
 namespace dynreduce::kernels::cpu {
 
-/// One block of finished results, as they are stored where outputs are packed and unscaled.
+/// One block of finished results, unscaled and in the types of their outputs.
 template <class Results>
 struct OutputBlock;
 
@@ -17,6 +17,7 @@ struct OutputBlock<Result<Op, Out, IndexOut, OneNan>> {
   using Value = If<is_same<Out, F16>, float, Out>;
 
   alignas(64) Value values[block_lanes];
+  alignas(32) u16 halves[block_lanes];
   alignas(64) If<located, IndexOut, u8> indices[block_lanes];
 
   DR_FUNCTION void finish(i64 lane, typename Op::State state, const Totals& totals,
@@ -30,20 +31,29 @@ struct OutputBlock<Result<Op, Out, IndexOut, OneNan>> {
     }
   }
 
-  DR_FUNCTION void write(const Destination* to, i64 first, i64 count) const {
+  DR_FUNCTION void narrow() {
     if constexpr (is_same<Out, F16>) {
-      alignas(32) u16 halves[block_lanes];
       DR_UNROLL for (int i = 0; i < block_lanes; i += platform::register_bytes / 4) {
         platform::floats_to_halves(values + i, halves + i);
       }
-      copy(halves, to->values, first, count);
-    } else {
-      copy(values, to->values, first, count);
     }
+  }
+
+  DR_FUNCTION void write(const Destination* to, i64 first, i64 count) const {
+    copy(stored(), to->values, first, count);
     if constexpr (located) copy(indices, to->indices, first, count);
   }
 
+  DR_FUNCTION void write_one(const Destination* to, i64 lane, i64 value_at, i64 index_at) const {
+    static_cast<Out*>(to->values)[value_at] = stored()[lane];
+    if constexpr (located) static_cast<IndexOut*>(to->indices)[index_at] = indices[lane];
+  }
+
  private:
+  [[nodiscard]] DR_FUNCTION const Out* stored() const {
+    return static_cast<const Out*>(is_same<Out, F16> ? static_cast<const void*>(halves) : values);
+  }
+
   template <class Finished>
   DR_FUNCTION static Value converted(Finished value) {
     if constexpr (is_same<Out, F16>) return to_output<float, OneNan>(to_odd_float(value));
@@ -71,9 +81,19 @@ struct OutputBlock<ResultPair<First, Rest>> {
     tail.finish(lane, state.rest, totals, to + 1);
   }
 
+  DR_FUNCTION void narrow() {
+    head.narrow();
+    tail.narrow();
+  }
+
   DR_FUNCTION void write(const Destination* to, i64 first, i64 count) const {
     head.write(to, first, count);
     tail.write(to + 1, first, count);
+  }
+
+  DR_FUNCTION void write_one(const Destination* to, i64 lane, i64 value_at, i64 index_at) const {
+    head.write_one(to, lane, value_at, index_at);
+    tail.write_one(to + 1, lane, value_at, index_at);
   }
 };
 
@@ -85,7 +105,7 @@ template <class Reducer>
 DR_SHARED void write_outputs(States<typename Reducer::State> states,
                              const typename Reducer::Bound& bound, const OutputMap<max_axes>& map,
                              i64 first, i64 count) {
-  if (map.packed == 0 || bound.buffers.scaled != 0) {
+  if (bound.buffers.scaled != 0) {
     DR_ROLLED for (i64 i = 0; i < count; ++i)
       Reducer::store(states.get(i), bound, map, first + i);
     return;
@@ -101,7 +121,15 @@ DR_SHARED void write_outputs(States<typename Reducer::State> states,
     for (i32 i = 0; i < block_lanes; ++i) {
       block.finish(i, states.get(done + i), {count_each, i < backwards_lanes}, own.destinations);
     }
-    block.write(own.destinations, first + done, count - done);
+    block.narrow();
+    if (map.packed != 0) {
+      block.write(own.destinations, first + done, count - done);
+      continue;
+    }
+    DR_ROLLED for (i64 i = 0; i < smaller<i64>(count - done, block_lanes); ++i) {
+      const auto place = Reducer::place_of(map, first + done + i);
+      block.write_one(own.destinations, i, place.offset, place.tag);
+    }
   }
 }
 

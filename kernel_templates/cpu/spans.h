@@ -70,27 +70,36 @@ class SpanKernel {
     i64 run = first_tile == 0 ? 0 : first_tile / geometry.run_tiles;
     i64 done = (first_tile - run * geometry.run_tiles) * tile_length;
     Place<u64> run_start = run == 0 ? Place<u64>{} : place_of(geometry.runs, run);
-    DR_ROLLED for (i64 left = smaller(geometry.split_tiles, geometry.tiles - first_tile); left > 0;
-                   --left) {
+    i64 left = smaller(geometry.split_tiles, geometry.tiles - first_tile);
+    DR_ROLLED while (left > 0) {
       if (done >= geometry.run_length) {
         done = 0;
         run_start = place_of(geometry.runs, ++run);
       }
-      const TileSource<Reducer> source{
-          .first = span_start + run_start.offset + done * geometry.run_stride,
-          .step_stride = geometry.ways * geometry.run_stride,
-          .block_stride = block_lanes,
-          .end = input + geometry.extent,
-          .lookahead = geometry.lookahead_bytes,
-          .position = static_cast<Index>(geometry.first_position + run_start.tag +
-                                         done * geometry.run_position_stride),
-          .step_position = static_cast<Index>(geometry.ways * geometry.run_position_stride),
-          .lane_positions = no_positions,
-          .lane_positions_stride = 0};
-      cascade.make_room();
-      access.add(cascade.lowest(), source, outputs,
-                 smaller(tile_length, geometry.run_length - done));
-      done += tile_length;
+      // Either all the whole tiles that remain of this run, or its last few elements.
+      const i64 along = smaller(tile_length, geometry.run_length - done);
+      const i64 whole_tiles = (geometry.run_length - done) >> __builtin_ctzll(tile_length);
+      const i64 tiles = larger<i64>(smaller(whole_tiles, left), 1);
+      const i64 step = geometry.ways * (geometry.spread != 0 ? tiles : 1);
+      const i64 tile_gap = geometry.spread != 0 ? geometry.ways : tile_length;
+      DR_ROLLED for (i64 tile = 0; tile < tiles; ++tile) {
+        const i64 start = done + tile * tile_gap;
+        const TileSource<Reducer> source{
+            .first = span_start + static_cast<i64>(run_start.offset) + start * geometry.run_stride,
+            .step_stride = step * geometry.run_stride,
+            .block_stride = block_lanes,
+            .end = input + geometry.extent,
+            .lookahead = geometry.lookahead_bytes,
+            .position = static_cast<Index>(geometry.first_position + run_start.tag +
+                                           start * geometry.run_position_stride),
+            .step_position = static_cast<Index>(step * geometry.run_position_stride),
+            .lane_positions = no_positions,
+            .lane_positions_stride = 0};
+        cascade.make_room();
+        access.add(cascade.lowest(), source, outputs, along);
+      }
+      done += tiles * tile_length;
+      left -= tiles;
     }
   }
 

@@ -166,10 +166,9 @@ struct Reducer {
     return Results::moved(state, distance);
   }
 
-  /// Finishes the state and writes it as the output with this number.
+  /// Where the output with this number is stored, and as the tag, where its index is.
   template <int MaxAxes>
-  DR_FUNCTION static void store(State state, const Bound& bound, const OutputMap<MaxAxes>& map,
-                                Index output) {
+  DR_FUNCTION static Place<i64> place_of(const OutputMap<MaxAxes>& map, Index output) {
     using Signed = If<sizeof(Index) == 8, i64, i32>;
     Place<Index> place{output, output};
     if (map.packed == 0) {
@@ -177,8 +176,16 @@ struct Reducer {
       place.offset += static_cast<Index>(map.value_origin);
       place.tag += static_cast<Index>(map.index_origin);
     }
+    return {static_cast<Signed>(place.offset), static_cast<Signed>(place.tag)};
+  }
+
+  /// Finishes the state and writes it as the output with this number.
+  template <int MaxAxes>
+  DR_FUNCTION static void store(State state, const Bound& bound, const OutputMap<MaxAxes>& map,
+                                Index output) {
+    const Place<i64> place = place_of(map, output);
     Results::store(state, map.totals, bound.destinations, static_cast<u32>(bound.buffers.scaled),
-                   static_cast<Signed>(place.offset), static_cast<Signed>(place.tag));
+                   place.offset, place.tag);
   }
 
   /// Whether store_pack may be used: the outputs are packed, unscaled and aligned to 16 bytes.

@@ -11,6 +11,7 @@
 #pragma GCC optimize("no-ipa-icf,no-ipa-cp,no-ipa-vrp,no-ipa-bit-cp,no-ipa-sra,no-ipa-modref")
 #pragma GCC optimize("no-gcse,no-rerun-cse-after-loop,no-cse-follow-jumps,no-crossjumping")
 #pragma GCC optimize("no-schedule-insns2,no-expensive-optimizations,no-partial-inlining")
+#pragma GCC optimize("no-ipa-pure-const,no-ipa-reference,no-shrink-wrap,no-split-wide-types")
 // Before version 12, the pragma forgets this part of the command line.
 #pragma GCC optimize("fp-contract=off")
 #endif

@@ -44,7 +44,8 @@ TEST(CpuSolvers, GiveEachKindOfShapeItsKernel) {
   EXPECT_EQ(solver({.lengths = {5000, 300}, .axes = {0}}), "columns");
   EXPECT_EQ(solver({.lengths = {500'000, 5}, .axes = {0}}), "columns");
   EXPECT_EQ(solver({.lengths = {50'000, 3, 5}, .axes = {0, 2}}), "columns");
-  EXPECT_EQ(solver({.lengths = {5000, 300}, .strides = {1000, 3}, .axes = {1}}), "general");
+  EXPECT_EQ(solver({.lengths = {5000, 300}, .strides = {600, 2}, .axes = {0}}), "columns");
+  EXPECT_EQ(solver({.lengths = {5000, 300}, .strides = {7000, 23}, .axes = {1}}), "general");
 }
 
 TEST(CpuSolvers, MakeOneTaskOfATinyInputAndManyOfALargeOne) {

@@ -1,6 +1,7 @@
 // Wins where the innermost axis is kept, for a few very long rows, and for short reduced runs under
 // a long reduced axis.
 #include <algorithm>
+#include <optional>
 
 #include "plan/solvers/cpu_spans.hpp"
 
@@ -9,23 +10,51 @@ namespace {
 
 constexpr Family columns_family{"columns", "cpu/columns.h", "cpu::Columns"};
 
-/// An inner axis is folded one element at a time, which adds to the rounding error.
-constexpr i64 longest_inner_axis = 16;
+/// Beyond these, the rows kernel and gathering do better.
+constexpr i64 longest_inner_axis = 64;
+constexpr i64 widest_gap_bytes = 32;
 
-/// Joins rows until a span fills a page: a tile's steps are then streams of their own, and several
-/// streams are read faster than one. The run must remain long enough to pay for the fold.
+/// What lies below the kept axis: a short reduced axis, a gap, both, or nothing.
+std::optional<Spans> with_inner_lanes(const Task& task, const Shape& shape) {
+  const std::vector<Axis>& axes = task.layout.axes;
+  if (axes.empty() || axes[0].stride == 0) return std::nullopt;
+  const auto leaves_small_gap = [&](const Axis& axis, i64 below) {
+    return axis.stride >= below && (axis.stride - below) * shape.element_bytes < widest_gap_bytes;
+  };
+  const Axis& first = axes[0];
+  if (first.reduced && first.stride == 1 && first.length <= longest_inner_axis &&
+      shape.reduced.size() > 1 && leaves_small_gap(axes[1], first.length) &&
+      axes[1].stride <= shape.max_lanes) {
+    return Spans{.run = 1, .has_inner = true, .inner_pitch = axes[1].stride};
+  }
+  if (!leaves_small_gap(first, 1)) return std::nullopt;
+  return Spans{.inner_pitch = first.stride};
+}
+
+/// Joins rows until a span is wide enough to outweigh the work on each tile, as far as the run
+/// stays long enough to pay for the fold.
 i64 ways_to_join(const Shape& shape, i64 row_lanes, i64 run_length) {
-  const i64 page_lanes = std::min(page_bytes / shape.element_bytes, shape.max_lanes);
-  const i64 to_fill_a_page = std::min(page_lanes / row_lanes, shape.count / (8 * tile_steps));
+  const i64 wide_enough = std::min<i64>(32 * block_lanes, shape.max_lanes);
+  const i64 affordable = std::min(wide_enough / row_lanes, shape.count / (4 * tile_steps));
   const i64 to_fill_blocks = 4 * block_lanes / row_lanes;
   return power_of_two_below(
-      std::min(std::max(to_fill_a_page, to_fill_blocks), run_length / tile_steps));
+      std::min(std::max(affordable, to_fill_blocks), run_length / tile_steps));
 }
 
 /// Wider spans stream better, up to the size of the cache, but leave fewer to share out.
-i64 widest_span(const Shape& shape, i64 inner_length) {
-  const i64 lanes = std::max(shape.outputs * inner_length / 32, page_bytes / shape.element_bytes);
-  return std::min(lanes, shape.max_lanes) / inner_length;
+i64 most_span_outputs(const Shape& shape, i64 pitch) {
+  const i64 lanes = std::max(shape.outputs * pitch / 32, page_bytes / shape.element_bytes);
+  return std::min(lanes, shape.max_lanes) / pitch;
+}
+
+double fold_cycles(const Task& task, const Shape& shape, const Spans& spans) {
+  const i64 row_lanes = spans.span_outputs * spans.inner_pitch;
+  const i64 block_merges = (spans.ways - 1) * row_lanes / block_lanes + 8 * log2_up(spans.ways);
+  const i64 inner_length = spans.has_inner ? shape.reduced[0].length : 1;
+  const i64 single_merges = spans.inner_pitch == 1 ? 0 : 2 * inner_length;
+  return merge_cycles(task) *
+         (static_cast<double>(block_merges) / static_cast<double>(spans.span_outputs) +
+          static_cast<double>(single_merges));
 }
 
 class ColumnsSolver final : public SpanSolver {
@@ -34,33 +63,25 @@ class ColumnsSolver final : public SpanSolver {
 
  private:
   [[nodiscard]] Fit fit(const Task& task, const Shape& shape) const override {
+    const std::optional<Spans> inner = with_inner_lanes(task, shape);
+    if (!inner) return "no axis is contiguous, or nearly so";
+    Spans spans = *inner;
     const Axis& kept = shape.kept[0];
-    const Axis& innermost = shape.reduced[0];
-    if (kept.stride != 1 && innermost.stride != 1) return "no axis is contiguous";
+    spans.line_outputs = kept.stride == spans.inner_pitch ? kept.length : 1;
+    spans.span_outputs =
+        even_pieces(spans.line_outputs, most_span_outputs(shape, spans.inner_pitch),
+                    spans.inner_pitch == 1 ? block_lanes : 1);
 
-    Spans spans;
-    spans.has_inner = kept.stride != 1 && shape.reduced.size() > 1 &&
-                      innermost.length <= longest_inner_axis && kept.stride == innermost.length;
-    const i64 inner_length = spans.has_inner ? innermost.length : 1;
-    spans.run = spans.has_inner ? 1 : 0;
-    spans.line_outputs = kept.stride == inner_length ? kept.length : 1;
-    spans.span_outputs = even_pieces(spans.line_outputs, widest_span(shape, inner_length),
-                                     spans.has_inner ? 1 : block_lanes);
-
-    const i64 row_lanes = spans.line_outputs * inner_length;
+    const i64 row_lanes = spans.line_outputs * spans.inner_pitch;
     const Axis& run = shape.reduced[spans.run];
-    if (run.stride == row_lanes && spans.span_outputs == spans.line_outputs) {
+    const bool whole_rows = spans.span_outputs == spans.line_outputs;
+    if (whole_rows && run.stride == row_lanes)
       spans.ways = ways_to_join(shape, row_lanes, run.length);
-    }
-    spans.lookahead_bytes = spans.ways * run.stride * shape.element_bytes <= page_bytes / 4
-                                ? one_stream_lookahead
-                                : each_stream_lookahead;
-    const auto per_output = [&](i64 merges) {
-      return static_cast<double>(merges) / static_cast<double>(spans.span_outputs);
-    };
-    const i64 block_merges = (spans.ways - 1) * row_lanes / block_lanes + 8 * log2_up(spans.ways);
-    spans.fold_cycles =
-        merge_cycles(task) * (per_output(block_merges) + 2 * static_cast<double>(inner_length - 1));
+    const i64 row_bytes = run.stride * shape.element_bytes;
+    spans.spread = whole_rows && run.length * row_bytes >= 4 * page_bytes;
+    const bool one_stream = !spans.spread && spans.ways * row_bytes <= page_bytes / 4;
+    spans.lookahead_bytes = one_stream ? one_stream_lookahead : each_stream_lookahead;
+    spans.fold_cycles = fold_cycles(task, shape, spans);
     return spans;
   }
 };

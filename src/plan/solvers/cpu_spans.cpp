@@ -66,7 +66,7 @@ i64 feasible_splits(const Division& division, i64 wanted) {
 /// Splits make tasks where spans are few. Each costs a fold and a trip through the workspace, which
 /// must stay small beside its share of the input.
 i64 best_splits(const Shape& shape, const Spans& spans, const Division& division) {
-  const i64 states_bytes = spans.ways * division.inner.length * shape.state_bytes;
+  const i64 states_bytes = spans.ways * spans.inner_pitch * shape.state_bytes;
   const i64 worthwhile =
       shape.count * shape.element_bytes / (32 * states_bytes + 256 * shape.state_bytes);
   return feasible_splits(division,
@@ -85,7 +85,7 @@ double estimated_us(const Task& task, const Shape& shape, const Spans& spans,
   const double per_block_run =
       real(whole * tile_steps + ragged * (spans.ragged_steps + 1)) * per_block_step +
       real(whole + ragged) * (2 + effort.per_tile / instructions_per_cycle);
-  const i64 blocks = ceil_div(spans.ways * spans.span_outputs * division.inner.length, block_lanes);
+  const i64 blocks = ceil_div(spans.ways * spans.span_outputs * spans.inner_pitch, block_lanes);
   const double per_span = cycles_per_span + real(division.tiles) * cycles_per_tile +
                           real(blocks) * real(division.runs) * per_block_run;
   const double per_output = spans.fold_cycles + effort.per_output / block_lanes;
@@ -197,6 +197,7 @@ Schedule SpanSolver::schedule(const Task& task, const Choice& choice) const {
       .spans = division.span_count,
       .task_spans = ceil_div(division.span_count, division.wanted_tasks),
       .ways = spans.ways,
+      .inner_pitch = spans.inner_pitch,
       .inner_length = division.inner.length,
       .inner_position_stride = division.inner.position_stride,
       .run_length = division.run.length,
@@ -206,6 +207,7 @@ Schedule SpanSolver::schedule(const Task& task, const Choice& choice) const {
       .tiles = division.tiles,
       .split_tiles = ceil_div(division.tiles, choice.splits),
       .partials = {choice.splits, round_up(shape.outputs, block_lanes)},
+      .spread = spans.spread ? 1 : 0,
       .lookahead_bytes = spans.lookahead_bytes,
       .kept = walk_over<max_axes>(shape.kept, true),
       .runs = walk_over<max_axes>(axes_of_runs(shape, spans), true),

@@ -41,9 +41,11 @@ struct Spans {
   std::size_t run = 0;
   /// Whether the innermost reduced axis lies within a span.
   bool has_inner = false;
+  i64 inner_pitch = 1;
   i64 ways = 1;
   i64 line_outputs = 1;
   i64 span_outputs = 1;
+  bool spread = false;
   i64 lookahead_bytes = 0;
   int ragged_steps = kernels::cpu::ragged_steps;
 
