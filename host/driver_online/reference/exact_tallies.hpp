@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <span>
 #include <type_traits>
 
@@ -81,15 +82,18 @@ class WrappingTally {
   using Value = Whole;
 
   void add(const Rules& rules, std::span<const Whole> row, const Place* /*places*/) {
-    const Op op = rules.op;
-    WrappingTally tally = *this;
-    for (const Whole element : row) {
-      const auto bits =
-          static_cast<std::uint64_t>(op == Op::norm1 && element < 0 ? -element : element);
-      tally.sum_ += op == Op::sumsq ? bits * bits : bits;
-      if (op == Op::prod || (op == Op::prod_nonzero && bits != 0)) tally.product_ *= bits;
+    switch (rules.op) {
+      case Op::sum:
+        return fold(sum_, row, [](Bits sum, Whole x) { return sum + Bits(x); });
+      case Op::norm1:
+        return fold(sum_, row, [](Bits sum, Whole x) { return sum + Bits(x < 0 ? -x : x); });
+      case Op::sumsq:
+        return fold(sum_, row, [](Bits sum, Whole x) { return sum + Bits(x) * Bits(x); });
+      case Op::prod:
+        return fold(product_, row, [](Bits product, Whole x) { return product * Bits(x); });
+      default:
+        return fold(product_, row, [](Bits product, Whole x) { return product * Bits(x == 0 ? 1 : x); });
     }
-    *this = tally;
   }
 
   void merge(const Rules& /*rules*/, const WrappingTally& other) {
@@ -98,15 +102,22 @@ class WrappingTally {
   }
 
   [[nodiscard]] Expectation result(const Rules& rules, std::int64_t /*count*/) const {
-    const std::uint64_t bits =
+    const Bits bits =
         rules.op == Op::prod || rules.op == Op::prod_nonzero ? product_ : sum_;
     const bool is_unsigned = as_real(rules.input, -1) == 0;
     return Expectation::whole_number(load_whole(is_unsigned ? Type::u64 : Type::i64, &bits));
   }
 
  private:
-  std::uint64_t sum_ = 0;
-  std::uint64_t product_ = 1;
+  using Bits = std::uint64_t;
+
+  template <class Step>
+  static void fold(Bits& total, std::span<const Whole> row, Step step) {
+    total = std::accumulate(row.begin(), row.end(), total, step);
+  }
+
+  Bits sum_ = 0;
+  Bits product_ = 1;
 };
 
 /// all, any and count_nonzero.

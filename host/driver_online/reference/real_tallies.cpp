@@ -76,7 +76,7 @@ Precise SumTally::allowed_error(const Rules& rules, std::int64_t count) const {
   return error;
 }
 
-Expectation SumTally::sum_over(const Rules& rules, std::int64_t count, Precise divisor) const {
+Expectation SumTally::sum_times(const Rules& rules, std::int64_t count, Precise factor) const {
   const Precise sum = sum_.value();
   const Precise error = allowed_error(rules, count);
   const Precise largest = rules.precision.largest;
@@ -92,7 +92,7 @@ Expectation SumTally::sum_over(const Rules& rules, std::int64_t count, Precise d
     const bool overflows = std::abs(sum) - error > largest && !rules.reproducible;
     const Precise low = sums_squares(rules.op) ? std::max<Precise>(sum - error, 0) : sum - error;
     expected = overflows ? Expectation::exactly(sum < 0 ? -infinity : infinity)
-                         : rules.between(low / divisor, sum / divisor, (sum + error) / divisor);
+                         : rules.between(low * factor, sum * factor, (sum + error) * factor);
     expected.or_plus_infinity = may_rise;
     expected.or_minus_infinity = may_fall;
   }
@@ -107,7 +107,7 @@ Expectation SumTally::result(const Rules& rules, std::int64_t count) const {
     return root_of(rules, sum_.value() - error, sum_.value(), sum_.value() + error);
   }
   if (rules.op == Op::mean && count == 0) return Expectation::exactly(not_a_number);
-  const Expectation sum = sum_over(rules, count, rules.op == Op::mean ? count : 1);
+  const Expectation sum = sum_times(rules, count, rules.op == Op::mean ? 1.0L / count : 1);
   return rules.op == Op::logsum ? logarithm_of(rules, sum) : sum;
 }
 

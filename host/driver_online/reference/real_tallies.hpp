@@ -36,7 +36,7 @@ class SumTally {
 
  private:
   [[nodiscard]] Precise allowed_error(const Rules& rules, std::int64_t count) const;
-  [[nodiscard]] Expectation sum_over(const Rules& rules, std::int64_t count, Precise divisor) const;
+  [[nodiscard]] Expectation sum_times(const Rules& rules, std::int64_t count, Precise factor) const;
 
   CompensatedSum sum_;
   Precise magnitudes_ = 0;

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "formats.hpp"
 
@@ -13,7 +14,7 @@ namespace {
 
 constexpr std::int64_t tile_elements = 16384;
 constexpr std::int64_t most_tile_outputs = 256;
-constexpr std::int64_t longest_tile_row = 1024;
+constexpr std::int64_t longest_tile_row = 512;
 
 void advance(Place& place, const Place& step, std::int64_t times) {
   place.input += step.input * times;
@@ -86,23 +87,26 @@ std::int64_t Space::finest_stride() const {
 }
 
 void Space::list(std::int64_t first, std::int64_t count, std::vector<Place>& places) const {
+  places.resize(count);
+  const Axis inner = axes_.empty() ? Axis{1, {}} : axes_[0];
   std::array<std::int64_t, max_rank> digits{};
-  Place place;
+  Place start;
   for (std::size_t i = 0; i < axes_.size(); ++i) {
     digits[i] = first % axes_[i].length;
     first /= axes_[i].length;
-    advance(place, axes_[i].step, digits[i]);
+    advance(start, axes_[i].step, digits[i]);
   }
-  places.resize(count);
-  for (Place& listed : places) {
-    listed = place;
-    for (std::size_t i = 0; i < axes_.size(); ++i) {
-      if (++digits[i] < axes_[i].length) {
-        advance(place, axes_[i].step, 1);
-        break;
-      }
+  for (std::int64_t listed = 0; listed < count;) {
+    const std::int64_t run_end = std::min(count, listed + inner.length - digits[0]);
+    for (Place place = start; listed < run_end; advance(place, inner.step, 1)) {
+      places[listed++] = place;
+    }
+    advance(start, inner.step, -std::exchange(digits[0], 0));
+    for (std::size_t i = 1; i < axes_.size(); ++i) {
+      const bool carries = ++digits[i] == axes_[i].length;
+      advance(start, axes_[i].step, carries ? 1 - axes_[i].length : 1);
+      if (!carries) break;
       digits[i] = 0;
-      advance(place, axes_[i].step, 1 - axes_[i].length);
     }
   }
 }
