@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "core/type_info.hpp"
+#include "host/driver_online/reference/elements.hpp"
 #include "plan/planner.hpp"
 #include "properties/property_test.hpp"
 #include "support/placed_trial.hpp"
@@ -100,6 +101,78 @@ TEST_P(RandomShapes, AreRightWithStaticGeometry) {
     // Every shape costs a compile, so the simulated GPUs take turns.
     if (++series % 3 != simulation_number() && rig().is_simulated()) continue;
     check_series(computation, focus, series, scaled(1));
+  }
+}
+
+/// These keep to one type, and so to the one simulated GPU that has compiled its kernels above.
+std::vector<Share> real_devices_and(const char* simulated) {
+  std::vector<Share> all = shares(1, 0, 1);
+  all.push_back({simulated});
+  return all;
+}
+
+using LongChains = PropertyTest;
+INSTANTIATE_TEST_SUITE_P(, LongChains, testing::ValuesIn(real_devices_and("sm_90")),
+                         testing::PrintToStringParamName());
+
+/// Few threads add many elements. After a first 1, each addition loses all that it can.
+TEST_P(LongChains, KeepTheAccuracyOfSums) {
+  rig().most_elements *= 10;
+  rig().most_threads = 2048;
+  const Problem computation = telltale_computation(Type::f32);
+  int series = 0;
+  for (const Focus& focus : rig().survey(computation)) {
+    if (focus.variant.wide) continue;
+    for (const std::uint64_t seed : seeds(++series, scaled(6))) {
+      Random random(seed);
+      Forced forced = rig().draw(random, computation, focus);
+      for (int attempt = 0; attempt < 30; ++attempt) {
+        Forced other = rig().draw(random, computation, focus);
+        if (checked(other.problem).count > checked(forced.problem).count) forced = std::move(other);
+      }
+      Trial trial = blank_trial(random, forced.problem);
+      const double absorbed = std::ldexp(0.99, static_cast<int>(random.between(-30, -24)));
+      for (const i64 offset : trial.input.offsets) {
+        reference::store_real(Type::f32, offset == 0 ? 1 : absorbed, trial.input.data(), offset);
+      }
+      ASSERT_FALSE(check(trial, forced, seed).empty());
+    }
+  }
+}
+
+using FarStrides = PropertyTest;
+INSTANTIATE_TEST_SUITE_P(, FarStrides, testing::ValuesIn(real_devices_and("gfx1030")),
+                         testing::PrintToStringParamName());
+
+/// The slices along the first axis are spread out until the input spans about 2^31 or 2^32 bytes.
+TEST_P(FarStrides, AreRightOnEitherSideOfWhat32BitsHold) {
+  DeviceBuffer memory(device_of(rig().engine()), (i64{1} << 32) + (1 << 21));
+  for (const std::uint64_t seed : seeds(0, scaled(60))) {
+    Random random(seed);
+    Problem problem = telltale_computation(Type::i8);
+    problem.lengths = random_lengths(random, random.between(1, 3), random.up_to(3000));
+    const i64 slices = random.between(2, 5);
+    problem.lengths.insert(problem.lengths.begin(), slices);
+    problem.axes = random_axes(random, problem.lengths.size());
+    const Trial trial = random_trial(random, problem);
+
+    const auto slice = static_cast<i64>(trial.input.extent) / slices;
+    const i64 boundary = i64{1} << random.between(30, 32);
+    const i64 extent = boundary + random.up_to(1 << 20) * random.among({-1, 0, 1});
+    const i64 stride = (extent - slice) / (slices - 1) * random.among({1, 1, -1});
+    const i64 origin = random.between(0, 16) + (stride < 0 ? -stride * (slices - 1) : 0);
+    for (i64 i = 0; i < slices; ++i) {
+      memory.upload(std::span(trial.input.data() + i * slice, slice), origin + i * stride);
+    }
+    for (const LogicalAxis& axis : checked(problem).axes) problem.strides.push_back(axis.stride);
+    problem.strides[0] = stride;
+
+    const Candidate candidate = random.among(candidates_of(problem, rig().info()));
+    PlacedTrial placed(rig().engine(), trial);
+    placed.read_from(memory.data() + origin);
+    ASSERT_EQ(faults_of(trial, placed.run(prepare(rig().engine(), problem, candidate))), "")
+        << text_of(problem) << "\nchoice: " << text_of(candidate)
+        << "\nDYNREDUCE_TEST_SEED=" << seed;
   }
 }
 

@@ -26,17 +26,6 @@ void require_within(const char* what, i64 value, i64 least, i64 most) {
        what, least, most);
 }
 
-void check_shape(const LaunchShape& shape, const DeviceInfo& device) {
-  require_within("threads", shape.threads, 1, 256);
-  require_within("blocks along x", shape.grid[0], 1, device.max_blocks);
-  require_within("blocks along y", shape.grid[1], 1, 65535);
-  require_within("blocks along z", shape.grid[2], 1, 65535);
-  require_within("shared bytes", shape.shared_bytes, 0, device.shared_bytes_per_block);
-  require_within("blocks in a cluster", shape.cluster, 1, device.max_cluster);
-  require_within("blocks outside whole clusters", shape.grid[1] % shape.cluster, 0, 0);
-  require_within("early starts", shape.early_start ? 1 : 0, 0, device.early_start ? 1 : 0);
-}
-
 class SimulatedDevice final : public Device, DeviceServices {
  public:
   explicit SimulatedDevice(DeviceInfo info) : info_(std::move(info)) {}
@@ -58,7 +47,7 @@ class SimulatedDevice final : public Device, DeviceServices {
 
   void run(SimulatedLaunch launch) {
     const LaunchShape& shape = launch.shape;
-    check_shape(shape, info_);
+    check_launch_shape(shape, info_);
     const std::scoped_lock lock(simulation_mutex);
     for (const auto& [start, region] : allocations_) launch.buffers.push_back(region);
     // A NaN in every float type, or else a huge number, which no NaN policy hides.
@@ -76,7 +65,8 @@ class SimulatedDevice final : public Device, DeviceServices {
  private:
   [[nodiscard]] void* allocate(std::size_t bytes) override {
     auto* const memory = static_cast<std::byte*>(operator new(bytes, allocation_alignment));
-    std::memset(memory, 0xff, bytes);
+    // Most pages of a huge allocation are never touched, and then cost nothing.
+    std::memset(memory, 0xff, std::min<std::size_t>(bytes, 1 << 24));
     const std::scoped_lock lock(simulation_mutex);
     allocations_[memory] = {{memory, bytes}, true};
     return memory;
@@ -148,6 +138,17 @@ std::unique_ptr<Kernel> SimulatedDevice::load(const Binary& binary) {
 }
 
 }  // namespace
+
+void check_launch_shape(const LaunchShape& shape, const DeviceInfo& device) {
+  require_within("threads", shape.threads, 1, 256);
+  require_within("blocks along x", shape.grid[0], 1, device.max_blocks);
+  require_within("blocks along y", shape.grid[1], 1, 65535);
+  require_within("blocks along z", shape.grid[2], 1, 65535);
+  require_within("shared bytes", shape.shared_bytes, 0, device.shared_bytes_per_block);
+  require_within("blocks in a cluster", shape.cluster, 1, device.max_cluster);
+  require_within("blocks outside whole clusters", shape.grid[1] % shape.cluster, 0, 0);
+  require_within("early starts", shape.early_start ? 1 : 0, 0, device.early_start ? 1 : 0);
+}
 
 std::unique_ptr<Device> open_simulated_device(const DeviceInfo& info) {
   return std::make_unique<SimulatedDevice>(info);

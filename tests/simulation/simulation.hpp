@@ -21,6 +21,9 @@ std::unique_ptr<Compiler> make_simulation_compiler(const DeviceInfo& info);
 /// An engine of those two.
 Engine simulated_engine(const DeviceInfo& info);
 
+/// Throws Kind::device_failed if the GPU would refuse the launch.
+void check_launch_shape(const LaunchShape& shape, const DeviceInfo& device);
+
 /// Lets kernels read these bytes of an allocation and touch it in no other way. It does nothing
 /// unless the device is simulated.
 void confine_to_reading(Device& device, std::span<const std::byte> bytes);

@@ -19,6 +19,8 @@ class PlacedTrial {
   PlacedTrial(const Engine& engine, const Trial& trial);
 
   [[nodiscard]] ConstBuffer input() const { return input_; }
+  /// For the same elements, which the caller has laid out in another way.
+  void read_from(ConstBuffer input) { input_ = input; }
   [[nodiscard]] std::span<const Output> outputs() const { return outputs_; }
 
   /// Restores the outputs, lets `queue` queue the reduction, and returns the outputs after it.

@@ -48,6 +48,8 @@ struct Draw {
   /// The same for the whole tensor: a number of any size that the type holds, and a moderate one.
   double any_size;
   double moderate;
+  /// From 0 at the first element up to 1.
+  double progress = 0;
 };
 
 struct DataKind {
@@ -55,7 +57,7 @@ struct DataKind {
   double (*draw)(const Draw&);
 };
 
-constexpr std::array<DataKind, 14> data_kinds{{
+constexpr std::array<DataKind, 16> data_kinds{{
     {"ties", [](const Draw& d) { return static_cast<double>(d.random.between(-3, 3)); }},
     {"whole", [](const Draw& d) { return static_cast<double>(d.random.between(-100, 100)); }},
     {"centred", [](const Draw& d) { return d.moderate * (2 * d.random.fraction() - 1); }},
@@ -63,6 +65,9 @@ constexpr std::array<DataKind, 14> data_kinds{{
     {"negative", [](const Draw& d) { return -1 - 99 * d.random.fraction(); }},
     {"offset", [](const Draw& d) { return d.moderate + d.random.fraction() * 4; }},
     {"scaled", [](const Draw& d) { return d.any_size * (d.random.fraction() - 0.25); }},
+    {"ramp", [](const Draw& d) { return d.moderate * d.progress; }},
+    {"outlier first",
+     [](const Draw& d) { return d.progress == 0 ? d.any_size : 1 + d.random.fraction(); }},
     {"constant", [](const Draw& d) { return d.any_size; }},
     {"near one",
      [](const Draw& d) { return d.random.sign() * std::exp2(d.random.fraction() - 0.5); }},
@@ -110,11 +115,12 @@ std::string fill_randomly(Random& random, HostTensor& tensor, i64 outputs) {
     return "random bits";
   }
   const Exponents exponents = exponents_of(tensor.type);
-  const Draw draw{random, exponents, with_exponent(random, exponents.least, exponents.most),
-                  with_exponent(random, 1, std::clamp<i64>(exponents.most, 1, 16))};
+  Draw draw{random, exponents, with_exponent(random, exponents.least, exponents.most),
+            with_exponent(random, 1, std::clamp<i64>(exponents.most, 1, 16))};
   const DataKind kind = random.among(data_kinds);
   for (const i64 offset : tensor.offsets) {
     reference::store_real(tensor.type, kind.draw(draw), tensor.data(), offset);
+    draw.progress += 1 / static_cast<double>(tensor.offsets.size());
   }
   return kind.name + (random.one_in(3) ? sprinkle_specials(random, tensor, outputs) : "");
 }

@@ -92,7 +92,8 @@ class WrappingTally {
       case Op::prod:
         return fold(product_, row, [](Bits product, Whole x) { return product * Bits(x); });
       default:
-        return fold(product_, row, [](Bits product, Whole x) { return product * Bits(x == 0 ? 1 : x); });
+        return fold(product_, row,
+                    [](Bits product, Whole x) { return product * Bits(x == 0 ? 1 : x); });
     }
   }
 
@@ -102,8 +103,7 @@ class WrappingTally {
   }
 
   [[nodiscard]] Expectation result(const Rules& rules, std::int64_t /*count*/) const {
-    const Bits bits =
-        rules.op == Op::prod || rules.op == Op::prod_nonzero ? product_ : sum_;
+    const Bits bits = rules.op == Op::prod || rules.op == Op::prod_nonzero ? product_ : sum_;
     const bool is_unsigned = as_real(rules.input, -1) == 0;
     return Expectation::whole_number(load_whole(is_unsigned ? Type::u64 : Type::i64, &bits));
   }

@@ -1,10 +1,11 @@
-// Few kernels serve every shape. These tests only plan, and so cover any target on any machine.
+// These tests only plan, and so cover any target and any size on any machine.
 #include <gtest/gtest.h>
 
 #include <algorithm>
 
 #include "backend/backend.hpp"
 #include "plan/planner.hpp"
+#include "simulation/simulation.hpp"
 #include "support/problems.hpp"
 
 namespace dynreduce::test {
@@ -38,6 +39,26 @@ TEST(KernelCount, IsSmallForAThousandShapesOfOneOperationAndType) {
       const std::vector<Signature> listed = all_signatures(computation_of(problem), device);
       for (const Signature& kernel : kernels) {
         EXPECT_EQ(std::ranges::count(listed, kernel), 1) << text_of(kernel);
+      }
+    }
+  }
+}
+
+TEST(Plans, OfAnySizeHaveLaunchesThatTheGpuAccepts) {
+  for (const char* target : {"sm_90", "sm_75", "gfx90a", "gfx1030"}) {
+    const DeviceInfo device = describe_target(target);
+    for (int seed = 0; seed < 2000; ++seed) {
+      Random random(seed);
+      Problem problem =
+          with_random_shape(random, numbered_computation(seed), random.up_to(i64{1} << 44));
+      // Narrow outputs could not hold the indices.
+      for (Operation& operation : problem.operations) {
+        operation.output_type = {};
+        operation.index_type = Type::i64;
+      }
+      for (const Launch& launch : plan(checked(problem), device).launches) {
+        ASSERT_NO_THROW(simulation::check_launch_shape(launch.shape, device))
+            << target << " " << text_of(problem);
       }
     }
   }
