@@ -90,15 +90,16 @@ struct RowsKernel {
     constexpr int tile_size = loads * vector < rows_tile ? loads * vector : rows_tile;
     DR_UNROLL for (int first = 0; first < loads * vector; first += tile_size) {
       typename Reducer::template TileOf<tile_size> tile;
+      u32 members = 0;
       DR_UNROLL for (int i = 0; i < tile_size; ++i) {
         const int slot = (first + i) / vector;
         const int element = i % vector;
-        tile.present[i] =
-            Config::ragged ? (aim.members[slot] >> element & 1) != 0 : aim.round.wanted[slot];
+        if (Config::ragged && element == 0) members = DR_IN_ORDER(aim.members[slot]);
+        tile.present[i] = Config::ragged ? (members >> element & 1) != 0 : aim.round.wanted[slot];
         tile.values[i] = !Config::ragged || tile.present[i] ? slots[slot].value(element) : 0;
         tile.positions[i] = aim.positions[slot] + element * position_stride;
       }
-      state = Reducer::add(state, tile);
+      state = DR_IN_ORDER(Reducer::add(state, tile));
     }
     return state;
   }

@@ -32,12 +32,12 @@ DR_FUNCTION Span<Index> span_of_block(const Spans& spans) {
 template <class Index, int Size>
 struct Batch {
   Place<Index> places[Size];
-  bool present[Size];
+  u32 present[Size];
 };
 
 template <class Index, int Size>
 DR_FUNCTION Batch<Index, Size> batch_at(const Fold& fold, u32 first) {
-  const u32 lanes = 1U << static_cast<u32>(fold.lane_shift);
+  const u32 lanes = DR_IN_ORDER(1U << static_cast<u32>(fold.lane_shift));
   Batch<Index, Size> batch;
   locate<Index>(fold.reduced, first, lanes, batch.places);
   DR_UNROLL for (u32 i = 0; i < Size; ++i)
@@ -48,7 +48,10 @@ DR_FUNCTION Batch<Index, Size> batch_at(const Fold& fold, u32 first) {
 template <class Index, int Size>
 DR_FUNCTION Batch<Index, Size> first_batch(const Fold& fold) {
   const u32 lanes = 1U << static_cast<u32>(fold.lane_shift);
-  return batch_at<Index, Size>(fold, platform::thread_index() & (lanes - 1));
+  auto batch = batch_at<Index, Size>(fold, platform::thread_index() & (lanes - 1));
+  DR_UNROLL for (u32& present : batch.present)
+    present = DR_PER_LANE(present);
+  return batch;
 }
 
 /// `take(state, start, batch)` adds a batch to a state, and `put(output, state)` gets each result.

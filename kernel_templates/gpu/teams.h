@@ -33,7 +33,8 @@ DR_FUNCTION void run_teams(const typename Reducer::Bound& bound, const Teams& te
   DR_ROLLED while (true) {
     const auto count = static_cast<u32>(smaller<Index>(block_teams, outputs - first));
     const Sink<Reducer, MaxAxes, !Strided> sink(bound, outlet, first, count);
-    auto state = reduce(Share<Index>{first + team, start + lane, lanes, team < count ? end : 0});
+    auto state = reduce(
+        Share<Index>{first + team, start + lane, DR_PER_LANE(lanes), team < count ? end : 0});
     state = merge_in_block<Reducer>(state, lanes);
     if (lane == 0 && team < count) sink.put(team, state);
     sink.close();

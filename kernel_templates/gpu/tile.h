@@ -82,7 +82,7 @@ struct TileKernel {
   /// Positions are those of the span's first element. The fold moves them to where they belong.
   DR_FUNCTION static void add_steps(const Geometry& geometry, const Source& input, const Seat& seat,
                                     States& states) {
-    const auto depth = static_cast<Index>(geometry.depth);
+    const Index depth = DR_PER_LANE(static_cast<Index>(geometry.depth));
     const Index start = platform::split_index() * static_cast<Index>(geometry.steps_per_split);
     const Index end =
         seat.active ? smaller<Index>(start + geometry.steps_per_split, geometry.steps) : 0;
@@ -105,7 +105,7 @@ struct TileKernel {
           tile.positions[i] = static_cast<Index>(geometry.input.first_position) + places[i].tag;
           tile.present[i] = round.wanted[i];
         }
-        states.at[element] = Reducer::add(states.at[element], tile);
+        states.at[element] = DR_IN_ORDER(Reducer::add(states.at[element], tile));
       }
       step += loads * depth;
     } while (step < end);
@@ -113,12 +113,12 @@ struct TileKernel {
 
   DR_FUNCTION static void add_tails(const Geometry& geometry, const Source& input, const Seat& seat,
                                     States& states) {
-    const auto width = static_cast<u32>(geometry.tail_width);
-    if (!seat.active || seat.column >= width) return;
+    if (!seat.active || seat.column >= static_cast<u32>(geometry.tail_width)) return;
     const auto depth = static_cast<Index>(geometry.depth);
     DR_ROLLED for (Index step = platform::split_index() * depth + seat.layer;
                    step < static_cast<Index>(geometry.tail_steps);
                    step += depth * static_cast<Index>(geometry.outlet.splits)) {
+      const u32 width = DR_IN_ORDER(static_cast<u32>(geometry.tail_width));
       const Place<Index> place = locate(geometry.tail_walk, step);
       const Index offset = seat.offset + static_cast<Index>(geometry.tail_offset) + place.offset;
       typename Reducer::template TileOf<1> tiles[vector];

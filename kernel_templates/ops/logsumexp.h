@@ -23,12 +23,13 @@ DR_FUNCTION Real exponential(Real x) {
 
     const Real rounded = platform::fused(x, log2_e, rounder);
     const Real twos = rounded - rounder;
-    const Real rest = platform::fused(twos, -ln2_rest, platform::fused(twos, -ln2_leading, x));
+    const Real rest = platform::fused(twos, DR_PER_LANE(-ln2_rest),
+                                      platform::fused(twos, DR_PER_LANE(-ln2_leading), x));
     double factorial = single ? 5040.0 : 6227020800.0;
     auto series = static_cast<Real>(1 / factorial);
     DR_UNROLL for (int n = degree; n > 0; --n) {
       factorial /= n;
-      series = platform::fused(series, rest, static_cast<Real>(1 / factorial));
+      series = platform::fused(series, rest, DR_PER_LANE(static_cast<Real>(1 / factorial)));
     }
     const Real result =
         platform::bit_cast<Real>(platform::bit_cast<BitsOf<Real>>(series) +
@@ -59,7 +60,7 @@ struct LogSumExp {
     shift = smaller(shift, largest_finite<Real>);
     Real sum = exponential(values[0] - shift);
     DR_UNROLL for (int i = 1; i < AnyTile::size; ++i)
-      sum += exponential(values[i] - shift);
+      sum = DR_IN_ORDER(sum + exponential(values[i] - shift));
     return {shift, platform::fused(state.sum, exponential(state.shift - shift), sum)};
   }
 

@@ -106,6 +106,25 @@ DR_FUNCTION u32 exchange(u32 word, u32 distance) {
   return __builtin_amdgcn_ds_bpermute(static_cast<i32>(4 * lane), static_cast<i32>(word));
 }
 
+#define DR_PER_LANE(x) dynreduce::kernels::platform::per_lane(x)
+template <class Number>
+DR_FUNCTION Number per_lane(Number x) {
+  asm("" : "+v"(x));
+  return x;
+}
+
+#define DR_IN_ORDER(x) dynreduce::kernels::platform::in_order(x)
+template <class Value>
+DR_FUNCTION Value in_order(Value value) {
+  struct Words {
+    u32 at[sizeof(Value) / 4];
+  };
+  auto words = bit_cast<Words>(value);
+  DR_UNROLL for (u32& word : words.at)
+    asm volatile("" : "+v"(word));
+  return bit_cast<Value>(words);
+}
+
 // Kernels never start early here, and there are no clusters.
 
 DR_FUNCTION void await_earlier_work() {}

@@ -17,3 +17,12 @@
 #else
 #include "kernel_templates/platform/host.h"
 #endif
+
+// Two hints that return their argument. AMD keeps conditions, and values that a whole wave shares,
+// in about a hundred scalar registers, which unrolled loops would use up.
+//   DR_PER_LANE(x)   holds x in each lane's own registers
+//   DR_IN_ORDER(x)   also keeps what uses x after the DR_IN_ORDER before it
+#ifndef DR_PER_LANE
+#define DR_PER_LANE(x) (x)
+#define DR_IN_ORDER(x) (x)
+#endif
