@@ -148,7 +148,10 @@ class Input {
     const u32 skipped = bytes_into_chunk(offset);
     DR_UNROLL for (int step = chunk_bytes / 8; step > 0; step /= 2) {
       DR_UNROLL for (int k = 0; k + step < words; ++k) {
-        chunks.words[k] = (skipped & 4 * step) != 0 ? chunks.words[k + step] : chunks.words[k];
+        // A choice between two elements of the array would put it in scratch memory.
+        const u32 own = chunks.words[k];
+        const u32 later = chunks.words[k + step];
+        chunks.words[k] = (skipped & 4 * step) != 0 ? later : own;
       }
     }
     Loaded slot;
