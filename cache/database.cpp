@@ -113,6 +113,8 @@ void Database::create_tables() {
                                   application_id, format_version, table_definitions)
                           .c_str());
   transaction.commit();
+  // A file that lost its header to a power cut would never again be known as ours.
+  connection_.sync();
 }
 
 std::vector<Entry> Database::find(const Key& key) {
@@ -169,9 +171,8 @@ std::int64_t Database::drop_oldest(std::int64_t limit_bytes) {
 }
 
 void Database::put_within(const Entry& entry, std::int64_t limit_bytes) {
-  // The header does wait for the disk: without it the file would never again be known as ours.
-  create_tables();
   connection_.execute("PRAGMA synchronous = OFF");
+  create_tables();
   Transaction transaction(connection_);
   insert(entry);
   drop_oldest(limit_bytes);

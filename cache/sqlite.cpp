@@ -76,12 +76,22 @@ std::int64_t Connection::integer(const char* sql) {
   return statement.step() ? statement.integer(0) : 0;
 }
 
-std::string Connection::first_bytes(int count) {
+sqlite3_file& Connection::file() const {
   sqlite3_file* file = nullptr;
   check(sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_FILE_POINTER,
                              static_cast<void*>(&file)));
+  return *file;
+}
+
+void Connection::sync() {
+  if (file().pMethods->xSync(&file(), SQLITE_SYNC_NORMAL) != SQLITE_OK) {
+    throw Trouble(Trouble::Kind::failed, "it cannot be written to the disk");
+  }
+}
+
+std::string Connection::first_bytes(int count) {
   std::string bytes(count, '\0');
-  const int code = file->pMethods->xRead(file, bytes.data(), count, 0);
+  const int code = file().pMethods->xRead(&file(), bytes.data(), count, 0);
   if (code != SQLITE_OK && code != SQLITE_IOERR_SHORT_READ) {
     throw Trouble(Trouble::Kind::failed, "it cannot be read");
   }

@@ -12,6 +12,7 @@
 #include "cache/patience.hpp"
 
 struct sqlite3;
+struct sqlite3_file;
 struct sqlite3_stmt;
 
 namespace dynreduce::cache {
@@ -38,11 +39,15 @@ class Connection {
   /// not do: closing it would drop the locks of every connection in this process.
   [[nodiscard]] std::string first_bytes(int count);
 
+  /// Waits until what was written is on the disk, and holds no lock meanwhile.
+  void sync();
+
  private:
   friend class Statement;
   friend class Transaction;
 
   void check(int code) const;
+  [[nodiscard]] sqlite3_file& file() const;
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
