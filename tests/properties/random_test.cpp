@@ -32,7 +32,7 @@ TEST_P(EveryKernel, AgreesWithTheReference) {
   for (const Type type : telltale_types(rig(), simulation_number())) {
     const Problem computation = telltale_computation(type);
     for (const Focus& focus : rig().survey(computation)) {
-      if (is_mine(++series)) check_series(computation, focus, series, scaled(40));
+      if (is_mine(++series)) check_series(computation, focus, series, scaled(100));
     }
   }
 }

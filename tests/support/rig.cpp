@@ -55,7 +55,7 @@ DeviceInfo Rig::device_to_plan_for(Random& random) const {
   DeviceInfo device = info();
   if (!device.is_gpu()) return device;
   if (random.one_in(4)) device.processors = static_cast<int>(random.between(1, 3));
-  if (random.one_in(6)) device.max_blocks = random.between(1, 5);
+  if (random.one_in(3)) device.max_blocks = random.between(1, 5);
   return device;
 }
 
