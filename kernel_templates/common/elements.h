@@ -54,6 +54,9 @@ using ValueOf = If<sizeof(Element) == 8, Element,
 template <class Value>
 using BitsOf = If<sizeof(Value) == 8, u64, u32>;
 
+template <class Index>
+using SignedOf = If<sizeof(Index) == 8, i64, i32>;
+
 template <class Element>
 DR_FUNCTION ValueOf<Element> widen(Element element) {
   if constexpr (is_same<Element, F16>) {
@@ -75,6 +78,20 @@ DR_FUNCTION ValueOf<Element> widen(Element element) {
     return element.bits != 0;
   } else {
     return element;
+  }
+}
+
+template <int Bytes>
+using Unsigned = If<Bytes == 1, u8, If<Bytes == 2, u16, If<Bytes == 4, u32, u64>>>;
+
+/// Widens the element whose bits are the low ones of these.
+template <class Element, class Bits>
+DR_FUNCTION ValueOf<Element> widen_bits(Bits bits) {
+  const auto own = static_cast<Unsigned<sizeof(Element)>>(bits);
+  if constexpr (requires(Element element) { element.bits; }) {
+    return widen(Element{own});
+  } else {
+    return platform::bit_cast<Element>(own);
   }
 }
 

@@ -24,11 +24,21 @@ DR_FUNCTION typename Reducer::State merge_batch(typename Reducer::State (&states
 /// calls.
 template <class Reducer, class State>
 DR_FUNCTION State merge_in_wave(State state, u32 lanes) {
-  DR_ROLLED for (u32 distance = 1; distance < lanes; distance *= 2) {
+  const auto merge_across = [&](u32 distance) {
     auto words = platform::bit_cast<WordsOf<State>>(state);
     DR_UNROLL for (u32& word : words.at)
       word = platform::exchange(word, distance);
     state = Reducer::merge(state, platform::bit_cast<State>(words));
+  };
+  // Unrolling shortens the end of a small reduction, but large merges would compile slowly.
+  if constexpr (sizeof(State) <= 8) {
+    DR_UNROLL for (u32 distance = 1; distance < platform::wave_width; distance *= 2) {
+      if (distance >= lanes) break;
+      merge_across(distance);
+    }
+  } else {
+    DR_ROLLED for (u32 distance = 1; distance < lanes; distance *= 2)
+      merge_across(distance);
   }
   return state;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel_templates/common/walk.h"
+#include "kernel_templates/gpu/input.h"
 #include "kernel_templates/gpu/teams.h"
 
 namespace dynreduce::kernels::gpu {
@@ -15,8 +16,7 @@ struct GeneralKernel {
   static constexpr int loads = Config::loads;
 
   DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry) {
-    const auto* const input =
-        static_cast<const Element*>(bound.buffers.input) + geometry.input.origin;
+    const Input<Reducer, 1> input(bound.buffers, geometry.input);
     run_teams<Reducer, true>(
         bound, geometry.teams, geometry.outlet, [&](const Share<Index>& share) {
           const Index base = locate(geometry.outputs, share.output).offset;
@@ -26,14 +26,15 @@ struct GeneralKernel {
             Place<Index> places[loads];
             locate(geometry.reduced, item, share.step, places);
             typename Reducer::template TileOf<loads> tile;
-            Element elements[loads] = {};
+            Slot<Element, 1> singles[loads];
             DR_UNROLL for (u32 i = 0; i < loads; ++i) {
-              tile.present[i] = item + i * share.step < share.end;
+              const bool wanted = item + i * share.step < share.end;
+              tile.present[i] = Reducer::padded || wanted;
               tile.positions[i] = static_cast<Index>(geometry.input.first_position) + places[i].tag;
-              if (tile.present[i]) elements[i] = input[base + places[i].offset];
+              singles[i] = input.single_if(wanted, base + places[i].offset);
             }
             DR_UNROLL for (int i = 0; i < loads; ++i)
-              tile.values[i] = widen(elements[i]);
+              tile.values[i] = singles[i].value(0);
             state = Reducer::add(state, tile);
           }
           return state;

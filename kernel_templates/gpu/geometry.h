@@ -14,6 +14,8 @@ inline constexpr int general_axes = 32;
 inline constexpr int gather_batch = 8;
 /// The most elements that the rows kernel adds as one tile.
 inline constexpr int rows_tile = 16;
+/// Outputs that a thread of the staged kernel takes at once where they are short.
+inline constexpr int short_outputs = 4;
 /// Slots that a thread of the staged kernel copies at a time.
 inline constexpr int staging_loads = 4;
 /// States that the tile kernel's fold reads at a time.
@@ -26,7 +28,9 @@ struct InputRange {
   /// From the caller's pointer to the lowest element, from which all offsets count.
   i64 origin;
   u64 extent;
-  /// The position of the element at which every reduced axis starts.
+  /// The offset and position at which the walk over the reduced axes starts. In the tuned kernels
+  /// it goes in the order of the positions.
+  u64 first_offset;
   u64 first_position;
   /// Not 0 if every slot lies within the extent, a whole number of slots from the lowest element.
   u64 whole_slots;
@@ -71,7 +75,7 @@ struct Spans {
   Walk<tuned_axes> lines;
 };
 
-/// How a block reduces what it has put in shared memory. At most a wave shares an output.
+/// How a block merges the states that it has put in shared memory. At most a wave shares an output.
 struct Fold {
   u64 lane_shift;
   u64 items;
@@ -84,7 +88,6 @@ struct RowsGeometry {
   /// Its items are slots.
   Teams teams;
   u64 run_length;
-  i64 position_stride;
   /// For ragged runs: loads start at the address below the run's that has these bits clear.
   u64 alignment_mask;
   u64 run_slots;
@@ -98,7 +101,14 @@ struct RowsGeometry {
 struct StagedGeometry {
   InputRange input;
   Spans spans;
-  Fold fold;
+  /// At most a wave shares an output. Its lanes lie along runs of one reduced axis.
+  u64 lane_shift;
+  u64 run_length;
+  i64 run_stride;
+  i64 position_stride;
+  u64 runs;
+  Walk<tuned_axes> outputs;
+  Walk<tuned_axes> run_walk;
   OutputMap<tuned_axes> map;
 };
 
@@ -110,8 +120,10 @@ struct TileGeometry {
   u64 depth;
   u64 steps;
   u64 steps_per_split;
-  /// Not 0 if each element of a span is an output of its own, and slots of them are aligned.
-  u64 direct;
+  /// Not 0 if each element of a span is an output of its own, and if slots of those are aligned
+  /// too.
+  u64 dense_outputs;
+  u64 aligned_outputs;
   /// From one layer's states to the next's in shared memory.
   u64 pitch;
   /// Where a span joins several rows of a reduced axis, the rows left over make narrower steps.

@@ -2,90 +2,86 @@
 #pragma once
 
 #include "kernel_templates/common/arguments.h"
-#include "kernel_templates/common/elements.h"
+
 #include "kernel_templates/gpu/geometry.h"
 
-#define DR_CHUNK 2
+#include "kernel_templates/gpu/slot.h"
 
 namespace dynreduce::kernels::gpu {
 
-/// The elements of one load. They stay packed until they are used, which saves registers.
-template <class Element, int Vector>
-struct Slot {
-  static constexpr int element_bytes = sizeof(Element);
-  static constexpr int words = Vector * element_bytes / 4;
-  using Bits = If<element_bytes == 1, u8, If<element_bytes == 2, u16, BitsOf<Element>>>;
-
-  Pack<u32, words> pack;
-
-  DR_FUNCTION ValueOf<Element> value(int i) const {
-    const int word = i * element_bytes / 4;
-#ifdef DR_HAS_E4M3
-    if constexpr (is_same<Element, F8E4M3>) {
-      const u32 halves =
-          platform::e4m3_to_halves(static_cast<u16>(pack.at[word] >> i / 2 % 2 * 16));
-      return platform::half_to_float(static_cast<u16>(halves >> i % 2 * 16));
-    }
+/// Loads from an address that is a multiple of Bytes. If it is not wanted, the words stay as they
+/// are.
+template <int Bytes>
+DR_FUNCTION void load_if(bool wanted, const u8* address, u32* words) {
+#ifdef DR_HAS_PREDICATED_LOADS
+  platform::load_if<Bytes>(wanted, address, words);
+#else
+  if (!wanted) return;
+  if constexpr (Bytes < 4) {
+    words[0] = *reinterpret_cast<const Unsigned<Bytes>*>(address);
+  } else {
+    const auto pack = *reinterpret_cast<const Pack<u32, Bytes / 4>*>(address);
+    DR_UNROLL for (int i = 0; i < Bytes / 4; ++i)
+      words[i] = pack.at[i];
+  }
 #endif
-    if constexpr (element_bytes == 8) {
-      return platform::bit_cast<Element>(u64{pack.at[word + 1]} << 32 | pack.at[word]);
-    } else {
-      return widen(platform::bit_cast<Element>(static_cast<Bits>(pack.at[word] >> shift_of(i))));
-    }
-  }
+}
 
-  /// The element must be zero before.
-  DR_FUNCTION void set(int i, Bits bits) {
-    const int word = i * element_bytes / 4;
-    pack.at[word] |= static_cast<u32>(bits) << shift_of(i);
-    if constexpr (element_bytes == 8) pack.at[word + 1] = static_cast<u32>(bits >> 32);
-  }
-
- private:
-  DR_FUNCTION static int shift_of(int i) { return i * element_bytes % 4 * 8; }
-};
-
-/// The loads that a thread issues before it uses any. A slot that is not wanted reads as zeros.
+/// The loads that a thread issues before it uses any. A slot that is not wanted reads as filler.
 template <class Index, int Loads>
 struct Round {
   Index offsets[Loads];
   bool wanted[Loads];
 };
 
-template <class Element, class Index, int Vector>
+template <class Reducer, int Vector>
 class Input {
+  using Element = typename Reducer::Element;
+  using Index = typename Reducer::Index;
+
  public:
   using Loaded = Slot<Element, Vector>;
+  using Single = Slot<Element, 1>;
 
   DR_FUNCTION Input(const Buffers& buffers, const InputRange& range)
-      : lowest_(static_cast<const Element*>(buffers.input) + range.origin),
+      : lowest_(static_cast<const u8*>(buffers.input) + range.origin * element_bytes),
         extent_(static_cast<Index>(range.extent)),
-        whole_slots_(range.whole_slots != 0 && address_of(0) % Vector == 0) {}
-
-  /// The low bits of an element's address, counted in elements.
-  DR_FUNCTION u32 address_of(Index offset) const {
-    return static_cast<u32>(reinterpret_cast<u64>(lowest_) / sizeof(Element) + offset);
+        whole_slots_(static_cast<u32>(range.whole_slots) != 0 && phase_of(0) % Vector == 0) {
+#ifdef DR_HAS_PREDICATED_LOADS
+    lowest_ = platform::pinned(lowest_);
+#endif
   }
 
-  DR_FUNCTION ValueOf<Element> value_at(Index offset) const { return widen(lowest_[offset]); }
+  /// The low bits of an element's address, counted in elements.
+  DR_FUNCTION u32 phase_of(Index offset) const {
+    return static_cast<u32>(reinterpret_cast<u64>(lowest_)) / element_bytes +
+           static_cast<u32>(offset);
+  }
+
+  /// The element `further` on from the offset, or filler if it is not wanted.
+  DR_FUNCTION Single single_if(bool wanted, Index offset, u32 further = 0) const {
+    Single single = Single::filled_with(Reducer::filler);
+    load_if<element_bytes>(wanted, address_of(offset) + further * element_bytes, single.pack.at);
+    return single;
+  }
 
   /// For slots that start at any element, and may reach past the input's end.
   template <int Loads>
   DR_FUNCTION void load(const Round<Index, Loads>& round, Loaded (&slots)[Loads]) const {
-    if (whole_slots_) {
+    if (__builtin_expect(whole_slots_, 1)) {
       DR_UNROLL for (int i = 0; i < Loads; ++i)
-        slots[i] = load_if(round.wanted[i], round.offsets[i]);
+        slots[i] = slot_if(round.wanted[i], round.offsets[i]);
       return;
     }
-    Chunks chunks[Loads];
+    Cover covers[Loads];
     u32 at_an_end = 0;
     DR_UNROLL for (int i = 0; i < Loads; ++i) {
-      const bool inside = is_inside(round.offsets[i], chunk_margin);
-      chunks[i] = chunks_if(round.wanted[i] & inside, round.offsets[i]);
+      const bool inside = is_inside(round.offsets[i], cover_margin);
+      covers[i] = cover_if(round.wanted[i] & inside, round.offsets[i]);
       at_an_end |= round.wanted[i] & !inside ? 1U << i : 0;
     }
     DR_UNROLL for (int i = 0; i < Loads; ++i)
-      slots[i] = slot_within(chunks[i], round.offsets[i]);
+      slots[i] = slot_within(covers[i], round.offsets[i]);
     load_singly(round, at_an_end, slots);
   }
 
@@ -95,24 +91,27 @@ class Input {
     u32 at_an_end = 0;
     DR_UNROLL for (int i = 0; i < Loads; ++i) {
       const bool inside = is_inside(round.offsets[i], 0);
-      slots[i] = load_if(round.wanted[i] & inside, round.offsets[i]);
+      slots[i] = slot_if(round.wanted[i] & inside, round.offsets[i]);
       at_an_end |= round.wanted[i] & !inside ? 1U << i : 0;
     }
     load_singly(round, at_an_end, slots);
   }
 
  private:
-  // A misaligned slot is cut out of the aligned chunks that cover it.
-  static constexpr int chunk_words = DR_CHUNK < Loaded::words ? DR_CHUNK : Loaded::words;
-  static constexpr int chunk_bytes =
-      4 * chunk_words < sizeof(Element) ? sizeof(Element) : 4 * chunk_words;
-  static constexpr int chunk_margin =
-      chunk_bytes == sizeof(Element) ? 0 : chunk_bytes / sizeof(Element);
-  static constexpr int chunk_count = 4 * Loaded::words / chunk_bytes + (chunk_margin > 0 ? 1 : 0);
-  using Chunk = Pack<u32, chunk_bytes / 4>;
-  struct Chunks {
-    u32 words[chunk_count * chunk_bytes / 4];
+  static constexpr int element_bytes = sizeof(Element);
+  static constexpr int slot_bytes = Vector * element_bytes;
+
+  // A misaligned slot is cut out of the aligned words that cover it. Loading those one by one is
+  // faster than loading two aligned slots, which takes more registers and more picking.
+  static constexpr int cover_step = element_bytes == 8 ? 2 : 1;
+  static constexpr int cover_margin = element_bytes < 4 ? 4 / element_bytes : 0;
+  struct Cover {
+    u32 words[Loaded::words + (cover_margin > 0 ? 1 : 0)];
   };
+
+  DR_FUNCTION const u8* address_of(Index offset) const {
+    return lowest_ + u64{offset} * element_bytes;
+  }
 
   /// An offset before the start has wrapped round, and so is too large as well.
   DR_FUNCTION bool is_inside(Index offset, u32 margin) const {
@@ -120,47 +119,35 @@ class Input {
     return offset - margin < larger(extent_, reach) - reach;
   }
 
-  DR_FUNCTION Loaded load_if(bool wanted, Index offset) const {
-    Loaded slot{};
-    if (wanted) slot = *reinterpret_cast<const Loaded*>(lowest_ + offset);
+  DR_FUNCTION Loaded slot_if(bool wanted, Index offset) const {
+    Loaded slot = Loaded::filled_with(Reducer::filler);
+    load_if<slot_bytes>(wanted, address_of(offset), slot.pack.at);
     return slot;
   }
 
-  DR_FUNCTION u32 bytes_into_chunk(Index offset) const {
-    return address_of(offset) * static_cast<u32>(sizeof(Element)) % chunk_bytes;
+  DR_FUNCTION u32 bytes_into_word(Index offset) const {
+    return phase_of(offset) * element_bytes % 4;
   }
 
-  DR_FUNCTION Chunks chunks_if(bool wanted, Index offset) const {
-    const auto* const first = reinterpret_cast<const Chunk*>(
-        reinterpret_cast<const u8*>(lowest_ + (wanted ? offset : 0)) - bytes_into_chunk(offset));
-    Chunks chunks;
-    DR_UNROLL for (int i = 0; i < chunk_count; ++i) {
-      Chunk chunk{};
-      if (wanted) chunk = first[i];
-      DR_UNROLL for (int k = 0; k < chunk_bytes / 4; ++k)
-        chunks.words[i * chunk_bytes / 4 + k] = chunk.at[k];
+  DR_FUNCTION Cover cover_if(bool wanted, Index offset) const {
+    const u8* const first = address_of(offset) - bytes_into_word(offset);
+    constexpr int words = sizeof(Cover) / 4;
+    Cover cover;
+    DR_UNROLL for (int i = 0; i < words; ++i)
+      cover.words[i] = Loaded::word_of(Reducer::filler, i);
+    DR_UNROLL for (int i = 0; i < words; i += cover_step) {
+      load_if<4 * cover_step>(wanted, first + 4 * i, cover.words + i);
     }
-    return chunks;
+    return cover;
   }
 
-  DR_FUNCTION Loaded slot_within(Chunks chunks, Index offset) const {
-    constexpr int words = sizeof(Chunks) / 4;
-    const u32 skipped = bytes_into_chunk(offset);
-    DR_UNROLL for (int step = chunk_bytes / 8; step > 0; step /= 2) {
-      DR_UNROLL for (int k = 0; k + step < words; ++k) {
-        // A choice between two elements of the array would put it in scratch memory.
-        const u32 own = chunks.words[k];
-        const u32 later = chunks.words[k + step];
-        chunks.words[k] = (skipped & 4 * step) != 0 ? later : own;
-      }
-    }
+  DR_FUNCTION Loaded slot_within(const Cover& cover, Index offset) const {
     Loaded slot;
-    DR_UNROLL for (int k = 0; k < Loaded::words; ++k) {
-      if constexpr (sizeof(Element) < 4) {
-        const u64 pair = u64{chunks.words[k + 1]} << 32 | chunks.words[k];
-        slot.pack.at[k] = static_cast<u32>(pair >> skipped % 4 * 8);
-      } else {
-        slot.pack.at[k] = chunks.words[k];
+    DR_UNROLL for (int i = 0; i < Loaded::words; ++i) {
+      slot.pack.at[i] = cover.words[i];
+      if constexpr (cover_margin > 0) {
+        const u64 pair = u64{cover.words[i + 1]} << 32 | cover.words[i];
+        slot.pack.at[i] = static_cast<u32>(pair >> 8 * bytes_into_word(offset));
       }
     }
     return slot;
@@ -170,16 +157,19 @@ class Input {
   template <int Loads>
   DR_FUNCTION void load_singly(const Round<Index, Loads>& round, u32 pending,
                                Loaded (&slots)[Loads]) const {
-    DR_ROLLED for (; pending != 0; pending &= pending - 1) {
+    DR_ROLLED for (; __builtin_expect(pending != 0, 0); pending &= pending - 1) {
       const u32 next = pending & (0 - pending);
       Index offset = 0;
       DR_UNROLL for (int i = 0; i < Loads; ++i)
         offset = next == 1U << i ? round.offsets[i] : offset;
+      const u8* const address = lowest_ + static_cast<SignedOf<Index>>(offset) * i64{element_bytes};
       Loaded slot{};
       DR_UNROLL for (u32 i = 0; i < Vector; ++i) {
-        typename Loaded::Bits bits = 0;
-        if (offset + i < extent_) bits = platform::bit_cast<decltype(bits)>(lowest_[offset + i]);
-        slot.set(i, bits);
+        Single single{};
+        load_if<element_bytes>(offset + i < extent_, address + i * element_bytes, single.pack.at);
+        DR_UNROLL for (int k = 0; k < Single::words; ++k) {
+          slot.pack.at[i * element_bytes / 4 + k] |= single.pack.at[k] << i * element_bytes % 4 * 8;
+        }
       }
       DR_UNROLL for (int i = 0; i < Loads; ++i) {
         DR_UNROLL for (int k = 0; k < Loaded::words; ++k) {
@@ -189,7 +179,7 @@ class Input {
     }
   }
 
-  const Element* lowest_;
+  const u8* lowest_;
   Index extent_;
   bool whole_slots_;
 };

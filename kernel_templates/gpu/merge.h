@@ -23,9 +23,9 @@ struct MergeKernel {
             State batch[loads];
             DR_UNROLL for (u32 i = 0; i < loads; ++i) {
               const Index own = split + i * share.step;
-              batch[i] = Reducer::identity();
-              if (own < share.end)
-                batch[i] = *partial_state<State>(bound.buffers, geometry.source, share.output, own);
+              const State partial = *partial_state<State>(
+                  bound.buffers, geometry.source, share.output, smaller(own, share.end - 1));
+              batch[i] = own < share.end ? partial : Reducer::identity();
             }
             state = Reducer::merge(state, merge_batch<Reducer>(batch));
           }

@@ -57,8 +57,8 @@ class Sink {
       DR_ROLLED for (u32 split = 0; split < splits(); split += fold_batch) {
         State batch[fold_batch];
         DR_UNROLL for (u32 i = 0; i < fold_batch; ++i) {
-          batch[i] = Reducer::identity();
-          if (split + i < splits()) batch[i] = arrived[(split + i) * count_ + output];
+          const State sent = arrived[smaller(split + i, splits() - 1) * count_ + output];
+          batch[i] = split + i < splits() ? sent : Reducer::identity();
         }
         state = Reducer::merge(state, merge_batch<Reducer>(batch));
       }

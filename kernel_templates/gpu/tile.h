@@ -4,9 +4,11 @@
 // this serves wide columns, narrow ones joined into rows, alternating axes and small strides alike.
 #pragma once
 
+#include "kernel_templates/gpu/fold.h"
 #include "kernel_templates/gpu/input.h"
 #include "kernel_templates/gpu/sink.h"
 #include "kernel_templates/gpu/spans.h"
+#include "kernel_templates/ops/operation.h"
 
 namespace dynreduce::kernels::gpu {
 
@@ -18,7 +20,7 @@ struct TileKernel {
   using State = typename Reducer::State;
   static constexpr int loads = Config::loads;
   static constexpr int vector = Config::vector;
-  using Source = Input<typename Reducer::Element, Index, vector>;
+  using Source = Input<Reducer, vector>;
   using States = Pack<State, vector>;
 
   DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry) {
@@ -34,9 +36,10 @@ struct TileKernel {
     add_steps(geometry, input, seat, states);
     add_tails(geometry, input, seat, states);
 
-    if (geometry.direct != 0 && Reducer::stores_packs(bound, geometry.outlet.map)) {
+    const auto& map = geometry.outlet.map;
+    if (static_cast<u32>(geometry.aligned_outputs) != 0 && Reducer::stores_packs(bound, map)) {
       const Index first = span.first_output + seat.column;
-      if (seat.active) Reducer::store_pack(states.at, bound, geometry.outlet.map.totals, first);
+      if (seat.active) Reducer::store_pack(states.at, bound, map.totals, first);
       return;
     }
     auto* const shared = reinterpret_cast<State*>(platform::shared_memory());
@@ -44,20 +47,16 @@ struct TileKernel {
       *reinterpret_cast<States*>(shared + seat.layer * static_cast<u32>(geometry.pitch) +
                                  seat.column) = states;
     }
-    const auto first = first_batch<Index, fold_batch>(geometry.fold);
     platform::barrier();
-
-    const auto take = [&](State state, u32 start, const Batch<Index, fold_batch>& batch) {
-      if (static_cast<u32>(geometry.fold.items) == 1) return shared[start];
-      State items[fold_batch];
-      DR_UNROLL for (int i = 0; i < fold_batch; ++i) {
-        items[i] = Reducer::identity();
-        if (batch.present[i]) items[i] = shared[start + static_cast<u32>(batch.places[i].offset)];
-        items[i] = Reducer::moved(items[i], batch.places[i].tag);
+    if (static_cast<u32>(geometry.dense_outputs) != 0 && Reducer::stores_plainly(bound, map)) {
+      DR_ROLLED for (u32 i = platform::thread_index(); i < span.outputs;
+                     i += platform::block_threads()) {
+        const State state[] = {shared[i]};
+        Reducer::store_pack(state, bound, map.totals, span.first_output + i);
       }
-      return Reducer::merge(state, merge_batch<Reducer>(items));
-    };
-    fold_span<Reducer>(geometry.fold, span.outputs, first, take,
+      return;
+    }
+    fold_span<Reducer>(geometry.fold, shared, span.outputs,
                        [&](u32 output, State state) { sink.put(output, state); });
     sink.close();
   }
@@ -79,7 +78,7 @@ struct TileKernel {
             layer < static_cast<u32>(geometry.depth) && column < span.width};
   }
 
-  /// Positions are those of the span's first element. The fold moves them to where they belong.
+  /// Leaves the positions of the span's first element. The fold moves them to where they belong.
   DR_FUNCTION static void add_steps(const Geometry& geometry, const Source& input, const Seat& seat,
                                     States& states) {
     const Index depth = DR_PER_LANE(static_cast<Index>(geometry.depth));
@@ -92,23 +91,30 @@ struct TileKernel {
       locate(geometry.step_walk, step, depth, places);
       Round<Index, loads> round;
       DR_UNROLL for (u32 i = 0; i < loads; ++i) {
-        round.offsets[i] = seat.offset + places[i].offset;
+        round.offsets[i] =
+            seat.offset + static_cast<Index>(geometry.input.first_offset) + places[i].offset;
         round.wanted[i] = step + i * depth < end;
       }
       if (step == start + seat.layer) platform::await_earlier_work();
       typename Source::Loaded slots[loads];
       input.load(round, slots);
       DR_UNROLL for (int element = 0; element < vector; ++element) {
-        typename Reducer::template TileOf<loads> tile;
+        RisingTile<typename Reducer::Value, Index, loads, 1, true> tile(step, depth);
         DR_UNROLL for (int i = 0; i < loads; ++i) {
           tile.values[i] = slots[i].value(element);
-          tile.positions[i] = static_cast<Index>(geometry.input.first_position) + places[i].tag;
-          tile.present[i] = round.wanted[i];
+          tile.present[i] = Reducer::padded || round.wanted[i];
         }
         states.at[element] = DR_IN_ORDER(Reducer::add(states.at[element], tile));
       }
       step += loads * depth;
     } while (step < end);
+
+    DR_UNROLL for (State& state : states.at) {
+      state = Reducer::renumbered(state, [&](Index own_step) {
+        return static_cast<Index>(geometry.input.first_position) +
+               locate(geometry.step_walk, own_step).tag;
+      });
+    }
   }
 
   DR_FUNCTION static void add_tails(const Geometry& geometry, const Source& input, const Seat& seat,
@@ -121,14 +127,15 @@ struct TileKernel {
       const u32 width = DR_IN_ORDER(static_cast<u32>(geometry.tail_width));
       const Place<Index> place = locate(geometry.tail_walk, step);
       const Index offset = seat.offset + static_cast<Index>(geometry.tail_offset) + place.offset;
-      typename Reducer::template TileOf<1> tiles[vector];
+      const Index position = static_cast<Index>(geometry.tail_position) + place.tag;
+      typename Source::Single singles[vector];
+      DR_UNROLL for (u32 i = 0; i < vector; ++i)
+        singles[i] = input.single_if(seat.column + i < width, offset, i);
       DR_UNROLL for (u32 i = 0; i < vector; ++i) {
-        const bool present = seat.column + i < width;
-        tiles[i] = {{0}, {static_cast<Index>(geometry.tail_position) + place.tag}, {present}};
-        if (present) tiles[i].values[0] = input.value_at(offset + i);
+        const typename Reducer::template TileOf<1> tile{
+            {singles[i].value(0)}, {position}, {Reducer::padded || seat.column + i < width}};
+        states.at[i] = Reducer::add(states.at[i], tile);
       }
-      DR_UNROLL for (int i = 0; i < vector; ++i)
-        states.at[i] = Reducer::add(states.at[i], tiles[i]);
     }
   }
 };

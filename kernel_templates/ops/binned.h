@@ -24,6 +24,7 @@ struct BinnedSum {
     /// The sum of the terms that are infinite or NaN.
     float special;
   };
+  static constexpr Padding padding = Padding::zero;
 
   DR_FUNCTION static State identity() { return {{}, {}, lowest_top, 0}; }
 

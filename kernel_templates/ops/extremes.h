@@ -13,6 +13,12 @@ struct Order {
   using Value = ValueOf<Element>;
   using Key = If<What == Seek::largest_magnitude && is_integer<Element>, BitsOf<Value>, Value>;
   static constexpr bool omits_nan = OmitNan;
+  static constexpr bool seeks_smallest = What == Seek::smallest;
+  /// Whether a key leaves five bits of its word to spare.
+  static constexpr bool short_keys = is_integer<Element> && sizeof(Element) <= 2;
+  static constexpr Padding padding = What == Seek::largest ? Padding::least
+                                     : seeks_smallest      ? Padding::greatest
+                                                           : Padding::zero;
 
   DR_FUNCTION static Key key(Value x) {
     return What == Seek::largest_magnitude ? static_cast<Key>(magnitude(x)) : static_cast<Key>(x);
@@ -22,6 +28,15 @@ struct Order {
     if constexpr (What == Seek::largest_magnitude) return 0;
     return What == Seek::largest ? lowest<Element>() : highest<Element>();
   }
+
+  /// The worst key that an element can have. Only f8e4m3's differs from worst().
+  DR_FUNCTION static Key worst_element() {
+    constexpr u64 bits = padding_bits<Element>(padding);
+    return key(widen_bits<Element>(bits));
+  }
+
+  /// False if either is NaN.
+  DR_FUNCTION static bool beats(Key a, Key b) { return seeks_smallest ? a < b : a > b; }
 
   DR_FUNCTION static Key best(Key a, Key b) {
     if constexpr (OrderedZeros && !is_integer<Key>) {
@@ -41,7 +56,7 @@ struct Order {
     } else if constexpr (is_same<Key, float>) {
       return OmitNan ? platform::larger_number(a, b) : platform::larger_or_nan(a, b);
     } else {
-      return (What == Seek::smallest ? a < b : a > b) | is_nan(OmitNan ? b : a) ? a : b;
+      return beats(a, b) | is_nan(OmitNan ? b : a) ? a : b;
     }
   }
 };
@@ -49,6 +64,7 @@ struct Order {
 template <class Rule>
 struct Extreme {
   using State = typename Rule::Key;
+  static constexpr Padding padding = Rule::padding;
 
   /// Where NaNs are omitted, a NaN stands for nothing seen so far.
   DR_FUNCTION static State identity() {
@@ -76,6 +92,7 @@ struct LocatedExtreme {
     Position position;
   };
   static constexpr Position nowhere = ~Position{0};
+  static constexpr Padding padding = Rule::padding;
 
   DR_FUNCTION static State identity() { return {Rule::worst(), nowhere}; }
 
@@ -95,23 +112,71 @@ struct LocatedExtreme {
     return {best, position};
   }
 
+  /// Where positions rise, only a strictly better key moves the position.
+  template <class Value, int N, int Group, bool Prefix>
+  DR_FUNCTION static State add_tile(State state,
+                                    const RisingTile<Value, Position, N, Group, Prefix>& tile) {
+    Key keys[N];
+    DR_UNROLL for (int i = 0; i < N; ++i) {
+      keys[i] = tile.present[i] ? Rule::key(tile.values[i]) : Rule::worst();
+    }
+    const Leader leader = leader_of(keys);
+    const bool better =
+        Rule::beats(leader.key, state.key) | (is_nan(leader.key) & !is_nan(state.key));
+    return {Rule::best(state.key, leader.key),
+            better ? tile.position_of(leader.rank) : state.position};
+  }
+
   DR_FUNCTION static State merge(State a, State b) {
     const Key best = Rule::best(a.key, b.key);
     return {best, smaller(position_if_best(a, best), position_if_best(b, best))};
   }
 
-  DR_FUNCTION static State moved(State state, Position distance) {
-    return {state.key, state.position == nowhere ? nowhere : state.position + distance};
+  template <class Map>
+  DR_FUNCTION static State renumbered(State state, const Map& map) {
+    const Position position = map(state.position);
+    return {state.key, state.position == nowhere ? nowhere : position};
   }
 
   DR_FUNCTION static Located<Key> finish(State state, const Summary& summary) {
     if constexpr (Rule::omits_nan) {
       if (state.position == nowhere) return {quiet_nan<Key>(), 0};
+    } else if (state.key == Rule::worst_element()) {
+      // All elements are equal, and any position so far may be that of padding.
+      state.position = 0;
     }
     return {state.key, summary.backwards ? summary.count - 1 - state.position : state.position};
   }
 
  private:
+  struct Leader {
+    Key key;
+    u32 rank;
+  };
+
+  /// The first of the best.
+  template <int N>
+  DR_FUNCTION static Leader leader_of(const Key (&keys)[N]) {
+    if constexpr (Rule::short_keys) {
+      constexpr u32 flip = Rule::seeks_smallest ? 0 : 31;
+      Key best = keys[0] * 32 + flip;
+      DR_UNROLL for (u32 i = 1; i < N; ++i)
+        best = Rule::best(best, keys[i] * 32 + (i ^ flip));
+      return {best >> 5, (best & 31) ^ flip};
+    } else {
+      Leader leader{keys[0], N - 1};
+      DR_UNROLL for (int i = 1; i < N; ++i)
+        leader.key = Rule::best(leader.key, keys[i]);
+      DR_UNROLL for (int i = N - 2; i >= 0; --i)
+        leader.rank = keys[i] == leader.key ? i : leader.rank;
+      if (__builtin_expect(is_nan(leader.key), 0)) {
+        DR_UNROLL for (int i = N - 2; i >= 0; --i)
+          leader.rank = is_nan(keys[i]) ? i : leader.rank;
+      }
+      return leader;
+    }
+  }
+
   /// A NaN that takes part is always the best.
   DR_FUNCTION static bool is_best(Key key, Key best) {
     return (key == best) | (!Rule::omits_nan && is_nan(key));

@@ -7,11 +7,12 @@ namespace dynreduce::kernels {
 
 struct Any {
   using State = u32;
+  static constexpr Padding padding = Padding::zero;
 
   DR_FUNCTION static State identity() { return 0; }
   template <class Value>
   DR_FUNCTION static State add(State state, Value x) {
-    return x != 0 ? 1 : state;
+    return state | (x != 0 ? 1 : 0);
   }
   DR_FUNCTION static State merge(State a, State b) { return a | b; }
   DR_FUNCTION static u32 finish(State state, const Summary&) { return state; }
@@ -19,6 +20,7 @@ struct Any {
 
 struct All {
   using State = u32;
+  static constexpr Padding padding = Padding::one;
 
   DR_FUNCTION static State identity() { return 1; }
   template <class Value>
@@ -32,6 +34,7 @@ struct All {
 template <class Count>
 struct CountNonzero {
   using State = Count;
+  static constexpr Padding padding = Padding::zero;
 
   DR_FUNCTION static State identity() { return 0; }
 

@@ -46,6 +46,7 @@ struct LogSumExp {
     Real shift;
     Real sum;
   };
+  static constexpr Padding padding = Padding::minus_infinity;
 
   DR_FUNCTION static State identity() { return {-largest_finite<Real>, 0}; }
 

@@ -18,6 +18,7 @@ DR_FUNCTION Real scaled_squares(const AnyTile& tile, Real scale) {
 /// For f32 and bf16. A double has the range for any sum of their squares.
 struct FloatNorm2 {
   using State = double;
+  static constexpr Padding padding = Padding::zero;
 
   DR_FUNCTION static State identity() { return 0; }
 
@@ -56,6 +57,7 @@ struct DoubleNorm2 {
     double middle;
     double large;
   };
+  static constexpr Padding padding = Padding::zero;
 
   DR_FUNCTION static State identity() { return {0, 0, 0}; }
 

@@ -8,10 +8,12 @@
 //     static float finish(State state, const Summary& summary);
 //   };
 //
+// It may also name a `static constexpr Padding padding`, an element that changes nothing.
 // On the CPU a loop calls these for many lanes at once, so they must reduce to straight-line code.
 #pragma once
 
 #include "kernel_templates/common/elements.h"
+#include "kernel_templates/ops/padding.h"
 
 namespace dynreduce::kernels {
 
@@ -25,6 +27,24 @@ struct Tile {
   Value values[N];
   Position positions[N];
   bool present[N];
+};
+
+/// A tile whose positions rise, and lie beyond all those that the state has seen. Groups of
+/// neighbouring elements start `step` apart. With Prefix, no absent element precedes a present one.
+template <class Value, class Position, int N, int Group, bool Prefix>
+struct RisingTile : Tile<Value, Position, N> {
+  static constexpr bool present_first = Prefix;
+
+  DR_FUNCTION RisingTile(Position first, Position step) : first_(first), step_(step) {
+    DR_UNROLL for (u32 i = 0; i < N; ++i)
+      this->positions[i] = position_of(i);
+  }
+
+  DR_FUNCTION Position position_of(u32 i) const { return first_ + i / Group * step_ + i % Group; }
+
+ private:
+  Position first_;
+  Position step_;
 };
 
 struct Summary {
@@ -51,6 +71,15 @@ DR_FUNCTION typename Op::State add_tile(typename Op::State state, const AnyTile&
       state = tile.present[i] ? added : state;
     }
     return state;
+  }
+}
+
+template <class Op>
+DR_FUNCTION constexpr Padding padding_of() {
+  if constexpr (requires { Op::padding; }) {
+    return Op::padding;
+  } else {
+    return Padding::none;
   }
 }
 

@@ -12,6 +12,7 @@ DR_FUNCTION auto factor_of(const AnyTile& tile, int i) {
 template <class Accumulator, bool SkipZeros>
 struct WrappingProduct {
   using State = u64;
+  static constexpr Padding padding = Padding::one;
 
   DR_FUNCTION static State identity() { return 1; }
 
@@ -37,6 +38,7 @@ struct ScaledProduct {
     double fraction;
     i64 exponent;
   };
+  static constexpr Padding padding = Padding::one;
 
   DR_FUNCTION static State identity() { return {1, 0}; }
 

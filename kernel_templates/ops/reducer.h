@@ -14,6 +14,7 @@ template <class Op, class Out, class IndexOut, bool OneNan>
 struct Result {
   using State = typename Op::State;
   static constexpr int count = 1;
+  static constexpr Padding padding = padding_of<Op>();
 
   DR_FUNCTION static State identity() { return Op::identity(); }
   template <class AnyTile>
@@ -21,10 +22,10 @@ struct Result {
     return add_tile<Op>(state, tile);
   }
   DR_FUNCTION static State merge(State a, State b) { return Op::merge(a, b); }
-  template <class Index>
-  DR_FUNCTION static State moved(State state, Index distance) {
-    if constexpr (requires { Op::moved(state, distance); }) {
-      return Op::moved(state, distance);
+  template <class Map>
+  DR_FUNCTION static State renumbered(State state, const Map& map) {
+    if constexpr (requires { Op::renumbered(state, map); }) {
+      return Op::renumbered(state, map);
     } else {
       return state;
     }
@@ -34,7 +35,7 @@ struct Result {
                                 u32 scaled, i64 value_at, i64 index_at) {
     const auto result = finished(state, totals, *to);
     Out* const value = static_cast<Out*>(to->values) + value_at;
-    if (scalable && (scaled & 1) != 0) {
+    if (__builtin_expect(scalable && (scaled & 1) != 0, 0)) {
       *value = scaled_output<Out, OneNan>(value_of(result), to->alpha, to->beta, value);
     } else {
       *value = to_output<Out, OneNan>(value_of(result));
@@ -91,6 +92,8 @@ struct ResultPair {
     typename Rest::State rest;
   };
   static constexpr int count = 1 + Rest::count;
+  static constexpr Padding padding =
+      First::padding == Rest::padding ? First::padding : Padding::none;
 
   DR_FUNCTION static State identity() { return {First::identity(), Rest::identity()}; }
   template <class AnyTile>
@@ -100,9 +103,9 @@ struct ResultPair {
   DR_FUNCTION static State merge(State a, State b) {
     return {First::merge(a.first, b.first), Rest::merge(a.rest, b.rest)};
   }
-  template <class Index>
-  DR_FUNCTION static State moved(State state, Index distance) {
-    return {First::moved(state.first, distance), Rest::moved(state.rest, distance)};
+  template <class Map>
+  DR_FUNCTION static State renumbered(State state, const Map& map) {
+    return {First::renumbered(state.first, map), Rest::renumbered(state.rest, map)};
   }
 
   DR_FUNCTION static void store(State state, const Totals& totals, const Destination* to,
@@ -140,14 +143,21 @@ struct Reducer {
   template <int N>
   using TileOf = Tile<Value, Index, N>;
 
+  /// If `padded`, a tile may hold elements with these bits in place of absent ones. If not, they
+  /// are 0.
+  static constexpr Padding padding = OmitNan ? Padding::nan : Results::padding;
+  static constexpr bool padded = can_pad_with<Element>(padding);
+  static constexpr u64 filler = padding_bits<Element>(padding);
+
   DR_FUNCTION static State identity() { return Results::identity(); }
 
   /// To keep the accuracy rule, a kernel bounds how many calls of add and merge follow one another.
-  template <int N>
-  DR_FUNCTION static State add(State state, const TileOf<N>& tile) {
+  template <class AnyTile>
+  DR_FUNCTION static State add(State state, const AnyTile& tile) {
     if constexpr (OmitNan) {
-      TileOf<N> numbers;
-      DR_UNROLL for (int i = 0; i < N; ++i) {
+      constexpr int size = AnyTile::size;
+      TileOf<size> numbers;
+      DR_UNROLL for (int i = 0; i < size; ++i) {
         const bool nan = is_nan(tile.values[i]);
         numbers.values[i] = nan ? 0 : tile.values[i];
         numbers.positions[i] = tile.positions[i];
@@ -161,17 +171,19 @@ struct Reducer {
 
   DR_FUNCTION static State merge(State a, State b) { return Results::merge(a, b); }
 
-  /// The state that the same elements would have given at positions this much further on.
-  DR_FUNCTION static State moved(State state, Index distance) {
-    return Results::moved(state, distance);
+  /// The state that the same elements would have given at the positions `map(position)`, which must
+  /// be in the same order.
+  template <class Map>
+  DR_FUNCTION static State renumbered(State state, const Map& map) {
+    return Results::renumbered(state, map);
   }
 
   /// Where the output with this number is stored, and as the tag, where its index is.
   template <int MaxAxes>
   DR_FUNCTION static Place<i64> place_of(const OutputMap<MaxAxes>& map, Index output) {
-    using Signed = If<sizeof(Index) == 8, i64, i32>;
+    using Signed = SignedOf<Index>;
     Place<Index> place{output, output};
-    if (map.packed == 0) {
+    if (__builtin_expect(static_cast<u32>(map.packed) == 0, 0)) {
       place = locate(map.walk, output);
       place.offset += static_cast<Index>(map.value_origin);
       place.tag += static_cast<Index>(map.index_origin);
@@ -188,11 +200,16 @@ struct Reducer {
                    place.offset, place.tag);
   }
 
-  /// Whether store_pack may be used: the outputs are packed, unscaled and aligned to 16 bytes.
+  /// Whether store_pack may be used for one output: the outputs are packed and unscaled.
+  template <int MaxAxes>
+  DR_FUNCTION static bool stores_plainly(const Bound& bound, const OutputMap<MaxAxes>& map) {
+    return static_cast<u32>(map.packed) != 0 && static_cast<u32>(bound.buffers.scaled) == 0;
+  }
+
+  /// Whether it may be used for several: they are also aligned to 16 bytes.
   template <int MaxAxes>
   DR_FUNCTION static bool stores_packs(const Bound& bound, const OutputMap<MaxAxes>& map) {
-    return map.packed != 0 && bound.buffers.scaled == 0 &&
-           Results::address_bits(bound.destinations) % 16 == 0;
+    return stores_plainly(bound, map) && Results::address_bits(bound.destinations) % 16 == 0;
   }
 
   /// Writes N neighbouring outputs at once. `first` is a multiple of N.

@@ -11,6 +11,7 @@ enum class Term { plain, magnitude, square };
 template <class Element, class Accumulator, Term Of>
 struct Sum {
   using State = If<is_integer<Accumulator>, u64, Accumulator>;
+  static constexpr Padding padding = Padding::zero;
 
   /// A tile of small integers is added in the narrowest type that is exact.
   static constexpr int tile_bits = 8 * sizeof(Element) * (Of == Term::square ? 2 : 1) + 5;

@@ -28,23 +28,24 @@ struct Variance {
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
     constexpr int size = AnyTile::size;
-    auto anchor = tile.values[size - 1];
-    DR_UNROLL for (int i = size - 2; i >= 0; --i)
-      anchor = tile.present[i] ? tile.values[i] : anchor;
-
-    State own{static_cast<Real>(anchor), 0, 0, static_cast<Real>(count_present(tile))};
-    const Real weight = ratio(1, own.count);
+    State own{static_cast<Real>(first_present(tile)), 0, 0, 0};
+    // Multiplying by 0 or 1 masks the absent elements at no cost, as part of a fused addition.
+    Real weights[size];
     Real offsets[size];
     DR_UNROLL for (int i = 0; i < size; ++i) {
-      const auto x = static_cast<Real>(tile.values[i]);
-      offsets[i] = x - own.mean;
-      own.mean_rest += tile.present[i] ? offsets[i] : 0;
-      if constexpr (!is_integer<Element>) own.count = platform::fused(x, Real{0}, own.count);
+      weights[i] = tile.present[i] ? 1 : 0;
+      offsets[i] = platform::fused(weights[i], -own.mean, static_cast<Real>(tile.values[i]));
+      own.mean_rest += offsets[i];
+      own.count += weights[i];
     }
-    own.mean_rest *= weight;
+    own.mean_rest *= ratio(1, own.count);
     DR_UNROLL for (int i = 0; i < size; ++i) {
-      const Real deviation = tile.present[i] ? offsets[i] - own.mean_rest : 0;
+      const Real deviation = platform::fused(weights[i], -own.mean_rest, offsets[i]);
       own.deviations = platform::fused(deviation, deviation, own.deviations);
+    }
+    if constexpr (!is_integer<Element>) {
+      if (!DR_GPU || __builtin_expect(is_nan(own.deviations), 0))
+        own.count += nan_unless_finite(tile);
     }
     return merge(state, own);
   }
@@ -69,6 +70,24 @@ struct Variance {
   }
 
  private:
+  template <class AnyTile>
+  DR_FUNCTION static auto first_present(const AnyTile& tile) {
+    if constexpr (requires { requires AnyTile::present_first; }) return tile.values[0];
+    auto first = tile.values[AnyTile::size - 1];
+    DR_UNROLL for (int i = AnyTile::size - 2; i >= 0; --i) {
+      first = tile.present[i] ? tile.values[i] : first;
+    }
+    return first;
+  }
+
+  template <class AnyTile>
+  DR_FUNCTION static Real nan_unless_finite(const AnyTile& tile) {
+    Real zero = 0;
+    DR_UNROLL for (const Real x : tile.values)
+      zero = platform::fused(x, Real{0}, zero);
+    return zero;
+  }
+
   DR_FUNCTION static Real ratio(Real part, Real count) {
     const Real divisor = larger<Real>(count, 1);
     if constexpr (is_same<Real, float>) return platform::rough_quotient(part, divisor);
@@ -82,6 +101,7 @@ struct ByteVariance {
     i64 sum;
     u64 squares;
   };
+  static constexpr Padding padding = Padding::zero;
 
   DR_FUNCTION static State identity() { return {0, 0}; }
 

@@ -7,8 +7,9 @@
 #define DR_FUNCTION __device__ __forceinline__
 #define DR_UNROLL _Pragma("unroll")
 #define DR_ROLLED _Pragma("unroll 1")
-#define DR_KERNEL(Arguments)                                          \
-  extern "C" __global__ __launch_bounds__(256) void dynreduce_kernel( \
+
+#define DR_KERNEL(Arguments)                                             \
+  extern "C" __global__ __launch_bounds__(256, 1) void dynreduce_kernel( \
       const __grid_constant__ Arguments arguments)
 
 extern __shared__ uint4 dynreduce_shared[];
@@ -92,6 +93,15 @@ DR_FUNCTION u32 e4m3_to_halves(u16 pair) {
 }
 #endif
 
+#define DR_HAS_BYTE_PERMUTE
+/// Optional: each hexadecimal digit of the selector picks a byte. 0 to 3 are the word's, 4 is zero,
+/// and 8 to b repeat the sign of 0 to 3.
+DR_FUNCTION u32 permute_bytes(u32 word, u32 selector) {
+  u32 bytes;
+  asm("prmt.b32 %0, %1, 0, %2;" : "=r"(bytes) : "r"(word), "r"(selector));
+  return bytes;
+}
+
 // Threads, which only a GPU has.
 
 inline constexpr u32 wave_width = 32;
@@ -112,6 +122,38 @@ DR_FUNCTION void barrier() { __syncthreads(); }
 /// Returns the word of the lane whose number is this one's xor `distance`. Every lane of the wave
 /// must call it.
 DR_FUNCTION u32 exchange(u32 word, u32 distance) { return __shfl_xor_sync(~0U, word, distance); }
+
+#define DR_HAS_PREDICATED_LOADS
+
+/// Optional: makes the compiler keep a value rather than compute it again at each use.
+DR_FUNCTION const u8* pinned(const u8* value) {
+  asm("" : "+l"(value));
+  return value;
+}
+
+/// Optional: loads from global memory if `wanted`, and leaves the words alone if not. Written as a
+/// branch, each load would get its own copy of the address arithmetic.
+template <int Bytes>
+DR_FUNCTION void load_if(bool wanted, const u8* address, u32* words) {
+#define DR_LOAD(type, registers, inputs, ...)                                                  \
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, " inputs ", 0; @p ld.global" type " " registers \
+               "; }"                                                                           \
+               : __VA_ARGS__                                                                   \
+               : "r"(u32{wanted}), "l"(address))
+  if constexpr (Bytes == 16) {
+    DR_LOAD(".v4.u32", "{%0, %1, %2, %3}, [%5]", "%4", "+r"(words[0]), "+r"(words[1]),
+            "+r"(words[2]), "+r"(words[3]));
+  } else if constexpr (Bytes == 8) {
+    DR_LOAD(".v2.u32", "{%0, %1}, [%3]", "%2", "+r"(words[0]), "+r"(words[1]));
+  } else if constexpr (Bytes == 4) {
+    DR_LOAD(".u32", "%0, [%2]", "%1", "+r"(words[0]));
+  } else if constexpr (Bytes == 2) {
+    DR_LOAD(".u16", "%0, [%2]", "%1", "+r"(words[0]));
+  } else {
+    DR_LOAD(".u8", "%0, [%2]", "%1", "+r"(words[0]));
+  }
+#undef DR_LOAD
+}
 
 /// A kernel that starts early touches no global memory before this call.
 DR_FUNCTION void await_earlier_work() {

@@ -73,11 +73,11 @@ Formula sum_formula(const OperationSpec& spec, const Computation& computation) {
 
 Formula extreme_formula(const OperationSpec& spec, const Computation& computation, bool wide) {
   const StateShape key = words(1, std::max<i64>(4, bytes_of(computation.input)));
-  if (!spec.tracks_positions()) return {"extremes.h", "Extreme<Rule>", key, {1.5, 0, 2, 2}};
+  if (!spec.tracks_positions()) return {"extremes.h", "Extreme<Rule>", key, {1.2, 0, 2, 2}};
   return {"extremes.h",
           spec.indices ? "LocatedExtreme<Rule, Index>" : "IndexOnly<LocatedExtreme<Rule, Index>>",
           side_by_side(key, words(1, wide ? 8 : 4)),
-          {6, 5, 10, 6}};
+          {3, 8, 10, 8}};
 }
 
 Formula product_formula(const OperationSpec& spec) {
@@ -107,7 +107,7 @@ Formula variance_formula(const OperationSpec& spec, const Computation& computati
   return {"variance.h",
           root ? "SquareRoot<Variance<Element, Accumulator>>" : "Variance<Element, Accumulator>",
           words(4, bytes),
-          {6 * cost, 28 * cost, 24 * cost, 24 * cost}};
+          {4 * cost, 28 * cost, 24 * cost, 24 * cost}};
 }
 
 }  // namespace

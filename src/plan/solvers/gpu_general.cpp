@@ -82,7 +82,7 @@ class GeneralSolver final : public GpuSolver {
     const std::vector<Axis> reduced = axes_of_kind(job.layout.axes, true);
     auto joined = join<general_axes>(job, choice, unsplit);
     const GeneralGeometry geometry{
-        .input = job.input_range(false),
+        .input = job.input_range(false, RisingAxes({})),
         .teams = {field(job.reduction.outputs), field(log2_up(choice.width)), field(unsplit.items),
                   field(items_per_split(unsplit.items, choice.splits, unsplit.unit))},
         .outputs = walk_over<general_axes>(axes_of_kind(job.layout.axes, false), job.wide),

@@ -25,12 +25,12 @@ struct Runs {
     alignment_mask = unit - 1;
     slots = round_up(ceil_div(inner.length + alignment_mask, job.vector()),
                      ceil_div(unit, job.vector()));
-    slots_per_output = slots * product_of_lengths(outer);
+    slots_per_output = slots * product_of_lengths(outer.axes);
   }
 
   Axis inner;
   std::vector<Axis> kept;
-  std::vector<Axis> outer;
+  RisingAxes outer;
   bool ragged;
   i64 alignment_mask;
   i64 slots;
@@ -56,7 +56,7 @@ Work rows_work(const Job& job, const Runs& runs, const Choice& choice, const Uns
   const Variant& variant = choice.variant;
   const i64 share = items_per_split(unsplit.items, choice.splits, unsplit.unit);
   const double rounds = real(ceil_div(share, choice.width * variant.loads));
-  const double per_slot = 6 + 5 * real(std::ssize(runs.outer)) +
+  const double per_slot = 6 + 5 * real(std::ssize(runs.outer.axes)) +
                           (runs.ragged ? 16 + variant.vector : 0) +
                           variant.vector * job.effort.per_element;
   const i64 run_bytes = runs.inner.length * job.element_bytes;
@@ -88,8 +88,11 @@ class RowsSolver final : public GpuSolver {
     if (axes.empty() || !axes[0].reduced || axes[0].stride != 1 || job.reduction.count == 0) {
       return "the innermost axis is not both reduced and contiguous";
     }
+    if (axes[0].position_stride != 0 && axes[0].position_stride != 1) {
+      return "positions do not count up along the innermost axis";
+    }
     const Runs runs(job);
-    if (std::max(runs.kept.size(), runs.outer.size()) > tuned_axes ||
+    if (std::max(runs.kept.size(), runs.outer.axes.size()) > tuned_axes ||
         !outputs_fit_tuned_kernels(job.layout)) {
       return too_many_axes;
     }
@@ -136,14 +139,14 @@ class RowsSolver final : public GpuSolver {
     const Unsplit unsplit = unsplit_rows(job, runs, choice);
     std::vector<Axis> slots{
         {runs.slots, job.vector(), true, job.vector() * runs.inner.position_stride}};
-    slots.insert(slots.end(), runs.outer.begin(), runs.outer.end());
+    slots.insert(slots.end(), runs.outer.axes.begin(), runs.outer.axes.end());
     auto joined = join<tuned_axes>(job, choice, unsplit);
     const RowsGeometry geometry{
-        .input = job.input_range(!runs.ragged),
+        .input = job.input_range(!runs.ragged, runs.outer),
         .teams = {field(job.reduction.outputs), field(log2_up(choice.width)), field(unsplit.items),
                   field(items_per_split(unsplit.items, choice.splits, unsplit.unit))},
         .run_length = field(runs.inner.length),
-        .position_stride = runs.inner.position_stride,
+
         .alignment_mask = field(runs.alignment_mask),
         .run_slots = field(runs.slots),
         .run_slots_divisor = divisor_of(runs.slots, job.wide),

@@ -62,11 +62,4 @@ Spans spans_of(const Job& job, const Cut& cut) {
       .lines = walk_over<tuned_axes>(axes_of_kind(axes_beyond(job.layout, cut), false), job.wide)};
 }
 
-Fold fold_of(const Job& job, const Cut& cut, std::span<const Axis> reduced, i64 lanes) {
-  return {.lane_shift = field(log2_up(lanes)),
-          .items = field(product_of_lengths(reduced)),
-          .outputs = walk_over<tuned_axes>(axes_within(job.layout, cut, false), job.wide),
-          .reduced = walk_over<tuned_axes>(reduced, job.wide)};
-}
-
 }  // namespace dynreduce::gpu

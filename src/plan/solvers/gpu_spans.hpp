@@ -47,6 +47,4 @@ bool walks_fit(const Layout& layout, const Cut& cut, int spare);
 
 Spans spans_of(const Job& job, const Cut& cut);
 
-Fold fold_of(const Job& job, const Cut& cut, std::span<const Axis> reduced, i64 lanes);
-
 }  // namespace dynreduce::gpu

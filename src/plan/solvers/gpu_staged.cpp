@@ -16,10 +16,42 @@ constexpr Family staged_family{"staged", "gpu/staged.h", "gpu::StagedKernel"};
 // A choice's depth is the slots that a block may stage, and its width the lanes of an output.
 constexpr i64 most_staged_slots = 2048;
 
+/// The reduced axes: the one that lanes and reads lie along, and the rest.
+struct StagedRuns {
+  explicit StagedRuns(const Job& job) : rest(axes_of_kind(job.layout.axes, true)) {
+    if (rest.axes.empty()) return;
+    // Where positions matter they set the order. Otherwise the longest axis fills batches best.
+    const auto chosen = rest.axes[0].position_stride != 0
+                            ? rest.axes.begin()
+                            : std::ranges::max_element(rest.axes, {}, &Axis::length);
+    run = *chosen;
+    rest.axes.erase(chosen);
+    count = product_of_lengths(rest.axes);
+  }
+
+  Axis run;
+  RisingAxes rest;
+  i64 count = 1;
+};
+
+/// The tiles that a thread adds for one run: whole ones of 8, and then ones of up to 4.
+struct Batches {
+  Batches(const StagedRuns& runs, i64 lanes, int reads) {
+    const i64 items = ceil_div(runs.run.length, lanes);
+    whole = reads > 4 ? runs.run.length / lanes / reads : 0;
+    partial = ceil_div(items - whole * reads, 4);
+  }
+
+  i64 whole;
+  i64 partial;
+};
+
+i64 outputs_abreast(const Variant& variant) { return variant.loads == 4 ? short_outputs : 1; }
+
 Cut staged_cut(const Job& job, const Choice& choice) {
   // One slot is spare, since the span can start anywhere within the first.
   Cut cut = widest_cut(job.layout, (choice.depth - 1) * job.vector());
-  const i64 teams = choice.threads / choice.width;
+  const i64 teams = choice.threads / choice.width * outputs_abreast(choice.variant);
   if (cut.outputs() > teams && !cut.axis.reduced) {
     cut.count = std::max<i64>(1, round_down(cut.outputs(), teams) / cut.item_outputs);
   }
@@ -32,13 +64,12 @@ i64 staged_bytes(const Job& job, const Cut& cut) {
 }
 
 /// How many turns shared memory needs to serve one read by 32 neighbouring threads.
-i64 bank_turns(const Job& job, i64 lanes) {
+i64 bank_turns(const Job& job, i64 lanes, i64 lane_stride) {
   constexpr i64 banks = 32;
   std::array<Axis, 2> kept{};
-  Axis reduced;
+
   int kept_seen = 0;
   for (const Axis& axis : job.layout.axes) {
-    if (axis.reduced && reduced.length == 1) reduced = axis;
     if (!axis.reduced && kept_seen < 2) kept[kept_seen++] = axis;
   }
   const i64 bank_bytes = std::max<i64>(4, job.element_bytes);
@@ -49,7 +80,7 @@ i64 bank_turns(const Job& job, i64 lanes) {
   i64 row = 0;
   for (i64 thread = 0; thread < banks; thread += lanes) {
     for (i64 lane = 0; lane < std::min(lanes, banks); ++lane) {
-      const i64 offset = row + along * kept[0].stride + lane * reduced.stride;
+      const i64 offset = row + along * kept[0].stride + lane * std::abs(lane_stride);
       const i64 word = offset * job.element_bytes >> log2_up(bank_bytes);
       if (std::exchange(last_word[word % banks], word) != word) ++turns[word % banks];
     }
@@ -58,33 +89,43 @@ i64 bank_turns(const Job& job, i64 lanes) {
   return *std::ranges::max_element(turns);
 }
 
-Work staged_work(const Job& job, const Cut& cut, const Choice& choice, i64 turns) {
+Work staged_work(const Job& job, const StagedRuns& runs, const Cut& cut, const Choice& choice,
+                 i64 turns) {
   const i64 slots = staged_bytes(job, cut) / slot_bytes;
-  const int reads = choice.variant.loads;
+  const i64 abreast = outputs_abreast(choice.variant);
+  const Batches batches(runs, choice.width, choice.variant.loads);
+  const i64 wanted_threads = round_up(cut.outputs() * choice.width, job.device.wave_width);
+  const i64 passes = ceil_div(wanted_threads, choice.threads * abreast);
+  const i64 last_threads =
+      std::min(choice.threads, wanted_threads - (passes - 1) * choice.threads * abreast);
+  const double busy_passes = real(passes - 1) + real(last_threads) / real(choice.threads);
   const double trips = real(ceil_div(slots, choice.threads * staging_loads));
-  const double passes = real(ceil_div(cut.outputs() * choice.width, choice.threads));
-  const double busy_passes =
-      real(round_up(cut.outputs() * choice.width, job.device.wave_width)) / real(choice.threads);
-  const double batches = real(ceil_div(cut.reduced(), choice.width * reads));
-  const double per_read = std::max(3 + job.effort.per_element, 4 * real(turns));
-  const i64 blocks = cut.blocks(job);
+
+  const auto tile = [&](double reads, double addressing) {
+    const double per_read = std::max(addressing + job.effort.per_element, 4 * real(turns));
+    return real(abreast) * (reads * per_read + job.effort.per_tile);
+  };
+  const double per_run =
+      8 + real(batches.whole) * (4 + tile(8, 2)) + real(batches.partial) * (14 + tile(4, 3));
   Work team;
   add_team_closing(job, choice.width, team);
-  return {.blocks = blocks,
+  const double storing =
+      abreast == 1 ? team.closing_instructions : real(abreast) * (8 + job.effort.per_output);
+  const double span_bytes = real(cut.width() * job.element_bytes);
+  return {.blocks = cut.blocks(job),
           .threads = choice.threads,
           .shared_bytes = slots * slot_bytes,
-          .registers = 32 + reads + job.state_bytes / 2,
-          .bytes = real(job.reduction.outputs) / real(cut.outputs()) *
-                       real(cut.width() * job.element_bytes) +
-                   real(job.reduction.outputs * job.output_bytes),
-          .stretch_bytes = real(cut.width() * job.element_bytes),
+          .registers = 44 + abreast * job.state_bytes / 2,
+          .bytes = real(job.reduction.outputs) *
+                   (span_bytes / real(cut.outputs()) + real(job.output_bytes)),
+          .stretch_bytes = span_bytes,
           .misaligned = cut.count * cut.axis.stride * job.element_bytes % 32 != 0,
           .trips = trips,
           .instructions = 60 + trips * 50,
-          .closing_steps = 1 + passes * (2 * batches + team.closing_steps),
-          .closing_instructions =
-              busy_passes * (batches * (reads * per_read + job.effort.per_tile) +
-                             (batches - 1) * (6 + 2 * reads) + 10 + team.closing_instructions)};
+          .closing_steps =
+              1 + real(passes) * (2 * real(runs.count * (batches.whole + batches.partial)) +
+                                  team.closing_steps),
+          .closing_instructions = busy_passes * (16 + real(runs.count) * per_run + storing)};
 }
 
 class StagedSolver final : public GpuSolver {
@@ -99,34 +140,53 @@ class StagedSolver final : public GpuSolver {
       return "the elements of one output do not fit in a span of shared memory";
     }
     if (!outputs_fit_tuned_kernels(job.layout)) return too_many_axes;
-    const i64 widest = std::min<i64>(job.device.wave_width, power_of_two_above(ceil_div(count, 4)));
+    const StagedRuns runs(job);
+    const i64 widest =
+        std::min<i64>(job.device.wave_width, power_of_two_below(runs.run.length / 4));
     for (i64 lanes = 1; lanes <= widest; lanes *= 2) {
-      const i64 turns = bank_turns(job, lanes);
-      const int reads = count <= 4 * lanes || (count > 8 * lanes && count <= 12 * lanes) ? 4 : 8;
-      if (count > lanes * reads * max_chain) continue;
-      const Variant variant{&staged_family, reads, static_cast<int>(job.vector()), false, job.wide};
-      for (const i64 threads : {128, 256}) {
-        for (i64 slots = threads; slots <= std::min(16 * threads, most_staged_slots); slots *= 2) {
-          Choice choice{.variant = variant, .threads = threads, .width = lanes, .depth = slots};
-          const Cut cut = staged_cut(job, choice);
-          if (cut.item_reduced != count || !walks_fit(job.layout, cut, 0) ||
-              cut.blocks(job) > job.device.max_blocks) {
-            continue;
-          }
-          choice.estimated_us = estimate_us(staged_work(job, cut, choice, turns), job.device);
-          choices.push_back(choice);
-        }
+      const i64 turns = bank_turns(job, lanes, runs.run.stride);
+      for (const int reads : {4, 8}) {
+        const Batches batches(runs, lanes, reads);
+        if ((reads == 4 && lanes > 1) || runs.count * (batches.whole + batches.partial) > max_chain)
+          continue;
+        const Variant variant{&staged_family, reads, static_cast<int>(job.vector()), false,
+                              job.wide};
+        weigh(job, runs, {.variant = variant, .width = lanes}, turns, choices);
       }
     }
     return {};
   }
 
+  static void weigh(const Job& job, const StagedRuns& runs, Choice choice, i64 turns,
+                    std::vector<Choice>& choices) {
+    for (const i64 threads : {64, 128, 256}) {
+      for (i64 slots = threads; slots <= std::min(16 * threads, most_staged_slots); slots *= 2) {
+        choice.threads = threads;
+        choice.depth = slots;
+        const Cut cut = staged_cut(job, choice);
+        if (cut.item_reduced != job.reduction.count || !walks_fit(job.layout, cut, 0) ||
+            cut.blocks(job) > job.device.max_blocks) {
+          continue;
+        }
+        choice.estimated_us = estimate_us(staged_work(job, runs, cut, choice, turns), job.device);
+        choices.push_back(choice);
+      }
+    }
+  }
+
   [[nodiscard]] Schedule build(const Job& job, const Choice& choice) const override {
     const Cut cut = staged_cut(job, choice);
+    const StagedRuns runs(job);
     const StagedGeometry geometry{
-        .input = job.input_range(false),
+        .input = job.input_range(false, runs.rest),
         .spans = spans_of(job, cut),
-        .fold = fold_of(job, cut, axes_within(job.layout, cut, true), choice.width),
+        .lane_shift = field(log2_up(choice.width)),
+        .run_length = field(runs.run.length),
+        .run_stride = runs.run.stride,
+        .position_stride = runs.run.position_stride,
+        .runs = field(runs.count),
+        .outputs = walk_over<tuned_axes>(axes_within(job.layout, cut, false), job.wide),
+        .run_walk = walk_over<tuned_axes>(runs.rest.axes, job.wide),
         .map = output_map<tuned_axes>(job.reduction, job.layout, job.wide)};
     Schedule schedule;
     schedule.launches.push_back(

@@ -2,10 +2,22 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "plan/walks.hpp"
 
 namespace dynreduce::gpu {
+
+RisingAxes::RisingAxes(std::vector<Axis> reduced) : axes(std::move(reduced)) {
+  if (axes.empty() || axes[0].position_stride == 0) return;
+  for (Axis& axis : axes) {
+    if (axis.position_stride > 0) continue;
+    offset += (axis.length - 1) * axis.stride;
+    position += (axis.length - 1) * axis.position_stride;
+    axis = {axis.length, -axis.stride, true, -axis.position_stride};
+  }
+  std::ranges::sort(axes, {}, &Axis::position_stride);
+}
 
 Job::Job(const Task& task, bool wide_index)
     : Task(task),
@@ -15,10 +27,11 @@ Job::Job(const Task& task, bool wide_index)
       output_bytes(dynreduce::output_bytes(reduction.computation)),
       effort(effort_of(reduction.computation)) {}
 
-InputRange Job::input_range(bool whole_slots) const {
+InputRange Job::input_range(bool whole_slots, const RisingAxes& walked) const {
   return {.origin = layout.origin,
           .extent = field(layout.extent),
-          .first_position = field(layout.first_position),
+          .first_offset = field(walked.offset),
+          .first_position = field(layout.first_position + walked.position),
           .whole_slots = whole_slots};
 }
 

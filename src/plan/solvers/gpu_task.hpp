@@ -20,6 +20,16 @@ inline constexpr i64 max_threads = 256;
 /// sum under 160 roundings in a row, and so within the accuracy rule. Longer work is split.
 inline constexpr i64 max_chain = 64;
 
+/// Reduced axes, ordered and turned so that a walk over them meets rising positions.
+struct RisingAxes {
+  explicit RisingAxes(std::vector<Axis> reduced);
+
+  std::vector<Axis> axes;
+  /// From where the given axes start to where these do.
+  i64 offset = 0;
+  i64 position = 0;
+};
+
 /// A task, with one width of Index.
 struct Job : Task {
   Job(const Task& task, bool wide_index);
@@ -33,7 +43,7 @@ struct Job : Task {
   /// Elements in a slot of the widest load.
   [[nodiscard]] i64 vector() const { return slot_bytes / element_bytes; }
 
-  [[nodiscard]] InputRange input_range(bool whole_slots) const;
+  [[nodiscard]] InputRange input_range(bool whole_slots, const RisingAxes& walked) const;
   [[nodiscard]] Signature signature(const Variant& variant) const;
 };
 

@@ -102,15 +102,19 @@ struct Folding {
   i64 shared_bytes;
 };
 
-/// Wider outputs than this would be written in pieces that are too far apart.
-bool writes_directly(const Job& job, const Tiling& tiling, const Choice& choice) {
+bool has_dense_outputs(const Job& job, const Tiling& tiling, const Choice& choice) {
   const Cut& cut = tiling.cut;
-  const std::vector<Axis>& axes = job.layout.axes;
-  const bool dense_outputs = !axes.empty() && !axes[0].reduced && axes[0].stride == 1 &&
-                             (cut.inner_axes == 0 || (cut.inner_axes == 1 && cut.count == 1));
-  return dense_outputs && choice.depth == 1 && choice.splits == 1 &&
-         axes[0].length % tiling.vector == 0 && cut.outputs() % tiling.vector == 0 &&
-         job.layout.packed_output() && tiling.vector * job.output_bytes <= 4 * slot_bytes;
+  const Axis& inner = job.layout.axes[0];
+  return choice.depth == 1 && choice.splits == 1 && !inner.reduced && inner.stride == 1 &&
+         (cut.inner_axes == 0 || (cut.inner_axes == 1 && cut.count == 1)) &&
+         job.layout.packed_output();
+}
+
+/// Whether threads write their own outputs. Wider ones would be written too far apart.
+bool has_aligned_outputs(const Job& job, const Tiling& tiling, const Choice& choice) {
+  return has_dense_outputs(job, tiling, choice) && job.layout.axes[0].length % tiling.vector == 0 &&
+         tiling.cut.outputs() % tiling.vector == 0 &&
+         tiling.vector * job.output_bytes <= 4 * slot_bytes;
 }
 
 Unsplit unsplit_tile(const Tiling& tiling, const Folding& folding, const Choice& choice) {
@@ -150,16 +154,17 @@ Work tile_work(const Job& job, const Tiling& tiling, const Folding& folding, con
             .trips = rounds + tails,
             .instructions = 60 + rounds * (8 + loads * per_slot + vector * job.effort.per_tile) +
                             tails * vector * (4 + job.effort.per_element + job.effort.per_tile)};
-  if (writes_directly(job, tiling, choice)) {
-    work.closing_instructions = 10 + vector * job.effort.per_output;
+  if (has_dense_outputs(job, tiling, choice)) {
+    const bool aligned = has_aligned_outputs(job, tiling, choice);
+    work.closing_steps = aligned ? 0 : 2 + vector;
+    work.closing_instructions = 10 + vector * (job.effort.per_output + (aligned ? 0 : 8));
     return work;
   }
   Work team;
   add_team_closing(job, folding.lanes, team);
   const i64 folders = round_up(cut.outputs() * folding.lanes, job.device.wave_width);
   const double batches = real(ceil_div(folding.items, folding.lanes * fold_batch));
-  const double per_item =
-      folding.items == 1 ? 1 : 4 + real(job.state_bytes) / 2 + job.effort.per_merge;
+  const double per_item = 6 + real(job.state_bytes) / 2 + job.effort.per_merge;
   work.closing_steps =
       2 + real(ceil_div(folders, choice.threads)) * (2 * batches + team.closing_steps);
   work.closing_instructions =
@@ -231,19 +236,21 @@ class TileSolver final : public GpuSolver {
                             cut.count * cut.axis.position_stride});
     }
     for (const Axis& axis : outer) append_merged(steps, axis);
+    const RisingAxes rising(std::move(steps));
     std::vector<Axis> folded = axes_within(job.layout, cut, true);
     append_merged(folded, {choice.depth, folding.pitch, true, 0});
 
     const i64 tail_start = round_down(cut.axis.length, cut.count);
     auto joined = join<tuned_axes>(job, choice, unsplit_tile(tiling, folding, choice));
     const TileGeometry geometry{
-        .input = job.input_range(tiling.whole_slots),
+        .input = job.input_range(tiling.whole_slots, rising),
         .width = field(tiling.slots),
         .width_divisor = divisor_of(tiling.slots, job.wide),
         .depth = field(choice.depth),
         .steps = field(tiling.steps),
         .steps_per_split = field(items_per_split(tiling.steps, choice.splits, choice.depth)),
-        .direct = writes_directly(job, tiling, choice),
+        .dense_outputs = has_dense_outputs(job, tiling, choice),
+        .aligned_outputs = has_aligned_outputs(job, tiling, choice),
         .pitch = field(folding.pitch),
         .tail_steps = field(tiling.tail_steps),
         .tail_width =
@@ -251,8 +258,11 @@ class TileSolver final : public GpuSolver {
         .tail_offset = tail_start * cut.axis.stride,
         .tail_position = job.layout.first_position + tail_start * cut.axis.position_stride,
         .spans = spans_of(job, cut),
-        .step_walk = walk_over<tuned_axes>(steps, job.wide),
-        .fold = fold_of(job, cut, folded, folding.lanes),
+        .step_walk = walk_over<tuned_axes>(rising.axes, job.wide),
+        .fold = {.lane_shift = field(log2_up(folding.lanes)),
+                 .items = field(folding.items),
+                 .outputs = walk_over<tuned_axes>(axes_within(job.layout, cut, false), job.wide),
+                 .reduced = walk_over<tuned_axes>(folded, job.wide)},
         .outlet = joined.outlet,
         .tail_walk = walk_over<tuned_axes>(outer, job.wide)};
     return std::move(joined).after(job.signature(choice.variant), geometry);

@@ -1,0 +1,69 @@
+// The elements of one load.
+#pragma once
+
+#include "kernel_templates/common/elements.h"
+
+namespace dynreduce::kernels::gpu {
+
+/// They stay packed until they are used, which saves registers.
+template <class Element, int Vector>
+struct Slot {
+  static constexpr int element_bytes = sizeof(Element);
+  static constexpr int words = (Vector * element_bytes + 3) / 4;
+
+  Pack<u32, words> pack;
+
+  /// A word of a slot in which every element has these bits.
+  DR_FUNCTION static constexpr u32 word_of(u64 bits, int word) {
+    if (element_bytes == 8) return static_cast<u32>(bits >> word % 2 * 32);
+    return static_cast<u32>(bits) * (element_bytes == 1   ? 0x01010101
+                                     : element_bytes == 2 ? 0x00010001
+                                                          : 1);
+  }
+
+  DR_FUNCTION static Slot filled_with(u64 bits) {
+    Slot slot;
+    DR_UNROLL for (int i = 0; i < words; ++i)
+      slot.pack.at[i] = word_of(bits, i);
+    return slot;
+  }
+
+  /// Keeps the elements from `first` to before `end`, and gives the others these bits.
+  DR_FUNCTION void keep(u32 first, u32 end, u64 bits) {
+    const u32 kept_bytes = (1U << end * element_bytes) - (1U << first * element_bytes);
+    DR_UNROLL for (int i = 0; i < words; ++i) {
+      const u32 four = kept_bytes >> 4 * i & 15;
+      const u32 mask =
+          element_bytes >= 4 ? (four != 0 ? ~0U : 0) : (four * 0x00204081 & 0x01010101) * 255;
+      pack.at[i] = (pack.at[i] & mask) | (word_of(bits, i) & ~mask);
+    }
+  }
+
+  DR_FUNCTION ValueOf<Element> value(int i) const {
+    const u32 word = pack.at[i * element_bytes / 4];
+#ifdef DR_HAS_E4M3
+    if constexpr (is_same<Element, F8E4M3>) {
+      const u32 halves = platform::e4m3_to_halves(static_cast<u16>(word >> i / 2 % 2 * 16));
+      return widen_bits<F16>(halves >> i % 2 * 16);
+    }
+#endif
+#ifdef DR_HAS_BYTE_PERMUTE
+    // Left to itself, the compiler takes two instructions for a byte.
+    if constexpr (is_same<Element, u8>) return platform::permute_bytes(word, 0x4440 + i % 4);
+    if constexpr (is_same<Element, i8>) {
+      return static_cast<i32>(platform::permute_bytes(word, 0x8880 + i % 4 * 0x1111));
+    }
+    if constexpr (is_same<Element, F8E5M2>) {
+      return widen_bits<F16>(platform::permute_bytes(word, i % 4 < 2 ? 0x1404 : 0x3424) >>
+                             i % 2 * 16);
+    }
+#endif
+    if constexpr (element_bytes == 8) {
+      return widen_bits<Element>(u64{pack.at[2 * i + 1]} << 32 | word);
+    } else {
+      return widen_bits<Element>(word >> i * element_bytes % 4 * 8);
+    }
+  }
+};
+
+}  // namespace dynreduce::kernels::gpu
