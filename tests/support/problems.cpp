@@ -67,6 +67,19 @@ std::size_t random_rank(Random& random) {
   return random.among({1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6});
 }
 
+/// Whole blocks then share each of several outputs, which chance alone seldom brings about.
+void make_outputs_few_and_long(Random& random, Problem& problem, i64 elements) {
+  const i64 outputs = random.between(2, 24);
+  problem.lengths =
+      random_lengths(random, random.between(1, 2), std::max<i64>(elements / outputs, 1));
+  const auto kept = static_cast<int>(random.between(0, std::ssize(problem.lengths)));
+  problem.lengths.insert(problem.lengths.begin() + kept, outputs);
+  std::vector<int> axes(problem.lengths.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::erase(axes, kept);
+  problem.axes = axes;
+}
+
 /// Indices of nothing are an error, unless the output is empty too.
 void empty_an_axis(Random& random, Problem& problem) {
   Problem emptied = problem;
@@ -148,7 +161,8 @@ Problem with_random_shape(Random& random, Problem computation, i64 most_elements
   const i64 elements = most_elements / random.up_to(random.one_in(4) ? most_elements : 30);
   problem.lengths = random_lengths(random, rank, std::max<i64>(elements, 1));
   problem.axes = random_axes(random, rank);
-  if (rank > 0 && random.one_in(25)) empty_an_axis(random, problem);
+  if (random.one_in(4)) make_outputs_few_and_long(random, problem, most_elements);
+  if (!problem.lengths.empty() && random.one_in(25)) empty_an_axis(random, problem);
   if (random.one_in(2)) problem.strides = random_strides(random, problem.lengths, true);
   const std::vector<i64> kept = output_lengths(problem);
   if (random.one_in(4)) problem.output_strides = random_strides(random, kept, false);
