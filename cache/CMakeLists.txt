@@ -9,6 +9,9 @@ target_sources(dynreduce_engine PRIVATE
   sqlite.cpp)
 target_link_libraries(dynreduce_engine PRIVATE SQLite::SQLite3)
 
+if(NOT DYNREDUCE_BUILD_PROGRAMS)
+  return()
+endif()
 find_package(CLI11 REQUIRED)
 
 add_library(dynreduce_cache_commands STATIC

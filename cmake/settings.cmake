@@ -1,5 +1,7 @@
 # Options, and the compiler flags of everything in this project.
 
+option(DYNREDUCE_BUILD_PROGRAMS "Build the programs beside the library" ${PROJECT_IS_TOP_LEVEL})
+option(DYNREDUCE_INSTALL "Give `cmake --install` our files" ${PROJECT_IS_TOP_LEVEL})
 option(DYNREDUCE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(DYNREDUCE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 set(DYNREDUCE_SANITIZERS "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -15,7 +17,9 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
 
 # -O3 takes longer to compile and gains nothing here: the hot loops are in the kernels.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")

@@ -1,6 +1,11 @@
+configure_file(api/c_version.cpp.in c_version.cpp @ONLY)
 target_sources(dynreduce_engine PRIVATE
+  ${CMAKE_CURRENT_BINARY_DIR}/c_version.cpp
   api/argument_block.cpp
   api/buffer_checks.cpp
+  api/c_api.cpp
+  api/c_status.cpp
+  api/c_structs.cpp
   api/engine.cpp
   api/plan.cpp
   core/computation.cpp
@@ -31,6 +36,5 @@ target_sources(dynreduce_engine PRIVATE
   plan/solvers/gpu_task.cpp
   plan/solvers/gpu_tile.cpp
   plan/walks.cpp)
-add_subdirectory(tooling)
 add_subdirectory(backend/cpu)
 add_subdirectory(backend)

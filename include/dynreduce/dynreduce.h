@@ -1,0 +1,236 @@
+/* The whole C API of dynreduce, for C99 and later. docs/c.md is its reference.
+ *
+ * A struct starts with its own size, and zero is the default of every other member:
+ *
+ *     dynreduce_operation sum = {.struct_size = sizeof sum, .op = DYNREDUCE_OP_SUM};
+ *
+ * Structs grow at their ends only, and never hold padding, so a compiled caller keeps working with
+ * later releases. No call keeps a pointer to a struct or to an array that one names. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "dynreduce/export.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* NOLINTBEGIN(readability-identifier-naming): C has no namespaces. */
+
+#define DYNREDUCE_MAX_RANK 32
+#define DYNREDUCE_MAX_OPERATIONS 8
+#define DYNREDUCE_WORKSPACE_ALIGNMENT 16
+
+/* As a problem's axis_count. */
+#define DYNREDUCE_ALL_AXES (-1)
+
+/* As the size of a buffer whose size is not known. */
+#define DYNREDUCE_UNCHECKED SIZE_MAX
+
+/* After any but the first, dynreduce_last_error names the cause. Later releases may add codes. */
+typedef int32_t dynreduce_status;
+enum {
+  DYNREDUCE_SUCCESS = 0,
+  DYNREDUCE_INVALID_ARGUMENT = 1, /* The problem, a buffer or a setting is not allowed. */
+  DYNREDUCE_UNAVAILABLE = 2,      /* A back end's libraries, device or compiler are missing. */
+  DYNREDUCE_OUT_OF_MEMORY = 3,    /* On the device or on the host. */
+  DYNREDUCE_COMPILE_FAILED = 4,   /* The message holds the kernel compiler's log. */
+  DYNREDUCE_DEVICE_FAILED = 5,    /* The device's runtime reported an error. */
+  DYNREDUCE_INTERNAL_ERROR = 6
+};
+
+/* The two 8-bit floats are the OCP formats, and serve as inputs only. */
+typedef int32_t dynreduce_type;
+enum {
+  DYNREDUCE_TYPE_DEFAULT = 0,
+  DYNREDUCE_TYPE_F16 = 1,
+  DYNREDUCE_TYPE_BF16 = 2,
+  DYNREDUCE_TYPE_F32 = 3,
+  DYNREDUCE_TYPE_F64 = 4,
+  DYNREDUCE_TYPE_F8E4M3 = 5,
+  DYNREDUCE_TYPE_F8E5M2 = 6,
+  DYNREDUCE_TYPE_I8 = 7,
+  DYNREDUCE_TYPE_I16 = 8,
+  DYNREDUCE_TYPE_I32 = 9,
+  DYNREDUCE_TYPE_I64 = 10,
+  DYNREDUCE_TYPE_U8 = 11,
+  DYNREDUCE_TYPE_U16 = 12,
+  DYNREDUCE_TYPE_U32 = 13,
+  DYNREDUCE_TYPE_U64 = 14,
+  DYNREDUCE_TYPE_BOOL = 15
+};
+
+/* Values 0 to 8 are the codes of MIOpen and cuDNN. */
+typedef int32_t dynreduce_op;
+enum {
+  DYNREDUCE_OP_SUM = 0,
+  DYNREDUCE_OP_PROD = 1,
+  DYNREDUCE_OP_MIN = 2,
+  DYNREDUCE_OP_MAX = 3,
+  DYNREDUCE_OP_ABSMAX = 4,
+  DYNREDUCE_OP_MEAN = 5,
+  DYNREDUCE_OP_NORM1 = 6,
+  DYNREDUCE_OP_NORM2 = 7,
+  DYNREDUCE_OP_PROD_NONZERO = 8,
+  DYNREDUCE_OP_ARGMIN = 9,
+  DYNREDUCE_OP_ARGMAX = 10,
+  DYNREDUCE_OP_SUMSQ = 11,
+  DYNREDUCE_OP_LOGSUM = 12,
+  DYNREDUCE_OP_LOGSUMEXP = 13,
+  DYNREDUCE_OP_VAR = 14,
+  DYNREDUCE_OP_STD = 15,
+  DYNREDUCE_OP_ALL = 16,
+  DYNREDUCE_OP_ANY = 17,
+  DYNREDUCE_OP_COUNT_NONZERO = 18
+};
+
+/* Whether a NaN makes the result NaN or is left out. */
+typedef int32_t dynreduce_nan;
+enum { DYNREDUCE_NAN_PROPAGATE = 0, DYNREDUCE_NAN_OMIT = 1 };
+
+/* Which index is returned among equal extremes. */
+typedef int32_t dynreduce_ties;
+enum { DYNREDUCE_TIES_FIRST = 0, DYNREDUCE_TIES_LAST = 1 };
+
+/* The default is the first of the others that has a device. */
+typedef int32_t dynreduce_backend;
+enum {
+  DYNREDUCE_BACKEND_DEFAULT = 0,
+  DYNREDUCE_BACKEND_HIP = 1,
+  DYNREDUCE_BACKEND_CUDA = 2,
+  DYNREDUCE_BACKEND_CPU = 3
+};
+
+typedef struct dynreduce_engine_options {
+  size_t struct_size;
+  dynreduce_backend backend;
+  int32_t device;
+} dynreduce_engine_options;
+
+/* One result to compute. */
+typedef struct dynreduce_operation {
+  size_t struct_size;
+  dynreduce_op op;
+  /* The default depends on the operation and the input's type. */
+  dynreduce_type output_type;
+  /* A wider accumulator than the default. A narrower one is raised to the default. */
+  dynreduce_type accumulator;
+  /* For min, max and absmax: if not 0, also return where the extreme is. */
+  int32_t indices;
+  /* I64, the default, or I32. It is also the default output type of argmin and argmax. */
+  dynreduce_type index_type;
+  int32_t reserved;
+  /* For var and std: the divisor is n - correction. */
+  double correction;
+} dynreduce_operation;
+
+/* A reduction of one tensor. Strides count elements, and NULL means packed in row-major order. */
+typedef struct dynreduce_problem {
+  size_t struct_size;
+  dynreduce_type type;
+  int32_t rank;
+  const int64_t* lengths;
+  /* They may be zero, negative or overlapping. */
+  const int64_t* strides;
+  /* In the order in which indices number the reduced elements. Negative ones count from the end. */
+  const int32_t* axes;
+  /* DYNREDUCE_ALL_AXES needs no list. With 0, each element is a reduction of one. */
+  int32_t axis_count;
+  int32_t operation_count;
+  /* All are served by one read of the input. */
+  const dynreduce_operation* operations;
+  dynreduce_nan nan;
+  dynreduce_ties ties;
+  /* If not 0, the bits of a result depend on the reduced values alone. */
+  int32_t reproducible;
+  /* If not 0, lengths and strides are compiled in, at the price of a compile per shape. */
+  int32_t static_geometry;
+  /* One for each kept axis, shared by the values of all operations. */
+  const int64_t* output_strides;
+  /* Likewise for the indices that min, max and absmax return on request. */
+  const int64_t* index_strides;
+} dynreduce_problem;
+
+/* Where one operation writes: values = alpha * result + beta * values.
+ * A tensor's pointer names the element whose indices are all zero. Its size in bytes is checked
+ * against the distance from its lowest byte to its highest. */
+typedef struct dynreduce_output {
+  size_t struct_size;
+  void* values;
+  size_t values_bytes;
+  /* Only for an operation that asks for indices. */
+  void* indices;
+  size_t indices_bytes;
+  /* In host memory. NULL means 1 for alpha and 0 for beta. With beta 0 no value is read. */
+  const double* alpha;
+  const double* beta;
+} dynreduce_output;
+
+/* One device and the kernels loaded on it. Threads may share it. */
+typedef struct dynreduce_engine dynreduce_engine;
+
+/* A problem with its kernels loaded. Threads may share it, and it may outlive its engine. */
+typedef struct dynreduce_plan dynreduce_plan;
+
+/* NOLINTEND(readability-identifier-naming) */
+
+/* The library's release, such as "0.1.0". */
+DYNREDUCE_API const char* dynreduce_version(void);
+
+/* Why this thread's latest failed call failed, or "". It is valid until the next one fails. */
+DYNREDUCE_API const char* dynreduce_last_error(void);
+
+/* `options` may be NULL. After a failure, *engine is NULL. */
+DYNREDUCE_API dynreduce_status dynreduce_engine_create(const dynreduce_engine_options* options,
+                                                       dynreduce_engine** engine);
+DYNREDUCE_API void dynreduce_engine_destroy(dynreduce_engine* engine);
+DYNREDUCE_API dynreduce_status dynreduce_engine_backend(const dynreduce_engine* engine,
+                                                        dynreduce_backend* backend);
+
+/* Prepares and runs in one call, with a workspace from a stream-ordered pool. `stream` is a
+ * hipStream_t or a cudaStream_t. The CPU ignores it, and has finished when the call returns. */
+DYNREDUCE_API dynreduce_status dynreduce_reduce(const dynreduce_engine* engine,
+                                                const dynreduce_problem* problem, const void* input,
+                                                size_t input_bytes, const dynreduce_output* outputs,
+                                                int32_t output_count, void* stream);
+
+/* Checks and plans the problem. It compiles only kernels that no earlier shape has needed.
+ * After a failure, *plan is NULL. */
+DYNREDUCE_API dynreduce_status dynreduce_plan_create(const dynreduce_engine* engine,
+                                                     const dynreduce_problem* problem,
+                                                     dynreduce_plan** plan);
+DYNREDUCE_API void dynreduce_plan_destroy(dynreduce_plan* plan);
+
+/* Often 0. The workspace needs no zeroing, and serves one run at a time. */
+DYNREDUCE_API dynreduce_status dynreduce_plan_workspace_bytes(const dynreduce_plan* plan,
+                                                              size_t* bytes);
+
+/* Queues the reduction, with one output for each operation. On a GPU it allocates nothing, takes no
+ * lock and never synchronises, so it can be captured in a graph. */
+DYNREDUCE_API dynreduce_status dynreduce_plan_run(const dynreduce_plan* plan, const void* input,
+                                                  size_t input_bytes,
+                                                  const dynreduce_output* outputs,
+                                                  int32_t output_count, void* workspace,
+                                                  size_t workspace_bytes, void* stream);
+
+/* The lengths of the kept axes, which every output has. `lengths` has room for problem->rank. */
+DYNREDUCE_API dynreduce_status dynreduce_output_lengths(const dynreduce_problem* problem,
+                                                        int64_t* lengths, int32_t* rank);
+
+/* The type of the values that one of the problem's operations writes. */
+DYNREDUCE_API dynreduce_status dynreduce_output_type(const dynreduce_problem* problem,
+                                                     int32_t operation, dynreduce_type* type);
+
+DYNREDUCE_API dynreduce_status dynreduce_size_of(dynreduce_type type, size_t* bytes);
+
+/* Replaces the receiver of this process's warnings, such as trouble with the kernel database.
+ * It may be called from any thread. NULL restores the default, standard error. */
+typedef void (*dynreduce_log_callback)(const char* message, void* context);
+DYNREDUCE_API dynreduce_status dynreduce_set_log_callback(dynreduce_log_callback callback,
+                                                          void* context);
+
+#ifdef __cplusplus
+}
+#endif

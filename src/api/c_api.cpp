@@ -1,0 +1,112 @@
+#include <algorithm>
+#include <string>
+
+#include "api/c_status.hpp"
+#include "api/c_structs.hpp"
+#include "dynreduce/dynreduce.h"
+#include "dynreduce/log.hpp"
+
+// NOLINTBEGIN(readability-identifier-naming)
+struct dynreduce_engine {
+  dynreduce::Engine engine;
+};
+
+struct dynreduce_plan {
+  dynreduce::Plan plan;
+};
+// NOLINTEND(readability-identifier-naming)
+
+using dynreduce::c::required;
+using dynreduce::c::status_of;
+
+dynreduce_status dynreduce_engine_create(const dynreduce_engine_options* options,
+                                         dynreduce_engine** engine) {
+  return status_of([&] {
+    required(engine, "engine") = nullptr;
+    *engine = new dynreduce_engine{dynreduce::Engine(dynreduce::c::options_from(options))};
+  });
+}
+
+void dynreduce_engine_destroy(dynreduce_engine* engine) { delete engine; }
+
+dynreduce_status dynreduce_engine_backend(const dynreduce_engine* engine,
+                                          dynreduce_backend* backend) {
+  return status_of([&] {
+    required(backend, "backend") =
+        dynreduce::c::code_of(required(engine, "engine").engine.backend());
+  });
+}
+
+dynreduce_status dynreduce_reduce(const dynreduce_engine* engine, const dynreduce_problem* problem,
+                                  const void* input, size_t input_bytes,
+                                  const dynreduce_output* outputs, int32_t output_count,
+                                  void* stream) {
+  return status_of([&] {
+    const dynreduce::Engine& target = required(engine, "engine").engine;
+    const dynreduce::Problem asked = dynreduce::c::problem_from(problem);
+    target.reduce(asked, {input, input_bytes}, dynreduce::c::Outputs(outputs, output_count).span(),
+                  stream);
+  });
+}
+
+dynreduce_status dynreduce_plan_create(const dynreduce_engine* engine,
+                                       const dynreduce_problem* problem, dynreduce_plan** plan) {
+  return status_of([&] {
+    required(plan, "plan") = nullptr;
+    *plan = new dynreduce_plan{
+        required(engine, "engine").engine.prepare(dynreduce::c::problem_from(problem))};
+  });
+}
+
+void dynreduce_plan_destroy(dynreduce_plan* plan) { delete plan; }
+
+dynreduce_status dynreduce_plan_workspace_bytes(const dynreduce_plan* plan, size_t* bytes) {
+  return status_of(
+      [&] { required(bytes, "bytes") = required(plan, "plan").plan.workspace_bytes(); });
+}
+
+dynreduce_status dynreduce_plan_run(const dynreduce_plan* plan, const void* input,
+                                    size_t input_bytes, const dynreduce_output* outputs,
+                                    int32_t output_count, void* workspace, size_t workspace_bytes,
+                                    void* stream) {
+  return status_of([&] {
+    const dynreduce::Plan& prepared = required(plan, "plan").plan;
+    prepared.run({input, input_bytes}, dynreduce::c::Outputs(outputs, output_count).span(),
+                 {workspace, workspace_bytes}, stream);
+  });
+}
+
+dynreduce_status dynreduce_output_lengths(const dynreduce_problem* problem, int64_t* lengths,
+                                          int32_t* rank) {
+  return status_of([&] {
+    const auto kept = dynreduce::output_lengths(dynreduce::c::problem_from(problem));
+    if (!kept.empty()) required(lengths, "lengths");
+    required(rank, "rank") = static_cast<int32_t>(kept.size());
+    std::ranges::copy(kept, lengths);
+  });
+}
+
+dynreduce_status dynreduce_output_type(const dynreduce_problem* problem, int32_t operation,
+                                       dynreduce_type* type) {
+  return status_of([&] {
+    if (operation < 0) dynreduce::refuse("there is no operation {}; they count from 0", operation);
+    required(type, "type") = dynreduce::c::code_of(
+        dynreduce::output_type(dynreduce::c::problem_from(problem), operation));
+  });
+}
+
+dynreduce_status dynreduce_size_of(dynreduce_type type, size_t* bytes) {
+  return status_of([&] {
+    required(bytes, "bytes") = dynreduce::size_of(dynreduce::c::type_from(type, "type"));
+  });
+}
+
+dynreduce_status dynreduce_set_log_callback(dynreduce_log_callback callback, void* context) {
+  return status_of([&] {
+    dynreduce::LogCallback receiver;
+    if (callback != nullptr) {
+      receiver = [=](std::string_view message) { callback(std::string(message).c_str(), context); };
+    }
+    dynreduce::set_log_callback(std::move(receiver));
+  });
+}

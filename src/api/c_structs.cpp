@@ -1,0 +1,151 @@
+#include "api/c_structs.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <vector>
+
+#include "core/type_info.hpp"
+
+namespace dynreduce::c {
+namespace {
+
+static_assert(DYNREDUCE_MAX_RANK == max_rank && DYNREDUCE_MAX_OPERATIONS == max_operations);
+static_assert(DYNREDUCE_WORKSPACE_ALIGNMENT == Plan::workspace_alignment);
+static_assert(DYNREDUCE_UNCHECKED == Buffer::unchecked);
+
+/// Far above any release's struct, so that an unset size is seldom taken for a real one.
+constexpr std::size_t max_struct_size = 1024;
+
+std::size_t struct_size_at(const void* start, const char* name) {
+  std::size_t size = 0;
+  std::memcpy(&size, start, sizeof size);
+  if (size <= sizeof size || size > max_struct_size || size % sizeof size != 0) {
+    refuse("a {} has struct_size {}; set it to sizeof({})", name, size, name);
+  }
+  return size;
+}
+
+/// One element of the caller's array. Members that its release lacks become zero, their default.
+/// Those that ours lacks must be zero, or a request would be dropped in silence.
+template <class Struct>
+Struct read_struct(const Struct* array, const char* name, std::size_t index = 0) {
+  const std::size_t size = struct_size_at(array, name);
+  const std::span bytes(reinterpret_cast<const unsigned char*>(array) + index * size, size);
+  if (const std::size_t own = struct_size_at(bytes.data(), name); own != size) {
+    refuse("{} {} has struct_size {} but the first has {}; they must be equal", name, index, own,
+           size);
+  }
+  const std::size_t known = std::min(size, sizeof(Struct));
+  if (std::ranges::any_of(bytes.subspan(known), [](unsigned char byte) { return byte != 0; })) {
+    refuse("a {} of {} bytes sets a member past the {} that release {} knows; use a later library",
+           name, size, known, dynreduce_version());
+  }
+  Struct copy{};
+  std::memcpy(&copy, bytes.data(), known);
+  return copy;
+}
+
+std::size_t count_within(int count, int least, int most, const char* name) {
+  if (count < least || count > most) {
+    refuse("`{}` is {}; it must be from {} to {}", name, count, least, most);
+  }
+  return static_cast<std::size_t>(count);
+}
+
+template <class T>
+std::vector<T> list_from(const T* first, std::size_t count, const char* name) {
+  if (count > 0) required(first, name);
+  return {first, first + count};
+}
+
+std::vector<std::int64_t> strides_from(const std::int64_t* first, std::size_t count) {
+  return {first, first == nullptr ? first : first + count};
+}
+
+std::optional<Type> type_or_default(dynreduce_type code, const char* name) {
+  if (code == DYNREDUCE_TYPE_DEFAULT) return std::nullopt;
+  return type_from(code, name);
+}
+
+Axes axes_from(const dynreduce_problem& problem) {
+  if (problem.axis_count == DYNREDUCE_ALL_AXES) return Axes::all();
+  const std::size_t count =
+      count_within(problem.axis_count, DYNREDUCE_ALL_AXES, max_rank, "axis_count");
+  return list_from(problem.axes, count, "axes");
+}
+
+Operation operation_from(const dynreduce_operation& given) {
+  if (given.reserved != 0) refuse("`reserved` is {}; it must be 0", given.reserved);
+  return {.op = static_cast<Op>(given.op),
+          .output_type = type_or_default(given.output_type, "output_type"),
+          .accumulator = type_or_default(given.accumulator, "accumulator"),
+          .indices = given.indices != 0,
+          .index_type = type_or_default(given.index_type, "index_type").value_or(Type::i64),
+          .correction = given.correction};
+}
+
+std::vector<Operation> operations_from(const dynreduce_problem& problem) {
+  std::vector<Operation> operations(
+      count_within(problem.operation_count, 1, max_operations, "operation_count"));
+  required(problem.operations, "operations");
+  for (std::size_t i = 0; i < operations.size(); ++i) {
+    operations[i] = operation_from(read_struct(problem.operations, "dynreduce_operation", i));
+  }
+  return operations;
+}
+
+}  // namespace
+
+// Types and back ends count from 1 in C, where 0 asks for the default.
+Type type_from(dynreduce_type code, const char* name) {
+  return static_cast<Type>(count_within(code, 1, all_types.size(), name) - 1);
+}
+
+dynreduce_type code_of(Type type) { return static_cast<dynreduce_type>(type) + 1; }
+
+dynreduce_backend code_of(Backend backend) { return static_cast<dynreduce_backend>(backend) + 1; }
+
+EngineOptions options_from(const dynreduce_engine_options* options) {
+  if (options == nullptr) return {};
+  const auto given = read_struct(options, "dynreduce_engine_options");
+  EngineOptions result{.device = given.device};
+  if (count_within(given.backend, 0, DYNREDUCE_BACKEND_CPU, "backend") != 0) {
+    result.backend = static_cast<Backend>(given.backend - 1);
+  }
+  return result;
+}
+
+Problem problem_from(const dynreduce_problem* problem) {
+  const auto given = read_struct(&required(problem, "problem"), "dynreduce_problem");
+  const std::size_t rank = count_within(given.rank, 0, max_rank, "rank");
+  Problem result{.type = type_from(given.type, "type"),
+                 .lengths = list_from(given.lengths, rank, "lengths"),
+                 .strides = strides_from(given.strides, rank),
+                 .axes = axes_from(given),
+                 .operations = operations_from(given),
+                 .nan = static_cast<Nan>(given.nan),
+                 .ties = static_cast<Ties>(given.ties),
+                 .reproducible = given.reproducible != 0,
+                 .static_geometry = given.static_geometry != 0};
+  if (given.output_strides != nullptr || given.index_strides != nullptr) {
+    const std::size_t kept = output_lengths(result).size();
+    result.output_strides = strides_from(given.output_strides, kept);
+    result.index_strides = strides_from(given.index_strides, kept);
+  }
+  return result;
+}
+
+Outputs::Outputs(const dynreduce_output* outputs, int count)
+    : count_(count_within(count, 1, max_operations, "output_count")) {
+  required(outputs, "outputs");
+  for (std::size_t i = 0; i < count_; ++i) {
+    const auto given = read_struct(outputs, "dynreduce_output", i);
+    outputs_[i] = {.values = {given.values, given.values_bytes},
+                   .indices = {given.indices, given.indices_bytes},
+                   .alpha = given.alpha == nullptr ? 1 : *given.alpha,
+                   .beta = given.beta == nullptr ? 0 : *given.beta};
+  }
+}
+
+}  // namespace dynreduce::c

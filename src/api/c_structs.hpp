@@ -1,0 +1,40 @@
+// Reads what a C caller passes, whichever release's header it was compiled with.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+
+#include "core/errors.hpp"
+#include "dynreduce/dynreduce.h"
+#include "dynreduce/engine.hpp"
+
+namespace dynreduce::c {
+
+template <class T>
+T& required(T* pointer, const char* name) {
+  if (pointer == nullptr) refuse("`{}` is null; the call needs it", name);
+  return *pointer;
+}
+
+Type type_from(dynreduce_type code, const char* name);
+dynreduce_type code_of(Type type);
+dynreduce_backend code_of(Backend backend);
+
+/// Null gives the defaults.
+EngineOptions options_from(const dynreduce_engine_options* options);
+Problem problem_from(const dynreduce_problem* problem);
+
+/// It allocates nothing unless it throws.
+class Outputs {
+ public:
+  Outputs(const dynreduce_output* outputs, int count);
+
+  [[nodiscard]] std::span<const Output> span() const { return {outputs_.data(), count_}; }
+
+ private:
+  std::array<Output, max_operations> outputs_;
+  std::size_t count_;
+};
+
+}  // namespace dynreduce::c
