@@ -1,6 +1,7 @@
 // Finishes a span's states and writes them.
 #pragma once
 
+#include "kernel_templates/cpu/shortcuts.h"
 #include "kernel_templates/cpu/states.h"
 #include "kernel_templates/ops/reducer.h"
 
@@ -20,9 +21,11 @@ struct OutputBlock<Result<Op, Out, IndexOut, OneNan>> {
   alignas(32) u16 halves[block_lanes];
   alignas(64) If<located, IndexOut, u8> indices[block_lanes];
 
+  template <class Finisher = Op>
   DR_FUNCTION void finish(i64 lane, typename Op::State state, const Totals& totals,
                           const Destination* to) {
-    const auto result = Op::finish(state, {totals.count, totals.backwards != 0, to->correction});
+    const auto result =
+        Finisher::finish(state, {totals.count, totals.backwards != 0, to->correction});
     if constexpr (located) {
       values[lane] = converted(result.value);
       indices[lane] = static_cast<IndexOut>(result.index);
@@ -100,6 +103,26 @@ struct OutputBlock<ResultPair<First, Rest>> {
 template <class Element, class Index, bool OmitNan, class Results>
 OutputBlock<Results> output_block_of(Reducer<Element, Index, OmitNan, Results>);
 
+template <class Reducer, class Block>
+DR_FUNCTION void finish_block(Block& block, States<typename Reducer::State> states, i64 first,
+                              const Totals& totals, const Destination* to) {
+  using Shortcut = ShortcutOf<Reducer>;
+  const auto state_of = [&](i32 i) DR_LAMBDA { return states.get(first + i); };
+  if constexpr (requires { Shortcut::finish(state_of(0), Summary{}); }) {
+    if (serves_block<Shortcut>(state_of)) [[likely]] {
+      DR_EACH_LANE
+      for (i32 i = 0; i < block_lanes; ++i)
+        block.template finish<Shortcut>(i, state_of(i), totals, to);
+      return;
+    }
+  }
+  // g++ 12 does not vectorise a choice whose condition is the same for all lanes.
+  const i32 backwards_lanes = static_cast<i32>(totals.backwards) * block_lanes;
+  DR_EACH_LANE
+  for (i32 i = 0; i < block_lanes; ++i)
+    block.finish(i, state_of(i), {totals.count, i < backwards_lanes}, to);
+}
+
 /// Writes the first `count` states as the outputs from number `first` on.
 template <class Reducer>
 DR_SHARED void write_outputs(States<typename Reducer::State> states,
@@ -111,16 +134,11 @@ DR_SHARED void write_outputs(States<typename Reducer::State> states,
     return;
   }
   // The outputs cannot overlap these copies, so what depends on them alone is computed once.
-  const u64 count_each = map.totals.count;
+  const Totals totals = map.totals;
   const typename Reducer::Bound own = bound;
-  // g++ 12 does not vectorise a choice whose condition is the same for all lanes.
-  const i32 backwards_lanes = static_cast<i32>(map.totals.backwards) * block_lanes;
   DR_ROLLED for (i64 done = 0; done < count; done += block_lanes) {
     decltype(output_block_of(Reducer{})) block;
-    DR_EACH_LANE
-    for (i32 i = 0; i < block_lanes; ++i) {
-      block.finish(i, states.get(done + i), {count_each, i < backwards_lanes}, own.destinations);
-    }
+    finish_block<Reducer>(block, states, done, totals, own.destinations);
     block.narrow();
     if (map.packed != 0) {
       block.write(own.destinations, first + done, count - done);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel_templates/cpu/loads.h"
+#include "kernel_templates/cpu/shortcuts.h"
 #include "kernel_templates/cpu/states.h"
 
 namespace dynreduce::kernels::cpu {
@@ -52,6 +53,25 @@ struct Presence {
   }
 };
 
+template <class Reducer, class TileOf>
+DR_FUNCTION void add_to_block(States<typename Reducer::State> states, i64 first,
+                              const TileOf& tile_of) {
+  using Shortcut = ShortcutOf<Reducer>;
+  if constexpr (requires { Shortcut::serves(tile_of(0)); }) {
+    if (serves_block<Shortcut>(tile_of)) [[likely]] {
+      DR_EACH_LANE
+      for (i32 i = 0; i < block_lanes; ++i) {
+        states.set(first + i, Shortcut::add_tile(states.get(first + i), tile_of(i)));
+      }
+      return;
+    }
+  }
+  DR_EACH_LANE
+  for (i32 i = 0; i < block_lanes; ++i) {
+    states.set(first + i, Reducer::add(states.get(first + i), tile_of(i)));
+  }
+}
+
 template <Fill How, int Steps, class Reducer>
 DR_FUNCTION void add_blocks(States<typename Reducer::State> states, TileSource<Reducer> source,
                             i64 first_block, i64 last_block, Presence presence = {}) {
@@ -72,8 +92,7 @@ DR_FUNCTION void add_blocks(States<typename Reducer::State> states, TileSource<R
                                       (1U << lanes[step]) - 1);
     }
     platform::forget_lanes(values);
-    DR_EACH_LANE
-    for (i32 i = 0; i < block_lanes; ++i) {
+    const auto tile_of = [&](i32 i) DR_LAMBDA {
       typename Reducer::template TileOf<Steps> tile;
       DR_UNROLL for (int step = 0; step < Steps; ++step) {
         tile.present[step] = How == Fill::whole || i < lanes[step];
@@ -85,9 +104,9 @@ DR_FUNCTION void add_blocks(States<typename Reducer::State> states, TileSource<R
           tile.values[step] = values[step * block_lanes + i];
         }
       }
-      const i64 lane = block * block_lanes + i;
-      states.set(lane, Reducer::add(states.get(lane), tile));
-    }
+      return tile;
+    };
+    add_to_block<Reducer>(states, block * block_lanes, tile_of);
   }
 }
 

@@ -15,6 +15,15 @@ DR_FUNCTION Real scaled_squares(const AnyTile& tile, Real scale) {
   return sum;
 }
 
+template <class AnyTile>
+DR_FUNCTION bool all_bits_clear(const AnyTile& tile) {
+  using Bits = BitsOf<decltype(+tile.values[0])>;
+  Bits bits = 0;
+  DR_UNROLL for (int i = 0; i < AnyTile::size; ++i)
+    bits |= platform::bit_cast<Bits>(tile.values[i]);
+  return bits == 0;
+}
+
 /// For f32 and bf16. A double has the range for any sum of their squares.
 struct FloatNorm2 {
   using State = double;
@@ -44,6 +53,24 @@ struct FloatNorm2 {
     return platform::square_root(static_cast<float>(state * scale)) * unscale;
   }
 
+  struct Shortcut {
+    template <class AnyTile>
+    DR_FUNCTION static bool serves(const AnyTile& tile) {
+      return in_range(scaled_squares(tile, 1.0F)) | all_bits_clear(tile);
+    }
+    template <class AnyTile>
+    DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+      return state + scaled_squares(tile, 1.0F);
+    }
+
+    DR_FUNCTION static bool serves(State state) {
+      return in_range(static_cast<float>(state)) | (state == 0);
+    }
+    DR_FUNCTION static float finish(State state, const Summary&) {
+      return platform::square_root(static_cast<float>(state));
+    }
+  };
+
  private:
   DR_FUNCTION static bool in_range(float sum) {
     return (sum >= 0x1p-100F) & (sum <= largest_finite<float>);
@@ -64,8 +91,7 @@ struct DoubleNorm2 {
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
     const double plain = scaled_squares(tile, 1.0);
-    if ((plain >= 0x1p-900) & (plain <= 0x1p900))
-      return {state.small, state.middle + plain, state.large};
+    if (in_range(plain)) return {state.small, state.middle + plain, state.large};
     const bool small = plain < 1;
     const double scaled = scaled_squares(tile, small ? 0x1p600 : 0x1p-600);
     return {state.small + (small ? scaled : 0), state.middle, state.large + (small ? 0 : scaled)};
@@ -83,6 +109,20 @@ struct DoubleNorm2 {
     const double unscale = large ? 0x1p600 : middle ? 1 : 0x1p-600;
     return platform::square_root(leading + next * 0x1p-600 * 0x1p-600) * unscale;
   }
+
+  struct Shortcut {
+    template <class AnyTile>
+    DR_FUNCTION static bool serves(const AnyTile& tile) {
+      return in_range(scaled_squares(tile, 1.0)) | all_bits_clear(tile);
+    }
+    template <class AnyTile>
+    DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+      return {state.small, state.middle + scaled_squares(tile, 1.0), state.large};
+    }
+  };
+
+ private:
+  DR_FUNCTION static bool in_range(double sum) { return (sum >= 0x1p-900) & (sum <= 0x1p900); }
 };
 
 }  // namespace dynreduce::kernels

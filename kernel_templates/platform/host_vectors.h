@@ -12,6 +12,8 @@
 #define DR_EACH_LANE _Pragma("GCC ivdep") DR_ROLLED
 #endif
 
+#define DR_LAMBDA __attribute__((always_inline))
+
 // For a function with several callers, which is then compiled once.
 #define DR_SHARED __attribute__((noinline))
 
@@ -82,6 +84,25 @@ DR_FUNCTION Vector<T, N> load_masked(const void* from, u32 mask) {
     vector = load_vector<Vector<T, N>>(from) & ((bits & static_cast<T>(mask)) != 0);
   }
   return vector;
+}
+
+/// Each flag is 0 or -1.
+template <int N>
+DR_FUNCTION bool any_set(const i32 (&flags)[N]) {
+  constexpr int count = register_bytes / 4;
+  auto all = load_vector<Vector<i32, count>>(flags);
+  DR_UNROLL for (int i = count; i < N; i += count)
+    all |= load_vector<decltype(all)>(flags + i);
+#if defined(__AVX512BW__) && defined(__AVX512VL__)
+  u16 mask = 0;
+  asm("vptestmd %1, %1, %0" : "=k"(mask) : "v"(all));
+  return mask != 0;
+#elif defined(__AVX2__)
+  return __builtin_ia32_movmskps256(bit_cast<Vector<float, count>>(all)) != 0;
+#else
+  const auto halves = bit_cast<Vector<u64, 2>>(all);
+  return (halves[0] | halves[1]) != 0;
+#endif
 }
 
 /// Between filling an array and a loop over its lanes. Clang would carry the first lane into the
