@@ -1,2 +1,2 @@
 dynreduce_add_gtest(bench_tests SOURCES cases_test.cpp rig_test.cpp LIBRARIES dynreduce_bench)
-dynreduce_add_pytest(bench_programs bench)
+dynreduce_add_pytest(bench_programs .)
