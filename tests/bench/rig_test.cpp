@@ -11,6 +11,7 @@
 #include "host/bench/embedded.hpp"
 #include "host/driver_online/reference/elements.hpp"
 #include "jit/templates.hpp"
+#include "simulation/simulation.hpp"
 
 namespace dynreduce::bench {
 namespace {
@@ -46,7 +47,13 @@ std::set<i64> sectors_touched_by(const Case& view) {
 
 class BenchOnDevice : public testing::TestWithParam<const char*> {
  protected:
+  static bool is_simulated() { return std::string_view(GetParam()) == "simulated"; }
+
   void SetUp() override {
+    if (is_simulated()) {
+      engine = simulation::simulated_engine(describe_target("gfx90a"));
+      return;
+    }
     try {
       engine.emplace(EngineOptions{.backend = backend_named(GetParam())});
     } catch (const Error& error) {
@@ -119,6 +126,7 @@ TEST_P(BenchOnDevice, TheDataIsNormalHoweverItGrows) {
 }
 
 TEST_P(BenchOnDevice, WrongAndMissingResultsAreCaught) {
+  if (is_simulated()) GTEST_SKIP() << "the simulation has no clock";
   const Case view = view_case(Type::f32, {6, 40}, {50, 1}, 3);
   Problem shorter = view.problem;
   shorter.lengths[0] = 5;
@@ -136,7 +144,8 @@ TEST_P(BenchOnDevice, WrongAndMissingResultsAreCaught) {
   EXPECT_NE(rig.check_outputs().find("max: 40 wrong values"), std::string::npos);
 }
 
-INSTANTIATE_TEST_SUITE_P(Backends, BenchOnDevice, testing::Values("cpu", "cuda", "hip"),
+INSTANTIATE_TEST_SUITE_P(Backends, BenchOnDevice,
+                         testing::Values("cpu", "cuda", "hip", "simulated"),
                          [](const auto& target) { return std::string(target.param); });
 
 class BenchForTarget : public testing::TestWithParam<const char*> {};

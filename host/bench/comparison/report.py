@@ -66,8 +66,8 @@ def main() -> None:
     except OSError as error:
         parser.error(f"{folder} holds no comparison: {error}")
     report = f"{report_text(comparison)}\n"
-    print(f"\n{report}", flush=True)
     (folder / "report.md").write_text(report, encoding="utf-8")
+    print(f"\n{report}", flush=True)
     try:
         from .picture import draw
     except ImportError as error:
