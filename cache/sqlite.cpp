@@ -24,6 +24,13 @@ int wait_for_lock(void* patience, int attempts) {
   return static_cast<Patience*>(patience)->wait(attempts) ? 1 : 0;
 }
 
+sqlite3_file& main_file_of(sqlite3* connection) {
+  sqlite3_file* file = nullptr;
+  sqlite3_file_control(connection, "main", SQLITE_FCNTL_FILE_POINTER, static_cast<void*>(&file));
+  if (file == nullptr) throw Trouble(Trouble::Kind::failed, "it is not open");
+  return *file;
+}
+
 }  // namespace
 
 Connection::Connection(const std::string& path, Access access, Patience& patience)
@@ -76,22 +83,17 @@ std::int64_t Connection::integer(const char* sql) {
   return statement.step() ? statement.integer(0) : 0;
 }
 
-sqlite3_file& Connection::file() const {
-  sqlite3_file* file = nullptr;
-  check(sqlite3_file_control(handle_.get(), "main", SQLITE_FCNTL_FILE_POINTER,
-                             static_cast<void*>(&file)));
-  return *file;
-}
-
 void Connection::sync() {
-  if (file().pMethods->xSync(&file(), SQLITE_SYNC_NORMAL) != SQLITE_OK) {
+  sqlite3_file& file = main_file_of(handle_.get());
+  if (file.pMethods->xSync(&file, SQLITE_SYNC_NORMAL) != SQLITE_OK) {
     throw Trouble(Trouble::Kind::failed, "it cannot be written to the disk");
   }
 }
 
 std::string Connection::first_bytes(int count) {
+  sqlite3_file& file = main_file_of(handle_.get());
   std::string bytes(count, '\0');
-  const int code = file().pMethods->xRead(&file(), bytes.data(), count, 0);
+  const int code = file.pMethods->xRead(&file, bytes.data(), count, 0);
   if (code != SQLITE_OK && code != SQLITE_IOERR_SHORT_READ) {
     throw Trouble(Trouble::Kind::failed, "it cannot be read");
   }

@@ -12,7 +12,6 @@
 #include "cache/patience.hpp"
 
 struct sqlite3;
-struct sqlite3_file;
 struct sqlite3_stmt;
 
 namespace dynreduce::cache {
@@ -47,7 +46,6 @@ class Connection {
   friend class Transaction;
 
   void check(int code) const;
-  [[nodiscard]] sqlite3_file& file() const;
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
