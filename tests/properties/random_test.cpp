@@ -19,7 +19,7 @@ Problem telltale_computation(Type type) {
 
 /// Kernels differ by the size of an element. Where compiles are dear, the targets share the sizes.
 std::vector<Type> telltale_types(const Rig& rig, int simulation_number) {
-  const std::vector<Type> sizes{Type::f16, Type::i8, Type::f32, Type::f64};
+  std::vector<Type> sizes{Type::f16, Type::i8, Type::f32, Type::f64};
   if (rig.is_real_gpu() || scaled(1) > 1) return sizes;
   return {rig.is_simulated() ? sizes[simulation_number] : Type::f32};
 }
