@@ -15,6 +15,13 @@ namespace {
 constexpr std::array simulated_targets{"gfx90a", "gfx1030", "sm_90"};
 constexpr std::uint64_t seeds_per_series = 100'000;
 
+// The sanitizers add only the host code to what a plain build checks, and a few rounds cover that.
+#ifdef __SANITIZE_ADDRESS__
+constexpr double default_rounds = 0.25;
+#else
+constexpr double default_rounds = 1;
+#endif
+
 std::optional<double> number_in(const char* variable) {
   const char* const text = std::getenv(variable);
   if (text == nullptr || *text == '\0') return std::nullopt;
@@ -41,7 +48,8 @@ std::vector<Share> shares(int on_cpu, int in_simulation, int on_gpu) {
 }
 
 int scaled(int count) {
-  return static_cast<int>(std::ceil(count * number_in("DYNREDUCE_TEST_ROUNDS").value_or(1)));
+  return static_cast<int>(
+      std::ceil(count * number_in("DYNREDUCE_TEST_ROUNDS").value_or(default_rounds)));
 }
 
 std::vector<std::uint64_t> seeds(int series, int count) {

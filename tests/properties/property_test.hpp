@@ -2,7 +2,7 @@
 //
 //   DYNREDUCE_TEST_ROUNDS=10   multiplies the number of random rounds; a fraction shortens them
 //   DYNREDUCE_TEST_SEED=7003   runs only the round that a failure has named
-//   DYNREDUCE_TEST_LARGE=1     adds the tests that need up to 12 GB
+//   DYNREDUCE_TEST_LARGE=1     adds the tests that need 7 GB
 #pragma once
 
 #include <gtest/gtest.h>

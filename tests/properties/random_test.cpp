@@ -195,11 +195,11 @@ TEST_P(EveryOperationAndType, AgreesWithTheReference) {
   }
 }
 
-using HostCompiler = PropertyTest;
-DYNREDUCE_RUN_ON(HostCompiler, 1, 0, 0);
+using Optimiser = PropertyTest;
+DYNREDUCE_RUN_ON(Optimiser, 1, 0, 0);
 
 /// With its default options, GCC 12 drops the calls that merge these states.
-TEST_P(HostCompiler, KeepsTheMergesOfStatesWithFieldsOfTwoSizes) {
+TEST_P(Optimiser, KeepsTheMergesOfStatesWithFieldsOfTwoSizes) {
   const Problem computation{
       .type = Type::i8,
       .operations = {{.op = Op::absmax, .indices = true}, {Op::mean}, {Op::argmin}}};

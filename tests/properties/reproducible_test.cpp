@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 
+#include "cpu/cpu_test.hpp"
 #include "host/driver_online/reference/elements.hpp"
 #include "properties/property_test.hpp"
 #include "support/problems.hpp"
@@ -143,6 +144,10 @@ class Reproducible : public PropertyTest {
     const Problem computation = reproducible_computation(record.type, sum_alone);
     for (const std::uint64_t seed : seeds(series, scaled(16))) {
       Random random(seed);
+      if (!rig().info().is_gpu()) {
+        const WithVariable threads("DYNREDUCE_THREADS", std::to_string(1 + seed % 5));
+        rig() = Rig("cpu");
+      }
       std::optional<Forced> forced;
       i64 length = 0;
       for (int attempt = 0; attempt < 5000 && !forced; ++attempt) {
@@ -174,8 +179,9 @@ class Reproducible : public PropertyTest {
       batch.push_back(row);
       std::vector<double> values = values_of(record, row);
       random.shuffle(values);
-      for (const double value : values)
+      for (const double value : values) {
         reference::store_real(input.type, value, input.data(), *offset++);
+      }
     }
     return batch;
   }
@@ -191,8 +197,9 @@ TEST_P(Reproducible, SumsHaveTheRecordedBitsWithEverySolver) {
         reproducible_computation(records.at(type).type, true), type);
     for (std::size_t i = 0; i < kernels.size(); ++i) {
       const bool its_turn = (i + type + simulation_number()) % records.size() == 0;
-      if (is_mine(++series) && (thorough || its_turn))
+      if (is_mine(++series) && (thorough || its_turn)) {
         check_arrangements(records.at(type), true, kernels[i], series);
+      }
     }
   }
 }
@@ -207,6 +214,32 @@ TEST_P(Reproducible, OtherOperationsHaveTheRecordedBits) {
     const Focus focus = random.among(
         rig().one_kernel_of_each_solver(reproducible_computation(record.type, false), type));
     check_arrangements(record, false, focus, type);
+  }
+}
+
+/// With every input type, NaN policy, index and scale, for which no bits are recorded.
+TEST_P(Reproducible, RandomProblemsHaveTheSameBitsWithAnotherChoice) {
+  const int step = rig().is_real_gpu() ? 1 : rig().is_simulated() ? 7 : 17;
+  for (int number = 2 * simulation_number(); number < scaled(computations_per_cycle);
+       number += step) {
+    Problem computation = numbered_computation(number);
+    computation.reproducible = true;
+    std::erase_if(computation.operations, [](const Operation& operation) {
+      constexpr std::array refused{Op::prod,      Op::prod_nonzero, Op::logsum,
+                                   Op::logsumexp, Op::var,          Op::std};
+      return std::ranges::count(refused, operation.op) > 0;
+    });
+    if (!is_mine(number)) continue;
+    Focus focus = Random(number).among(rig().survey(computation));
+    focus.later_launches = rig().is_real_gpu();
+    for (const std::uint64_t seed : seeds(number, 20)) {
+      Random random(seed);
+      const Forced forced = rig().draw(random, computation, focus);
+      const Forced other = rig().force(random, forced.problem, focus).value_or(forced);
+      const Trial trial = random_trial(random, forced.problem);
+      ASSERT_TRUE(have_same_bits(check(trial, forced, seed), check(trial, other, seed)))
+          << text_of(trial) << "\nDYNREDUCE_TEST_SEED=" << seed;
+    }
   }
 }
 
