@@ -1,6 +1,7 @@
 // Preparing and running reductions on one device.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <limits>
 #include <memory>
@@ -25,6 +26,9 @@ struct BasicBuffer {
 
   BasicBuffer() = default;
   BasicBuffer(Pointer start, std::size_t size = unchecked) : data(start), bytes(size) {}
+  /// What one reduction has written can be the input of the next.
+  template <std::convertible_to<Pointer> Other>
+  BasicBuffer(BasicBuffer<Other> other) : data(other.data), bytes(other.bytes) {}
 
   Pointer data = nullptr;
   std::size_t bytes = 0;
@@ -82,7 +86,8 @@ struct EngineOptions {
 };
 
 /// One device and the kernels loaded on it. Copies share them, and threads may share one.
-/// Kernels stay loaded until the last copy and the last plan are gone.
+/// Kernels stay loaded until the last copy and the last plan are gone. With CUDA it keeps to the
+/// context that is current when it is made, or to the primary one if that device has none current.
 class DYNREDUCE_API Engine {
  public:
   explicit Engine(const EngineOptions& options = {});

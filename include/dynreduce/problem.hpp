@@ -28,7 +28,7 @@ class Axes {
   /// Each element is then a reduction of one.
   static Axes none() { return {std::vector<int>()}; }
 
-  /// Empty for all axes.
+  /// No value stands for all axes, and an empty list for none.
   [[nodiscard]] const std::optional<std::vector<int>>& list() const { return list_; }
 
  private:
