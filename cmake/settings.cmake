@@ -3,6 +3,7 @@
 option(DYNREDUCE_BUILD_PROGRAMS "Build the programs beside the library" ${PROJECT_IS_TOP_LEVEL})
 option(DYNREDUCE_INSTALL "Give `cmake --install` our files" ${PROJECT_IS_TOP_LEVEL})
 option(DYNREDUCE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(DYNREDUCE_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(DYNREDUCE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 set(DYNREDUCE_SANITIZERS "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

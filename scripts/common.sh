@@ -4,6 +4,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(realpath -m "${DYNREDUCE_BUILD_DIR:-$root/build}")
 export DYNREDUCE_BUILD_DIR=$build
+# With relative paths in ccache's keys, the builds of test-python.sh reuse this one's work.
+export CCACHE_BASEDIR=$root
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 has() { command -v "$1" >/dev/null; }
@@ -27,6 +29,7 @@ configure() {
   if [[ ! -f $folder/CMakeCache.txt ]]; then
     flags+=(-DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16)
     if has ninja; then flags+=(-G Ninja); fi
+    if has ccache; then flags+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
   fi
   if python=$(project_python); then flags+=("-DPython3_EXECUTABLE=$python"); fi
   cmake -S "$root" -B "$folder" --log-level=NOTICE "${flags[@]}" "$@"

@@ -50,7 +50,7 @@ lint_shell() { check on_files '*.sh .ci/run' shellcheck --external-sources; }
 
 lint_python() {
   check "$python" -m ruff check --quiet .
-  check on_files '*.py :!tests/' "$python" -m mypy --no-error-summary
+  check on_files '*.py *.pyi :!tests/ :!python/dynreduce/__init__.py' "$python" -m mypy --no-error-summary
 }
 
 # Kernels test for NaN with x != x, change variables in assembly and define their entry in a header.
@@ -88,6 +88,15 @@ lint_sources() {
   # shellcheck disable=SC2016
   check xargs -a "$scratch/units" -d '\n' -n 1 -P "$jobs" bash -o pipefail -c \
     'tidy --config-file=.clang-tidy -p "$0" --extra-arg=-w "$1"' "$build"
+  check tidy_python_extension
+}
+
+# Only pip builds the extension, so it is not among the build's commands.
+tidy_python_extension() {
+  on_files 'python/*.cpp' printf '#include "%s"\n' >"$scratch/extension.cpp" &&
+    tidy --config-file=.clang-tidy "$scratch/extension.cpp" -- -std=c++20 -I. -Iinclude -Isrc \
+      '-DDYNREDUCE_VERSION=""' -isystem "$("$python" -m nanobind --include_dir)" \
+      -isystem "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 }
 
 for group in "$@"; do

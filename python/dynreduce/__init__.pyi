@@ -1,0 +1,92 @@
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict, TypeVar, overload
+
+from typing_extensions import Unpack
+
+_Array = TypeVar("_Array")
+_Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+
+class _Options(TypedDict, total=False):
+    keepdims: bool
+    dtype: Any
+    out: Any
+    nan: Literal["propagate", "omit"]
+    ties: Literal["first", "last"]
+    correction: float
+    reproducible: bool
+
+class _Reduction(Protocol):
+    def __call__(self, x: _Array, axis: _Axis = None, **options: Unpack[_Options]) -> _Array: ...
+
+class _Extreme(Protocol):
+    @overload
+    def __call__(
+        self,
+        x: _Array,
+        axis: _Axis = None,
+        *,
+        indices: Literal[False] = False,
+        **options: Unpack[_Options],
+    ) -> _Array: ...
+    @overload
+    def __call__(
+        self, x: _Array, axis: _Axis = None, *, indices: Literal[True], **options: Unpack[_Options]
+    ) -> tuple[_Array, _Array]: ...
+    @overload
+    def __call__(
+        self, x: Any, axis: _Axis = None, *, indices: bool, **options: Unpack[_Options]
+    ) -> Any: ...
+
+@overload
+def reduce(
+    x: _Array,
+    op: str,
+    axis: _Axis = None,
+    *,
+    indices: Literal[False] = False,
+    **options: Unpack[_Options],
+) -> _Array: ...
+@overload
+def reduce(
+    x: _Array, op: str, axis: _Axis = None, *, indices: Literal[True], **options: Unpack[_Options]
+) -> tuple[_Array, _Array]: ...
+@overload
+def reduce(
+    x: _Array,
+    op: tuple[str, ...] | list[str],
+    axis: _Axis = None,
+    *,
+    indices: Literal[False] = False,
+    **options: Unpack[_Options],
+) -> tuple[_Array, ...]: ...
+@overload
+def reduce(
+    x: Any,
+    op: str | tuple[str, ...] | list[str],
+    axis: _Axis = None,
+    *,
+    indices: bool,
+    **options: Unpack[_Options],
+) -> Any: ...
+
+__version__: str
+
+sum: _Reduction
+prod: _Reduction
+min: _Extreme
+max: _Extreme
+absmax: _Extreme
+mean: _Reduction
+norm1: _Reduction
+norm2: _Reduction
+prod_nonzero: _Reduction
+argmin: _Reduction
+argmax: _Reduction
+sumsq: _Reduction
+logsum: _Reduction
+logsumexp: _Reduction
+var: _Reduction
+std: _Reduction
+all: _Reduction
+any: _Reduction
+count_nonzero: _Reduction

@@ -1,0 +1,105 @@
+"""The public functions. __init__.pyi has their precise types."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ._library import name_of
+from ._numpy import NUMPY, UNKNOWN
+from ._request import Arguments, axes_of
+
+
+def reduce(
+    x: Any,
+    op: Any,
+    axis: Any = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    nan: str = "propagate",
+    ties: str = "first",
+    correction: float = 0,
+    indices: bool = False,
+    reproducible: bool = False,
+) -> Any:
+    """Reduces an array of NumPy, PyTorch, CuPy or JAX, on its device and its current stream.
+
+        smallest, largest = dynreduce.reduce(x, ("min", "max"), axis=(0, 2))
+
+    Args:
+        x: The array. It is read in place, whatever its strides.
+        op: An operation's name, or a tuple of up to 8 that share one read of x.
+        axis: The axes to reduce. None means all of them, and () none.
+        keepdims: Keep the reduced axes, with length 1.
+        dtype: The result's type, or a tuple with one for each operation.
+        out: Arrays to write to, arranged like the result.
+        nan: "propagate", or "omit" to leave NaNs out.
+        ties: "first" or "last": which of equal extremes gives the index.
+        correction: var and std divide by n - correction.
+        indices: min, max and absmax return (values, indices).
+        reproducible: Make the result's bits depend on the reduced values alone.
+
+    Returns:
+        An array of x's library on x's device, or for a tuple of operations a tuple of results.
+    """
+    arguments = (op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible)
+    return _reduce(x, arguments, out)
+
+
+def function_for(op: str, summary: str) -> Callable[..., Any]:
+    # The keywords are spelt out, since passing them on as a dictionary would slow every call.
+    def function(
+        x: Any,
+        axis: Any = None,
+        *,
+        keepdims: bool = False,
+        dtype: Any = None,
+        out: Any = None,
+        nan: str = "propagate",
+        ties: str = "first",
+        correction: float = 0,
+        indices: bool = False,
+        reproducible: bool = False,
+    ) -> Any:
+        arguments = (op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible)
+        return _reduce(x, arguments, out)
+
+    function.__name__ = function.__qualname__ = op
+    function.__module__ = "dynreduce"
+    function.__doc__ = f"{summary} The arguments are those of `dynreduce.reduce`."
+    return function
+
+
+def _reduce(x: Any, arguments: Arguments, out: Any) -> Any:
+    axis = arguments[1]
+    if axis is not None and type(axis) is not int:
+        # The arguments become a key, in which 1.0 and True would pass for 1.
+        arguments = (arguments[0], axes_of(axis), *arguments[2:])
+    # A library is imported only once its arrays turn up. torch.compile can follow this much.
+    if hasattr(x, "__torch_function__") and hasattr(x, "requires_grad"):
+        import dynreduce._torch
+
+        return dynreduce._torch.reduce_tensor(x, arguments, out)
+    if isinstance(x, (np.ndarray, np.generic)):
+        return NUMPY.reduce(x, arguments, out)
+    return _reduce_another(x, arguments, out)
+
+
+def _reduce_another(x: Any, arguments: Arguments, out: Any) -> Any:
+    if isinstance(x, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        from ._cupy import CUPY
+
+        return CUPY.reduce(x, arguments, out)
+    if isinstance(x, getattr(sys.modules.get("jax"), "Array", ())):
+        from ._jax import reduce_array
+
+        return reduce_array(x, arguments, out)
+    if hasattr(x, "__dlpack__"):
+        return UNKNOWN.reduce(x, arguments, out)
+    raise TypeError(
+        f"x is a {name_of(type(x))}; it must be an array of NumPy, PyTorch, CuPy or JAX, "
+        "or another that has __dlpack__"
+    )

@@ -1,0 +1,60 @@
+"""CuPy: its current stream and its memory pool."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import cupy
+
+from . import _native
+from ._library import Library
+from ._numpy import DLPACK_VERSION, exportable
+from ._types import numpy_type
+
+if TYPE_CHECKING:
+    from ._native import Layout
+
+_UNORDERED = -1
+
+
+class CuPy(Library):
+    array_type = cupy.ndarray
+
+    def view(self, array: Any) -> _native.View:
+        array, dtype = exportable(array)
+        try:
+            capsule = array.__dlpack__(stream=_UNORDERED, max_version=DLPACK_VERSION)
+        except TypeError:
+            capsule = array.__dlpack__(stream=_UNORDERED)
+        return _native.View(capsule, dtype)
+
+    def allocator(self, beside: Layout, shape: tuple[int, ...], dtype: str) -> Callable[[], Any]:
+        element = numpy_type(dtype)
+
+        def allocate() -> Any:
+            with cupy.cuda.Device(beside[1]):
+                return cupy.empty(shape, element)
+
+        return allocate
+
+    def stream(self, layout: Layout) -> int:
+        return int(cupy.cuda.get_current_stream(layout[1]).ptr)
+
+    def run(self, plan: _native.Plan, source: _native.View, results: list[Any]) -> None:
+        workspace = super().run(plan, source, results)
+        stream = cupy.cuda.get_current_stream(source.layout[1])
+        # CuPy's pool knows nothing of graphs, and would hand out memory that a replay writes to.
+        # A graph is of use only while its results live, so the workspace lives as long.
+        if workspace is not None and stream.ptr and _is_capturing(stream):
+            owner = results[0] if results[0].base is None else results[0].base
+            weakref.finalize(owner, lambda _: None, workspace)
+
+
+def _is_capturing(stream: Any) -> bool:
+    # CuPy captures nothing on ROCm, and refuses the question there.
+    return not cupy.cuda.runtime.is_hip and bool(stream.is_capturing())
+
+
+CUPY = CuPy()

@@ -1,0 +1,88 @@
+"""JAX, outside its transformations. It has no current stream, so a call waits for its kernels."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from . import _native
+from ._library import Library
+from ._request import Arguments, request_of
+from ._types import numpy_type
+
+if TYPE_CHECKING:
+    from ._native import Layout
+
+_WITHOUT_X64 = {"f64": "f32", "i64": "i32", "u64": "u32"}
+_LARGEST_COPIED_BYTES = 1 << 18
+
+
+class Jax(Library):
+    """One device, with or without 64-bit types."""
+
+    array_type = jax.Array
+
+    def __init__(self, device: Any, x64: bool) -> None:
+        self._device = device
+        self._x64 = x64
+        # Arrays that JAX imports through DLPack are ordered after the work on this stream.
+        on_gpu = device.platform != "cpu"
+        self._stream: int | None = device.get_stream_for_external_ready_events() if on_gpu else None
+
+    def view(self, array: Any) -> _native.View:
+        return _native.View(array.__dlpack__(stream=self._stream))
+
+    def allocator(self, beside: Layout, shape: tuple[int, ...], dtype: str) -> Callable[[], Any]:
+        element = numpy_type(dtype)
+        # JAX compiles `empty` anew for each shape, which takes longer than copying a small array.
+        if self._stream is None or math.prod(shape) * element.itemsize <= _LARGEST_COPIED_BYTES:
+            return lambda: jax.device_put(np.empty(shape, element), self._device)
+        return functools.partial(jax.numpy.empty, shape, element, device=self._device)
+
+    def stream(self, layout: Layout) -> int:
+        return self._stream or 0
+
+    def default_type(self, dtype: str) -> str:
+        return dtype if self._x64 else _WITHOUT_X64.get(dtype, dtype)
+
+    def run(self, plan: _native.Plan, source: _native.View, results: list[Any]) -> Any:
+        workspace = super().run(plan, source, results)
+        if self._stream is not None and results[0].size:
+            jax.dlpack.from_dlpack(_Foreign(results[0])).block_until_ready()
+        return workspace
+
+
+class _Foreign:
+    """An array that JAX must import as if it were another library's."""
+
+    def __init__(self, array: Any) -> None:
+        self.__dlpack__ = array.__dlpack__
+        self.__dlpack_device__ = array.__dlpack_device__
+
+
+_library_on = functools.cache(Jax)
+
+
+def reduce_array(x: Any, arguments: Arguments, out: Any) -> Any:
+    if isinstance(x, jax.core.Tracer):
+        raise TypeError("x is being traced; call dynreduce outside jax.jit, grad and vmap")
+    if out is not None:
+        raise TypeError("JAX arrays are immutable, so out must be None")
+    device, *others = x.devices()
+    if others:
+        raise ValueError(f"x is spread over {len(others) + 1} devices; it must be on one")
+    if device.platform != "cpu" and x.sharding.memory_kind != "device":
+        raise ValueError(f"x is in {x.sharding.memory_kind} memory; it must be in device memory")
+    x64 = bool(jax.config.jax_enable_x64)
+    if not x64:
+        for dtype in request_of(arguments).types:
+            if dtype in _WITHOUT_X64:
+                raise TypeError(f"dtype is {dtype}, which JAX has only with jax_enable_x64")
+    # A traced function may reduce a constant.
+    with jax.ensure_compile_time_eval():
+        return _library_on(device, x64).reduce(x, arguments, None)

@@ -1,0 +1,59 @@
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+# Back end, device, type, lengths and strides. No strides means packed in row-major order.
+Layout: TypeAlias = tuple[str, int, str, tuple[int, ...], tuple[int, ...]]
+
+version: str
+
+def add_library_folder(folder: str, /) -> None: ...
+
+class Operation:
+    def __init__(
+        self,
+        op: str,
+        output_type: str | None,
+        accumulator: str | None,
+        index_type: str | None,
+        correction: float,
+    ) -> None: ...
+
+class Problem:
+    output_strides: Sequence[int]
+    index_strides: Sequence[int]
+    def __init__(
+        self,
+        type: str,
+        lengths: Sequence[int],
+        strides: Sequence[int],
+        axes: Sequence[int] | None,
+        operations: Sequence[Operation],
+        omit_nan: bool,
+        last_tie: bool,
+        reproducible: bool,
+    ) -> None: ...
+    def output_lengths(self) -> list[int]: ...
+    def output_type(self, operation: int, /) -> str: ...
+
+class Engine:
+    def __init__(self, backend: str, device: int, /) -> None: ...
+
+class Plan:
+    def __init__(self, engine: Engine, problem: Problem, /) -> None: ...
+    @property
+    def workspace_bytes(self) -> int: ...
+    def run(
+        self, input: View, results: list[View], workspace: View | None, stream: int
+    ) -> None: ...
+
+class View:
+    def __init__(self, capsule: object, type: str | None = None) -> None: ...
+    @property
+    def layout(self) -> Layout: ...
+    @property
+    def writable(self) -> bool: ...
+
+class Exchange:
+    def __init__(self, capsule: object) -> None: ...
+    def view(self, array: object, /) -> View: ...
+    def run(self, plan: Plan, input: View, results: list[Any], /) -> None: ...

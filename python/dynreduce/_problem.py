@@ -1,0 +1,95 @@
+"""From a request and the arrays' layouts to the engine's problem."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from . import _native
+from ._request import Request
+from ._types import FLOATS
+
+if TYPE_CHECKING:
+    from ._native import Layout
+
+
+def problem_of(
+    request: Request, layout: Layout, types: Sequence[str | None] | None = None
+) -> _native.Problem:
+    """`types` has one item for each array of the result, and replaces those of the request."""
+    _, _, input_type, lengths, strides = layout
+    remaining = iter(types or ())
+    operations = []
+    for name, asked in zip(request.operations, request.types, strict=True):
+        output_type = next(remaining, asked)
+        index_type = next(remaining, "i64") if request.has_indices(name) else None
+        # As in NumPy, a float type that the caller names is also the least that accumulates.
+        accumulator = asked if asked in FLOATS else None
+        operations.append(
+            _native.Operation(name, output_type, accumulator, index_type, request.correction)
+        )
+    return _native.Problem(
+        input_type,
+        lengths,
+        strides,
+        request.axes,
+        operations,
+        omit_nan=request.nan == "omit",
+        last_tie=request.ties == "last",
+        reproducible=request.reproducible,
+    )
+
+
+def result_types(request: Request, layout: Layout) -> list[str]:
+    """One for each array of the result. It also checks the operations and the axes."""
+    problem = problem_of(request, layout)
+    problem.output_lengths()
+    problem.output_type(0)
+    types = []
+    for number, name in enumerate(request.operations):
+        types.append(problem.output_type(number))
+        if request.has_indices(name):
+            types.append("i64")
+    return types
+
+
+def problem_into(request: Request, layout: Layout, outs: Sequence[Layout]) -> _native.Problem:
+    """The problem that writes to the caller's arrays."""
+    result_types(request, layout)
+    shape = request.result_shape(layout[3])
+    for out in outs:
+        if out[:2] != layout[:2]:
+            raise ValueError(f"out is on {out[0]}:{out[1]}; x is on {layout[0]}:{layout[1]}")
+        if out[3] != shape:
+            raise ValueError(f"out has shape {out[3]}; the result has shape {shape}")
+    types = [out[2] for out in outs]
+    typed = request._replace(types=request.types_for(types))
+    problem = problem_of(typed, layout, types)
+    values, indices = request.split(outs)
+    kept = request.kept_axes(len(layout[3])) if request.keepdims else range(len(shape))
+    problem.output_strides = _shared_strides(values, kept)
+    if indices:
+        problem.index_strides = _shared_strides(indices, kept)
+    return problem
+
+
+def _shared_strides(outs: Sequence[Layout], axes: Sequence[int]) -> list[int]:
+    first, *others = (_strides_that_matter(out) for out in outs)
+    for other in others:
+        if other != first:
+            raise ValueError(
+                f"the arrays of out have strides {first} and {other}, in elements; "
+                "the operations of one call need the same"
+            )
+    return [first[axis] for axis in axes]
+
+
+def _strides_that_matter(layout: Layout) -> list[int]:
+    _, _, _, lengths, given = layout
+    strides = [0] * len(lengths)
+    packed = 1
+    for axis in reversed(range(len(lengths))):
+        if lengths[axis] > 1 and 0 not in lengths:
+            strides[axis] = given[axis] if given else packed
+        packed *= lengths[axis]
+    return strides

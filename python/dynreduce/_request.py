@@ -1,0 +1,177 @@
+"""A call's arguments, checked. torch.compile traces this code, so it keeps to plain Python."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ._types import type_named
+
+# op, axis, keepdims, dtype, nan, ties, correction, indices and reproducible, as they were passed.
+Arguments = tuple[Any, ...]
+
+_EXTREMES = ("min", "max", "absmax")
+
+
+class Request(NamedTuple):
+    operations: tuple[str, ...]
+    several: bool
+    axes: tuple[int, ...] | None
+    keepdims: bool
+    types: tuple[str | None, ...]
+    nan: str
+    ties: str
+    correction: float
+    indices: bool
+    reproducible: bool
+
+    def arguments(self) -> Arguments:
+        """Hashable arguments that ask for the same."""
+        op, dtype = self.operations, self.types
+        if not self.several:
+            return (op[0], self.axes, self.keepdims, dtype[0], *self[5:])
+        return (op, self.axes, self.keepdims, dtype, *self[5:])
+
+    def has_indices(self, operation: str) -> bool:
+        # Where no operation has any, the engine is asked for them and explains its refusal.
+        return self.indices and (
+            operation in _EXTREMES or all(other not in _EXTREMES for other in self.operations)
+        )
+
+    def kept_axes(self, rank: int) -> list[int]:
+        if self.axes is None:
+            return []
+        return [a for a in range(rank) if a not in self.axes and a - rank not in self.axes]
+
+    def result_shape(self, lengths: Sequence[int]) -> tuple[int, ...]:
+        kept = self.kept_axes(len(lengths))
+        if self.keepdims:
+            return tuple([length if a in kept else 1 for a, length in enumerate(lengths)])
+        return tuple([lengths[a] for a in kept])
+
+    def nested(self, arrays: Sequence[Any]) -> Any:
+        """The call's result, from each operation's values followed by any indices."""
+        if not self.indices:
+            return tuple(arrays) if self.several else arrays[0]
+        results = []
+        start = 0
+        for operation in self.operations:
+            paired = self.has_indices(operation)
+            results.append((arrays[start], arrays[start + 1]) if paired else arrays[start])
+            start += 2 if paired else 1
+        return tuple(results) if self.several else results[0]
+
+    def split(self, items: Sequence[Any]) -> tuple[list[Any], list[Any]]:
+        """Of one item for each array of the result, those for values and those for indices."""
+        values: list[Any] = []
+        indices: list[Any] = []
+        for operation in self.operations:
+            values.append(items[len(values) + len(indices)])
+            if self.has_indices(operation):
+                indices.append(items[len(values) + len(indices)])
+        return values, indices
+
+    def types_for(self, out_types: Sequence[str]) -> tuple[str, ...]:
+        """Each operation's type, as the arrays of `out` choose it."""
+        types = self.split(out_types)[0]
+        for number, asked in enumerate(self.types):
+            if asked not in (None, types[number]):
+                raise TypeError(f"dtype is {asked} but out is {types[number]}; they must agree")
+        return tuple(types)
+
+    def flattened(self, out: Any) -> list[Any]:
+        """The inverse of `nested`."""
+        count = len(self.operations)
+        results = _items(out, count, "out", "one for each operation") if self.several else [out]
+        if not self.indices:
+            return results
+        arrays = []
+        for number, operation in enumerate(self.operations):
+            if self.has_indices(operation):
+                arrays += _items(results[number], 2, f"out for {operation}", "values and indices")
+            else:
+                arrays.append(results[number])
+        return arrays
+
+
+def request_of(arguments: Arguments) -> Request:
+    op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible = arguments
+    several = isinstance(op, (tuple, list))
+    operations = tuple(op) if several else (op,)
+    if not all(isinstance(operation, str) for operation in operations):
+        raise TypeError(f"op is {op!r}; it must be a name, such as 'sum', or a tuple of names")
+    if several and isinstance(dtype, (tuple, list)):
+        dtypes = _items(dtype, len(operations), "dtype", "one for each operation")
+    else:
+        dtypes = [dtype] * len(operations)
+    return Request(
+        operations,
+        several,
+        None if axis is None else axes_of(axis),
+        _flag("keepdims", keepdims),
+        tuple([None if each is None else type_named(each) for each in dtypes]),
+        _choice("nan", nan, ("propagate", "omit")),
+        _choice("ties", ties, ("first", "last")),
+        _number("correction", correction),
+        _flag("indices", indices),
+        _flag("reproducible", reproducible),
+    )
+
+
+_remembered_request = functools.lru_cache(256)(request_of)
+
+
+def quick_request_of(arguments: Arguments) -> Request:
+    """The same as request_of, but not for code that is being traced."""
+    try:
+        return _remembered_request(arguments)
+    except TypeError:
+        pass
+    return request_of(arguments)
+
+
+def axes_of(axis: Any) -> tuple[int, ...]:
+    axes = []
+    for given in axis if isinstance(axis, (tuple, list, range)) else (axis,):
+        if type(given) is not int:
+            given = _integer_axis(given, axis)
+        if not -(2**31) < given < 2**31:
+            raise ValueError(f"axis {given} is out of range: an input has at most 32 axes")
+        axes.append(given)
+    return tuple(axes)
+
+
+def _integer_axis(given: Any, axis: Any) -> int:
+    if isinstance(given, bool) or not hasattr(given, "__index__"):
+        raise TypeError(f"axis is {axis!r}; it must be None, an integer or a tuple of integers")
+    return operator.index(given)
+
+
+def _items(given: Any, count: int, name: str, meaning: str) -> list[Any]:
+    if not isinstance(given, (tuple, list)):
+        raise TypeError(f"{name} is a {type(given).__name__}; it must be a tuple: {meaning}")
+    if len(given) != count:
+        raise ValueError(f"{name} has {len(given)} items; it needs {count}: {meaning}")
+    return list(given)
+
+
+def _flag(name: str, given: Any) -> bool:
+    if not isinstance(given, bool) and (hasattr(given, "__len__") or given not in (False, True)):
+        raise TypeError(f"{name} is {given!r}; it must be True or False")
+    return bool(given)
+
+
+def _choice(name: str, given: Any, choices: tuple[str, str]) -> str:
+    if not isinstance(given, str) or given not in choices:
+        raise ValueError(f"{name} is {given!r}; choose {choices[0]!r} or {choices[1]!r}")
+    return given
+
+
+def _number(name: str, given: Any) -> float:
+    if not isinstance(given, (int, float)) and (
+        hasattr(given, "__len__") or not hasattr(given, "__float__")
+    ):
+        raise TypeError(f"{name} is {given!r}; it must be a number")
+    if abs(given) > 1e308:
+        raise ValueError(f"{name} is {given!r}; it must be finite")
+    return float(given)

@@ -1,0 +1,56 @@
+"""The engine's element types, and what the array libraries call them."""
+
+from typing import Any
+
+import numpy as np
+
+LONG_NAMES = {
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f32": "float32",
+    "f64": "float64",
+    "f8e4m3": "float8_e4m3fn",
+    "f8e5m2": "float8_e5m2",
+    "i8": "int8",
+    "i16": "int16",
+    "i32": "int32",
+    "i64": "int64",
+    "u8": "uint8",
+    "u16": "uint16",
+    "u32": "uint32",
+    "u64": "uint64",
+    "bool": "bool",
+}
+SHORT_NAMES = {long: short for short, long in LONG_NAMES.items()}
+FLOATS = ("f16", "bf16", "f32", "f64", "f8e4m3", "f8e5m2")
+FROM_ML_DTYPES = ("bf16", "f8e4m3", "f8e5m2")
+
+
+def type_named(dtype: Any) -> str:
+    """The engine's name for a type of any library, or for its long or short name."""
+    name = dtype if isinstance(dtype, str) else _long_name(dtype)
+    if name in LONG_NAMES:
+        return name
+    if name in SHORT_NAMES:
+        return SHORT_NAMES[name]
+    raise TypeError(f"the type {dtype!r} is not supported; choose one of {', '.join(SHORT_NAMES)}")
+
+
+def _long_name(dtype: Any) -> str:
+    if str(dtype).startswith("torch."):
+        return str(dtype)[len("torch.") :]
+    try:
+        return str(np.dtype(dtype))
+    except (TypeError, ValueError):
+        return ""
+
+
+def numpy_type(name: str) -> np.dtype[Any]:
+    if name not in FROM_ML_DTYPES:
+        return np.dtype(LONG_NAMES[name])
+    try:
+        import ml_dtypes
+    except ImportError as error:
+        raise TypeError(f"a {name} array needs the package ml_dtypes; install it") from error
+    scalar: type[np.generic] = getattr(ml_dtypes, LONG_NAMES[name])
+    return np.dtype(scalar)

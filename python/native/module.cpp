@@ -1,0 +1,132 @@
+// dynreduce._native: the engine, and the part of a call that is too slow in Python.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstdint>
+
+#include "backend/vendor_library.hpp"
+#include "dynreduce/dynreduce.hpp"
+#include "python/native/exchange.hpp"
+
+namespace dynreduce::python {
+namespace {
+
+using OptionalName = std::optional<std::string_view>;
+using Numbers = std::vector<std::int64_t>;
+using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+
+std::optional<Type> optional_type(OptionalName name) {
+  return name ? std::optional(type_named(*name)) : std::nullopt;
+}
+
+void translate_error(const std::exception_ptr& thrown, void* /*context*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    PyObject* type = PyExc_RuntimeError;
+    if (error.kind() == Error::Kind::invalid_argument) type = PyExc_ValueError;
+    if (error.kind() == Error::Kind::out_of_memory) type = PyExc_MemoryError;
+    // Unlike PyErr_SetString, this bears a compiler's log that is not UTF-8.
+    PyErr_Format(type, "%s", error.what());
+  }
+}
+
+void bind_problem(nb::module_& module) {
+  nb::class_<Operation>(module, "Operation")
+      .def(
+          "__init__",
+          [](Operation* self, std::string_view op, OptionalName output_type,
+             OptionalName accumulator, OptionalName index_type, double correction) {
+            new (self) Operation{.op = op_named(op),
+                                 .output_type = optional_type(output_type),
+                                 .accumulator = optional_type(accumulator),
+                                 .indices = index_type.has_value(),
+                                 .index_type = optional_type(index_type).value_or(Type::i64),
+                                 .correction = correction};
+          },
+          nb::arg("op"), nb::arg("output_type").none(), nb::arg("accumulator").none(),
+          nb::arg("index_type").none(), nb::arg("correction"));
+
+  nb::class_<Problem>(module, "Problem")
+      .def(
+          "__init__",
+          [](Problem* self, std::string_view type, Numbers lengths, Numbers strides,
+             std::optional<std::vector<int>> axes, std::vector<Operation> operations, bool omit_nan,
+             bool last_tie, bool reproducible) {
+            new (self) Problem{.type = type_named(type),
+                               .lengths = std::move(lengths),
+                               .strides = std::move(strides),
+                               .axes = axes ? Axes(std::move(*axes)) : Axes::all(),
+                               .operations = std::move(operations),
+                               .nan = omit_nan ? Nan::omit : Nan::propagate,
+                               .ties = last_tie ? Ties::last : Ties::first,
+                               .reproducible = reproducible};
+          },
+          nb::arg("type"), nb::arg("lengths"), nb::arg("strides"), nb::arg("axes").none(),
+          nb::arg("operations"), nb::arg("omit_nan"), nb::arg("last_tie"), nb::arg("reproducible"))
+      .def_rw("output_strides", &Problem::output_strides)
+      .def_rw("index_strides", &Problem::index_strides)
+      .def("output_lengths", &output_lengths)
+      .def("output_type", [](const Problem& self, std::size_t operation) {
+        return name_of(output_type(self, operation));
+      });
+}
+
+void bind_engine(nb::module_& module) {
+  nb::class_<Engine>(module, "Engine")
+      .def(
+          "__init__",
+          [](Engine* self, std::string_view backend, int device) {
+            new (self) Engine({.backend = backend_named(backend), .device = device});
+          },
+          Unlocked());
+
+  nb::class_<BoundPlan>(module, "Plan")
+      .def(nb::init<const Engine&, const Problem&>(), Unlocked())
+      .def_prop_ro("workspace_bytes", &BoundPlan::workspace_bytes)
+      .def(
+          "run",
+          [](const BoundPlan& self, const View& input, const nb::list& results,
+             const View* workspace, std::uintptr_t stream) {
+            self.run(
+                input.data, results,
+                [](nb::handle view) { return nb::cast<const View&>(view).data; },
+                workspace == nullptr ? nullptr : workspace->data, reinterpret_cast<Stream>(stream));
+          },
+          nb::arg("input"), nb::arg("results"), nb::arg("workspace").none(), nb::arg("stream"));
+}
+
+void bind_arrays(nb::module_& module) {
+  nb::class_<View>(module, "View")
+      .def(
+          "__init__",
+          [](View* self, nb::handle capsule, OptionalName type) {
+            new (self) View(View::of_capsule(capsule, optional_type(type)));
+          },
+          nb::arg("capsule").none(), nb::arg("type") = nb::none())
+      .def_ro("layout", &View::layout)
+      .def_ro("writable", &View::writable);
+
+  nb::class_<Exchange>(module, "Exchange")
+      .def(nb::init<nb::handle>(), nb::arg("capsule").none())
+      .def("view", &Exchange::view)
+      .def("run", &Exchange::run);
+}
+
+}  // namespace
+}  // namespace dynreduce::python
+
+NB_MODULE(_native, module) {
+  using namespace dynreduce::python;
+  // Engines are meant to outlive everything, and PyTorch keeps references to us past its own exit.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate_error);
+  module.attr("version") = DYNREDUCE_VERSION;
+  module.def("add_library_folder", &dynreduce::add_library_folder);
+  bind_problem(module);
+  bind_engine(module);
+  bind_arrays(module);
+}

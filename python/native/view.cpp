@@ -1,0 +1,107 @@
+#include "python/native/view.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <string_view>
+#include <utility>
+
+namespace dynreduce::python {
+namespace {
+
+Backend backend_of(nb::dlpack::device device) {
+  switch (device.device_type) {
+    case dlpack::cpu:
+    case dlpack::cuda_host:
+    case dlpack::rocm_host:
+      return Backend::cpu;
+    case dlpack::cuda:
+    case dlpack::cuda_managed:
+      return Backend::cuda;
+    case dlpack::rocm:
+      return Backend::hip;
+    default:
+      throw nb::value_error(fmt::format("the array is on a device of DLPack type {}; it must be on "
+                                        "the CPU or on a CUDA or ROCm device",
+                                        device.device_type)
+                                .c_str());
+  }
+}
+
+Type type_of(nb::dlpack::dtype dtype) {
+  using enum dlpack::Code;
+  using enum Type;
+  static constexpr std::array<std::pair<dlpack::Code, Type>, 15> codes{{
+      {Float, f32},
+      {Bfloat, bf16},
+      {Float, f16},
+      {Float, f64},
+      {Float8_E4M3FN, f8e4m3},
+      {Float8_E5M2, f8e5m2},
+      {Int, i8},
+      {Int, i16},
+      {Int, i32},
+      {Int, i64},
+      {UInt, u8},
+      {UInt, u16},
+      {UInt, u32},
+      {UInt, u64},
+      {Bool, boolean},
+  }};
+  for (const auto& [code, type] : codes) {
+    if (dlpack::Code{dtype.code} == code && dtype.bits == 8 * size_of(type) && dtype.lanes == 1) {
+      return type;
+    }
+  }
+  throw nb::buffer_error(
+      fmt::format("its elements have DLPack code {} and {} bits", dtype.code, dtype.bits).c_str());
+}
+
+nb::str text_of(std::string_view name) { return nb::str(name.data(), name.size()); }
+
+nb::object tuple_of(const std::int64_t* numbers, int count) {
+  nb::object tuple = nb::steal(PyTuple_New(count));
+  if (!tuple.is_valid()) throw nb::python_error();
+  for (int i = 0; i < count; ++i) {
+    PyTuple_SET_ITEM(tuple.ptr(), i, nb::cast(numbers[i]).release().ptr());
+  }
+  return tuple;
+}
+
+nb::object layout_of(const dlpack::Tensor& tensor, Type type) {
+  const Backend backend = backend_of(tensor.device);
+  return nb::make_tuple(text_of(name_of(backend)),
+                        backend == Backend::cpu ? 0 : tensor.device.device_id,
+                        text_of(name_of(type)), tuple_of(tensor.shape, tensor.ndim),
+                        tuple_of(tensor.strides, tensor.strides == nullptr ? 0 : tensor.ndim));
+}
+
+template <class Content>
+const Content* content_of(nb::handle capsule, const char* name) {
+  if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return nullptr;
+  return static_cast<const Content*>(PyCapsule_GetPointer(capsule.ptr(), name));
+}
+
+}  // namespace
+
+View::View(nb::object its_owner, const dlpack::Tensor& tensor, std::optional<Type> type)
+    : owner(std::move(its_owner)),
+      layout(layout_of(tensor, type ? *type : type_of(tensor.dtype))),
+      data(dlpack::data_of(tensor)),
+      device(tensor.device) {}
+
+View View::of_capsule(nb::handle capsule, std::optional<Type> type) {
+  // Before version 1 the capsule's struct began with the tensor.
+  if (const auto* tensor = content_of<dlpack::Tensor>(capsule, "dltensor")) {
+    return {nb::borrow(capsule), *tensor, type};
+  }
+  const auto* managed = content_of<dlpack::ManagedTensor>(capsule, "dltensor_versioned");
+  if (managed == nullptr || managed->version.major != dlpack::major_version) {
+    throw nb::buffer_error("__dlpack__ gave no unused capsule of DLPack version 0 or 1");
+  }
+  View view(nb::borrow(capsule), managed->tensor, type);
+  view.writable = (managed->flags & (dlpack::read_only_flag | dlpack::copied_flag)) == 0;
+  return view;
+}
+
+}  // namespace dynreduce::python

@@ -1,0 +1,131 @@
+"""Autograd, torch.compile and the tensors that DLPack cannot describe."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from libraries import counting
+
+import dynreduce
+
+torch = pytest.importorskip("torch", reason="PyTorch is not installed")
+
+
+@pytest.fixture
+def x(device):
+    return torch.from_numpy(counting(6, 40)).to(device)
+
+
+def test_parameters_work_where_no_gradient_is_needed(x):
+    weight = torch.nn.Parameter(x)
+    for mode in (torch.no_grad, torch.inference_mode):
+        with mode():
+            assert torch.equal(dynreduce.sum(weight, 1), x.sum(1))
+            assert torch.equal(dynreduce.sum(weight, 1, out=x.new_empty(6)), x.sum(1))
+    assert torch.equal(dynreduce.argmax(weight, 1), x.argmax(1))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_needed_gradient_is_refused(x):
+    message = r"requires a gradient.*torch\.no_grad"
+    with pytest.raises(ValueError, match=message):
+        dynreduce.reduce(torch.nn.Parameter(x), ("argmax", "sum"), 1)
+    with pytest.raises(ValueError, match=message):
+        dynreduce.sum(x, 1, out=x.new_empty(6, requires_grad=True))
+    with pytest.raises(ValueError, match=message):
+        torch.func.grad(dynreduce.sum)(x)
+    with pytest.raises(ValueError, match=message):
+        torch.func.jvp(dynreduce.sum, (x,), (x,))
+
+
+def test_autograd_notices_that_out_was_overwritten(x):
+    saved = x.new_ones(6)
+    loss = (x.new_ones(6, requires_grad=True) * saved).sum()
+    dynreduce.sum(x, 1, out=saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_lazily_negated_tensors_keep_their_sign(x):
+    negated = torch.complex(x, x).conj().imag
+    assert negated.is_neg()
+    assert torch.equal(dynreduce.sum(negated, 1), -x.sum(1))
+    assert torch.equal(dynreduce.sum(x, 1, out=negated[:, 0]), x.sum(1))
+
+
+def test_sparse_tensors_are_refused(x):
+    with pytest.raises(TypeError, match="must be a dense array"):
+        dynreduce.sum(x.to_sparse())
+
+
+def test_meta_tensors_give_shapes_and_types():
+    x = torch.empty(5, 6, 7, dtype=torch.int8, device="meta")
+    values, where = dynreduce.absmax(x, (0, -1), keepdims=True, indices=True)
+    assert (values.shape, values.dtype, where.dtype) == ((1, 6, 1), torch.uint8, torch.int64)
+
+
+def test_results_are_ordinary_tensors(x):
+    result = dynreduce.sum(x, 1, dtype=torch.float64)
+    assert torch.equal(result.resize_(1000)[:6], x.double().sum(1))
+
+
+def test_a_pytorch_without_the_c_exchange_functions_is_served(x):
+    from dynreduce._torch import Torch
+
+    long = x.flatten().repeat(1 << 15)
+    arguments = ("sum", None, False, None, "propagate", "first", 0, False, False)
+    assert Torch().reduce(long, arguments, None) == long.double().sum()
+
+
+def test_the_operator_keeps_pytorchs_rules(x):
+    dynreduce.sum(x, 1)
+    arguments = (["max", "sum"], [1], True, ["default", "f64"], "omit", "last", 0.0, True, False)
+    torch.library.opcheck(torch.ops.dynreduce.reduce.default, (x, *arguments))
+
+
+def scaled(x, out):
+    (top, where), total = dynreduce.reduce(x * 2, ("max", "sum"), -1, keepdims=True, indices=True)
+    dynreduce.sum(x, axis=(1,), out=out)
+    return x - top, where + 1, total, dynreduce.sum(x, dtype=torch.float64)
+
+
+def test_compile_takes_one_graph_for_all_shapes(device):
+    torch.compiler.reset()
+    # Inductor needs many seconds to compile for a CPU.
+    backend = "aot_eager" if device == "cpu" else "inductor"
+    compiled = torch.compile(scaled, fullgraph=True, dynamic=True, backend=backend)
+    for number, shape in enumerate([(6, 40), (9, 70)]):
+        x = torch.from_numpy(counting(*shape)).to(device)
+        out = x.new_empty(shape[0])
+        with torch._dynamo.config.patch(error_on_recompile=number > 0):
+            results = compiled(x, out)
+        assert torch.equal(out, x.sum(1))
+        torch.testing.assert_close(results, scaled(x, out), rtol=0, atol=0)
+
+
+def test_compile_refuses_a_needed_gradient_too():
+    compiled = torch.compile(lambda x: dynreduce.sum(x, 1), backend="aot_eager")
+    with pytest.raises(ValueError, match="requires a gradient"):
+        compiled(torch.ones(6, 40, requires_grad=True))
+
+
+def test_the_first_call_may_be_a_compiled_one():
+    program = """
+import dynreduce, torch
+compiled = torch.compile(lambda x: dynreduce.sum(x, 1) + 1, fullgraph=True, backend="eager")
+print(*compiled(torch.ones(6, 40)).tolist())
+"""
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"41.0"] * 6
+
+
+def test_export_and_make_fx_record_the_operator():
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    class Sums(torch.nn.Module):
+        def forward(self, x):
+            return dynreduce.sum(x, 1)
+
+    example, x = torch.zeros(6, 40), counting(6, 40)
+    for traced in (torch.export.export(Sums(), (example,)).module(), make_fx(Sums())(example)):
+        np.testing.assert_array_equal(traced(torch.from_numpy(x)), x.sum(1))
