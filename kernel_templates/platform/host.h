@@ -4,7 +4,7 @@
 #if !defined(__clang__)
 // These passes turn the choices of a loop over lanes into branches that no longer vectorise.
 #pragma GCC optimize("no-tree-pre,no-code-hoisting,no-thread-jumps,no-tree-sink")
-// These gain the kernels nothing, and take a quarter of the time to compile them.
+// These gain the kernels nothing, and take a third of the time to compile them.
 #pragma GCC optimize("no-tree-vrp,no-tree-dominator-opts,no-tree-pta,no-tree-bit-ccp")
 #pragma GCC optimize("no-tree-slp-vectorize,no-tree-reassoc,no-tree-tail-merge,no-tree-slsr")
 #pragma GCC optimize("no-tree-loop-distribute-patterns,no-optimize-strlen,no-store-merging")
@@ -12,6 +12,12 @@
 #pragma GCC optimize("no-gcse,no-rerun-cse-after-loop,no-cse-follow-jumps,no-crossjumping")
 #pragma GCC optimize("no-schedule-insns2,no-expensive-optimizations,no-partial-inlining")
 #pragma GCC optimize("no-ipa-pure-const,no-ipa-reference,no-shrink-wrap,no-split-wide-types")
+#pragma GCC optimize("no-dse,no-forward-propagate,no-cprop-registers,no-peephole2,no-ree")
+#pragma GCC optimize("no-if-conversion2,no-ssa-backprop,no-lra-remat,ira-region=one")
+#if __GNUC__ >= 11
+// Only loops of whole vectors are vectorised, as those over lanes are.
+#pragma GCC optimize("vect-cost-model=very-cheap")
+#endif
 // Before version 12, the pragma forgets this part of the command line.
 #pragma GCC optimize("fp-contract=off")
 #endif
