@@ -26,6 +26,7 @@ target_sources(dynreduce_engine PRIVATE
   plan/solvers/cpu_general.cpp
   plan/solvers/cpu_rows.cpp
   plan/solvers/cpu_short_rows.cpp
+  plan/solvers/cpu_single_tile.cpp
   plan/solvers/cpu_spans.cpp
   plan/solvers/gpu_cost.cpp
   plan/solvers/gpu_general.cpp

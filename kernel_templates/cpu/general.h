@@ -6,6 +6,17 @@
 
 namespace dynreduce::kernels::cpu {
 
+template <class Element>
+DR_SHARED void gather(Element* to, const Element* from, const u64* offsets, i64 count) {
+  i64 i = 0;
+  DR_ROLLED for (; i + 4 <= count; i += 4) {
+    DR_UNROLL for (int j = 0; j < 4; ++j)
+      to[i + j] = from[offsets[i + j]];
+  }
+  DR_ROLLED for (; i < count; ++i)
+    to[i] = from[offsets[i]];
+}
+
 template <class Reducer>
 class GatherAccess {
  public:
@@ -47,11 +58,8 @@ class GatherAccess {
     // Along a broadcast axis, one step serves for all.
     const bool repeats = source.step_stride == 0;
     DR_ROLLED for (i64 step = 0; step < (repeats ? 1 : steps); ++step) {
-      const Element* const from = source.first + step * source.step_stride;
-      Element* const to = copies_ + step * max_copied_lanes;
-      _Pragma("GCC unroll 4") for (i64 lane = 0; lane < lanes; ++lane) {
-        to[lane] = from[offsets_[lane]];
-      }
+      gather(copies_ + step * max_copied_lanes, source.first + step * source.step_stride, offsets_,
+             lanes);
     }
     source.first = copies_;
     source.lookahead = 0;

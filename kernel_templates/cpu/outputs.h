@@ -66,6 +66,8 @@ struct OutputBlock<Result<Op, Out, IndexOut, OneNan>> {
   template <class T>
   DR_FUNCTION static void copy(const T* from, void* to, i64 first, i64 count) {
     if (count >= block_lanes) [[likely]] {
+      // A store that misses the cache holds up all later ones.
+      platform::prefetch<block_lanes * sizeof(T)>(static_cast<T*>(to) + first, 2048);
       platform::copy_registers<block_lanes * sizeof(T)>(static_cast<T*>(to) + first, from);
     } else {
       platform::copy_bytes(static_cast<T*>(to) + first, from, count * sizeof(T));
@@ -123,31 +125,59 @@ DR_FUNCTION void finish_block(Block& block, States<typename Reducer::State> stat
     block.finish(i, state_of(i), {totals.count, i < backwards_lanes}, to);
 }
 
+template <class Reducer>
+class OutputWriter {
+ public:
+  using State = typename Reducer::State;
+
+  DR_FUNCTION OutputWriter(const typename Reducer::Bound& bound, const OutputMap<max_axes>& map)
+      : bound_(bound), totals_(map.totals), packed_(map.packed != 0), original_(bound), map_(map) {}
+
+  /// Writes the block that starts at `lane` as the outputs from number `first` on, `count` at most.
+  DR_FUNCTION void write_block(States<State> states, i64 lane, i64 first, i64 count) const {
+    count = smaller<i64>(count, block_lanes);
+    if (bound_.buffers.scaled != 0) [[unlikely]] {
+      write_scaled(states, lane, original_, map_, first, count);
+      return;
+    }
+    decltype(output_block_of(Reducer{})) block;
+    finish_block<Reducer>(block, states, lane, totals_, bound_.destinations);
+    block.narrow();
+    if (packed_) [[likely]] {
+      block.write(bound_.destinations, first, count);
+      return;
+    }
+    DR_ROLLED for (i64 i = 0; i < count; ++i) {
+      const auto place = Reducer::place_of(map_, first + i);
+      block.write_one(bound_.destinations, i, place.offset, place.tag);
+    }
+  }
+
+ private:
+  DR_SHARED static void write_scaled(States<State> states, i64 lane,
+                                     const typename Reducer::Bound& bound,
+                                     const OutputMap<max_axes>& map, i64 first, i64 count) {
+    DR_ROLLED for (i64 i = 0; i < count; ++i) {
+      Reducer::store(states.get(lane + i), bound, map, first + i);
+    }
+  }
+
+  // The outputs cannot overlap these copies, so what depends on them alone is computed once.
+  typename Reducer::Bound bound_;
+  Totals totals_;
+  bool packed_;
+  const typename Reducer::Bound& original_;
+  const OutputMap<max_axes>& map_;
+};
+
 /// Writes the first `count` states as the outputs from number `first` on.
 template <class Reducer>
 DR_SHARED void write_outputs(States<typename Reducer::State> states,
                              const typename Reducer::Bound& bound, const OutputMap<max_axes>& map,
                              i64 first, i64 count) {
-  if (bound.buffers.scaled != 0) {
-    DR_ROLLED for (i64 i = 0; i < count; ++i)
-      Reducer::store(states.get(i), bound, map, first + i);
-    return;
-  }
-  // The outputs cannot overlap these copies, so what depends on them alone is computed once.
-  const Totals totals = map.totals;
-  const typename Reducer::Bound own = bound;
+  const OutputWriter<Reducer> writer(bound, map);
   DR_ROLLED for (i64 done = 0; done < count; done += block_lanes) {
-    decltype(output_block_of(Reducer{})) block;
-    finish_block<Reducer>(block, states, done, totals, own.destinations);
-    block.narrow();
-    if (map.packed != 0) {
-      block.write(own.destinations, first + done, count - done);
-      continue;
-    }
-    DR_ROLLED for (i64 i = 0; i < smaller<i64>(count - done, block_lanes); ++i) {
-      const auto place = Reducer::place_of(map, first + done + i);
-      block.write_one(own.destinations, i, place.offset, place.tag);
-    }
+    writer.write_block(states, done, first + done, count - done);
   }
 }
 

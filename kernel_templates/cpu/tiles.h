@@ -37,9 +37,10 @@ enum class Fill {
   whole,
   /// Each step has some first lanes.
   ragged,
-  /// A block holds its lanes one after the other, each with all steps, of which some first ones
-  /// count.
+  /// A block holds its lanes one after the other, each with every step.
   transposed,
+  /// Likewise, but only some first steps count.
+  transposed_ragged,
 };
 
 /// Which elements of a block's tile are present: the first `lanes` of each step, but no more than
@@ -53,28 +54,38 @@ struct Presence {
   }
 };
 
-template <class Reducer, class TileOf>
-DR_FUNCTION void add_to_block(States<typename Reducer::State> states, i64 first,
-                              const TileOf& tile_of) {
+DR_FUNCTION i64 blocks_for(i64 lanes) { return (lanes + block_lanes - 1) / block_lanes; }
+
+/// Sets one block of states, from lane `first` on, to each lane's earlier state and its tile.
+template <class Reducer, class TileOf, class StateOf>
+DR_FUNCTION void add_tiles(const TileOf& tile_of, const StateOf& state_of,
+                           States<typename Reducer::State> states, i64 first) {
   using Shortcut = ShortcutOf<Reducer>;
   if constexpr (requires { Shortcut::serves(tile_of(0)); }) {
     if (serves_block<Shortcut>(tile_of)) [[likely]] {
       DR_EACH_LANE
       for (i32 i = 0; i < block_lanes; ++i) {
-        states.set(first + i, Shortcut::add_tile(states.get(first + i), tile_of(i)));
+        states.set(first + i, Shortcut::add_tile(state_of(i), tile_of(i)));
       }
       return;
     }
   }
   DR_EACH_LANE
-  for (i32 i = 0; i < block_lanes; ++i) {
-    states.set(first + i, Reducer::add(states.get(first + i), tile_of(i)));
-  }
+  for (i32 i = 0; i < block_lanes; ++i)
+    states.set(first + i, Reducer::add(state_of(i), tile_of(i)));
 }
 
-template <Fill How, int Steps, class Reducer>
-DR_FUNCTION void add_blocks(States<typename Reducer::State> states, TileSource<Reducer> source,
-                            i64 first_block, i64 last_block, Presence presence = {}) {
+/// What makes States a Sink for the functions below.
+template <class Reducer, class TileOf>
+DR_FUNCTION void add_to_block(States<typename Reducer::State> states, i64 first,
+                              const TileOf& tile_of) {
+  add_tiles<Reducer>(
+      tile_of, [&](i32 i) DR_LAMBDA { return states.get(first + i); }, states, first);
+}
+
+template <Fill How, int Steps, class Reducer, class Sink>
+DR_FUNCTION void add_blocks(const Sink sink, TileSource<Reducer> source, i64 first_block,
+                            i64 last_block, Presence presence = {}) {
   i32 lanes[Steps];
   i64 offsets[Steps];
   DR_UNROLL for (int step = 0; step < Steps; ++step) {
@@ -95,9 +106,9 @@ DR_FUNCTION void add_blocks(States<typename Reducer::State> states, TileSource<R
     const auto tile_of = [&](i32 i) DR_LAMBDA {
       typename Reducer::template TileOf<Steps> tile;
       DR_UNROLL for (int step = 0; step < Steps; ++step) {
-        tile.present[step] = How == Fill::whole || i < lanes[step];
+        tile.present[step] = How == Fill::whole || How == Fill::transposed || i < lanes[step];
         tile.positions[step] = positions[i] + (source.position + step * source.step_position);
-        if constexpr (How == Fill::transposed) {
+        if constexpr (How == Fill::transposed || How == Fill::transposed_ragged) {
           const auto value = values[i * Steps + step];
           tile.values[step] = tile.present[step] ? value : 0;
         } else {
@@ -106,7 +117,7 @@ DR_FUNCTION void add_blocks(States<typename Reducer::State> states, TileSource<R
       }
       return tile;
     };
-    add_to_block<Reducer>(states, block * block_lanes, tile_of);
+    add_to_block<Reducer>(sink, block * block_lanes, tile_of);
   }
 }
 
@@ -137,19 +148,19 @@ DR_FUNCTION i64 keep_within_input(TileSource<Reducer>& source, i64 block, i64 la
 }
 
 /// Adds the present elements of up to a whole tile, so many steps at a time.
-template <int Steps, class Reducer>
-DR_SHARED void add_ragged(States<typename Reducer::State> states, const TileSource<Reducer>& start,
-                          i64 first_block, i64 last_block, Presence presence) {
+template <int Steps, class Reducer, class Sink>
+DR_SHARED void add_ragged(const Sink& sink, const TileSource<Reducer>& start, i64 first_block,
+                          i64 last_block, Presence presence) {
   TileSource<Reducer> source = start;
   DR_ROLLED for (; presence.elements > 0; presence.elements -= Steps * block_lanes) {
     if constexpr (platform::has_masked_loads) {
-      add_blocks<Fill::ragged, Steps>(states, source, first_block, last_block, presence);
+      add_blocks<Fill::ragged, Steps>(sink, source, first_block, last_block, presence);
     } else {
       for (i64 block = first_block, next = 0; block < last_block; block = next) {
         typename Reducer::Element copy[Steps * block_lanes];
         TileSource<Reducer> safe = source;
         next = keep_within_input<Steps>(safe, block, last_block, presence, copy);
-        add_blocks<Fill::ragged, Steps>(states, safe, block, next, presence);
+        add_blocks<Fill::ragged, Steps>(sink, safe, block, next, presence);
       }
     }
     source.advance(Steps);
@@ -157,15 +168,14 @@ DR_SHARED void add_ragged(States<typename Reducer::State> states, const TileSour
 }
 
 /// Adds some steps to the first `lanes` lanes, from `first_block` on.
-template <class Reducer>
-DR_FUNCTION void add_lanes(States<typename Reducer::State> states,
-                           const TileSource<Reducer>& source, i64 lanes, i64 steps,
-                           i64 first_block = 0) {
+template <class Reducer, class Sink>
+DR_FUNCTION void add_lanes(const Sink& sink, const TileSource<Reducer>& source, i64 lanes,
+                           i64 steps, i64 first_block = 0) {
   const i64 full = lanes / block_lanes;
   const i64 elements = steps * block_lanes;
-  if (first_block < full) add_ragged<ragged_steps>(states, source, first_block, full, {elements});
+  if (first_block < full) add_ragged<ragged_steps>(sink, source, first_block, full, {elements});
   if (lanes % block_lanes != 0) {
-    add_ragged<ragged_steps>(states, source, full, full + 1, {elements, lanes % block_lanes});
+    add_ragged<ragged_steps>(sink, source, full, full + 1, {elements, lanes % block_lanes});
   }
 }
 

@@ -41,6 +41,8 @@ TEST(CpuSolvers, GiveEachKindOfShapeItsKernel) {
   const auto solver = [](const Problem& problem) { return cpu_sum_schedule(problem).solver; };
   EXPECT_EQ(solver({.lengths = {5000, 300}, .axes = {1}}), "rows");
   EXPECT_EQ(solver({.lengths = {500'000, 5}, .axes = {1}}), "short-rows");
+  EXPECT_EQ(solver({.lengths = {500'000, 2}, .axes = {1}}), "tiny-rows");
+  EXPECT_EQ(solver({.lengths = {2, 500'000}, .axes = {0}}), "shallow-columns");
   EXPECT_EQ(solver({.lengths = {5000, 300}, .axes = {0}}), "columns");
   EXPECT_EQ(solver({.lengths = {500'000, 5}, .axes = {0}}), "columns");
   EXPECT_EQ(solver({.lengths = {50'000, 3, 5}, .axes = {0, 2}}), "columns");

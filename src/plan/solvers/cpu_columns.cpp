@@ -59,7 +59,9 @@ double fold_cycles(const Task& task, const Shape& shape, const Spans& spans) {
 
 class ColumnsSolver final : public SpanSolver {
  public:
-  ColumnsSolver() : SpanSolver(columns_family) {}
+  ColumnsSolver()
+      : SpanSolver({{.family = &columns_family, .loads = ragged_steps},
+                    {.family = &columns_family, .loads = ragged_steps, .wide = true}}) {}
 
  private:
   [[nodiscard]] Fit fit(const Task& task, const Shape& shape) const override {

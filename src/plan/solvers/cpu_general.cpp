@@ -17,18 +17,20 @@ std::size_t run_to_gather(const Shape& shape) {
 
 class GeneralSolver final : public SpanSolver {
  public:
-  GeneralSolver() : SpanSolver(general_family) {}
+  GeneralSolver()
+      : SpanSolver({{.family = &general_family, .loads = ragged_steps},
+                    {.family = &general_family, .loads = ragged_steps, .wide = true}}) {}
 
  private:
   [[nodiscard]] Fit fit(const Task& task, const Shape& shape) const override {
     Spans spans{.run = run_to_gather(shape), .access_cycles = block_lanes, .whole_tiles = false};
     const Axis& run = shape.reduced[spans.run];
     const i64 most_lanes = std::min(max_copied_lanes, shape.max_lanes);
-    // Lanes that lie pages apart compete for the same sets of the cache.
-    const bool far_apart = shape.kept[0].stride * shape.element_bytes >= page_bytes / 8;
-    const bool long_run =
-        run.length >= block_lanes * tile_steps && run.stride < shape.kept[0].stride;
-    const i64 most = far_apart && long_run ? 4 : most_lanes;
+    // A span of rows is read a few steps at a time, so it must be small or have few streams.
+    const i64 row_bytes = shape.kept[0].stride * shape.element_bytes;
+    const bool of_rows = run.stride < shape.kept[0].stride && run.length > tile_steps;
+    const i64 most =
+        of_rows ? std::clamp<i64>(2 * page_bytes / row_bytes, 4, most_lanes) : most_lanes;
 
     // One table must serve all spans, so a span has whole inner axes and a part of the next.
     i64 unit = 1;
@@ -39,7 +41,7 @@ class GeneralSolver final : public SpanSolver {
     }
     spans.span_outputs = even_pieces(spans.line_outputs, most, unit);
     // A way's lanes must be as many in every span.
-    if (spans.line_outputs % spans.span_outputs != 0 && most < most_lanes)
+    if (spans.line_outputs % spans.span_outputs != 0 && most < block_lanes)
       spans.span_outputs = unit;
     if (spans.line_outputs % spans.span_outputs == 0) {
       spans.ways =

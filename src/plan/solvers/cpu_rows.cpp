@@ -13,13 +13,12 @@ constexpr int longer_ragged_steps = 6;
 
 class RowsSolver final : public SpanSolver {
  public:
-  RowsSolver() : SpanSolver(rows_family) {}
+  RowsSolver()
+      : SpanSolver({{.family = &rows_family, .loads = ragged_steps},
+                    {.family = &rows_family, .loads = longer_ragged_steps},
+                    {.family = &rows_family, .loads = ragged_steps, .wide = true}}) {}
 
  private:
-  [[nodiscard]] std::vector<int> ragged_sizes() const override {
-    return {ragged_steps, longer_ragged_steps};
-  }
-
   [[nodiscard]] Fit fit(const Task& task, const Shape& shape) const override {
     const Axis& run = shape.reduced[0];
     if (run.stride != 1) return "no reduced axis is contiguous";

@@ -13,7 +13,7 @@ constexpr i64 longest_short_row = 64;
 
 class ShortRowsSolver final : public SpanSolver {
  public:
-  ShortRowsSolver() : SpanSolver(short_rows_family) {}
+  ShortRowsSolver() : SpanSolver({{.family = &short_rows_family, .loads = ragged_steps}}) {}
 
  private:
   [[nodiscard]] Fit fit(const Task& /*task*/, const Shape& shape) const override {
@@ -25,7 +25,7 @@ class ShortRowsSolver final : public SpanSolver {
     return Spans{.line_outputs = shape.kept[0].length,
                  .span_outputs = even_pieces(shape.kept[0].length, most, block_lanes),
                  .lookahead_bytes = one_stream_lookahead,
-                 .access_cycles = 4,
+                 .access_cycles = transposing_cycles,
                  .whole_tiles = false};
   }
 };

@@ -84,7 +84,8 @@ double estimated_us(const Task& task, const Shape& shape, const Spans& spans,
   const double per_block_step = spans.access_cycles + effort.per_element / instructions_per_cycle;
   const double per_block_run =
       real(whole * tile_steps + ragged * (spans.ragged_steps + 1)) * per_block_step +
-      real(whole + ragged) * (2 + effort.per_tile / instructions_per_cycle);
+      real(whole + ragged) *
+          ((spans.keeps_states ? 4 : 1) + effort.per_tile / instructions_per_cycle);
   const i64 blocks = ceil_div(spans.ways * spans.span_outputs * spans.inner_pitch, block_lanes);
   const double per_span = cycles_per_span + real(division.tiles) * cycles_per_tile +
                           real(blocks) * real(division.runs) * per_block_run;
@@ -155,10 +156,15 @@ Offer SpanSolver::offer(const Task& task) const {
   Offer offer;
   if (!needs_wide) add_choices(task, false, offer);
   if (needs_wide || task.exhaustive) add_choices(task, true, offer);
+  if (!offer.choices.empty()) offer.refusal = {};
   return offer;
 }
 
 void SpanSolver::add_choices(const Task& task, bool wide, Offer& offer) const {
+  if (std::ranges::count(kernels_, wide, &Variant::wide) == 0) {
+    if (offer.refusal.empty()) offer.refusal = "it has no kernel that counts in 64 bits";
+    return;
+  }
   const Shape shape(task, wide);
   const Fit fitted = fit(task, shape);
   if (const auto* refusal = std::get_if<std::string_view>(&fitted)) {
@@ -167,11 +173,12 @@ void SpanSolver::add_choices(const Task& task, bool wide, Offer& offer) const {
   }
   const auto& spans = std::get<Spans>(fitted);
   const Division division(shape, spans);
-  Choice choice{.variant = {.family = &family_, .loads = spans.ragged_steps, .wide = wide},
-                .width = spans.span_outputs,
-                .depth = spans.ways,
-                .splits = best_splits(shape, spans, division),
-                .estimated_us = estimated_us(task, shape, spans, division)};
+  Choice choice{
+      .variant = {.family = kernels_[0].family, .loads = spans.ragged_steps, .wide = wide},
+      .width = spans.span_outputs,
+      .depth = spans.ways,
+      .splits = best_splits(shape, spans, division),
+      .estimated_us = estimated_us(task, shape, spans, division)};
   offer.choices.push_back(choice);
   if (!task.exhaustive) return;
   for (const i64 wanted : {1, 3, 40}) {
@@ -225,17 +232,16 @@ Schedule SpanSolver::schedule(const Task& task, const Choice& choice) const {
 
 std::vector<Variant> SpanSolver::variants(const Computation& /*computation*/,
                                           const DeviceInfo& /*device*/) const {
-  std::vector<Variant> variants{{.family = &merge_family},
-                                {.family = &merge_family, .wide = true},
-                                {.family = &family_, .loads = ragged_steps, .wide = true}};
-  for (const int steps : ragged_sizes()) variants.push_back({.family = &family_, .loads = steps});
+  std::vector<Variant> variants = kernels_;
+  for (const bool wide : {false, true}) variants.push_back({.family = &merge_family, .wide = wide});
   return variants;
 }
 
 }  // namespace dynreduce::cpu
 
 std::span<const dynreduce::Solver* const> dynreduce::cpu_solvers() {
-  static const std::array solvers{&cpu::columns_solver(), &cpu::rows_solver(),
-                                  &cpu::short_rows_solver(), &cpu::general_solver()};
+  static const std::array solvers{&cpu::columns_solver(),    &cpu::rows_solver(),
+                                  &cpu::short_rows_solver(), &cpu::shallow_columns_solver(),
+                                  &cpu::tiny_rows_solver(),  &cpu::general_solver()};
   return solvers;
 }

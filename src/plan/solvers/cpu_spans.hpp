@@ -2,6 +2,7 @@
 // a solver only says how a span lies in the layout, and what that costs.
 #pragma once
 
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -20,6 +21,9 @@ inline constexpr i64 page_bytes = 4096;
 /// How far ahead a single stream of reads is fetched, and each of several streams.
 inline constexpr i64 one_stream_lookahead = 2 * page_bytes;
 inline constexpr i64 each_stream_lookahead = 512;
+
+/// Of one block of elements in short rows.
+inline constexpr double transposing_cycles = 4;
 
 /// A task as the CPU solvers see it.
 struct Shape {
@@ -54,6 +58,8 @@ struct Spans {
   double fold_cycles = 0;
   /// Whether full tiles have code of their own.
   bool whole_tiles = true;
+  /// Whether states pass through memory, rather than being finished at once.
+  bool keeps_states = true;
 };
 
 /// Spans, or why the kernel does not suit the shape.
@@ -66,9 +72,10 @@ double merge_cycles(const Task& task);
 
 class SpanSolver : public Solver {
  public:
-  explicit SpanSolver(const Family& family) : family_(family) {}
+  /// All of one family. `loads` is the number of steps in a ragged tile.
+  explicit SpanSolver(std::vector<Variant> kernels) : kernels_(std::move(kernels)) {}
 
-  [[nodiscard]] std::string_view name() const final { return family_.name; }
+  [[nodiscard]] std::string_view name() const final { return kernels_[0].family->name; }
   [[nodiscard]] Offer offer(const Task& task) const final;
   [[nodiscard]] Schedule schedule(const Task& task, const Choice& choice) const final;
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
@@ -77,15 +84,15 @@ class SpanSolver : public Solver {
  private:
   void add_choices(const Task& task, bool wide, Offer& offer) const;
   [[nodiscard]] virtual Fit fit(const Task& task, const Shape& shape) const = 0;
-  /// The sizes of ragged tile that its spans can have, with a 32-bit Index.
-  [[nodiscard]] virtual std::vector<int> ragged_sizes() const { return {ragged_steps}; }
 
-  const Family& family_;
+  std::vector<Variant> kernels_;
 };
 
 const Solver& columns_solver();
 const Solver& rows_solver();
 const Solver& short_rows_solver();
+const Solver& shallow_columns_solver();
+const Solver& tiny_rows_solver();
 const Solver& general_solver();
 
 }  // namespace dynreduce::cpu
