@@ -17,9 +17,13 @@
 // For a function with several callers, which is then compiled once.
 #define DR_SHARED __attribute__((noinline))
 
+#if defined(__AVX512BW__) && defined(__AVX512VL__)
+#define DR_AVX512
+#endif
+
 namespace dynreduce::kernels::platform {
 
-#if defined(__AVX512BW__) && defined(__AVX512VL__)
+#if defined(DR_AVX512)
 inline constexpr int register_bytes = 64;
 #elif defined(__AVX2__)
 inline constexpr int register_bytes = 32;
@@ -72,17 +76,17 @@ inline constexpr bool has_masked_loads = register_bytes == 64;
 template <class T, int N>
 DR_FUNCTION Vector<T, N> load_masked(const void* from, u32 mask) {
   Vector<T, N> vector;
-  if constexpr (has_masked_loads) {
-    const auto& memory = *static_cast<const char(*)[sizeof vector]>(from);
-    asm("vmovdqu%c3 %1, %0%{%2%}%{z%}"
-        : "=v"(vector)
-        : "m"(memory), "Yk"(static_cast<u16>(mask)), "i"(8 * sizeof(T)));
-  } else {
-    Vector<T, N> bits{};
-    DR_UNROLL for (int i = 0; i < N; ++i)
-      bits[i] = static_cast<T>(1 << i);
-    vector = load_vector<Vector<T, N>>(from) & ((bits & static_cast<T>(mask)) != 0);
-  }
+#if defined(DR_AVX512)
+  const auto& memory = *static_cast<const char(*)[sizeof vector]>(from);
+  asm("vmovdqu%c3 %1, %0%{%2%}%{z%}"
+      : "=v"(vector)
+      : "m"(memory), "Yk"(static_cast<u16>(mask)), "i"(8 * sizeof(T)));
+#else
+  Vector<T, N> bits{};
+  DR_UNROLL for (int i = 0; i < N; ++i)
+    bits[i] = static_cast<T>(1 << i);
+  vector = load_vector<Vector<T, N>>(from) & ((bits & static_cast<T>(mask)) != 0);
+#endif
   return vector;
 }
 
@@ -93,7 +97,7 @@ DR_FUNCTION bool any_set(const i32 (&flags)[N]) {
   auto all = load_vector<Vector<i32, count>>(flags);
   DR_UNROLL for (int i = count; i < N; i += count)
     all |= load_vector<decltype(all)>(flags + i);
-#if defined(__AVX512BW__) && defined(__AVX512VL__)
+#if defined(DR_AVX512)
   u16 mask = 0;
   asm("vptestmd %1, %1, %0" : "=k"(mask) : "v"(all));
   return mask != 0;

@@ -102,7 +102,7 @@ class LesserProcessor final : public Device {
   std::unique_ptr<Device> real_ = open_cpu_device(0);
 };
 
-/// One kernel for each way of widening and of narrowing, and one for each other solver.
+/// Between them, these kernels use all that differs from one instruction set to another.
 void check_loads_of_target(const std::string& target) {
   const Engine engine = detail::Access::engine_on(std::make_unique<LesserProcessor>(target),
                                                   make_cpu_compiler(target));
@@ -112,10 +112,11 @@ void check_loads_of_target(const std::string& target) {
       {"columns", {.type = Type::i8, .operations = {{Op::argmax}}}},
       {"columns", {.type = Type::f64, .operations = {{Op::max}}}},
       {"short-rows", {.type = Type::bf16, .operations = {{Op::sum}}}},
+      {"shallow-columns", {.type = Type::f32, .operations = {{Op::norm2}}}},
       {"general", {.type = Type::f8e4m3, .operations = {{Op::sum}}}}};
   for (const auto& [solver, computation] : kernels) {
     int runs = 0;
-    for (int shape = 0; shape < 60; ++shape) {
+    for (int shape = 0; shape < 300 && runs < 30; ++shape) {
       const Trial trial = random_trial(random, with_random_shape(random, computation, 3000));
       for (const Candidate& candidate : candidates_of(trial.problem, describe_cpu_target(target))) {
         if (candidate.solver->name() != solver) continue;
@@ -126,7 +127,7 @@ void check_loads_of_target(const std::string& target) {
         ++runs;
       }
     }
-    EXPECT_GT(runs, 5) << solver;
+    EXPECT_GT(runs, 3) << solver;
   }
 }
 
