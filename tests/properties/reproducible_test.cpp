@@ -20,9 +20,10 @@ struct Row {
   i64 length;
 };
 
+constexpr i64 tiny_row = 4;
 constexpr i64 short_row = 12;
 constexpr i64 long_row = 2520;
-constexpr std::array<Row, 10> rows{{{Content::mixed, short_row},
+constexpr std::array<Row, 11> rows{{{Content::mixed, short_row},
                                     {Content::cancelling, short_row},
                                     {Content::subnormal, short_row},
                                     {Content::infinite, short_row},
@@ -31,7 +32,8 @@ constexpr std::array<Row, 10> rows{{{Content::mixed, short_row},
                                     {Content::mixed, long_row},
                                     {Content::cancelling, long_row},
                                     {Content::subnormal, long_row},
-                                    {Content::opposite_infinities, long_row}}};
+                                    {Content::opposite_infinities, long_row},
+                                    {Content::mixed, tiny_row}}};
 
 using Digests = std::array<std::uint32_t, rows.size()>;
 
@@ -49,24 +51,24 @@ struct Record {
 constexpr std::array<Record, 4> records{{
     {Type::f16, -24, 14,
      {0xb765e2dc, 0x8257614d, 0xce8a2b1b, 0x4c6a33b8, 0xcc55e280, 0x9be17165,
-      0x79d146c9, 0x37410363, 0x4e105ef8, 0xcc55e280},
+      0x79d146c9, 0x37410363, 0x4e105ef8, 0xcc55e280, 0x8863385b},
      {0xd3d10cb8, 0x0e59f1d6, 0x1b3f8965, 0x61afda10, 0x24483e52, 0xcb0becfd,
-      0x331bf212, 0x748625c5, 0x430e347f, 0x8346000a}},
+      0x331bf212, 0x748625c5, 0x430e347f, 0x8346000a, 0xc55107f0}},
     {Type::bf16, -133, 110,
      {0x640b27ed, 0xedcb2d8d, 0x9e8849c2, 0x4c6a33b8, 0xcc55e280, 0x9be17165,
-      0x3705558c, 0x25205d01, 0xa3c6203b, 0xcc55e280},
+      0x3705558c, 0x25205d01, 0xa3c6203b, 0xcc55e280, 0x53d94b96},
      {0x31941115, 0x303b5a2f, 0x276fd54b, 0x287f0f98, 0x63a2780d, 0xcb0becfd,
-      0xfc735793, 0x373dc434, 0xdacd2d84, 0x874030e5}},
+      0xfc735793, 0x373dc434, 0xdacd2d84, 0x874030e5, 0x49ac0fa5}},
     {Type::f32, -149, 110,
      {0xb4e44da1, 0x1e526949, 0xc70272d3, 0x4c6a33b8, 0xcc55e280, 0x9be17165,
-      0x89beb32e, 0xa330a17f, 0x459b2410, 0xcc55e280},
+      0x89beb32e, 0xa330a17f, 0x459b2410, 0xcc55e280, 0x78177f52},
      {0x3d8f032a, 0xd1c236da, 0x40fba995, 0x772ddc55, 0x1449288d, 0xc43e4215,
-      0x3bde3b26, 0x4ae2ba61, 0x44b7f964, 0x8899d335}},
+      0x3bde3b26, 0x4ae2ba61, 0x44b7f964, 0x8899d335, 0xc72ff5c5}},
     {Type::f64, -1074, 1000,
      {0x49478946, 0xee339f65, 0x84334092, 0x4c6a33b8, 0xcc55e280, 0x9be17165,
-      0xd3bc1238, 0xc7555f57, 0xb68b6c45, 0xcc55e280},
+      0xd3bc1238, 0xc7555f57, 0xb68b6c45, 0xcc55e280, 0xa7e06dab},
      {0xfc25110a, 0xbf8f81c0, 0x31c62b5b, 0xea5a828c, 0x40492795, 0x21f58605,
-      0xac053731, 0xb072afc9, 0xe04e7382, 0x5ccfb27d}},
+      0xac053731, 0xb072afc9, 0xe04e7382, 0x5ccfb27d, 0x094498a1}},
 }};
 // clang-format on
 
@@ -151,7 +153,7 @@ class Reproducible : public PropertyTest {
       std::optional<Forced> forced;
       i64 length = 0;
       for (int attempt = 0; attempt < 5000 && !forced; ++attempt) {
-        length = random.among({short_row, long_row});
+        length = random.among({tiny_row, short_row, long_row});
         forced =
             rig().force(random, arranged(random, computation, length, rig().most_elements), focus);
       }
