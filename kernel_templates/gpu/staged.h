@@ -103,6 +103,7 @@ struct StagedKernel {
   DR_FUNCTION static void add_items(const Geometry& geometry, Place<Index> run, u32 first,
                                     u32 lanes, Outputs& outputs) {
     const auto* const staged = reinterpret_cast<const Element*>(platform::shared_memory());
+    lanes = DR_IN_ORDER(lanes);
     const auto stride = static_cast<u32>(geometry.run_stride);
     const auto position_stride = static_cast<Index>(geometry.position_stride);
     constexpr u64 filler = Reducer::filler;
@@ -119,7 +120,7 @@ struct StagedKernel {
         tile.values[i] = present ? value : widen_bits<Element>(filler);
         tile.present[i] = Reducer::padded || present;
       }
-      outputs.states[output] = Reducer::add(outputs.states[output], tile);
+      outputs.states[output] = DR_IN_ORDER(Reducer::add(outputs.states[output], tile));
     }
   }
 

@@ -101,6 +101,7 @@ struct TileKernel {
       DR_UNROLL for (int element = 0; element < vector; ++element) {
         RisingTile<typename Reducer::Value, Index, loads, 1, true> tile(step, depth);
         DR_UNROLL for (int i = 0; i < loads; ++i) {
+          slots[i] = DR_IN_ORDER(slots[i]);
           tile.values[i] = slots[i].value(element);
           tile.present[i] = Reducer::padded || round.wanted[i];
         }
@@ -134,7 +135,7 @@ struct TileKernel {
       DR_UNROLL for (u32 i = 0; i < vector; ++i) {
         const typename Reducer::template TileOf<1> tile{
             {singles[i].value(0)}, {position}, {Reducer::padded || seat.column + i < width}};
-        states.at[i] = Reducer::add(states.at[i], tile);
+        states.at[i] = DR_IN_ORDER(Reducer::add(DR_IN_ORDER(states.at[i]), tile));
       }
     }
   }
