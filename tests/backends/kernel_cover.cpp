@@ -1,0 +1,83 @@
+#include "backends/kernel_cover.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <random>
+#include <unordered_set>
+
+#include "core/type_info.hpp"
+#include "dynreduce/error.hpp"
+#include "plan/planner.hpp"
+
+namespace dynreduce::test {
+namespace {
+
+std::vector<Computation> computations_to_cover() {
+  std::vector<Computation> computations;
+  const auto add_if_allowed = [&](const Problem& problem) {
+    try {
+      computations.push_back(computation_of(problem));
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::invalid_argument) throw;
+    }
+  };
+  for (const Type type : all_types) {
+    for (const Op op : all_ops) {
+      computations.push_back(computation_of({.type = type, .operations = {{op}}}));
+      add_if_allowed({.type = type, .operations = {{.op = op, .indices = true}}});
+      add_if_allowed({.type = type, .operations = {{op}}, .nan = Nan::omit});
+      add_if_allowed({.type = type, .operations = {{op}}, .reproducible = true});
+    }
+    add_if_allowed({.type = type, .operations = {{Op::min}, {Op::max}}});
+    add_if_allowed({.type = type, .operations = {{Op::mean}, {Op::var}}});
+  }
+  return computations;
+}
+
+constexpr std::size_t traits_of_a_kernel = 5;
+
+std::array<std::string, traits_of_a_kernel> traits_of(const Signature& signature) {
+  const auto& [variant, computation, target, geometry] = signature;
+  const std::string_view family = variant.family->name;
+  const OperationSpec& first = computation.operations.front();
+  const bool several = computation.operations.size() > 1;
+  return {
+      fmt::format("{} op {}", family, several ? "several" : name_of(first.op)),
+      fmt::format("{} type {}", family, name_of(computation.input)),
+      fmt::format("{} mode {} {} {}", family, first.indices, computation.omit_nan,
+                  computation.reproducible),
+      fmt::format("{} tile {} {} {}", family, variant.loads, variant.vector > 1, variant.ragged),
+      fmt::format("{} wide {}", family, variant.wide)};
+}
+
+}  // namespace
+
+std::vector<Signature> kernel_cover(const DeviceInfo& device) {
+  std::vector<std::pair<Signature, std::array<std::string, traits_of_a_kernel>>> candidates;
+  for (const Computation& computation : computations_to_cover()) {
+    for (const Signature& signature : all_signatures(computation, device)) {
+      candidates.emplace_back(signature, traits_of(signature));
+    }
+  }
+  std::vector<std::size_t> order(candidates.size());
+  for (std::size_t i = 0; i < order.size(); ++i) order[i] = i;
+  std::seed_seq seed(device.target.begin(), device.target.end());
+  std::ranges::shuffle(order, std::mt19937(seed));
+
+  // Those that add the most go first. The last round takes whatever adds anything.
+  std::vector<Signature> cover;
+  std::unordered_set<std::string> covered;
+  for (auto wanted = static_cast<std::ptrdiff_t>(traits_of_a_kernel); wanted > 0; --wanted) {
+    for (const std::size_t index : order) {
+      const auto& [signature, traits] = candidates[index];
+      const auto is_new = [&](const std::string& trait) { return !covered.contains(trait); };
+      if (std::ranges::count_if(traits, is_new) < wanted) continue;
+      covered.insert(traits.begin(), traits.end());
+      cover.push_back(signature);
+    }
+  }
+  return cover;
+}
+
+}  // namespace dynreduce::test

@@ -1,0 +1,163 @@
+// Finding libraries, targets and devices, and what is said when there are none.
+#include <gtest/gtest.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+
+#include "backend/backend.hpp"
+#include "backend/gpu/targets.hpp"
+#include "backend/hip/platform.hpp"
+#include "backend/vendor_library.hpp"
+#include "backends/own_process.hpp"
+#include "dynreduce/log.hpp"
+
+namespace dynreduce::test {
+namespace {
+
+TEST(Targets, DescribeTheChip) {
+  struct Expected {
+    const char* target;
+    int processors;
+    int wave_width;
+  };
+  for (const auto& [target, processors, wave_width] :
+       {Expected{"gfx908", 120, 64}, Expected{"gfx90a", 104, 64}, Expected{"gfx942", 304, 64},
+        Expected{"gfx1030", 80, 32}, Expected{"gfx1100", 96, 32}, Expected{"gfx1201", 64, 32}}) {
+    const DeviceInfo info = describe_target(target);
+    EXPECT_EQ(info.backend, Backend::hip);
+    EXPECT_EQ(info.target, target);
+    EXPECT_EQ(info.processors, processors);
+    EXPECT_EQ(info.wave_width, wave_width);
+    EXPECT_EQ(info.shared_bytes_per_block, 65536);
+    EXPECT_LT(info.max_blocks * 256, i64{1} << 32);
+    EXPECT_EQ(info.max_cluster, 1);
+    EXPECT_FALSE(info.early_start);
+  }
+  const DeviceInfo hopper = describe_target("sm_90");
+  EXPECT_EQ(hopper.backend, Backend::cuda);
+  EXPECT_EQ(hopper.processors, 132);
+  EXPECT_EQ(hopper.max_cluster, 16);
+  EXPECT_TRUE(hopper.early_start);
+  EXPECT_FALSE(describe_target("sm_89").early_start);
+  EXPECT_EQ(describe_target("gfx90a:sramecc+:xnack-").target, "gfx90a");
+}
+
+TEST(Targets, AChipWithoutADescriptionIsLikeTheOneBeforeIt) {
+  EXPECT_EQ(typical_gpu("gfx950").target, "gfx950");
+  EXPECT_EQ(typical_gpu("gfx950").wave_width, 64);
+  EXPECT_EQ(typical_gpu("gfx1010").wave_width, 32);
+  EXPECT_EQ(typical_gpu("sm_121").max_cluster, 8);
+}
+
+TEST(Targets, UnknownNamesAreRefusedWithTheKnownOnes) {
+  for (const char* name : {"", "gfx", "gfx999", "sm_9O", "sm_90 -G", "GFX90A"}) {
+    const auto message = error_of(Error::Kind::invalid_argument, [&] { describe_target(name); });
+    EXPECT_CONTAINS(message, "'" + std::string(name) + "'");
+    EXPECT_CONTAINS(message, "gfx90a, gfx942");
+    EXPECT_CONTAINS(message, "sm_90");
+  }
+  for (const char* name : {"", "gfx90a -O0", "sm_90 -G", "sm_-90", "x86-64-v3"}) {
+    for (const Backend backend : {Backend::hip, Backend::cuda}) {
+      EXPECT_CONTAINS(
+          error_of(Error::Kind::invalid_argument, [&] { make_compiler(backend, name); }),
+          "has no target '" + std::string(name) + "'");
+    }
+  }
+}
+
+std::string loaded_libraries() {
+  std::string names;
+  dl_iterate_phdr(
+      [](dl_phdr_info* library, std::size_t, void* text) {
+        *static_cast<std::string*>(text) += std::string(library->dlpi_name) + "\n";
+        return 0;
+      },
+      &names);
+  return names;
+}
+
+TEST(VendorLibraries, NoneIsNeededToStartOrToLookUpAKernel) {
+  if (hip::make_foreign_compiler("sm_90")) GTEST_SKIP() << "this build links CUDA";
+  in_own_process([] {
+    for (const std::string& target : gpu_target_names()) {
+      EXPECT_FALSE(make_compiler(describe_target(target).backend, target)->options().empty());
+    }
+    const std::string names = loaded_libraries();
+    EXPECT_CONTAINS(names, "libc.so");
+    for (const char* vendor : {"libamd", "libhip", "libhsa", "libcuda", "libnvrtc"}) {
+      EXPECT_PRED_FORMAT2(testing::IsNotSubstring, vendor, names);
+    }
+  });
+}
+
+LibraryQuery query_for(const std::string& file, const char* symbol) {
+  return {.title = "the test's library",
+          .files = {"libdynreduce-absent.so", file},
+          .symbol = symbol,
+          .prefix_variable = "DYNREDUCE_TEST_PREFIX",
+          .usual_prefix = "/nonexistent"};
+}
+
+TEST(VendorLibraries, TheMessageSaysWhatWasTried) {
+  std::string folder = testing::TempDir() + "dynreduce-XXXXXX";
+  ASSERT_NE(mkdtemp(folder.data()), nullptr);
+  const std::string broken = folder + "/libbroken.so";
+  std::ofstream(broken) << "no library";
+  setenv("DYNREDUCE_TEST_PREFIX", folder.c_str(), 1);
+  const std::string message = error_of(Error::Kind::unavailable, [] {
+    const VendorLibrary library(query_for("libbroken.so", "anything"));
+  });
+  unsetenv("DYNREDUCE_TEST_PREFIX");
+  unlink(broken.c_str());
+  rmdir(folder.c_str());
+
+  EXPECT_CONTAINS(message, "the test's library was not found");
+  EXPECT_CONTAINS(message, "libdynreduce-absent.so, libbroken.so under $DYNREDUCE_TEST_PREFIX");
+  EXPECT_CONTAINS(message, broken + " is unusable");
+}
+
+TEST(VendorLibraries, AMissingFunctionIsNamed) {
+  const VendorLibrary library(query_for("libm.so.6", "cos"));
+  double (*function)(double) = nullptr;
+  library.bind(function, "cos");
+  EXPECT_EQ(function(0), 1);
+  EXPECT_CONTAINS(error_of(Error::Kind::unavailable, [&] { library.bind(function, "cosine"); }),
+                  "lacks cosine");
+  EXPECT_CONTAINS(library.fingerprint("cos"), "libm");
+  EXPECT_EQ(library.fingerprint("cosine"), "");
+}
+
+TEST(VendorLibraries, AddedFoldersAreSearched) {
+  if (access((program_folder() + "/libmock_hip.so").c_str(), F_OK) != 0) {
+    GTEST_SKIP() << "this build has no mock of HIP";
+  }
+  in_own_process([] {
+    const LibraryQuery query = query_for("libmock_hip.so", "mock_hip");
+    error_of(Error::Kind::unavailable, [&] { const VendorLibrary library(query); });
+    add_library_folder(program_folder());
+    EXPECT_EQ(VendorLibrary(query).folder(), program_folder());
+  });
+}
+
+TEST(Devices, OnePastTheLastIsUnavailable) {
+  in_own_process([] {
+    for (const Backend backend : {Backend::hip, Backend::cuda}) {
+      EXPECT_CONTAINS(error_of(Error::Kind::unavailable, [&] { open_device(backend, 1000); }),
+                      std::string(name_of(backend)) + " back end");
+    }
+  });
+}
+
+TEST(Devices, WithEveryGpuHiddenTheCpuIsChosenQuietly) {
+  in_own_process([] {
+    setenv("HIP_VISIBLE_DEVICES", "-1", 1);
+    setenv("CUDA_VISIBLE_DEVICES", "-1", 1);
+    set_log_callback([](std::string_view message) { ADD_FAILURE() << message; });
+    EXPECT_EQ(open_best_device(0)->info().backend, Backend::cpu);
+  });
+}
+
+}  // namespace
+}  // namespace dynreduce::test
