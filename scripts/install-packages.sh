@@ -14,7 +14,10 @@ packages=(g++:c++ cmake:cmake ninja-build:ninja libfmt-dev libsqlite3-dev libxxh
 requirements=()
 for purpose in "$@"; do
   case $purpose in
-    test) packages+=(libgtest-dev libamdhip64-dev libamd-comgr-dev ccache:ccache git:git python3-dev) ;;
+    test)
+      packages+=(libgtest-dev libamdhip64-dev libamd-comgr-dev ccache:ccache git:git python3-dev
+        pkg-config:pkg-config)
+      ;;
     lint)
       packages+=(clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck)
       requirements+=("$root/scripts/requirements-lint.txt")
