@@ -31,7 +31,7 @@ class RowsSolver final : public SpanSolver {
                  .span_outputs =
                      even_pieces(shape.kept[0].length, most, most >= block_lanes ? block_lanes : 1),
                  .lookahead_bytes = run.length * shape.element_bytes <= page_bytes / 2
-                                        ? one_stream_lookahead
+                                        ? lookahead_for_rows(shape)
                                         : each_stream_lookahead,
                  .ragged_steps = !shape.wide && rest > ragged_steps && rest <= longer_ragged_steps
                                      ? longer_ragged_steps

@@ -24,7 +24,7 @@ class ShortRowsSolver final : public SpanSolver {
                                      std::min(max_copied_lanes, shape.max_lanes));
     return Spans{.line_outputs = shape.kept[0].length,
                  .span_outputs = even_pieces(shape.kept[0].length, most, block_lanes),
-                 .lookahead_bytes = one_stream_lookahead,
+                 .lookahead_bytes = lookahead_for_rows(shape),
                  .access_cycles = transposing_cycles,
                  .whole_tiles = false};
   }

@@ -144,6 +144,11 @@ i64 even_pieces(i64 line_outputs, i64 most, i64 unit) {
   return round_up(ceil_div(line_outputs, ceil_div(line_outputs, round_down(most, unit))), unit);
 }
 
+i64 lookahead_for_rows(const Shape& shape) {
+  const i64 next_run = shape.reduced.size() > 1 ? shape.reduced[1].stride * shape.element_bytes : 0;
+  return std::max(next_run, one_stream_lookahead);
+}
+
 double merge_cycles(const Task& task) {
   return 1 + effort_of(task.reduction.computation).per_merge / instructions_per_cycle;
 }

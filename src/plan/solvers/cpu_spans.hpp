@@ -68,6 +68,10 @@ using Fit = std::variant<Spans, std::string_view>;
 /// Cuts a line into pieces of at most `most` outputs, alike in size and in whole `unit`s.
 i64 even_pieces(i64 line_outputs, i64 most, i64 unit);
 
+/// For spans of rows that are read in the order of memory: to the span's next run if it has
+/// several, and else to the spans that follow.
+i64 lookahead_for_rows(const Shape& shape);
+
 double merge_cycles(const Task& task);
 
 class SpanSolver : public Solver {
