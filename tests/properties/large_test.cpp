@@ -17,9 +17,10 @@ class Long : public PropertyTest {
   /// The pattern over and over.
   template <class Element>
   DeviceBuffer repeating(const std::vector<Element>& pattern, i64 count) {
-    std::vector<Element> piece;
+    std::vector<Element> piece = pattern;
     while (std::ssize(piece) < std::min<i64>(count, 1 << 22)) {
-      piece.insert(piece.end(), pattern.begin(), pattern.end());
+      const std::vector<Element> copy = piece;
+      piece.insert(piece.end(), copy.begin(), copy.end());
     }
     DeviceBuffer buffer(device_of(rig().engine()), count * sizeof(Element));
     for (i64 first = 0; first < count; first += std::ssize(piece)) {

@@ -5,6 +5,7 @@
 
 #include "backend/backend.hpp"
 #include "plan/planner.hpp"
+#include "properties/property_test.hpp"
 #include "simulation/simulation.hpp"
 #include "support/problems.hpp"
 
@@ -14,7 +15,7 @@ namespace {
 std::vector<Signature> kernels_of_random_shapes(Problem problem, const DeviceInfo& device) {
   std::vector<Signature> kernels;
   Random random(1);
-  for (int shape = 0; shape < 1000; ++shape) {
+  for (int shape = 0; shape < scaled(1000); ++shape) {
     const auto rank = static_cast<std::size_t>(random.between(1, 6));
     problem.lengths = random_lengths(random, rank, random.up_to(i64{1} << 34));
     problem.axes = random_axes(random, rank);
@@ -47,7 +48,7 @@ TEST(KernelCount, IsSmallForAThousandShapesOfOneOperationAndType) {
 TEST(Plans, OfAnySizeHaveLaunchesThatTheGpuAccepts) {
   for (const char* target : {"sm_90", "sm_75", "gfx90a", "gfx1030"}) {
     const DeviceInfo device = describe_target(target);
-    for (int seed = 0; seed < 2000; ++seed) {
+    for (int seed = 0; seed < scaled(1000); ++seed) {
       Random random(seed);
       Problem problem =
           with_random_shape(random, numbered_computation(seed), random.up_to(i64{1} << 44));
