@@ -17,7 +17,7 @@ foreach(folder IN ITEMS ${DYNREDUCE_HIP_INCLUDE} ${DYNREDUCE_CUDA_INCLUDE})
   endif()
 endforeach()
 
-if(DYNREDUCE_HIP_INCLUDE AND NOT DYNREDUCE_HIP_ON_NVIDIA)
+if(DYNREDUCE_HIP_INCLUDE)
   add_library(mock_hip MODULE mock_hip.cpp)
   target_include_directories(mock_hip SYSTEM PRIVATE ${DYNREDUCE_HIP_INCLUDE})
   target_compile_options(mock_hip PRIVATE -O0)

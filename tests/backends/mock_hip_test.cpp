@@ -6,7 +6,7 @@
 
 #include <stdexcept>
 
-#include "backend/backend.hpp"
+#include "backend/hip/platform.hpp"
 #include "backends/own_process.hpp"
 
 namespace dynreduce::test {
@@ -14,6 +14,7 @@ namespace {
 
 /// Loads the mock as an application would load its own ROCm, which the back end must then prefer.
 void with_mock(void (*body)(MockHip&)) {
+  if (hip::make_foreign_compiler("sm_90")) GTEST_SKIP() << "this build has HIP compiled in";
   in_own_process([body] {
     void* library = dlopen((program_folder() + "/libmock_hip.so").c_str(), RTLD_LAZY);
     if (library == nullptr) GTEST_SKIP() << "this build has no mock of HIP";

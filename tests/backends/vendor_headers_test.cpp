@@ -67,7 +67,8 @@ constexpr bool same_call = false;
 template <class OurResult, class... Ours, class TheirResult, class... Theirs>
   requires(sizeof...(Ours) == sizeof...(Theirs))
 constexpr bool same_call<OurResult (*)(Ours...), TheirResult (*)(Theirs...)> =
-    stands_for<OurResult, TheirResult>() && (stands_for<Ours, Theirs>() && ...);
+    std::conjunction_v<std::bool_constant<stands_for<OurResult, TheirResult>()>,
+                       std::bool_constant<stands_for<Ours, Theirs>()>...>;
 
 #define EXPECT_CALL_OF(member, name, ...) \
   EXPECT_TRUE((same_call<VendorStatus (*)(__VA_ARGS__), decltype(&name)>)) << #name;  // NOLINT
