@@ -4,7 +4,7 @@ add_executable(embedding_tests
 target_link_libraries(embedding_tests PRIVATE dynreduce::dynreduce GTest::gtest_main ${CMAKE_DL_LIBS})
 target_compile_options(embedding_tests PRIVATE -O0)
 set_target_properties(embedding_tests PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
-gtest_discover_tests(embedding_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+gtest_discover_tests(embedding_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      PROPERTIES ENVIRONMENT DYNREDUCE_CACHE=${DYNREDUCE_TEST_CACHE})
 
 # For clang-tidy alone. test_installed.py builds them against an installed copy.
