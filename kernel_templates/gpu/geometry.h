@@ -138,6 +138,27 @@ struct TileGeometry {
   Walk<tuned_axes> tail_walk;
 };
 
+inline constexpr int patch_threads = 256;
+inline constexpr int patch_outputs = 2048;
+
+/// The outputs form a table, in which neighbouring columns are near in the input and neighbouring
+/// rows in the output. A block's patch has 2^column_shift columns.
+struct TransposeGeometry {
+  InputRange input;
+  Totals totals;
+  u64 column_shift;
+  u64 columns;
+  u64 rows;
+  /// From a block's number to its first column, and as the tag, its first row.
+  Walk<2> patches;
+  Walk<tuned_axes> column_inputs;
+  Walk<tuned_axes> row_inputs;
+  /// In the order of the positions.
+  Walk<tuned_axes> reduced;
+  Walk<tuned_axes> column_outputs;
+  Walk<tuned_axes> row_outputs;
+};
+
 struct GeneralGeometry {
   InputRange input;
   Teams teams;

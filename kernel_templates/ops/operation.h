@@ -11,7 +11,7 @@
 // It may also name a `static constexpr Padding padding`, an element that changes nothing.
 // On the CPU a loop calls these for many lanes at once, so they must reduce to straight-line code.
 // A nested `Shortcut` may have a cheaper add_tile or finish, and says with `serves(tile)` or
-// `serves(state)` where that gives the same bits. Only the CPU uses it.
+// `serves(state)` where that gives the same bits. A GPU uses only its finish.
 #pragma once
 
 #include "kernel_templates/common/elements.h"

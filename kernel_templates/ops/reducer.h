@@ -33,15 +33,16 @@ struct Result {
 
   DR_FUNCTION static void store(State state, const Totals& totals, const Destination* to,
                                 u32 scaled, i64 value_at, i64 index_at) {
-    const auto result = finished(state, totals, *to);
     Out* const value = static_cast<Out*>(to->values) + value_at;
     if (__builtin_expect(scalable && (scaled & 1) != 0, 0)) {
-      *value = scaled_output<Out, OneNan>(value_of(result), to->alpha, to->beta, value);
+      *value = scaled_output<Out, OneNan>(value_of(finished(state, totals, *to)), to->alpha,
+                                          to->beta, value);
     } else {
-      *value = to_output<Out, OneNan>(value_of(result));
+      *value = unscaled(state, totals, *to);
     }
     if constexpr (located) {
-      static_cast<IndexOut*>(to->indices)[index_at] = static_cast<IndexOut>(result.index);
+      static_cast<IndexOut*>(to->indices)[index_at] =
+          static_cast<IndexOut>(finished(state, totals, *to).index);
     }
   }
 
@@ -52,9 +53,9 @@ struct Result {
     Pack<Out, N> values;
     Indices indices;
     DR_UNROLL for (int i = 0; i < N; ++i) {
-      const auto result = finished(states[i], totals, *to);
-      values.at[i] = to_output<Out, OneNan>(value_of(result));
-      if constexpr (located) indices.at[i] = static_cast<IndexOut>(result.index);
+      values.at[i] = unscaled(states[i], totals, *to);
+      if constexpr (located)
+        indices.at[i] = static_cast<IndexOut>(finished(states[i], totals, *to).index);
     }
     *reinterpret_cast<Pack<Out, N>*>(static_cast<Out*>(to->values) + first) = values;
     if constexpr (located) {
@@ -70,8 +71,21 @@ struct Result {
   static constexpr bool located = !is_same<IndexOut, void>;
   static constexpr bool scalable = !requires { Op::unscaled; };
 
+  DR_FUNCTION static Summary summary_of(const Totals& totals, const Destination& to) {
+    return {totals.count, totals.backwards != 0, to.correction};
+  }
+
   DR_FUNCTION static auto finished(State state, const Totals& totals, const Destination& to) {
-    return Op::finish(state, Summary{totals.count, totals.backwards != 0, to.correction});
+    return Op::finish(state, summary_of(totals, to));
+  }
+
+  DR_FUNCTION static Out unscaled(State state, const Totals& totals, const Destination& to) {
+    if constexpr (DR_GPU && requires { Op::Shortcut::serves(state); }) {
+      if (__builtin_expect(Op::Shortcut::serves(state), 1)) {
+        return to_output<Out, OneNan>(Op::Shortcut::finish(state, summary_of(totals, to)));
+      }
+    }
+    return to_output<Out, OneNan>(value_of(finished(state, totals, to)));
   }
 
   template <class Finished>
@@ -198,6 +212,14 @@ struct Reducer {
     const Place<i64> place = place_of(map, output);
     Results::store(state, map.totals, bound.destinations, static_cast<u32>(bound.buffers.scaled),
                    place.offset, place.tag);
+  }
+
+  /// Likewise, at a place that the kernel has worked out.
+  DR_FUNCTION static void store_at(State state, const Bound& bound, const Totals& totals,
+                                   Place<Index> place) {
+    Results::store(state, totals, bound.destinations, static_cast<u32>(bound.buffers.scaled),
+                   static_cast<SignedOf<Index>>(place.offset),
+                   static_cast<SignedOf<Index>>(place.tag));
   }
 
   /// Whether store_pack may be used for one output: the outputs are packed and unscaled.

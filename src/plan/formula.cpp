@@ -63,7 +63,7 @@ Formula sum_formula(const OperationSpec& spec, const Computation& computation) {
         return {"norm2.h", "DoubleNorm2", words(3, 8), {2, 8, 6, 60}};
       }
       if (bytes == 4 && (computation.input == Type::f32 || computation.input == Type::bf16)) {
-        return {"norm2.h", "FloatNorm2", words(1, 8), {1, 8, 2, 34}};
+        return {"norm2.h", "FloatNorm2", words(1, 8), {1, 8, 2, 20}};
       }
       return sum("SquareRoot<Sum<Element, Accumulator, Term::square>>", 12);
     default:

@@ -38,6 +38,10 @@ kernels::Walk<MaxAxes> walk_over(std::span<const Axis> axes, bool wide) {
   return walk;
 }
 
+inline kernels::Totals totals_of(const Reduction& reduction) {
+  return {static_cast<kernels::u64>(reduction.count), reduction.ties == Ties::last};
+}
+
 template <int MaxAxes>
 kernels::OutputMap<MaxAxes> output_map(const Reduction& reduction, const Layout& layout,
                                        bool wide) {
@@ -47,7 +51,7 @@ kernels::OutputMap<MaxAxes> output_map(const Reduction& reduction, const Layout&
       axes.push_back({axis.length, axis.value_stride, false, axis.index_stride});
     }
   }
-  return {.totals = {static_cast<kernels::u64>(reduction.count), reduction.ties == Ties::last},
+  return {.totals = totals_of(reduction),
           .packed = layout.packed_output(),
           .value_origin = layout.value_origin,
           .index_origin = layout.index_origin,

@@ -5,6 +5,11 @@
 
 namespace dynreduce::gpu {
 
+i64 registers_for(const Job& job, const Variant& variant) {
+  const i64 unpacked = job.effort.per_tile >= 24 ? 2 * variant.vector : variant.vector / 2;
+  return 18 + variant.loads * (3 + std::max<i64>(unpacked, 2)) + (variant.wide ? 16 : 0);
+}
+
 double estimate_us(const Work& work, const DeviceInfo& device) {
   const i64 fit = std::max<i64>(
       1, std::min({i64{32}, device.threads_per_processor / work.threads,
@@ -14,7 +19,8 @@ double estimate_us(const Work& work, const DeviceInfo& device) {
   const double waves = std::ceil(each / real(fit));
   const double waste =
       1 + 16 / work.segment_bytes / 4 + (work.misaligned ? 32 : 8) / work.stretch_bytes;
-  const double memory = work.bytes * waste / (device.gigabytes_per_second * 930);
+  const double memory =
+      (work.bytes * waste + 40 * work.scattered_writes) / (device.gigabytes_per_second * 930);
   const double port = each * work.bytes / real(work.blocks) / 60e3;
   const double issue =
       each * real(work.threads) * (work.instructions + work.closing_instructions) / 150e3;

@@ -19,6 +19,8 @@ struct Work {
   double stretch_bytes = 1e9;
   /// Whether stretches start and end inside memory sectors.
   bool misaligned = false;
+  /// Writes that go to a sector of their own.
+  double scattered_writes = 0;
   /// For each thread: loads that wait for one another, and the instructions issued around them.
   double trips = 1;
   double instructions = 0;
@@ -28,6 +30,9 @@ struct Work {
   /// Blocks that must start together.
   i64 cluster = 1;
 };
+
+/// About the registers that a round of loads takes, with the elements that are unpacked from it.
+i64 registers_for(const Job& job, const Variant& variant);
 
 double estimate_us(const Work& work, const DeviceInfo& device);
 

@@ -24,7 +24,6 @@ Unsplit unsplit_general(const Job& job, const Choice& choice) {
 }
 
 Work general_work(const Job& job, const Choice& choice, const Unsplit& unsplit) {
-  constexpr i64 sector_bytes = 32;
   const std::vector<Axis>& axes = job.layout.axes;
   const Axis inner = axes.empty() ? Axis{} : axes[0];
   const i64 wave = job.device.wave_width;

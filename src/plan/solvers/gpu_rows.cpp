@@ -65,7 +65,8 @@ Work rows_work(const Job& job, const Runs& runs, const Choice& choice, const Uns
   Work work{.blocks = unsplit.blocks,
             .threads = choice.threads,
             .shared_bytes = unsplit.shared_bytes,
-            .registers = 20 + variant.loads * (runs.ragged ? 7 : 6) + job.state_bytes / 2,
+            .registers = registers_for(job, variant) +
+                         (runs.ragged && variant.vector <= 4 ? variant.loads : 0) + job.state_bytes,
             .bytes = real(job.reduction.outputs * job.reduction.count * job.element_bytes),
             .segment_bytes = real(slot_bytes * std::min<i64>(choice.width, job.device.wave_width)),
             .stretch_bytes = real(std::min(run_bytes * (adjacent ? block_outputs : 1),

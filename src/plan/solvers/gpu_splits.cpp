@@ -56,6 +56,7 @@ double estimate_merge(const Job& job, i64 states) {
   Work work{.blocks = merge.blocks,
             .threads = merge.threads,
             .bytes = real(job.reduction.outputs * (states * job.state_bytes + job.output_bytes)),
+            .scattered_writes = job.scattered_writes,
             .trips = batches / 2,
             .instructions = 30 + batches * gather_batch * (5 + job.effort.per_merge)};
   add_team_closing(job, merge.lanes, work);
@@ -111,6 +112,7 @@ double estimate_with_join(const Job& job, Work work, const Split& split, i64 blo
     return estimate_us(work, job.device) + estimate_merge(job, split.splits);
   }
   work.bytes += real(outputs * job.output_bytes);
+  work.scattered_writes = job.scattered_writes;
   if (split.cluster) {
     work.cluster = split.splits;
     work.shared_bytes += split.splits * block_outputs * job.state_bytes;
@@ -175,6 +177,15 @@ LaunchShape shape_of(const Job& job, i64 blocks, i64 splits, i64 threads, i64 sh
           .threads = narrow(threads),
           .shared_bytes = narrow(shared_bytes),
           .early_start = job.device.early_start};
+}
+
+Schedule single_launch(const Job& job, const Choice& choice, i64 blocks, i64 shared_bytes,
+                       std::vector<std::uint64_t> geometry) {
+  Schedule schedule;
+  schedule.launches.push_back({job.signature(choice.variant),
+                               shape_of(job, blocks, 1, choice.threads, shared_bytes),
+                               std::move(geometry)});
+  return schedule;
 }
 
 i64 team_shared_bytes(const Job& job, i64 threads, i64 lanes) {

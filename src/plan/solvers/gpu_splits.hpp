@@ -61,6 +61,10 @@ Variant merge_variant(bool wide);
 
 LaunchShape shape_of(const Job& job, i64 blocks, i64 splits, i64 threads, i64 shared_bytes);
 
+/// The schedule of a choice that has no splits.
+Schedule single_launch(const Job& job, const Choice& choice, i64 blocks, i64 shared_bytes,
+                       std::vector<std::uint64_t> geometry);
+
 /// What merge_in_block needs.
 i64 team_shared_bytes(const Job& job, i64 threads, i64 lanes);
 

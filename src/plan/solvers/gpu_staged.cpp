@@ -115,11 +115,12 @@ Work staged_work(const Job& job, const StagedRuns& runs, const Cut& cut, const C
   return {.blocks = cut.blocks(job),
           .threads = choice.threads,
           .shared_bytes = slots * slot_bytes,
-          .registers = 44 + abreast * job.state_bytes / 2,
+          .registers = 48 + abreast * job.state_bytes / 4,
           .bytes = real(job.reduction.outputs) *
                    (span_bytes / real(cut.outputs()) + real(job.output_bytes)),
           .stretch_bytes = span_bytes,
           .misaligned = cut.count * cut.axis.stride * job.element_bytes % 32 != 0,
+          .scattered_writes = job.scattered_writes,
           .trips = trips,
           .instructions = 60 + trips * 50,
           .closing_steps =
@@ -188,12 +189,7 @@ class StagedSolver final : public GpuSolver {
         .outputs = walk_over<tuned_axes>(axes_within(job.layout, cut, false), job.wide),
         .run_walk = walk_over<tuned_axes>(runs.rest.axes, job.wide),
         .map = output_map<tuned_axes>(job.reduction, job.layout, job.wide)};
-    Schedule schedule;
-    schedule.launches.push_back(
-        {job.signature(choice.variant),
-         shape_of(job, cut.blocks(job), 1, choice.threads, staged_bytes(job, cut)),
-         words_of(geometry)});
-    return schedule;
+    return single_launch(job, choice, cut.blocks(job), staged_bytes(job, cut), words_of(geometry));
   }
 
   [[nodiscard]] std::vector<Variant> variants_of_width(const Computation& computation,

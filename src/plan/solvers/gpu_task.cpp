@@ -25,7 +25,12 @@ Job::Job(const Task& task, bool wide_index)
       element_bytes(static_cast<i64>(size_of(reduction.computation.input))),
       state_bytes(dynreduce::state_bytes(reduction.computation, wide)),
       output_bytes(dynreduce::output_bytes(reduction.computation)),
-      effort(effort_of(reduction.computation)) {}
+      effort(effort_of(reduction.computation)) {
+  if (layout.packed_output()) return;
+  const OutputAxis& first = layout.output_axes[0];
+  scattered_writes =
+      real(reduction.outputs / (std::abs(first.value_stride) == 1 ? first.length : 1));
+}
 
 InputRange Job::input_range(bool whole_slots, const RisingAxes& walked) const {
   return {.origin = layout.origin,
@@ -83,6 +88,6 @@ bool outputs_fit_tuned_kernels(const Layout& layout) {
 
 std::span<const dynreduce::Solver* const> dynreduce::gpu_solvers() {
   static const std::array solvers{&gpu::rows_solver(), &gpu::staged_solver(), &gpu::tile_solver(),
-                                  &gpu::general_solver()};
+                                  &gpu::transpose_solver(), &gpu::general_solver()};
   return solvers;
 }

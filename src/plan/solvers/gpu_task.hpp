@@ -15,6 +15,8 @@ using namespace kernels::gpu;  // NOLINT(google-build-using-namespace): the kern
 /// The bytes of the widest load, and the threads of the largest block.
 inline constexpr i64 slot_bytes = 16;
 inline constexpr i64 max_threads = 256;
+/// The least that memory reads or writes.
+inline constexpr i64 sector_bytes = 32;
 
 /// The most tiles that one thread adds to one state. With the merges that follow, it keeps an f32
 /// sum under 160 roundings in a row, and so within the accuracy rule. Longer work is split.
@@ -39,6 +41,8 @@ struct Job : Task {
   i64 state_bytes;
   i64 output_bytes;
   Effort effort;
+  /// Writes of less than a sector, where outputs are stored in the order of their numbers.
+  double scattered_writes = 0;
 
   /// Elements in a slot of the widest load.
   [[nodiscard]] i64 vector() const { return slot_bytes / element_bytes; }
@@ -66,6 +70,7 @@ class GpuSolver : public Solver {
 const Solver& rows_solver();
 const Solver& staged_solver();
 const Solver& tile_solver();
+const Solver& transpose_solver();
 const Solver& general_solver();
 
 /// The reduced axes among these, or the kept ones.

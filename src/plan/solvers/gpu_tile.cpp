@@ -141,19 +141,20 @@ Work tile_work(const Job& job, const Tiling& tiling, const Folding& folding, con
                           (tiling.whole_slots ? 0 : 24) + vector * job.effort.per_element;
   const double span_bytes = real(cut.width() * job.element_bytes);
   const bool steps_adjoin = cut.axis.reduced && cut.axis.stride <= 2 * cut.item_width;
-  Work work{.blocks = tiling.blocks,
-            .threads = choice.threads,
-            .shared_bytes = folding.shared_bytes,
-            .registers = 22 + 7 * loads + tiling.vector * job.state_bytes / 4,
-            .bytes = real(job.reduction.outputs * job.reduction.count) /
-                     real(cut.outputs() * cut.reduced()) * span_bytes,
-            .segment_bytes = steps_adjoin ? 512 : std::min(512.0, span_bytes),
-            .stretch_bytes =
-                span_bytes * real(steps_adjoin ? std::min(share, cut.axis.length / cut.count) : 1),
-            .misaligned = !tiling.whole_sectors && !(steps_adjoin && tiling.step_axes == 1),
-            .trips = rounds + tails,
-            .instructions = 60 + rounds * (8 + loads * per_slot + vector * job.effort.per_tile) +
-                            tails * vector * (4 + job.effort.per_element + job.effort.per_tile)};
+  Work work{
+      .blocks = tiling.blocks,
+      .threads = choice.threads,
+      .shared_bytes = folding.shared_bytes,
+      .registers = registers_for(job, choice.variant) + tiling.vector * job.state_bytes * 3 / 8,
+      .bytes = real(job.reduction.outputs * job.reduction.count) /
+               real(cut.outputs() * cut.reduced()) * span_bytes,
+      .segment_bytes = steps_adjoin ? 512 : std::min(512.0, span_bytes),
+      .stretch_bytes =
+          span_bytes * real(steps_adjoin ? std::min(share, cut.axis.length / cut.count) : 1),
+      .misaligned = !tiling.whole_sectors && !(steps_adjoin && tiling.step_axes == 1),
+      .trips = rounds + tails,
+      .instructions = 60 + rounds * (8 + loads * per_slot + vector * job.effort.per_tile) +
+                      tails * vector * (4 + job.effort.per_element + job.effort.per_tile)};
   if (has_dense_outputs(job, tiling, choice)) {
     const bool aligned = has_aligned_outputs(job, tiling, choice);
     work.closing_steps = aligned ? 0 : 2 + vector;
