@@ -80,7 +80,7 @@ struct Result {
   }
 
   DR_FUNCTION static Out unscaled(State state, const Totals& totals, const Destination& to) {
-    if constexpr (DR_GPU && requires { Op::Shortcut::serves(state); }) {
+    if constexpr (DR_GPU && requires { Op::Shortcut::finish(state, Summary{}); }) {
       if (__builtin_expect(Op::Shortcut::serves(state), 1)) {
         return to_output<Out, OneNan>(Op::Shortcut::finish(state, summary_of(totals, to)));
       }

@@ -8,8 +8,11 @@
 #define DR_UNROLL _Pragma("unroll")
 #define DR_ROLLED _Pragma("unroll 1")
 
-#define DR_KERNEL(Arguments)                                             \
-  extern "C" __global__ __launch_bounds__(256, 1) void dynreduce_kernel( \
+#ifndef DR_REGISTERS
+#define DR_REGISTERS 255
+#endif
+#define DR_KERNEL(Arguments)                                                              \
+  extern "C" __global__ __launch_bounds__(256, 256 / DR_REGISTERS) void dynreduce_kernel( \
       const __grid_constant__ Arguments arguments)
 
 extern __shared__ uint4 dynreduce_shared[];

@@ -29,6 +29,9 @@ struct Variant {
   bool ragged = false;
   /// Whether offsets and counts need 64 bits.
   bool wide = false;
+  /// A limit for the compiler, so that the planner knows how many blocks fit on a processor; 0 for
+  /// none. It follows from the rest of the signature.
+  int registers = 0;
 
   bool operator==(const Variant&) const = default;
 };

@@ -103,7 +103,9 @@ std::string source_of(const Signature& signature) {
   }
   includes += include_line(variant.family->header);
   using fmt::arg;
-  return with_templates(includes) +
+  const std::string limit =
+      variant.registers == 0 ? "" : fmt::format("#define DR_REGISTERS {}\n", variant.registers);
+  return limit + with_templates(includes) +
          fmt::format(entry_format, arg("signature", text_of(Signature{variant, computation, ""})),
                      arg("element", kernel_type(computation.input)),
                      arg("index", variant.wide ? "u64" : "u32"),

@@ -5,11 +5,6 @@
 
 namespace dynreduce::gpu {
 
-i64 registers_for(const Job& job, const Variant& variant) {
-  const i64 unpacked = job.effort.per_tile >= 24 ? 2 * variant.vector : variant.vector / 2;
-  return 18 + variant.loads * (3 + std::max<i64>(unpacked, 2)) + (variant.wide ? 16 : 0);
-}
-
 double estimate_us(const Work& work, const DeviceInfo& device) {
   const i64 fit = std::max<i64>(
       1, std::min({i64{32}, device.threads_per_processor / work.threads,

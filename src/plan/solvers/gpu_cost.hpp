@@ -31,9 +31,6 @@ struct Work {
   i64 cluster = 1;
 };
 
-/// About the registers that a round of loads takes, with the elements that are unpacked from it.
-i64 registers_for(const Job& job, const Variant& variant);
-
 double estimate_us(const Work& work, const DeviceInfo& device);
 
 }  // namespace dynreduce::gpu

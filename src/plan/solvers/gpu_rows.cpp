@@ -11,6 +11,12 @@ constexpr Family rows_family{"rows", "gpu/rows.h", "gpu::RowsKernel"};
 
 constexpr i64 cache_line_bytes = 128;
 
+Variant rows_variant(const Computation& computation, int loads, bool ragged, bool wide) {
+  const auto vector = static_cast<int>(slot_bytes / size_of(computation.input));
+  const i64 words = loads * (ragged ? 7 : 5) + vector / 2;
+  return with_register_limit({&rows_family, loads, vector, ragged, wide}, computation, words, 1);
+}
+
 /// How the runs along the innermost axis are cut into slots.
 struct Runs {
   explicit Runs(const Job& job)
@@ -65,8 +71,7 @@ Work rows_work(const Job& job, const Runs& runs, const Choice& choice, const Uns
   Work work{.blocks = unsplit.blocks,
             .threads = choice.threads,
             .shared_bytes = unsplit.shared_bytes,
-            .registers = registers_for(job, variant) +
-                         (runs.ragged && variant.vector <= 4 ? variant.loads : 0) + job.state_bytes,
+            .registers = variant.registers,
             .bytes = real(job.reduction.outputs * job.reduction.count * job.element_bytes),
             .segment_bytes = real(slot_bytes * std::min<i64>(choice.width, job.device.wave_width)),
             .stretch_bytes = real(std::min(run_bytes * (adjacent ? block_outputs : 1),
@@ -103,12 +108,11 @@ class RowsSolver final : public GpuSolver {
     const i64 widest = std::min(max_threads, power_of_two_above(runs.slots_per_output));
     const i64 narrowest = job.exhaustive ? 1 : std::max<i64>(1, widest / 32);
     std::vector<Split> splits;
-    for (i64 lanes = narrowest; lanes <= widest; lanes *= 2) {
-      for (const i64 threads : {128, 256}) {
-        for (const int loads : {4, 8}) {
+    for (const int loads : {4, 8}) {
+      const Variant variant = rows_variant(job.reduction.computation, loads, runs.ragged, job.wide);
+      for (i64 lanes = narrowest; lanes <= widest; lanes *= 2) {
+        for (const i64 threads : {128, 256}) {
           if (threads < lanes || (loads > 4 && runs.slots_per_output <= 4 * lanes)) continue;
-          const Variant variant{&rows_family, loads, static_cast<int>(job.vector()), runs.ragged,
-                                job.wide};
           weigh(job, runs, {.variant = variant, .threads = threads, .width = lanes}, splits,
                 choices);
         }
@@ -159,11 +163,10 @@ class RowsSolver final : public GpuSolver {
 
   [[nodiscard]] std::vector<Variant> variants_of_width(const Computation& computation,
                                                        bool wide) const override {
-    const auto vector = static_cast<int>(slot_bytes / size_of(computation.input));
     std::vector<Variant> variants{merge_variant<tuned_axes>(wide)};
     for (const int loads : {4, 8}) {
       for (const bool ragged : {false, true}) {
-        variants.push_back({&rows_family, loads, vector, ragged, wide});
+        variants.push_back(rows_variant(computation, loads, ragged, wide));
       }
     }
     return variants;

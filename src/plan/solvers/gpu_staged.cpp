@@ -48,6 +48,12 @@ struct Batches {
 
 i64 outputs_abreast(const Variant& variant) { return variant.loads == 4 ? short_outputs : 1; }
 
+Variant staged_variant(const Computation& computation, int reads, bool wide) {
+  const Variant variant{&staged_family, reads,
+                        static_cast<int>(slot_bytes / size_of(computation.input)), false, wide};
+  return with_register_limit(variant, computation, 5 * staging_loads, outputs_abreast(variant));
+}
+
 Cut staged_cut(const Job& job, const Choice& choice) {
   // One slot is spare, since the span can start anywhere within the first.
   Cut cut = widest_cut(job.layout, (choice.depth - 1) * job.vector());
@@ -115,7 +121,7 @@ Work staged_work(const Job& job, const StagedRuns& runs, const Cut& cut, const C
   return {.blocks = cut.blocks(job),
           .threads = choice.threads,
           .shared_bytes = slots * slot_bytes,
-          .registers = 48 + abreast * job.state_bytes / 4,
+          .registers = choice.variant.registers,
           .bytes = real(job.reduction.outputs) *
                    (span_bytes / real(cut.outputs()) + real(job.output_bytes)),
           .stretch_bytes = span_bytes,
@@ -150,8 +156,7 @@ class StagedSolver final : public GpuSolver {
         const Batches batches(runs, lanes, reads);
         if ((reads == 4 && lanes > 1) || runs.count * (batches.whole + batches.partial) > max_chain)
           continue;
-        const Variant variant{&staged_family, reads, static_cast<int>(job.vector()), false,
-                              job.wide};
+        const Variant variant = staged_variant(job.reduction.computation, reads, job.wide);
         weigh(job, runs, {.variant = variant, .width = lanes}, turns, choices);
       }
     }
@@ -194,8 +199,7 @@ class StagedSolver final : public GpuSolver {
 
   [[nodiscard]] std::vector<Variant> variants_of_width(const Computation& computation,
                                                        bool wide) const override {
-    const auto vector = static_cast<int>(slot_bytes / size_of(computation.input));
-    return {{&staged_family, 4, vector, false, wide}, {&staged_family, 8, vector, false, wide}};
+    return {staged_variant(computation, 4, wide), staged_variant(computation, 8, wide)};
   }
 };
 

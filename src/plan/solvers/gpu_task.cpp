@@ -68,6 +68,17 @@ std::vector<Variant> GpuSolver::variants(const Computation& computation,
   return all;
 }
 
+Variant with_register_limit(Variant variant, const Computation& computation, i64 data_words,
+                            i64 states) {
+  const i64 state_words = state_bytes(computation, variant.wide) / 4;
+  const auto temporaries = static_cast<i64>(effort_of(computation).per_tile);
+  const i64 needed = (variant.wide ? 56 : 16) + data_words + states * state_words + temporaries;
+  constexpr std::array limits{48, 64, 80, 128};
+  const auto* const limit = std::ranges::lower_bound(limits, needed);
+  variant.registers = limit == limits.end() ? 255 : *limit;
+  return variant;
+}
+
 std::vector<Axis> axes_of_kind(std::span<const Axis> axes, bool reduced) {
   std::vector<Axis> chosen;
   for (const Axis& axis : axes) {

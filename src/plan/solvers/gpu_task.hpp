@@ -67,6 +67,11 @@ class GpuSolver : public Solver {
                                                                bool wide) const = 0;
 };
 
+/// Sets the register limit of a kernel whose threads hold this many words of loaded data and this
+/// many states. It is the lowest that lets another block fit on a processor without spills.
+Variant with_register_limit(Variant variant, const Computation& computation, i64 data_words,
+                            i64 states);
+
 const Solver& rows_solver();
 const Solver& staged_solver();
 const Solver& tile_solver();

@@ -1,5 +1,6 @@
 // Wins where an outer axis is reduced and the innermost one is kept, short or strided.
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <utility>
 
@@ -15,10 +16,12 @@ constexpr Family tile_family{"tile", "gpu/tile.h", "gpu::TileKernel"};
 /// A thread holds a state for each element of its slot, so large states make the slot narrower.
 constexpr i64 max_thread_state_bytes = 256;
 
-int tile_vector(i64 element_bytes, i64 state_bytes) {
-  const i64 fitting = power_of_two_below(max_thread_state_bytes / state_bytes);
-  return static_cast<int>(
-      std::clamp(fitting, ceil_div(4, element_bytes), slot_bytes / element_bytes));
+Variant tile_variant(const Computation& computation, int loads, bool wide) {
+  const auto element_bytes = static_cast<i64>(size_of(computation.input));
+  const i64 fitting = power_of_two_below(max_thread_state_bytes / state_bytes(computation, wide));
+  const i64 vector = std::clamp(fitting, ceil_div(4, element_bytes), slot_bytes / element_bytes);
+  return with_register_limit({&tile_family, loads, static_cast<int>(vector), false, wide},
+                             computation, 6 * loads + (loads > 4 ? vector * 5 / 8 : 0), vector);
 }
 
 /// Narrows the widest cut, if need be, so that spans are aligned, and are equal or leave no tail.
@@ -141,20 +144,19 @@ Work tile_work(const Job& job, const Tiling& tiling, const Folding& folding, con
                           (tiling.whole_slots ? 0 : 24) + vector * job.effort.per_element;
   const double span_bytes = real(cut.width() * job.element_bytes);
   const bool steps_adjoin = cut.axis.reduced && cut.axis.stride <= 2 * cut.item_width;
-  Work work{
-      .blocks = tiling.blocks,
-      .threads = choice.threads,
-      .shared_bytes = folding.shared_bytes,
-      .registers = registers_for(job, choice.variant) + tiling.vector * job.state_bytes * 3 / 8,
-      .bytes = real(job.reduction.outputs * job.reduction.count) /
-               real(cut.outputs() * cut.reduced()) * span_bytes,
-      .segment_bytes = steps_adjoin ? 512 : std::min(512.0, span_bytes),
-      .stretch_bytes =
-          span_bytes * real(steps_adjoin ? std::min(share, cut.axis.length / cut.count) : 1),
-      .misaligned = !tiling.whole_sectors && !(steps_adjoin && tiling.step_axes == 1),
-      .trips = rounds + tails,
-      .instructions = 60 + rounds * (8 + loads * per_slot + vector * job.effort.per_tile) +
-                      tails * vector * (4 + job.effort.per_element + job.effort.per_tile)};
+  Work work{.blocks = tiling.blocks,
+            .threads = choice.threads,
+            .shared_bytes = folding.shared_bytes,
+            .registers = choice.variant.registers,
+            .bytes = real(job.reduction.outputs * job.reduction.count) /
+                     real(cut.outputs() * cut.reduced()) * span_bytes,
+            .segment_bytes = steps_adjoin ? 512 : std::min(512.0, span_bytes),
+            .stretch_bytes =
+                span_bytes * real(steps_adjoin ? std::min(share, cut.axis.length / cut.count) : 1),
+            .misaligned = !tiling.whole_sectors && !(steps_adjoin && tiling.step_axes == 1),
+            .trips = rounds + tails,
+            .instructions = 60 + rounds * (8 + loads * per_slot + vector * job.effort.per_tile) +
+                            tails * vector * (4 + job.effort.per_element + job.effort.per_tile)};
   if (has_dense_outputs(job, tiling, choice)) {
     const bool aligned = has_aligned_outputs(job, tiling, choice);
     work.closing_steps = aligned ? 0 : 2 + vector;
@@ -186,11 +188,12 @@ class TileSolver final : public GpuSolver {
       return "the innermost elements are not near one another";
     }
     if (!outputs_fit_tuned_kernels(job.layout)) return too_many_axes;
-    const int vector = tile_vector(job.element_bytes, job.state_bytes);
+    const std::array variants{tile_variant(job.reduction.computation, 4, job.wide),
+                              tile_variant(job.reduction.computation, 8, job.wide)};
     std::vector<Split> splits;
     i64 last_width = 0;
     for (const i64 slots : {2, 4, 8, 16, 32, 42, 51, 64, 85, 128, 256}) {
-      const Tiling tiling(job, vector, slots);
+      const Tiling tiling(job, variants[0].vector, slots);
       if (std::exchange(last_width, tiling.cut.width()) == tiling.cut.width() ||
           !walks_fit(job.layout, tiling.cut, 1) || tiling.blocks > job.device.max_blocks) {
         continue;
@@ -199,9 +202,9 @@ class TileSolver final : public GpuSolver {
       for (const i64 threads : {64, 128, 256}) {
         const i64 depth = std::min(threads / tiling.slots, tiling.steps);
         if (depth == std::exchange(last_depth, depth)) continue;
-        for (const int loads : {4, 8}) {
-          if (loads > 4 && tiling.steps <= 4 * depth) continue;
-          const Choice choice{.variant = {&tile_family, loads, vector, false, job.wide},
+        for (const Variant& variant : variants) {
+          if (variant.loads > 4 && tiling.steps <= 4 * depth) continue;
+          const Choice choice{.variant = variant,
                               .threads = round_up(depth * tiling.slots, job.device.wave_width),
                               .width = slots,
                               .depth = depth};
@@ -271,10 +274,7 @@ class TileSolver final : public GpuSolver {
 
   [[nodiscard]] std::vector<Variant> variants_of_width(const Computation& computation,
                                                        bool wide) const override {
-    const int vector =
-        tile_vector(static_cast<i64>(size_of(computation.input)), state_bytes(computation, wide));
-    return {{&tile_family, 4, vector, false, wide},
-            {&tile_family, 8, vector, false, wide},
+    return {tile_variant(computation, 4, wide), tile_variant(computation, 8, wide),
             merge_variant<tuned_axes>(wide)};
   }
 };

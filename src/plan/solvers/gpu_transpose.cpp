@@ -14,8 +14,12 @@ constexpr int transpose_loads = 2;
 /// A thread holds eight states.
 constexpr i64 max_patch_state_bytes = 16;
 
-Variant transpose_variant(bool wide) {
-  return {.family = &transpose_family, .loads = transpose_loads, .wide = wide};
+Variant transpose_variant(const Computation& computation, bool wide) {
+  constexpr i64 abreast = patch_outputs / patch_threads;
+  const i64 words =
+      abreast * (1 + transpose_loads * ceil_div(static_cast<i64>(size_of(computation.input)), 4));
+  return with_register_limit({.family = &transpose_family, .loads = transpose_loads, .wide = wide},
+                             computation, words, abreast);
 }
 
 /// Kept axes, with their strides in the input and in the outputs.
@@ -72,7 +76,8 @@ i64 patch_bytes(const Job& job, i64 columns) {
   return columns * (job.wide ? 16 : 8) + patch_outputs / columns * (columns + 1) * job.state_bytes;
 }
 
-Work transpose_work(const Job& job, const PatchTable& table, i64 columns) {
+Work transpose_work(const Job& job, const PatchTable& table, const Choice& choice) {
+  const i64 columns = choice.width;
   constexpr double abreast = real(patch_outputs / patch_threads);
   const Axis& along = table.columns.inputs[0];
   const i64 count = job.reduction.count;
@@ -87,7 +92,7 @@ Work transpose_work(const Job& job, const PatchTable& table, i64 columns) {
   return {.blocks = table.patches(columns),
           .threads = patch_threads,
           .shared_bytes = patch_bytes(job, columns),
-          .registers = 52 + 2 * job.state_bytes,
+          .registers = choice.variant.registers,
           .bytes = real(job.reduction.outputs * (count * element_bytes + job.output_bytes)),
           .stretch_bytes = real(std::min(along.length, columns) * step_bytes),
           .misaligned = true,
@@ -118,13 +123,12 @@ class TransposeSolver final : public GpuSolver {
         tuned_axes) {
       return too_many_axes;
     }
-    for (i64 columns = 16; columns <= patch_threads; columns *= 2) {
-      if (table.patches(columns) > job.device.max_blocks) continue;
-      choices.push_back(
-          {.variant = transpose_variant(job.wide),
-           .threads = patch_threads,
-           .width = columns,
-           .estimated_us = estimate_us(transpose_work(job, table, columns), job.device)});
+    Choice choice{.variant = transpose_variant(job.reduction.computation, job.wide),
+                  .threads = patch_threads};
+    for (choice.width = 16; choice.width <= patch_threads; choice.width *= 2) {
+      if (table.patches(choice.width) > job.device.max_blocks) continue;
+      choice.estimated_us = estimate_us(transpose_work(job, table, choice), job.device);
+      choices.push_back(choice);
     }
     return {};
   }
@@ -160,7 +164,7 @@ class TransposeSolver final : public GpuSolver {
   [[nodiscard]] std::vector<Variant> variants_of_width(const Computation& computation,
                                                        bool wide) const override {
     if (state_bytes(computation, wide) > max_patch_state_bytes) return {};
-    return {transpose_variant(wide)};
+    return {transpose_variant(computation, wide)};
   }
 };
 
