@@ -10,8 +10,8 @@ namespace {
 
 /// Column sums that take a workspace and two launches, with their memory in the current context.
 struct ColumnSums {
-  static constexpr std::int64_t rows = 20'000;
-  static constexpr std::int64_t columns = 200;
+  static constexpr std::int64_t rows = 32'000;
+  static constexpr std::int64_t columns = 128;
 
   [[nodiscard]] std::vector<float> results() { return lane.download<float>(output, columns); }
   void clear() { call_cuda("cuMemsetD8Async", output.data, '\0', output.bytes, lane.stream()); }

@@ -10,7 +10,7 @@ namespace dynreduce::test {
 namespace {
 
 constexpr std::int64_t call_count = 100'000;
-constexpr std::int64_t most_elements = 1'000'000;
+constexpr std::int64_t most_elements = 33'000 * 128;
 
 struct Usage {
   std::int64_t heap = 0;
@@ -29,9 +29,9 @@ Usage usage_on(Backend backend) {
           static_cast<std::int64_t>(total - free)};
 }
 
-/// No two calls have the same one. Every 50th is large enough to be split.
+/// No two calls have the same one. Every 100th needs a workspace, even with thread-block clusters.
 Problem changing_problem(std::int64_t call) {
-  if (call % 50 == 0) return sum_problem(1500 + call / 50, 250, 0);
+  if (call % 100 == 0) return sum_problem(32'000 + call / 100, 128, 0);
   return sum_problem(1 + call % 250, 1 + call / 250, static_cast<int>(call % 3 % 2));
 }
 
@@ -49,7 +49,7 @@ class Memory : public InApplication {
       for (std::int64_t call = 0; call < call_count; call += step) {
         const Problem problem = changing_problem(call);
         engine.reduce(problem, input, {.values = output}, lane.stream());
-        if (call % 50 == 0) workspace_bytes += engine.prepare(problem).workspace_bytes();
+        if (call % 100 == 0) workspace_bytes += engine.prepare(problem).workspace_bytes();
         if (call % 997 != 0) continue;
         const std::vector<float> expected =
             sums_of(values, problem.lengths[0], problem.lengths[1], problem.axes.list()->front());
@@ -60,7 +60,8 @@ class Memory : public InApplication {
     };
     const Usage before = make_calls(13);
     const Usage after = make_calls(1);
-    EXPECT_GT(workspace_bytes, 4 << 20) << "a leak of workspaces would not show";
+    // CUDA's pools grow by 32 MiB at a time.
+    EXPECT_GT(workspace_bytes, 32 << 20) << "a leak of workspaces would not show";
     const Usage added{after.heap - before.heap, after.resident - before.resident,
                       after.device - before.device};
     std::cout << "Bytes added to the heap " << added.heap << ", resident " << added.resident
