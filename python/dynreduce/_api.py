@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _lazy
 from ._library import name_of
 from ._numpy import NUMPY, UNKNOWN
 from ._request import Arguments, axes_of
@@ -78,11 +79,8 @@ def _reduce(x: Any, arguments: Arguments, out: Any) -> Any:
     if axis is not None and type(axis) is not int:
         # The arguments become a key, in which 1.0 and True would pass for 1.
         arguments = (arguments[0], axes_of(axis), *arguments[2:])
-    # A library is imported only once its arrays turn up. torch.compile can follow this much.
     if hasattr(x, "__torch_function__") and hasattr(x, "requires_grad"):
-        import dynreduce._torch
-
-        return dynreduce._torch.reduce_tensor(x, arguments, out)
+        return _lazy.reduce_tensor(x, arguments, out)
     if isinstance(x, (np.ndarray, np.generic)):
         return NUMPY.reduce(x, arguments, out)
     return _reduce_another(x, arguments, out)
@@ -90,13 +88,9 @@ def _reduce(x: Any, arguments: Arguments, out: Any) -> Any:
 
 def _reduce_another(x: Any, arguments: Arguments, out: Any) -> Any:
     if isinstance(x, getattr(sys.modules.get("cupy"), "ndarray", ())):
-        from ._cupy import CUPY
-
-        return CUPY.reduce(x, arguments, out)
+        return _lazy.reduce_cupy_array(x, arguments, out)
     if isinstance(x, getattr(sys.modules.get("jax"), "Array", ())):
-        from ._jax import reduce_array
-
-        return reduce_array(x, arguments, out)
+        return _lazy.reduce_jax_array(x, arguments, out)
     if hasattr(x, "__dlpack__"):
         return UNKNOWN.reduce(x, arguments, out)
     raise TypeError(

@@ -57,4 +57,4 @@ def _is_capturing(stream: Any) -> bool:
     return not cupy.cuda.runtime.is_hip and bool(stream.is_capturing())
 
 
-CUPY = CuPy()
+reduce_cupy_array = CuPy().reduce

@@ -68,7 +68,7 @@ class _Foreign:
 _library_on = functools.cache(Jax)
 
 
-def reduce_array(x: Any, arguments: Arguments, out: Any) -> Any:
+def reduce_jax_array(x: Any, arguments: Arguments, out: Any) -> Any:
     if isinstance(x, jax.core.Tracer):
         raise TypeError("x is being traced; call dynreduce outside jax.jit, grad and vmap")
     if out is not None:

@@ -85,11 +85,13 @@ def _shared_strides(outs: Sequence[Layout], axes: Sequence[int]) -> list[int]:
 
 
 def _strides_that_matter(layout: Layout) -> list[int]:
-    _, _, _, lengths, given = layout
-    strides = [0] * len(lengths)
-    packed = 1
-    for axis in reversed(range(len(lengths))):
-        if lengths[axis] > 1 and 0 not in lengths:
-            strides[axis] = given[axis] if given else packed
-        packed *= lengths[axis]
-    return strides
+    _, _, _, lengths, strides = layout
+    pairs = zip(lengths, strides or packed_strides(lengths), strict=True)
+    return [stride if length > 1 and 0 not in lengths else 0 for length, stride in pairs]
+
+
+def packed_strides(lengths: Sequence[int]) -> tuple[int, ...]:
+    strides = [1] * len(lengths)
+    for axis in reversed(range(1, len(lengths))):
+        strides[axis - 1] = strides[axis] * max(lengths[axis], 1)
+    return tuple(strides)
