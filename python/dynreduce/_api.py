@@ -9,7 +9,7 @@ import numpy as np
 from . import _lazy
 from ._library import name_of
 from ._numpy import NUMPY, UNKNOWN
-from ._request import Arguments, axes_of
+from ._request import Arguments
 
 
 def reduce(
@@ -75,10 +75,6 @@ def function_for(op: str, summary: str) -> Callable[..., Any]:
 
 
 def _reduce(x: Any, arguments: Arguments, out: Any) -> Any:
-    axis = arguments[1]
-    if axis is not None and type(axis) is not int:
-        # The arguments become a key, in which 1.0 and True would pass for 1.
-        arguments = (arguments[0], axes_of(axis), *arguments[2:])
     if hasattr(x, "__torch_function__") and hasattr(x, "requires_grad"):
         return _lazy.reduce_tensor(x, arguments, out)
     if isinstance(x, (np.ndarray, np.generic)):

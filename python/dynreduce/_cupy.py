@@ -42,8 +42,10 @@ class CuPy(Library):
     def stream(self, layout: Layout) -> int:
         return int(cupy.cuda.get_current_stream(layout[1]).ptr)
 
-    def run(self, plan: _native.Plan, source: _native.View, results: list[Any]) -> None:
-        workspace = super().run(plan, source, results)
+    def run(
+        self, plan: _native.Plan, source: _native.View, results: list[Any], workspace: Any
+    ) -> None:
+        super().run(plan, source, results, workspace)
         stream = cupy.cuda.get_current_stream(source.layout[1])
         # CuPy's pool knows nothing of graphs, and would hand out memory that a replay writes to.
         # A graph is of use only while its results live, so the workspace lives as long.

@@ -50,11 +50,12 @@ class Jax(Library):
     def default_type(self, dtype: str) -> str:
         return dtype if self._x64 else _WITHOUT_X64.get(dtype, dtype)
 
-    def run(self, plan: _native.Plan, source: _native.View, results: list[Any]) -> Any:
-        workspace = super().run(plan, source, results)
+    def run(
+        self, plan: _native.Plan, source: _native.View, results: list[Any], workspace: Any
+    ) -> None:
+        super().run(plan, source, results, workspace)
         if self._stream is not None and results[0].size:
             jax.dlpack.from_dlpack(_Foreign(results[0])).block_until_ready()
-        return workspace
 
 
 class _Foreign:

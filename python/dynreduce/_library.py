@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _native
 from ._engines import engine_on
 from ._problem import problem_into, problem_of, result_types
-from ._request import Arguments, Request, quick_request_of, request_of
+from ._request import Arguments, Request, key_of, request_of_key
 from ._types import SHORT_NAMES
 
 if TYPE_CHECKING:
@@ -18,8 +18,16 @@ if TYPE_CHECKING:
 
 REMEMBERED_PLANS = 1024
 
-# DLPack prescribes the first, and PyTorch raises the second.
-_EXPORT_ERRORS = (BufferError, RuntimeError)
+
+class Call(NamedTuple):
+    """What calls with the same arguments and layouts share. native/repeats.cpp reads it too."""
+
+    plan: _native.Plan
+    allocate_workspace: Callable[[], Any] | None
+    # One for each array of the result, unless the caller brings those.
+    allocators: list[Callable[[], Any]]
+    # Arranges the arrays, unless there is only one.
+    nested: Callable[[list[Any]], Any] | None
 
 
 class Library(ABC):
@@ -43,53 +51,41 @@ class Library(ABC):
         """The type for a result that the engine would give as `dtype`."""
         return dtype
 
-    def run(self, plan: _native.Plan, source: _native.View, results: list[Any]) -> Any:
-        """Returns the workspace, which must last as long as the library's allocator needs."""
-        size = plan.workspace_bytes
-        workspace = self.allocator(source.layout, (size,), "u8")() if size else None
+    def run(
+        self, plan: _native.Plan, source: _native.View, results: list[Any], workspace: Any
+    ) -> None:
         views = [self.view(result) for result in results]
-        plan.run(source, views, self.view(workspace) if size else None, self.stream(source.layout))
-        return workspace
+        scratch = None if workspace is None else self.view(workspace)
+        plan.run(source, views, scratch, self.stream(source.layout))
+
+    def remember(self, x: Any, arguments: Arguments, out: Any, call: Call) -> None:  # noqa: B027
+        """Told of a call that succeeded, for a library that has a quicker way to repeat it."""
 
     def reduce(self, x: Any, arguments: Arguments, out: Any) -> Any:
-        if out is not None:
-            request = quick_request_of(arguments)
-            return self.reduce_into(x, request, self.arrays_of(request, out))
-        try:
-            source = self.view(x)
-        except _EXPORT_ERRORS as error:
-            raise _refusal("x", x, error) from error
-        try:
-            call = _prepared(self, source.layout, arguments)
-        except TypeError:
-            call = None
-        # An argument may be bad, which request_of explains, or a list, which cannot be a key.
-        plan, allocators, nested = call or _prepared(
-            self, source.layout, request_of(arguments).arguments()
-        )
-        if nested is None:
-            result = allocators[0]()
-            self.run(plan, source, [result])
-            return result
-        results = [allocate() for allocate in allocators]
-        self.run(plan, source, results)
-        return nested(results)
-
-    def reduce_into(self, x: Any, request: Request, results: list[Any]) -> Any:
         source = self._view_of("x", x)
-        layouts = []
-        for result in results:
-            view = self._view_of("out", result)
-            if not view.writable:
-                raise ValueError("out is read-only; it must be writable")
-            layouts.append(view.layout)
-        self.run(_prepared_into(source.layout, request, tuple(layouts)), source, results)
-        return request.nested(results)
+        key = key_of(arguments)
+        if out is None:
+            call = _prepared(self, source.layout, key, None)
+            results = [allocate() for allocate in call.allocators]
+        else:
+            results = self.arrays_of(request_of_key(key), out)
+            call = _prepared(self, source.layout, key, tuple(map(self._layout_of_out, results)))
+        self.run(call.plan, source, results, call.allocate_workspace and call.allocate_workspace())
+        if key is arguments:
+            self.remember(x, arguments, out, call)
+        return call.nested(results) if call.nested else results[0]
+
+    def _layout_of_out(self, array: Any) -> Layout:
+        view = self._view_of("out", array)
+        if not view.writable:
+            raise ValueError("out is read-only; it must be writable")
+        return view.layout
 
     def _view_of(self, name: str, array: Any) -> _native.View:
         try:
             return self.view(array)
-        except _EXPORT_ERRORS as error:
+        # DLPack prescribes the first, and PyTorch raises the second.
+        except (BufferError, RuntimeError) as error:
             raise _refusal(name, array, error) from error
 
     def arrays_of(self, request: Request, out: Any) -> list[Any]:
@@ -103,23 +99,26 @@ class Library(ABC):
         return arrays
 
 
-# The plan, what makes each array of the result, and what arranges these unless there is only one.
-_Call = tuple[_native.Plan, list[Callable[[], Any]], Callable[[list[Any]], Any] | None]
-
-
 @functools.lru_cache(REMEMBERED_PLANS)
-def _prepared(library: Library, layout: Layout, arguments: Arguments) -> _Call:
-    request = request_of(arguments)
-    types = [library.default_type(dtype) for dtype in result_types(request, layout)]
-    shape = request.result_shape(layout[3])
-    allocators = [library.allocator(layout, shape, dtype) for dtype in types]
-    plan = _native.Plan(engine_on(*layout[:2]), problem_of(request, layout, types))
-    return plan, allocators, request.nested if request.several or request.indices else None
-
-
-@functools.lru_cache(REMEMBERED_PLANS)
-def _prepared_into(layout: Layout, request: Request, outs: tuple[Layout, ...]) -> _native.Plan:
-    return _native.Plan(engine_on(*layout[:2]), problem_into(request, layout, outs))
+def _prepared(
+    library: Library, layout: Layout, key: Arguments, outs: tuple[Layout, ...] | None
+) -> Call:
+    request = request_of_key(key)
+    if outs is None:
+        types = [library.default_type(dtype) for dtype in result_types(request, layout)]
+        shape = request.result_shape(layout[3])
+        allocators = [library.allocator(layout, shape, dtype) for dtype in types]
+        problem = problem_of(request, layout, types)
+    else:
+        allocators, problem = [], problem_into(request, layout, outs)
+    plan = _native.Plan(engine_on(*layout[:2]), problem)
+    size = plan.workspace_bytes
+    return Call(
+        plan,
+        library.allocator(layout, (size,), "u8") if size else None,
+        allocators,
+        request.nested if request.several or request.indices else None,
+    )
 
 
 def name_of(kind: type) -> str:

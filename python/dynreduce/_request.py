@@ -107,7 +107,7 @@ def request_of(arguments: Arguments) -> Request:
     return Request(
         operations,
         several,
-        None if axis is None else axes_of(axis),
+        None if axis is None else _axes_of(axis),
         _flag("keepdims", keepdims),
         tuple([None if each is None else type_named(each) for each in dtypes]),
         _choice("nan", nan, ("propagate", "omit")),
@@ -118,19 +118,23 @@ def request_of(arguments: Arguments) -> Request:
     )
 
 
-_remembered_request = functools.lru_cache(256)(request_of)
+def key_of(arguments: Arguments) -> Arguments:
+    """The arguments if they can be a cache's key, and otherwise others that ask for the same."""
+    axis = arguments[1]
+    # In a key, 1.0 and True would pass for the axis 1.
+    if axis is None or type(axis) is int or (type(axis) is tuple and {*map(type, axis)} <= {int}):
+        try:
+            hash(arguments)
+            return arguments
+        except TypeError:
+            pass
+    return request_of(arguments).arguments()
 
 
-def quick_request_of(arguments: Arguments) -> Request:
-    """The same as request_of, but not for code that is being traced."""
-    try:
-        return _remembered_request(arguments)
-    except TypeError:
-        pass
-    return request_of(arguments)
+request_of_key = functools.lru_cache(256)(request_of)
 
 
-def axes_of(axis: Any) -> tuple[int, ...]:
+def _axes_of(axis: Any) -> tuple[int, ...]:
     axes = []
     for given in axis if isinstance(axis, (tuple, list, range)) else (axis,):
         if type(given) is not int:

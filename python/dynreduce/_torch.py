@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,9 +10,9 @@ import torch
 from torch.autograd import forward_ad
 
 from . import _native
-from ._library import Library
+from ._library import REMEMBERED_PLANS, Call, Library
 from ._problem import packed_strides, result_types
-from ._request import Arguments, Request, quick_request_of, request_of
+from ._request import Arguments, Request, key_of, request_of, request_of_key
 from ._types import LONG_NAMES, type_named
 
 if TYPE_CHECKING:
@@ -27,6 +26,8 @@ _is_compiling = torch.compiler.is_dynamo_compiling
 _dispatch_modes = torch._C._len_torch_dispatch_stack
 _is_tracing = torch._C._is_tracing
 _is_transforming = torch._C._are_functorch_transforms_active
+# Inductor's way to the caching allocator, which takes half the time of torch.empty.
+_empty_on_current_gpu = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
 
 
 class Torch(Library):
@@ -36,30 +37,49 @@ class Torch(Library):
         return _native.View(torch.utils.dlpack.to_dlpack(array.detach()))
 
     def allocator(self, beside: Layout, shape: tuple[int, ...], dtype: str) -> Callable[[], Any]:
+        element, strides = _torch_type(dtype), packed_strides(shape)
         device = torch.device("cpu") if beside[0] == "cpu" else torch.device("cuda", beside[1])
-        # It reads its arguments half a microsecond sooner than torch.empty does.
-        return functools.partial(
-            torch.empty_strided,
-            shape,
-            packed_strides(shape),
-            dtype=_torch_type(dtype),
-            device=device,
-        )
+        plain = functools.partial(torch.empty_strided, shape, strides, dtype=element, device=device)
+        if beside[0] == "cpu" or _empty_on_current_gpu is None:
+            return plain
+        quick = functools.partial(_empty_on_current_gpu, shape, strides, element)
+        if torch.cuda.device_count() == 1:
+            return quick
+        return lambda: quick() if torch._C._cuda_getDevice() == beside[1] else plain()
 
     def stream(self, layout: Layout) -> int:
         return 0 if layout[0] == "cpu" else int(torch.cuda.current_stream(layout[1]).cuda_stream)
 
 
-def _quickest_library() -> Torch:
-    library = Torch()
-    # Before PyTorch 2.10 there are no such functions, and the methods above serve.
-    with contextlib.suppress(BufferError):
-        exchange = _native.Exchange(getattr(torch.Tensor, "__dlpack_c_exchange_api__", None))
-        vars(library).update(view=exchange.view, run=exchange.run)
-    return library
+class ExchangingTorch(Torch):
+    """From 2.10 on, PyTorch has DLPack's C functions, with which a repeated call skips Python."""
+
+    def __init__(self) -> None:
+        self._exchange = _native.Exchange(getattr(torch.Tensor, "__dlpack_c_exchange_api__", None))
+        self.repeats = _native.Repeats(self._exchange, REMEMBERED_PLANS)
+
+    def view(self, array: Any) -> _native.View:
+        return self._exchange.view(array)
+
+    def run(
+        self, plan: _native.Plan, source: _native.View, results: list[Any], workspace: Any
+    ) -> None:
+        self._exchange.run(plan, source, results, workspace)
+
+    def remember(self, x: Any, arguments: Arguments, out: Any, call: Call) -> None:
+        if out is None or call.nested is None:
+            self.repeats.remember(x, arguments, out, call)
 
 
-TORCH = _quickest_library()
+def _quickest_library() -> tuple[Torch, Callable[[Any, Arguments, Any], Any]]:
+    try:
+        library = ExchangingTorch()
+    except BufferError:
+        return Torch(), lambda x, arguments, out: None
+    return library, library.repeats.run
+
+
+TORCH, _repeat = _quickest_library()
 
 
 def reduce_tensor(x: Any, arguments: Arguments, out: Any) -> Any:
@@ -75,21 +95,35 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any) -> Any:
     ):
         return _through_operator(x, request_of(arguments), out)
     if x.requires_grad and torch.is_grad_enabled():
-        _refuse_gradient(x, quick_request_of(arguments))
-    if out is None:
-        return TORCH.reduce(x, arguments, None)
+        _refuse_gradient(x, request_of_key(key_of(arguments)))
+    if out is not None:
+        return _reduce_into(x, arguments, out)
+    result = _repeat(x, arguments, None)
+    return TORCH.reduce(x, arguments, None) if result is None else result
 
-    request = quick_request_of(arguments)
+
+def _reduce_into(x: Any, arguments: Arguments, out: Any) -> Any:
+    if _is_plain(out) and not _needs_gradient(out) and _repeat(x, arguments, out) is not None:
+        _mark_written(out)
+        return out
+    request = request_of_key(key_of(arguments))
     tensors = _tensors_of(request, out)
+    if not all(map(_is_plain, tensors)):
+        return _through_operator(x, request, out)
+    result = TORCH.reduce(x, arguments, out)
     for tensor in tensors:
-        if type(tensor) not in _PLAIN_TYPES or tensor.is_neg():
-            return _through_operator(x, request, out)
-    result = TORCH.reduce_into(x, request, tensors)
-    for tensor in tensors:
-        # So that autograd notices if it had saved the old values.
-        if not tensor.is_inference():
-            torch.autograd.graph.increment_version(tensor)
+        _mark_written(tensor)
     return result
+
+
+def _is_plain(tensor: Any) -> bool:
+    return type(tensor) in _PLAIN_TYPES and not tensor.is_neg()
+
+
+def _mark_written(tensor: Any) -> None:
+    """So that autograd notices if it had saved the old values."""
+    if not tensor.is_inference():
+        torch.autograd.graph.increment_version(tensor)
 
 
 def _needs_gradient(tensor: Any) -> bool:
@@ -166,7 +200,8 @@ def _operator_arguments(
 
 
 def _compute(x: Any, *given: Any) -> list[Any]:
-    results = TORCH.reduce(x, _operator_arguments(*given), None)
+    arguments = _operator_arguments(*given)
+    results = _repeat(x, arguments, None) or TORCH.reduce(x, arguments, None)
     return [each for result in results for each in (result if type(result) is tuple else (result,))]
 
 

@@ -36,16 +36,13 @@ struct ManagedTensor {
   Tensor tensor;
 };
 
-/// A library's table of C functions. Each returns 0 on success, and all but `allocate` set a Python
-/// exception otherwise.
+/// A library's table of C functions, which return 0 or set a Python exception.
 struct ExchangeApi {
-  using Report = void (*)(void* context, const char* kind, const char* message);
-
   Version version;
   const ExchangeApi* older;
-  int (*allocate)(Tensor* like, ManagedTensor** made, void* context, Report report);
-  int (*export_array)(void* array, ManagedTensor** exported);
-  int (*import_array)(ManagedTensor* tensor, void** array);
+  void (*allocate)();
+  void (*export_array)();
+  void (*import_array)();
   /// May be null.
   int (*describe)(void* array, Tensor* description);
   int (*current_stream)(std::int32_t device_type, std::int32_t device, void** stream);

@@ -1,37 +1,6 @@
 #include "python/native/exchange.hpp"
 
-#include <memory>
-#include <string>
-
-#include "dynreduce/error.hpp"
-
 namespace dynreduce::python {
-namespace {
-
-struct ReleaseTensor {
-  void operator()(dlpack::ManagedTensor* tensor) const {
-    if (tensor->release != nullptr) tensor->release(tensor);
-  }
-};
-using OwnedTensor = std::unique_ptr<dlpack::ManagedTensor, ReleaseTensor>;
-
-OwnedTensor allocate_bytes(const dlpack::ExchangeApi& api, nb::dlpack::device device,
-                           std::int64_t bytes) {
-  if (bytes == 0) return nullptr;
-  dlpack::Tensor like{
-      .device = device, .ndim = 1, .dtype = nb::dtype<std::uint8_t>(), .shape = &bytes};
-  dlpack::ManagedTensor* made = nullptr;
-  std::string reason;
-  const auto report = [](void* context, const char* /*kind*/, const char* message) {
-    *static_cast<std::string*>(context) = message;
-  };
-  if (api.allocate(&like, &made, &reason, report) != 0) {
-    throw Error(Error::Kind::out_of_memory, "cannot allocate the workspace: " + reason);
-  }
-  return OwnedTensor(made);
-}
-
-}  // namespace
 
 Exchange::Exchange(nb::handle capsule) {
   constexpr const char* name = "dlpack_exchange_api";
@@ -44,24 +13,26 @@ Exchange::Exchange(nb::handle capsule) {
   }
 }
 
-dlpack::Tensor Exchange::describe(nb::handle array) const {
+bool Exchange::describe(nb::handle array, dlpack::Tensor& tensor) const {
+  return api_->describe(array.ptr(), &tensor) == 0;
+}
+
+dlpack::Tensor Exchange::described(nb::handle array) const {
   dlpack::Tensor tensor;
-  if (api_->describe(array.ptr(), &tensor) != 0) throw nb::python_error();
+  if (!describe(array, tensor)) throw nb::python_error();
   return tensor;
 }
 
-View Exchange::view(nb::handle array) const { return {nb::borrow(array), describe(array)}; }
+View Exchange::view(nb::handle array) const { return {nb::borrow(array), described(array)}; }
 
-void Exchange::run(const BoundPlan& plan, const View& input, const nb::list& results) const {
+void Exchange::run(const BoundPlan& plan, const void* input, nb::dlpack::device device,
+                   const nb::list& results, nb::handle workspace) const {
   Stream stream = nullptr;
-  if (api_->current_stream(input.device.device_type, input.device.device_id, &stream) != 0) {
+  if (api_->current_stream(device.device_type, device.device_id, &stream) != 0) {
     throw nb::python_error();
   }
-  // The allocator is ordered on the stream, so the workspace may go back before the kernels end.
-  const OwnedTensor workspace = allocate_bytes(*api_, input.device, plan.workspace_bytes());
-  plan.run(
-      input.data, results, [this](nb::handle array) { return dlpack::data_of(describe(array)); },
-      workspace ? dlpack::data_of(workspace->tensor) : nullptr, stream);
+  const auto data_of = [this](nb::handle array) { return dlpack::data_of(described(array)); };
+  plan.run(input, results, data_of, workspace.is_none() ? nullptr : data_of(workspace), stream);
 }
 
 }  // namespace dynreduce::python

@@ -5,19 +5,23 @@
 
 namespace dynreduce::python {
 
-/// Reaches a library's arrays, stream and allocator through DLPack's C functions, with no Python.
+/// Reaches a library's arrays and stream through DLPack's C functions, with no Python.
 class Exchange {
  public:
   /// Takes an array type's `__dlpack_c_exchange_api__`. Throws BufferError if it cannot serve.
   explicit Exchange(nb::handle capsule);
 
+  /// False, with a Python exception set, if DLPack cannot describe the array.
+  bool describe(nb::handle array, dlpack::Tensor& tensor) const;
+
   [[nodiscard]] View view(nb::handle array) const;
 
-  /// Runs on the current stream. `results` are arrays of the library.
-  void run(const BoundPlan& plan, const View& input, const nb::list& results) const;
+  /// Runs on the current stream. All handles are the library's arrays; `workspace` may be None.
+  void run(const BoundPlan& plan, const void* input, nb::dlpack::device device,
+           const nb::list& results, nb::handle workspace) const;
 
  private:
-  [[nodiscard]] dlpack::Tensor describe(nb::handle array) const;
+  [[nodiscard]] dlpack::Tensor described(nb::handle array) const;
 
   const dlpack::ExchangeApi* api_ = nullptr;
 };

@@ -9,7 +9,7 @@
 
 #include "backend/vendor_library.hpp"
 #include "dynreduce/dynreduce.hpp"
-#include "python/native/exchange.hpp"
+#include "python/native/repeats.hpp"
 
 namespace dynreduce::python {
 namespace {
@@ -113,7 +113,19 @@ void bind_arrays(nb::module_& module) {
   nb::class_<Exchange>(module, "Exchange")
       .def(nb::init<nb::handle>(), nb::arg("capsule").none())
       .def("view", &Exchange::view)
-      .def("run", &Exchange::run);
+      .def(
+          "run",
+          [](const Exchange& self, const BoundPlan& plan, const View& input,
+             const nb::list& results, nb::handle workspace) {
+            self.run(plan, input.data, input.device, results, workspace);
+          },
+          nb::arg("plan"), nb::arg("input"), nb::arg("results"), nb::arg("workspace").none());
+
+  nb::class_<Repeats>(module, "Repeats")
+      .def(nb::init<const Exchange&, std::size_t>())
+      .def("remember", &Repeats::remember, nb::arg("x"), nb::arg("arguments"),
+           nb::arg("out").none(), nb::arg("call"))
+      .def("run", &Repeats::run, nb::arg("x"), nb::arg("arguments"), nb::arg("out").none());
 }
 
 }  // namespace

@@ -59,21 +59,29 @@ Type type_of(nb::dlpack::dtype dtype) {
 
 nb::str text_of(std::string_view name) { return nb::str(name.data(), name.size()); }
 
-nb::object tuple_of(const std::int64_t* numbers, int count) {
+template <class NumberAt>
+nb::object tuple_of(int count, NumberAt number_at) {
   nb::object tuple = nb::steal(PyTuple_New(count));
   if (!tuple.is_valid()) throw nb::python_error();
   for (int i = 0; i < count; ++i) {
-    PyTuple_SET_ITEM(tuple.ptr(), i, nb::cast(numbers[i]).release().ptr());
+    PyTuple_SET_ITEM(tuple.ptr(), i, nb::cast(number_at(i)).release().ptr());
   }
   return tuple;
 }
 
 nb::object layout_of(const dlpack::Tensor& tensor, Type type) {
   const Backend backend = backend_of(tensor.device);
+  const auto length_at = [&](int axis) { return tensor.shape[axis]; };
+  // CuPy divides a negative stride by the element's size as if it were unsigned. Multiplying it
+  // back, with wrapping, restores the sign, and changes no stride that fits in memory.
+  const auto stride_at = [&, bytes = size_of(type)](int axis) {
+    return static_cast<std::int64_t>(tensor.strides[axis] * bytes) /
+           static_cast<std::int64_t>(bytes);
+  };
   return nb::make_tuple(text_of(name_of(backend)),
                         backend == Backend::cpu ? 0 : tensor.device.device_id,
-                        text_of(name_of(type)), tuple_of(tensor.shape, tensor.ndim),
-                        tuple_of(tensor.strides, tensor.strides == nullptr ? 0 : tensor.ndim));
+                        text_of(name_of(type)), tuple_of(tensor.ndim, length_at),
+                        tuple_of(tensor.strides == nullptr ? 0 : tensor.ndim, stride_at));
 }
 
 template <class Content>

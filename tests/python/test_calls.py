@@ -1,5 +1,6 @@
 """The arguments and results of a call, in every library."""
 
+import ctypes
 import pickle
 import tracemalloc
 
@@ -114,6 +115,20 @@ def test_another_librarys_cpu_array_gives_numpy_results():
             return X.__dlpack__()
 
     assert_array_equal(dynreduce.sum(OldStyle(), 1), X.sum(1), strict=True)
+
+
+def test_a_negative_stride_that_was_divided_as_unsigned_keeps_its_sign():
+    class LikeCuPy:
+        def __dlpack__(self, stream=None):
+            capsule = X[0, ::-1].__dlpack__()
+            address_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+            tensor = address_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+            strides = ctypes.POINTER(ctypes.c_int64).from_address(tensor + 32)
+            assert strides[0] == -1
+            strides[0] = (2**64 - 4) // 4
+            return capsule
+
+    assert dynreduce.max(LikeCuPy(), indices=True)[1] == X[0, ::-1].argmax()
 
 
 def empty(*shape, dtype=np.float32):

@@ -48,12 +48,22 @@ def test_torch_graph_with_a_kernel_first_met_in_the_capture(torch, shape):
 
 def test_torch_allocates_the_result_and_the_workspace(torch):
     x = torch.ones(1 << 23, device="cuda")
+    dynreduce.sum(x)
     before = torch.cuda.memory_stats()
     result = dynreduce.sum(x)
     after = torch.cuda.memory_stats()
     assert after["allocation.all.allocated"] - before["allocation.all.allocated"] == 2
     assert after["allocation.all.freed"] - before["allocation.all.freed"] == 1
     assert result == 1 << 23
+
+
+def test_torch_with_several_gpus(torch, monkeypatch):
+    devices = range(torch.cuda.device_count())
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: max(2, len(devices)))
+    for device in devices:
+        result = dynreduce.sum(torch.ones(12345, device=device))
+        assert (result.device.index, result.item()) == (device, 12345)
+    assert torch.cuda.current_device() == 0
 
 
 def test_torch_compile_with_its_own_graphs(torch):

@@ -1,5 +1,6 @@
 """Autograd, torch.compile and the tensors that DLPack cannot describe."""
 
+import itertools
 import subprocess
 import sys
 
@@ -40,11 +41,12 @@ def test_a_needed_gradient_is_refused(x):
 
 
 def test_autograd_notices_that_out_was_overwritten(x):
-    saved = x.new_ones(6)
-    loss = (x.new_ones(6, requires_grad=True) * saved).sum()
-    dynreduce.sum(x, 1, out=saved)
-    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
-        loss.backward()
+    saved = x.new_ones(18)[::3]
+    for _ in range(2):
+        loss = (x.new_ones(6, requires_grad=True) * saved).sum()
+        dynreduce.sum(x, 1, out=saved)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
 
 
 def test_lazily_negated_tensors_keep_their_sign(x):
@@ -68,6 +70,25 @@ def test_meta_tensors_give_shapes_and_types():
 def test_results_are_ordinary_tensors(x):
     result = dynreduce.sum(x, 1, dtype=torch.float64)
     assert torch.equal(result.resize_(1000)[:6], x.double().sum(1))
+
+
+def test_a_repeat_needs_the_same_layout_and_arguments(x):
+    square = x[:, :6]
+    views = (square, square.T, square[1:], square.view(torch.int32), x[:, 6:12])
+    for view, axis, keepdims in 2 * list(itertools.product(views, (-1, -2, (0, 1)), (False, True))):
+        expected = view.amax(axis, keepdims)
+        assert torch.equal(dynreduce.max(view, axis, keepdims=keepdims), expected)
+    for _ in range(2):
+        values, where = dynreduce.max(x, 1, indices=True)
+        assert torch.equal(values, x.gather(1, where[:, None])[:, 0])
+        for out in (x.new_zeros(6), x.new_zeros(12)[::2]):
+            assert dynreduce.sum(x, 1, out=out) is out
+            assert torch.equal(out, x.sum(1))
+    for bad in (True, 1.0, (0, 1.0)):
+        with pytest.raises(TypeError, match="axis is"):
+            dynreduce.max(square, bad)
+    with pytest.raises(ValueError, match="overlaps"):
+        dynreduce.sum(x, 1, out=x.view(-1)[:6])
 
 
 def test_a_pytorch_without_the_c_exchange_functions_is_served(x):
