@@ -21,3 +21,5 @@ add_executable(reduce_driver_online
   online/result_files.cpp)
 target_link_libraries(reduce_driver_online PRIVATE dynreduce_driver dynreduce_engine
                       nlohmann_json::nlohmann_json)
+
+add_subdirectory(miopen)

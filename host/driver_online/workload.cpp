@@ -72,9 +72,9 @@ void place_zero_difference(const Elements& values, reference::Verdict& verdict) 
   verdict.expected_at_largest = verdict.actual_at_largest;
 }
 
-double planning_us(const Engine& engine, const Problem& problem) {
+double host_us(const std::function<void()>& work) {
   const auto start = std::chrono::steady_clock::now();
-  const Plan plan = engine.prepare(problem);
+  work();
   const auto elapsed = std::chrono::steady_clock::now() - start;
   return std::chrono::duration<double, std::micro>(elapsed).count();
 }
@@ -146,19 +146,24 @@ Timings Workload::run(int repeats) {
         {result.values.buffer.buffer(), result.indices.buffer.buffer(), job_.alpha, job_.beta});
   }
   const ConstBuffer input(input_.data() + offset_bytes(), input_.size());
+  const auto reduce = [&] { plan_.run(input, outputs, workspace_.buffer(), stream_.get()); };
+  Timings timings;
   const auto timed_run = [&] {
-    return stream_.time_us([&] { plan_.run(input, outputs, workspace_.buffer(), stream_.get()); });
+    timings.wall_us.push_back(
+        host_us([&] { timings.reduce_us.push_back(stream_.time_us(reduce)); }));
   };
 
-  Timings timings;
   reset_outputs();
-  if (const double first = timed_run(); first > warm_up_limit_us) timings.reduce_us = {first};
+  timed_run();
+  if (timings.reduce_us.front() <= warm_up_limit_us) timings = {};
   while (std::ssize(timings.reduce_us) < repeats) {
     if (job_.beta != 0 && std::ssize(timings.reduce_us) == repeats - 1) reset_outputs();
-    timings.reduce_us.push_back(timed_run());
+    timed_run();
   }
-  for (int i = 0; i < repeats; ++i)
-    timings.prepare_us.push_back(planning_us(engine_, job_.problem));
+  for (int i = 0; i < repeats; ++i) {
+    timings.prepare_us.push_back(
+        host_us([&] { static_cast<void>(engine_.prepare(job_.problem)); }));
+  }
 
   for (Result& result : results_) {
     for (Tensor* tensor : {&result.values, &result.indices}) {

@@ -46,6 +46,8 @@ struct Timings {
   /// The host's time to plan the shape, with its kernels already loaded.
   std::vector<double> prepare_us;
   std::vector<double> reduce_us;
+  /// The host's time to queue the reduction and see it finish.
+  std::vector<double> wall_us;
 };
 
 class Workload {
