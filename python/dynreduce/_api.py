@@ -75,7 +75,7 @@ def function_for(op: str, summary: str) -> Callable[..., Any]:
 
 
 def _reduce(x: Any, arguments: Arguments, out: Any) -> Any:
-    if hasattr(x, "__torch_function__") and hasattr(x, "requires_grad"):
+    if hasattr(x, "__torch_dispatch__"):
         return _lazy.reduce_tensor(x, arguments, out)
     if isinstance(x, (np.ndarray, np.generic)):
         return NUMPY.reduce(x, arguments, out)

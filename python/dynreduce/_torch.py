@@ -90,7 +90,6 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any) -> Any:
         or _is_tracing()
         or _is_transforming()
         or forward_ad._current_level >= 0
-        or x.is_meta
         or x.is_neg()
     ):
         return _through_operator(x, request_of(arguments), out)
@@ -99,7 +98,11 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any) -> Any:
     if out is not None:
         return _reduce_into(x, arguments, out)
     result = _repeat(x, arguments, None)
-    return TORCH.reduce(x, arguments, None) if result is None else result
+    if result is not None:
+        return result
+    if x.is_meta:
+        return _through_operator(x, request_of(arguments), None)
+    return TORCH.reduce(x, arguments, None)
 
 
 def _reduce_into(x: Any, arguments: Arguments, out: Any) -> Any:
@@ -108,7 +111,7 @@ def _reduce_into(x: Any, arguments: Arguments, out: Any) -> Any:
         return out
     request = request_of_key(key_of(arguments))
     tensors = _tensors_of(request, out)
-    if not all(map(_is_plain, tensors)):
+    if x.is_meta or not all(map(_is_plain, tensors)):
         return _through_operator(x, request, out)
     result = TORCH.reduce(x, arguments, out)
     for tensor in tensors:

@@ -65,6 +65,7 @@ def test_meta_tensors_give_shapes_and_types():
     x = torch.empty(5, 6, 7, dtype=torch.int8, device="meta")
     values, where = dynreduce.absmax(x, (0, -1), keepdims=True, indices=True)
     assert (values.shape, values.dtype, where.dtype) == ((1, 6, 1), torch.uint8, torch.int64)
+    assert dynreduce.absmax(x, (0, -1), keepdims=True, out=values) is values
 
 
 def test_results_are_ordinary_tensors(x):
