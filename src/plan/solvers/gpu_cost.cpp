@@ -4,26 +4,77 @@
 #include <cmath>
 
 namespace dynreduce::gpu {
+namespace {
+
+// Fitted to the times of `dynreduce-bench --tune` on an H100, so that the choice with the lowest
+// estimate is close to the fastest. They rank choices, and do not predict times well.
+constexpr double launch_us = 0.57;
+constexpr double late_launch_us = 0.36;
+constexpr double cluster_us = 0.15;
+constexpr double block_start_us = 0.034;
+constexpr double trip_us = 0.42;
+constexpr double early_trip_us = 0.21;
+constexpr double instruction_us = 0.0011;
+constexpr double closing_step_us = 0.037;
+constexpr double closing_instruction_us = 0.0005;
+constexpr double processor_instructions_per_us = 311e3;
+constexpr double scattered_write_bytes = 45;
+
+double resident_blocks(const Work& work, const DeviceInfo& device) {
+  constexpr int most = 32;
+  constexpr int reserved_shared_bytes = 1024;
+  const auto threads = static_cast<int>(work.threads);
+  const int by_threads =
+      std::min(device.threads_per_processor,
+               device.registers_per_processor / static_cast<int>(work.registers)) /
+      threads;
+  const int by_memory = device.shared_bytes_per_processor /
+                        (static_cast<int>(work.shared_bytes) + reserved_shared_bytes);
+  return std::clamp(std::min(by_threads, by_memory), 1, most);
+}
+
+double memory_us(const Work& work, const DeviceInfo& device) {
+  const double waste =
+      3.5 / work.segment_bytes + (work.misaligned ? 2.7 : 0.5) / work.stretch_bytes;
+  return (work.bytes * (1 + waste) + work.scattered_writes * scattered_write_bytes) /
+         (device.gigabytes_per_second * 1e3);
+}
+
+}  // namespace
 
 double estimate_us(const Work& work, const DeviceInfo& device) {
-  const i64 fit = std::max<i64>(
-      1, std::min({i64{32}, device.threads_per_processor / work.threads,
-                   device.registers_per_processor / (work.threads * round_up(work.registers, 8)),
-                   device.shared_bytes_per_processor / (work.shared_bytes + 1024)}));
-  const double each = real(ceil_div(work.blocks, device.processors));
-  const double waves = std::ceil(each / real(fit));
-  const double waste =
-      1 + 16 / work.segment_bytes / 4 + (work.misaligned ? 32 : 8) / work.stretch_bytes;
-  const double memory =
-      (work.bytes * waste + 40 * work.scattered_writes) / (device.gigabytes_per_second * 930);
-  const double port = each * work.bytes / real(work.blocks) / 60e3;
-  const double issue =
-      each * real(work.threads) * (work.instructions + work.closing_instructions) / 150e3;
-  const double closing = work.closing_steps * 0.03;
-  const double latency = waves * (work.trips * 0.55 + closing);
-  const auto fourth = [](double x) { return x * x * x * x; };
-  return 0.8 + closing + each * 0.003 + (work.cluster > 1 ? 0.3 : 0) +
-         std::sqrt(std::sqrt(fourth(memory) + fourth(port) + fourth(issue) + fourth(latency)));
+  const double resident = resident_blocks(work, device);
+  const double average = real(work.blocks) / device.processors;
+  // Clusters must share a group of processors, and so spread less evenly.
+  const double each = std::ceil(average) * (1 + 0.093 * log2_up(work.cluster));
+  const double waves = std::max(1.0, each / resident);
+
+  // Blocks that find no room beside those of a like call before them start late, and then crowd
+  // onto the processors that finish first.
+  const bool after_its_like = device.early_start && work.only_launch;
+  const double late = after_its_like ? std::clamp(2 - resident / each, 0.0, 1.0) : 0;
+  const bool crowded = after_its_like && 2 * average > resident;
+  const double busiest = each + (crowded ? 1.8 * std::max(0.0, resident - each) : 0);
+
+  const double issue_us = busiest * real(work.threads) *
+                          (work.instructions + work.closing_instructions) /
+                          processor_instructions_per_us;
+  const double closing_us =
+      work.closing_steps * closing_step_us + work.closing_instructions * closing_instruction_us;
+  const double block_us =
+      work.trips * trip_us + work.instructions * instruction_us + closing_us / 3;
+
+  // These four limits overlap, though not fully.
+  const auto square = [](double x) { return x * x; };
+  const double steady_us = std::sqrt(square(memory_us(work, device)) + square(issue_us) +
+                                     square(waves * block_us) + square(each * block_start_us));
+
+  const double starting_us = launch_us + late * late_launch_us +
+                             (work.cluster > 1 ? cluster_us : 0) +
+                             std::min(work.trips, 3.0) * early_trip_us;
+  const double draining_us =
+      closing_us + 0.04 * steady_us / waves + (waves > 1 ? 0.36 * block_us : 0);
+  return starting_us + steady_us + 0.29 * issue_us + draining_us;
 }
 
 }  // namespace dynreduce::gpu

@@ -29,6 +29,7 @@ struct Work {
   double closing_instructions = 0;
   /// Blocks that must start together.
   i64 cluster = 1;
+  bool only_launch = true;
 };
 
 double estimate_us(const Work& work, const DeviceInfo& device);

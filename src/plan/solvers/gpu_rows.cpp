@@ -62,8 +62,7 @@ Work rows_work(const Job& job, const Runs& runs, const Choice& choice, const Uns
   const Variant& variant = choice.variant;
   const i64 share = items_per_split(unsplit.items, choice.splits, unsplit.unit);
   const double rounds = real(ceil_div(share, choice.width * variant.loads));
-  const double per_slot = 6 + 5 * real(std::ssize(runs.outer.axes)) +
-                          (runs.ragged ? 16 + variant.vector : 0) +
+  const double per_slot = 6 + 5 * real(std::ssize(runs.outer.axes)) + (runs.ragged ? 12 : 0) +
                           variant.vector * job.effort.per_element;
   const i64 run_bytes = runs.inner.length * job.element_bytes;
   const bool adjacent = !runs.kept.empty() && runs.kept[0].stride == runs.inner.length;

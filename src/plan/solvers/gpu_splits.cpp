@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "plan/walks.hpp"
 
@@ -18,7 +19,9 @@ constexpr i64 max_merge_chain = 16;
 constexpr i64 ample_workspace_bytes = 8 << 20;
 
 /// Rounds up to a number that the grid's second and third dimensions can multiply to.
-i64 fit_to_grid(i64 splits) { return round_up(splits, ceil_div(splits, max_grid_rows)); }
+i64 fit_to_grid(i64 splits) {
+  return splits <= max_grid_rows ? splits : round_up(splits, ceil_div(splits, max_grid_rows));
+}
 
 i64 inbox_offset(const Unsplit& unsplit) { return round_up(unsplit.shared_bytes, slot_bytes); }
 
@@ -58,7 +61,8 @@ double estimate_merge(const Job& job, i64 states) {
             .bytes = real(job.reduction.outputs * (states * job.state_bytes + job.output_bytes)),
             .scattered_writes = job.scattered_writes,
             .trips = batches / 2,
-            .instructions = 30 + batches * gather_batch * (5 + job.effort.per_merge)};
+            .instructions = 30 + batches * gather_batch * (5 + job.effort.per_merge),
+            .only_launch = false};
   add_team_closing(job, merge.lanes, work);
   return estimate_us(work, job.device);
 }
@@ -76,31 +80,34 @@ void list_splits(const Job& job, const Unsplit& unsplit, std::vector<Split>& fou
   const i64 worthwhile = items / (job.exhaustive ? unsplit.unit : unsplit.fewest_per_split);
   const i64 most = std::max(fewest, std::min(worthwhile, ample_workspace_bytes / job.state_bytes /
                                                              job.reduction.outputs));
-  const auto add = [&](i64 wanted, bool cluster) {
-    const i64 share = items_per_split(items, std::clamp(wanted, fewest, most), unsplit.unit);
-    const i64 splits = fit_to_grid(ceil_div(items, share));
-    if (cluster &&
-        (splits == 1 || splits > job.device.max_cluster ||
-         shared_bytes_with_inbox(job, unsplit, splits) > job.device.shared_bytes_per_block)) {
-      return;
-    }
-    if (std::ranges::find(found, Split{splits, cluster}) == found.end()) {
-      found.push_back({splits, cluster});
-    }
+  const i64 max_cluster = unsplit.cluster_outputs > 0 ? job.device.max_cluster : 1;
+  const auto add = [&](const Split& split) {
+    if (std::ranges::find(found, split) == found.end()) found.push_back(split);
   };
-  add(1, false);
-  if (most == fewest && fewest == 1) return;
-  const bool clusters = unsplit.cluster_outputs > 0 && job.device.max_cluster > 1;
-  for (const i64 blocks_each : {1, 2, 3, 4, 8, 16, 32}) {
+  i64 last = 0;
+  const auto aim_for = [&](i64 wanted) {
+    wanted = std::clamp(wanted, fewest, most);
+    if (wanted == std::exchange(last, wanted)) return;
+    const i64 splits = fit_to_grid(ceil_div(items, items_per_split(items, wanted, unsplit.unit)));
+    const bool cluster =
+        splits > 1 && splits <= max_cluster &&
+        shared_bytes_with_inbox(job, unsplit, splits) <= job.device.shared_bytes_per_block;
+    if (cluster) add({splits, true});
+    // A small input cannot make up for a second launch that a cluster would save.
+    if (!cluster || job.is_large() || job.exhaustive) add({splits, false});
+  };
+  aim_for(1);
+  if (most == fewest) return;
+  // A small input is best read in one wave of blocks. A large one evens out over several.
+  constexpr std::array small_fills{1, 2, 3, 4};
+  constexpr std::array large_fills{2, 3, 16, 32};
+  for (const i64 blocks_each : job.is_large() ? large_fills : small_fills) {
     const i64 wanted = blocks_each * job.device.processors / unsplit.blocks;
-    add(wanted, false);
-    if (clusters) add(std::min<i64>(wanted, job.device.max_cluster), true);
+    if (last < max_cluster && wanted > max_cluster) aim_for(max_cluster);
+    aim_for(wanted);
   }
   if (job.exhaustive) {
-    for (const i64 wanted : {2, 4, 8}) {
-      add(wanted, false);
-      if (clusters) add(wanted, true);
-    }
+    for (const i64 wanted : {2, 4, 8}) aim_for(wanted);
   }
 }
 
@@ -109,6 +116,7 @@ double estimate_with_join(const Job& job, Work work, const Split& split, i64 blo
   work.blocks *= split.splits;
   if (split.splits > 1 && !split.cluster) {
     work.bytes += real(outputs * split.splits * job.state_bytes);
+    work.only_launch = false;
     return estimate_us(work, job.device) + estimate_merge(job, split.splits);
   }
   work.bytes += real(outputs * job.output_bytes);

@@ -14,7 +14,7 @@ namespace {
 constexpr Family staged_family{"staged", "gpu/staged.h", "gpu::StagedKernel"};
 
 // A choice's depth is the slots that a block may stage, and its width the lanes of an output.
-constexpr i64 most_staged_slots = 2048;
+constexpr i64 most_staged_slots = 8 * max_threads;
 
 /// The reduced axes: the one that lanes and reads lie along, and the rest.
 struct StagedRuns {
@@ -166,7 +166,7 @@ class StagedSolver final : public GpuSolver {
   static void weigh(const Job& job, const StagedRuns& runs, Choice choice, i64 turns,
                     std::vector<Choice>& choices) {
     for (const i64 threads : {64, 128, 256}) {
-      for (i64 slots = threads; slots <= std::min(16 * threads, most_staged_slots); slots *= 2) {
+      for (i64 slots = 2 * threads; slots <= 8 * threads; slots *= 2) {
         choice.threads = threads;
         choice.depth = slots;
         const Cut cut = staged_cut(job, choice);

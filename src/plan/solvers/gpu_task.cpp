@@ -47,6 +47,7 @@ Signature Job::signature(const Variant& variant) const {
 Offer GpuSolver::offer(const Task& task) const {
   const bool wide = needs_wide_index(task.reduction);
   Offer offer;
+  offer.choices.reserve(128);
   offer.refusal = propose(Job(task, wide), offer.choices);
   // So that tests reach the 64-bit kernels without gigabytes of data.
   if (task.exhaustive && !wide) propose(Job(task, true), offer.choices);
@@ -71,7 +72,7 @@ std::vector<Variant> GpuSolver::variants(const Computation& computation,
 Variant with_register_limit(Variant variant, const Computation& computation, i64 data_words,
                             i64 states) {
   const i64 state_words = state_bytes(computation, variant.wide) / 4;
-  const auto temporaries = static_cast<i64>(effort_of(computation).per_tile);
+  const auto temporaries = static_cast<i64>(effort_of(computation).per_tile * 0.75);
   const i64 needed = (variant.wide ? 56 : 16) + data_words + states * state_words + temporaries;
   constexpr std::array limits{48, 64, 80, 128};
   const auto* const limit = std::ranges::lower_bound(limits, needed);

@@ -53,8 +53,9 @@ Cut tile_cut(const Job& job, i64 vector, i64 slots) {
 
 /// A cut, and the steps that its spans take. A choice's width is the slots that it was cut for.
 struct Tiling {
-  Tiling(const Job& job, i64 vector_elements, i64 asked_slots)
+  Tiling(const Job& job, i64 vector_elements, i64 most_slots)
       : vector(vector_elements),
+        asked_slots(most_slots),
         cut(tile_cut(job, vector, asked_slots)),
         slots(ceil_div(cut.width(), vector)),
         blocks(cut.blocks(job)) {
@@ -75,7 +76,10 @@ struct Tiling {
     whole_sectors = aligned_to(32 / job.element_bytes);
   }
 
+  [[nodiscard]] i64 depth_with(i64 threads) const { return std::min(threads / slots, steps); }
+
   i64 vector;
+  i64 asked_slots;
   Cut cut;
   i64 slots;
   i64 blocks;
@@ -141,7 +145,10 @@ Work tile_work(const Job& job, const Tiling& tiling, const Folding& folding, con
   const double rounds = real(ceil_div(share, choice.depth * loads));
   const double tails = real(ceil_div(tiling.tail_steps, choice.depth * choice.splits));
   const double per_slot = 6 + 5 * real(std::max<i64>(0, tiling.step_axes - 1)) +
-                          (tiling.whole_slots ? 0 : 24) + vector * job.effort.per_element;
+                          (tiling.whole_slots      ? 0
+                           : job.element_bytes < 4 ? 24
+                                                   : 10) +
+                          vector * job.effort.per_element;
   const double span_bytes = real(cut.width() * job.element_bytes);
   const bool steps_adjoin = cut.axis.reduced && cut.axis.stride <= 2 * cut.item_width;
   Work work{.blocks = tiling.blocks,
@@ -188,35 +195,75 @@ class TileSolver final : public GpuSolver {
       return "the innermost elements are not near one another";
     }
     if (!outputs_fit_tuned_kernels(job.layout)) return too_many_axes;
-    const std::array variants{tile_variant(job.reduction.computation, 4, job.wide),
-                              tile_variant(job.reduction.computation, 8, job.wide)};
+    const Computation& computation = job.reduction.computation;
+    const std::array variants{tile_variant(computation, 4, job.wide),
+                              tile_variant(computation, 8, job.wide)};
+    // Weighing every block shape with every width would take too long, so one shape picks the
+    // widths.
+    const Variant& usual = variants[variants[1].registers <= 80 ? 1 : 0];
     std::vector<Split> splits;
-    i64 last_width = 0;
-    for (const i64 slots : {2, 4, 8, 16, 32, 42, 51, 64, 85, 128, 256}) {
-      const Tiling tiling(job, variants[0].vector, slots);
-      if (std::exchange(last_width, tiling.cut.width()) == tiling.cut.width() ||
-          !walks_fit(job.layout, tiling.cut, 1) || tiling.blocks > job.device.max_blocks) {
-        continue;
-      }
-      i64 last_depth = 0;
+    std::vector<std::pair<double, Tiling>> ranked;
+    for (const Tiling& tiling : tilings_of(job, usual.vector)) {
+      const auto first = std::ssize(choices);
+      weigh(job, tiling, usual, usual_threads(job, tiling), splits, choices);
+      const auto own = std::span(choices).subspan(first);
+      if (!own.empty())
+        ranked.emplace_back(std::ranges::min(own, {}, &Choice::estimated_us).estimated_us, tiling);
+    }
+    std::ranges::sort(ranked, {}, &std::pair<double, Tiling>::first);
+    for (const auto& [estimate, tiling] :
+         std::span(ranked).first(std::min(ranked.size(), job.exhaustive ? ranked.size() : 2))) {
       for (const i64 threads : {64, 128, 256}) {
-        const i64 depth = std::min(threads / tiling.slots, tiling.steps);
-        if (depth == std::exchange(last_depth, depth)) continue;
+        if (threads > 64 && tiling.depth_with(threads) == tiling.depth_with(threads / 2)) continue;
+        const bool usual_depth =
+            tiling.depth_with(threads) == tiling.depth_with(usual_threads(job, tiling));
         for (const Variant& variant : variants) {
-          if (variant.loads > 4 && tiling.steps <= 4 * depth) continue;
-          const Choice choice{.variant = variant,
-                              .threads = round_up(depth * tiling.slots, job.device.wave_width),
-                              .width = slots,
-                              .depth = depth};
-          weigh(job, tiling, choice, splits, choices);
+          const bool idle_loads =
+              variant.loads > 4 && tiling.steps <= 4 * tiling.depth_with(threads);
+          if (!idle_loads && !(usual_depth && variant == usual))
+            weigh(job, tiling, variant, threads, splits, choices);
         }
       }
     }
     return {};
   }
 
-  static void weigh(const Job& job, const Tiling& tiling, Choice choice, std::vector<Split>& splits,
-                    std::vector<Choice>& choices) {
+  static std::vector<Tiling> tilings_of(const Job& job, i64 vector) {
+    // 42 and 85 nearly fill a block in three or six layers.
+    constexpr std::array widths{4, 8, 16, 32, 42, 64, 85, 128, 256};
+    std::vector<Tiling> tilings;
+    tilings.reserve(widths.size());
+    // Along one long run all widths read alike, and the rows solver usually wins anyway.
+    const Axis& inner = job.layout.axes[0];
+    const bool long_run =
+        !job.exhaustive && inner.reduced && inner.length > 4 * max_threads * vector;
+    for (const i64 slots : widths) {
+      if (long_run && slots != 32 && slots != max_threads) continue;
+      const Tiling tiling(job, vector, slots);
+      const bool is_new = tilings.empty() || tilings.back().cut.width() != tiling.cut.width();
+      if (is_new && walks_fit(job.layout, tiling.cut, 1) &&
+          tiling.blocks <= job.device.max_blocks) {
+        tilings.push_back(tiling);
+      }
+    }
+    return tilings;
+  }
+
+  /// The largest block whose states fit in shared memory, with room to spare for padding.
+  static i64 usual_threads(const Job& job, const Tiling& tiling) {
+    const i64 fitting =
+        job.device.shared_bytes_per_block * 3 / 4 / (tiling.vector * job.state_bytes);
+    return std::clamp<i64>(power_of_two_below(fitting), 64, max_threads);
+  }
+
+  static void weigh(const Job& job, const Tiling& tiling, const Variant& variant, i64 threads,
+                    std::vector<Split>& splits, std::vector<Choice>& choices) {
+    const i64 depth = tiling.depth_with(threads);
+    if (depth == 0) return;
+    Choice choice{.variant = variant,
+                  .threads = round_up(depth * tiling.slots, job.device.wave_width),
+                  .width = tiling.asked_slots,
+                  .depth = depth};
     const Folding folding(job, tiling, choice);
     if (folding.shared_bytes > job.device.shared_bytes_per_block) return;
     list_splits(job, unsplit_tile(tiling, folding, choice), splits);
