@@ -43,8 +43,25 @@ DR_FUNCTION State merge_in_wave(State state, u32 lanes) {
   return state;
 }
 
-/// Likewise for groups up to the block's size, whose first threads get the results. The whole block
-/// calls, and the start of shared memory holds one state for each wave.
+/// Deals outputs to teams of at most a wave. Each thread's `gather(output, lane, lanes)` returns
+/// its part of the state, and one thread calls `put(output, state)`. Whole waves call.
+template <class Reducer, class Gather, class Put>
+DR_FUNCTION void merge_outputs(u32 outputs, u32 lane_shift, const Gather& gather, const Put& put) {
+  const u32 lanes = 1U << lane_shift;
+  const u32 lane = platform::thread_index() & (lanes - 1);
+  const u32 teams = platform::block_threads() >> lane_shift;
+  // A wave stays together, since its lanes exchange states.
+  const u32 team_in_wave = platform::thread_index() % platform::wave_width >> lane_shift;
+  DR_ROLLED for (u32 output = platform::thread_index() >> lane_shift;
+                 output - team_in_wave < outputs; output += teams) {
+    const auto state =
+        merge_in_wave<Reducer>(gather(smaller(output, outputs - 1), lane, lanes), lanes);
+    if (lane == 0 && output < outputs) put(output, state);
+  }
+}
+
+/// Like merge_in_wave, for groups up to the block's size, whose first threads get the results. The
+/// whole block calls, and the start of shared memory holds one state for each wave.
 template <class Reducer, class State>
 DR_FUNCTION State merge_in_block(State state, u32 lanes) {
   constexpr u32 wave_width = platform::wave_width;

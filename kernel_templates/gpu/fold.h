@@ -29,15 +29,8 @@ DR_FUNCTION State fold_batch_at(const Fold& fold, const State* start, u32 first,
 /// calls `put(output, state)` for each output.
 template <class Reducer, class State, class Put>
 DR_FUNCTION void fold_span(const Fold& fold, const State* states, u32 outputs, const Put& put) {
-  const auto lane_shift = static_cast<u32>(fold.lane_shift);
-  const u32 lanes = 1U << lane_shift;
-  const u32 lane = platform::thread_index() & (lanes - 1);
-  const u32 teams = platform::block_threads() >> lane_shift;
-  // A wave stays together, since its lanes exchange states.
-  const u32 team_in_wave = platform::thread_index() % platform::wave_width >> lane_shift;
-  DR_ROLLED for (u32 output = platform::thread_index() >> lane_shift;
-                 output - team_in_wave < outputs; output += teams) {
-    const auto place = locate<typename Reducer::Index>(fold.outputs, smaller(output, outputs - 1));
+  const auto gather = [&](u32 output, u32 lane, u32 lanes) {
+    const auto place = locate<typename Reducer::Index>(fold.outputs, output);
     const State* const start = states + static_cast<u32>(place.offset);
     State state = Reducer::identity();
     u32 item = 0;
@@ -45,9 +38,9 @@ DR_FUNCTION void fold_span(const Fold& fold, const State* states, u32 outputs, c
       state = Reducer::merge(state, fold_batch_at<Reducer>(fold, start, item + lane, lanes));
       item += fold_batch * lanes;
     } while (item < static_cast<u32>(fold.items));
-    state = merge_in_wave<Reducer>(state, lanes);
-    if (lane == 0 && output < outputs) put(output, state);
-  }
+    return state;
+  };
+  merge_outputs<Reducer>(outputs, static_cast<u32>(fold.lane_shift), gather, put);
 }
 
 }  // namespace dynreduce::kernels::gpu

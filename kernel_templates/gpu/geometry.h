@@ -51,6 +51,8 @@ struct Outlet {
   /// Not 0 if the splits form a cluster, whose first block gathers them in its shared memory.
   u64 cluster;
   u64 inbox_offset;
+  /// 2^lane_shift threads of that block share an output.
+  u64 lane_shift;
   Partials partials;
   OutputMap<MaxAxes> map;
 };

@@ -47,23 +47,26 @@ class Sink {
 
   /// The whole block calls it last.
   DR_FUNCTION void close() const {
-    if (!in_cluster() || platform::split_index() != 0 || platform::thread_index() >= count_) return;
-    platform::await_inbox(inbox());
+    if (!in_cluster() || platform::split_index() != 0) return;
     const auto* const arrived =
         reinterpret_cast<const State*>(platform::shared_memory() + inbox() + header_bytes);
-    DR_ROLLED for (u32 output = platform::thread_index(); output < count_;
-                   output += platform::block_threads()) {
+    const auto gather = [&](u32 output, u32 lane, u32 lanes) {
+      platform::await_inbox(inbox());
       State state = Reducer::identity();
-      DR_ROLLED for (u32 split = 0; split < splits(); split += fold_batch) {
+      DR_ROLLED for (u32 first = lane * fold_batch; first < splits(); first += lanes * fold_batch) {
         State batch[fold_batch];
         DR_UNROLL for (u32 i = 0; i < fold_batch; ++i) {
-          const State sent = arrived[smaller(split + i, splits() - 1) * count_ + output];
-          batch[i] = split + i < splits() ? sent : Reducer::identity();
+          const State sent = arrived[smaller(first + i, splits() - 1) * count_ + output];
+          batch[i] = first + i < splits() ? sent : Reducer::identity();
         }
         state = Reducer::merge(state, merge_batch<Reducer>(batch));
       }
-      Reducer::store(state, bound_, outlet_.map, first_ + output);
-    }
+      return state;
+    };
+    merge_outputs<Reducer>(count_, static_cast<u32>(outlet_.lane_shift), gather,
+                           [&](u32 output, State state) {
+                             Reducer::store(state, bound_, outlet_.map, first_ + output);
+                           });
   }
 
  private:

@@ -89,6 +89,9 @@ struct StagedKernel {
         DR_ROLLED for (; item + (reads - 1) * lanes < length; item += reads * lanes) {
           add_items<reads, true>(geometry, start, item, lanes, outputs);
         }
+      } else if (length == 2) {
+        add_items<2, true>(geometry, start, item, lanes, outputs);
+        item = length;
       }
       DR_ROLLED for (; item < length; item += 4 * lanes) {
         add_items<4, false>(geometry, start, item, lanes, outputs);

@@ -154,6 +154,18 @@ struct LocatedExtreme {
     u32 rank;
   };
 
+  /// A knock-out round has as many steps as a scan, but far fewer that wait for one another.
+  template <int First, int Count, int N>
+  DR_FUNCTION static Leader winner_of(const Key (&keys)[N]) {
+    if constexpr (Count == 1) {
+      return {keys[First], First};
+    } else {
+      const Leader a = winner_of<First, Count / 2>(keys);
+      const Leader b = winner_of<First + Count / 2, Count - Count / 2>(keys);
+      return {Rule::best(a.key, b.key), Rule::beats(b.key, a.key) ? u32{b.rank} : u32{a.rank}};
+    }
+  }
+
   /// The first of the best.
   template <int N>
   DR_FUNCTION static Leader leader_of(const Key (&keys)[N]) {
@@ -164,13 +176,9 @@ struct LocatedExtreme {
         best = Rule::best(best, keys[i] * 32 + (i ^ flip));
       return {best >> 5, (best & 31) ^ flip};
     } else {
-      Leader leader{keys[0], N - 1};
-      DR_UNROLL for (int i = 1; i < N; ++i)
-        leader.key = Rule::best(leader.key, keys[i]);
-      DR_UNROLL for (int i = N - 2; i >= 0; --i)
-        leader.rank = keys[i] == leader.key ? i : leader.rank;
+      Leader leader = winner_of<0, N>(keys);
       if (__builtin_expect(is_nan(leader.key), 0)) {
-        DR_UNROLL for (int i = N - 2; i >= 0; --i)
+        DR_UNROLL for (int i = N - 1; i >= 0; --i)
           leader.rank = is_nan(keys[i]) ? i : leader.rank;
       }
       return leader;

@@ -18,6 +18,10 @@ constexpr double instruction_us = 0.0011;
 constexpr double closing_step_us = 0.037;
 constexpr double closing_instruction_us = 0.0005;
 constexpr double processor_instructions_per_us = 311e3;
+constexpr double merge_launch_us = 0.95;
+constexpr double merge_level_us = 0.04;
+constexpr double merge_instruction_us = 0.003;
+constexpr double merge_bytes_factor = 1.5;
 constexpr double scattered_write_bytes = 45;
 
 double resident_blocks(const Work& work, const DeviceInfo& device) {
@@ -46,7 +50,8 @@ double estimate_us(const Work& work, const DeviceInfo& device) {
   const double resident = resident_blocks(work, device);
   const double average = real(work.blocks) / device.processors;
   // Clusters must share a group of processors, and so spread less evenly.
-  const double each = std::ceil(average) * (1 + 0.093 * log2_up(work.cluster));
+  const double each =
+      real(ceil_div(work.blocks, device.processors)) * (1 + 0.093 * log2_up(work.cluster));
   const double waves = std::max(1.0, each / resident);
 
   // Blocks that find no room beside those of a like call before them start late, and then crowd
@@ -75,6 +80,16 @@ double estimate_us(const Work& work, const DeviceInfo& device) {
   const double draining_us =
       closing_us + 0.04 * steady_us / waves + (waves > 1 ? 0.36 * block_us : 0);
   return starting_us + steady_us + 0.29 * issue_us + draining_us;
+}
+
+double estimate_merge_us(const Job& job, i64 states_per_output) {
+  const double bytes =
+      real(job.reduction.outputs * (states_per_output * job.state_bytes + job.output_bytes)) +
+      job.scattered_writes * scattered_write_bytes;
+  return merge_launch_us +
+         log2_up(states_per_output) *
+             (merge_level_us + job.effort.per_merge * merge_instruction_us) +
+         merge_bytes_factor * bytes / (job.device.gigabytes_per_second * 1e3);
 }
 
 }  // namespace dynreduce::gpu

@@ -34,4 +34,7 @@ struct Work {
 
 double estimate_us(const Work& work, const DeviceInfo& device);
 
+/// A merge launch has so little to do that its latency and its bytes decide.
+double estimate_merge_us(const Job& job, i64 states_per_output);
+
 }  // namespace dynreduce::gpu

@@ -30,6 +30,19 @@ i64 shared_bytes_with_inbox(const Job& job, const Unsplit& unsplit, i64 splits) 
          splits * unsplit.cluster_outputs * job.state_bytes;
 }
 
+i64 inbox_lanes(i64 threads, i64 outputs, i64 splits) {
+  return std::min({power_of_two_below(threads / std::max<i64>(outputs, 1)),
+                   power_of_two_above(ceil_div(splits, fold_batch)), i64{4}});
+}
+
+/// Partial states are stored output by output where that lets a wide team read them at once, and
+/// they are too few for their scattered writes to matter. Otherwise they are stored split by split.
+bool stored_by_output(const Job& job, i64 splits) {
+  constexpr i64 few_states = 48 << 10;
+  return splits > 4 * gather_batch &&
+         (job.reduction.outputs * splits <= few_states || job.reduction.outputs < 32);
+}
+
 /// One merge launch, which leaves `splits` states of each output's `states`.
 struct Merge {
   i64 lanes;
@@ -39,7 +52,11 @@ struct Merge {
 };
 
 Merge merge_of(const Job& job, i64 states, bool tiny_steps = false) {
-  const i64 lanes = std::min(max_threads, power_of_two_above(ceil_div(states, gather_batch)));
+  const i64 batches = power_of_two_above(ceil_div(states, gather_batch));
+  // Few lanes leave a wave enough neighbouring outputs to read whole sectors.
+  const i64 lanes =
+      std::min({max_threads, batches,
+                stored_by_output(job, states) ? batches : std::max<i64>(4, batches / 4)});
   const i64 threads = std::max<i64>(lanes, 128);
   const i64 most = tiny_steps ? gather_batch : lanes * gather_batch * max_merge_chain;
   return {lanes, threads,
@@ -47,24 +64,9 @@ Merge merge_of(const Job& job, i64 states, bool tiny_steps = false) {
           fit_to_grid(ceil_div(states, most))};
 }
 
-/// Whichever of output and split the merge's neighbouring threads differ in is contiguous.
 Partials partials_at(const Job& job, std::size_t byte_offset, i64 splits) {
-  const bool by_output = splits > 4 * gather_batch;
+  const bool by_output = stored_by_output(job, splits);
   return {byte_offset, field(by_output ? splits : 1), field(by_output ? 1 : job.reduction.outputs)};
-}
-
-double estimate_merge(const Job& job, i64 states) {
-  const Merge merge = merge_of(job, states);
-  const double batches = real(ceil_div(states, merge.lanes * gather_batch));
-  Work work{.blocks = merge.blocks,
-            .threads = merge.threads,
-            .bytes = real(job.reduction.outputs * (states * job.state_bytes + job.output_bytes)),
-            .scattered_writes = job.scattered_writes,
-            .trips = batches / 2,
-            .instructions = 30 + batches * gather_batch * (5 + job.effort.per_merge),
-            .only_launch = false};
-  add_team_closing(job, merge.lanes, work);
-  return estimate_us(work, job.device);
 }
 
 }  // namespace
@@ -96,7 +98,10 @@ void list_splits(const Job& job, const Unsplit& unsplit, std::vector<Split>& fou
     // A small input cannot make up for a second launch that a cluster would save.
     if (!cluster || job.is_large() || job.exhaustive) add({splits, false});
   };
-  aim_for(1);
+  // A few blocks cannot read a megabyte in good time.
+  const bool starved = !job.exhaustive && job.input_bytes() > (i64{1} << 20) * unsplit.blocks &&
+                       unsplit.blocks < job.device.processors / 2;
+  if (!starved || most == fewest) aim_for(1);
   if (most == fewest) return;
   // A small input is best read in one wave of blocks. A large one evens out over several.
   constexpr std::array small_fills{1, 2, 3, 4};
@@ -117,15 +122,17 @@ double estimate_with_join(const Job& job, Work work, const Split& split, i64 blo
   if (split.splits > 1 && !split.cluster) {
     work.bytes += real(outputs * split.splits * job.state_bytes);
     work.only_launch = false;
-    return estimate_us(work, job.device) + estimate_merge(job, split.splits);
+    return estimate_us(work, job.device) + estimate_merge_us(job, split.splits);
   }
   work.bytes += real(outputs * job.output_bytes);
   work.scattered_writes = job.scattered_writes;
   if (split.cluster) {
     work.cluster = split.splits;
     work.shared_bytes += split.splits * block_outputs * job.state_bytes;
-    work.closing_steps +=
-        real(ceil_div(block_outputs, work.threads) * ceil_div(split.splits, fold_batch));
+    const i64 batches = ceil_div(split.splits, fold_batch);
+    work.closing_steps += block_outputs * batches <= work.threads
+                              ? 1 + log2_up(batches) / 2.0
+                              : real(ceil_div(block_outputs, work.threads) * batches);
   }
   return estimate_us(work, job.device);
 }
@@ -143,6 +150,8 @@ Joined<MaxAxes> join(const Job& job, const Choice& choice, const Unsplit& unspli
       .outlet = {.splits = field(choice.splits),
                  .cluster = choice.cluster,
                  .inbox_offset = field(inbox_offset(unsplit)),
+                 .lane_shift = field(
+                     log2_up(inbox_lanes(choice.threads, unsplit.cluster_outputs, choice.splits))),
                  .partials = partials_at(job, 0, choice.splits),
                  .map = output_map<MaxAxes>(job.reduction, job.layout, job.wide)},
       .shape = shape_of(job, unsplit.blocks, choice.splits, choice.threads,

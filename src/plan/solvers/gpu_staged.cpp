@@ -112,7 +112,8 @@ Work staged_work(const Job& job, const StagedRuns& runs, const Cut& cut, const C
     return real(abreast) * (reads * per_read + job.effort.per_tile);
   };
   const double per_run =
-      8 + real(batches.whole) * (4 + tile(8, 2)) + real(batches.partial) * (14 + tile(4, 3));
+      8 + real(batches.whole) * (4 + tile(8, 2)) +
+      real(batches.partial) * (abreast > 1 && runs.run.length == 2 ? tile(2, 2) : 14 + tile(4, 3));
   Work team;
   add_team_closing(job, choice.width, team);
   const double storing =
@@ -150,7 +151,11 @@ class StagedSolver final : public GpuSolver {
     const StagedRuns runs(job);
     const i64 widest =
         std::min<i64>(job.device.wave_width, power_of_two_below(runs.run.length / 4));
-    for (i64 lanes = 1; lanes <= widest; lanes *= 2) {
+    // Too few lanes leave most of a block idle, and too many only add merges.
+    const i64 fewest =
+        job.exhaustive ? 1 : std::min(widest, power_of_two_below(count * job.element_bytes / 256));
+    for (i64 lanes = fewest; lanes <= std::min(widest, job.exhaustive ? widest : 8 * fewest);
+         lanes *= 2) {
       const i64 turns = bank_turns(job, lanes, runs.run.stride);
       for (const int reads : {4, 8}) {
         const Batches batches(runs, lanes, reads);

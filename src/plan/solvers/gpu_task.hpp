@@ -47,10 +47,11 @@ struct Job : Task {
   /// Elements in a slot of the widest load.
   [[nodiscard]] i64 vector() const { return slot_bytes / element_bytes; }
 
-  /// Whether reading the input takes much longer than launching does.
-  [[nodiscard]] bool is_large() const {
-    return reduction.outputs * reduction.count * element_bytes > (i64{96} << 20);
+  [[nodiscard]] i64 input_bytes() const {
+    return reduction.outputs * reduction.count * element_bytes;
   }
+  /// Whether reading the input takes much longer than launching does.
+  [[nodiscard]] bool is_large() const { return input_bytes() > i64{96} << 20; }
 
   [[nodiscard]] InputRange input_range(bool whole_slots, const RisingAxes& walked) const;
   [[nodiscard]] Signature signature(const Variant& variant) const;

@@ -14,14 +14,21 @@ namespace {
 constexpr Family tile_family{"tile", "gpu/tile.h", "gpu::TileKernel"};
 
 /// A thread holds a state for each element of its slot, so large states make the slot narrower.
-constexpr i64 max_thread_state_bytes = 256;
+/// Reproducible sums and several operations at once also need many registers to add a tile.
+i64 max_thread_state_bytes(const Computation& computation, i64 state_bytes) {
+  const bool costly =
+      (computation.reproducible || computation.operations.size() > 1) && state_bytes > 16;
+  return costly ? std::min<i64>(256, 4 * state_bytes) : 256;
+}
 
 Variant tile_variant(const Computation& computation, int loads, bool wide) {
   const auto element_bytes = static_cast<i64>(size_of(computation.input));
-  const i64 fitting = power_of_two_below(max_thread_state_bytes / state_bytes(computation, wide));
+  const i64 bytes = state_bytes(computation, wide);
+  const i64 fitting = power_of_two_below(max_thread_state_bytes(computation, bytes) / bytes);
   const i64 vector = std::clamp(fitting, ceil_div(4, element_bytes), slot_bytes / element_bytes);
-  return with_register_limit({&tile_family, loads, static_cast<int>(vector), false, wide},
-                             computation, 6 * loads + (loads > 4 ? vector * 5 / 8 : 0), vector);
+  return with_register_limit(
+      {&tile_family, loads, static_cast<int>(vector), false, wide}, computation,
+      (2 + vector * element_bytes / 4) * loads + (loads > 4 ? vector * 5 / 8 : 0), vector);
 }
 
 /// Narrows the widest cut, if need be, so that spans are aligned, and are equal or leave no tail.
@@ -215,6 +222,9 @@ class TileSolver final : public GpuSolver {
          std::span(ranked).first(std::min(ranked.size(), job.exhaustive ? ranked.size() : 2))) {
       for (const i64 threads : {64, 128, 256}) {
         if (threads > 64 && tiling.depth_with(threads) == tiling.depth_with(threads / 2)) continue;
+        // The smallest blocks pay only where they take their steps in a few rounds.
+        if (threads == 64 && !job.exhaustive && tiling.steps > 64 * tiling.depth_with(threads))
+          continue;
         const bool usual_depth =
             tiling.depth_with(threads) == tiling.depth_with(usual_threads(job, tiling));
         for (const Variant& variant : variants) {
