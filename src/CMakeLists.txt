@@ -13,12 +13,14 @@ target_sources(dynreduce_engine PRIVATE
   core/reduction.cpp
   core/signature.cpp
   core/type_info.cpp
+  core/user_code.cpp
   core/warn.cpp
   jit/forgiving_database.cpp
   jit/kernel_source.cpp
   jit/kernel_store.cpp
   jit/source.cpp
   jit/templates.cpp
+  jit/user_source.cpp
   plan/formula.cpp
   plan/layout.cpp
   plan/planner.cpp

@@ -61,7 +61,8 @@ void declare_options(CLI::App& app, Options& options) {
   declare_selection(app, options.selection);
   app.add_option("--csv", options.csv, "Write the results to this file");
   app.add_option("--also", options.other_modes,
-                 "Time these too; portable has neither early starts nor clusters")
+                 "Time these too; portable has neither early starts nor clusters, and "
+                 "expression and definition are a user's copies of norm1")
       ->delimiter(',')
       ->check(CLI::IsMember(mode_names()));
   declare_tuning(app, options)->excludes("--also");

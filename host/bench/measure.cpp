@@ -6,8 +6,10 @@
 #include <map>
 
 #include "api/state.hpp"
+#include "core/type_info.hpp"
 #include "dynreduce/error.hpp"
 #include "host/bench/kernel_set.hpp"
+#include "host/bench/own_norm1.hpp"
 #include "host/bench/rig.hpp"
 #include "host/bench/stopwatch.hpp"
 #include "plan/planner.hpp"
@@ -21,13 +23,20 @@ struct Mode {
   bool static_geometry = false;
   bool early_start = true;
   bool clusters = true;
+  /// Where set, the case's operation, which is norm1, is replaced by a user's copy of it.
+  std::string_view expression{};
+  std::string_view definition{};
+
+  [[nodiscard]] bool is_users() const { return !expression.empty() || !definition.empty(); }
 };
 
-constexpr std::array<Mode, 4> all_modes{{
+constexpr std::array<Mode, 6> all_modes{{
     {.name = "dynreduce", .column = "dynreduce_us"},
     {.name = "static", .column = "static_us", .static_geometry = true},
     {.name = "no-early-start", .column = "no_early_start_us", .early_start = false},
     {.name = "portable", .column = "portable_us", .early_start = false, .clusters = false},
+    {.name = "expression", .column = "expression_us", .expression = "abs(x)"},
+    {.name = "definition", .column = "definition_us", .definition = own_norm1},
 }};
 
 struct Planned {
@@ -35,10 +44,23 @@ struct Planned {
   Schedule schedule;
 };
 
+Operation users_norm1(const Mode& mode, const Problem& problem) {
+  if (problem.operations.size() != 1 || problem.operations[0].op != Op::norm1) {
+    throw Error(Error::Kind::invalid_argument,
+                fmt::format("--also {} times a user's copy of norm1; add --ops norm1", mode.name));
+  }
+  const Type output = output_type(problem);
+  return {.output_type = output,
+          .expression = std::string(mode.expression),
+          .definition = std::string(mode.definition),
+          .value_type = is_float(problem.type) ? std::nullopt : std::optional(output)};
+}
+
 Planned plan_in(const Mode& mode, Problem problem, DeviceInfo device) {
   problem.static_geometry = mode.static_geometry;
   if (!mode.early_start) device.early_start = false;
   if (!mode.clusters) device.max_cluster = 1;
+  if (mode.is_users()) problem.operations = {users_norm1(mode, problem)};
   const Reduction reduction = checked(problem);
   return {reduction, plan(reduction, device)};
 }
@@ -148,10 +170,13 @@ void print_summaries(const std::vector<Measurement>& results, const std::vector<
     for (std::size_t i = 1; i < modes.size(); ++i) {
       add(fmt::format(", {}", modes[i].name), result.times_us[i] / result.floor_us);
       if (modes[i].static_geometry) add(", dynamic over static", ours_us / result.times_us[i]);
+      if (modes[i].is_users()) {
+        add(fmt::format(", {} over built-in", modes[i].name), result.times_us[i] / ours_us);
+      }
     }
   }
   fmt::print("\nTime over the floor:\n");
-  for (const auto& [label, summary] : summaries) fmt::print("{:<28} {}\n", label, summary.text());
+  for (const auto& [label, summary] : summaries) fmt::print("{:<32} {}\n", label, summary.text());
 }
 
 }  // namespace

@@ -21,6 +21,8 @@ extern "C" {
 
 #define DYNREDUCE_MAX_RANK 32
 #define DYNREDUCE_MAX_OPERATIONS 8
+#define DYNREDUCE_MAX_PARAMETERS 6
+#define DYNREDUCE_MAX_STATE_BYTES 64
 #define DYNREDUCE_WORKSPACE_ALIGNMENT 16
 
 /* As a problem's axis_count. */
@@ -124,6 +126,19 @@ typedef struct dynreduce_operation {
   int32_t reserved;
   /* For var and std: the divisor is n - correction. */
   double correction;
+  /* The rest is for user-defined operations, which docs/user-operations.md describes.
+   * Their text is compiled and run as C++, so it must be trusted. */
+  /* Applied to each element `x` before `op`, such as "x > t". */
+  const char* expression;
+  /* In place of `op`: text that defines `struct Reduction`. */
+  const char* definition;
+  /* The names of the text's scalar parameters. Each run gives their values, in its output. */
+  const char* const* parameters;
+  int32_t parameter_count;
+  /* What the expression's value, or the definition's result, is converted to. */
+  dynreduce_type value_type;
+  /* At least the size of the definition's State. 0 stands for the size of `x`. */
+  size_t state_bytes;
 } dynreduce_operation;
 
 /* A reduction of one tensor. Strides count elements, and NULL means packed in row-major order. */
@@ -166,6 +181,9 @@ typedef struct dynreduce_output {
   /* In host memory. NULL means 1 for alpha and 0 for beta. With beta 0 no value is read. */
   const double* alpha;
   const double* beta;
+  /* In host memory: a value for each of the operation's parameters. */
+  const double* parameters;
+  size_t parameter_count;
 } dynreduce_output;
 
 /* One device and the kernels loaded on it. Threads may share it. */

@@ -44,6 +44,8 @@ struct Output {
   Buffer indices{};
   double alpha = 1;
   double beta = 0;
+  /// In host memory: a value for each of the operation's parameters. They are copied by the call.
+  std::span<const double> parameters{};
 };
 
 namespace detail {

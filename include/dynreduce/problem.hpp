@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -15,6 +16,9 @@ namespace dynreduce {
 
 inline constexpr int max_rank = 32;
 inline constexpr int max_operations = 8;
+/// Of one user-defined operation.
+inline constexpr int max_parameters = 6;
+inline constexpr int max_state_bytes = 64;
 
 /// The axes to reduce: all of them by default, or a list such as `{0, -1}`.
 /// The order of the list is the order in which indices number the reduced elements.
@@ -48,6 +52,21 @@ struct Operation {
   Type index_type = Type::i64;
   /// For var and std: the divisor is n - correction.
   double correction = 0;
+
+  // The rest is for user-defined operations, which docs/user-operations.md describes.
+  // Their text is compiled and run as C++, so it must be trusted.
+
+  /// Applied to each element `x` before `op`, such as "x > t".
+  std::string expression{};
+  /// In place of `op`: text that defines `struct Reduction`.
+  std::string definition{};
+  /// The names of the text's scalar parameters. Each run gives their values, in its Output.
+  std::vector<std::string> parameters{};
+  /// What the expression's value, or the definition's result, is converted to. By default f32 for
+  /// floats of up to 32 bits, and f64 for other inputs.
+  std::optional<Type> value_type{};
+  /// At least the size of the definition's State. 0 stands for the size of `x`.
+  std::size_t state_bytes = 0;
 };
 
 /// A reduction of one tensor. Strides count elements, and none means packed in row-major order.

@@ -21,15 +21,26 @@ struct Destination {
   double correction;
 };
 
-template <int Operations>
+/// Where any operation is a user's, each has room for the values of this many parameters.
+template <int Slots>
+struct DestinationWith : Destination {
+  double parameters[Slots];
+};
+
+template <int Operations, int Slots>
 struct Bindings {
+  Buffers buffers;
+  DestinationWith<Slots> destinations[Operations];
+};
+template <int Operations>
+struct Bindings<Operations, 0> {
   Buffers buffers;
   Destination destinations[Operations];
 };
 
-template <int Operations, class Geometry>
+template <class Bound, class Geometry>
 struct Arguments {
-  Bindings<Operations> bindings;
+  Bound bindings;
   Geometry geometry;
 };
 

@@ -23,9 +23,9 @@ struct OutputBlock<Result<Op, Out, IndexOut, OneNan>> {
 
   template <class Finisher = Op>
   DR_FUNCTION void finish(i64 lane, typename Op::State state, const Totals& totals,
-                          const Destination* to) {
+                          const auto* to) {
     const auto result =
-        Finisher::finish(state, {totals.count, totals.backwards != 0, to->correction});
+        finish_for<Finisher>(state, {totals.count, totals.backwards != 0, to->correction}, *to);
     if constexpr (located) {
       values[lane] = converted(result.value);
       indices[lane] = static_cast<IndexOut>(result.index);
@@ -42,12 +42,12 @@ struct OutputBlock<Result<Op, Out, IndexOut, OneNan>> {
     }
   }
 
-  DR_FUNCTION void write(const Destination* to, i64 first, i64 count) const {
+  DR_FUNCTION void write(const auto* to, i64 first, i64 count) const {
     copy(stored(), to->values, first, count);
     if constexpr (located) copy(indices, to->indices, first, count);
   }
 
-  DR_FUNCTION void write_one(const Destination* to, i64 lane, i64 value_at, i64 index_at) const {
+  DR_FUNCTION void write_one(const auto* to, i64 lane, i64 value_at, i64 index_at) const {
     static_cast<Out*>(to->values)[value_at] = stored()[lane];
     if constexpr (located) static_cast<IndexOut*>(to->indices)[index_at] = indices[lane];
   }
@@ -81,7 +81,7 @@ struct OutputBlock<ResultPair<First, Rest>> {
   OutputBlock<Rest> tail;
 
   DR_FUNCTION void finish(i64 lane, typename ResultPair<First, Rest>::State state,
-                          const Totals& totals, const Destination* to) {
+                          const Totals& totals, const auto* to) {
     head.finish(lane, state.first, totals, to);
     tail.finish(lane, state.rest, totals, to + 1);
   }
@@ -91,23 +91,23 @@ struct OutputBlock<ResultPair<First, Rest>> {
     tail.narrow();
   }
 
-  DR_FUNCTION void write(const Destination* to, i64 first, i64 count) const {
+  DR_FUNCTION void write(const auto* to, i64 first, i64 count) const {
     head.write(to, first, count);
     tail.write(to + 1, first, count);
   }
 
-  DR_FUNCTION void write_one(const Destination* to, i64 lane, i64 value_at, i64 index_at) const {
+  DR_FUNCTION void write_one(const auto* to, i64 lane, i64 value_at, i64 index_at) const {
     head.write_one(to, lane, value_at, index_at);
     tail.write_one(to + 1, lane, value_at, index_at);
   }
 };
 
-template <class Element, class Index, bool OmitNan, class Results>
-OutputBlock<Results> output_block_of(Reducer<Element, Index, OmitNan, Results>);
+template <class Element, class Index, bool OmitNan, class Results, int Slots>
+OutputBlock<Results> output_block_of(Reducer<Element, Index, OmitNan, Results, Slots>);
 
 template <class Reducer, class Block>
 DR_FUNCTION void finish_block(Block& block, States<typename Reducer::State> states, i64 first,
-                              const Totals& totals, const Destination* to) {
+                              const Totals& totals, const auto* to) {
   using Shortcut = ShortcutOf<Reducer>;
   const auto state_of = [&](i32 i) DR_LAMBDA { return states.get(first + i); };
   if constexpr (requires { Shortcut::finish(state_of(0), Summary{}); }) {

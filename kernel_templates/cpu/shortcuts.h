@@ -13,7 +13,8 @@ struct ShortcutOf {};
 
 template <class Element, class Index, class Op, class Out, bool OneNan>
   requires requires { typename Op::Shortcut; }
-struct ShortcutOf<Reducer<Element, Index, false, Result<Op, Out, void, OneNan>>> : Op::Shortcut {};
+struct ShortcutOf<Reducer<Element, Index, false, Result<Op, Out, void, OneNan>, 0>> : Op::Shortcut {
+};
 
 /// Whether the shortcut serves what `subject_of` gives for each lane.
 template <class Shortcut, class SubjectOf>

@@ -56,7 +56,8 @@ DR_FUNCTION TileSource<Reducer> tile_source(const typename Reducer::Bound& bound
                                          start * geometry.run_position_stride),
           .step_position = static_cast<Index>(step * geometry.run_position_stride),
           .lane_positions = no_positions<Index>,
-          .lane_positions_stride = 0};
+          .lane_positions_stride = 0,
+          .parameters = Reducer::parameters_of(bound)};
 }
 
 template <class Reducer, class Access>

@@ -26,6 +26,8 @@ struct TileSource {
   const Index* lane_positions;
   i64 lane_positions_stride;
 
+  [[no_unique_address]] typename Reducer::Parameters parameters;
+
   DR_FUNCTION void advance(i64 steps) {
     first += steps * step_stride;
     position += steps * step_position;
@@ -59,7 +61,8 @@ DR_FUNCTION i64 blocks_for(i64 lanes) { return (lanes + block_lanes - 1) / block
 /// Sets one block of states, from lane `first` on, to each lane's earlier state and its tile.
 template <class Reducer, class TileOf, class StateOf>
 DR_FUNCTION void add_tiles(const TileOf& tile_of, const StateOf& state_of,
-                           States<typename Reducer::State> states, i64 first) {
+                           States<typename Reducer::State> states, i64 first,
+                           typename Reducer::Parameters parameters) {
   using Shortcut = ShortcutOf<Reducer>;
   if constexpr (requires { Shortcut::serves(tile_of(0)); }) {
     if (serves_block<Shortcut>(tile_of)) [[likely]] {
@@ -72,15 +75,15 @@ DR_FUNCTION void add_tiles(const TileOf& tile_of, const StateOf& state_of,
   }
   DR_EACH_LANE
   for (i32 i = 0; i < block_lanes; ++i)
-    states.set(first + i, Reducer::add(state_of(i), tile_of(i)));
+    states.set(first + i, Reducer::add(state_of(i), tile_of(i), parameters));
 }
 
 /// What makes States a Sink for the functions below.
 template <class Reducer, class TileOf>
 DR_FUNCTION void add_to_block(States<typename Reducer::State> states, i64 first,
-                              const TileOf& tile_of) {
+                              const TileOf& tile_of, typename Reducer::Parameters parameters) {
   add_tiles<Reducer>(
-      tile_of, [&](i32 i) DR_LAMBDA { return states.get(first + i); }, states, first);
+      tile_of, [&](i32 i) DR_LAMBDA { return states.get(first + i); }, states, first, parameters);
 }
 
 template <Fill How, int Steps, class Reducer, class Sink>
@@ -117,7 +120,7 @@ DR_FUNCTION void add_blocks(const Sink sink, TileSource<Reducer> source, i64 fir
       }
       return tile;
     };
-    add_to_block<Reducer>(sink, block * block_lanes, tile_of);
+    add_to_block<Reducer>(sink, block * block_lanes, tile_of, source.parameters);
   }
 }
 

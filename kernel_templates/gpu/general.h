@@ -35,7 +35,7 @@ struct GeneralKernel {
             }
             DR_UNROLL for (int i = 0; i < loads; ++i)
               tile.values[i] = singles[i].value(0);
-            state = Reducer::add(state, tile);
+            state = Reducer::add(state, tile, Reducer::parameters_of(bound));
           }
           return state;
         });

@@ -14,6 +14,7 @@ struct RowsKernel {
   using Geometry = RowsGeometry;
   using Reducer = typename Config::Reducer;
   using Index = typename Reducer::Index;
+  using Parameters = typename Reducer::Parameters;
   using State = typename Reducer::State;
   static constexpr int loads = Config::loads;
   static constexpr int vector = Config::vector;
@@ -28,7 +29,8 @@ struct RowsKernel {
           State state = Reducer::identity();
           Index slot = share.first;
           DR_ROLLED do {
-            state = add_round(state, geometry, input, base, slot, share);
+            state =
+                add_round(state, geometry, input, base, slot, share, Reducer::parameters_of(bound));
             slot += loads * share.step;
           } while (slot < share.end);
 
@@ -60,7 +62,8 @@ struct RowsKernel {
   }
 
   DR_FUNCTION static State add_round(State state, const Geometry& geometry, const Source& input,
-                                     Index base, Index first, const Share<Index>& share) {
+                                     Index base, Index first, const Share<Index>& share,
+                                     Parameters parameters) {
     const auto length = static_cast<Index>(geometry.run_length);
     Place<Index> places[loads];
     locate(geometry.slots, first, share.step, places);
@@ -100,7 +103,7 @@ struct RowsKernel {
         tile.values[i] = slots[slot].value(i % vector);
         tile.present[i] = Reducer::padded || (round.wanted[slot] & in_run);
       }
-      state = DR_IN_ORDER(Reducer::add(state, tile));
+      state = DR_IN_ORDER(Reducer::add(state, tile, parameters));
     }
     return state;
   }

@@ -15,6 +15,7 @@ struct StagedKernel {
   using Reducer = typename Config::Reducer;
   using Element = typename Reducer::Element;
   using Index = typename Reducer::Index;
+  using Parameters = typename Reducer::Parameters;
   using State = typename Reducer::State;
   static constexpr int vector = Config::vector;
   using Source = Input<Reducer, vector>;
@@ -48,7 +49,7 @@ struct StagedKernel {
         outputs.starts[i] = lead + start + static_cast<u32>(geometry.input.first_offset);
         outputs.states[i] = Reducer::identity();
       }
-      add_runs(geometry, lane, lanes, outputs);
+      add_runs(geometry, lane, lanes, Reducer::parameters_of(bound), outputs);
       if constexpr (abreast == 1)
         outputs.states[0] = merge_in_wave<Reducer>(outputs.states[0], lanes);
       if (lane == 0) store(bound, geometry, span, first, teams, outputs.states);
@@ -80,21 +81,21 @@ struct StagedKernel {
   }
 
   DR_FUNCTION static void add_runs(const Geometry& geometry, u32 lane, u32 lanes,
-                                   Outputs& outputs) {
+                                   Parameters parameters, Outputs& outputs) {
     const auto length = static_cast<u32>(geometry.run_length);
     Place<Index> start{0, 0};
     DR_ROLLED for (u32 run = 1;; ++run) {
       u32 item = lane;
       if constexpr (reads > 4) {
         DR_ROLLED for (; item + (reads - 1) * lanes < length; item += reads * lanes) {
-          add_items<reads, true>(geometry, start, item, lanes, outputs);
+          add_items<reads, true>(geometry, start, item, lanes, parameters, outputs);
         }
       } else if (length == 2) {
-        add_items<2, true>(geometry, start, item, lanes, outputs);
+        add_items<2, true>(geometry, start, item, lanes, parameters, outputs);
         item = length;
       }
       DR_ROLLED for (; item < length; item += 4 * lanes) {
-        add_items<4, false>(geometry, start, item, lanes, outputs);
+        add_items<4, false>(geometry, start, item, lanes, parameters, outputs);
       }
       if (run == static_cast<u32>(geometry.runs)) return;
       start = locate<Index>(geometry.run_walk, run);
@@ -104,7 +105,7 @@ struct StagedKernel {
   /// An absent item is read from the start of its run, so that reading needs no branch.
   template <int Items, bool AllPresent>
   DR_FUNCTION static void add_items(const Geometry& geometry, Place<Index> run, u32 first,
-                                    u32 lanes, Outputs& outputs) {
+                                    u32 lanes, Parameters parameters, Outputs& outputs) {
     const auto* const staged = reinterpret_cast<const Element*>(platform::shared_memory());
     lanes = DR_IN_ORDER(lanes);
     const auto stride = static_cast<u32>(geometry.run_stride);
@@ -123,7 +124,7 @@ struct StagedKernel {
         tile.values[i] = present ? value : widen_bits<Element>(filler);
         tile.present[i] = Reducer::padded || present;
       }
-      outputs.states[output] = DR_IN_ORDER(Reducer::add(outputs.states[output], tile));
+      outputs.states[output] = DR_IN_ORDER(Reducer::add(outputs.states[output], tile, parameters));
     }
   }
 

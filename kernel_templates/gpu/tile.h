@@ -17,6 +17,7 @@ struct TileKernel {
   using Geometry = TileGeometry;
   using Reducer = typename Config::Reducer;
   using Index = typename Reducer::Index;
+  using Parameters = typename Reducer::Parameters;
   using State = typename Reducer::State;
   static constexpr int loads = Config::loads;
   static constexpr int vector = Config::vector;
@@ -33,8 +34,8 @@ struct TileKernel {
     States states;
     DR_UNROLL for (State& state : states.at)
       state = Reducer::identity();
-    add_steps(geometry, input, seat, states);
-    add_tails(geometry, input, seat, states);
+    add_steps(geometry, input, seat, Reducer::parameters_of(bound), states);
+    add_tails(geometry, input, seat, Reducer::parameters_of(bound), states);
 
     const auto& map = geometry.outlet.map;
     if (static_cast<u32>(geometry.aligned_outputs) != 0 && Reducer::stores_packs(bound, map)) {
@@ -80,7 +81,7 @@ struct TileKernel {
 
   /// Leaves the positions of the span's first element. The fold moves them to where they belong.
   DR_FUNCTION static void add_steps(const Geometry& geometry, const Source& input, const Seat& seat,
-                                    States& states) {
+                                    Parameters parameters, States& states) {
     const Index depth = DR_PER_LANE(static_cast<Index>(geometry.depth));
     const Index start = platform::split_index() * static_cast<Index>(geometry.steps_per_split);
     const Index end =
@@ -105,7 +106,7 @@ struct TileKernel {
           tile.values[i] = slots[i].value(element);
           tile.present[i] = Reducer::padded || round.wanted[i];
         }
-        states.at[element] = DR_IN_ORDER(Reducer::add(states.at[element], tile));
+        states.at[element] = DR_IN_ORDER(Reducer::add(states.at[element], tile, parameters));
       }
       step += loads * depth;
     } while (step < end);
@@ -119,7 +120,7 @@ struct TileKernel {
   }
 
   DR_FUNCTION static void add_tails(const Geometry& geometry, const Source& input, const Seat& seat,
-                                    States& states) {
+                                    Parameters parameters, States& states) {
     if (!seat.active || seat.column >= static_cast<u32>(geometry.tail_width)) return;
     const auto depth = static_cast<Index>(geometry.depth);
     DR_ROLLED for (Index step = platform::split_index() * depth + seat.layer;
@@ -135,7 +136,7 @@ struct TileKernel {
       DR_UNROLL for (u32 i = 0; i < vector; ++i) {
         const typename Reducer::template TileOf<1> tile{
             {singles[i].value(0)}, {position}, {Reducer::padded || seat.column + i < width}};
-        states.at[i] = DR_IN_ORDER(Reducer::add(DR_IN_ORDER(states.at[i]), tile));
+        states.at[i] = DR_IN_ORDER(Reducer::add(DR_IN_ORDER(states.at[i]), tile, parameters));
       }
     }
   }

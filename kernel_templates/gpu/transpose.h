@@ -87,7 +87,7 @@ struct TransposeKernel {
           tile.values[k] = singles[i][k].value(0);
           tile.present[k] = Reducer::padded || k == 0 || first + k < count;
         }
-        states[i] = DR_IN_ORDER(Reducer::add(states[i], tile));
+        states[i] = DR_IN_ORDER(Reducer::add(states[i], tile, Reducer::parameters_of(bound)));
       }
     }
   }

@@ -12,6 +12,7 @@
 // On the CPU a loop calls these for many lanes at once, so they must reduce to straight-line code.
 // A nested `Shortcut` may have a cheaper add_tile or finish, and says with `serves(tile)` or
 // `serves(state)` where that gives the same bits. A GPU uses only its finish.
+// An operation around a user's text has add_with or finish_with, which take its parameters' values.
 #pragma once
 
 #include "kernel_templates/common/elements.h"
@@ -73,6 +74,15 @@ DR_FUNCTION typename Op::State add_tile(typename Op::State state, const AnyTile&
       state = tile.present[i] ? added : state;
     }
     return state;
+  }
+}
+
+template <class Op, class State, class AnyDestination>
+DR_FUNCTION auto finish_for(State state, const Summary& summary, const AnyDestination& to) {
+  if constexpr (requires { Op::finish_with(state, to.parameters); }) {
+    return Op::finish_with(state, to.parameters);
+  } else {
+    return Op::finish(state, summary);
   }
 }
 

@@ -17,9 +17,13 @@ struct Result {
   static constexpr Padding padding = padding_of<Op>();
 
   DR_FUNCTION static State identity() { return Op::identity(); }
-  template <class AnyTile>
-  DR_FUNCTION static State add(State state, const AnyTile& tile) {
-    return add_tile<Op>(state, tile);
+  template <int Number, class AnyTile>
+  DR_FUNCTION static State add(State state, const AnyTile& tile, const auto parameters) {
+    if constexpr (requires { Op::add_with(state, tile, nullptr); }) {
+      return Op::add_with(state, tile, parameters.of[Number]);
+    } else {
+      return add_tile<Op>(state, tile);
+    }
   }
   DR_FUNCTION static State merge(State a, State b) { return Op::merge(a, b); }
   template <class Map>
@@ -31,8 +35,8 @@ struct Result {
     }
   }
 
-  DR_FUNCTION static void store(State state, const Totals& totals, const Destination* to,
-                                u32 scaled, i64 value_at, i64 index_at) {
+  DR_FUNCTION static void store(State state, const Totals& totals, const auto* to, u32 scaled,
+                                i64 value_at, i64 index_at) {
     Out* const value = static_cast<Out*>(to->values) + value_at;
     if (__builtin_expect(scalable && (scaled & 1) != 0, 0)) {
       *value = scaled_output<Out, OneNan>(value_of(finished(state, totals, *to)), to->alpha,
@@ -47,8 +51,8 @@ struct Result {
   }
 
   template <int N>
-  DR_FUNCTION static void store_pack(const State (&states)[N], const Totals& totals,
-                                     const Destination* to, u64 first) {
+  DR_FUNCTION static void store_pack(const State (&states)[N], const Totals& totals, const auto* to,
+                                     u64 first) {
     using Indices = Pack<If<located, IndexOut, u8>, N>;
     Pack<Out, N> values;
     Indices indices;
@@ -63,7 +67,7 @@ struct Result {
     }
   }
 
-  DR_FUNCTION static u64 address_bits(const Destination* to) {
+  DR_FUNCTION static u64 address_bits(const auto* to) {
     return reinterpret_cast<u64>(to->values) | (located ? reinterpret_cast<u64>(to->indices) : 0);
   }
 
@@ -75,11 +79,11 @@ struct Result {
     return {totals.count, totals.backwards != 0, to.correction};
   }
 
-  DR_FUNCTION static auto finished(State state, const Totals& totals, const Destination& to) {
-    return Op::finish(state, summary_of(totals, to));
+  DR_FUNCTION static auto finished(State state, const Totals& totals, const auto& to) {
+    return finish_for<Op>(state, summary_of(totals, to), to);
   }
 
-  DR_FUNCTION static Out unscaled(State state, const Totals& totals, const Destination& to) {
+  DR_FUNCTION static Out unscaled(State state, const Totals& totals, const auto& to) {
     if constexpr (DR_GPU && requires { Op::Shortcut::finish(state, Summary{}); }) {
       if (__builtin_expect(Op::Shortcut::serves(state), 1)) {
         return to_output<Out, OneNan>(Op::Shortcut::finish(state, summary_of(totals, to)));
@@ -110,9 +114,10 @@ struct ResultPair {
       First::padding == Rest::padding ? First::padding : Padding::none;
 
   DR_FUNCTION static State identity() { return {First::identity(), Rest::identity()}; }
-  template <class AnyTile>
-  DR_FUNCTION static State add(State state, const AnyTile& tile) {
-    return {First::add(state.first, tile), Rest::add(state.rest, tile)};
+  template <int Number, class AnyTile>
+  DR_FUNCTION static State add(State state, const AnyTile& tile, const auto parameters) {
+    return {First::template add<Number>(state.first, tile, parameters),
+            Rest::template add<Number + 1>(state.rest, tile, parameters)};
   }
   DR_FUNCTION static State merge(State a, State b) {
     return {First::merge(a.first, b.first), Rest::merge(a.rest, b.rest)};
@@ -122,15 +127,15 @@ struct ResultPair {
     return {First::renumbered(state.first, map), Rest::renumbered(state.rest, map)};
   }
 
-  DR_FUNCTION static void store(State state, const Totals& totals, const Destination* to,
-                                u32 scaled, i64 value_at, i64 index_at) {
+  DR_FUNCTION static void store(State state, const Totals& totals, const auto* to, u32 scaled,
+                                i64 value_at, i64 index_at) {
     First::store(state.first, totals, to, scaled, value_at, index_at);
     Rest::store(state.rest, totals, to + 1, scaled >> 1, value_at, index_at);
   }
 
   template <int N>
-  DR_FUNCTION static void store_pack(const State (&states)[N], const Totals& totals,
-                                     const Destination* to, u64 first) {
+  DR_FUNCTION static void store_pack(const State (&states)[N], const Totals& totals, const auto* to,
+                                     u64 first) {
     typename First::State firsts[N];
     typename Rest::State rests[N];
     DR_UNROLL for (int i = 0; i < N; ++i) {
@@ -141,19 +146,28 @@ struct ResultPair {
     Rest::store_pack(rests, totals, to + 1, first);
   }
 
-  DR_FUNCTION static u64 address_bits(const Destination* to) {
+  DR_FUNCTION static u64 address_bits(const auto* to) {
     return First::address_bits(to) | Rest::address_bits(to + 1);
   }
 };
 
+/// A copy of the parameters' values, which no store can change.
+template <int Operations, int Slots>
+struct ParameterValues {
+  double of[Operations][Slots];
+};
+template <int Operations>
+struct ParameterValues<Operations, 0> {};
+
 /// Index is u32 or u64: the type of offsets, counts and positions.
-template <class ElementType, class IndexType, bool OmitNan, class Results>
+template <class ElementType, class IndexType, bool OmitNan, class Results, int Slots>
 struct Reducer {
   using Element = ElementType;
   using Value = ValueOf<Element>;
   using Index = IndexType;
   using State = typename Results::State;
-  using Bound = Bindings<Results::count>;
+  using Bound = Bindings<Results::count, Slots>;
+  using Parameters = ParameterValues<Results::count, Slots>;
   template <int N>
   using TileOf = Tile<Value, Index, N>;
 
@@ -165,9 +179,18 @@ struct Reducer {
 
   DR_FUNCTION static State identity() { return Results::identity(); }
 
+  DR_FUNCTION static Parameters parameters_of(const Bound& bound) {
+    Parameters parameters{};
+    if constexpr (Slots > 0) {
+      DR_UNROLL for (int i = 0; i < Results::count * Slots; ++i)
+        parameters.of[i / Slots][i % Slots] = bound.destinations[i / Slots].parameters[i % Slots];
+    }
+    return parameters;
+  }
+
   /// To keep the accuracy rule, a kernel bounds how many calls of add and merge follow one another.
   template <class AnyTile>
-  DR_FUNCTION static State add(State state, const AnyTile& tile) {
+  DR_FUNCTION static State add(State state, const AnyTile& tile, Parameters parameters) {
     if constexpr (OmitNan) {
       constexpr int size = AnyTile::size;
       TileOf<size> numbers;
@@ -177,9 +200,9 @@ struct Reducer {
         numbers.positions[i] = tile.positions[i];
         numbers.present[i] = tile.present[i] & !nan;
       }
-      return Results::add(state, numbers);
+      return Results::template add<0>(state, numbers, parameters);
     } else {
-      return Results::add(state, tile);
+      return Results::template add<0>(state, tile, parameters);
     }
   }
 

@@ -25,6 +25,6 @@
 #include "kernel_templates/platform/host_arithmetic.h"
 
 #define DR_GPU 0
-#define DR_KERNEL(Arguments)                                               \
-  extern "C" __attribute__((visibility("default"))) void dynreduce_kernel( \
+#define DR_KERNEL(Arguments)                                                          \
+  extern "C" DR_FLATTEN __attribute__((visibility("default"))) void dynreduce_kernel( \
       const Arguments& arguments, dynreduce::kernels::u32 task)

@@ -7,6 +7,13 @@
 #define DR_UNROLL _Pragma("GCC unroll 64")
 #define DR_ROLLED _Pragma("GCC unroll 1")
 
+// So that a user's functions are inlined whatever their size.
+#ifdef DR_USER_TEXT
+#define DR_FLATTEN __attribute__((flatten))
+#else
+#define DR_FLATTEN
+#endif
+
 namespace dynreduce::kernels::platform {
 
 template <class To, class From>

@@ -15,7 +15,7 @@
 #define DR_LAMBDA __attribute__((always_inline))
 
 // For a function with several callers, which is then compiled once.
-#define DR_SHARED __attribute__((noinline))
+#define DR_SHARED DR_FLATTEN __attribute__((noinline))
 
 #if defined(__AVX512BW__) && defined(__AVX512VL__)
 #define DR_AVX512

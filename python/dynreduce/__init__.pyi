@@ -1,10 +1,25 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict, TypeVar, overload
 
 from typing_extensions import Unpack
 
 _Array = TypeVar("_Array")
 _Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+
+class Operation:
+    def __init__(
+        self,
+        op: str = "sum",
+        *,
+        expression: str = "",
+        definition: str = "",
+        parameters: Mapping[str, float] | None = None,
+        value_type: Any = None,
+        state_bytes: int = 0,
+    ) -> None: ...
+
+_Op: TypeAlias = str | Operation
+_Ops: TypeAlias = tuple[_Op, ...] | list[str] | list[_Op]
 
 class _Options(TypedDict, total=False):
     keepdims: bool
@@ -40,7 +55,7 @@ class _Extreme(Protocol):
 @overload
 def reduce(
     x: _Array,
-    op: str,
+    op: _Op,
     axis: _Axis = None,
     *,
     indices: Literal[False] = False,
@@ -48,12 +63,12 @@ def reduce(
 ) -> _Array: ...
 @overload
 def reduce(
-    x: _Array, op: str, axis: _Axis = None, *, indices: Literal[True], **options: Unpack[_Options]
+    x: _Array, op: _Op, axis: _Axis = None, *, indices: Literal[True], **options: Unpack[_Options]
 ) -> tuple[_Array, _Array]: ...
 @overload
 def reduce(
     x: _Array,
-    op: tuple[str, ...] | list[str],
+    op: _Ops,
     axis: _Axis = None,
     *,
     indices: Literal[False] = False,
@@ -62,7 +77,7 @@ def reduce(
 @overload
 def reduce(
     x: Any,
-    op: str | tuple[str, ...] | list[str],
+    op: _Op | _Ops,
     axis: _Axis = None,
     *,
     indices: bool,

@@ -32,7 +32,7 @@ def reduce(
 
     Args:
         x: The array. It is read in place, whatever its strides.
-        op: An operation's name, or a tuple of up to 8 that share one read of x.
+        op: An operation's name or an Operation, or a tuple of up to 8 that share one read of x.
         axis: The axes to reduce. None means all of them, and () none.
         keepdims: Keep the reduced axes, with length 1.
         dtype: The result's type, or a tuple with one for each operation.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _native
 from ._engines import engine_on
+from ._operation import parameter_values
 from ._problem import problem_into, problem_of, result_types
 from ._request import Arguments, Request, key_of, request_of_key
 from ._types import SHORT_NAMES
@@ -70,7 +71,10 @@ class Library(ABC):
         else:
             results = self.arrays_of(request_of_key(key), out)
             call = _prepared(self, source.layout, key, tuple(map(self._layout_of_out, results)))
-        self.run(call.plan, source, results, call.allocate_workspace and call.allocate_workspace())
+        plan = call.plan
+        if key is not arguments:
+            plan = plan.with_parameters(parameter_values(arguments[0]))
+        self.run(plan, source, results, call.allocate_workspace and call.allocate_workspace())
         if key is arguments:
             self.remember(x, arguments, out, call)
         return call.nested(results) if call.nested else results[0]

@@ -17,6 +17,14 @@ class Operation:
         index_type: str | None,
         correction: float,
     ) -> None: ...
+    def set_code(
+        self,
+        expression: str,
+        definition: str,
+        parameters: Sequence[str],
+        value_type: str | None,
+        state_bytes: int,
+    ) -> None: ...
 
 class Problem:
     output_strides: Sequence[int]
@@ -42,6 +50,7 @@ class Plan:
     def __init__(self, engine: Engine, problem: Problem, /) -> None: ...
     @property
     def workspace_bytes(self) -> int: ...
+    def with_parameters(self, values: Sequence[float], /) -> Plan: ...
     def run(
         self, input: View, results: list[View], workspace: View | None, stream: int
     ) -> None: ...

@@ -20,14 +20,19 @@ def problem_of(
     _, _, input_type, lengths, strides = layout
     remaining = iter(types or ())
     operations = []
-    for name, asked in zip(request.operations, request.types, strict=True):
+    for name, asked, code in zip(request.operations, request.types, request.codes, strict=True):
         output_type = next(remaining, asked)
         index_type = next(remaining, "i64") if request.has_indices(name) else None
         # As in NumPy, a float type that the caller names is also the least that accumulates.
         accumulator = asked if asked in FLOATS else None
-        operations.append(
-            _native.Operation(name, output_type, accumulator, index_type, request.correction)
+        operation = _native.Operation(
+            name, output_type, accumulator, index_type, request.correction
         )
+        if code is not None:
+            operation.set_code(
+                code.expression, code.definition, code.parameters, code.value_type, code.state_bytes
+            )
+        operations.append(operation)
     return _native.Problem(
         input_type,
         lengths,

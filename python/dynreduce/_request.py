@@ -5,6 +5,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ._operation import Code, code_of
 from ._types import type_named
 
 # op, axis, keepdims, dtype, nan, ties, correction, indices and reproducible, as they were passed.
@@ -24,13 +25,16 @@ class Request(NamedTuple):
     correction: float
     indices: bool
     reproducible: bool
+    # None for each built-in operation.
+    codes: tuple[Code | None, ...]
 
     def arguments(self) -> Arguments:
-        """Hashable arguments that ask for the same."""
-        op, dtype = self.operations, self.types
+        """Hashable arguments that ask for the same, apart from the values of parameters."""
+        op = tuple([code or self.operations[number] for number, code in enumerate(self.codes)])
+        dtype = self.types
         if not self.several:
-            return (op[0], self.axes, self.keepdims, dtype[0], *self[5:])
-        return (op, self.axes, self.keepdims, dtype, *self[5:])
+            return (op[0], self.axes, self.keepdims, dtype[0], *self[5:10])
+        return (op, self.axes, self.keepdims, dtype, *self[5:10])
 
     def has_indices(self, operation: str) -> bool:
         # Where no operation has any, the engine is asked for them and explains its refusal.
@@ -97,9 +101,13 @@ class Request(NamedTuple):
 def request_of(arguments: Arguments) -> Request:
     op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible = arguments
     several = isinstance(op, (tuple, list))
-    operations = tuple(op) if several else (op,)
+    given = tuple(op) if several else (op,)
+    codes = tuple([code_of(each) for each in given])
+    operations = tuple([given[i] if code is None else code.op for i, code in enumerate(codes)])
     if not all(isinstance(operation, str) for operation in operations):
-        raise TypeError(f"op is {op!r}; it must be a name, such as 'sum', or a tuple of names")
+        raise TypeError(
+            f"op is {op!r}; it must be a name, such as 'sum', an Operation, or a tuple of those"
+        )
     if several and isinstance(dtype, (tuple, list)):
         dtypes = _items(dtype, len(operations), "dtype", "one for each operation")
     else:
@@ -115,6 +123,7 @@ def request_of(arguments: Arguments) -> Request:
         _number("correction", correction),
         _flag("indices", indices),
         _flag("reproducible", reproducible),
+        codes,
     )
 
 

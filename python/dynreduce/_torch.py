@@ -11,6 +11,7 @@ from torch.autograd import forward_ad
 
 from . import _native
 from ._library import REMEMBERED_PLANS, Call, Library
+from ._operation import packed, parameter_values, unpacked
 from ._problem import packed_strides, result_types
 from ._request import Arguments, Request, key_of, request_of, request_of_key
 from ._types import LONG_NAMES, type_named
@@ -92,7 +93,7 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any) -> Any:
         or forward_ad._current_level >= 0
         or x.is_neg()
     ):
-        return _through_operator(x, request_of(arguments), out)
+        return _through_operator(x, arguments, out)
     if x.requires_grad and torch.is_grad_enabled():
         _refuse_gradient(x, request_of_key(key_of(arguments)))
     if out is not None:
@@ -101,7 +102,7 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any) -> Any:
     if result is not None:
         return result
     if x.is_meta:
-        return _through_operator(x, request_of(arguments), None)
+        return _through_operator(x, arguments, None)
     return TORCH.reduce(x, arguments, None)
 
 
@@ -112,7 +113,7 @@ def _reduce_into(x: Any, arguments: Arguments, out: Any) -> Any:
     request = request_of_key(key_of(arguments))
     tensors = _tensors_of(request, out)
     if x.is_meta or not all(map(_is_plain, tensors)):
-        return _through_operator(x, request, out)
+        return _through_operator(x, arguments, out)
     result = TORCH.reduce(x, arguments, out)
     for tensor in tensors:
         _mark_written(tensor)
@@ -155,13 +156,14 @@ def _tensors_of(request: Request, out: Any) -> list[Any]:
     return tensors
 
 
-def _through_operator(x: Any, request: Request, out: Any) -> Any:
+def _through_operator(x: Any, arguments: Arguments, out: Any) -> Any:
+    request, values = request_of(arguments), parameter_values(arguments[0])
     _refuse_gradient(x, request)
     if out is None:
-        return request.nested(_call_operator(x, request, request.types))
+        return request.nested(_call_operator(x, request, values, request.types))
     tensors = _tensors_of(request, out)
     types = request.types_for([type_named(tensor.dtype) for tensor in tensors])
-    results = _call_operator(x, request, types)
+    results = _call_operator(x, request, values, types)
     for number, tensor in enumerate(tensors):
         _check_fits(x, results[number], tensor)
     for number, tensor in enumerate(tensors):
@@ -180,7 +182,9 @@ def _check_fits(x: Any, result: Any, out: Any) -> None:
         raise ValueError(f"{out.dtype} cannot hold these indices; choose torch.int64")
 
 
-def _call_operator(x: Any, request: Request, types: Sequence[str | None]) -> Any:
+def _call_operator(
+    x: Any, request: Request, values: list[float], types: Sequence[str | None]
+) -> Any:
     return torch.ops.dynreduce.reduce(
         x,
         list(request.operations),
@@ -192,6 +196,8 @@ def _call_operator(x: Any, request: Request, types: Sequence[str | None]) -> Any
         request.correction,
         request.indices,
         request.reproducible,
+        packed(request.codes),
+        values,
     )
 
 
@@ -199,7 +205,8 @@ def _operator_arguments(
     ops: list[str], axes: list[int] | None, keepdims: bool, types: list[str], *others: Any
 ) -> Arguments:
     dtypes = tuple([None if dtype == "default" else dtype for dtype in types])
-    return (tuple(ops), None if axes is None else tuple(axes), keepdims, dtypes, *others)
+    operations = unpacked(ops, *others[-2:])
+    return (operations, None if axes is None else tuple(axes), keepdims, dtypes, *others[:-2])
 
 
 def _compute(x: Any, *given: Any) -> list[Any]:
@@ -209,7 +216,8 @@ def _compute(x: Any, *given: Any) -> list[Any]:
 
 
 def _describe(x: Any, *given: Any) -> list[Any]:
-    request = request_of(_operator_arguments(*given))
+    # The parameters' values may be symbols too.
+    request = request_of(_operator_arguments(*given[:-1], [0] * len(given[-1])))
     # The lengths may be symbols, and the types do not depend on them.
     types = result_types(request, ("cpu", 0, type_named(x.dtype), (1,) * x.ndim, ()))
     shape = request.result_shape(x.shape)
@@ -225,6 +233,7 @@ _operator = torch.library.custom_op(
     _compute,
     mutates_args=(),
     schema="(Tensor x, str[] ops, int[]? axes, bool keepdims, str[] types, str nan, str ties, "
-    "float correction, bool indices, bool reproducible) -> Tensor[]",
+    "float correction, bool indices, bool reproducible, str[] code, Scalar[] parameters) "
+    "-> Tensor[]",
 )
 _operator.register_fake(_describe)

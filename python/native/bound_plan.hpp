@@ -14,7 +14,19 @@ namespace dynreduce::python {
 class BoundPlan {
  public:
   BoundPlan(const Engine& engine, const Problem& problem) : plan_(engine.prepare(problem)) {
-    for (const Operation& operation : problem.operations) has_indices_.push_back(operation.indices);
+    for (const Operation& operation : problem.operations) {
+      operations_.push_back({operation.indices, std::vector<double>(operation.parameters.size())});
+    }
+  }
+
+  /// The same plan, with these values for the parameters of all operations in turn.
+  [[nodiscard]] BoundPlan with_parameters(const std::vector<double>& values) const {
+    BoundPlan copy = *this;
+    std::size_t next = 0;
+    for (Binding& operation : copy.operations_) {
+      for (double& value : operation.parameters) value = values.at(next++);
+    }
+    return copy;
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const { return plan_.workspace_bytes(); }
@@ -25,18 +37,24 @@ class BoundPlan {
            Stream stream) const {
     std::array<Output, max_operations> outputs;
     std::size_t next = 0;
-    for (std::size_t i = 0; i < has_indices_.size(); ++i) {
+    for (std::size_t i = 0; i < operations_.size(); ++i) {
       outputs[i].values = data_of(results[next++]);
-      if (has_indices_[i]) outputs[i].indices = data_of(results[next++]);
+      if (operations_[i].has_indices) outputs[i].indices = data_of(results[next++]);
+      outputs[i].parameters = operations_[i].parameters;
     }
     // A GPU's launch may block too, when its queue is full.
     const nanobind::gil_scoped_release unlocked;
-    plan_.run(input, {outputs.data(), has_indices_.size()}, workspace, stream);
+    plan_.run(input, {outputs.data(), operations_.size()}, workspace, stream);
   }
 
  private:
+  struct Binding {
+    bool has_indices;
+    std::vector<double> parameters;
+  };
+
   Plan plan_;
-  std::vector<bool> has_indices_;
+  std::vector<Binding> operations_;
 };
 
 }  // namespace dynreduce::python

@@ -48,7 +48,20 @@ void bind_problem(nb::module_& module) {
                                  .correction = correction};
           },
           nb::arg("op"), nb::arg("output_type").none(), nb::arg("accumulator").none(),
-          nb::arg("index_type").none(), nb::arg("correction"));
+          nb::arg("index_type").none(), nb::arg("correction"))
+      .def(
+          "set_code",
+          [](Operation& self, std::string expression, std::string definition,
+             std::vector<std::string> parameters, OptionalName value_type,
+             std::size_t state_bytes) {
+            self.expression = std::move(expression);
+            self.definition = std::move(definition);
+            self.parameters = std::move(parameters);
+            self.value_type = optional_type(value_type);
+            self.state_bytes = state_bytes;
+          },
+          nb::arg("expression"), nb::arg("definition"), nb::arg("parameters"),
+          nb::arg("value_type").none(), nb::arg("state_bytes"));
 
   nb::class_<Problem>(module, "Problem")
       .def(
@@ -87,6 +100,7 @@ void bind_engine(nb::module_& module) {
   nb::class_<BoundPlan>(module, "Plan")
       .def(nb::init<const Engine&, const Problem&>(), Unlocked())
       .def_prop_ro("workspace_bytes", &BoundPlan::workspace_bytes)
+      .def("with_parameters", &BoundPlan::with_parameters)
       .def(
           "run",
           [](const BoundPlan& self, const View& input, const nb::list& results,

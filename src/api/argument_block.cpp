@@ -7,16 +7,18 @@
 namespace dynreduce {
 namespace {
 
-std::size_t destination_offset(std::size_t operation) {
-  return sizeof(kernels::Buffers) + operation * sizeof(kernels::Destination);
+std::size_t destination_offset(std::size_t operation, std::size_t parameter_slots) {
+  return sizeof(kernels::Buffers) +
+         operation * (sizeof(kernels::Destination) + parameter_slots * sizeof(double));
 }
 
 }  // namespace
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only written bytes are ever passed on.
 ArgumentBlock::ArgumentBlock(const Reduction& reduction, const void* input,
-                             std::span<const Output> outputs, void* workspace)
-    : geometry_offset_(destination_offset(outputs.size())) {
+                             std::span<const Output> outputs, void* workspace) {
+  const std::size_t slots = reduction.computation.parameter_slots();
+  geometry_offset_ = destination_offset(outputs.size(), slots);
   kernels::Buffers buffers{.input = input, .workspace = workspace, .scaled = 0};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Output& output = outputs[i];
@@ -25,7 +27,12 @@ ArgumentBlock::ArgumentBlock(const Reduction& reduction, const void* input,
                                            .alpha = output.alpha,
                                            .beta = output.beta,
                                            .correction = reduction.corrections[i]};
-    std::memcpy(&bytes_[destination_offset(i)], &destination, sizeof destination);
+    const std::size_t start = destination_offset(i, slots);
+    std::memcpy(&bytes_[start], &destination, sizeof destination);
+    for (std::size_t slot = 0; slot < slots; ++slot) {
+      const double value = slot < output.parameters.size() ? output.parameters[slot] : 0;
+      std::memcpy(&bytes_[start + sizeof destination + slot * sizeof value], &value, sizeof value);
+    }
     if (output.alpha != 1 || output.beta != 0) buffers.scaled |= 1U << i;
   }
   std::memcpy(bytes_.data(), &buffers, sizeof buffers);
@@ -43,7 +50,7 @@ std::vector<std::pair<std::string, std::size_t>> pointer_offsets(const Computati
       {"workspace", offsetof(kernels::Buffers, workspace)}};
   for (std::size_t i = 0; i < computation.operations.size(); ++i) {
     const std::string number = i == 0 ? "" : std::to_string(i);
-    const std::size_t start = destination_offset(i);
+    const std::size_t start = destination_offset(i, computation.parameter_slots());
     offsets.emplace_back("output" + number, start + offsetof(kernels::Destination, values));
     if (computation.operations[i].indices) {
       offsets.emplace_back("indices" + number, start + offsetof(kernels::Destination, indices));

@@ -68,6 +68,11 @@ void check_buffers(const Reduction& reduction, ConstBuffer input, std::span<cons
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const OperationSpec& spec = computation.operations[i];
     const Output& output = outputs[i];
+    const std::size_t parameters = spec.user ? spec.user->parameters.size() : 0;
+    if (output.parameters.size() != parameters) {
+      refuse("{} values were given for the {} parameters of operation {}; give one for each",
+             output.parameters.size(), parameters, i);
+    }
     const int operation = outputs.size() == 1 ? -1 : static_cast<int>(i);
     list.add_tensor("output", operation, reduction.values, spec.output, output.values.data,
                     output.values.bytes);

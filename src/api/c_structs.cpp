@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "core/type_info.hpp"
@@ -11,6 +12,8 @@ namespace dynreduce::c {
 namespace {
 
 static_assert(DYNREDUCE_MAX_RANK == max_rank && DYNREDUCE_MAX_OPERATIONS == max_operations);
+static_assert(DYNREDUCE_MAX_PARAMETERS == max_parameters);
+static_assert(DYNREDUCE_MAX_STATE_BYTES == max_state_bytes);
 static_assert(DYNREDUCE_WORKSPACE_ALIGNMENT == Plan::workspace_alignment);
 static_assert(DYNREDUCE_UNCHECKED == Buffer::unchecked);
 
@@ -75,6 +78,17 @@ Axes axes_from(const dynreduce_problem& problem) {
   return list_from(problem.axes, count, "axes");
 }
 
+std::vector<std::string> parameter_names_from(const dynreduce_operation& given) {
+  const std::size_t count =
+      count_within(given.parameter_count, 0, max_parameters, "parameter_count");
+  std::vector<std::string> names;
+  for (const char* name : list_from(given.parameters, count, "parameters")) {
+    if (name == nullptr) refuse("parameter {} has a null name; each needs one", names.size());
+    names.emplace_back(name);
+  }
+  return names;
+}
+
 Operation operation_from(const dynreduce_operation& given) {
   if (given.reserved != 0) refuse("`reserved` is {}; it must be 0", given.reserved);
   return {.op = static_cast<Op>(given.op),
@@ -82,7 +96,12 @@ Operation operation_from(const dynreduce_operation& given) {
           .accumulator = type_or_default(given.accumulator, "accumulator"),
           .indices = given.indices != 0,
           .index_type = type_or_default(given.index_type, "index_type").value_or(Type::i64),
-          .correction = given.correction};
+          .correction = given.correction,
+          .expression = given.expression == nullptr ? "" : given.expression,
+          .definition = given.definition == nullptr ? "" : given.definition,
+          .parameters = parameter_names_from(given),
+          .value_type = type_or_default(given.value_type, "value_type"),
+          .state_bytes = given.state_bytes};
 }
 
 std::vector<Operation> operations_from(const dynreduce_problem& problem) {
@@ -141,10 +160,12 @@ Outputs::Outputs(const dynreduce_output* outputs, int count)
   required(outputs, "outputs");
   for (std::size_t i = 0; i < count_; ++i) {
     const auto given = read_struct(outputs, "dynreduce_output", i);
+    if (given.parameter_count > 0) required(given.parameters, "parameters");
     outputs_[i] = {.values = {given.values, given.values_bytes},
                    .indices = {given.indices, given.indices_bytes},
                    .alpha = given.alpha == nullptr ? 1 : *given.alpha,
-                   .beta = given.beta == nullptr ? 0 : *given.beta};
+                   .beta = given.beta == nullptr ? 0 : *given.beta,
+                   .parameters = {given.parameters, given.parameter_count}};
   }
 }
 

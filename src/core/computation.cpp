@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/errors.hpp"
 #include "core/type_info.hpp"
@@ -98,7 +99,10 @@ void check_reproducible(Op op) {
   }
 }
 
-OperationSpec spec_of(Type input, const Operation& operation) {
+OperationSpec spec_of(const Problem& problem, const Operation& operation) {
+  std::optional<UserCode> user = user_code_of(problem, operation);
+  const Type input = user ? user->value : problem.type;
+  const bool defined = user && user->is_definition;
   const OpClass op_class = class_of(operation.op);
   if (operation.index_type != Type::i64 && operation.index_type != Type::i32) {
     refuse("indices cannot be {}; choose i64 or i32", name_of(operation.index_type));
@@ -110,21 +114,36 @@ OperationSpec spec_of(Type input, const Operation& operation) {
   if (!std::isfinite(operation.correction)) {
     refuse("the correction is {}; it must be finite", operation.correction);
   }
-  const Type output = operation.output_type.value_or(default_output(input, operation));
+  const Type output =
+      operation.output_type.value_or(defined ? input : default_output(input, operation));
   if (size_of(output) == 1 && is_float(output)) {
     refuse("{} is an input type only; the output may have any other type", name_of(output));
   }
   return {.op = operation.op,
-          .accumulator = accumulator_for(input, operation),
+          .accumulator = defined ? user->real : accumulator_for(input, operation),
           .output = output,
           .indices = operation.indices,
-          .index_type = operation.indices ? operation.index_type : Type::i64};
+          .index_type = operation.indices ? operation.index_type : Type::i64,
+          .user = std::move(user)};
 }
 
 }  // namespace
 
 bool Computation::tracks_positions() const {
   return std::ranges::any_of(operations, &OperationSpec::tracks_positions);
+}
+
+Operand Computation::operand_of(const OperationSpec& spec) const {
+  if (spec.user) return {spec.user->value, spec.user->omit_nan, reproducible};
+  return {input, omit_nan, reproducible};
+}
+
+std::size_t Computation::parameter_slots() const {
+  std::size_t slots = 0;
+  for (const OperationSpec& spec : operations) {
+    if (spec.user) slots = std::max({slots, spec.user->parameters.size(), std::size_t{1}});
+  }
+  return slots;
 }
 
 Computation computation_of(const Problem& problem) {
@@ -141,7 +160,7 @@ Computation computation_of(const Problem& problem) {
                           .omit_nan = is_float(problem.type) && problem.nan == Nan::omit,
                           .reproducible = problem.reproducible};
   for (const Operation& operation : problem.operations) {
-    computation.operations.push_back(spec_of(problem.type, operation));
+    computation.operations.push_back(spec_of(problem, operation));
     if (problem.reproducible) check_reproducible(operation.op);
   }
   return computation;
@@ -151,7 +170,9 @@ std::string text_of(const Computation& computation) {
   std::string text(name_of(computation.input));
   char separator = ':';
   for (const OperationSpec& spec : computation.operations) {
-    text.append(1, separator).append(name_of(spec.op));
+    text.append(1, separator)
+        .append(spec.user && spec.user->is_definition ? "defined" : name_of(spec.op));
+    if (spec.user) text += fmt::format("({:016x})", spec.user->digest);
     if (!is_exact(spec.op)) text.append("/").append(name_of(spec.accumulator));
     text.append(">").append(name_of(spec.output));
     if (spec.indices) text.append("+").append(name_of(spec.index_type));

@@ -1,9 +1,11 @@
 // What a kernel computes, with every default filled in and nothing of the shape.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "core/user_code.hpp"
 #include "dynreduce/problem.hpp"
 
 namespace dynreduce {
@@ -16,12 +18,21 @@ struct OperationSpec {
   /// Whether indices are written beside the values. False for argmin and argmax.
   bool indices = false;
   Type index_type = Type::i64;
+  /// With a definition, `op` and `accumulator` mean nothing.
+  std::optional<UserCode> user{};
 
   /// Whether the operation has to know where each element is.
   [[nodiscard]] bool tracks_positions() const {
     return indices || op == Op::argmin || op == Op::argmax;
   }
   bool operator==(const OperationSpec&) const = default;
+};
+
+/// What one operation is given: the input's elements, or the values of its expression.
+struct Operand {
+  Type type = Type::f32;
+  bool omit_nan = false;
+  bool reproducible = false;
 };
 
 struct Computation {
@@ -31,6 +42,10 @@ struct Computation {
   bool reproducible = false;
 
   [[nodiscard]] bool tracks_positions() const;
+  [[nodiscard]] Operand operand_of(const OperationSpec& spec) const;
+  /// The room for parameters that each operation has in the kernel's arguments. It is 0 only if all
+  /// are built in.
+  [[nodiscard]] std::size_t parameter_slots() const;
   bool operator==(const Computation&) const = default;
 };
 
@@ -38,7 +53,7 @@ struct Computation {
 /// change a result are dropped, so that they cost no further kernel. The shape is not looked at.
 Computation computation_of(const Problem& problem);
 
-/// Such as "f16:norm2/f32>f16".
+/// Such as "f16:norm2/f32>f16". A user's text appears as its digest.
 std::string text_of(const Computation& computation);
 
 }  // namespace dynreduce

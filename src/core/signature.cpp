@@ -53,6 +53,7 @@ std::size_t hash_of(const Signature& signature) {
              computation.reproducible, geometry_hash(signature));
   for (const OperationSpec& spec : computation.operations) {
     hasher.add(spec.op, spec.accumulator, spec.output, spec.indices, spec.index_type);
+    if (spec.user) hasher.add(spec.user->digest);
   }
   return hasher.value();
 }

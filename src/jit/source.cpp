@@ -2,21 +2,13 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
-#include "core/type_info.hpp"
+#include "core/launch.hpp"
 #include "jit/templates.hpp"
+#include "jit/user_source.hpp"
 #include "plan/formula.hpp"
 
 namespace dynreduce {
 namespace {
-
-std::string_view kernel_type(Type type) {
-  constexpr std::array<std::string_view, all_types.size()> names{
-      "F16", "BF16", "float", "double", "F8E4M3", "F8E5M2", "i8",  "i16",
-      "i32", "i64",  "u8",    "u16",    "u32",    "u64",    "Bool"};
-  return names.at(static_cast<std::size_t>(type));
-}
 
 std::string include_line(std::string_view path) {
   return fmt::format("#include \"kernel_templates/{}\"\n", path);
@@ -26,19 +18,25 @@ std::string include_line(std::string_view path) {
 std::string operation_text(const Signature& signature, std::size_t number) {
   const OperationSpec& spec = signature.computation.operations[number];
   const Formula formula = formula_of(spec, signature.computation, signature.variant.wide);
-  std::string rule;
+  std::string names;
+  std::string type(formula.type);
+  if (spec.user) {
+    names = fmt::format("  using Element = {};\n  static constexpr bool omit_nan = {};\n",
+                        kernel_type(spec.user->value), spec.user->omit_nan);
+    type = user_operation_type(*spec.user, number, formula.type);
+  }
   if (formula.header == "extremes.h") {
     const bool smallest = spec.op == Op::min || spec.op == Op::argmin;
     const std::string_view largest = spec.op == Op::absmax ? "largest_magnitude" : "largest";
-    rule = fmt::format("  using Rule = Order<Element, Seek::{}, omit_nan, reproducible>;\n",
-                       smallest ? "smallest" : largest);
+    names += fmt::format("  using Rule = Order<Element, Seek::{}, omit_nan, reproducible>;\n",
+                         smallest ? "smallest" : largest);
   }
   return fmt::format(
       "struct Operation{} {{\n"
       "  using Accumulator = {};\n{}"
       "  using Type = Result<{}, {}, {}, reproducible>;\n"
       "}};\n",
-      number, kernel_type(spec.accumulator), rule, formula.type, kernel_type(spec.output),
+      number, kernel_type(spec.accumulator), names, type, kernel_type(spec.output),
       spec.indices ? kernel_type(spec.index_type) : "void");
 }
 
@@ -69,13 +67,14 @@ using Index = {index};
 constexpr bool omit_nan = {omit_nan};
 constexpr bool reproducible = {reproducible};
 {operations}struct Config {{
-  using Reducer = kernels::Reducer<Element, Index, omit_nan, {results}>;
+  using Reducer = kernels::Reducer<Element, Index, omit_nan, {results}, {slots}>;
   static constexpr int loads = {loads};
   static constexpr int vector = {vector};
   static constexpr bool ragged = {ragged};
 }};
 using Kernel = {kernel}<Config>;
-using KernelArguments = Arguments<{count}, Kernel::Geometry>;
+using KernelArguments = Arguments<Config::Reducer::Bound, Kernel::Geometry>;
+static_assert(sizeof(KernelArguments) <= {most_bytes}, "the host has no room for more");
 static_assert(sizeof(Config::Reducer::State) == {state_bytes}, "the planner assumes this size");
 }}  // namespace dynreduce::kernels
 
@@ -96,27 +95,34 @@ std::string source_of(const Signature& signature) {
   const Variant& variant = signature.variant;
   std::string includes = include_line("ops/reducer.h") + include_line("ops/sums.h");
   std::string operations;
+  std::string user_texts;
   for (std::size_t number = 0; number < computation.operations.size(); ++number) {
     const Formula formula = formula_of(computation.operations[number], computation, variant.wide);
     includes += include_line(fmt::format("ops/{}", formula.header));
     operations += operation_text(signature, number);
+    if (computation.operations[number].user) user_texts += user_source(computation, number);
   }
   includes += include_line(variant.family->header);
   using fmt::arg;
-  const std::string limit =
+  std::string macros =
       variant.registers == 0 ? "" : fmt::format("#define DR_REGISTERS {}\n", variant.registers);
-  return limit + with_templates(includes) +
-         fmt::format(entry_format, arg("signature", text_of(Signature{variant, computation, ""})),
-                     arg("element", kernel_type(computation.input)),
-                     arg("index", variant.wide ? "u64" : "u32"),
-                     arg("omit_nan", computation.omit_nan),
-                     arg("reproducible", computation.reproducible), arg("operations", operations),
-                     arg("results", results_text(computation.operations.size())),
-                     arg("loads", variant.loads), arg("vector", variant.vector),
-                     arg("ragged", variant.ragged), arg("kernel", variant.family->kernel),
-                     arg("count", computation.operations.size()),
-                     arg("state_bytes", state_bytes(computation, variant.wide)),
-                     arg("geometry", geometry_text(signature)));
+  if (!user_texts.empty()) {
+    includes += include_line("user/adapters.h");
+    macros +=
+        fmt::format("#define DR_USER_TEXT\n#define DR_REPRODUCIBLE {}\n", computation.reproducible);
+  }
+  return macros + with_templates(includes) + user_texts +
+         fmt::format(
+             entry_format, arg("signature", text_of(Signature{variant, computation, ""})),
+             arg("element", kernel_type(computation.input)),
+             arg("index", variant.wide ? "u64" : "u32"), arg("omit_nan", computation.omit_nan),
+             arg("reproducible", computation.reproducible), arg("operations", operations),
+             arg("results", results_text(computation.operations.size())),
+             arg("loads", variant.loads), arg("vector", variant.vector),
+             arg("ragged", variant.ragged), arg("kernel", variant.family->kernel),
+             arg("slots", computation.parameter_slots()), arg("most_bytes", max_argument_bytes),
+             arg("state_bytes", state_bytes(computation, variant.wide)),
+             arg("geometry", geometry_text(signature)));
 }
 
 }  // namespace dynreduce

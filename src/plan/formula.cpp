@@ -18,8 +18,8 @@ StateShape side_by_side(StateShape first, StateShape second) {
 
 i64 bytes_of(Type type) { return static_cast<i64>(size_of(type)); }
 
-Formula binned_formula(const OperationSpec& spec, const Computation& computation) {
-  const bool three = !is_float(computation.input) || computation.input == Type::f64;
+Formula binned_formula(const OperationSpec& spec, const Operand& operand) {
+  const bool three = !is_float(operand.type) || operand.type == Type::f64;
   Formula formula{"binned.h", "", {three ? 48 : 32, 8}, {three ? 20.0 : 14.0, 24, 30, 30}};
   if (spec.op == Op::sum) formula.type = "BinnedSum<Accumulator, Term::plain, bins_for<Element>>";
   if (spec.op == Op::norm1)
@@ -29,16 +29,16 @@ Formula binned_formula(const OperationSpec& spec, const Computation& computation
   if (spec.op == Op::norm2) formula.type = "BinnedNorm2<bins_for<Element>>";
   if (spec.op == Op::mean)
     formula.type = "Mean<BinnedSum<Accumulator, Term::plain, bins_for<Element>>>";
-  if (spec.op == Op::mean && computation.omit_nan) {
+  if (spec.op == Op::mean && operand.omit_nan) {
     formula.type = "MeanOfPresent<BinnedSum<Accumulator, Term::plain, bins_for<Element>>, double>";
     formula.state.bytes += 8;
   }
   return formula;
 }
 
-Formula sum_formula(const OperationSpec& spec, const Computation& computation) {
-  if (computation.reproducible && is_float(spec.accumulator)) {
-    return binned_formula(spec, computation);
+Formula sum_formula(const OperationSpec& spec, const Operand& operand) {
+  if (operand.reproducible && is_float(spec.accumulator)) {
+    return binned_formula(spec, operand);
   }
   const i64 bytes = bytes_of(spec.accumulator);
   const auto sum = [&](std::string_view type, double per_output) {
@@ -53,16 +53,16 @@ Formula sum_formula(const OperationSpec& spec, const Computation& computation) {
     case Op::logsum:
       return sum("Logarithm<Sum<Element, Accumulator, Term::plain>>", 30);
     case Op::mean:
-      if (!computation.omit_nan) return sum("Mean<Sum<Element, Accumulator, Term::plain>>", 12);
+      if (!operand.omit_nan) return sum("Mean<Sum<Element, Accumulator, Term::plain>>", 12);
       return {"sums.h",
               "MeanOfPresent<Sum<Element, Accumulator, Term::plain>, Accumulator>",
               words(2, bytes),
               {2, 3, 2, 14}};
     case Op::norm2:
-      if (computation.input == Type::f64) {
+      if (operand.type == Type::f64) {
         return {"norm2.h", "DoubleNorm2", words(3, 8), {2, 8, 6, 60}};
       }
-      if (bytes == 4 && (computation.input == Type::f32 || computation.input == Type::bf16)) {
+      if (bytes == 4 && (operand.type == Type::f32 || operand.type == Type::bf16)) {
         return {"norm2.h", "FloatNorm2", words(1, 8), {1, 8, 2, 20}};
       }
       return sum("SquareRoot<Sum<Element, Accumulator, Term::square>>", 12);
@@ -71,8 +71,8 @@ Formula sum_formula(const OperationSpec& spec, const Computation& computation) {
   }
 }
 
-Formula extreme_formula(const OperationSpec& spec, const Computation& computation, bool wide) {
-  const StateShape key = words(1, std::max<i64>(4, bytes_of(computation.input)));
+Formula extreme_formula(const OperationSpec& spec, const Operand& operand, bool wide) {
+  const StateShape key = words(1, std::max<i64>(4, bytes_of(operand.type)));
   if (!spec.tracks_positions()) return {"extremes.h", "Extreme<Rule>", key, {1.2, 0, 2, 2}};
   return {"extremes.h",
           spec.indices ? "LocatedExtreme<Rule, Index>" : "IndexOnly<LocatedExtreme<Rule, Index>>",
@@ -94,9 +94,9 @@ Formula product_formula(const OperationSpec& spec) {
           {5, 0, 4, 2}};
 }
 
-Formula variance_formula(const OperationSpec& spec, const Computation& computation) {
+Formula variance_formula(const OperationSpec& spec, const Operand& operand) {
   const bool root = spec.op == Op::std;
-  if (!is_float(computation.input) && bytes_of(computation.input) == 1) {
+  if (!is_float(operand.type) && bytes_of(operand.type) == 1) {
     return {"variance.h",
             root ? "SquareRoot<ByteVariance>" : "ByteVariance",
             words(2, 8),
@@ -110,9 +110,7 @@ Formula variance_formula(const OperationSpec& spec, const Computation& computati
           {4 * cost, 28 * cost, 24 * cost, 24 * cost}};
 }
 
-}  // namespace
-
-Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide) {
+Formula built_in_formula(const OperationSpec& spec, const Operand& operand, bool wide) {
   switch (spec.op) {
     case Op::sum:
     case Op::mean:
@@ -120,19 +118,19 @@ Formula formula_of(const OperationSpec& spec, const Computation& computation, bo
     case Op::norm2:
     case Op::sumsq:
     case Op::logsum:
-      return sum_formula(spec, computation);
+      return sum_formula(spec, operand);
     case Op::min:
     case Op::max:
     case Op::absmax:
     case Op::argmin:
     case Op::argmax:
-      return extreme_formula(spec, computation, wide);
+      return extreme_formula(spec, operand, wide);
     case Op::prod:
     case Op::prod_nonzero:
       return product_formula(spec);
     case Op::var:
     case Op::std:
-      return variance_formula(spec, computation);
+      return variance_formula(spec, operand);
     case Op::logsumexp: {
       const double exponential = spec.accumulator == Type::f32 ? 6 : 44;
       return {"logsumexp.h",
@@ -148,6 +146,37 @@ Formula formula_of(const OperationSpec& spec, const Computation& computation, bo
       return {"logic.h", "CountNonzero<Index>", words(1, wide ? 8 : 4), {2, 0, 1, 2}};
   }
   throw std::logic_error("an operation has no formula");
+}
+
+/// A guess, since only the compiler knows what the text does.
+Effort effort_of_text(std::string_view text) {
+  Effort effort{0, 0, 0, 0};
+  for (const char* costly : {"exp", "log", "pow", "sin", "cos", "tanh", "erf", "sqrt"}) {
+    if (text.find(costly) == std::string_view::npos) continue;
+    effort.per_element += 16;
+    effort.per_tile = 16;
+  }
+  return effort;
+}
+
+}  // namespace
+
+Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide) {
+  const Operand operand = computation.operand_of(spec);
+  if (!spec.user) return built_in_formula(spec, operand, wide);
+  const Effort own = effort_of_text(spec.user->text);
+  if (spec.user->is_definition) {
+    const i64 bytes = spec.user->state_bytes;
+    const auto cost = static_cast<double>(bytes) / 4;
+    return {"operation.h",
+            "",
+            {bytes, std::min<i64>(bytes, 8)},
+            {cost + own.per_element, cost - 1 + own.per_tile, cost, cost}};
+  }
+  Formula formula = built_in_formula(spec, operand, wide);
+  formula.effort.per_element += 2 + own.per_element;
+  formula.effort.per_tile += own.per_tile;
+  return formula;
 }
 
 i64 state_bytes(const Computation& computation, bool wide) {

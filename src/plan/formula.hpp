@@ -26,7 +26,8 @@ struct Effort {
 struct Formula {
   /// Relative to kernel_templates/ops/.
   std::string_view header;
-  /// In terms of `Element`, `Accumulator`, `Index`, `omit_nan` and `reproducible`.
+  /// In terms of `Element`, `Accumulator`, `Index`, `omit_nan` and `reproducible`. It leaves out
+  /// a user's text, which jit/user_source.hpp adds.
   std::string_view type;
   StateShape state;
   Effort effort;

@@ -16,6 +16,7 @@
 #include "kernel_templates/common/arguments.h"
 #include "kernel_templates/gpu/geometry.h"
 #include "plan/planner.hpp"
+#include "support/user_texts.hpp"
 #include "tooling/candidates.hpp"
 
 namespace dynreduce::test {
@@ -175,6 +176,34 @@ TEST_P(EachCompiler, CompilesStaticGeometry) {
     const Launch& launch = schedule.launches.at(0);
     ASSERT_FALSE(launch.signature.static_geometry.empty());
     expect_sound_kernel(compiler, launch.signature, 8 * launch.geometry.size());
+  });
+}
+
+Binary compile_for_rows(const Compiler& compiler, const char* target,
+                        const std::vector<Operation>& operations) {
+  const Problem problem{.lengths = {4096, 4}, .axes = {1}, .operations = operations};
+  const Schedule schedule = plan(checked(problem), describe_target(target));
+  return compiler.compile(source_of(schedule.launches.at(0).signature));
+}
+
+TEST_P(EachCompiler, CompilesAUsersText) {
+  with_compiler(GetParam(), [](const Compiler& compiler) {
+    const Operation least{
+        .definition = own_flipped_min, .parameters = {"none", "c"}, .state_bytes = 16};
+    const Binary binary =
+        compile_for_rows(compiler, GetParam(), {least, {.op = Op::argmax, .expression = "x * x"}});
+    EXPECT_EQ(compiler.resources(binary).value().scratch_bytes, 0);
+
+    Operation maths{.expression = any_maths_call(), .parameters = {"call"}};
+    for (const Type type : {Type::f32, Type::f64}) {
+      maths.value_type = type;
+      EXPECT_TRUE(compiler.resources(compile_for_rows(compiler, GetParam(), {maths})));
+    }
+
+    const std::string log = error_of(Error::Kind::compile_failed, [&] {
+      compile_for_rows(compiler, GetParam(), {{.expression = "x +\n  oops"}});
+    });
+    EXPECT_CONTAINS(log, std::string(GetParam()) == "sm_90" ? "expression(2)" : "expression:2:3");
   });
 }
 

@@ -42,6 +42,13 @@ def cases(tmp_path):
     return path
 
 
+def test_a_users_copies_of_norm1_are_timed_and_verified(cases):
+    flags = ["--name", "rows", "--ops", "norm1", "--also", "expression,definition"]
+    printed = succeed(BENCH, "--backend", "cpu", "--cases", cases, *flags)
+    assert "definition over built-in" in printed
+    assert "1 of 1 cases verified" in printed
+
+
 def test_the_comparison_measures_reports_and_draws(cases, tmp_path):
     out = tmp_path / "out"
     flags = ["--backend", "cpu", "--cases", cases, "--also", "portable", "--peers", "numpy"]
@@ -113,6 +120,7 @@ def test_host_costs(cases):
         (["--ops", "var", "--reproducible"], "var has no reproducible mode"),
         (["--cases", "missing.csv"], "missing.csv is missing"),
         (["--also", "fast"], "no-early-start"),
+        (["--backend", "cpu", "--name", "sum-f32-0", "--also", "definition"], "add --ops norm1"),
         (["--arch", "sm_90"], "--arch needs --tune"),
         (["--backend", "cpu", "--csv", "no/such/folder.csv"], "cannot write no/such/folder.csv"),
     ],

@@ -33,7 +33,9 @@ def test_the_stubs_declare_every_public_name():
     assert (PACKAGE / "_native.pyi").is_file()
     statements = ast.parse((PACKAGE / "__init__.pyi").read_text()).body
     declared = {each.target.id for each in statements if isinstance(each, ast.AnnAssign)}
-    declared |= {each.name for each in statements if isinstance(each, ast.FunctionDef)}
+    declared |= {
+        each.name for each in statements if isinstance(each, (ast.FunctionDef, ast.ClassDef))
+    }
     public = {name for name in dir(dynreduce) if name[0] != "_"}
     assert {name for name in declared if name[0] != "_"} == public
 

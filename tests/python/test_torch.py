@@ -103,7 +103,7 @@ def test_a_pytorch_without_the_c_exchange_functions_is_served(x):
 def test_the_operator_keeps_pytorchs_rules(x):
     dynreduce.sum(x, 1)
     arguments = (["max", "sum"], [1], True, ["default", "f64"], "omit", "last", 0.0, True, False)
-    torch.library.opcheck(torch.ops.dynreduce.reduce.default, (x, *arguments))
+    torch.library.opcheck(torch.ops.dynreduce.reduce.default, (x, *arguments, [], []))
 
 
 def scaled(x, out):

@@ -28,7 +28,8 @@ PlacedTrial::PlacedTrial(const Engine& engine, const Trial& trial)
     return Buffer(memory.data() + tensor.origin, tensor.extent);
   };
   for (const HostOutput& output : trial.outputs) {
-    outputs_.push_back({place(output.values), place(output.indices), output.alpha, output.beta});
+    outputs_.push_back({place(output.values), place(output.indices), output.alpha, output.beta,
+                        output.parameters});
   }
 }
 

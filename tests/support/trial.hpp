@@ -15,6 +15,7 @@ struct HostOutput {
   HostTensor indices;
   double alpha = 1;
   double beta = 0;
+  std::vector<double> parameters;
 };
 
 struct Trial {

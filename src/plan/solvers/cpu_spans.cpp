@@ -107,7 +107,7 @@ std::vector<Axis> axes_of_runs(const Shape& shape, const Spans& spans) {
 
 template <class Geometry>
 Launch cpu_launch(const Task& task, const Variant& variant, i64 tasks, const Geometry& geometry) {
-  static_assert(sizeof(Geometry) + 512 <= max_argument_bytes, "the buffers need room too");
+  static_assert(sizeof(Geometry) + 768 <= max_argument_bytes, "the buffers need room too");
   return {.signature = {variant, task.reduction.computation, task.device.target},
           .shape = {.grid = {static_cast<std::uint32_t>(tasks), 1, 1}},
           .geometry = words_of(geometry)};

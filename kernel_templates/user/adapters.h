@@ -1,0 +1,133 @@
+// Turns a user's text into operations. Code is generated around the text (src/jit/user_source.cpp):
+// it names the Argument type of `x`, and its functions take the parameters' values as an array.
+#pragma once
+
+#include "kernel_templates/common/convert.h"
+#include "kernel_templates/ops/operation.h"
+#include "kernel_templates/user/maths.h"
+
+namespace dynreduce::kernels {
+
+/// Any number of C++, converted to Element as an output would be.
+template <class Element, class Number>
+DR_FUNCTION ValueOf<Element> user_value(Number number) {
+  using Promoted = decltype(+number);
+  static_assert(
+      sizeof(Promoted) <= 8 && requires { number* number; },
+      "an expression, or finish, must give one number of at most 64 bits");
+  if constexpr (is_same<Promoted, float> || is_same<Promoted, double>) {
+    return widen(convert<Element>(number));
+  } else {
+    using Whole = If<(static_cast<Promoted>(-1) < 0), SignedOf<Promoted>, BitsOf<Promoted>>;
+    return widen(convert<Element>(static_cast<Whole>(number)));
+  }
+}
+
+/// A tile of other values, all still unset, that is known to rise if this one is.
+template <class To, class From, class Position, int N>
+DR_FUNCTION auto tile_like(const Tile<From, Position, N>&) {
+  return Tile<To, Position, N>{};
+}
+template <class To, class From, class Position, int N, int Group, bool Prefix>
+DR_FUNCTION auto tile_like(const RisingTile<From, Position, N, Group, Prefix>& tile) {
+  const Position first = tile.position_of(0);
+  return RisingTile<To, Position, N, Group, Prefix>(first, tile.position_of(Group) - first);
+}
+
+/// Inner, over the values of an expression. They have the type Element.
+template <class Code, class Element, bool OmitNan, class Inner>
+struct Mapped : Inner {
+  using State = typename Inner::State;
+
+  /// What Inner says of its own elements does not hold for the input's.
+  static constexpr Padding padding = Padding::none;
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_with(State state, const AnyTile& tile, const double* parameters) {
+    using Value = ValueOf<Element>;
+    using Plain = Tile<Value, decltype(+tile.positions[0]), AnyTile::size>;
+    If<OmitNan, Plain, decltype(tile_like<Value>(tile))> values = tile_like<Value>(tile);
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
+      const auto x = static_cast<typename Code::Argument>(tile.values[i]);
+      // An integer division may trap, so it must not see the zero of an absent element.
+      const bool skipped = is_integer<typename Code::Argument> && !tile.present[i];
+      const Value value = skipped ? 0 : user_value<Element>(Code::apply(x, parameters));
+      values.present[i] = tile.present[i] & !(OmitNan && is_nan(value));
+      values.values[i] = values.present[i] ? value : 0;
+      values.positions[i] = tile.positions[i];
+    }
+    return kernels::add_tile<Inner>(state, values);
+  }
+};
+
+/// A state in exactly as many bytes as the planner was told.
+template <class Own, int Bytes, int Spare = Bytes - static_cast<int>(sizeof(Own))>
+struct alignas(Bytes == 4 ? 4 : 8) StateWithin {
+  Own own;
+};
+template <class Own, int Bytes, int Spare>
+  requires(Spare > 0)
+struct alignas(Bytes == 4 ? 4 : 8) StateWithin<Own, Bytes, Spare> {
+  Own own;
+  If<Spare % 4 == 0, u32, u8> spare[Spare % 4 == 0 ? Spare / 4 : Spare];
+};
+
+/// The operation that a user's struct defines. Its result has the type Element.
+template <class Code, class Element, int StateBytes>
+struct Defined {
+  using User = typename Code::Struct;
+  using Own = typename User::State;
+  static_assert(sizeof(Own) <= StateBytes,
+                "the State is larger than the operation's state_bytes; set that to its size");
+  static_assert(alignof(Own) <= 8 && __is_trivially_copyable(Own),
+                "the State must be plain data, aligned to at most 8 bytes");
+  using State = StateWithin<Own, StateBytes>;
+
+  static constexpr bool ignores_zero = requires { requires User::ignores_zero; };
+  static constexpr Padding padding = ignores_zero ? Padding::zero : Padding::none;
+
+  DR_FUNCTION static State identity() { return stored(User::identity()); }
+
+  /// Each tile starts afresh, so that a plain running sum is as accurate as the built-in ones.
+  template <class AnyTile>
+  DR_FUNCTION static State add_with(State state, const AnyTile& tile, const double* parameters) {
+    Own part = User::identity();
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
+      const auto x = static_cast<typename Code::Argument>(tile.values[i]);
+      if constexpr (is_integer<typename Code::Argument>) {
+        if (ignores_zero || tile.present[i]) part = add_one(part, x, parameters);
+      } else {
+        const Own added = add_one(part, x, parameters);
+        part = ignores_zero || tile.present[i] ? added : part;
+      }
+    }
+    return merge(state, stored(part));
+  }
+
+  DR_FUNCTION static State merge(State a, State b) { return stored(User::merge(a.own, b.own)); }
+
+  DR_FUNCTION static ValueOf<Element> finish_with(State state, const double* parameters) {
+    if constexpr (requires { User::finish(state.own, Code::named(parameters)); }) {
+      return user_value<Element>(User::finish(state.own, Code::named(parameters)));
+    } else {
+      return user_value<Element>(User::finish(state.own));
+    }
+  }
+
+ private:
+  DR_FUNCTION static State stored(Own own) {
+    State state{};
+    state.own = own;
+    return state;
+  }
+
+  DR_FUNCTION static Own add_one(Own own, typename Code::Argument x, const double* parameters) {
+    if constexpr (requires { User::add(own, x, Code::named(parameters)); }) {
+      return User::add(own, x, Code::named(parameters));
+    } else {
+      return User::add(own, x);
+    }
+  }
+};
+
+}  // namespace dynreduce::kernels

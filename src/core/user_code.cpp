@@ -1,0 +1,148 @@
+#include "core/user_code.hpp"
+
+#include <algorithm>
+#include <string_view>
+
+#include "core/arithmetic.hpp"
+#include "core/errors.hpp"
+#include "core/type_info.hpp"
+
+namespace dynreduce {
+namespace {
+
+constexpr std::size_t max_code_bytes = 65536;
+constexpr std::size_t max_parameter_name_bytes = 64;
+
+constexpr std::string_view cxx_keywords =
+    " alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t"
+    " char32_t class co_await co_return co_yield compl concept const const_cast consteval constexpr"
+    " constinit continue decltype default delete do double dynamic_cast else enum explicit export"
+    " extern false float for friend goto if inline int long mutable namespace new noexcept not"
+    " not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires"
+    " return short signed sizeof static static_assert static_cast struct switch template this"
+    " thread_local throw true try typedef typeid typename union unsigned using virtual void"
+    " volatile wchar_t while xor xor_eq ";
+
+bool is_plain_identifier(std::string_view name) {
+  const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
+  const auto is_allowed = [&](char c) {
+    return is_letter(c) || (c >= '0' && c <= '9') || c == '_';
+  };
+  return !name.empty() && name.size() <= max_parameter_name_bytes && is_letter(name[0]) &&
+         std::ranges::all_of(name, is_allowed);
+}
+
+void check_parameter_names(const std::vector<std::string>& names) {
+  if (names.size() > max_parameters) {
+    refuse("an operation has {} parameters; at most {} are allowed", names.size(), max_parameters);
+  }
+  for (const std::string& name : names) {
+    if (!is_plain_identifier(name)) {
+      refuse(
+          "'{:.80}' cannot name a parameter; a name is a letter followed by letters, digits and "
+          "underscores, {} in all at most",
+          name, max_parameter_name_bytes);
+    }
+    if (name == "x" || name.starts_with("DR_") || name.find("__") != std::string::npos ||
+        cxx_keywords.find(" " + name + " ") != std::string_view::npos) {
+      refuse(
+          "'{}' cannot name a parameter; x, the keywords of C++, and names that start with DR_ or "
+          "hold __ are taken",
+          name);
+    }
+    if (std::ranges::count(names, name) > 1) {
+      refuse("the parameter '{}' is repeated; each needs a name of its own", name);
+    }
+  }
+}
+
+void check_code_text(std::string_view text, std::string_view what) {
+  if (text.size() > max_code_bytes) {
+    refuse("the {} has {} bytes; at most {} are allowed", what, text.size(), max_code_bytes);
+  }
+  if (const std::size_t at = text.find('\0'); at != std::string_view::npos) {
+    refuse("byte {} of the {} is zero; it must be C++ text", at, what);
+  }
+}
+
+void check_definition(const Problem& problem, const Operation& operation) {
+  if (!operation.expression.empty()) {
+    refuse("an operation has both an expression and a definition; it may have one of them");
+  }
+  if (operation.op != Op::sum) {
+    refuse("a definition takes the place of the operation {}; leave `op` at its default",
+           name_of(operation.op));
+  }
+  if (operation.indices) {
+    refuse("a definition returns no indices beside its values; only min, max and absmax do");
+  }
+  if (problem.reproducible) {
+    refuse("a definition has no reproducible mode; an expression before a built-in operation has");
+  }
+  if (operation.state_bytes > max_state_bytes) {
+    refuse("state_bytes is {}; a State may have at most {} bytes", operation.state_bytes,
+           max_state_bytes);
+  }
+}
+
+void choose_types(UserCode& code, const Problem& problem, const Operation& operation) {
+  const Type input = problem.type;
+  const bool single = is_float(input) && input != Type::f64 && operation.accumulator != Type::f64 &&
+                      operation.value_type != Type::f64;
+  code.real = single ? Type::f32 : Type::f64;
+  code.value = operation.value_type.value_or(code.real);
+  if (is_fp8(code.value)) {
+    refuse("{} is an input type only; value_type may be any other type", name_of(code.value));
+  }
+  const Type integer = input == Type::u64 ? Type::u64 : Type::i64;
+  code.argument = is_float(input) || is_float(code.value) ? code.real : integer;
+
+  if (problem.nan != Nan::omit || code.is_definition) return;
+  code.omit_nan = is_float(code.value);
+  if (!code.omit_nan && is_float(input)) {
+    refuse(
+        "NaNs cannot be omitted before an expression whose value_type is {}; choose a float type",
+        name_of(code.value));
+  }
+}
+
+/// FNV-1a. It only tells signatures apart for a reader; the database hashes the whole source.
+std::uint64_t digest_of(const UserCode& code) {
+  std::string all = fmt::format("{} {} {} {} ", name_of(code.argument), name_of(code.real),
+                                code.omit_nan, code.state_bytes);
+  for (const std::string& name : code.parameters) all.append(name).append(",");
+  all.append(name_of(code.value)).append(code.is_definition ? ";" : ":").append(code.text);
+  std::uint64_t digest = 0xcbf29ce484222325;
+  for (const char byte : all) digest = (digest ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return digest;
+}
+
+}  // namespace
+
+std::optional<UserCode> user_code_of(const Problem& problem, const Operation& operation) {
+  const bool is_definition = !operation.definition.empty();
+  if (!is_definition && operation.state_bytes != 0) {
+    refuse("state_bytes is {} with no definition; it must be 0", operation.state_bytes);
+  }
+  if (!is_definition && operation.expression.empty()) {
+    if (operation.parameters.empty() && !operation.value_type) return std::nullopt;
+    refuse("{} has parameters or a value_type; only an expression or a definition takes them",
+           name_of(operation.op));
+  }
+  if (is_definition) check_definition(problem, operation);
+  const std::string& text = is_definition ? operation.definition : operation.expression;
+  check_code_text(text, is_definition ? "definition" : "expression");
+  check_parameter_names(operation.parameters);
+
+  UserCode code{.text = text, .is_definition = is_definition, .parameters = operation.parameters};
+  choose_types(code, problem, operation);
+  if (is_definition) {
+    const auto bytes = static_cast<i64>(operation.state_bytes == 0 ? size_of(code.argument)
+                                                                   : operation.state_bytes);
+    code.state_bytes = static_cast<int>(round_up(bytes, bytes <= 4 ? 4 : 8));
+  }
+  code.digest = digest_of(code);
+  return code;
+}
+
+}  // namespace dynreduce

@@ -1,0 +1,36 @@
+// The text of a user's operation. Nothing else that a caller passes ever becomes source text.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dynreduce/problem.hpp"
+
+namespace dynreduce {
+
+struct UserCode {
+  std::string text;
+  /// Whether the text defines a whole operation, rather than an expression before a built-in one.
+  bool is_definition = false;
+  std::vector<std::string> parameters;
+  /// What the text sees: `x` has the first, and parameters have the second.
+  Type argument = Type::f32;
+  Type real = Type::f32;
+  /// What its values are converted to.
+  Type value = Type::f32;
+  /// Whether those of an expression's values that are NaN are left out.
+  bool omit_nan = false;
+  /// For a definition: 4, or a multiple of 8.
+  int state_bytes = 0;
+  /// Of all the above. It is the same in every process.
+  std::uint64_t digest = 0;
+
+  bool operator==(const UserCode&) const = default;
+};
+
+/// Checks the operation's text and what goes with it. A built-in operation has none.
+std::optional<UserCode> user_code_of(const Problem& problem, const Operation& operation);
+
+}  // namespace dynreduce

@@ -1,0 +1,101 @@
+#include "jit/user_source.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "core/type_info.hpp"
+
+namespace dynreduce {
+namespace {
+
+// The compiler's messages count the user's lines from 1. The empty line ends a last line that is a
+// comment or has a backslash.
+constexpr std::string_view user_expression_format = R"(
+namespace dynreduce::user::operation{number} {{
+using Real = {real};
+using Value = {argument};
+DR_USER_TEXT_BEGIN
+inline auto dynreduce_expression(const {argument} x{declarations}) {{ return (
+#line 1 "expression{suffix}"
+{text}
+
+#line 1 "after the expression{suffix}"
+); }}
+DR_USER_TEXT_END
+}}
+#line 1 "dynreduce"
+namespace dynreduce::user::adapter{number} {{
+struct Code {{
+  using Argument = {argument};
+  DR_FUNCTION static auto apply(Argument x, const double* given) {{
+    return operation{number}::dynreduce_expression(x{comma}{values});
+  }}
+}};
+}}
+)";
+
+constexpr std::string_view user_definition_format = R"(
+namespace dynreduce::user::operation{number} {{
+using Real = {real};
+using Value = {argument};
+struct Parameters {{ {members}}};
+DR_USER_TEXT_BEGIN
+#line 1 "definition{suffix}"
+{text}
+
+#line 1 "after the definition{suffix}, which must define struct Reduction"
+DR_USER_TEXT_END
+static_assert(sizeof(Reduction) > 0);
+}}
+#line 1 "dynreduce"
+namespace dynreduce::user::adapter{number} {{
+struct Code {{
+  using Argument = {argument};
+  using Struct = operation{number}::Reduction;
+  DR_FUNCTION static operation{number}::Parameters named(const double* given) {{
+    return {{{values}}};
+  }}
+}};
+}}
+)";
+
+}  // namespace
+
+std::string_view kernel_type(Type type) {
+  constexpr std::array<std::string_view, all_types.size()> names{
+      "F16", "BF16", "float", "double", "F8E4M3", "F8E5M2", "i8",  "i16",
+      "i32", "i64",  "u8",    "u16",    "u32",    "u64",    "Bool"};
+  return names.at(static_cast<std::size_t>(type));
+}
+
+std::string user_source(const Computation& computation, std::size_t number) {
+  const UserCode& code = computation.operations[number].user.value();
+  const std::string_view real = kernel_type(code.real);
+  std::string declarations;
+  std::string members;
+  std::string values;
+  for (std::size_t i = 0; i < code.parameters.size(); ++i) {
+    declarations += fmt::format(", const {} {}", real, code.parameters[i]);
+    members += fmt::format("{} {}; ", real, code.parameters[i]);
+    values += fmt::format("{}static_cast<{}>(given[{}])", i == 0 ? "" : ", ", real, i);
+  }
+  const bool alone = computation.operations.size() == 1;
+  using fmt::arg;
+  return fmt::format(
+      fmt::runtime(code.is_definition ? user_definition_format : user_expression_format),
+      arg("number", number), arg("real", real), arg("argument", kernel_type(code.argument)),
+      arg("declarations", declarations), arg("members", members), arg("values", values),
+      arg("comma", values.empty() ? "" : ", "), arg("text", code.text),
+      arg("suffix", alone ? "" : fmt::format(" of operation {}", number)));
+}
+
+std::string user_operation_type(const UserCode& code, std::size_t number,
+                                std::string_view built_in) {
+  if (code.is_definition) {
+    return fmt::format("Defined<user::adapter{}::Code, Element, {}>", number, code.state_bytes);
+  }
+  return fmt::format("Mapped<user::adapter{}::Code, Element, omit_nan, {}>", number, built_in);
+}
+
+}  // namespace dynreduce
