@@ -151,7 +151,8 @@ def test_example(shell, examples, name, expected):
 
 
 def code_blocks():
-    for page in (*ROOT.glob("README.md"), ROOT / "docs/cpp.md", ROOT / "docs/c.md"):
+    names = ("cpp", "c", "several-operations", "user-operations")
+    for page in (*ROOT.glob("README.md"), *(ROOT / f"docs/{name}.md" for name in names)):
         blocks = re.findall(r"^```(c|cpp)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
         assert blocks, page
         for number, (language, code) in enumerate(blocks, 1):
