@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from . import _native
+from ._engines import engine_on
 from ._library import Library
 from ._request import Arguments, request_of
 from ._types import numpy_type
@@ -30,7 +31,7 @@ class Jax(Library):
     def __init__(self, device: Any, x64: bool) -> None:
         self._device = device
         self._x64 = x64
-        # Arrays that JAX imports through DLPack are ordered after the work on this stream.
+        # A stream that JAX keeps for other libraries. `view` makes it wait for each array.
         on_gpu = device.platform != "cpu"
         self._stream: int | None = device.get_stream_for_external_ready_events() if on_gpu else None
 
@@ -54,16 +55,9 @@ class Jax(Library):
         self, plan: _native.Plan, source: _native.View, results: list[Any], workspace: Any
     ) -> None:
         super().run(plan, source, results, workspace)
-        if self._stream is not None and results[0].size:
-            jax.dlpack.from_dlpack(_Foreign(results[0])).block_until_ready()
-
-
-class _Foreign:
-    """An array that JAX must import as if it were another library's."""
-
-    def __init__(self, array: Any) -> None:
-        self.__dlpack__ = array.__dlpack__
-        self.__dlpack_device__ = array.__dlpack_device__
+        # JAX hands out several such streams in turn, so it cannot be asked to wait for this one.
+        if self._stream is not None:
+            engine_on(*source.layout[:2]).synchronize(self._stream)
 
 
 _library_on = functools.cache(Jax)

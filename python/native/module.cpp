@@ -7,6 +7,7 @@
 
 #include <cstdint>
 
+#include "api/state.hpp"
 #include "backend/vendor_library.hpp"
 #include "dynreduce/dynreduce.hpp"
 #include "python/native/repeats.hpp"
@@ -94,6 +95,14 @@ void bind_engine(nb::module_& module) {
           "__init__",
           [](Engine* self, std::string_view backend, int device) {
             new (self) Engine({.backend = backend_named(backend), .device = device});
+          },
+          Unlocked())
+      .def(
+          "synchronize",
+          [](const Engine& self, std::uintptr_t stream) {
+            // NOLINTNEXTLINE(performance-no-int-to-ptr): Python holds streams as numbers.
+            detail::Access::state_of(self).device->services().synchronize(
+                reinterpret_cast<Stream>(stream));
           },
           Unlocked());
 
