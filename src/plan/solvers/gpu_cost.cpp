@@ -8,21 +8,23 @@ namespace {
 
 // Fitted to the times of `dynreduce-bench --tune` on an H100, so that the choice with the lowest
 // estimate is close to the fastest. They rank choices, and do not predict times well.
-constexpr double launch_us = 0.57;
-constexpr double late_launch_us = 0.36;
-constexpr double cluster_us = 0.15;
-constexpr double block_start_us = 0.034;
-constexpr double trip_us = 0.42;
-constexpr double early_trip_us = 0.21;
-constexpr double instruction_us = 0.0011;
-constexpr double closing_step_us = 0.037;
-constexpr double closing_instruction_us = 0.0005;
-constexpr double processor_instructions_per_us = 311e3;
-constexpr double merge_launch_us = 0.95;
-constexpr double merge_level_us = 0.04;
-constexpr double merge_instruction_us = 0.003;
-constexpr double merge_bytes_factor = 1.5;
+constexpr double launch_us = 0.35;
+constexpr double late_launch_us = 0.51;
+constexpr double cluster_us = 0.27;
+constexpr double merge_launch_us = 1.27;
+constexpr double block_start_us = 0.0175;
+constexpr double trip_us = 0.41;
+constexpr double early_trip_us = 0.23;
+constexpr double instruction_us = 0.0013;
+constexpr double closing_step_us = 0.041;
+constexpr double closing_instruction_us = 0.00025;
+constexpr double processor_instructions_per_us = 280e3;
 constexpr double scattered_write_bytes = 45;
+constexpr double ample_bytes_in_flight = 65536;
+
+double transfer_us(double bytes, const DeviceInfo& device) {
+  return bytes / (device.gigabytes_per_second * 1e3);
+}
 
 double resident_blocks(const Work& work, const DeviceInfo& device) {
   constexpr int most = 32;
@@ -37,11 +39,18 @@ double resident_blocks(const Work& work, const DeviceInfo& device) {
   return std::clamp(std::min(by_threads, by_memory), 1, most);
 }
 
-double memory_us(const Work& work, const DeviceInfo& device) {
-  const double waste =
-      3.5 / work.segment_bytes + (work.misaligned ? 2.7 : 0.5) / work.stretch_bytes;
-  return (work.bytes * (1 + waste) + work.scattered_writes * scattered_write_bytes) /
-         (device.gigabytes_per_second * 1e3);
+double memory_us(const Work& work, const DeviceInfo& device, double blocks_at_once) {
+  const double small_pieces =
+      3.1 / work.segment_bytes + (work.misaligned ? 4.7 : 0.5) / work.stretch_bytes;
+  // Blocks that live for one trip read the input in address order. Long-lived ones drift apart, and
+  // the more they have in flight, the more they get in each other's way.
+  const double in_flight = blocks_at_once * work.bytes / (real(work.blocks) * work.trips);
+  const double excess =
+      in_flight > ample_bytes_in_flight ? std::log2(in_flight / ample_bytes_in_flight) : 0;
+  const double disorder = (1 - 1 / work.trips) * (0.054 + 0.034 * excess);
+  return transfer_us(
+      work.bytes * (1 + small_pieces + disorder) + work.scattered_writes * scattered_write_bytes,
+      device);
 }
 
 }  // namespace
@@ -51,7 +60,7 @@ double estimate_us(const Work& work, const DeviceInfo& device) {
   const double average = real(work.blocks) / device.processors;
   // Clusters must share a group of processors, and so spread less evenly.
   const double each =
-      real(ceil_div(work.blocks, device.processors)) * (1 + 0.093 * log2_up(work.cluster));
+      real(ceil_div(work.blocks, device.processors)) * (1 + 0.07 * log2_up(work.cluster));
   const double waves = std::max(1.0, each / resident);
 
   // Blocks that find no room beside those of a like call before them start late, and then crowd
@@ -59,7 +68,7 @@ double estimate_us(const Work& work, const DeviceInfo& device) {
   const bool after_its_like = device.early_start && work.only_launch;
   const double late = after_its_like ? std::clamp(2 - resident / each, 0.0, 1.0) : 0;
   const bool crowded = after_its_like && 2 * average > resident;
-  const double busiest = each + (crowded ? 1.8 * std::max(0.0, resident - each) : 0);
+  const double busiest = each + (crowded ? 1.6 * std::max(0.0, resident - each) : 0);
 
   const double issue_us = busiest * real(work.threads) *
                           (work.instructions + work.closing_instructions) /
@@ -71,25 +80,26 @@ double estimate_us(const Work& work, const DeviceInfo& device) {
 
   // These four limits overlap, though not fully.
   const auto square = [](double x) { return x * x; };
-  const double steady_us = std::sqrt(square(memory_us(work, device)) + square(issue_us) +
-                                     square(waves * block_us) + square(each * block_start_us));
+  const double steady_us =
+      std::sqrt(square(memory_us(work, device, std::min(each, resident))) + square(issue_us) +
+                square(waves * block_us) + square(each * block_start_us));
 
   const double starting_us = launch_us + late * late_launch_us +
                              (work.cluster > 1 ? cluster_us : 0) +
                              std::min(work.trips, 3.0) * early_trip_us;
   const double draining_us =
-      closing_us + 0.04 * steady_us / waves + (waves > 1 ? 0.36 * block_us : 0);
-  return starting_us + steady_us + 0.29 * issue_us + draining_us;
+      closing_us + 0.034 * steady_us / waves + (waves > 1 ? 0.36 * block_us : 0);
+  return starting_us + steady_us + 0.25 * issue_us + draining_us;
 }
 
 double estimate_merge_us(const Job& job, i64 states_per_output) {
-  const double bytes =
-      real(job.reduction.outputs * (states_per_output * job.state_bytes + job.output_bytes)) +
-      job.scattered_writes * scattered_write_bytes;
-  return merge_launch_us +
-         log2_up(states_per_output) *
-             (merge_level_us + job.effort.per_merge * merge_instruction_us) +
-         merge_bytes_factor * bytes / (job.device.gigabytes_per_second * 1e3);
+  const double states = real(job.reduction.outputs * states_per_output);
+  const double bytes = states * real(job.state_bytes) +
+                       real(job.reduction.outputs * job.output_bytes) +
+                       job.scattered_writes * scattered_write_bytes;
+  // With many splits, either the writes or the reads of the states are scattered.
+  const double scattered = states_per_output > 4 * gather_batch ? states * sector_bytes : 0;
+  return merge_launch_us + transfer_us(1.2 * bytes + scattered, job.device);
 }
 
 }  // namespace dynreduce::gpu
