@@ -69,6 +69,10 @@ std::map<const Family*, std::size_t> geometry_bytes(const DeviceInfo& device) {
 void expect_wide_amd_loads(const Signature& signature, const Binary& binary) {
   const Variant& variant = signature.variant;
   if (variant.vector * size_of(signature.computation.input) != 16) return;
+  // The product of the non-zero booleans is 1, and the compiler rightly loads nothing to find that.
+  if (signature.computation.input == Type::boolean &&
+      signature.computation.operations.front().op == Op::prod_nonzero)
+    return;
   const auto is_wide_load = [](const std::string& instruction) {
     return instruction.find("global_load_dwordx4") != std::string::npos ||
            instruction.find("global_load_b128") != std::string::npos;
