@@ -9,7 +9,7 @@ source "$(dirname "$0")/common.sh"
 offer_help "$@"
 
 # A package, and after a colon a program that makes it needless.
-packages=(g++:c++ cmake:cmake ninja-build:ninja libfmt-dev libsqlite3-dev libxxhash-dev
+packages=(g++:c++ cmake:cmake ninja-build:ninja libfmt-dev libsqlite3-dev
   libcli11-dev nlohmann-json3-dev)
 requirements=()
 for purpose in "$@"; do

@@ -112,6 +112,9 @@ struct StagedGeometry {
   Walk<tuned_axes> outputs;
   Walk<tuned_axes> run_walk;
   OutputMap<tuned_axes> map;
+  /// For ragged variants, which stage the span at each step of the outer reduced axes, in layers.
+  u64 layered_slots;
+  Walk<tuned_axes + 1> layers;
 };
 
 struct TileGeometry {

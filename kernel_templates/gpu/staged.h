@@ -1,5 +1,6 @@
 // Each output's elements lie close together. A block copies a span that holds many outputs' worth
 // flat into shared memory, and reduces them there, where no access pattern wastes bandwidth.
+// The ragged variants copy a few such spans, which lie far apart and need not be aligned alike.
 #pragma once
 
 #include "kernel_templates/gpu/combine.h"
@@ -28,9 +29,11 @@ struct StagedKernel {
   DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry) {
     const Source input(bound.buffers, geometry.input);
     const auto span = span_of_block<Index>(geometry.spans);
-    const u32 lead = input.phase_of(span.offset) % vector;
+    const u32 lead = Config::ragged ? 0 : input.phase_of(span.offset) % vector;
+    const u32 slots = Config::ragged ? static_cast<u32>(geometry.layered_slots)
+                                     : (lead + span.width + vector - 1) / vector;
     platform::await_earlier_work();
-    stage(input, span.offset - lead, lead + span.width);
+    stage(geometry, input, span.offset - lead, slots);
     platform::barrier();
 
     const u32 lane_shift = abreast == 1 ? static_cast<u32>(geometry.lane_shift) : 0;
@@ -62,18 +65,26 @@ struct StagedKernel {
     State states[abreast];
   };
 
-  DR_FUNCTION static void stage(const Source& input, Index offset, u32 elements) {
+  DR_FUNCTION static void stage(const Geometry& geometry, const Source& input, Index offset,
+                                u32 count) {
     auto* const staged = reinterpret_cast<typename Source::Loaded*>(platform::shared_memory());
     const u32 threads = platform::block_threads();
-    DR_ROLLED for (u32 first = platform::thread_index(); first * vector < elements;
+    DR_ROLLED for (u32 first = platform::thread_index(); first < count;
                    first += staging_loads * threads) {
+      Place<Index> places[staging_loads];
+      if constexpr (Config::ragged) locate<Index>(geometry.layers, first, threads, places);
       Round<Index, staging_loads> round;
       DR_UNROLL for (u32 i = 0; i < staging_loads; ++i) {
-        round.offsets[i] = offset + (first + i * threads) * vector;
-        round.wanted[i] = (first + i * threads) * vector < elements;
+        round.offsets[i] =
+            offset + (Config::ragged ? places[i].offset : (first + i * threads) * vector);
+        round.wanted[i] = first + i * threads < count;
       }
       typename Source::Loaded slots[staging_loads];
-      input.load_aligned(round, slots);
+      if constexpr (Config::ragged) {
+        input.load(round, slots);
+      } else {
+        input.load_aligned(round, slots);
+      }
       DR_UNROLL for (u32 i = 0; i < staging_loads; ++i) {
         if (round.wanted[i]) staged[first + i * threads] = slots[i];
       }

@@ -11,6 +11,7 @@
 #include "backend/gpu/targets.hpp"
 #include "backend/hip/hip_backend.hpp"
 #include "backend/hip/platform.hpp"
+#include "cache/settings.hpp"
 #include "core/errors.hpp"
 #include "core/warn.hpp"
 
@@ -40,8 +41,7 @@ bool gpu_is_present(const GpuVendor& vendor) {
 
 /// Throws unless kernels for the device can come from a compiler or from a shipped database.
 void require_source_of_kernels(const DeviceInfo& device) {
-  const char* shipped = std::getenv("DYNREDUCE_SYSTEM_CACHE");
-  if (shipped != nullptr && *shipped != '\0') return;
+  if (!cache::system_database_path().empty()) return;
   static_cast<void>(make_compiler(device.backend, device.target)->version());
 }
 

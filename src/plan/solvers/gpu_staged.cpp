@@ -1,5 +1,5 @@
 // Wins where each output's elements lie within a few kilobytes, and in pieces too small for slots:
-// short rows, and short columns over a few kept elements.
+// short rows, short columns over a few kept elements, and a few far-apart layers of either.
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -16,9 +16,33 @@ constexpr Family staged_family{"staged", "gpu/staged.h", "gpu::StagedKernel"};
 // A choice's depth is the slots that a block may stage, and its width the lanes of an output.
 constexpr i64 most_staged_slots = 8 * max_threads;
 
+constexpr i64 most_layers = 16;
+
+/// The steps along the reduced axes that no span can hold.
+i64 layers_of(const Job& job) {
+  return job.reduction.count /
+         widest_cut(job.layout, (most_staged_slots - 1) * job.vector()).item_reduced;
+}
+
+/// Unless it is copied in layers, a span can start anywhere within its first slot.
+i64 layer_slots(const Job& job, const Cut& cut, i64 layers) {
+  return ceil_div(cut.width() + (layers > 1 ? 0 : job.vector() - 1), job.vector());
+}
+
+/// The reduced axes, with their strides in shared memory.
+std::vector<Axis> staged_axes(const Job& job, const Cut& cut, i64 layers) {
+  std::vector<Axis> axes = axes_within(job.layout, cut, true);
+  i64 stride = layer_slots(job, cut, layers) * job.vector();
+  for (const Axis& axis : axes_of_kind(axes_beyond(job.layout, cut), true)) {
+    axes.push_back({axis.length, stride, true, axis.position_stride});
+    stride *= axis.length;
+  }
+  return axes;
+}
+
 /// The reduced axes: the one that lanes and reads lie along, and the rest.
 struct StagedRuns {
-  explicit StagedRuns(const Job& job) : rest(axes_of_kind(job.layout.axes, true)) {
+  explicit StagedRuns(std::vector<Axis> reduced) : rest(std::move(reduced)) {
     if (rest.axes.empty()) return;
     // Where positions matter they set the order. Otherwise the longest axis fills batches best.
     const auto chosen = rest.axes[0].position_stride != 0
@@ -48,25 +72,21 @@ struct Batches {
 
 i64 outputs_abreast(const Variant& variant) { return variant.loads == 4 ? short_outputs : 1; }
 
-Variant staged_variant(const Computation& computation, int reads, bool wide) {
+Variant staged_variant(const Computation& computation, int reads, bool layered, bool wide) {
   const Variant variant{&staged_family, reads,
-                        static_cast<int>(slot_bytes / size_of(computation.input)), false, wide};
-  return with_register_limit(variant, computation, 5 * staging_loads, outputs_abreast(variant));
+                        static_cast<int>(slot_bytes / size_of(computation.input)), layered, wide};
+  return with_register_limit(variant, computation, (layered ? 8 : 5) * staging_loads,
+                             outputs_abreast(variant));
 }
 
-Cut staged_cut(const Job& job, const Choice& choice) {
-  // One slot is spare, since the span can start anywhere within the first.
-  Cut cut = widest_cut(job.layout, (choice.depth - 1) * job.vector());
+Cut staged_cut(const Job& job, const Choice& choice, i64 layers) {
+  Cut cut = widest_cut(job.layout, (choice.depth / layers - 1) * job.vector());
   const i64 teams = choice.threads / choice.width * outputs_abreast(choice.variant);
   if (cut.outputs() > teams && !cut.axis.reduced) {
     cut.count = std::max<i64>(1, round_down(cut.outputs(), teams) / cut.item_outputs);
   }
   if (!cut.axis.reduced) cut.count = ceil_div(cut.axis.length, cut.spans_per_line());
   return cut;
-}
-
-i64 staged_bytes(const Job& job, const Cut& cut) {
-  return ceil_div(cut.width() + job.vector() - 1, job.vector()) * slot_bytes;
 }
 
 /// How many turns shared memory needs to serve one read by 32 neighbouring threads.
@@ -97,7 +117,8 @@ i64 bank_turns(const Job& job, i64 lanes, i64 lane_stride) {
 
 Work staged_work(const Job& job, const StagedRuns& runs, const Cut& cut, const Choice& choice,
                  i64 turns) {
-  const i64 slots = staged_bytes(job, cut) / slot_bytes;
+  const i64 layers = job.reduction.count / cut.item_reduced;
+  const i64 slots = layers * layer_slots(job, cut, layers);
   const i64 abreast = outputs_abreast(choice.variant);
   const Batches batches(runs, choice.width, choice.variant.loads);
   const i64 wanted_threads = round_up(cut.outputs() * choice.width, job.device.wave_width);
@@ -124,12 +145,12 @@ Work staged_work(const Job& job, const StagedRuns& runs, const Cut& cut, const C
           .shared_bytes = slots * slot_bytes,
           .registers = choice.variant.registers,
           .bytes = real(job.reduction.outputs) *
-                   (span_bytes / real(cut.outputs()) + real(job.output_bytes)),
+                   (real(layers) * span_bytes / real(cut.outputs()) + real(job.output_bytes)),
           .stretch_bytes = span_bytes,
           .misaligned = cut.count * cut.axis.stride * job.element_bytes % 32 != 0,
           .scattered_writes = job.scattered_writes,
           .trips = trips,
-          .instructions = 60 + trips * 50,
+          .instructions = 60 + trips * (layers > 1 ? 150 : 50),
           .closing_steps =
               1 + real(passes) * (2 * real(runs.count * (batches.whole + batches.partial)) +
                                   team.closing_steps),
@@ -143,12 +164,14 @@ class StagedSolver final : public GpuSolver {
  private:
   std::string_view propose(const Job& job, std::vector<Choice>& choices) const override {
     const i64 count = job.reduction.count;
-    if (count == 0 ||
-        widest_cut(job.layout, (most_staged_slots - 1) * job.vector()).item_reduced != count) {
-      return "the elements of one output do not fit in a span of shared memory";
+    const Cut widest_span = widest_cut(job.layout, (most_staged_slots - 1) * job.vector());
+    const i64 layers = layers_of(job);
+    if (count == 0 || widest_span.axis.reduced || layers > most_layers) {
+      return "the elements of one output do not fit in shared memory";
     }
-    if (!outputs_fit_tuned_kernels(job.layout)) return too_many_axes;
-    const StagedRuns runs(job);
+    const StagedRuns runs(staged_axes(job, widest_span, layers));
+    if (!outputs_fit_tuned_kernels(job.layout) || runs.rest.axes.size() > tuned_axes)
+      return too_many_axes;
     const i64 widest =
         std::min<i64>(job.device.wave_width, power_of_two_below(runs.run.length / 4));
     // Too few lanes leave most of a block idle, and too many only add merges.
@@ -161,22 +184,23 @@ class StagedSolver final : public GpuSolver {
         const Batches batches(runs, lanes, reads);
         if ((reads == 4 && lanes > 1) || runs.count * (batches.whole + batches.partial) > max_chain)
           continue;
-        const Variant variant = staged_variant(job.reduction.computation, reads, job.wide);
-        weigh(job, runs, {.variant = variant, .width = lanes}, turns, choices);
+        const Variant variant =
+            staged_variant(job.reduction.computation, reads, layers > 1, job.wide);
+        weigh(job, runs, layers, {.variant = variant, .width = lanes}, turns, choices);
       }
     }
     return {};
   }
 
-  static void weigh(const Job& job, const StagedRuns& runs, Choice choice, i64 turns,
+  static void weigh(const Job& job, const StagedRuns& runs, i64 layers, Choice choice, i64 turns,
                     std::vector<Choice>& choices) {
     for (const i64 threads : {64, 128, 256}) {
       for (i64 slots = 2 * threads; slots <= 8 * threads; slots *= 2) {
         choice.threads = threads;
         choice.depth = slots;
-        const Cut cut = staged_cut(job, choice);
-        if (cut.item_reduced != job.reduction.count || !walks_fit(job.layout, cut, 0) ||
-            cut.blocks(job) > job.device.max_blocks) {
+        const Cut cut = staged_cut(job, choice, layers);
+        if (cut.axis.reduced || cut.item_reduced * layers != job.reduction.count ||
+            !walks_fit(job.layout, cut, 0) || cut.blocks(job) > job.device.max_blocks) {
           continue;
         }
         choice.estimated_us = estimate_us(staged_work(job, runs, cut, choice, turns), job.device);
@@ -186,8 +210,12 @@ class StagedSolver final : public GpuSolver {
   }
 
   [[nodiscard]] Schedule build(const Job& job, const Choice& choice) const override {
-    const Cut cut = staged_cut(job, choice);
-    const StagedRuns runs(job);
+    const i64 layers = layers_of(job);
+    const Cut cut = staged_cut(job, choice, layers);
+    const StagedRuns runs(staged_axes(job, cut, layers));
+    const i64 slots = layer_slots(job, cut, layers);
+    std::vector<Axis> copied = axes_of_kind(axes_beyond(job.layout, cut), true);
+    copied.insert(copied.begin(), {slots, job.vector(), true, 0});
     const StagedGeometry geometry{
         .input = job.input_range(false, runs.rest),
         .spans = spans_of(job, cut),
@@ -198,13 +226,21 @@ class StagedSolver final : public GpuSolver {
         .runs = field(runs.count),
         .outputs = walk_over<tuned_axes>(axes_within(job.layout, cut, false), job.wide),
         .run_walk = walk_over<tuned_axes>(runs.rest.axes, job.wide),
-        .map = output_map<tuned_axes>(job.reduction, job.layout, job.wide)};
-    return single_launch(job, choice, cut.blocks(job), staged_bytes(job, cut), words_of(geometry));
+        .map = output_map<tuned_axes>(job.reduction, job.layout, job.wide),
+        .layered_slots = field(layers * slots),
+        .layers = walk_over<tuned_axes + 1>(copied, job.wide)};
+    return single_launch(job, choice, cut.blocks(job), layers * slots * slot_bytes,
+                         words_of(geometry));
   }
 
   [[nodiscard]] std::vector<Variant> variants_of_width(const Computation& computation,
                                                        bool wide) const override {
-    return {staged_variant(computation, 4, wide), staged_variant(computation, 8, wide)};
+    std::vector<Variant> variants;
+    for (const int reads : {4, 8}) {
+      for (const bool layered : {false, true})
+        variants.push_back(staged_variant(computation, reads, layered, wide));
+    }
+    return variants;
   }
 };
 
