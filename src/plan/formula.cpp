@@ -151,7 +151,8 @@ Formula built_in_formula(const OperationSpec& spec, const Operand& operand, bool
 /// A guess, since only the compiler knows what the text does.
 Effort effort_of_text(std::string_view text) {
   Effort effort{0, 0, 0, 0};
-  for (const char* costly : {"exp", "log", "pow", "sin", "cos", "tanh", "erf", "sqrt"}) {
+  for (const char* costly : {"exp(", "exp2(", "expm1(", "log(", "log2(", "log10(", "log1p(", "pow(",
+                             "sin(", "cos(", "tanh(", "erf(", "sqrt("}) {
     if (text.find(costly) == std::string_view::npos) continue;
     effort.per_element += 16;
     effort.per_tile = 16;
@@ -168,10 +169,11 @@ Formula formula_of(const OperationSpec& spec, const Computation& computation, bo
   if (spec.user->is_definition) {
     const i64 bytes = spec.user->state_bytes;
     const auto cost = static_cast<double>(bytes) / 4;
+    const i64 numbers = ceil_div(bytes, bytes_of(spec.user->argument));
     return {"operation.h",
             "",
             {bytes, std::min<i64>(bytes, 8)},
-            {cost + own.per_element, cost - 1 + own.per_tile, cost, cost}};
+            {static_cast<double>(numbers) + own.per_element, cost - 1 + own.per_tile, cost, cost}};
   }
   Formula formula = built_in_formula(spec, operand, wide);
   formula.effort.per_element += 2 + own.per_element;
