@@ -32,7 +32,8 @@ constexpr const char* entry_columns =
     "signature, target, source_hash, compiler, created, checksum, binary";
 
 Entry entry_in(const Statement& row) {
-  return {.key = {row.text(0), row.text(1), row.text(2), row.text(3)},
+  Key key{row.text(0), row.text(1), row.text(2), row.text(3)};
+  return {.key = std::move(key),
           .created = row.integer(4),
           .checksum = row.text(5),
           .binary = row.bytes(6)};

@@ -41,13 +41,15 @@ Case case_of(const Row& row) {
   for (const char* column : {"suite", "name", "lengths", "axes", "op", "dtype"}) {
     if (row[column].empty()) refuse("the column {} is missing or empty", column);
   }
+  // Built apart: g++ 12 destroys a member in nested braces twice if a later one throws.
+  Problem problem{.type = type_named(row["dtype"]),
+                  .lengths = whole_numbers<i64>(row, "lengths"),
+                  .strides = whole_numbers<i64>(row, "strides"),
+                  .axes = whole_numbers<int>(row, "axes"),
+                  .operations = operations_named(row["op"])};
   Case parsed{.suite = std::string(row["suite"]),
               .name = std::string(row["name"]),
-              .problem = {.type = type_named(row["dtype"]),
-                          .lengths = whole_numbers<i64>(row, "lengths"),
-                          .strides = whole_numbers<i64>(row, "strides"),
-                          .axes = whole_numbers<int>(row, "axes"),
-                          .operations = operations_named(row["op"])},
+              .problem = std::move(problem),
               .offset = row["offset"].empty() ? 0 : whole_number<i64>(row["offset"], "offset")};
   const Footprint input = checked(parsed.problem).input;
   if (input.empty) refuse("the input is empty, so there is nothing to measure");

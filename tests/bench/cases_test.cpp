@@ -65,6 +65,7 @@ TEST(BenchCases, BadCasesAreRefusedByName) {
       {R"(s,n,"4,5",,,1,sum,f32)", "accepted"},
       {R"(s,n,4,5,,,1,sum,f32)", "line 2 of file.csv has 9 fields"},
       {R"(s,n,"4,x",,,1,sum,f32)", "case 1 ('n') of file.csv: the column lengths holds 'x'"},
+      {R"(s,n,"4,5","5,1",3.0,1,sum,f32)", "the column offset holds '3.0'"},
       {R"(s,n,"4,5",,,,sum,f32)", "the column axes is missing"},
       {R"(s,n,"4,0",,,1,sum,f32)", "the input is empty"},
       {R"(s,n,"4,5","-5,1",14,1,sum,f32)", "the offset is 14; this view needs one from 15"},
