@@ -1,5 +1,7 @@
 #include "host/bench/csv.hpp"
 
+#include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <system_error>
 
@@ -7,6 +9,12 @@
 
 namespace dynreduce::bench {
 namespace {
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r";
+  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+  return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
 
 std::vector<std::string> csv_fields(std::string_view line) {
   std::vector<std::string> fields(1);
@@ -24,6 +32,14 @@ std::vector<std::string> csv_fields(std::string_view line) {
     previous = letter;
   }
   return fields;
+}
+
+std::string column_named(std::string_view field) {
+  std::string name(trimmed(field));
+  for (char& letter : name) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return name;
 }
 
 std::string csv_escaped(const std::string& text) {
@@ -51,22 +67,27 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   if (text.empty()) return parts;
   for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
     end = text.find(separator);
-    parts.push_back(text.substr(0, end));
+    parts.push_back(trimmed(text.substr(0, end)));
   }
   return parts;
 }
 
 std::vector<Row> parse_csv(std::string_view text, std::string_view origin) {
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   std::vector<std::string> header;
   std::vector<Row> rows;
   int number = 0;
-  for (std::string_view line : split(text, '\n')) {
+  for (const std::string_view line : split(text, '\n')) {
     ++number;
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    if (line.empty()) continue;
-    std::vector<std::string> fields = csv_fields(line);
+    if (line.find_first_not_of(", ") == std::string_view::npos) continue;
+    const std::vector<std::string> fields = csv_fields(line);
     if (header.empty()) {
-      header = std::move(fields);
+      if (fields.size() < 2) {
+        refuse("line {} of {} has no comma; the first line must name the columns, between commas",
+               number, origin);
+      }
+      for (const std::string& field : fields) header.push_back(column_named(field));
       continue;
     }
     if (fields.size() != header.size()) {
@@ -74,7 +95,7 @@ std::vector<Row> parse_csv(std::string_view text, std::string_view origin) {
              number, origin, fields.size(), header.size());
     }
     Row& row = rows.emplace_back();
-    for (std::size_t i = 0; i < fields.size(); ++i) row.add(header[i], fields[i]);
+    for (std::size_t i = 0; i < fields.size(); ++i) row.add(header[i], trimmed(fields[i]));
   }
   return rows;
 }

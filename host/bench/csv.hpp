@@ -33,7 +33,8 @@ class Row {
   std::vector<std::pair<std::string, std::string>> cells_;
 };
 
-/// The lines after the header. `origin` names the text in errors.
+/// The lines after the header, whose names are taken in lower case. `origin` names the text in
+/// errors.
 std::vector<Row> parse_csv(std::string_view text, std::string_view origin);
 
 /// Takes the header from the first row, and flushes each row, so a run that is cut short keeps
@@ -64,7 +65,7 @@ std::string joined(const Range& values, std::string_view separator = ",") {
   return text;
 }
 
-/// Empty text has no parts.
+/// The parts, without blanks around them. Empty text has none.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 }  // namespace dynreduce::bench

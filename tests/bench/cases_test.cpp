@@ -76,6 +76,29 @@ TEST(BenchCases, BadCasesAreRefusedByName) {
   }
 }
 
+TEST(BenchCases, AFileMayBeTypedLooselyOrComeFromASpreadsheet) {
+  const std::vector<Case> cases = parse_cases(
+      "\xef\xbb\xbfSuite, Name, Lengths, Strides, Axes, Op, Dtype\r\n"
+      " \r\n"
+      "mine, left half, \"4, 5\", \"10, 1\", 1, \"min, max\", f16\r\n"
+      ",,,,,,\r\n",
+      "file.csv");
+  ASSERT_EQ(cases.size(), 1U);
+  std::string cells;
+  const Row row = row_of(cases[0]);
+  for (const auto& [column, text] : row.cells()) cells += text + '|';
+  EXPECT_EQ(cells, "mine|left half|4,5|10,1|0|1|min,max|f16|");
+}
+
+TEST(BenchCases, AnotherSeparatorIsRefusedByName) {
+  try {
+    parse_cases("suite;name;lengths;axes;op;dtype\ns;n;4,5;1;sum;f32\n", "file.csv");
+    ADD_FAILURE() << "accepted";
+  } catch (const Error& error) {
+    EXPECT_TRUE(std::string_view(error.what()).starts_with("line 1 of file.csv has no comma"));
+  }
+}
+
 TEST(BenchCases, CopiesExceedFourTimesTheL2Cache) {
   const DeviceInfo gpu{.backend = Backend::cuda, .target = "", .name = "", .l2_bytes = 50 << 20};
   const auto copies_and_calls = [&](i64 elements) {
