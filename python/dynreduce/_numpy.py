@@ -20,7 +20,7 @@ DLPACK_VERSION = (1, 1)
 
 def exportable(array: Any) -> tuple[Any, str | None]:
     """DLPack gets the types of ml_dtypes from NumPy and CuPy only as integers with a label."""
-    if array.dtype.isbuiltin == 2:
+    if array.dtype.isbuiltin == 2 and array.dtype.isnative:
         dtype = SHORT_NAMES.get(array.dtype.name)
         if dtype in FROM_ML_DTYPES:
             return array.view(f"u{array.itemsize}"), dtype

@@ -137,9 +137,13 @@ def empty(*shape, dtype=np.float32):
     return np.empty(shape, dtype)
 
 
+SWAPPED_BFLOAT16 = np.dtype(ml_dtypes.bfloat16).newbyteorder()
+
 BAD_ARGUMENTS = [
     (TypeError, "x is a list; it must be an array", {"x": [1, 2]}),
     (TypeError, "native byte order", {"x": X.astype(">f4")}),
+    (TypeError, "native byte order", {"x": empty(6, 40, dtype=SWAPPED_BFLOAT16)}),
+    (TypeError, "native byte order", {"out": empty(6, dtype=SWAPPED_BFLOAT16)}),
     (TypeError, "float8_e4m3fnuz", {"x": X.astype(ml_dtypes.float8_e4m3fnuz)}),
     (TypeError, "object", {"x": X.astype(object)}),
     (TypeError, "mask would be ignored", {"x": np.ma.masked_less(X, 0)}),
