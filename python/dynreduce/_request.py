@@ -185,6 +185,7 @@ def _number(name: str, given: Any) -> float:
         hasattr(given, "__len__") or not hasattr(given, "__float__")
     ):
         raise TypeError(f"{name} is {given!r}; it must be a number")
-    if abs(given) > 1e308:
-        raise ValueError(f"{name} is {given!r}; it must be finite")
-    return float(given)
+    try:
+        return float(given)
+    except OverflowError:
+        raise ValueError(f"{name} is {given!r}; it must be finite") from None

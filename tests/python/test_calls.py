@@ -70,6 +70,11 @@ def test_f64_results_are_accumulated_in_f64(dtype):
     assert_array_equal(dynreduce.sum(x, 1, dtype=dtype), np.full(6, 2.0**30 + 1), strict=True)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_narrow_numpy_scalar_may_be_the_correction():
+    assert dynreduce.var(np.array([1, 3], np.float32), correction=np.float16(1)) == 2
+
+
 def test_out_may_be_strided_and_chooses_the_types(mutable_library):
     library = mutable_library
     values, where = library.put(np.zeros((6, 3))), library.put(np.zeros((6, 1), np.int32))
