@@ -6,11 +6,13 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
 from torch.autograd import forward_ad
 
 from . import _native
 from ._library import REMEMBERED_PLANS, Call, Library
+from ._numpy import NUMPY
 from ._operation import packed, parameter_values, unpacked
 from ._problem import packed_strides, result_types
 from ._request import Arguments, Request, key_of, request_of, request_of_key
@@ -93,6 +95,9 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any) -> Any:
         or forward_ad._current_level >= 0
         or x.is_neg()
     ):
+        # torch.compile shows NumPy's arrays with the attributes of tensors.
+        if isinstance(x, np.ndarray):
+            return torch.compiler.disable(NUMPY.reduce)(x, arguments, out)
         return _through_operator(x, arguments, out)
     if x.requires_grad and torch.is_grad_enabled():
         _refuse_gradient(x, request_of_key(key_of(arguments)))

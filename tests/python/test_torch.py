@@ -132,6 +132,12 @@ def test_compile_refuses_a_needed_gradient_too():
         compiled(torch.ones(6, 40, requires_grad=True))
 
 
+def test_a_compiled_function_may_reduce_a_numpy_array():
+    compiled = torch.compile(lambda x: dynreduce.sum(x * 2, 1) + 1, backend="eager")
+    for x in (counting(6, 40), -counting(6, 40)):
+        np.testing.assert_array_equal(compiled(x), 2 * x.sum(1) + 1, strict=True)
+
+
 def test_the_first_call_may_be_a_compiled_one():
     program = """
 import dynreduce, torch
