@@ -164,6 +164,9 @@ def _tensors_of(request: Request, out: Any) -> list[Any]:
 def _through_operator(x: Any, arguments: Arguments, out: Any) -> Any:
     request, values = request_of(arguments), parameter_values(arguments[0])
     _refuse_gradient(x, request)
+    # Autograd would ask the operator for a gradient even where none can flow.
+    if x.requires_grad and all(name in _WITHOUT_GRADIENT for name in request.operations):
+        x = x.detach()
     if out is None:
         return request.nested(_call_operator(x, request, values, request.types))
     tensors = _tensors_of(request, out)

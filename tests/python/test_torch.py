@@ -40,6 +40,17 @@ def test_a_needed_gradient_is_refused(x):
         torch.func.jvp(dynreduce.sum, (x,), (x,))
 
 
+def test_operations_without_a_gradient_do_not_hinder_that_of_others(x):
+    def loss(x):
+        return (x.sum(1) * dynreduce.count_nonzero(x, 1, dtype=torch.float32)).sum()
+
+    expected = x.count_nonzero(1)[:, None].float().expand_as(x)
+    assert torch.equal(torch.func.grad(loss)(x), expected)
+    weight = torch.nn.Parameter(x)
+    torch.compile(loss, fullgraph=True, backend="aot_eager")(weight).backward()
+    assert torch.equal(weight.grad, expected)
+
+
 def test_autograd_notices_that_out_was_overwritten(x):
     saved = x.new_ones(18)[::3]
     for _ in range(2):
