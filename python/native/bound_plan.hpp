@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dynreduce/engine.hpp"
+#include "python/native/unlocked.hpp"
 
 namespace dynreduce::python {
 
@@ -43,7 +44,7 @@ class BoundPlan {
       outputs[i].parameters = operations_[i].parameters;
     }
     // A GPU's launch may block too, when its queue is full.
-    const nanobind::gil_scoped_release unlocked;
+    const Unlocked unlocked;
     plan_.run(input, {outputs.data(), operations_.size()}, workspace, stream);
   }
 

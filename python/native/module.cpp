@@ -11,13 +11,14 @@
 #include "backend/vendor_library.hpp"
 #include "dynreduce/dynreduce.hpp"
 #include "python/native/repeats.hpp"
+#include "python/native/unlocked.hpp"
 
 namespace dynreduce::python {
 namespace {
 
 using OptionalName = std::optional<std::string_view>;
 using Numbers = std::vector<std::int64_t>;
-using Unlocked = nb::call_guard<nb::gil_scoped_release>;
+using WithoutGil = nb::call_guard<Unlocked>;
 
 std::optional<Type> optional_type(OptionalName name) {
   return name ? std::optional(type_named(*name)) : std::nullopt;
@@ -96,7 +97,7 @@ void bind_engine(nb::module_& module) {
           [](Engine* self, std::string_view backend, int device) {
             new (self) Engine({.backend = backend_named(backend), .device = device});
           },
-          Unlocked())
+          WithoutGil())
       .def(
           "synchronize",
           [](const Engine& self, std::uintptr_t stream) {
@@ -104,10 +105,10 @@ void bind_engine(nb::module_& module) {
             detail::Access::state_of(self).device->services().synchronize(
                 reinterpret_cast<Stream>(stream));
           },
-          Unlocked());
+          WithoutGil());
 
   nb::class_<BoundPlan>(module, "Plan")
-      .def(nb::init<const Engine&, const Problem&>(), Unlocked())
+      .def(nb::init<const Engine&, const Problem&>(), WithoutGil())
       .def_prop_ro("workspace_bytes", &BoundPlan::workspace_bytes)
       .def("with_parameters", &BoundPlan::with_parameters)
       .def(

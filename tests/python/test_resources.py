@@ -94,3 +94,22 @@ def test_other_threads_run_during_a_compile_and_a_cpu_reduction():
     compiling, reducing = map(int, output.split())
     assert compiling > 10
     assert reducing > 10
+
+
+WITH_A_BUSY_DAEMON = """
+import threading, time
+import numpy as np, dynreduce
+
+x = np.ones((64, 1 << 16), np.float32)
+def reduce_forever():
+    while True:
+        dynreduce.sum(x, 1)
+
+dynreduce.sum(x, 1)
+threading.Thread(target=reduce_forever, daemon=True).start()
+time.sleep(0.1)
+"""
+
+
+def test_python_exits_cleanly_while_a_daemon_thread_reduces():
+    assert subprocess.run([sys.executable, "-c", WITH_A_BUSY_DAEMON], timeout=60).returncode == 0
