@@ -9,6 +9,14 @@
 
 namespace dynreduce::kernels::gpu {
 
+DR_FUNCTION const u8* pinned(const u8* address) {
+#ifdef DR_HAS_PREDICATED_LOADS
+  return platform::pinned(address);
+#else
+  return address;
+#endif
+}
+
 /// Loads from an address that is a multiple of Bytes. If it is not wanted, the words stay as they
 /// are.
 template <int Bytes>
@@ -44,13 +52,9 @@ class Input {
   using Single = Slot<Element, 1>;
 
   DR_FUNCTION Input(const Buffers& buffers, const InputRange& range)
-      : lowest_(static_cast<const u8*>(buffers.input) + range.origin * element_bytes),
+      : lowest_(pinned(static_cast<const u8*>(buffers.input) + range.origin * element_bytes)),
         extent_(static_cast<Index>(range.extent)),
-        whole_slots_(static_cast<u32>(range.whole_slots) != 0 && phase_of(0) % Vector == 0) {
-#ifdef DR_HAS_PREDICATED_LOADS
-    lowest_ = platform::pinned(lowest_);
-#endif
-  }
+        whole_slots_(static_cast<u32>(range.whole_slots) != 0 && phase_of(0) % Vector == 0) {}
 
   /// The low bits of an element's address, counted in elements.
   DR_FUNCTION u32 phase_of(Index offset) const {

@@ -1,6 +1,7 @@
 // The later launch of a split reduction. A team of threads merges each output's partial states.
 #pragma once
 
+#include "kernel_templates/gpu/input.h"
 #include "kernel_templates/gpu/teams.h"
 
 namespace dynreduce::kernels::gpu {
@@ -17,20 +18,33 @@ struct MergeKernel {
     run_teams<Reducer, true>(
         bound, geometry.teams, geometry.outlet, [&](const Share<Index>& share) {
           State state = Reducer::identity();
-          platform::await_earlier_work();
-          DR_ROLLED for (Index split = share.first; split < share.end;
-                         split += loads * share.step) {
+          Index split = share.first;
+          DR_ROLLED do {
+            // A small merge is all latency, so its addresses are ready before it waits.
+            const State* const first =
+                partial_state<State>(bound.buffers, geometry.source, share.output, split);
+            const Index step = share.step * static_cast<Index>(geometry.source.split_stride);
+            const u8* addresses[loads];
+            DR_UNROLL for (u32 i = 0; i < loads; ++i)
+              addresses[i] = pinned(reinterpret_cast<const u8*>(first + i * step));
+            if (split == share.first) platform::await_earlier_work();
             State batch[loads];
-            DR_UNROLL for (u32 i = 0; i < loads; ++i) {
-              const Index own = split + i * share.step;
-              const State partial = *partial_state<State>(
-                  bound.buffers, geometry.source, share.output, smaller(own, share.end - 1));
-              batch[i] = own < share.end ? partial : Reducer::identity();
-            }
+            DR_UNROLL for (u32 i = 0; i < loads; ++i)
+              batch[i] = state_if(split + i * share.step < share.end, addresses[i]);
             state = Reducer::merge(state, merge_batch<Reducer>(batch));
-          }
+            split += loads * share.step;
+          } while (split < share.end);
           return state;
         });
+  }
+
+ private:
+  DR_FUNCTION static State state_if(bool wanted, const u8* address) {
+    constexpr int piece = alignof(State) < 8 ? 4 : 8;
+    auto words = platform::bit_cast<WordsOf<State>>(Reducer::identity());
+    DR_UNROLL for (u32 at = 0; at < sizeof(State); at += piece)
+      load_if<piece>(wanted, address + at, words.at + at / 4);
+    return platform::bit_cast<State>(words);
   }
 };
 

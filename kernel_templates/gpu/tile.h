@@ -35,7 +35,8 @@ struct TileKernel {
     DR_UNROLL for (State& state : states.at)
       state = Reducer::identity();
     add_steps(geometry, input, seat, Reducer::parameters_of(bound), states);
-    add_tails(geometry, input, seat, Reducer::parameters_of(bound), states);
+    if (__builtin_expect(static_cast<u32>(geometry.tail_width) != 0, 0))
+      add_tails(geometry, input, seat, Reducer::parameters_of(bound), states);
 
     const auto& map = geometry.outlet.map;
     if (static_cast<u32>(geometry.aligned_outputs) != 0 && Reducer::stores_packs(bound, map)) {

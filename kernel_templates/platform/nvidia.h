@@ -128,9 +128,9 @@ DR_FUNCTION u32 exchange(u32 word, u32 distance) { return __shfl_xor_sync(~0U, w
 
 #define DR_HAS_PREDICATED_LOADS
 
-/// Optional: makes the compiler keep a value rather than compute it again at each use.
+/// Optional: makes the compiler work out an address here, and not again at each use.
 DR_FUNCTION const u8* pinned(const u8* value) {
-  asm("" : "+l"(value));
+  asm volatile("" : "+l"(value));
   return value;
 }
 
