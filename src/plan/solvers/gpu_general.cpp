@@ -61,17 +61,14 @@ class GeneralSolver final : public GpuSolver {
 
  private:
   std::string_view propose(const Job& job, std::vector<Choice>& choices) const override {
-    std::vector<Split> splits;
     for (const i64 lanes : {1, 4, 32, 256}) {
       if (lanes > 1 && lanes > job.reduction.count) break;
-      Choice choice{.variant = general_variant(job.wide), .threads = max_threads, .width = lanes};
+      const Choice choice{
+          .variant = general_variant(job.wide), .threads = max_threads, .width = lanes};
       const Unsplit unsplit = unsplit_general(job, choice);
-      list_splits(job, unsplit, splits);
-      for (const Split& split : splits) {
-        choice.splits = split.splits;
-        choice.estimated_us = estimate_with_join(job, general_work(job, choice, unsplit), split, 0);
-        choices.push_back(choice);
-      }
+      weigh_splits(
+          job, unsplit, choice,
+          [&](const Choice& split) { return general_work(job, split, unsplit); }, choices);
     }
     return {};
   }

@@ -106,34 +106,28 @@ class RowsSolver final : public GpuSolver {
     }
     const i64 widest = std::min(max_threads, power_of_two_above(runs.slots_per_output));
     const i64 narrowest = job.exhaustive ? 1 : std::max<i64>(1, widest / 32);
-    std::vector<Split> splits;
     for (const int loads : {4, 8}) {
       const Variant variant = rows_variant(job.reduction.computation, loads, runs.ragged, job.wide);
       for (i64 lanes = narrowest; lanes <= widest; lanes *= 2) {
         for (const i64 threads : {128, 256}) {
           if (threads < lanes || (loads > 4 && runs.slots_per_output <= 4 * lanes)) continue;
-          weigh(job, runs, {.variant = variant, .threads = threads, .width = lanes}, splits,
-                choices);
+          weigh(job, runs, {.variant = variant, .threads = threads, .width = lanes}, choices);
         }
       }
     }
     return {};
   }
 
-  static void weigh(const Job& job, const Runs& runs, Choice choice, std::vector<Split>& splits,
-                    std::vector<Choice>& choices) {
+  static void weigh(const Job& job, const Runs& runs, Choice choice, std::vector<Choice>& choices) {
     const Unsplit unsplit = unsplit_rows(job, runs, choice);
     if (unsplit.blocks > job.device.max_blocks) return;
     // Where a team is less than a block, a larger team does the same as a split, and for nothing.
     const bool may_split = choice.width == choice.threads || (job.exhaustive && job.wide);
-    if (!may_split && unsplit.items > unsplit.most_per_split) return;
-    splits.assign(1, {});
-    if (may_split) list_splits(job, unsplit, splits);
-    for (const Split& split : splits) {
-      choice.splits = split.splits;
-      choice.cluster = split.cluster;
-      choice.estimated_us = estimate_with_join(job, rows_work(job, runs, choice, unsplit), split,
-                                               unsplit.cluster_outputs);
+    const auto work_of = [&](const Choice& split) { return rows_work(job, runs, split, unsplit); };
+    if (may_split) {
+      weigh_splits(job, unsplit, choice, work_of, choices);
+    } else if (unsplit.items <= unsplit.most_per_split) {
+      choice.estimated_us = estimate_with_join(job, work_of(choice), {1, false}, 0);
       choices.push_back(choice);
     }
   }

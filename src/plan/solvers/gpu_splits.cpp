@@ -75,17 +75,19 @@ i64 items_per_split(i64 items, i64 splits, i64 unit) {
   return round_up(ceil_div(std::max<i64>(items, 1), splits), unit);
 }
 
-void list_splits(const Job& job, const Unsplit& unsplit, std::vector<Split>& found) {
-  found.clear();
+void SplitList::add(const Split& split) {
+  if (std::ranges::find(splits(), split) == splits().end()) splits_.at(size_++) = split;
+}
+
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only added splits are read.
+SplitList::SplitList(const Job& job, const Unsplit& unsplit) {
   const i64 items = std::max<i64>(unsplit.items, 1);
   const i64 fewest = ceil_div(items, round_down(unsplit.most_per_split, unsplit.unit));
   const i64 worthwhile = items / (job.exhaustive ? unsplit.unit : unsplit.fewest_per_split);
   const i64 most = std::max(fewest, std::min(worthwhile, ample_workspace_bytes / job.state_bytes /
                                                              job.reduction.outputs));
   const i64 max_cluster = unsplit.cluster_outputs > 0 ? job.device.max_cluster : 1;
-  const auto add = [&](const Split& split) {
-    if (std::ranges::find(found, split) == found.end()) found.push_back(split);
-  };
+
   i64 last = 0;
   const auto aim_for = [&](i64 wanted) {
     wanted = std::clamp(wanted, fewest, most);

@@ -1,6 +1,9 @@
 // Sharing each output among several blocks, and joining their states again.
 #pragma once
 
+#include <array>
+#include <limits>
+#include <span>
 #include <vector>
 
 #include "plan/solvers/gpu_cost.hpp"
@@ -24,19 +27,47 @@ struct Unsplit {
 };
 
 struct Split {
-  i64 splits = 1;
-  bool cluster = false;
+  i64 splits;
+  bool cluster;
 
   bool operator==(const Split&) const = default;
 };
 
-/// The splits worth weighing. It clears `found` first.
-void list_splits(const Job& job, const Unsplit& unsplit, std::vector<Split>& found);
+/// The splits worth weighing, from fewest to most.
+class SplitList {
+ public:
+  SplitList(const Job& job, const Unsplit& unsplit);
+
+  [[nodiscard]] std::span<const Split> splits() const { return {splits_.data(), size_}; }
+
+ private:
+  void add(const Split& split);
+
+  std::array<Split, 20> splits_;
+  std::size_t size_ = 0;
+};
 
 i64 items_per_split(i64 items, i64 splits, i64 unit);
 
 /// Adds what joining costs to the first launch's work, and returns the time of all launches.
 double estimate_with_join(const Job& job, Work work, const Split& split, i64 block_outputs);
+
+/// Adds the choice with each split that is worth weighing. `work_of(choice)` is its first launch's.
+template <class WorkOf>
+void weigh_splits(const Job& job, const Unsplit& unsplit, Choice choice, const WorkOf& work_of,
+                  std::vector<Choice>& choices) {
+  const SplitList list(job, unsplit);
+  double previous_us = std::numeric_limits<double>::infinity();
+  for (const Split& split : list.splits()) {
+    choice.splits = split.splits;
+    choice.cluster = split.cluster;
+    choice.estimated_us = estimate_with_join(job, work_of(choice), split, unsplit.cluster_outputs);
+    choices.push_back(choice);
+    // For a small input, once more splits have made it slower, still more will too.
+    if (!job.exhaustive && !job.is_large() && choice.estimated_us > 1.05 * previous_us) return;
+    previous_us = choice.estimated_us;
+  }
+}
 
 /// What the first launch of a schedule needs to know of the rest.
 template <int MaxAxes>

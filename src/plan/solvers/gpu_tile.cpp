@@ -208,18 +208,19 @@ class TileSolver final : public GpuSolver {
     // Weighing every block shape with every width would take too long, so one shape picks the
     // widths.
     const Variant& usual = variants[variants[1].registers <= 80 ? 1 : 0];
-    std::vector<Split> splits;
     std::vector<std::pair<double, Tiling>> ranked;
     for (const Tiling& tiling : tilings_of(job, usual.vector)) {
       const auto first = std::ssize(choices);
-      weigh(job, tiling, usual, usual_threads(job, tiling), splits, choices);
+      weigh(job, tiling, usual, usual_threads(job, tiling), choices);
       const auto own = std::span(choices).subspan(first);
       if (!own.empty())
         ranked.emplace_back(std::ranges::min(own, {}, &Choice::estimated_us).estimated_us, tiling);
     }
     std::ranges::sort(ranked, {}, &std::pair<double, Tiling>::first);
     for (const auto& [estimate, tiling] :
-         std::span(ranked).first(std::min(ranked.size(), job.exhaustive ? ranked.size() : 2))) {
+         std::span(ranked).first(std::min(ranked.size(), job.exhaustive   ? ranked.size()
+                                                         : job.is_large() ? 1
+                                                                          : 2))) {
       for (const i64 threads : {64, 128, 256}) {
         if (threads > 64 && tiling.depth_with(threads) == tiling.depth_with(threads / 2)) continue;
         // The smallest blocks pay only where they take their steps in a few rounds.
@@ -231,7 +232,7 @@ class TileSolver final : public GpuSolver {
           const bool idle_loads =
               variant.loads > 4 && tiling.steps <= 4 * tiling.depth_with(threads);
           if (!idle_loads && !(usual_depth && variant == usual))
-            weigh(job, tiling, variant, threads, splits, choices);
+            weigh(job, tiling, variant, threads, choices);
         }
       }
     }
@@ -267,23 +268,18 @@ class TileSolver final : public GpuSolver {
   }
 
   static void weigh(const Job& job, const Tiling& tiling, const Variant& variant, i64 threads,
-                    std::vector<Split>& splits, std::vector<Choice>& choices) {
+                    std::vector<Choice>& choices) {
     const i64 depth = tiling.depth_with(threads);
     if (depth == 0) return;
-    Choice choice{.variant = variant,
-                  .threads = round_up(depth * tiling.slots, job.device.wave_width),
-                  .width = tiling.asked_slots,
-                  .depth = depth};
+    const Choice choice{.variant = variant,
+                        .threads = round_up(depth * tiling.slots, job.device.wave_width),
+                        .width = tiling.asked_slots,
+                        .depth = depth};
     const Folding folding(job, tiling, choice);
     if (folding.shared_bytes > job.device.shared_bytes_per_block) return;
-    list_splits(job, unsplit_tile(tiling, folding, choice), splits);
-    for (const Split& split : splits) {
-      choice.splits = split.splits;
-      choice.cluster = split.cluster;
-      choice.estimated_us = estimate_with_join(job, tile_work(job, tiling, folding, choice), split,
-                                               tiling.cut.outputs());
-      choices.push_back(choice);
-    }
+    weigh_splits(
+        job, unsplit_tile(tiling, folding, choice), choice,
+        [&](const Choice& split) { return tile_work(job, tiling, folding, split); }, choices);
   }
 
   [[nodiscard]] Schedule build(const Job& job, const Choice& choice) const override {
