@@ -25,8 +25,12 @@ DR_FUNCTION float to_odd_float(Value x) {
 }
 
 DR_FUNCTION u16 float_to_bfloat(float x) {
+#ifdef DR_HAS_BFLOAT
+  return platform::float_to_bfloat(x);
+#else
   const u32 bits = platform::bit_cast<u32>(x);
   return static_cast<u16>(is_nan(x) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+#endif
 }
 
 template <class Out, class Value>
@@ -68,8 +72,8 @@ DR_FUNCTION Out convert(Value x) {
 /// With OneNan, every NaN has the same bits, whichever device made it.
 template <class Out, bool OneNan, class Value>
 DR_FUNCTION Out to_output(Value x) {
-  if constexpr (OneNan && is_same<Out, F16>) {
-    if (is_nan(x)) return {0x7e00};
+  if constexpr (OneNan && (is_same<Out, F16> || is_same<Out, BF16>)) {
+    if (is_nan(x)) return {is_same<Out, F16> ? 0x7e00 : 0x7fc0};
   } else if constexpr (OneNan && (is_same<Out, float> || is_same<Out, double>)) {
     if (is_nan(x)) return quiet_nan<Out>();
   }

@@ -6,7 +6,7 @@ namespace dynreduce::kernels {
 
 template <class Real>
 DR_FUNCTION Real variance_of(Real deviations, Real count, const Summary& summary) {
-  const auto divisor = static_cast<Real>(count - summary.correction);
+  const Real divisor = count - static_cast<Real>(summary.correction);
   return (divisor > 0) & (count > 0) ? deviations / divisor : quiet_nan<Real>();
 }
 
@@ -19,7 +19,8 @@ struct Variance {
     Real mean_rest;
     /// Squared and summed.
     Real deviations;
-    /// NaN once an element was infinite or NaN, which tells that case from an overflow.
+    /// Where deviations can overflow, NaN once an element was infinite or NaN, to tell the two
+    /// apart.
     Real count;
   };
 
@@ -43,7 +44,7 @@ struct Variance {
       const Real deviation = platform::fused(weights[i], -own.mean_rest, offsets[i]);
       own.deviations = platform::fused(deviation, deviation, own.deviations);
     }
-    if constexpr (!is_integer<Element>) {
+    if constexpr (can_overflow) {
       if (!DR_GPU || __builtin_expect(is_nan(own.deviations), 0))
         own.count += nan_unless_finite(tile);
     }
@@ -65,11 +66,16 @@ struct Variance {
   }
 
   DR_FUNCTION static Real finish(State state, const Summary& summary) {
-    const Real deviations = is_nan(state.deviations) ? infinity<Real>() : state.deviations;
+    const Real deviations =
+        can_overflow && is_nan(state.deviations) ? infinity<Real>() : state.deviations;
     return variance_of(deviations, state.count, summary);
   }
 
  private:
+  /// If not, deviations are NaN exactly where an element was infinite or NaN.
+  static constexpr bool can_overflow =
+      is_same<Element, Real> || (is_same<Element, BF16> && is_same<Real, float>);
+
   template <class AnyTile>
   DR_FUNCTION static auto first_present(const AnyTile& tile) {
     if constexpr (requires { requires AnyTile::present_first; }) return tile.values[0];

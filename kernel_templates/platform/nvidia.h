@@ -96,6 +96,16 @@ DR_FUNCTION u32 e4m3_to_halves(u16 pair) {
 }
 #endif
 
+#if __CUDA_ARCH__ >= 800
+#define DR_HAS_BFLOAT
+/// Optional: rounds to nearest even.
+DR_FUNCTION u16 float_to_bfloat(float x) {
+  u16 bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
+#endif
+
 #define DR_HAS_BYTE_PERMUTE
 /// Optional: each hexadecimal digit of the selector picks a byte. 0 to 3 are the word's, 4 is zero,
 /// and 8 to b repeat the sign of 0 to 3.

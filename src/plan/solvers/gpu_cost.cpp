@@ -98,7 +98,9 @@ double estimate_merge_us(const Job& job, i64 states_per_output) {
                        real(job.reduction.outputs * job.output_bytes) +
                        job.scattered_writes * scattered_write_bytes;
   // With many splits, either the writes or the reads of the states are scattered.
-  const double scattered = states_per_output > 4 * gather_batch ? states * sector_bytes : 0;
+  const double scattered = states_per_output > 4 * gather_batch
+                               ? states * real(sector_bytes * ceil_div(job.state_bytes, 16))
+                               : 0;
   return merge_launch_us + transfer_us(1.2 * bytes + scattered, job.device);
 }
 

@@ -116,6 +116,8 @@ struct Folding {
   i64 shared_bytes;
 };
 
+bool has_costly_tiles(const Job& job) { return job.effort.per_tile >= 24; }
+
 bool has_dense_outputs(const Job& job, const Tiling& tiling, const Choice& choice) {
   const Cut& cut = tiling.cut;
   const Axis& inner = job.layout.axes[0];
@@ -207,7 +209,8 @@ class TileSolver final : public GpuSolver {
                               tile_variant(computation, 8, job.wide)};
     // Weighing every block shape with every width would take too long, so one shape picks the
     // widths.
-    const Variant& usual = variants[variants[1].registers <= 80 ? 1 : 0];
+    const Variant& usual =
+        variants[variants[1].registers <= (has_costly_tiles(job) ? 128 : 80) ? 1 : 0];
     std::vector<std::pair<double, Tiling>> ranked;
     for (const Tiling& tiling : tilings_of(job, usual.vector)) {
       const auto first = std::ssize(choices);
@@ -223,6 +226,8 @@ class TileSolver final : public GpuSolver {
                                                                           : 2))) {
       for (const i64 threads : {64, 128, 256}) {
         if (threads > 64 && tiling.depth_with(threads) == tiling.depth_with(threads / 2)) continue;
+        if (threads > usual_threads(job, tiling) && has_costly_tiles(job) && job.is_large())
+          continue;
         // The smallest blocks pay only where they take their steps in a few rounds.
         if (threads == 64 && !job.exhaustive && tiling.steps > 64 * tiling.depth_with(threads))
           continue;
@@ -264,7 +269,9 @@ class TileSolver final : public GpuSolver {
   static i64 usual_threads(const Job& job, const Tiling& tiling) {
     const i64 fitting =
         job.device.shared_bytes_per_block * 3 / 4 / (tiling.vector * job.state_bytes);
-    return std::clamp<i64>(power_of_two_below(fitting), 64, max_threads);
+    // Threads that compute long between loads need several small blocks to take turns.
+    const bool small = has_costly_tiles(job) && tiling.slots <= max_threads / 2;
+    return std::clamp<i64>(power_of_two_below(fitting), 64, small ? max_threads / 2 : max_threads);
   }
 
   static void weigh(const Job& job, const Tiling& tiling, const Variant& variant, i64 threads,
