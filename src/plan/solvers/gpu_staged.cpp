@@ -18,10 +18,12 @@ constexpr i64 most_staged_slots = 8 * max_threads;
 
 constexpr i64 most_layers = 16;
 
-/// The steps along the reduced axes that no span can hold.
-i64 layers_of(const Job& job) {
-  return job.reduction.count /
-         widest_cut(job.layout, (most_staged_slots - 1) * job.vector()).item_reduced;
+/// The span that decides which reduced axes lie within a span, and which make layers. Tests ask for
+/// layers where one span could hold everything, and get them by a narrow one.
+Cut dividing_cut(const Job& job, bool wants_layers) {
+  const Cut widest = widest_cut(job.layout, (most_staged_slots - 1) * job.vector());
+  const bool holds_all = widest.item_reduced == job.reduction.count;
+  return wants_layers && holds_all ? widest_cut(job.layout, 2 * job.vector()) : widest;
 }
 
 /// Unless it is copied in layers, a span can start anywhere within its first slot.
@@ -80,7 +82,8 @@ Variant staged_variant(const Computation& computation, int reads, bool layered, 
 }
 
 Cut staged_cut(const Job& job, const Choice& choice, i64 layers) {
-  Cut cut = widest_cut(job.layout, (choice.depth / layers - 1) * job.vector());
+  const i64 most = layers > 1 ? dividing_cut(job, true).width() : most_staged_slots * job.vector();
+  Cut cut = widest_cut(job.layout, std::min(most, (choice.depth / layers - 1) * job.vector()));
   const i64 teams = choice.threads / choice.width * outputs_abreast(choice.variant);
   if (cut.outputs() > teams && !cut.axis.reduced) {
     cut.count = std::max<i64>(1, round_down(cut.outputs(), teams) / cut.item_outputs);
@@ -163,9 +166,17 @@ class StagedSolver final : public GpuSolver {
 
  private:
   std::string_view propose(const Job& job, std::vector<Choice>& choices) const override {
+    if (job.exhaustive &&
+        dividing_cut(job, false).item_reduced != dividing_cut(job, true).item_reduced) {
+      propose_with(job, dividing_cut(job, true), choices);
+    }
+    return propose_with(job, dividing_cut(job, false), choices);
+  }
+
+  static std::string_view propose_with(const Job& job, const Cut& widest_span,
+                                       std::vector<Choice>& choices) {
     const i64 count = job.reduction.count;
-    const Cut widest_span = widest_cut(job.layout, (most_staged_slots - 1) * job.vector());
-    const i64 layers = layers_of(job);
+    const i64 layers = count / widest_span.item_reduced;
     if (count == 0 || widest_span.axis.reduced || layers > most_layers) {
       return "the elements of one output do not fit in shared memory";
     }
@@ -210,7 +221,7 @@ class StagedSolver final : public GpuSolver {
   }
 
   [[nodiscard]] Schedule build(const Job& job, const Choice& choice) const override {
-    const i64 layers = layers_of(job);
+    const i64 layers = job.reduction.count / dividing_cut(job, choice.variant.ragged).item_reduced;
     const Cut cut = staged_cut(job, choice, layers);
     const StagedRuns runs(staged_axes(job, cut, layers));
     const i64 slots = layer_slots(job, cut, layers);

@@ -11,8 +11,10 @@ namespace {
 constexpr Family transpose_family{"transpose", "gpu/transpose.h", "gpu::TransposeKernel"};
 
 constexpr int transpose_loads = 2;
-/// A thread holds eight states.
-constexpr i64 max_patch_state_bytes = 16;
+/// A thread holds eight states. Where arithmetic takes the time, scattered writes do no harm.
+bool suits_patches(i64 state_bytes, const Effort& effort) {
+  return state_bytes <= 16 && effort.per_element <= 20;
+}
 
 Variant transpose_variant(const Computation& computation, bool wide) {
   constexpr i64 abreast = patch_outputs / patch_threads;
@@ -117,7 +119,8 @@ class TransposeSolver final : public GpuSolver {
     if (job.reduction.count == 0 || job.reduction.count > max_chain * transpose_loads) {
       return "it takes from 1 to 128 elements for each output";
     }
-    if (job.state_bytes > max_patch_state_bytes) return "the states are too large for a patch";
+    if (!suits_patches(job.state_bytes, job.effort))
+      return "the operation is too costly for a patch";
     const PatchTable table(job);
     if (table.rows.length == 1) return in_order;
     if (std::max({table.rows.inputs.size(), table.rows.outputs.size(), table.columns.inputs.size(),
@@ -165,7 +168,7 @@ class TransposeSolver final : public GpuSolver {
 
   [[nodiscard]] std::vector<Variant> variants_of_width(const Computation& computation,
                                                        bool wide) const override {
-    if (state_bytes(computation, wide) > max_patch_state_bytes) return {};
+    if (!suits_patches(state_bytes(computation, wide), effort_of(computation))) return {};
     return {transpose_variant(computation, wide)};
   }
 };
