@@ -166,6 +166,7 @@ class StagedSolver final : public GpuSolver {
 
  private:
   std::string_view propose(const Job& job, std::vector<Choice>& choices) const override {
+    if (job.reduction.count == 0) return "there is nothing to stage";
     if (job.exhaustive &&
         dividing_cut(job, false).item_reduced != dividing_cut(job, true).item_reduced) {
       propose_with(job, dividing_cut(job, true), choices);
@@ -177,7 +178,7 @@ class StagedSolver final : public GpuSolver {
                                        std::vector<Choice>& choices) {
     const i64 count = job.reduction.count;
     const i64 layers = count / widest_span.item_reduced;
-    if (count == 0 || widest_span.axis.reduced || layers > most_layers) {
+    if (widest_span.axis.reduced || layers > most_layers) {
       return "the elements of one output do not fit in shared memory";
     }
     const StagedRuns runs(staged_axes(job, widest_span, layers));
