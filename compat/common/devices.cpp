@@ -12,12 +12,12 @@ namespace dynreduce::compat {
 namespace {
 
 std::optional<Backend> backend_from_environment() {
-  const char* name = std::getenv("DYNREDUCE_BACKEND");
+  const char* name = std::getenv("DYNREDUCE_COMPAT_BACKEND");
   if (name == nullptr || *name == '\0') return std::nullopt;
   try {
     return backend_named(name);
   } catch (const Error& error) {
-    refuse_as(&Statuses::unavailable, "DYNREDUCE_BACKEND: {}", error.what());
+    refuse_as(&Statuses::unavailable, "DYNREDUCE_COMPAT_BACKEND: {}", error.what());
   }
 }
 

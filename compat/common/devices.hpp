@@ -10,9 +10,9 @@
 
 namespace dynreduce::compat {
 
-/// The back end is $DYNREDUCE_BACKEND, else the first candidate whose runtime the program has
-/// loaded, else the engine's default. So a program that is using a GPU never falls back to the CPU,
-/// which could not read its buffers.
+/// The back end is $DYNREDUCE_COMPAT_BACKEND, else the first candidate whose runtime the program
+/// has loaded, else the engine's default. So a program that is using a GPU never falls back to the
+/// CPU, which could not read its buffers.
 class Devices {
  public:
   explicit Devices(std::initializer_list<Backend> candidates);

@@ -23,7 +23,7 @@ void device_open(const char* backend) {
   /* A sanitized library must not be loaded into the CPU's kernel compiler. */
   unsetenv("LD_PRELOAD");
   if (strcmp(backend, "cpu") == 0) {
-    setenv("DYNREDUCE_BACKEND", "cpu", 1);
+    setenv("DYNREDUCE_COMPAT_BACKEND", "cpu", 1);
     return;
   }
   cuda = dlopen("libcuda.so.1", RTLD_LAZY);
