@@ -8,6 +8,11 @@ target_sources(dynreduce_engine PRIVATE
   sha256.cpp
   sqlite.cpp)
 target_link_libraries(dynreduce_engine PRIVATE SQLite::SQLite3)
+if(DYNREDUCE_SANITIZERS)
+  # Unoptimised, hashing the kernels' text would take most of the tests' time.
+  set_source_files_properties(sha256.cpp TARGET_DIRECTORY dynreduce_engine
+                              PROPERTIES COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 
 if(NOT DYNREDUCE_BUILD_PROGRAMS)
   return()
