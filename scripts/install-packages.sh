@@ -19,7 +19,7 @@ for purpose in "$@"; do
         pkg-config:pkg-config)
       ;;
     lint)
-      packages+=(clang-format-19:clang-format-19 clang-tidy-19:clang-tidy-19 shellcheck:shellcheck)
+      packages+=(clang-format-19:clang-format-19 clang-tidy-22:clang-tidy-22 shellcheck:shellcheck)
       requirements+=("$root/scripts/requirements-lint.txt")
       ;;
     bench) ;;

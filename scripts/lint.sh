@@ -38,7 +38,7 @@ on_files() {
 }
 
 tidy() {
-  clang-tidy-19 --quiet "$@" 2>&1 | sed -E '/^[0-9]+ warnings? generated/d'
+  clang-tidy-22 --quiet "$@" 2>&1 | sed -E '/^[0-9]+ warnings? generated/d'
 }
 
 lint_format() {
@@ -55,6 +55,8 @@ lint_python() {
 
 # Kernels test for NaN with x != x, change variables in assembly and define their entry in a header.
 not_for_kernels=-misc-redundant-expression,-bugprone-infinite-loop,-misc-definitions-in-headers
+# Their shared memory is a global with no initialiser.
+not_for_kernels+=,-bugprone-dynamic-static-initializers
 
 # tidy_templates PATTERNS COMPILER_FLAGS... checks the headers as one file.
 tidy_templates() {
@@ -79,6 +81,7 @@ lint_templates() {
   done
 }
 
+# Since release 22 the checks skip system headers, which used to take three quarters of the time.
 # In a unity build each file to check includes many sources, so the headers are parsed far less.
 lint_sources() {
   configure "$build" >/dev/null

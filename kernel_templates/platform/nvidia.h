@@ -158,7 +158,7 @@ DR_FUNCTION void load_if(bool wanted, const u8* address, u32* words) {
             "+r"(words[2]), "+r"(words[3]));
   } else if constexpr (Bytes == 8) {
     DR_LOAD(".v2.u32", "{%0, %1}, [%3]", "%2", "+r"(words[0]), "+r"(words[1]));
-  } else if constexpr (Bytes == 4) {
+  } else if constexpr (Bytes == 4) {  // NOLINT(bugprone-branch-clone): the assembly differs.
     DR_LOAD(".u32", "%0, [%2]", "%1", "+r"(words[0]));
   } else if constexpr (Bytes == 2) {
     DR_LOAD(".u16", "%0, [%2]", "%1", "+r"(words[0]));

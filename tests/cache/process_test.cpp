@@ -20,6 +20,7 @@ double seconds_asleep() {
   double running_ns = 0;
   double queueing_ns = 0;
   if (std::FILE* const file = std::fopen("/proc/thread-self/schedstat", "re")) {
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel wrote them.
     if (std::fscanf(file, "%lf %lf", &running_ns, &queueing_ns) != 2) running_ns = 0;
     std::fclose(file);
   }
