@@ -6,6 +6,7 @@ build=$(realpath -m "${DYNREDUCE_BUILD_DIR:-$root/build}")
 export DYNREDUCE_BUILD_DIR=$build
 # With relative paths in ccache's keys, the builds of test-python.sh reuse this one's work.
 export CCACHE_BASEDIR=$root
+torch_prefix=$build-torch
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 has() { command -v "$1" >/dev/null; }
@@ -20,6 +21,16 @@ offer_help() {
 # install-packages.sh makes a .venv unless python3 already has everything.
 project_python() {
   if [[ -x $root/.venv/bin/python ]]; then echo "$root/.venv/bin/python"; else command -v python3; fi
+}
+
+has_torch() {
+  "$1" -c 'import importlib.util as u, sys; sys.exit(not u.find_spec("torch"))' 2>/dev/null
+}
+
+# python_for_torch PYTHON: that one, unless it lacks PyTorch and install-packages.sh has made another.
+python_for_torch() {
+  local other=$torch_prefix/bin/python
+  if ! has_torch "$1" && has_torch "$other"; then echo "$other"; else echo "$1"; fi
 }
 
 # configure FOLDER [CMAKE FLAGS]. A folder that exists keeps its generator and its settings.

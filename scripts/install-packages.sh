@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# Usage: install-packages.sh [test] [lint] [bench]
+# Usage: install-packages.sh [test] [torch] [lint] [bench]
 # Installs what is missing for the build, and for each purpose that is named, on Debian or Ubuntu.
 # Python packages go into .venv. What cannot be installed is reported and is no error, since the
 # machine may have it in another form.
+# With micromamba, "test" and "torch" put a Python with PyTorch for the CPU in build-torch. Without
+# it only "torch" installs PyTorch, since pip's takes gigabytes.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -18,14 +20,15 @@ for purpose in "$@"; do
       packages+=(libgtest-dev libamdhip64-dev libamd-comgr-dev ccache:ccache git:git python3-dev
         pkg-config:pkg-config)
       ;;
+    torch) has micromamba || requirements+=("$root/scripts/requirements-torch.txt") ;;
     lint)
       packages+=(clang-format-19:clang-format-19 clang-tidy-22:clang-tidy-22 shellcheck:shellcheck)
       requirements+=("$root/scripts/requirements-lint.txt")
       ;;
     bench) ;;
-    *) echo "${0##*/}: unknown purpose '$purpose'; choose test, lint or bench" >&2 && exit 2 ;;
+    *) echo "${0##*/}: unknown purpose '$purpose'; choose test, torch, lint or bench" >&2 && exit 2 ;;
   esac
-  requirements+=("$root/scripts/requirements.txt")
+  requirements+=("$root"/scripts/requirements{,-package}.txt)
 done
 ((${#requirements[@]} == 0)) || packages+=(python3:python3)
 
@@ -81,6 +84,11 @@ for line in (line.strip() for path in sys.argv[1:] for line in open(path)):
 PYTHON
 }
 
+pip_install() {
+  PIP_ROOT_USER_ACTION=ignore "$1" -m pip install --quiet --disable-pip-version-check --no-compile \
+    --retries 1 --timeout 15 "${@:2}"
+}
+
 install_python_packages() {
   local python venv=$root/.venv is_new=false
   python=$(project_python) || { warn "going on without Python" && return; }
@@ -91,13 +99,26 @@ install_python_packages() {
     [[ -e $venv ]] || is_new=true
     python3 -m venv "$venv" || true
   fi
-  if ! "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
-    --retries 1 --timeout 15 "${requirements[@]/#/--requirement=}"; then
+  if ! pip_install "$venv/bin/python" "${requirements[@]/#/--requirement=}"; then
     # An empty environment would hide what python3 does have.
     if $is_new; then rm -rf "$venv"; fi
     warn "going on without the Python packages that could not be installed"
   fi
 }
 
+install_conda_torch() {
+  local requirements=("$root/scripts/requirements-package.txt") python=$torch_prefix/bin/python
+  if has_torch "$(project_python)" || { has_torch "$python" && meets_requirements "$python"; }; then
+    return
+  fi
+  echo "Installing PyTorch in $torch_prefix"
+  if ! { micromamba create --quiet --yes --no-pyc --prefix "$torch_prefix" --channel conda-forge \
+    python=3.12 pip 'pytorch=2.13=cpu_generic*' && pip_install "$python" -r "${requirements[0]}"; }; then
+    rm -rf "$torch_prefix"
+    warn "going on without PyTorch, which could not be installed"
+  fi
+}
+
 install_system_packages "${packages[@]}"
 ((${#requirements[@]} == 0)) || install_python_packages
+if [[ " $* " =~ \ (test|torch)\  ]] && has micromamba; then install_conda_torch; fi

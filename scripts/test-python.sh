@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
 # Usage: test-python.sh [PYTEST FLAGS]
 # Installs the Python package in each way that a user may, removes its sources, and tests it from a
-# folder outside the checkout. Tests of PyTorch, CuPy and JAX run if $PYTHON has those.
+# folder outside the checkout. Tests of CuPy and JAX run if $PYTHON has those. If it lacks PyTorch,
+# the Python that install-packages.sh has made for that takes its place.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 offer_help "$@"
 
-python=${PYTHON:-$(project_python)}
+python=$(python_for_torch "${PYTHON:-$(project_python)}")
 scratch=$(realpath "$(mktemp -d)")
 trap 'rm -rf "$scratch"' EXIT
 source=$scratch/source

@@ -7,6 +7,11 @@ from libraries import LIBRARIES, library_named
 # JAX would take most of a GPU's memory from the other libraries.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
+if os.environ.get("DYNREDUCE_TEST_NEEDS_TORCH"):
+    import torch.distributed
+
+    assert torch.distributed.is_gloo_available()
+
 settings.register_profile(
     "seeded",
     derandomize=True,
