@@ -105,6 +105,12 @@ class Device {
   [[nodiscard]] virtual void* allocate_on(Stream stream, std::size_t bytes) = 0;
   virtual void free_on(Stream stream, void* memory) noexcept = 0;
 
+  /// Copies to the host once the stream's earlier work is done, and has finished when it returns.
+  virtual void fetch(Stream stream, void* to, const void* from, std::size_t bytes) {
+    services().synchronize(stream);
+    services().copy_to_host(to, from, bytes);
+  }
+
   [[nodiscard]] virtual DeviceServices& services() = 0;
 };
 

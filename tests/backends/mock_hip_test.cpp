@@ -114,6 +114,18 @@ TEST(MockHip, WorksOnItsOwnDeviceAndRestoresTheCallers) {
   });
 }
 
+TEST(MockHip, FetchesWithoutWaitingForOtherStreams) {
+  with_mock([](MockHip& mock) {
+    const auto device = open_device(Backend::hip, 0);
+    take_calls(mock);
+    int word = 0;
+    device->fetch(nullptr, &word, &word, sizeof word);
+    ASSERT_EQ(mock.calls.size(), 2U);
+    EXPECT_EQ(mock.calls[0].name, "hipMemcpyDtoHAsync");
+    EXPECT_EQ(mock.calls[1].name, "hipStreamSynchronize");
+  });
+}
+
 TEST(MockHip, OrdersWorkspacesOnTheStreamWithOrWithoutPools) {
   with_mock([](MockHip& mock) {
     const auto calls_for_workspace = [&](Device& device) {

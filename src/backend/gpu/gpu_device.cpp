@@ -163,6 +163,13 @@ void GpuDevice::free_on(Stream stream, void* memory) noexcept {
   }
 }
 
+// Unlike copy_to_host, this waits for no other stream.
+void GpuDevice::fetch(Stream stream, void* to, const void* from, std::size_t bytes) {
+  const Current current(*this);
+  runtime_.check(runtime_.queue_copy_to_host(to, from, bytes, stream), "copy from the device");
+  runtime_.check(runtime_.synchronize_stream(stream), "finish a stream's work");
+}
+
 void* GpuDevice::allocate(std::size_t bytes) {
   const Current current(*this);
   void* memory = nullptr;

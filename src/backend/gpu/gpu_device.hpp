@@ -20,6 +20,7 @@ class GpuDevice : public Device, private DeviceServices {
   [[nodiscard]] std::unique_ptr<Kernel> load(const Binary& binary) final;
   [[nodiscard]] void* allocate_on(Stream stream, std::size_t bytes) final;
   void free_on(Stream stream, void* memory) noexcept final;
+  void fetch(Stream stream, void* to, const void* from, std::size_t bytes) final;
   [[nodiscard]] DeviceServices& services() final { return *this; }
 
  protected:

@@ -49,6 +49,8 @@ struct PoolProperties {
   CALL(free, cuMemFree_v2, hipFree, void*)                                                       \
   CALL(copy_to_device, cuMemcpyHtoD_v2, hipMemcpyHtoD, void*, const void*, std::size_t)          \
   CALL(copy_to_host, cuMemcpyDtoH_v2, hipMemcpyDtoH, void*, const void*, std::size_t)            \
+  CALL(queue_copy_to_host, cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync, void*, const void*,         \
+       std::size_t, void*)                                                                       \
   CALL(fill, cuMemsetD8_v2, hipMemsetD8, void*, unsigned char, std::size_t)                      \
   CALL(create_pool, cuMemPoolCreate, hipMemPoolCreate, void**, const gpu::PoolProperties*)       \
   CALL(destroy_pool, cuMemPoolDestroy, hipMemPoolDestroy, void*)                                 \
