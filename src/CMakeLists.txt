@@ -8,6 +8,7 @@ target_sources(dynreduce_engine PRIVATE
   api/c_structs.cpp
   api/engine.cpp
   api/plan.cpp
+  api/shard_plan.cpp
   core/computation.cpp
   core/footprint.cpp
   core/reduction.cpp
@@ -24,6 +25,7 @@ target_sources(dynreduce_engine PRIVATE
   plan/formula.cpp
   plan/layout.cpp
   plan/planner.cpp
+  plan/record.cpp
   plan/solvers/cpu_columns.cpp
   plan/solvers/cpu_general.cpp
   plan/solvers/cpu_rows.cpp
@@ -39,6 +41,9 @@ target_sources(dynreduce_engine PRIVATE
   plan/solvers/gpu_task.cpp
   plan/solvers/gpu_tile.cpp
   plan/solvers/gpu_transpose.cpp
-  plan/walks.cpp)
+  plan/walks.cpp
+  shards/header.cpp
+  shards/placement.cpp
+  shards/steps.cpp)
 add_subdirectory(backend/cpu)
 add_subdirectory(backend)

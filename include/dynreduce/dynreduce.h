@@ -24,6 +24,7 @@ extern "C" {
 #define DYNREDUCE_MAX_PARAMETERS 6
 #define DYNREDUCE_MAX_STATE_BYTES 64
 #define DYNREDUCE_WORKSPACE_ALIGNMENT 16
+#define DYNREDUCE_STATES_ALIGNMENT 8
 
 /* As a problem's axis_count. */
 #define DYNREDUCE_ALL_AXES (-1)
@@ -186,11 +187,25 @@ typedef struct dynreduce_output {
   size_t parameter_count;
 } dynreduce_output;
 
+/* Where a problem's input lies in a larger tensor. It may be cut along any axes, and be empty. */
+typedef struct dynreduce_shard {
+  size_t struct_size;
+  /* The whole tensor's, one for each axis. NULL means those of the input. */
+  const int64_t* whole_lengths;
+  /* Where the input starts along each axis. NULL means 0 for all. */
+  const int64_t* offsets;
+  /* Added to every index: for a tensor that follows others, how many elements those reduce. */
+  int64_t first_index;
+} dynreduce_shard;
+
 /* One device and the kernels loaded on it. Threads may share it. */
 typedef struct dynreduce_engine dynreduce_engine;
 
 /* A problem with its kernels loaded. Threads may share it, and it may outlive its engine. */
 typedef struct dynreduce_plan dynreduce_plan;
+
+/* Likewise for the three steps of a sharded reduction. */
+typedef struct dynreduce_shard_plan dynreduce_shard_plan;
 
 /* NOLINTEND(readability-identifier-naming) */
 
@@ -232,6 +247,48 @@ DYNREDUCE_API dynreduce_status dynreduce_plan_run(const dynreduce_plan* plan, co
                                                   const dynreduce_output* outputs,
                                                   int32_t output_count, void* workspace,
                                                   size_t workspace_bytes, void* stream);
+
+/* Reducing a tensor piece by piece, which docs/states.md describes. States are plain bytes in the
+ * device's memory, and the same on every back end.
+ *
+ * The problem's lengths and strides are the shard's, and its outputs are those of the whole.
+ * `shard` may be NULL. After a failure, *plan is NULL. */
+DYNREDUCE_API dynreduce_status dynreduce_shard_plan_create(const dynreduce_engine* engine,
+                                                           const dynreduce_problem* problem,
+                                                           const dynreduce_shard* shard,
+                                                           dynreduce_shard_plan** plan);
+DYNREDUCE_API void dynreduce_shard_plan_destroy(dynreduce_shard_plan* plan);
+
+/* The same for all plans whose states can be merged. */
+DYNREDUCE_API dynreduce_status dynreduce_shard_plan_states_bytes(const dynreduce_shard_plan* plan,
+                                                                 size_t* bytes);
+DYNREDUCE_API dynreduce_status
+dynreduce_shard_plan_workspace_bytes(const dynreduce_shard_plan* plan, size_t* bytes);
+
+/* Queues the reduction of the shard, which overwrites all of `states`. With a NULL workspace it
+ * takes one from a stream-ordered pool. `parameters` is in host memory, and has the values for all
+ * user-defined operations, one operation's after another's. */
+DYNREDUCE_API dynreduce_status dynreduce_shard_plan_reduce(const dynreduce_shard_plan* plan,
+                                                           const void* input, size_t input_bytes,
+                                                           void* states, size_t states_bytes,
+                                                           void* workspace, size_t workspace_bytes,
+                                                           void* stream, const double* parameters,
+                                                           size_t parameter_count);
+
+/* Queues the merging of the parts, from the first to the last. `merged` may be one of them. Parts
+ * that do not match the plan are refused before anything is written. To check them, a GPU waits for
+ * the stream's earlier work. The two arrays are in host memory. */
+DYNREDUCE_API dynreduce_status dynreduce_shard_plan_merge(const dynreduce_shard_plan* plan,
+                                                          const void* const* parts,
+                                                          const size_t* part_bytes,
+                                                          size_t part_count, void* merged,
+                                                          size_t merged_bytes, void* stream);
+
+/* Queues the writing of the whole tensor's results. It checks the states as a merge does. */
+DYNREDUCE_API dynreduce_status dynreduce_shard_plan_finish(const dynreduce_shard_plan* plan,
+                                                           const void* states, size_t states_bytes,
+                                                           const dynreduce_output* outputs,
+                                                           int32_t output_count, void* stream);
 
 /* The lengths of the kept axes, which every output has. `lengths` has room for problem->rank. */
 DYNREDUCE_API dynreduce_status dynreduce_output_lengths(const dynreduce_problem* problem,

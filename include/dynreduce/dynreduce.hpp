@@ -5,4 +5,5 @@
 #include "dynreduce/error.hpp"
 #include "dynreduce/log.hpp"
 #include "dynreduce/problem.hpp"
+#include "dynreduce/shards.hpp"
 #include "dynreduce/types.hpp"

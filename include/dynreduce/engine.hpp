@@ -48,6 +48,9 @@ struct Output {
   std::span<const double> parameters{};
 };
 
+struct Shard;
+class ShardPlan;
+
 namespace detail {
 struct Access;
 struct EngineState;
@@ -98,6 +101,10 @@ class DYNREDUCE_API Engine {
 
   /// Checks and plans the problem. It compiles only kernels that no earlier shape has needed.
   [[nodiscard]] Plan prepare(const Problem& problem) const;
+
+  /// Likewise for a piece of a larger tensor (shards.hpp). The problem's lengths and strides are
+  /// the piece's, and its outputs are those of the whole.
+  [[nodiscard]] ShardPlan prepare(const Problem& problem, const Shard& shard) const;
 
   /// Prepares and runs in one call, with a workspace from a stream-ordered pool.
   ///

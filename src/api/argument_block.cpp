@@ -38,8 +38,7 @@ ArgumentBlock::ArgumentBlock(const Reduction& reduction, const void* input,
   std::memcpy(bytes_.data(), &buffers, sizeof buffers);
 }
 
-std::span<const std::byte> ArgumentBlock::for_launch(const Launch& launch) {
-  const auto geometry = std::as_bytes(std::span(launch.geometry));
+std::span<const std::byte> ArgumentBlock::with_geometry(std::span<const std::byte> geometry) {
   std::memcpy(&bytes_[geometry_offset_], geometry.data(), geometry.size());
   return {bytes_.data(), geometry_offset_ + geometry.size()};
 }

@@ -20,7 +20,10 @@ class ArgumentBlock {
                 void* workspace);
 
   /// Valid until the next call.
-  std::span<const std::byte> for_launch(const Launch& launch);
+  std::span<const std::byte> for_launch(const Launch& launch) {
+    return with_geometry(std::as_bytes(std::span(launch.geometry)));
+  }
+  std::span<const std::byte> with_geometry(std::span<const std::byte> geometry);
 
  private:
   alignas(8) std::array<std::byte, max_argument_bytes> bytes_;

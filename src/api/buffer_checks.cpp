@@ -1,10 +1,12 @@
 #include "api/buffer_checks.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
 
 #include "core/errors.hpp"
+#include "dynreduce/shards.hpp"
 
 namespace dynreduce {
 namespace {
@@ -49,43 +51,86 @@ class BufferList {
     add({{&footprint, data, element_bytes}, role, operation}, bytes, element_bytes);
   }
 
+  void add_block(const char* role, ConstBuffer block, std::size_t bytes, std::size_t alignment) {
+    if (bytes > 0) add({{&one_block_, block.data, bytes}, role, -1}, block.bytes, alignment);
+  }
+
+  void add_input(const Reduction& reduction, ConstBuffer input) {
+    add_tensor("input", -1, reduction.input, reduction.computation.input, input.data, input.bytes);
+  }
+
+  void add_outputs(const Reduction& reduction, std::span<const Output> outputs) {
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const OperationSpec& spec = reduction.computation.operations[i];
+      const Output& output = outputs[i];
+      const std::size_t parameters = spec.user ? spec.user->parameters.size() : 0;
+      if (output.parameters.size() != parameters) {
+        refuse("{} values were given for the {} parameters of operation {}; give one for each",
+               output.parameters.size(), parameters, i);
+      }
+      const int operation = outputs.size() == 1 ? -1 : static_cast<int>(i);
+      add_tensor("output", operation, reduction.values, spec.output, output.values.data,
+                 output.values.bytes);
+      if (spec.indices) {
+        add_tensor("index output", operation, reduction.indices, spec.index_type,
+                   output.indices.data, output.indices.bytes);
+      }
+    }
+  }
+
  private:
+  Footprint one_block_;
   std::array<UsedBuffer, 2 + 2 * max_operations> buffers_;
   std::size_t size_ = 0;
 };
+
+void check_output_count(const Computation& computation, std::span<const Output> outputs) {
+  if (outputs.size() != computation.operations.size()) {
+    refuse("{} outputs were given for {} operations; give one for each", outputs.size(),
+           computation.operations.size());
+  }
+}
 
 }  // namespace
 
 void check_buffers(const Reduction& reduction, ConstBuffer input, std::span<const Output> outputs,
                    Buffer workspace, std::size_t workspace_bytes) {
-  const Computation& computation = reduction.computation;
-  if (outputs.size() != computation.operations.size()) {
-    refuse("{} outputs were given for {} operations; give one for each", outputs.size(),
-           computation.operations.size());
-  }
+  check_output_count(reduction.computation, outputs);
   BufferList list;
-  list.add_tensor("input", -1, reduction.input, computation.input, input.data, input.bytes);
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const OperationSpec& spec = computation.operations[i];
-    const Output& output = outputs[i];
-    const std::size_t parameters = spec.user ? spec.user->parameters.size() : 0;
-    if (output.parameters.size() != parameters) {
-      refuse("{} values were given for the {} parameters of operation {}; give one for each",
-             output.parameters.size(), parameters, i);
-    }
-    const int operation = outputs.size() == 1 ? -1 : static_cast<int>(i);
-    list.add_tensor("output", operation, reduction.values, spec.output, output.values.data,
-                    output.values.bytes);
-    if (spec.indices) {
-      list.add_tensor("index output", operation, reduction.indices, spec.index_type,
-                      output.indices.data, output.indices.bytes);
+  list.add_input(reduction, input);
+  list.add_outputs(reduction, outputs);
+  list.add_block("workspace", workspace, workspace_bytes, Plan::workspace_alignment);
+}
+
+void check_shard_buffers(const Reduction& shard, ConstBuffer input, Buffer states,
+                         std::size_t states_bytes, Buffer workspace, std::size_t workspace_bytes) {
+  BufferList list;
+  list.add_input(shard, input);
+  list.add_block("states buffer", states, states_bytes, ShardPlan::states_alignment);
+  list.add_block("workspace", workspace, workspace_bytes, Plan::workspace_alignment);
+}
+
+void check_merge_buffers(std::span<const ConstBuffer> parts, Buffer merged,
+                         std::size_t states_bytes) {
+  BufferList target;
+  target.add_block("buffer for the merged states", merged, states_bytes,
+                   ShardPlan::states_alignment);
+  const auto start = reinterpret_cast<std::uintptr_t>(merged.data);
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const auto other = reinterpret_cast<std::uintptr_t>(parts[i].data);
+    if (other != start && std::max(start, other) - std::min(start, other) < states_bytes) {
+      refuse("the merged states at {} overlap part {} at {}; they may only be exactly that part",
+             merged.data, i, parts[i].data);
     }
   }
-  if (workspace_bytes > 0) {
-    const Footprint one_block;
-    list.add({{&one_block, workspace.data, workspace_bytes}, "workspace", -1}, workspace.bytes,
-             Plan::workspace_alignment);
-  }
+}
+
+void check_finish_buffers(const Reduction& whole, ConstBuffer states, std::size_t states_bytes,
+                          std::span<const Output> outputs) {
+  check_output_count(whole.computation, outputs);
+  BufferList list;
+  list.add_block("states buffer", states, states_bytes, ShardPlan::states_alignment);
+  list.add_outputs(whole, outputs);
 }
 
 }  // namespace dynreduce

@@ -12,4 +12,12 @@ namespace dynreduce {
 void check_buffers(const Reduction& reduction, ConstBuffer input, std::span<const Output> outputs,
                    Buffer workspace, std::size_t workspace_bytes);
 
+// Likewise for the three steps of a sharded reduction. The header checks the states that are read.
+void check_shard_buffers(const Reduction& shard, ConstBuffer input, Buffer states,
+                         std::size_t states_bytes, Buffer workspace, std::size_t workspace_bytes);
+void check_merge_buffers(std::span<const ConstBuffer> parts, Buffer merged,
+                         std::size_t states_bytes);
+void check_finish_buffers(const Reduction& whole, ConstBuffer states, std::size_t states_bytes,
+                          std::span<const Output> outputs);
+
 }  // namespace dynreduce

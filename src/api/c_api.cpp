@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "api/c_status.hpp"
 #include "api/c_structs.hpp"
@@ -13,6 +14,10 @@ struct dynreduce_engine {
 
 struct dynreduce_plan {
   dynreduce::Plan plan;
+};
+
+struct dynreduce_shard_plan {
+  dynreduce::ShardPlan plan;
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -73,6 +78,70 @@ dynreduce_status dynreduce_plan_run(const dynreduce_plan* plan, const void* inpu
     const dynreduce::Plan& prepared = required(plan, "plan").plan;
     prepared.run({input, input_bytes}, dynreduce::c::Outputs(outputs, output_count).span(),
                  {workspace, workspace_bytes}, stream);
+  });
+}
+
+dynreduce_status dynreduce_shard_plan_create(const dynreduce_engine* engine,
+                                             const dynreduce_problem* problem,
+                                             const dynreduce_shard* shard,
+                                             dynreduce_shard_plan** plan) {
+  return status_of([&] {
+    required(plan, "plan") = nullptr;
+    const dynreduce::Engine& target = required(engine, "engine").engine;
+    const dynreduce::Problem asked = dynreduce::c::problem_from(problem);
+    *plan = new dynreduce_shard_plan{
+        target.prepare(asked, dynreduce::c::shard_from(shard, asked.lengths.size()))};
+  });
+}
+
+void dynreduce_shard_plan_destroy(dynreduce_shard_plan* plan) { delete plan; }
+
+dynreduce_status dynreduce_shard_plan_states_bytes(const dynreduce_shard_plan* plan,
+                                                   size_t* bytes) {
+  return status_of([&] { required(bytes, "bytes") = required(plan, "plan").plan.states_bytes(); });
+}
+
+dynreduce_status dynreduce_shard_plan_workspace_bytes(const dynreduce_shard_plan* plan,
+                                                      size_t* bytes) {
+  return status_of(
+      [&] { required(bytes, "bytes") = required(plan, "plan").plan.workspace_bytes(); });
+}
+
+dynreduce_status dynreduce_shard_plan_reduce(const dynreduce_shard_plan* plan, const void* input,
+                                             size_t input_bytes, void* states, size_t states_bytes,
+                                             void* workspace, size_t workspace_bytes, void* stream,
+                                             const double* parameters, size_t parameter_count) {
+  return status_of([&] {
+    const dynreduce::ShardPlan& prepared = required(plan, "plan").plan;
+    if (parameter_count > 0) required(parameters, "parameters");
+    prepared.reduce({input, input_bytes}, {states, states_bytes}, {workspace, workspace_bytes},
+                    stream, {parameters, parameter_count});
+  });
+}
+
+dynreduce_status dynreduce_shard_plan_merge(const dynreduce_shard_plan* plan,
+                                            const void* const* parts, const size_t* part_bytes,
+                                            size_t part_count, void* merged, size_t merged_bytes,
+                                            void* stream) {
+  return status_of([&] {
+    const dynreduce::ShardPlan& prepared = required(plan, "plan").plan;
+    if (part_count > 0) {
+      required(parts, "parts");
+      required(part_bytes, "part_bytes");
+    }
+    std::vector<dynreduce::ConstBuffer> buffers(part_count);
+    for (size_t i = 0; i < part_count; ++i) buffers[i] = {parts[i], part_bytes[i]};
+    prepared.merge(buffers, {merged, merged_bytes}, stream);
+  });
+}
+
+dynreduce_status dynreduce_shard_plan_finish(const dynreduce_shard_plan* plan, const void* states,
+                                             size_t states_bytes, const dynreduce_output* outputs,
+                                             int32_t output_count, void* stream) {
+  return status_of([&] {
+    const dynreduce::ShardPlan& prepared = required(plan, "plan").plan;
+    prepared.finish({states, states_bytes}, dynreduce::c::Outputs(outputs, output_count).span(),
+                    stream);
   });
 }
 

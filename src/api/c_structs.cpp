@@ -15,6 +15,7 @@ static_assert(DYNREDUCE_MAX_RANK == max_rank && DYNREDUCE_MAX_OPERATIONS == max_
 static_assert(DYNREDUCE_MAX_PARAMETERS == max_parameters);
 static_assert(DYNREDUCE_MAX_STATE_BYTES == max_state_bytes);
 static_assert(DYNREDUCE_WORKSPACE_ALIGNMENT == Plan::workspace_alignment);
+static_assert(DYNREDUCE_STATES_ALIGNMENT == ShardPlan::states_alignment);
 static_assert(DYNREDUCE_UNCHECKED == Buffer::unchecked);
 
 /// Far above any release's struct, so that an unset size is seldom taken for a real one.
@@ -62,7 +63,7 @@ std::vector<T> list_from(const T* first, std::size_t count, const char* name) {
   return {first, first + count};
 }
 
-std::vector<std::int64_t> strides_from(const std::int64_t* first, std::size_t count) {
+std::vector<std::int64_t> list_or_none(const std::int64_t* first, std::size_t count) {
   return {first, first == nullptr ? first : first + count};
 }
 
@@ -140,7 +141,7 @@ Problem problem_from(const dynreduce_problem* problem) {
   const std::size_t rank = count_within(given.rank, 0, max_rank, "rank");
   Problem result{.type = type_from(given.type, "type"),
                  .lengths = list_from(given.lengths, rank, "lengths"),
-                 .strides = strides_from(given.strides, rank),
+                 .strides = list_or_none(given.strides, rank),
                  .axes = axes_from(given),
                  .operations = operations_from(given),
                  .nan = static_cast<Nan>(given.nan),
@@ -149,10 +150,17 @@ Problem problem_from(const dynreduce_problem* problem) {
                  .static_geometry = given.static_geometry != 0};
   if (given.output_strides != nullptr || given.index_strides != nullptr) {
     const std::size_t kept = output_lengths(result).size();
-    result.output_strides = strides_from(given.output_strides, kept);
-    result.index_strides = strides_from(given.index_strides, kept);
+    result.output_strides = list_or_none(given.output_strides, kept);
+    result.index_strides = list_or_none(given.index_strides, kept);
   }
   return result;
+}
+
+Shard shard_from(const dynreduce_shard* shard, std::size_t rank) {
+  if (shard == nullptr) return {};
+  const auto given = read_struct(shard, "dynreduce_shard");
+  return {list_or_none(given.whole_lengths, rank), list_or_none(given.offsets, rank),
+          given.first_index};
 }
 
 Outputs::Outputs(const dynreduce_output* outputs, int count)

@@ -8,6 +8,7 @@
 #include "core/errors.hpp"
 #include "dynreduce/dynreduce.h"
 #include "dynreduce/engine.hpp"
+#include "dynreduce/shards.hpp"
 
 namespace dynreduce::c {
 
@@ -24,6 +25,8 @@ dynreduce_backend code_of(Backend backend);
 /// Null gives the defaults.
 EngineOptions options_from(const dynreduce_engine_options* options);
 Problem problem_from(const dynreduce_problem* problem);
+/// Null gives the defaults.
+Shard shard_from(const dynreduce_shard* shard, std::size_t rank);
 
 /// It allocates nothing unless it throws.
 class Outputs {

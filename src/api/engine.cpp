@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "api/pooled_workspace.hpp"
 #include "api/state.hpp"
 #include "core/errors.hpp"
 #include "plan/planner.hpp"
@@ -16,26 +17,6 @@ std::shared_ptr<detail::EngineState> open_engine(const EngineOptions& options) {
   auto compiler = make_compiler(device->info().backend, device->info().target);
   return std::make_shared<detail::EngineState>(std::move(device), std::move(compiler));
 }
-
-class PooledWorkspace {
- public:
-  PooledWorkspace(Device& device, Stream stream, std::size_t bytes)
-      : device_(device),
-        stream_(stream),
-        buffer_(bytes == 0 ? nullptr : device.allocate_on(stream, bytes), bytes) {}
-  PooledWorkspace(const PooledWorkspace&) = delete;
-  PooledWorkspace& operator=(const PooledWorkspace&) = delete;
-  ~PooledWorkspace() {
-    if (buffer_.data != nullptr) device_.free_on(stream_, buffer_.data);
-  }
-
-  [[nodiscard]] Buffer buffer() const { return buffer_; }
-
- private:
-  Device& device_;
-  Stream stream_;
-  Buffer buffer_;
-};
 
 }  // namespace
 

@@ -15,10 +15,15 @@ void Plan::run(ConstBuffer input, std::span<const Output> outputs, Buffer worksp
                Stream stream) const {
   const detail::PlanState& plan = *state_;
   check_buffers(plan.reduction, input, outputs, workspace, plan.schedule.workspace_bytes);
-  ArgumentBlock arguments(plan.reduction, input.data, outputs, workspace.data);
-  for (std::size_t i = 0; i < plan.kernels.size(); ++i) {
-    const Launch& launch = plan.schedule.launches[i];
-    plan.kernels[i]->launch(launch.shape, arguments.for_launch(launch), stream);
+  plan.launch(input.data, outputs, workspace.data, stream);
+}
+
+void detail::PlanState::launch(const void* input, std::span<const Output> outputs, void* workspace,
+                               Stream stream) const {
+  ArgumentBlock arguments(reduction, input, outputs, workspace);
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    const Launch& next = schedule.launches[i];
+    kernels[i]->launch(next.shape, arguments.for_launch(next), stream);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "core/launch.hpp"
 #include "core/reduction.hpp"
 #include "dynreduce/engine.hpp"
+#include "dynreduce/shards.hpp"
 #include "jit/kernel_store.hpp"
 
 namespace dynreduce::detail {
@@ -28,6 +29,10 @@ struct PlanState {
   Schedule schedule;
   /// One for each launch.
   std::vector<const Kernel*> kernels;
+
+  /// With buffers that have been checked.
+  void launch(const void* input, std::span<const Output> outputs, void* workspace,
+              Stream stream) const;
 };
 
 struct Access {
@@ -35,6 +40,11 @@ struct Access {
 
   /// Loads the kernels of any schedule of the reduction, not only of the best.
   static Plan load(const Engine& engine, Reduction reduction, Schedule schedule);
+
+  static ShardPlan plan_of(std::shared_ptr<const ShardSteps> steps) {
+    return ShardPlan(std::move(steps));
+  }
+  static const ShardSteps& steps_of(const ShardPlan& plan) { return *plan.steps_; }
 
   static EngineState& state_of(const Engine& engine) { return *engine.state_; }
   static const PlanState& state_of(const Plan& plan) { return *plan.state_; }

@@ -166,6 +166,15 @@ Computation computation_of(const Problem& problem) {
   return computation;
 }
 
+Computation unfinished(Computation computation) {
+  computation.unfinished = true;
+  for (OperationSpec& spec : computation.operations) {
+    spec.output = spec.accumulator;
+    spec.index_type = Type::i64;
+  }
+  return computation;
+}
+
 std::string text_of(const Computation& computation) {
   std::string text(name_of(computation.input));
   char separator = ':';
@@ -174,7 +183,7 @@ std::string text_of(const Computation& computation) {
         .append(spec.user && spec.user->is_definition ? "defined" : name_of(spec.op));
     if (spec.user) text += fmt::format("({:016x})", spec.user->digest);
     if (!is_exact(spec.op)) text.append("/").append(name_of(spec.accumulator));
-    text.append(">").append(name_of(spec.output));
+    text.append(">").append(computation.unfinished ? "state" : name_of(spec.output));
     if (spec.indices) text.append("+").append(name_of(spec.index_type));
     separator = ',';
   }

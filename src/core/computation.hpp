@@ -40,6 +40,8 @@ struct Computation {
   std::vector<OperationSpec> operations;
   bool omit_nan = false;
   bool reproducible = false;
+  /// Whether each operation's values are its states, as they are before its finish. For shards.
+  bool unfinished = false;
 
   [[nodiscard]] bool tracks_positions() const;
   [[nodiscard]] Operand operand_of(const OperationSpec& spec) const;
@@ -52,6 +54,9 @@ struct Computation {
 /// Checks the problem's operations and types, and fills in their defaults. Settings that cannot
 /// change a result are dropped, so that they cost no further kernel. The shape is not looked at.
 Computation computation_of(const Problem& problem);
+
+/// The computation that stops at the states, without what only finishing needs.
+Computation unfinished(Computation computation);
 
 /// Such as "f16:norm2/f32>f16". A user's text appears as its digest.
 std::string text_of(const Computation& computation);

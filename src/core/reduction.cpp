@@ -15,10 +15,6 @@ namespace {
 /// The farthest that an element may lie from another, so that byte offsets fit in 63 bits.
 constexpr i64 max_extent = i64{1} << 59;
 
-std::string listed(std::span<const i64> numbers) {
-  return fmt::format("[{}]", fmt::join(numbers, ", "));
-}
-
 void check_lengths(std::span<const i64> lengths) {
   if (lengths.size() > max_rank) {
     refuse("the input has {} axes; at most {} are allowed", lengths.size(), max_rank);
@@ -113,24 +109,34 @@ Footprint output_footprint(std::span<const i64> lengths, std::span<const i64> st
   return footprint;
 }
 
-void check_indices_fit(const Reduction& reduction) {
-  for (const OperationSpec& spec : reduction.computation.operations) {
-    if (!spec.tracks_positions()) continue;
-    if (reduction.count == 0 && reduction.outputs > 0) {
-      refuse("{} over an axis of length 0 has no index; every reduced axis needs an element",
-             name_of(spec.op));
-    }
+}  // namespace
+
+std::string listed(std::span<const i64> numbers) {
+  return fmt::format("[{}]", fmt::join(numbers, ", "));
+}
+
+void check_indices_fit(const Computation& computation, i64 count) {
+  for (const OperationSpec& spec : computation.operations) {
     const Type type = spec.indices ? spec.index_type : spec.output;
-    if (log2_up(reduction.count) > exact_bits(type)) {
-      refuse("{} cannot hold the indices of {} reduced elements; choose i64", name_of(type),
-             reduction.count);
+    if (spec.tracks_positions() && log2_up(count) > exact_bits(type)) {
+      refuse("{} cannot hold the indices of {} reduced elements; choose i64", name_of(type), count);
     }
   }
 }
 
-}  // namespace
-
 Reduction checked(const Problem& problem) {
+  Reduction reduction = checked_but_for_indices(problem);
+  for (const OperationSpec& spec : reduction.computation.operations) {
+    if (spec.tracks_positions() && reduction.count == 0 && reduction.outputs > 0) {
+      refuse("{} over an axis of length 0 has no index; every reduced axis needs an element",
+             name_of(spec.op));
+    }
+  }
+  check_indices_fit(reduction.computation, reduction.count);
+  return reduction;
+}
+
+Reduction checked_but_for_indices(const Problem& problem) {
   Reduction reduction;
   reduction.computation = computation_of(problem);
   for (const Operation& operation : problem.operations) {
@@ -169,7 +175,6 @@ Reduction checked(const Problem& problem) {
     axis.index_stride = index_strides[next_kept++];
     reduction.outputs *= axis.length;
   }
-  check_indices_fit(reduction);
   return reduction;
 }
 

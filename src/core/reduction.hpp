@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+#include <string>
 #include <vector>
 
 #include "core/arithmetic.hpp"
@@ -42,5 +44,14 @@ struct Reduction {
 
 /// Throws an Error that names what is wrong with the problem, if anything is.
 Reduction checked(const Problem& problem);
+
+/// Likewise, but for what check_indices_fit would find. A shard's indices are not its own.
+Reduction checked_but_for_indices(const Problem& problem);
+
+/// Refuses a type of index that cannot hold all numbers below `count`.
+void check_indices_fit(const Computation& computation, i64 count);
+
+/// Such as "[2, 3]".
+std::string listed(std::span<const i64> numbers);
 
 }  // namespace dynreduce

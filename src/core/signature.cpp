@@ -50,7 +50,7 @@ std::size_t hash_of(const Signature& signature) {
   Hasher hasher;
   hasher.add(std::hash<const Family*>()(variant.family), variant.loads, variant.vector,
              variant.ragged, variant.wide, computation.input, computation.omit_nan,
-             computation.reproducible, geometry_hash(signature));
+             computation.reproducible, computation.unfinished, geometry_hash(signature));
   for (const OperationSpec& spec : computation.operations) {
     hasher.add(spec.op, spec.accumulator, spec.output, spec.indices, spec.index_type);
     if (spec.user) hasher.add(spec.user->digest);

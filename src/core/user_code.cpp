@@ -106,18 +106,23 @@ void choose_types(UserCode& code, const Problem& problem, const Operation& opera
   }
 }
 
-/// FNV-1a. It only tells signatures apart for a reader; the database hashes the whole source.
+/// It only tells signatures apart for a reader; the database hashes the whole source.
 std::uint64_t digest_of(const UserCode& code) {
   std::string all = fmt::format("{} {} {} {} ", name_of(code.argument), name_of(code.real),
                                 code.omit_nan, code.state_bytes);
   for (const std::string& name : code.parameters) all.append(name).append(",");
   all.append(name_of(code.value)).append(code.is_definition ? ";" : ":").append(code.text);
-  std::uint64_t digest = 0xcbf29ce484222325;
-  for (const char byte : all) digest = (digest ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  return digest;
+  return fnv1a(all);
 }
 
 }  // namespace
+
+std::uint64_t fnv1a(std::string_view bytes) {
+  std::uint64_t digest = 0xcbf29ce484222325;
+  for (const char byte : bytes)
+    digest = (digest ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return digest;
+}
 
 std::optional<UserCode> user_code_of(const Problem& problem, const Operation& operation) {
   const bool is_definition = !operation.definition.empty();

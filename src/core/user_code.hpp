@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "dynreduce/problem.hpp"
@@ -29,6 +30,9 @@ struct UserCode {
 
   bool operator==(const UserCode&) const = default;
 };
+
+/// The 64-bit hash of that name. Stored states hold its values.
+std::uint64_t fnv1a(std::string_view bytes);
 
 /// Checks the operation's text and what goes with it. A built-in operation has none.
 std::optional<UserCode> user_code_of(const Problem& problem, const Operation& operation);

@@ -6,12 +6,25 @@
 #include "jit/templates.hpp"
 #include "jit/user_source.hpp"
 #include "plan/formula.hpp"
+#include "plan/record.hpp"
 
 namespace dynreduce {
 namespace {
 
 std::string include_line(std::string_view path) {
   return fmt::format("#include \"kernel_templates/{}\"\n", path);
+}
+
+bool works_on_records(const Signature& signature) {
+  return signature.variant.family == &states_family;
+}
+
+/// The operation of this type, and how its results are stored.
+std::string result_text(const Signature& signature, const OperationSpec& spec, std::string type) {
+  if (signature.computation.unfinished) return fmt::format("UnfinishedResult<{}>", type);
+  if (works_on_records(signature)) type = record_type(spec, signature.computation, type);
+  return fmt::format("Result<{}, {}, {}, reproducible>", type, kernel_type(spec.output),
+                     spec.indices ? kernel_type(spec.index_type) : "void");
 }
 
 /// Declares `Operation<number>::Type`, with the names that its formula is written in.
@@ -34,10 +47,9 @@ std::string operation_text(const Signature& signature, std::size_t number) {
   return fmt::format(
       "struct Operation{} {{\n"
       "  using Accumulator = {};\n{}"
-      "  using Type = Result<{}, {}, {}, reproducible>;\n"
+      "  using Type = {};\n"
       "}};\n",
-      number, kernel_type(spec.accumulator), names, type, kernel_type(spec.output),
-      spec.indices ? kernel_type(spec.index_type) : "void");
+      number, kernel_type(spec.accumulator), names, result_text(signature, spec, type));
 }
 
 std::string results_text(std::size_t operations) {
@@ -99,9 +111,13 @@ std::string source_of(const Signature& signature) {
   for (std::size_t number = 0; number < computation.operations.size(); ++number) {
     const Formula formula = formula_of(computation.operations[number], computation, variant.wide);
     includes += include_line(fmt::format("ops/{}", formula.header));
+    if (works_on_records(signature)) {
+      includes += include_line(record_of(computation.operations[number], computation).header);
+    }
     operations += operation_text(signature, number);
     if (computation.operations[number].user) user_texts += user_source(computation, number);
   }
+  if (computation.unfinished) includes += include_line("states/unfinished.h");
   includes += include_line(variant.family->header);
   using fmt::arg;
   std::string macros =
@@ -121,7 +137,9 @@ std::string source_of(const Signature& signature) {
              arg("loads", variant.loads), arg("vector", variant.vector),
              arg("ragged", variant.ragged), arg("kernel", variant.family->kernel),
              arg("slots", computation.parameter_slots()), arg("most_bytes", max_argument_bytes),
-             arg("state_bytes", state_bytes(computation, variant.wide)),
+             arg("state_bytes", works_on_records(signature)
+                                    ? record_bytes(computation)
+                                    : state_bytes(computation, variant.wide)),
              arg("geometry", geometry_text(signature)));
 }
 

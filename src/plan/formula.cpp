@@ -203,6 +203,7 @@ Effort effort_of(const Computation& computation) {
 }
 
 i64 output_bytes(const Computation& computation) {
+  if (computation.unfinished) return state_bytes(computation, false);
   i64 bytes = 0;
   for (const OperationSpec& spec : computation.operations) {
     bytes += bytes_of(spec.output) + (spec.indices ? bytes_of(spec.index_type) : 0);

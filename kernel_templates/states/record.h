@@ -1,0 +1,111 @@
+// A record is an operation's state in the form that docs/states.md promises. It is the same for all
+// inputs that share an accumulator, and keeps its accuracy through any number of merges:
+//
+//   struct CountRecord {
+//     using State = u64;                         // whole 8-byte words, with no padding
+//     static State identity();
+//     template <class Own>                       // the operation that reduced the shard
+//     static State from(typename Own::State own, const Origin& origin);
+//     static State merge(State a, State b);      // may also take whether the last of equals wins
+//     static u64 finish(State state, const Summary& summary);   // the summary has no count
+//   };
+//
+// Stored states must open in every later release, so a State never changes. Its bytes come from
+// outside, so none may ever choose an address.
+#pragma once
+
+#include "kernel_templates/common/fields.h"
+#include "kernel_templates/common/walk.h"
+#include "kernel_templates/ops/operation.h"
+#include "kernel_templates/states/geometry.h"
+
+namespace dynreduce::kernels::states {
+
+/// The shard that a state comes from. It has at least one element.
+struct Origin {
+  Summary summary;
+  const Geometry& geometry;
+
+  [[nodiscard]] DR_FUNCTION u64 global_index(u64 own) const {
+    return geometry.first_index + locate(geometry.indices, own).offset;
+  }
+};
+
+/// Ties a record to the operation whose states it is made from.
+template <class OwnOperation, class Record>
+struct Recorded : Record {
+  using Own = OwnOperation;
+};
+
+/// For an operation whose own state is already a record.
+template <class Op>
+struct PlainRecord : Op {
+  template <class Own>
+  DR_FUNCTION static typename Op::State from(typename Own::State own, const Origin&) {
+    return own;
+  }
+};
+
+/// For All and Any.
+template <class Op>
+struct TruthRecord {
+  using State = u64;
+
+  DR_FUNCTION static State identity() { return Op::identity(); }
+  template <class Own>
+  DR_FUNCTION static State from(u32 own, const Origin&) {
+    return own;
+  }
+  DR_FUNCTION static State merge(State a, State b) { return Op::merge(a != 0, b != 0); }
+  DR_FUNCTION static u32 finish(State state, const Summary&) { return state != 0; }
+};
+
+/// For a user's definition: the members of its State, with zeros between and after them.
+template <class Op>
+struct DefinedRecord {
+  using OwnState = typename Op::State;
+  struct alignas(8) State {
+    u8 bytes[(sizeof(OwnState) + 7) / 8 * 8];
+  };
+
+  DR_FUNCTION static State identity() { return packed(Op::identity()); }
+  template <class Own>
+  DR_FUNCTION static State from(OwnState own, const Origin&) {
+    return packed(own);
+  }
+  DR_FUNCTION static State merge(State a, State b) {
+    return packed(Op::merge(unpacked(a), unpacked(b)));
+  }
+  DR_FUNCTION static auto finish_with(State state, const double* parameters) {
+    return Op::finish_with(unpacked(state), parameters);
+  }
+
+ private:
+  struct alignas(8) Rounded {
+    OwnState state;
+  };
+
+  struct Packer {
+    const u8* start;
+    State record;
+
+    template <class Field>
+    DR_FUNCTION void operator()(Field& field) {
+      const u8* const bytes = reinterpret_cast<const u8*>(&field);
+      DR_UNROLL for (u32 i = 0; i < sizeof(Field); ++i)
+        record.bytes[bytes - start + i] = bytes[i];
+    }
+  };
+
+  DR_FUNCTION static State packed(OwnState state) {
+    Packer packer{reinterpret_cast<const u8*>(&state.own), {}};
+    each_field(state.own, packer);
+    return packer.record;
+  }
+
+  DR_FUNCTION static OwnState unpacked(State record) {
+    return platform::bit_cast<Rounded>(record).state;
+  }
+};
+
+}  // namespace dynreduce::kernels::states

@@ -1,0 +1,35 @@
+// Which struct of kernel_templates/states holds an operation's portable state.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/arithmetic.hpp"
+#include "core/signature.hpp"
+
+namespace dynreduce {
+
+/// The kernel that writes, merges and finishes records.
+inline constexpr Family states_family{"states", "states/kernel.h", "states::StatesKernel"};
+
+struct Record {
+  /// Relative to kernel_templates/.
+  std::string_view header;
+  /// In the terms of a Formula. `{0}` stands for the operation's own type.
+  std::string type;
+  i64 bytes;
+};
+
+Record record_of(const OperationSpec& spec, const Computation& computation);
+
+/// The record's whole type, given that of the operation which reduces a shard.
+std::string record_type(const OperationSpec& spec, const Computation& computation,
+                        std::string_view own_type);
+
+/// For each output, of all operations together. The kernel asserts that it is right.
+i64 record_bytes(const Computation& computation);
+
+/// The type in which an extreme is recorded: f64, i64 or u64.
+Type key_type(Op op, Type operand);
+
+}  // namespace dynreduce

@@ -1,0 +1,167 @@
+#include "shards/steps.hpp"
+
+#include <algorithm>
+#include <cassert>
+#include <cstring>
+
+#include "api/argument_block.hpp"
+#include "core/errors.hpp"
+#include "plan/formula.hpp"
+#include "plan/record.hpp"
+
+namespace dynreduce::detail {
+namespace {
+
+using kernels::states::Step;
+
+/// `wide` is that of the kernel whose states it reads.
+Signature states_signature(const Computation& computation, bool wide, const DeviceInfo& device) {
+  return {{.family = &states_family, .wide = wide}, computation, device.target};
+}
+
+LaunchShape states_shape(i64 items, const DeviceInfo& device) {
+  constexpr i64 threads = 128;
+  // Even without items, there is a header to write.
+  const i64 groups = ceil_div(std::max<i64>(items, 1),
+                              device.is_gpu() ? threads : kernels::states::items_per_task);
+  if (!device.is_gpu()) return {.grid = {static_cast<std::uint32_t>(groups), 1, 1}};
+  return {.grid = {static_cast<std::uint32_t>(std::min(groups, device.max_blocks)), 1, 1},
+          .threads = threads,
+          .early_start = device.early_start};
+}
+
+std::size_t parameters_of(const OperationSpec& spec) {
+  return spec.user ? spec.user->parameters.size() : 0;
+}
+
+}  // namespace
+
+ShardSteps::ShardSteps(const Engine& engine, const Problem& problem, const Shard& shard,
+                       const Planner& planner)
+    : engine_(engine),
+      placement_(placement_of(problem, shard)),
+      header_(problem, placement_.whole.computation, placement_.output_lengths) {
+  const Reduction& own = placement_.own;
+  bool wide = false;
+  if (!placement_.is_empty()) {
+    Schedule schedule = planner(own, device().info());
+    wide = schedule.launches.back().signature.variant.wide;
+    auto end = static_cast<i64>(schedule.workspace_bytes);
+    for (std::size_t i = 0; i < own.computation.operations.size(); ++i) {
+      end = round_up(end, Plan::workspace_alignment);
+      state_offsets_.at(i) = end;
+      end += own.outputs *
+             formula_of(own.computation.operations[i], own.computation, wide).state.bytes;
+    }
+    workspace_bytes_ = end;
+    reduction_ = Access::load(engine, own, std::move(schedule));
+  }
+  kernel_ = &Access::state_of(engine).store.kernel(
+      states_signature(placement_.whole.computation, wide, device().info()));
+}
+
+std::array<Output, max_operations> ShardSteps::arrays_in(void* workspace,
+                                                         std::span<const double> parameters) const {
+  const std::vector<OperationSpec>& operations = placement_.own.computation.operations;
+  std::size_t wanted = 0;
+  for (const OperationSpec& spec : operations) wanted += parameters_of(spec);
+  if (parameters.size() != wanted) {
+    refuse("{} values were given for the operations' {} parameters; give one for each",
+           parameters.size(), wanted);
+  }
+  std::array<Output, max_operations> arrays;
+  for (std::size_t i = 0; i < operations.size(); ++i) {
+    arrays.at(i) = {.values = static_cast<std::byte*>(workspace) + state_offsets_.at(i),
+                    .parameters = parameters.first(parameters_of(operations[i]))};
+    parameters = parameters.subspan(parameters_of(operations[i]));
+  }
+  return arrays;
+}
+
+void ShardSteps::write_shard(const void* input, void* target, bool with_header, void* workspace,
+                             std::span<const double> parameters, Stream stream) const {
+  const Reduction& own = placement_.own;
+  const auto arrays = arrays_in(workspace, parameters);
+  if (!reduction_ || own.outputs < placement_.whole.outputs) {
+    Geometry identities = geometry_of(Step::merge, {}, target, placement_.whole.outputs);
+    if (with_header) add_header(identities, 0);
+    launch(identities, {}, stream);
+  }
+  if (!reduction_) return;
+
+  const auto outputs = std::span(arrays).first(own.computation.operations.size());
+  Access::state_of(*reduction_).launch(input, outputs, workspace, stream);
+  Geometry geometry = geometry_of(Step::record, {}, target, own.outputs);
+  if (with_header) add_header(geometry, placement_.index_end);
+  geometry.map = placement_.records;
+  geometry.first_index = placement_.first_index;
+  geometry.indices = placement_.indices;
+  launch(geometry, outputs, stream);
+}
+
+void ShardSteps::merge(const Parts& parts, void* merged, std::uint64_t index_end,
+                       Stream stream) const {
+  Geometry geometry = geometry_of(Step::merge, parts, merged, placement_.whole.outputs);
+  add_header(geometry, index_end);
+  launch(geometry, {}, stream);
+}
+
+void ShardSteps::gather_headers(const Parts& parts, void* headers, Stream stream) const {
+  Geometry geometry =
+      geometry_of(Step::gather_headers, parts, headers, static_cast<i64>(parts.count));
+  geometry.header_words = header_.words().size();
+  launch(geometry, {}, stream);
+}
+
+void ShardSteps::merge_records(const Parts& parts, void* merged, i64 outputs, Stream stream) const {
+  if (outputs > 0) launch(geometry_of(Step::merge, parts, merged, outputs), {}, stream);
+}
+
+void ShardSteps::finish_records(const Parts& parts, std::span<const Output> outputs,
+                                Stream stream) const {
+  const i64 items = placement_.whole.outputs;
+  if (items > 0) launch(geometry_of(Step::finish, parts, nullptr, items), outputs, stream);
+}
+
+ShardSteps::Geometry ShardSteps::geometry_of(Step step, const Parts& parts, void* target,
+                                             i64 items) const {
+  assert(parts.starts.size() <= Parts::max_listed);
+  Geometry geometry{};
+  geometry.step = step;
+  geometry.items = items;
+  geometry.part_count = parts.count;
+  geometry.part_stride = parts.stride / 8;
+  geometry.target = static_cast<kernels::u64*>(target);
+  geometry.map = placement_.results;
+  for (std::size_t i = 0; i < parts.starts.size(); ++i) {
+    geometry.parts[i] = static_cast<const kernels::u64*>(parts.starts[i]);
+  }
+  return geometry;
+}
+
+void ShardSteps::add_header(Geometry& geometry, std::uint64_t index_end) const {
+  geometry.header_words = header_.words().size();
+  std::ranges::copy(header_.words(), geometry.header);
+  geometry.header[StatesHeader::index_end_word] = index_end;
+}
+
+void ShardSteps::launch(const Geometry& geometry, std::span<const Output> outputs,
+                        Stream stream) const {
+  static const std::array<Output, max_operations> null_outputs{};
+  const Reduction& whole = placement_.whole;
+  if (outputs.empty()) outputs = std::span(null_outputs).first(whole.corrections.size());
+  ArgumentBlock arguments(whole, nullptr, outputs, nullptr);
+  kernel_->launch(states_shape(static_cast<i64>(geometry.items), device().info()),
+                  arguments.with_geometry(std::as_bytes(std::span(&geometry, 1))), stream);
+}
+
+std::vector<Signature> all_shard_signatures(const Computation& computation,
+                                            const DeviceInfo& device) {
+  std::vector<Signature> signatures = all_signatures(unfinished(computation), device);
+  for (const bool wide : {false, true}) {
+    signatures.push_back(states_signature(computation, wide, device));
+  }
+  return signatures;
+}
+
+}  // namespace dynreduce::detail
