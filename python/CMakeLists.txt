@@ -8,6 +8,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(dynreduce_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN dynreduce
   native/exchange.cpp
   native/module.cpp
+  native/record_plan.cpp
   native/repeats.cpp
   native/view.cpp)
 target_link_libraries(dynreduce_python PRIVATE dynreduce_engine)

@@ -3,6 +3,8 @@ from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict, 
 
 from typing_extensions import Unpack
 
+from . import distributed as distributed
+
 _Array = TypeVar("_Array")
 _Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 

@@ -7,7 +7,12 @@ first use, it looks the same to torch.compile before and after.
 import importlib
 from typing import Any
 
-_HOMES = {"reduce_tensor": "._torch", "reduce_cupy_array": "._cupy", "reduce_jax_array": "._jax"}
+_HOMES = {
+    "reduce_tensor": "._torch",
+    "reduce_cupy_array": "._cupy",
+    "reduce_jax_array": "._jax",
+    "reduce_shards": "._sharded.call",
+}
 
 
 def __getattr__(name: str) -> Any:

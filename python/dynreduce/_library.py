@@ -63,14 +63,14 @@ class Library(ABC):
         """Told of a call that succeeded, for a library that has a quicker way to repeat it."""
 
     def reduce(self, x: Any, arguments: Arguments, out: Any) -> Any:
-        source = self._view_of("x", x)
+        source = self.view_of("x", x)
         key = key_of(arguments)
         if out is None:
             call = _prepared(self, source.layout, key, None)
             results = [allocate() for allocate in call.allocators]
         else:
             results = self.arrays_of(request_of_key(key), out)
-            call = _prepared(self, source.layout, key, tuple(map(self._layout_of_out, results)))
+            call = _prepared(self, source.layout, key, tuple(map(self.layout_of_out, results)))
         plan = call.plan
         if key is not arguments:
             plan = plan.with_parameters(parameter_values(arguments[0]))
@@ -79,13 +79,13 @@ class Library(ABC):
             self.remember(x, arguments, out, call)
         return call.nested(results) if call.nested else results[0]
 
-    def _layout_of_out(self, array: Any) -> Layout:
-        view = self._view_of("out", array)
+    def layout_of_out(self, array: Any) -> Layout:
+        view = self.view_of("out", array)
         if not view.writable:
             raise ValueError("out is read-only; it must be writable")
         return view.layout
 
-    def _view_of(self, name: str, array: Any) -> _native.View:
+    def view_of(self, name: str, array: Any) -> _native.View:
         try:
             return self.view(array)
         # DLPack prescribes the first, and PyTorch raises the second.

@@ -40,11 +40,14 @@ class Problem:
         last_tie: bool,
         reproducible: bool,
     ) -> None: ...
+    def check(self) -> None: ...
     def output_lengths(self) -> list[int]: ...
     def output_type(self, operation: int, /) -> str: ...
 
 class Engine:
     def __init__(self, backend: str, device: int, /) -> None: ...
+    @property
+    def target(self) -> str: ...
     def synchronize(self, stream: int, /) -> None: ...
 
 class Plan:
@@ -54,6 +57,36 @@ class Plan:
     def with_parameters(self, values: Sequence[float], /) -> Plan: ...
     def run(
         self, input: View, results: list[View], workspace: View | None, stream: int
+    ) -> None: ...
+
+# Its integers `records`, `workspace`, `first`, `merged` and `results` are addresses on the device.
+class RecordPlan:
+    def __init__(
+        self,
+        engine: Engine,
+        problem: Problem,
+        whole_lengths: Sequence[int],
+        offsets: Sequence[int],
+        first_index: int,
+        /,
+    ) -> None: ...
+    @property
+    def record_bytes(self) -> int: ...
+    @property
+    def workspace_bytes(self) -> int: ...
+    def reduce(
+        self, input: View, records: int, workspace: int, parameters: Sequence[float], stream: int, /
+    ) -> None: ...
+    def merge(self, first: int, count: int, outputs: int, merged: int, stream: int, /) -> None: ...
+    def finish(
+        self,
+        first: int,
+        count: int,
+        stride: int,
+        results: Sequence[int],
+        parameters: Sequence[float],
+        stream: int,
+        /,
     ) -> None: ...
 
 class View:

@@ -40,7 +40,7 @@ class Torch(Library):
         return _native.View(torch.utils.dlpack.to_dlpack(array.detach()))
 
     def allocator(self, beside: Layout, shape: tuple[int, ...], dtype: str) -> Callable[[], Any]:
-        element, strides = _torch_type(dtype), packed_strides(shape)
+        element, strides = torch_type(dtype), packed_strides(shape)
         device = torch.device("cpu") if beside[0] == "cpu" else torch.device("cuda", beside[1])
         plain = functools.partial(torch.empty_strided, shape, strides, dtype=element, device=device)
         if beside[0] == "cpu" or _empty_on_current_gpu is None:
@@ -100,7 +100,7 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any) -> Any:
             return torch.compiler.disable(NUMPY.reduce)(x, arguments, out)
         return _through_operator(x, arguments, out)
     if x.requires_grad and torch.is_grad_enabled():
-        _refuse_gradient(x, request_of_key(key_of(arguments)))
+        refuse_gradient(x, request_of_key(key_of(arguments)))
     if out is not None:
         return _reduce_into(x, arguments, out)
     result = _repeat(x, arguments, None)
@@ -116,7 +116,7 @@ def _reduce_into(x: Any, arguments: Arguments, out: Any) -> Any:
         _mark_written(out)
         return out
     request = request_of_key(key_of(arguments))
-    tensors = _tensors_of(request, out)
+    tensors = tensors_of(request, out)
     if x.is_meta or not all(map(_is_plain, tensors)):
         return _through_operator(x, arguments, out)
     result = TORCH.reduce(x, arguments, out)
@@ -141,7 +141,7 @@ def _needs_gradient(tensor: Any) -> bool:
     return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
 
 
-def _refuse_gradient(x: Any, request: Request) -> None:
+def refuse_gradient(x: Any, request: Request) -> None:
     for operation in request.operations:
         if operation not in _WITHOUT_GRADIENT and _needs_gradient(x):
             raise ValueError(
@@ -150,7 +150,7 @@ def _refuse_gradient(x: Any, request: Request) -> None:
             )
 
 
-def _tensors_of(request: Request, out: Any) -> list[Any]:
+def tensors_of(request: Request, out: Any) -> list[Any]:
     tensors = TORCH.arrays_of(request, out)
     for tensor in tensors:
         if _needs_gradient(tensor):
@@ -163,13 +163,13 @@ def _tensors_of(request: Request, out: Any) -> list[Any]:
 
 def _through_operator(x: Any, arguments: Arguments, out: Any) -> Any:
     request, values = request_of(arguments), parameter_values(arguments[0])
-    _refuse_gradient(x, request)
+    refuse_gradient(x, request)
     # Autograd would ask the operator for a gradient even where none can flow.
     if x.requires_grad and all(name in _WITHOUT_GRADIENT for name in request.operations):
         x = x.detach()
     if out is None:
         return request.nested(_call_operator(x, request, values, request.types))
-    tensors = _tensors_of(request, out)
+    tensors = tensors_of(request, out)
     types = request.types_for([type_named(tensor.dtype) for tensor in tensors])
     results = _call_operator(x, request, values, types)
     for number, tensor in enumerate(tensors):
@@ -229,10 +229,10 @@ def _describe(x: Any, *given: Any) -> list[Any]:
     # The lengths may be symbols, and the types do not depend on them.
     types = result_types(request, ("cpu", 0, type_named(x.dtype), (1,) * x.ndim, ()))
     shape = request.result_shape(x.shape)
-    return [x.new_empty(shape, dtype=_torch_type(dtype)) for dtype in types]
+    return [x.new_empty(shape, dtype=torch_type(dtype)) for dtype in types]
 
 
-def _torch_type(dtype: str) -> Any:
+def torch_type(dtype: str) -> Any:
     return getattr(torch, LONG_NAMES[dtype])
 
 

@@ -10,6 +10,7 @@
 #include "api/state.hpp"
 #include "backend/vendor_library.hpp"
 #include "dynreduce/dynreduce.hpp"
+#include "python/native/record_plan.hpp"
 #include "python/native/repeats.hpp"
 #include "python/native/unlocked.hpp"
 
@@ -84,6 +85,7 @@ void bind_problem(nb::module_& module) {
           nb::arg("operations"), nb::arg("omit_nan"), nb::arg("last_tie"), nb::arg("reproducible"))
       .def_rw("output_strides", &Problem::output_strides)
       .def_rw("index_strides", &Problem::index_strides)
+      .def("check", [](const Problem& self) { static_cast<void>(checked(self)); })
       .def("output_lengths", &output_lengths)
       .def("output_type", [](const Problem& self, std::size_t operation) {
         return name_of(output_type(self, operation));
@@ -98,6 +100,9 @@ void bind_engine(nb::module_& module) {
             new (self) Engine({.backend = backend_named(backend), .device = device});
           },
           WithoutGil())
+      .def_prop_ro(
+          "target",
+          [](const Engine& self) { return detail::Access::state_of(self).device->info().target; })
       .def(
           "synchronize",
           [](const Engine& self, std::uintptr_t stream) {
@@ -121,6 +126,16 @@ void bind_engine(nb::module_& module) {
                 workspace == nullptr ? nullptr : workspace->data, reinterpret_cast<Stream>(stream));
           },
           nb::arg("input"), nb::arg("results"), nb::arg("workspace").none(), nb::arg("stream"));
+}
+
+void bind_records(nb::module_& module) {
+  nb::class_<RecordPlan>(module, "RecordPlan")
+      .def(nb::init<const Engine&, const Problem&, Numbers, Numbers, std::int64_t>(), WithoutGil())
+      .def_prop_ro("record_bytes", &RecordPlan::record_bytes)
+      .def_prop_ro("workspace_bytes", &RecordPlan::workspace_bytes)
+      .def("reduce", &RecordPlan::reduce, WithoutGil())
+      .def("merge", &RecordPlan::merge, WithoutGil())
+      .def("finish", &RecordPlan::finish, WithoutGil());
 }
 
 void bind_arrays(nb::module_& module) {
@@ -165,4 +180,5 @@ NB_MODULE(_native, module) {
   bind_problem(module);
   bind_engine(module);
   bind_arrays(module);
+  bind_records(module);
 }

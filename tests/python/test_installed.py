@@ -36,6 +36,13 @@ def test_the_stubs_declare_every_public_name():
     declared |= {
         each.name for each in statements if isinstance(each, (ast.FunctionDef, ast.ClassDef))
     }
+    declared |= {
+        name.asname
+        for each in statements
+        if isinstance(each, ast.ImportFrom)
+        for name in each.names
+        if name.asname
+    }
     public = {name for name in dir(dynreduce) if name[0] != "_"}
     assert {name for name in declared if name[0] != "_"} == public
 

@@ -1,0 +1,1 @@
+"""What is behind dynreduce.distributed. call.py has the course of a call."""

@@ -1,0 +1,62 @@
+"""The course of a call. Which collectives follow the first depends only on what all ranks know."""
+
+from typing import Any
+
+import torch
+
+from .._request import Arguments
+from .agreement import agree
+from .link import Link
+from .piece import Piece
+from .routes import Enclosed, Kept, Scattered
+
+
+def reduce_shards(*arguments: Any) -> Any:
+    if torch.compiler.is_dynamo_compiling():
+        return torch.compiler.disable(_reduce)(*arguments)
+    return _reduce(*arguments)
+
+
+def _reduce(
+    x: Any, arguments: Arguments, shard_axis: Any, group: Any, out: Any, unknown: dict[str, Any]
+) -> Any:
+    link = Link(group, _gpu_of(x))
+    link.attempt(_refuse_keywords, unknown)
+    piece = link.attempt(Piece, x, arguments, shard_axis, out)
+    early = piece and link.attempt(_route_for_own_piece, link, piece)
+    whole = agree(link, piece, early.records if isinstance(early, Enclosed) else None)
+    assert piece is not None
+
+    if early and whole.was_foreseen and (whole.has_one_target or isinstance(early, Scattered)):
+        return early.run(whole)
+    route: Kept | Scattered | None
+    if piece.task.keeps(whole.block):
+        route = link.attempt(Kept, link, piece, whole)
+    else:
+        records = early and early.records
+        route = link.attempt(Scattered, link, piece, whole.block, whole.place, whole.wire, records)
+    link.settle()
+    assert route is not None
+    return route.run(whole)
+
+
+def _route_for_own_piece(link: Link, piece: Piece) -> Enclosed | Scattered | None:
+    """As if all pieces were like this one. They usually are, which saves a collective."""
+    block, place = piece.block, piece.place
+    if block is None or place is None or piece.task.keeps(block):
+        return None
+    # An empty piece has no positions, but the whole may.
+    block = block.with_length(1)
+    wire = link.wire(all_on_gpus=place[0] != "cpu")
+    enclosed = Enclosed.if_possible(link, piece, block, place)
+    return enclosed or Scattered(link, piece, block, place, wire)
+
+
+def _refuse_keywords(unknown: dict[str, Any]) -> None:
+    if unknown:
+        raise TypeError(f"reduce() got an unexpected keyword argument {next(iter(unknown))!r}")
+
+
+def _gpu_of(x: Any) -> Any:
+    first = x[0] if isinstance(x, (list, tuple)) and x else x
+    return first.device if isinstance(first, torch.Tensor) and first.is_cuda else None

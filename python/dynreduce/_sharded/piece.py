@@ -1,0 +1,191 @@
+"""One rank's arguments, checked."""
+
+from __future__ import annotations
+
+import functools
+import math
+import operator
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import torch
+
+from .._library import REMEMBERED_PLANS, Library, name_of
+from .._numpy import NUMPY
+from .._operation import parameter_values
+from .._problem import result_types
+from .._request import Arguments, Request, key_of, request_of_key
+from .._torch import TORCH, refuse_gradient, tensors_of
+from .._types import FLOATS, LONG_NAMES
+
+if TYPE_CHECKING:
+    from .._native import Layout, View
+
+# A back end and a device's number.
+Place = tuple[str, int]
+
+
+class Block(NamedTuple):
+    """A tensor, or the one that several would make if they were joined along `axis`."""
+
+    type: str
+    lengths: tuple[int, ...]
+    axis: int
+
+    @property
+    def length(self) -> int:
+        return self.lengths[self.axis]
+
+    def with_length(self, length: int) -> Block:
+        lengths = (*self.lengths[: self.axis], length, *self.lengths[self.axis + 1 :])
+        return self._replace(lengths=lengths)
+
+    def layout_at(self, place: Place) -> Layout:
+        return (*place, self.type, self.lengths, (0,) * len(self.lengths))
+
+
+class Task(NamedTuple):
+    """What a call asks for, apart from its arrays and the values of parameters."""
+
+    request: Request
+    shard_axis: int
+    is_list: bool
+
+    @property
+    def is_flat(self) -> bool:
+        return self.is_list and self.request.axes is None
+
+    @property
+    def has_positions(self) -> bool:
+        return self.request.indices or not {"argmin", "argmax"}.isdisjoint(self.request.operations)
+
+    def keeps(self, block: Block) -> bool:
+        return block.axis in self.request.kept_axes(len(block.lengths))
+
+    def family_of(self, block: Block) -> str:
+        """Types may be mixed if this is the same for them."""
+        if self.is_list and block.type in FLOATS:
+            if set(self.request.types) == {"f64"} and not self.request.reproducible:
+                return "any float"
+            if block.type != "f64":
+                return "a float of up to 32 bits"
+        return LONG_NAMES[block.type]
+
+    def pattern_of(self, block: Block) -> str:
+        """The shape, with a star for each length in which pieces may differ."""
+        free = {block.axis}
+        if self.is_list and not self.has_positions and not self.keeps(block):
+            rank = len(block.lengths)
+            free = set(range(rank)) - set(self.request.kept_axes(rank))
+        return f"({', '.join('*' if a in free else str(n) for a, n in enumerate(block.lengths))})"
+
+
+class Piece:
+    def __init__(self, x: Any, arguments: Arguments, shard_axis: Any, out: Any) -> None:
+        is_list = isinstance(x, (list, tuple))
+        arrays = x if is_list else (x,)
+        request = request_of_key(key_of(arguments))
+        self.arguments = arguments
+        self.parameters = tuple(parameter_values(arguments[0]))
+        self.library = _library_of(arrays[0] if arrays else _first_of(out))
+        self.views = [
+            _view_of(self.library, f"x[{number}]" if is_list else "x", array, request)
+            for number, array in enumerate(arrays)
+        ]
+        self.layouts = tuple([view.layout for view in self.views])
+        self.outs = None if out is None else _arrays_of_out(self.library, request, out)
+        self.out_layouts = tuple(map(self.library.layout_of_out, self.outs or ()))
+        if self.outs is not None:
+            request = request._replace(types=request.types_for(self.out_types))
+        self.task = Task(request, _integer(shard_axis), is_list)
+        # None for an empty list.
+        self.block = _joined(self.task, self.layouts)
+
+    @property
+    def out_types(self) -> tuple[str, ...]:
+        return tuple([layout[2] for layout in self.out_layouts])
+
+    @property
+    def place(self) -> Place | None:
+        layouts = self.layouts or self.out_layouts
+        return layouts[0][:2] if layouts else None
+
+
+def common_type(types: Collection[str]) -> str:
+    """The input type whose results a mixture of these gives."""
+    if len(types) == 1:
+        return next(iter(types))
+    return "f64" if "f64" in types else "f32"
+
+
+def block_of(task: Task, dtype: str, lengths: Sequence[int]) -> Block:
+    if task.is_flat:
+        return Block(dtype, (math.prod(lengths),), 0)
+    rank = len(lengths)
+    if not -rank <= task.shard_axis < rank:
+        allowed = f"it must be from {-rank} to {rank - 1}" if rank else "pass [x] and no axis"
+        raise ValueError(f"shard_axis is {task.shard_axis}, and x has {rank} axes; {allowed}")
+    return Block(dtype, tuple(lengths), task.shard_axis % rank)
+
+
+@functools.lru_cache(REMEMBERED_PLANS // 8)
+def _joined(task: Task, layouts: tuple[Layout, ...]) -> Block | None:
+    if not layouts:
+        return None
+    result_types(task.request, layouts[0])
+    blocks = [block_of(task, layout[2], layout[3]) for layout in layouts]
+    traits = [
+        (f"on {layout[0]}:{layout[1]}", task.family_of(block), f"of shape {task.pattern_of(block)}")
+        for layout, block in zip(layouts, blocks, strict=True)
+    ]
+    for number, its_traits in enumerate(traits):
+        for first, other in zip(traits[0], its_traits, strict=True):
+            if other != first:
+                raise ValueError(f"x[0] is {first}, and x[{number}] is {other}; they must agree")
+    joined = blocks[0].with_length(sum(block.length for block in blocks))
+    return joined._replace(type=common_type({block.type for block in blocks}))
+
+
+def _first_of(out: Any) -> Any:
+    return _first_of(out[0]) if isinstance(out, (tuple, list)) and out else out
+
+
+def _library_of(array: Any) -> Library:
+    return NUMPY if isinstance(array, (np.ndarray, np.generic)) else TORCH
+
+
+def _view_of(library: Library, name: str, array: Any, request: Request) -> View:
+    if library is TORCH and isinstance(array, torch.Tensor):
+        _refuse_wrapper(name, array)
+        refuse_gradient(array, request)
+        return library.view_of(name, array.resolve_neg() if array.is_neg() else array)
+    if library is NUMPY and _library_of(array) is NUMPY:
+        return library.view_of(name, array)
+    raise TypeError(
+        f"{name} is a {name_of(type(array))}; x must be a tensor of PyTorch, an array of NumPy, "
+        "or a list of one of these kinds"
+    )
+
+
+def _arrays_of_out(library: Library, request: Request, out: Any) -> list[Any]:
+    if library is NUMPY:
+        return library.arrays_of(request, out)
+    tensors = tensors_of(request, out)
+    for tensor in tensors:
+        _refuse_wrapper("out", tensor)
+    return tensors
+
+
+def _refuse_wrapper(name: str, tensor: Any) -> None:
+    if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+        raise TypeError(
+            f"{name} is a {type(tensor).__name__}, which may have no memory of its own; "
+            "pass the tensor within it, such as a DTensor's to_local()"
+        )
+
+
+def _integer(shard_axis: Any) -> int:
+    if isinstance(shard_axis, bool) or not hasattr(shard_axis, "__index__"):
+        raise TypeError(f"shard_axis is {shard_axis!r}; it must be an integer")
+    return operator.index(shard_axis)

@@ -1,0 +1,95 @@
+"""The engine's three steps, on bare records: one for each output, in row-major order."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from .. import _native
+from .._engines import engine_on
+from .._library import REMEMBERED_PLANS
+from .._problem import problem_of
+from .._request import Request
+from .._torch import TORCH
+from .link import empty_bytes
+from .piece import Block, Piece, Place, Task, block_of
+from .results import Results
+
+if TYPE_CHECKING:
+    from .._native import Layout
+
+# A list's states are merged whenever they would take more than this.
+LIST_BYTES = 64 << 20
+
+
+class Steps:
+    """For the states of all outputs, of which this rank finishes `finished`."""
+
+    def __init__(
+        self, piece: Piece, block: Block, place: Place, results: Results, finished: int
+    ) -> None:
+        self._piece, self._outputs, self._finished = piece, results.count, finished
+        self._device = results.device
+        self._stream = TORCH.stream(block.layout_at(place))
+        rows = (*place, block.type, (max(finished, 1), 0), ())
+        self._plan = _finishing_plan(piece.task.request, rows, results.types)
+        self.record_bytes = self._plan.record_bytes
+
+    def reduce(self, records: Any, whole: Block | None = None, start: int = 0) -> None:
+        """Only positions need the whole, and where the piece starts in it."""
+        piece, size = self._piece, records.numel()
+        if size == 0:
+            return
+        plans, workspace_bytes = _reducing_plans(piece.task, piece.layouts, whole, start)
+        workspace = empty_bytes(workspace_bytes, self._device)
+        others = (workspace.data_ptr(), piece.parameters, self._stream)
+        if len(plans) == 1:
+            plans[0].reduce(piece.views[0], records.data_ptr(), *others)
+            return
+        room = min(len(plans), max(2, LIST_BYTES // size))
+        parts = empty_bytes(room * size, self._device)
+        first, held = parts.data_ptr(), 0
+        for plan, view in zip(plans, piece.views, strict=True):
+            if held == room:
+                self._plan.merge(first, held, self._outputs, first, self._stream)
+                held = 1
+            plan.reduce(view, first + held * size, *others)
+            held += 1
+        self._plan.merge(first, held, self._outputs, records.data_ptr(), self._stream)
+
+    def finish(self, parts: Any, count: int, stride: int, arrays: Sequence[Any]) -> None:
+        """Merges `count` parts that lie `stride` bytes apart, and writes their results."""
+        if self._finished:
+            addresses = [array.data_ptr() for array in arrays]
+            parameters = self._piece.parameters
+            self._plan.finish(parts.data_ptr(), count, stride, addresses, parameters, self._stream)
+
+
+@functools.lru_cache(REMEMBERED_PLANS)
+def _finishing_plan(request: Request, rows: Layout, types: tuple[str, ...]) -> _native.RecordPlan:
+    problem = problem_of(request._replace(axes=(1,)), rows, types)
+    return _native.RecordPlan(engine_on(*rows[:2]), problem, (), (), 0)
+
+
+@functools.lru_cache(REMEMBERED_PLANS // 8)
+def _reducing_plans(
+    task: Task, layouts: tuple[Layout, ...], whole: Block | None, start: int
+) -> tuple[list[_native.RecordPlan], int]:
+    """One for each tensor, and the workspace that serves them all."""
+    plans = []
+    for layout in layouts:
+        if whole is None:
+            plans.append(_reducing_plan(task.request, layout, (), (), 0))
+        elif task.is_flat:
+            plans.append(_reducing_plan(task.request, layout, (), (), start))
+        else:
+            offsets = tuple(start if a == whole.axis else 0 for a in range(len(whole.lengths)))
+            plans.append(_reducing_plan(task.request, layout, whole.lengths, offsets, 0))
+        start += block_of(task, layout[2], layout[3]).length
+    return plans, max((plan.workspace_bytes for plan in plans), default=0)
+
+
+@functools.lru_cache(REMEMBERED_PLANS)
+def _reducing_plan(request: Request, layout: Layout, *shard: Any) -> _native.RecordPlan:
+    return _native.RecordPlan(engine_on(*layout[:2]), problem_of(request, layout), *shard)
