@@ -54,7 +54,7 @@ pip_in wheel install --ignore-installed dynreduce-*.whl
 
 mkdir -p clean/tests
 mv "$source/tests/python" clean/tests/
-mv "$source"/{docs,examples} clean/
+mv "$source"/{docs,examples,host} clean/
 find "$source" -maxdepth 1 -name README.md -exec mv {} clean/ \;
 rm -rf "$source"
 cd clean/tests/python

@@ -7,6 +7,8 @@ from libraries import LIBRARIES, library_named
 # JAX would take most of a GPU's memory from the other libraries.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
+os.environ["GLOO_SOCKET_IFNAME"] = os.environ["NCCL_SOCKET_IFNAME"] = "lo"
+
 if os.environ.get("DYNREDUCE_TEST_NEEDS_TORCH"):
     import torch.distributed
 
@@ -36,3 +38,17 @@ def mutable_library(request):
 @pytest.fixture(params=["torch-cpu", "torch-gpu"])
 def device(request):
     return library_named(request.param).device
+
+
+@pytest.fixture(scope="session")
+def world(tmp_path_factory):
+    """Five ranks on the CPU. A group's name is its size, but for one with several back ends."""
+    pytest.importorskip("torch", reason="PyTorch is not installed")
+    from world import World
+
+    groups = {1: [0], 2: [0, 1], 3: [0, 1, 2], 5: range(5)}
+    groups = {name: ("gloo", ranks) for name, ranks in groups.items()}
+    groups["odd"] = ("cpu:gloo,cuda:gloo", [1, 3])
+    world = World(5, groups, tmp_path_factory.mktemp("world"))
+    yield world
+    world.close()

@@ -1,0 +1,198 @@
+"""Results on 1, 2, 3 and 5 processes over Gloo, compared with those on the whole tensor."""
+
+import itertools
+import math
+import subprocess
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import dynreduce
+
+pytest.importorskip("torch", reason="PyTorch is not installed")
+
+import torch
+from libraries import counting
+from sharded_checks import (
+    OPERATIONS,
+    P_NORM,
+    REPRODUCIBLE,
+    assert_close,
+    check_whole,
+    random_lengths,
+    tame,
+    wild,
+)
+from world import bits_of, split
+
+# Rows of all these lengths take the same kernel, which saves most of the compiles.
+SPLITS = {1: [433], 2: [140, 293], 3: [0, 433, 0], 5: [130, 0, 170, 133, 0]}
+
+
+def test_the_list_has_every_operation():
+    functions = {name for name in dir(dynreduce) if name[0] != "_"}
+    assert functions - {"Operation", "distributed", "reduce"} == set(OPERATIONS)
+
+
+@pytest.mark.parametrize("op", OPERATIONS)
+def test_every_operation_matches_the_whole(world, op):
+    whole = tame(14, 433)
+    for ranks, lengths in SPLITS.items():
+        check_whole(world, ranks, whole, lengths, op, axis=1, shard_axis=1)
+        check_whole(world, ranks, whole[0], lengths, op)
+
+
+@pytest.mark.parametrize("op", ["sum", REPRODUCIBLE[:5], REPRODUCIBLE[5:]], ids=str)
+def test_reproducible_bits_are_the_same_for_every_split(world, op):
+    random = np.random.default_rng(3)
+    whole = wild(14, 433)
+    for ranks in [*SPLITS] * 3:
+        lengths = random_lengths(random, 433, ranks)
+        check_whole(world, ranks, whole, lengths, op, axis=1, shard_axis=1, reproducible=True)
+        check_whole(world, ranks, whole[0], lengths, op, reproducible=True)
+
+
+def test_without_the_mode_these_splits_do_change_the_bits(world):
+    whole = wild(14, 433)
+    sums = [world.reduce(n, split(whole, SPLITS[n], 1), "sum", 1, shard_axis=1) for n in (1, 5)]
+    assert bits_of(sums[0]) != bits_of(sums[1])
+
+
+def test_indices_are_global_for_any_axes_and_any_shard_axis(world):
+    random = np.random.default_rng(4)
+    whole = counting(4, 5, 6) % 7
+    orders = [axes for count in range(4) for axes in itertools.permutations(range(3), count)]
+    for axes, shard_axis in itertools.product([None, *orders], range(-3, 0)):
+        ranks = int(random.choice([2, 3, 5]))
+        lengths = random_lengths(random, whole.shape[shard_axis], ranks)
+        options = {"ties": random.choice(["first", "last"]), "keepdims": random.random() < 0.5}
+        check_whole(world, ranks, whole, lengths, "argmax", axes, shard_axis, **options)
+
+
+@pytest.mark.parametrize(
+    "dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, np.float64, np.int8, np.uint64, np.bool_]
+)
+def test_several_operations_of_other_types(world, dtype):
+    whole = (counting(3, 433) + 50).astype(dtype)
+    ops = ("sum", "max", "mean")
+    check_whole(world, 5, whole, SPLITS[5], ops, 1, 1, indices=True, reproducible=True)
+
+
+def test_nan_in_some_shards(world):
+    whole = tame(14, 433)
+    whole[1, 50] = whole[2, :310] = whole[3] = np.nan
+    check_whole(world, 5, whole, SPLITS[5], "argmin", 1, 1)
+    check_whole(world, 5, whole, SPLITS[5], ("argmin", "var"), 1, 1, nan="omit", correction=1)
+
+
+def test_users_operations_take_new_parameters(world):
+    for value in (1.0, 3.0):
+        above = dynreduce.Operation("sum", expression="x * t > 1", parameters={"t": value})
+        norm = dynreduce.Operation(definition=P_NORM, parameters={"p": value})
+        check_whole(world, 5, tame(14, 433), SPLITS[5], (above, norm), 1, 1)
+
+
+def test_nothing_at_all(world):
+    check_whole(world, 3, np.zeros((14, 0), np.float32), [0, 0, 0], "mean", 1, 1)
+    for op in ("sum", "argmax"):
+        check_whole(world, 3, np.zeros((0, 433), np.float32), SPLITS[3], op, 1, 1)
+        check_whole(world, 3, np.zeros((0, 433), np.float32), [0, 0, 0], op, 1, 0)
+
+
+@pytest.mark.parametrize("group", [None, "odd"])
+def test_the_default_group_and_one_with_other_ranks_and_a_back_end_for_each_device(world, group):
+    lengths = SPLITS[len(world.members[group])]
+    check_whole(world, group, tame(14, 433), lengths, "argmax", 1, 1)
+    check_whole(world, group, tame(14, 433)[0], lengths, "sum")
+
+
+@pytest.mark.parametrize("library", ["torch-cpu", "numpy"])
+@pytest.mark.parametrize(("shard_axis", "lengths"), [(1, SPLITS[2]), (0, [9, 5])])
+def test_out_chooses_the_types(world, library, shard_axis, lengths):
+    whole = tame(14, 433)
+    pieces = split(whole, lengths, shard_axis)
+    out = (np.zeros(14, np.float64), np.zeros(14, np.int32))
+    options = {"shard_axis": shard_axis, "indices": True, "library": library}
+    result = world.reduce(2, pieces, "min", 1, out=out, **options)
+    assert_close(result, (whole.min(1).astype(np.float64), whole.argmin(1).astype(np.int32)))
+
+
+def test_ranks_may_spell_the_same_problem_differently(world):
+    other = {"axis": (-1,), "shard_axis": -1, "library": "numpy", "out": np.zeros(14, np.float32)}
+    check_whole(world, 2, tame(14, 433), SPLITS[2], "sum", 1, 1, changes={1: other})
+
+
+def test_a_list_is_its_tensors_flattened_and_joined(world):
+    shapes = [[(3, 40), (), (70,)], [], [(0, 4), (2, 2, 33)], [], [(50,)]]
+    values = iter(np.split(wild(373), np.cumsum([math.prod(s) for r in shapes for s in r])))
+    lists = [[next(values).reshape(shape) for shape in its_shapes] for its_shapes in shapes]
+    for op in ("norm2", "argmax", "argmin"):
+        result = world.reduce(5, lists, op, reproducible=True)
+        assert bits_of(result) == bits_of(dynreduce.reduce(wild(373), op, reproducible=True))
+
+
+def test_a_list_mixes_types(world):
+    low, high = wild(433, dtype=ml_dtypes.bfloat16), wild(433)
+    joined = np.concatenate([low.astype(np.float32), high])
+    expected = bits_of(dynreduce.norm2(joined, reproducible=True))
+    for lists in ([[low], [high]], [[low, high], []], [[low[:140], high], [low[140:]]]):
+        assert bits_of(world.reduce(2, lists, "norm2", reproducible=True)) == expected
+    assert world.reduce(2, [[], [low]], "norm2", reproducible=True).dtype == low.dtype
+
+
+def test_a_list_mixes_float64_with_others_if_the_results_have_that_type(world):
+    narrow, wide = tame(2, 70), tame(2, 70).astype(np.float64) * (1 + 2**-40)
+    joined = np.concatenate([narrow, wide])
+    ops = ("norm2", "max", "argmax", "var")
+    result = world.reduce(2, [[narrow], [wide]], ops, dtype="float64")
+    expected = (np.linalg.norm(joined), joined.max(), joined.argmax(), joined.var())
+    assert_close(result, tuple(np.array(each, np.float64) for each in expected))
+
+
+@pytest.mark.parametrize(("axis", "shard_axis"), [((0, 1), 1), (1, 1), (1, 0)])
+def test_with_an_axis_a_list_is_joined_along_the_shard_axis(world, axis, shard_axis):
+    whole = counting(14, 433)
+    a, b, c = split(whole, [130, 170, 133] if shard_axis else [5, 5, 4], shard_axis)
+    result = world.reduce(3, [[], [a, b], [c]], "argmax", axis, shard_axis=shard_axis)
+    assert_close(result, dynreduce.argmax(whole, axis))
+
+
+def test_without_indices_a_lists_reduced_axes_may_all_differ(world):
+    images = [counting(2, 3, 40), counting(1, 3, 70), counting(4, 3, 50)]
+    result = world.reduce(2, [images[:2], images[2:]], "sum", (0, 2))
+    assert_close(result, sum(image.sum((0, 2)) for image in images))
+
+
+def test_empty_lists_everywhere_give_the_result_over_nothing(world):
+    assert_close(world.reduce(2, [[], []], "norm2"), np.zeros((), np.float32))
+
+
+def sum_of_many(group, count, length, axis):
+    tensors = [torch.full((1, length), 0.1)] * count
+    return dynreduce.distributed.reduce(tensors, "sum", axis, group=group).numpy()
+
+
+@pytest.mark.parametrize(("count", "length", "axis"), [(5000, 1, None), (20, 2**20, 0)])
+def test_long_lists_keep_their_accuracy_and_are_merged_in_batches(world, count, length, axis):
+    (result,) = world.run(1, sum_of_many, [{"count": count, "length": length, "axis": axis}])
+    np.testing.assert_allclose(result, count / 10, rtol=1e-5)
+
+
+def reduce_views(group):
+    x = torch.nn.Parameter(torch.arange(400.0))
+    with torch.inference_mode():
+        out = torch.empty(())
+    with torch.no_grad():
+        views = [x[::2], torch._neg_view(x[:100]), x[7].expand(1000)]
+        return dynreduce.distributed.reduce(views, "sum", group=group, out=out).item()
+
+
+def test_views_and_parameters_are_read_in_place(world):
+    assert world.run(2, reduce_views, [{}, {}]) == [2 * (39800 - 4950 + 7000)] * 2
+
+
+def test_importing_needs_no_torch():
+    code = "import sys, dynreduce.distributed; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
