@@ -12,6 +12,7 @@
 #include "core/errors.hpp"
 #include "jit/kernel_source.hpp"
 #include "plan/planner.hpp"
+#include "shards/steps.hpp"
 
 namespace dynreduce::cache {
 namespace {
@@ -113,6 +114,11 @@ void build_entries(Backend backend, const std::vector<std::string>& targets,
   for (const DeviceInfo& device : devices_to_serve(backend, targets)) {
     for (const Computation& computation : computations) {
       std::ranges::move(all_signatures(computation, device), std::back_inserter(signatures));
+      if (!coverage.shards) continue;
+      // Computations that differ in their outputs share the kernels that reduce a shard.
+      for (const Signature& signature : detail::all_shard_signatures(computation, device)) {
+        if (std::ranges::count(signatures, signature) == 0) signatures.push_back(signature);
+      }
     }
   }
   DatabaseBuilder builder(backend, output, signatures.size());

@@ -20,6 +20,8 @@ struct Coverage {
   bool omit_nan = false;
   bool indices = false;
   bool reproducible = false;
+  /// Adds the three steps of sharded reductions.
+  bool shards = false;
 };
 
 /// Refuses an unknown name, and a setting that suits none of the operations and types.

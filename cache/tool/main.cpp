@@ -87,6 +87,7 @@ void add_build(CLI::App& app, ToolFlags& flags) {
   add_list("--out-dtypes", coverage.output_types, "Also these output types");
   add_list("--accumulators", coverage.accumulators, "Also these accumulators: f64");
   build.add_flag("--reproducible", coverage.reproducible, "Also reproducible mode");
+  build.add_flag("--shards", coverage.shards, "Also the kernels of sharded reductions");
   build.callback([&flags] {
     flags.coverage.omit_nan = flags.nan == "omit";
     build_entries(backend_named(flags.backend), flags.targets, flags.coverage,

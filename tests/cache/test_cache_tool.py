@@ -180,6 +180,16 @@ def test_build_takes_every_setting(machine, quick_compiler):
     assert {"f16:max>f16 x86-64-v2", "f16:max>f64+i32:reproducible x86-64-v3"} <= built
 
 
+def test_build_adds_the_kernels_of_shards(machine, quick_compiler):
+    problem = ["--ops=max", "--dtypes=f16", "--out-dtypes=f64", "--arch=x86-64-v2", "--shards"]
+    machine.tool("build", "--backend=cpu", *problem, "--output=a.db", **quick_compiler)
+    built = [signature.split()[:2] for signature in machine.signatures("a.db")]
+    ordinary = {kernel for kernel, what in built if what == "f16:max>f64"}
+    records = {"states-u1-v1-i32", "states-u1-v1-i64"}
+    assert records < ordinary
+    assert {kernel for kernel, what in built if what == "f16:max>state"} == ordinary - records
+
+
 def test_a_build_that_fails_loses_nothing(machine, old, quick_compiler, failing_writes):
     killed = failing_writes("KILL", 40) | quick_compiler
     machine.tool(*BUILD, "--output", old, status=-signal.SIGKILL, **killed)
