@@ -18,7 +18,7 @@ for purpose in "$@"; do
   case $purpose in
     test)
       packages+=(libgtest-dev libamdhip64-dev libamd-comgr-dev ccache:ccache git:git python3-dev
-        pkg-config:pkg-config)
+        pkg-config:pkg-config libopenmpi-dev:mpicc openmpi-bin:mpirun)
       ;;
     torch) has micromamba || requirements+=("$root/scripts/requirements-torch.txt") ;;
     lint)

@@ -7,8 +7,16 @@ set_target_properties(embedding_tests PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 gtest_discover_tests(embedding_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
                      PROPERTIES ENVIRONMENT DYNREDUCE_CACHE=${DYNREDUCE_TEST_CACHE})
 
-# For clang-tidy alone. test_installed.py builds them against an installed copy.
+# For clang-tidy and test_mpi.py. test_installed.py builds them all against an installed copy.
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples EXCLUDE_FROM_ALL)
+
+# MPI's libraries do not free all that they allocate, which the sanitizers would report.
+if(NOT DYNREDUCE_SANITIZERS)
+  if(TARGET mpi_columns)
+    add_dependencies(embedding_tests mpi_columns)
+  endif()
+  dynreduce_add_pytest(embedding_mpi test_mpi.py)
+endif()
 
 # These build programs of their own, which could not load a sanitized library.
 if(DYNREDUCE_INSTALL AND NOT DYNREDUCE_SANITIZERS)
