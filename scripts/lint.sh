@@ -66,6 +66,7 @@ tidy_templates() {
 
 lint_templates() {
   local shared='kernel_templates/common kernel_templates/ops kernel_templates/user' kernel
+  shared+=' kernel_templates/states'
   local host=(-x c++ -march=x86-64-v4)
   local amd=(-x hip --cuda-device-only --offload-arch=gfx90a -nogpuinc -nogpulib
     -DDR_WAVE_WIDTH=64)

@@ -29,7 +29,8 @@ struct ExtremeRecord {
   }
 
   DR_FUNCTION static State merge(State a, State b, bool last_wins) {
-    if (a.index < 0 || b.index < 0) return a.index < 0 ? b : a;
+    if (a.index < 0) return b;
+    if (b.index < 0) return a;
     const Key best = Wide::best(a.key, b.key);
     const i64 of_equals = last_wins ? larger(a.index, b.index) : smaller(a.index, b.index);
     return {best, !is_best(a.key, best) ? b.index : !is_best(b.key, best) ? a.index : of_equals};

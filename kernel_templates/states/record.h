@@ -64,8 +64,8 @@ struct TruthRecord {
 template <class Op>
 struct DefinedRecord {
   using OwnState = typename Op::State;
-  struct alignas(8) State {
-    u8 bytes[(sizeof(OwnState) + 7) / 8 * 8];
+  struct State {
+    u64 words[(sizeof(OwnState) + 7) / 8];
   };
 
   DR_FUNCTION static State identity() { return packed(Op::identity()); }
@@ -85,22 +85,29 @@ struct DefinedRecord {
     OwnState state;
   };
 
-  struct Packer {
+  /// Sets the bits of the members that it visits.
+  struct Marker {
     const u8* start;
-    State record;
+    State mask;
 
     template <class Field>
     DR_FUNCTION void operator()(Field& field) {
-      const u8* const bytes = reinterpret_cast<const u8*>(&field);
-      DR_UNROLL for (u32 i = 0; i < sizeof(Field); ++i)
-        record.bytes[bytes - start + i] = bytes[i];
+      const auto first = static_cast<u32>(reinterpret_cast<const u8*>(&field) - start);
+      DR_UNROLL for (u32 word = 0; word < sizeof(State) / 8; ++word) {
+        DR_UNROLL for (u32 byte = 0; byte < 8; ++byte)
+          mask.words[word] |= 8 * word + byte - first < sizeof(Field) ? u64{0xff} << 8 * byte : 0;
+      }
     }
   };
 
   DR_FUNCTION static State packed(OwnState state) {
-    Packer packer{reinterpret_cast<const u8*>(&state.own), {}};
-    each_field(state.own, packer);
-    return packer.record;
+    OwnState pattern;
+    Marker marker{reinterpret_cast<const u8*>(&pattern), {}};
+    each_field(pattern.own, marker);
+    auto record = platform::bit_cast<State>(Rounded{state});
+    DR_UNROLL for (u32 word = 0; word < sizeof(State) / 8; ++word)
+      record.words[word] &= marker.mask.words[word];
+    return record;
   }
 
   DR_FUNCTION static OwnState unpacked(State record) {

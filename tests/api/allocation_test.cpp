@@ -57,6 +57,19 @@ TEST(Allocations, APlanRunsWithoutAny) {
   }
 }
 
+TEST(Allocations, AShardWithItsWorkspaceIsReducedWithoutAny) {
+  const ShardPlan plan = cpu_engine().prepare({.lengths = {3}, .operations = {{Op::sum}}}, {});
+  const std::array<float, 3> x{1, 2, 4};
+  std::vector<std::byte> states(plan.states_bytes());
+  std::vector<std::byte> workspace(plan.workspace_bytes());
+  const auto run = [&] { plan.reduce(x.data(), states.data(), workspace.data()); };
+  run();
+  EXPECT_EQ(allocations_in(run), 0);
+  float sum = 0;
+  plan.finish(states.data(), {.values = &sum});
+  EXPECT_EQ(sum, 7);
+}
+
 using CAllocations = CRowSums;
 
 TEST_F(CAllocations, APlanRunsWithoutAny) {

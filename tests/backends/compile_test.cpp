@@ -16,6 +16,8 @@
 #include "kernel_templates/common/arguments.h"
 #include "kernel_templates/gpu/geometry.h"
 #include "plan/planner.hpp"
+#include "plan/record.hpp"
+#include "shards/steps.hpp"
 #include "support/user_texts.hpp"
 #include "tooling/candidates.hpp"
 
@@ -208,6 +210,28 @@ TEST_P(EachCompiler, CompilesAUsersText) {
       compile_for_rows(compiler, GetParam(), {{.expression = "x +\n  oops"}});
     });
     EXPECT_CONTAINS(log, std::string(GetParam()) == "sm_90" ? "expression(2)" : "expression:2:3");
+  });
+}
+
+TEST_P(EachCompiler, CompilesTheStepsOfShards) {
+  with_compiler(GetParam(), [](const Compiler& compiler) {
+    const Operation least{
+        .definition = own_flipped_min, .parameters = {"none", "c"}, .state_bytes = 16};
+    const DeviceInfo device = describe_target(GetParam());
+    for (const Problem& problem :
+         {Problem{.operations =
+                      {{Op::norm2}, {Op::var}, {Op::argmax}, {Op::logsumexp}, {Op::all}, least}},
+          Problem{.type = Type::f64, .operations = {{Op::mean}}, .reproducible = true}}) {
+      const auto signatures = detail::all_shard_signatures(computation_of(problem), device);
+      // One kernel that reduces a shard, and one that works on records.
+      for (const Signature& signature : {signatures.front(), signatures.back()}) {
+        const auto resources = compiler.resources(compiler.compile(source_of(signature))).value();
+        EXPECT_GT(resources.vector_registers, 0);
+        if (signature.variant.family == &states_family) {
+          EXPECT_EQ(resources.scratch_bytes, 0) << text_of(signature);
+        }
+      }
+    }
   });
 }
 

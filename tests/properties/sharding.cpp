@@ -108,7 +108,11 @@ StatesBytes Sharder::reduce(Random& random, const Trial& trial, const Piece& pie
   const auto* const start = static_cast<const std::byte*>(placed.input().data) +
                             piece.distance * static_cast<i64>(size_of(trial.problem.type));
   const DeviceStream stream(device);
-  plan.reduce(start, states.buffer(), workspace.buffer(), stream.get(), parameters);
+  const std::function<void()> work = [&] {
+    plan.reduce(start, states.buffer(), workspace.buffer(), stream.get(), parameters);
+  };
+  const auto queue = workspace.size() > 0 && random.one_in(4) ? stream.capture(work) : work;
+  queue();
   stream.synchronize();
   return downloaded(states, states.size());
 }

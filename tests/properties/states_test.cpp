@@ -6,60 +6,26 @@
 #include "dynreduce/error.hpp"
 #include "host/driver_online/reference/elements.hpp"
 #include "properties/property_test.hpp"
+#include "properties/sharded_computations.hpp"
 #include "properties/sharding.hpp"
 #include "shards/steps.hpp"
 #include "support/placed_trial.hpp"
 #include "support/problems.hpp"
-#include "support/user_texts.hpp"
 
 namespace dynreduce::test {
 namespace {
 
 constexpr i64 most_sharded_elements = 2000;
 
-std::vector<Operation> sums_and_moments() {
-  return {{Op::sum}, {Op::mean}, {Op::norm2}, {Op::var}, {Op::logsumexp}, {Op::prod}};
-}
-
-std::vector<Operation> extremes_and_indices() {
-  return {{Op::argmin},
-          {.op = Op::argmax, .index_type = Type::i32},
-          {.op = Op::min, .output_type = Type::f16, .indices = true},
-          {.op = Op::absmax, .indices = true, .index_type = Type::i32},
-          {Op::max}};
-}
-
-std::vector<Operation> the_other_operations() {
-  return {{Op::norm1}, {Op::sumsq}, {Op::logsum},       {Op::std},
-          {Op::all},   {Op::any},   {Op::prod_nonzero}, {Op::count_nonzero}};
-}
-
-/// Between them, they make every record from every kind of state.
-std::vector<Problem> sharded_computations() {
-  return {{.type = Type::f32, .operations = sums_and_moments()},
-          {.type = Type::bf16, .operations = extremes_and_indices(), .nan = Nan::omit},
-          {.type = Type::f16, .operations = the_other_operations()},
-          {.type = Type::f64, .operations = sums_and_moments(), .nan = Nan::omit},
-          {.type = Type::f64, .operations = extremes_and_indices()},
-          {.type = Type::i8, .operations = sums_and_moments()},
-          {.type = Type::i16, .operations = {{Op::argmax}, {Op::absmax}, {Op::min}, {Op::std}}},
-          {.type = Type::u64, .operations = {{Op::min}, {Op::max}, {Op::sum}}}};
-}
-
-std::vector<Operation> reproducible_operations(std::optional<Type> accumulator = {}) {
-  return {{.op = Op::mean, .accumulator = accumulator},
-          {.op = Op::norm2, .accumulator = accumulator},
-          {.op = Op::max, .accumulator = accumulator}};
-}
-
 Engine host_engine() { return Engine({.backend = Backend::cpu}); }
 
 class Shards : public PropertyTest {
  protected:
-  /// A real GPU, or more rounds, leave the choice of kernels to the planner.
+  /// A real GPU, or ten times the rounds, can afford to compile every kernel.
+  bool is_thorough() { return rig().is_real_gpu() || scaled(1) >= 10; }
+
   Sharder sharder() {
-    const bool thorough = rig().is_real_gpu() || scaled(1) > 1;
-    return thorough ? Sharder(rig().engine(), {}) : Sharder::frugal(rig().engine());
+    return is_thorough() ? Sharder(rig().engine(), {}) : Sharder::frugal(rig().engine());
   }
 
   /// Whether this target takes the computation with that number. The simulations take one each.
@@ -88,6 +54,20 @@ class Shards : public PropertyTest {
       ASSERT_EQ(faults_of(trial, results), "")
           << text_of(trial) << "\nDYNREDUCE_TEST_SEED=" << seed;
     }
+  }
+
+  /// Whole tensors as single shards, in shapes that the kernel takes.
+  void check_kernel(const Problem& computation, const Focus& kernel, int series) {
+    Sharder own(rig().engine(), kernel);
+    for (const std::uint64_t seed : seeds(series, scaled(8))) {
+      Random random(seed);
+      const Trial trial = random_trial(random, rig().draw(random, computation, kernel).problem);
+      const auto& lengths = trial.problem.lengths;
+      const Piece all = piece_of(trial.problem, std::vector<i64>(lengths.size()), lengths);
+      ASSERT_EQ(faults_of(trial, own.finish(trial, own.reduce(random, trial, all))), "")
+          << text_of(kernel) << ": " << text_of(trial) << "\nDYNREDUCE_TEST_SEED=" << seed;
+    }
+    EXPECT_GT(own.focused, 0) << text_of(kernel);
   }
 
   /// A vector, from the values that `value_at` gives.
@@ -119,38 +99,30 @@ TEST_P(Shards, GiveTheResultsOfTheWhole) {
 }
 
 TEST_P(Shards, GoThroughEverySolver) {
-  const Problem computation{.operations = {{Op::norm2}}};
-  const std::vector<Focus> kernels = rig().one_kernel_of_each_solver(computation, 1);
-  for (std::size_t number = 0; number < kernels.size(); ++number) {
-    if (!is_mine(number) ||
-        (rig().is_simulated() && static_cast<int>(number % 3) != simulation_number())) {
-      continue;
+  // The first has a shortcut. The second's states are structs, whose sizes follow the index's.
+  int series = 1100;
+  int wide = 0;
+  for (const Problem& computation :
+       {Problem{.operations = {{Op::norm2}}},
+        Problem{.type = Type::f16, .operations = {{Op::argmax}, {Op::count_nonzero}}}}) {
+    for (const Focus& kernel : is_thorough()
+                                   ? rig().survey(computation)
+                                   : rig().one_kernel_of_each_solver(computation, series)) {
+      ++series;
+      wide += kernel.variant.wide && computation.type == Type::f16 ? 1 : 0;
+      if (!is_mine(series) || (rig().is_simulated() && series % 3 != simulation_number())) continue;
+      check_kernel(computation, kernel, series);
     }
-    Sharder own(rig().engine(), kernels[number]);
-    for (const std::uint64_t seed : seeds(980 + static_cast<int>(number), scaled(8))) {
-      Random random(seed);
-      const Trial trial =
-          random_trial(random, rig().draw(random, computation, kernels[number]).problem);
-      const auto& lengths = trial.problem.lengths;
-      const Piece all = piece_of(trial.problem, std::vector<i64>(lengths.size()), lengths);
-      ASSERT_EQ(faults_of(trial, own.finish(trial, own.reduce(random, trial, all))), "")
-          << text_of(trial) << "\nDYNREDUCE_TEST_SEED=" << seed;
-    }
-    EXPECT_GT(own.focused, 0) << text_of(kernels[number]);
   }
+  EXPECT_GT(wide, 0);
 }
 
 TEST_P(Shards, HaveTheBitsOfTheWholeInReproducibleMode) {
-  const std::vector<Problem> computations{
-      {.type = Type::f32, .operations = reproducible_operations()},
-      {.type = Type::f64, .operations = reproducible_operations(), .nan = Nan::omit},
-      {.type = Type::f32, .operations = reproducible_operations(Type::f64), .nan = Nan::omit},
-      {.type = Type::bf16, .operations = {{Op::sumsq}, {Op::norm1}}}};
+  const std::vector<Problem> computations = reproducible_computations();
   Sharder own = sharder();
   for (std::size_t number = 0; number < computations.size(); ++number) {
     if (!takes(number)) continue;
-    Problem computation = computations[number];
-    computation.reproducible = true;
+    const Problem& computation = computations[number];
     for (const std::uint64_t seed :
          seeds(990 + static_cast<int>(number), scaled(rig().is_simulated() ? 12 : 60))) {
       Random random(seed);
@@ -252,12 +224,8 @@ TEST_P(Shards, SurviveArbitraryRecords) {
 }
 
 TEST_P(ShardsOnOneTarget, TakeUsersTexts) {
-  const Problem computation{
-      .operations = {
-          {.definition = own_flipped_min, .parameters = {"none", "c"}, .state_bytes = 16},
-          {.definition = own_norm1},
-          {.op = Op::argmin, .expression = "abs(x - to)", .parameters = {"to"}}}};
-  Trial trial = vector_trial(computation, 6, [](i64 i) { return 2.0 * static_cast<double>(i); });
+  Trial trial =
+      vector_trial(users_computation(), 6, [](i64 i) { return 2.0 * static_cast<double>(i); });
   trial.outputs[0].parameters = {99, -20};
   trial.outputs[2].parameters = {7.5};
   Sharder own = sharder();
