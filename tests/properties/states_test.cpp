@@ -59,7 +59,9 @@ class Shards : public PropertyTest {
   /// Whole tensors as single shards, in shapes that the kernel takes.
   void check_kernel(const Problem& computation, const Focus& kernel, int series) {
     Sharder own(rig().engine(), kernel);
-    for (const std::uint64_t seed : seeds(series, scaled(8))) {
+    for (const std::uint64_t seed : seeds(series, scaled(400))) {
+      // States are not the size of results, so the kernel declines some shapes that it would take.
+      if (own.focused >= std::min(scaled(8), 16)) break;
       Random random(seed);
       const Trial trial = random_trial(random, rig().draw(random, computation, kernel).problem);
       const auto& lengths = trial.problem.lengths;
@@ -244,7 +246,7 @@ TEST_P(ShardsOnOneTarget, TakeUsersTexts) {
 
 /// One process streams a tensor through one buffer of states, an element at a time.
 TEST(StreamedShards, KeepTheAccuracyRule) {
-  constexpr i64 length = 100'000;
+  const i64 length = scaled(100'000);
   const Engine engine = host_engine();
   for (const Type type : {Type::f32, Type::f64}) {
     const Problem whole{.type = type,
