@@ -176,6 +176,29 @@ TEST_P(ShardsOnOneTarget, MergeAcrossInputTypes) {
   }
 }
 
+/// The two types have schemes of 2 and of 3 bins.
+TEST_P(ShardsOnOneTarget, OfF32AndF64TogetherAreReproducible) {
+  Sharder own = sharder();
+  for (const std::uint64_t seed : seeds(998, scaled(30))) {
+    Random random(seed);
+    const auto spread = [&](i64) {
+      return std::ldexp(random.fraction() - 0.5, static_cast<int>(random.between(-100, 100)));
+    };
+    const Trial wide = vector_trial(reproducible_computations()[1], 12, spread);
+    const Trial narrow = vector_trial(reproducible_computations()[2], 12, spread);
+    const auto together = [&](Sharder& device) {
+      std::vector<StatesBytes> parts;
+      for (const Trial* trial : {&wide, &narrow}) {
+        for (const Piece& piece : random_tiling(random, trial->problem)) {
+          parts.push_back(device.reduce(random, *trial, piece));
+        }
+      }
+      return device.merge_anyhow(random, wide.problem, parts);
+    };
+    ASSERT_TRUE(together(own) == together(on_host)) << "DYNREDUCE_TEST_SEED=" << seed;
+  }
+}
+
 TEST_P(ShardsOnOneTarget, MergeAnyNumberAtOnce) {
   const Problem computation{.operations = reproducible_operations(), .reproducible = true};
   Random random(2);
