@@ -97,7 +97,11 @@ def cases(device: str) -> Iterator[Case]:
 
 
 def measure(case: Case, device: str, repeats: int) -> list[float]:
-    calls = (case.local, lambda: case.by_hand(case.local()), case.ours)
+    calls: tuple[Callable[[], Any], ...] = (
+        case.local,
+        lambda: case.by_hand(case.local()),
+        case.ours,
+    )
     torch.testing.assert_close(calls[2](), calls[1](), rtol=1e-4, atol=1e-4)
     wait = torch.cuda.synchronize if device == "cuda" else lambda: None
     times: list[list[float]] = [[] for _ in calls]
