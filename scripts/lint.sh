@@ -82,7 +82,7 @@ lint_templates() {
   done
 }
 
-# Since release 22 the checks skip system headers, which used to take three quarters of the time.
+# Since release 22 the checks skip system headers, which would take three quarters of the time.
 # In a unity build each file to check includes many sources, so the headers are parsed far less.
 lint_sources() {
   configure "$build" >/dev/null
