@@ -147,7 +147,8 @@ void bind_arrays(nb::module_& module) {
           },
           nb::arg("capsule").none(), nb::arg("type") = nb::none())
       .def_ro("layout", &View::layout)
-      .def_ro("writable", &View::writable);
+      .def_ro("writable", &View::writable)
+      .def("may_overlap", &View::may_overlap);
 
   nb::class_<Exchange>(module, "Exchange")
       .def(nb::init<nb::handle>(), nb::arg("capsule").none())

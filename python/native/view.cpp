@@ -1,10 +1,15 @@
 #include "python/native/view.hpp"
 
 #include <fmt/core.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include <array>
 #include <string_view>
 #include <utility>
+#include <vector>
+
+#include "core/reduction.hpp"
 
 namespace dynreduce::python {
 namespace {
@@ -90,6 +95,13 @@ const Content* content_of(nb::handle capsule, const char* name) {
   return static_cast<const Content*>(PyCapsule_GetPointer(capsule.ptr(), name));
 }
 
+Reduction any_reduction_of(nb::handle layout) {
+  return checked({.type = type_named(nb::cast<std::string_view>(layout[2])),
+                  .lengths = nb::cast<std::vector<std::int64_t>>(layout[3]),
+                  .strides = nb::cast<std::vector<std::int64_t>>(layout[4]),
+                  .operations = {{Op::any}}});
+}
+
 }  // namespace
 
 View::View(nb::object its_owner, const dlpack::Tensor& tensor, std::optional<Type> type)
@@ -110,6 +122,13 @@ View View::of_capsule(nb::handle capsule, std::optional<Type> type) {
   View view(nb::borrow(capsule), managed->tensor, type);
   view.writable = (managed->flags & (dlpack::read_only_flag | dlpack::copied_flag)) == 0;
   return view;
+}
+
+bool View::may_overlap(const View& other) const {
+  const Reduction ours = any_reduction_of(layout);
+  const Reduction theirs = any_reduction_of(other.layout);
+  return overlap_of({&ours.input, data, size_of(ours.computation.input)},
+                    {&theirs.input, other.data, size_of(theirs.computation.input)}) != Overlap::no;
 }
 
 }  // namespace dynreduce::python

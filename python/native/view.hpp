@@ -19,6 +19,9 @@ struct View {
   /// The capsule is not consumed, so its own destructor releases the array.
   static View of_capsule(nb::handle capsule, std::optional<Type> type);
 
+  /// By the engine's rule: arrays that merely interleave do not.
+  [[nodiscard]] bool may_overlap(const View& other) const;
+
   nb::object owner;
   /// (back end, device, type, lengths, strides): all that a plan depends on.
   nb::object layout;

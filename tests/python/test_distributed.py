@@ -193,6 +193,16 @@ def test_views_and_parameters_are_read_in_place(world):
     assert world.run(2, reduce_views, [{}, {}]) == [2 * (39800 - 4950 + 7000)] * 2
 
 
+def reduce_into_the_gaps(group):
+    both = np.arange(400, dtype=np.float32)
+    dynreduce.distributed.reduce(both[::-2], "sum", group=group, out=both[200, ...])
+    return both[200]
+
+
+def test_out_may_interleave_with_x(world):
+    assert world.run(2, reduce_into_the_gaps, [{}, {}]) == [2 * 40000] * 2
+
+
 def test_importing_needs_no_torch():
     code = "import sys, dynreduce.distributed; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

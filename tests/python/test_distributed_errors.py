@@ -65,7 +65,9 @@ def test_users_operations_disagree(world, op, cause):
 
 def test_lists_disagree(world):
     errors = world.attempt(3, [[], [X], [X.astype(np.float64)]], "sum")
-    assert_all_raise(errors, ValueError, "32 bits on rank 1, but float64 on rank 2")
+    assert_all_raise(errors, ValueError, "32 bits on rank 1, but float64 on rank 2", "may mix")
+    errors = world.attempt(3, [[X, X.astype(np.float64)], [], []], "sum")
+    assert_all_raise(errors, ValueError, "x[1] is float64", "with dtype=float64")
     errors = world.attempt(3, [[X], [], [X[:, :99]]], "argmax", (0, 1))
     assert_all_raise(errors, ValueError, "(*, 433) on rank 0, but (*, 99) on rank 2")
     errors = world.attempt(3, [[X], [X, X[:, :99]], []], "sum", 0)
@@ -130,12 +132,24 @@ def overlapping_out():
     return {"out": torch.ones(1).expand(14)}
 
 
+def out_within_x():
+    x = torch.ones(14, 3)
+    return {"x": x, "out": x[:, 1]}
+
+
+def indices_over_values():
+    indices = torch.zeros(14, dtype=torch.int32)
+    return {"op": "max", "indices": True, "out": (indices.view(torch.float32), indices)}
+
+
 @pytest.mark.parametrize(
     ("make", "kind", "cause"),
     [
         (needing_a_gradient, ValueError, "requires a gradient"),
         (without_memory, TypeError, "to_local()"),
         (overlapping_out, ValueError, "overlaps itself"),
+        (out_within_x, ValueError, "out overlaps x"),
+        (indices_over_values, ValueError, "out overlaps another array of out"),
     ],
 )
 def test_a_bad_tensor(world, make, kind, cause):

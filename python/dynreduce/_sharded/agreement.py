@@ -16,7 +16,7 @@ from .._library import REMEMBERED_PLANS
 from .._problem import result_types
 from .._types import LONG_NAMES
 from .link import HEAD_BYTES, Link, empty_bytes, tensor_of
-from .piece import Block, Piece, Place, Task, block_of, common_type
+from .piece import MIXING_RULE, Block, Piece, Place, Task, block_of, common_type
 
 NOTE_BYTES = 128
 # What a note has left for states.
@@ -27,6 +27,7 @@ ENCLOSED_BYTES = NOTE_BYTES - HEAD_BYTES
 _HEAD = struct.Struct("<BBHIqQQ")
 assert _HEAD.size == HEAD_BYTES
 _TYPES = tuple(LONG_NAMES)
+_TYPE_OF_X = "the type of x"
 
 
 class Whole(NamedTuple):
@@ -123,7 +124,7 @@ def _description_of(
         call[name] = str(getattr(request, name))
     if block is None:
         return call, {}
-    return call, {"the type of x": task.family_of(block), "the shape of x": task.pattern_of(block)}
+    return call, {_TYPE_OF_X: task.family_of(block), "the shape of x": task.pattern_of(block)}
 
 
 def _compare(link: Link, piece: Piece, digests: Sequence[int], ranks: Sequence[int]) -> None:
@@ -138,11 +139,13 @@ def _raise_difference(link: Link, piece: Piece, one: int, other: int) -> NoRetur
         return json.dumps({name: _shortened(text) for name, text in (data | call).items()})
 
     ones, others = (json.loads(link.text_from(rank, description)) for rank in (one, other))
+    differing = [name for name, text in ones.items() if others.get(name, text) != text]
     differences = [
-        f"{name} is {text} on rank {one}, but {others[name]} on rank {other}"
-        for name, text in ones.items()
-        if others.get(name, text) != text
+        f"{name} is {ones[name]} on rank {one}, but {others[name]} on rank {other}"
+        for name in differing
     ]
+    if ones["x"] == others["x"] == "a list" and _TYPE_OF_X in differing:
+        differences.append(MIXING_RULE)
     raise ValueError(
         f"{link.name(other)} disagrees with {link.name(one)}: {'; '.join(differences)}"
     )

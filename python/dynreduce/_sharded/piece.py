@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 # A back end and a device's number.
 Place = tuple[str, int]
 
+MIXING_RULE = (
+    "lists may mix floats of up to 32 bits, and with dtype=float64 all floats, unless reproducible"
+)
+
 
 class Block(NamedTuple):
     """A tensor, or the one that several would make if they were joined along `axis`."""
@@ -97,6 +101,7 @@ class Piece:
         self.outs = None if out is None else _arrays_of_out(self.library, request, out)
         self.out_layouts = tuple(map(self.library.layout_of_out, self.outs or ()))
         if self.outs is not None:
+            _refuse_overlap([self.library.view(array) for array in self.outs], self.views)
             request = request._replace(types=request.types_for(self.out_types))
         self.task = Task(request, _integer(shard_axis), is_list)
         # None for an empty list.
@@ -139,10 +144,11 @@ def _joined(task: Task, layouts: tuple[Layout, ...]) -> Block | None:
         (f"on {layout[0]}:{layout[1]}", task.family_of(block), f"of shape {task.pattern_of(block)}")
         for layout, block in zip(layouts, blocks, strict=True)
     ]
+    rules = ("they must be on one device", MIXING_RULE, "they may differ only at the stars")
     for number, its_traits in enumerate(traits):
-        for first, other in zip(traits[0], its_traits, strict=True):
+        for first, other, rule in zip(traits[0], its_traits, rules, strict=True):
             if other != first:
-                raise ValueError(f"x[0] is {first}, and x[{number}] is {other}; they must agree")
+                raise ValueError(f"x[0] is {first}, and x[{number}] is {other}; {rule}")
     joined = blocks[0].with_length(sum(block.length for block in blocks))
     return joined._replace(type=common_type({block.type for block in blocks}))
 
@@ -175,6 +181,13 @@ def _arrays_of_out(library: Library, request: Request, out: Any) -> list[Any]:
     for tensor in tensors:
         _refuse_wrapper("out", tensor)
     return tensors
+
+
+def _refuse_overlap(outs: list[View], inputs: list[View]) -> None:
+    for number, out in enumerate(outs):
+        for name, others in (("x", inputs), ("another array of out", outs[:number])):
+            if any(map(out.may_overlap, others)):
+                raise ValueError(f"out overlaps {name}; it needs memory of its own")
 
 
 def _refuse_wrapper(name: str, tensor: Any) -> None:
