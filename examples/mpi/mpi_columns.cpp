@@ -10,12 +10,14 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <climits>
 #include <cstdint>
 #include <cstdio>
 #include <dynreduce/dynreduce.hpp>
 #include <functional>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -64,6 +66,16 @@ struct Settings {
   Problem problem{.lengths = {std::array{700, 0, 1300}.at(own_rank() % 3), 4}, .axes = {0}};
 };
 
+std::int64_t number_in(const std::string& word) {
+  std::int64_t number = 0;
+  const char* const end = word.data() + word.size();
+  const auto [rest, error] = std::from_chars(word.data(), end, number);
+  if (error != std::errc{} || rest != end) {
+    throw std::runtime_error("'" + word + "' is not a length; give a whole number");
+  }
+  return number;
+}
+
 Settings settings_from(const std::vector<std::string>& words) {
   Settings settings;
   for (std::size_t i = 0; i < words.size(); ++i) {
@@ -73,7 +85,7 @@ Settings settings_from(const std::vector<std::string>& words) {
     } else if (words[i] == "--backend" && has_value) {
       settings.backend = backend_named(words[++i]);
     } else if ((words[i] == "--rows" || words[i] == "--columns") && has_value) {
-      settings.problem.lengths[words[i] == "--rows" ? 0 : 1] = std::stoll(words[i + 1]);
+      settings.problem.lengths[words[i] == "--rows" ? 0 : 1] = number_in(words[i + 1]);
       ++i;
     } else {
       settings.problem.operations.push_back({.op = op_named(words[i]), .output_type = Type::f64});

@@ -122,9 +122,10 @@ def test_one_rank_on_a_gpu_and_one_on_the_cpu(mpirun):
         (["--columns", 5, *EXACT], "part 1 have the output lengths [5]; the plan has [4]"),
         ([*MOMENTS], "part 1 have 8 operations; the plan has 7"),
         (["median"], "on rank 1, unknown operation 'median'"),
+        (["--rows", "1e3", "sum"], "on rank 1, '1e3' is not a length"),
         (["--reproducible", "var"], "on rank 1, var has no reproducible mode"),
     ],
-    ids=["columns", "operations", "arguments", "problem"],
+    ids=["columns", "operations", "arguments", "length", "problem"],
 )
 def test_one_ranks_fault_is_an_error_on_all(mpirun, odd_one, message):
     done = mpirun([["--rows", 6000, *EXACT], ["--rows", 0, *odd_one], ["--rows", 0, *EXACT]])
