@@ -10,10 +10,22 @@ struct Any {
   static constexpr Padding padding = Padding::zero;
 
   DR_FUNCTION static State identity() { return 0; }
-  template <class Value>
-  DR_FUNCTION static State add(State state, Value x) {
-    return state | (x != 0 ? 1 : 0);
+
+  /// Integers are joined first and tested once, which the compiler can do a word at a time.
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    using Value = decltype(+tile.values[0]);
+    If<is_integer<Value>, Value, u32> bits = 0;
+    DR_UNROLL for (const Value x : tile.values) {
+      if constexpr (is_integer<Value>) {
+        bits |= x;
+      } else {
+        bits |= x != 0 ? 1 : 0;
+      }
+    }
+    return state | (bits != 0 ? 1 : 0);
   }
+
   DR_FUNCTION static State merge(State a, State b) { return a | b; }
   DR_FUNCTION static u32 finish(State state, const Summary&) { return state; }
 };
