@@ -17,6 +17,7 @@ class ColumnAccess {
       : ways_(geometry.ways),
         inner_pitch_(geometry.inner_pitch),
         inner_length_(geometry.inner_length),
+        turning_blocks_(geometry.turning_blocks),
         lanes_differ_(geometry.inner_position_stride != 0 ||
                       (ways_ > 1 && geometry.run_position_stride != 0)) {
     if (!lanes_differ_) return;
@@ -38,7 +39,12 @@ class ColumnAccess {
     }
     const i64 steps = along >> __builtin_ctzll(ways_);
     const i64 whole_blocks = steps == tile_steps ? lanes(outputs) / block_lanes : 0;
-    add_whole(states, source, whole_blocks);
+    const i64 turn = larger<i64>(whole_blocks - turning_blocks_, 0);
+    add_whole(states, source, turn);
+    if (turning_blocks_ > 0) {
+      source.lookahead += (tile_steps * source.step_stride - lanes(outputs)) * sizeof *source.first;
+      add_whole(states, source, whole_blocks, turn);
+    }
     add_lanes(states, source, lanes(outputs), steps, whole_blocks);
     if (const i64 ways_left = along & (ways_ - 1); ways_left > 0) {
       source.advance(steps);
@@ -70,6 +76,7 @@ class ColumnAccess {
   i64 ways_;
   i64 inner_pitch_;
   i64 inner_length_;
+  i64 turning_blocks_;
   bool lanes_differ_;
   alignas(64) typename Reducer::Index positions_[max_lanes(sizeof(State))];
 };

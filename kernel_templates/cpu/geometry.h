@@ -68,6 +68,9 @@ struct SpanGeometry {
   i64 spread;
   /// From an element to one that will be read a little later.
   i64 lookahead_bytes;
+  /// Where a span is a piece of a row, so many of its last blocks look ahead to the next tile's
+  /// first ones instead of past the piece.
+  i64 turning_blocks;
 
   /// Where an output's elements start, and where each of its runs starts from there.
   Walk<max_axes> kept;

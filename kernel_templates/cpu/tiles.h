@@ -126,8 +126,8 @@ DR_FUNCTION void add_blocks(const Sink sink, TileSource<Reducer> source, i64 fir
 
 template <class Reducer>
 DR_SHARED void add_whole(States<typename Reducer::State> states, const TileSource<Reducer>& source,
-                         i64 blocks) {
-  add_blocks<Fill::whole, tile_steps>(states, source, 0, blocks);
+                         i64 blocks, i64 first_block = 0) {
+  add_blocks<Fill::whole, tile_steps>(states, source, first_block, blocks);
 }
 
 /// Where loads cannot be masked, a block near the input's end is read from a copy of its present

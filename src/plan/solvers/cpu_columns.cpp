@@ -83,6 +83,11 @@ class ColumnsSolver final : public SpanSolver {
     spans.spread = whole_rows && run.length * row_bytes >= 4 * page_bytes;
     const bool one_stream = !spans.spread && spans.ways * row_bytes <= page_bytes / 4;
     spans.lookahead_bytes = one_stream ? one_stream_lookahead : each_stream_lookahead;
+    const i64 span_bytes = spans.span_outputs * spans.inner_pitch * shape.element_bytes;
+    if (!spans.spread && !one_stream && spans.ways == 1 &&
+        span_bytes >= 2 * each_stream_lookahead) {
+      spans.turning_blocks = each_stream_lookahead / (block_lanes * shape.element_bytes);
+    }
     spans.fold_cycles = fold_cycles(task, shape, spans);
     return spans;
   }

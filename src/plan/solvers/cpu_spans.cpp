@@ -26,6 +26,12 @@ constexpr double bytes_per_cycle = 8;
 constexpr double cycles_per_tile = 20;
 constexpr double cycles_per_span = 60;
 
+/// Past the first few dozen, tasks grow, since loading pauses at the end of each.
+i64 tasks_for(i64 bytes) {
+  const i64 small_tasks = std::clamp<i64>(bytes / least_task_bytes, 1, 48);
+  return std::clamp(bytes / (8 * least_task_bytes), small_tasks, most_useful_tasks);
+}
+
 /// The counts that follow from a solver's spans.
 struct Division {
   Division(const Shape& shape, const Spans& spans)
@@ -36,9 +42,8 @@ struct Division {
         tiles(runs * run_tiles),
         line_pieces(ceil_div(spans.line_outputs, spans.span_outputs)),
         span_count(shape.outputs / spans.line_outputs * line_pieces),
-        wanted_tasks(std::clamp<i64>(
-            shape.outputs * std::max<i64>(shape.count, 1) * shape.element_bytes / least_task_bytes,
-            1, most_useful_tasks)) {}
+        wanted_tasks(
+            tasks_for(shape.outputs * std::max<i64>(shape.count, 1) * shape.element_bytes)) {}
 
   Axis inner;
   Axis run;
@@ -221,6 +226,7 @@ Schedule SpanSolver::schedule(const Task& task, const Choice& choice) const {
       .partials = {choice.splits, round_up(shape.outputs, block_lanes)},
       .spread = spans.spread ? 1 : 0,
       .lookahead_bytes = spans.lookahead_bytes,
+      .turning_blocks = spans.turning_blocks,
       .kept = walk_over<max_axes>(shape.kept, true),
       .runs = walk_over<max_axes>(axes_of_runs(shape, spans), true),
       .map = output_map<max_axes>(task.reduction, task.layout, shape.wide)};

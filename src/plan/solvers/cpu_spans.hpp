@@ -51,6 +51,7 @@ struct Spans {
   i64 span_outputs = 1;
   bool spread = false;
   i64 lookahead_bytes = 0;
+  i64 turning_blocks = 0;
   int ragged_steps = kernels::cpu::ragged_steps;
 
   /// Cycles beyond the operations' own: for each block of elements, and for each output.
