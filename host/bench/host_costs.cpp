@@ -133,9 +133,16 @@ void print_compile_times(const DeviceInfo& device, const std::vector<Operation>&
   for (const Operation& operation : operations) {
     const Computation computation = computation_of({.type = type, .operations = {operation}});
     fmt::print("{:<14}", name_of(operation.op));
+    const auto kernels = largest_kernels(computation, device);
+    // Rounds keep a burst of other work on the machine from hitting all of one kernel's times.
+    std::map<std::string_view, std::vector<double>> times_ms;
+    for (int round = 0; round < 3; ++round) {
+      for (const auto& [family, signature] : kernels)
+        times_ms[family].push_back(compile_ms(signature));
+    }
     double worst_ms = 0;
-    for (const auto& [family, signature] : largest_kernels(computation, device)) {
-      const double time_ms = compile_ms(signature);
+    for (const auto& [family, times] : times_ms) {
+      const double time_ms = median(times);
       worst_ms = std::max(worst_ms, time_ms);
       fmt::print("{} {:4.0f}  ", family, time_ms);
     }
