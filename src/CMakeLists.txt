@@ -40,6 +40,7 @@ target_sources(dynreduce_engine PRIVATE
   plan/solvers/gpu_staged.cpp
   plan/solvers/gpu_task.cpp
   plan/solvers/gpu_tile.cpp
+  plan/solvers/gpu_tiling.cpp
   plan/solvers/gpu_transpose.cpp
   plan/walks.cpp
   shards/header.cpp

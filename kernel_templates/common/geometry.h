@@ -1,15 +1,26 @@
 // The pieces from which kernels' geometry arguments are made. The host includes this file too.
-// Every field has 64 bits; a kernel whose Index has 32 reads the low half.
+
 #pragma once
 
 #include "kernel_templates/common/integers.h"
 
 namespace dynreduce::kernels {
 
+// Every field is one Word. The host fills in 64 bits, and passes only the low halves to a GPU
+// kernel whose Index has 32: each 64 bytes of its arguments that a kernel touches delay it by 0.1
+// us.
+#ifdef DR_NARROW_GEOMETRY
+using Word = u32;
+using SignedWord = i32;
+#else
+using Word = u64;
+using SignedWord = i64;
+#endif
+
 /// Divides by multiplying and shifting, for dividends with the Index's top bit clear.
 struct Divisor {
-  u64 multiplier;
-  u64 shift;
+  Word multiplier;
+  Word shift;
 };
 
 /// Turns a counter over several axes, innermost fastest, into two sums of strides: an offset in
@@ -20,22 +31,22 @@ struct Walk {
     /// The length of the axis just inside this one.
     Divisor inner_length;
     /// What one step along this axis adds, beyond carrying on along the inner one.
-    i64 offset_jump;
-    i64 tag_jump;
+    SignedWord offset_jump;
+    SignedWord tag_jump;
   };
 
-  i64 stride;
-  i64 tag_stride;
-  u64 outer_axes;
+  SignedWord stride;
+  SignedWord tag_stride;
+  Word outer_axes;
   OuterAxis outer[MaxAxes - 1];
 };
 
 /// What finishing a state needs to know of the whole reduction.
 struct Totals {
   /// Elements reduced into each output.
-  u64 count;
+  Word count;
   /// Not 0 if positions count backwards, so that the last of equals wins.
-  u64 backwards;
+  Word backwards;
 };
 
 /// Where each output is stored.
@@ -43,9 +54,9 @@ template <int MaxAxes>
 struct OutputMap {
   Totals totals;
   /// Not 0 if each is stored at its own number, and the rest can be ignored.
-  u64 packed;
-  i64 value_origin;
-  i64 index_origin;
+  Word packed;
+  SignedWord value_origin;
+  SignedWord index_origin;
   Walk<MaxAxes> walk;
 };
 

@@ -18,8 +18,8 @@ struct Place {
   Index tag;
 };
 
-/// Finds several places in one pass over the axes.
-template <class Index, int N, int MaxAxes>
+/// Finds several places in one pass over the axes. Flat promises that the walk has at most one.
+template <class Index, bool Flat = false, int N, int MaxAxes>
 DR_FUNCTION void locate(const Walk<MaxAxes>& walk, Index first, Index step,
                         Place<Index> (&places)[N]) {
   const auto stride = static_cast<Index>(walk.stride);
@@ -28,7 +28,7 @@ DR_FUNCTION void locate(const Walk<MaxAxes>& walk, Index first, Index step,
     places[i] = {first * stride + i * (step * stride),
                  first * tag_stride + i * (step * tag_stride)};
   }
-  const auto outer_axes = static_cast<u32>(walk.outer_axes);
+  const u32 outer_axes = Flat ? 0 : static_cast<u32>(walk.outer_axes);
   if (outer_axes == 0) return;
 
   Index counters[N];
@@ -44,10 +44,10 @@ DR_FUNCTION void locate(const Walk<MaxAxes>& walk, Index first, Index step,
   }
 }
 
-template <class Index, int MaxAxes>
+template <class Index, bool Flat = false, int MaxAxes>
 DR_FUNCTION Place<Index> locate(const Walk<MaxAxes>& walk, Index counter) {
   Place<Index> places[1];
-  locate(walk, counter, Index{0}, places);
+  locate<Index, Flat>(walk, counter, Index{0}, places);
   return places[0];
 }
 

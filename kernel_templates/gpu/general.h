@@ -18,7 +18,7 @@ struct GeneralKernel {
   DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry) {
     const Input<Reducer, 1> input(bound.buffers, geometry.input);
     run_teams<Reducer, true>(
-        bound, geometry.teams, geometry.outlet, [&](const Share<Index>& share) {
+        bound, geometry.teams, geometry.outlet, geometry.map, [&](const Share<Index>& share) {
           const Index base = locate(geometry.outputs, share.output).offset;
           auto state = Reducer::identity();
           platform::await_earlier_work();

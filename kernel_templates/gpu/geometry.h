@@ -1,5 +1,6 @@
 // The geometry argument of each GPU kernel. The host includes this file too.
 // Offsets and widths count elements. A slot is the elements of one vector load.
+// What most launches read comes first, so that they touch few cache lines.
 #pragma once
 
 #include "kernel_templates/common/geometry.h"
@@ -18,69 +19,87 @@ inline constexpr int rows_tile = 16;
 inline constexpr int short_outputs = 4;
 /// Slots that a thread of the staged kernel copies at a time.
 inline constexpr int staging_loads = 4;
-/// States that the tile kernel's fold reads at a time.
-inline constexpr int fold_batch = 4;
 
-/// An inbox is a counter, and then the states of each split in turn.
+/// States that the tile kernel's fold reads at a time.
+constexpr u32 fold_batch(u64 state_bytes, bool flat) { return flat && state_bytes <= 4 ? 8 : 4; }
+
+/// An inbox is a counter, and then states.
 inline constexpr int inbox_header_bytes = 16;
+
+/// Whether a thread of the tile kernel has code to finish and store its slot's outputs itself.
+/// For many or large states that would be long, and gain little.
+constexpr bool stores_own_slot(u64 vector, u64 state_bytes) {
+  return state_bytes <= 4 || vector * state_bytes < 64;
+}
 
 struct InputRange {
   /// From the caller's pointer to the lowest element, from which all offsets count.
-  i64 origin;
-  u64 extent;
+  SignedWord origin;
+  Word extent;
   /// The offset and position at which the walk over the reduced axes starts. In the tuned kernels
   /// it goes in the order of the positions.
-  u64 first_offset;
-  u64 first_position;
+  Word first_offset;
+  Word first_position;
   /// Not 0 if every slot lies within the extent, a whole number of slots from the lowest element.
-  u64 whole_slots;
+  Word whole_slots;
 };
+
+inline constexpr int workspace_unit = 16;
 
 /// Partial states in the workspace.
 struct Partials {
-  u64 byte_offset;
-  u64 output_stride;
-  u64 split_stride;
+  /// In units of workspace_unit.
+  Word offset;
+  Word output_stride;
+  Word split_stride;
 };
 
-/// Where a block's results go. Unless they are final, blocks along the grid's second dimension each
-/// take a share of the same outputs' elements.
-template <int MaxAxes>
+/// Blocks along the grid's second dimension each take a share of the same outputs' elements. They
+/// may form a cluster, whose first block gathers their states in its shared memory.
+struct ClusterShape {
+  /// 0 where there is no cluster.
+  Word blocks;
+  Word inbox_offset;
+};
+
+/// Where a block's results go: to the outputs, or as partial states to the workspace.
 struct Outlet {
-  u64 splits;
-  /// Not 0 if the splits form a cluster, whose first block gathers them in its shared memory.
-  u64 cluster;
-  u64 inbox_offset;
-  /// 2^lane_shift threads of that block share an output.
-  u64 lane_shift;
-  Partials partials;
-  OutputMap<MaxAxes> map;
+  ClusterShape cluster;
+  Word partial;
+  /// Not 0 if the geometry's map says where outputs are stored. Otherwise these strides do.
+  Word mapped;
+  Partials places;
+  Totals totals;
 };
 
 /// 2^lane_shift neighbouring threads share the items of one output.
 struct Teams {
-  u64 outputs;
-  u64 lane_shift;
-  u64 items;
-  u64 items_per_split;
+  Word outputs;
+  Word lane_shift;
+  Word items;
+  Word items_per_split;
+  /// Where a team is several waves: their number, in all the blocks of a cluster.
+  Word waves;
 };
 
 /// A block owns one span of memory. Spans are cut from lines, along which the outputs run on.
 struct Spans {
-  u64 per_line;
+  Word per_line;
   Divisor per_line_divisor;
-  u64 stride;
-  u64 width;
-  u64 outputs;
-  u64 line_width;
-  u64 line_outputs;
+  Word stride;
+  Word width;
+  Word outputs;
+  Word line_width;
+  Word line_outputs;
   Walk<tuned_axes> lines;
 };
 
-/// How a block merges the states that it has put in shared memory. At most a wave shares an output.
+/// How a block merges states in its shared memory. At most a wave shares an output. The walks
+/// count bytes.
 struct Fold {
-  u64 lane_shift;
-  u64 items;
+  Word byte_offset;
+  Word lane_shift;
+  Word items;
   Walk<tuned_axes> outputs;
   Walk<tuned_axes> reduced;
 };
@@ -89,58 +108,64 @@ struct RowsGeometry {
   InputRange input;
   /// Its items are slots.
   Teams teams;
-  u64 run_length;
+  Outlet outlet;
+  Word run_length;
   /// For ragged runs: loads start at the address below the run's that has these bits clear.
-  u64 alignment_mask;
-  u64 run_slots;
+  Word alignment_mask;
+  Word run_slots;
   Divisor run_slots_divisor;
   Walk<tuned_axes> outputs;
   /// Through the slots of a run, and then from run to run.
   Walk<tuned_axes + 1> slots;
-  Outlet<tuned_axes> outlet;
+  OutputMap<tuned_axes> map;
 };
 
 struct StagedGeometry {
   InputRange input;
   Spans spans;
   /// At most a wave shares an output. Its lanes lie along runs of one reduced axis.
-  u64 lane_shift;
-  u64 run_length;
-  i64 run_stride;
-  i64 position_stride;
-  u64 runs;
+  Word lane_shift;
+  Word run_length;
+  SignedWord run_stride;
+  SignedWord position_stride;
+  Word runs;
   Walk<tuned_axes> outputs;
   Walk<tuned_axes> run_walk;
   OutputMap<tuned_axes> map;
   /// For ragged variants, which stage the span at each step of the outer reduced axes, in layers.
-  u64 layered_slots;
+  Word layered_slots;
   Walk<tuned_axes + 1> layers;
 };
 
 struct TileGeometry {
   InputRange input;
+  Outlet outlet;
   /// Threads lie `width` slots side by side, in `depth` layers.
-  u64 width;
+  Word width;
   Divisor width_divisor;
-  u64 depth;
-  u64 steps;
-  u64 steps_per_split;
+  Word depth;
+  Word steps;
+  Word steps_per_split;
+  Word splits;
   /// Not 0 if each element of a span is an output of its own, and if slots of those are aligned
   /// too.
-  u64 dense_outputs;
-  u64 aligned_outputs;
+  Word dense_outputs;
+  Word aligned_outputs;
   /// From one layer's states to the next's in shared memory.
-  u64 pitch;
-  /// Where a span joins several rows of a reduced axis, the rows left over make narrower steps.
-  u64 tail_steps;
-  u64 tail_width;
-  i64 tail_offset;
-  i64 tail_position;
+  Word pitch;
   Spans spans;
   Walk<tuned_axes> step_walk;
-  Fold fold;
-  Outlet<tuned_axes> outlet;
+  /// Of the block's own states, and of its inbox.
+  Fold folds[2];
+  /// Where a span joins several rows of a reduced axis, the rows left over make narrower steps.
+  Word tail_steps;
+  Word tail_width;
+  SignedWord tail_offset;
+  SignedWord tail_position;
   Walk<tuned_axes> tail_walk;
+  OutputMap<tuned_axes> map;
+  /// For each outer axis of the steps: the length of the axis inside it times its position stride.
+  Divisor row_positions[tuned_axes - 1];
 };
 
 inline constexpr int patch_threads = 256;
@@ -151,9 +176,9 @@ inline constexpr int patch_outputs = 2048;
 struct TransposeGeometry {
   InputRange input;
   Totals totals;
-  u64 column_shift;
-  u64 columns;
-  u64 rows;
+  Word column_shift;
+  Word columns;
+  Word rows;
   /// From a block's number to its first column, and as the tag, its first row.
   Walk<2> patches;
   Walk<tuned_axes> column_inputs;
@@ -167,16 +192,18 @@ struct TransposeGeometry {
 struct GeneralGeometry {
   InputRange input;
   Teams teams;
+  Outlet outlet;
   Walk<general_axes> outputs;
   Walk<general_axes> reduced;
-  Outlet<general_axes> outlet;
+  OutputMap<general_axes> map;
 };
 
 template <int MaxAxes>
 struct MergeGeometry {
   Teams teams;
   Partials source;
-  Outlet<MaxAxes> outlet;
+  Outlet outlet;
+  OutputMap<MaxAxes> map;
 };
 
 }  // namespace dynreduce::kernels::gpu

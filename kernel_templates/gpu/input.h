@@ -52,7 +52,7 @@ class Input {
   using Single = Slot<Element, 1>;
 
   DR_FUNCTION Input(const Buffers& buffers, const InputRange& range)
-      : lowest_(pinned(static_cast<const u8*>(buffers.input) + range.origin * element_bytes)),
+      : lowest_(pinned(static_cast<const u8*>(buffers.input) + range.origin * i64{element_bytes})),
         extent_(static_cast<Index>(range.extent)),
         whole_slots_(static_cast<u32>(range.whole_slots) != 0 && phase_of(0) % Vector == 0) {}
 
@@ -75,18 +75,15 @@ class Input {
     if (__builtin_expect(whole_slots_, 1)) {
       DR_UNROLL for (int i = 0; i < Loads; ++i)
         slots[i] = slot_if(round.wanted[i], round.offsets[i]);
+      // Or the compiler would share the last load with the other path, and split it to do so.
+      slots[Loads - 1] = DR_IN_ORDER(slots[Loads - 1]);
       return;
     }
-    Cover covers[Loads];
-    u32 at_an_end = 0;
-    DR_UNROLL for (int i = 0; i < Loads; ++i) {
-      const bool inside = is_inside(round.offsets[i], cover_margin);
-      covers[i] = cover_if(round.wanted[i] & inside, round.offsets[i]);
-      at_an_end |= round.wanted[i] & !inside ? 1U << i : 0;
+    if constexpr (whole_words) {
+      load_by_element(round, slots);
+    } else {
+      load_by_word(round, slots);
     }
-    DR_UNROLL for (int i = 0; i < Loads; ++i)
-      slots[i] = slot_within(covers[i], round.offsets[i]);
-    load_singly(round, at_an_end, slots);
   }
 
   /// For slots at aligned addresses, which may reach past either end of the input.
@@ -96,21 +93,24 @@ class Input {
     DR_UNROLL for (int i = 0; i < Loads; ++i) {
       const bool inside = is_inside(round.offsets[i], 0);
       slots[i] = slot_if(round.wanted[i] & inside, round.offsets[i]);
-      at_an_end |= round.wanted[i] & !inside ? 1U << i : 0;
+      at_an_end |= round.wanted[i] & !inside ? 1U << (whole_words ? 0 : i) : 0;
     }
-    load_singly(round, at_an_end, slots);
+    if constexpr (whole_words) {
+      if (__builtin_expect(at_an_end != 0, 0)) load_by_element(round, slots);
+    } else {
+      load_singly(round, at_an_end, slots);
+    }
   }
 
  private:
   static constexpr int element_bytes = sizeof(Element);
   static constexpr int slot_bytes = Vector * element_bytes;
 
-  // A misaligned slot is cut out of the aligned words that cover it. Loading those one by one is
-  // faster than loading two aligned slots, which takes more registers and more picking.
-  static constexpr int cover_step = element_bytes == 8 ? 2 : 1;
-  static constexpr int cover_margin = element_bytes < 4 ? 4 / element_bytes : 0;
+  static constexpr bool whole_words = element_bytes >= 4;
+
+  /// The aligned words around a misaligned slot of smaller elements.
   struct Cover {
-    u32 words[Loaded::words + (cover_margin > 0 ? 1 : 0)];
+    u32 words[Loaded::words + 1];
   };
 
   DR_FUNCTION const u8* address_of(Index offset) const {
@@ -129,18 +129,49 @@ class Input {
     return slot;
   }
 
+  DR_FUNCTION const u8* signed_address_of(Index offset) const {
+    return lowest_ + static_cast<SignedOf<Index>>(offset) * i64{element_bytes};
+  }
+
+  template <int Loads>
+  DR_FUNCTION void load_by_element(const Round<Index, Loads>& round, Loaded (&slots)[Loads]) const {
+    DR_UNROLL for (int i = 0; i < Loads; ++i) {
+      const u8* const address = signed_address_of(round.offsets[i]);
+      const Index end = round.wanted[i] ? extent_ : 0;
+      slots[i] = Loaded::filled_with(Reducer::filler);
+      DR_UNROLL for (u32 k = 0; k < Vector; ++k) {
+        load_if<element_bytes>(round.offsets[i] + k < end, address + k * element_bytes,
+                               slots[i].pack.at + k * Single::words);
+      }
+    }
+  }
+
+  /// Loading a cover's words one by one is faster than loading two aligned slots, which takes more
+  /// registers and more picking.
+  template <int Loads>
+  DR_FUNCTION void load_by_word(const Round<Index, Loads>& round, Loaded (&slots)[Loads]) const {
+    Cover covers[Loads];
+    u32 at_an_end = 0;
+    DR_UNROLL for (int i = 0; i < Loads; ++i) {
+      const bool inside = is_inside(round.offsets[i], 4 / element_bytes);
+      covers[i] = cover_if(round.wanted[i] & inside, round.offsets[i]);
+      at_an_end |= round.wanted[i] & !inside ? 1U << i : 0;
+    }
+    DR_UNROLL for (int i = 0; i < Loads; ++i)
+      slots[i] = slot_within(covers[i], round.offsets[i]);
+    load_singly(round, at_an_end, slots);
+  }
+
   DR_FUNCTION u32 bytes_into_word(Index offset) const {
     return phase_of(offset) * element_bytes % 4;
   }
 
   DR_FUNCTION Cover cover_if(bool wanted, Index offset) const {
     const u8* const first = address_of(offset) - bytes_into_word(offset);
-    constexpr int words = sizeof(Cover) / 4;
     Cover cover;
-    DR_UNROLL for (int i = 0; i < words; ++i)
+    DR_UNROLL for (int i = 0; i <= Loaded::words; ++i) {
       cover.words[i] = Loaded::word_of(Reducer::filler, i);
-    DR_UNROLL for (int i = 0; i < words; i += cover_step) {
-      load_if<4 * cover_step>(wanted, first + 4 * i, cover.words + i);
+      load_if<4>(wanted, first + 4 * i, cover.words + i);
     }
     return cover;
   }
@@ -148,11 +179,8 @@ class Input {
   DR_FUNCTION Loaded slot_within(const Cover& cover, Index offset) const {
     Loaded slot;
     DR_UNROLL for (int i = 0; i < Loaded::words; ++i) {
-      slot.pack.at[i] = cover.words[i];
-      if constexpr (cover_margin > 0) {
-        const u64 pair = u64{cover.words[i + 1]} << 32 | cover.words[i];
-        slot.pack.at[i] = static_cast<u32>(pair >> 8 * bytes_into_word(offset));
-      }
+      const u64 pair = u64{cover.words[i + 1]} << 32 | cover.words[i];
+      slot.pack.at[i] = static_cast<u32>(pair >> 8 * bytes_into_word(offset));
     }
     return slot;
   }
@@ -166,14 +194,12 @@ class Input {
       Index offset = 0;
       DR_UNROLL for (int i = 0; i < Loads; ++i)
         offset = next == 1U << i ? round.offsets[i] : offset;
-      const u8* const address = lowest_ + static_cast<SignedOf<Index>>(offset) * i64{element_bytes};
+      const u8* const address = signed_address_of(offset);
       Loaded slot{};
       DR_UNROLL for (u32 i = 0; i < Vector; ++i) {
         Single single{};
         load_if<element_bytes>(offset + i < extent_, address + i * element_bytes, single.pack.at);
-        DR_UNROLL for (int k = 0; k < Single::words; ++k) {
-          slot.pack.at[i * element_bytes / 4 + k] |= single.pack.at[k] << i * element_bytes % 4 * 8;
-        }
+        slot.pack.at[i * element_bytes / 4] |= single.pack.at[0] << i * element_bytes % 4 * 8;
       }
       DR_UNROLL for (int i = 0; i < Loads; ++i) {
         DR_UNROLL for (int k = 0; k < Loaded::words; ++k) {

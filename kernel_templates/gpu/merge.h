@@ -16,17 +16,20 @@ struct MergeKernel {
 
   DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry) {
     run_teams<Reducer, true>(
-        bound, geometry.teams, geometry.outlet, [&](const Share<Index>& share) {
+        bound, geometry.teams, geometry.outlet, geometry.map, [&](const Share<Index>& share) {
           State state = Reducer::identity();
           Index split = share.first;
           DR_ROLLED do {
             // A small merge is all latency, so its addresses are ready before it waits.
             const State* const first =
-                partial_state<State>(bound.buffers, geometry.source, share.output, split);
+                states_in_workspace<State>(bound.buffers, geometry.source) +
+                (share.output * static_cast<Index>(geometry.source.output_stride) +
+                 split * static_cast<Index>(geometry.source.split_stride));
             const Index step = share.step * static_cast<Index>(geometry.source.split_stride);
             const u8* addresses[loads];
             DR_UNROLL for (u32 i = 0; i < loads; ++i)
               addresses[i] = pinned(reinterpret_cast<const u8*>(first + i * step));
+
             if (split == share.first) platform::await_earlier_work();
             State batch[loads];
             DR_UNROLL for (u32 i = 0; i < loads; ++i)

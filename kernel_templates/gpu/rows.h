@@ -23,7 +23,7 @@ struct RowsKernel {
   DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry) {
     const Source input(bound.buffers, geometry.input);
     run_teams<Reducer, false>(
-        bound, geometry.teams, geometry.outlet, [&](const Share<Index>& share) {
+        bound, geometry.teams, geometry.outlet, geometry.map, [&](const Share<Index>& share) {
           const Index base = locate(geometry.outputs, share.output).offset +
                              static_cast<Index>(geometry.input.first_offset);
           State state = Reducer::identity();
@@ -82,13 +82,7 @@ struct RowsKernel {
     typename Source::Loaded slots[loads];
     if constexpr (Config::ragged) {
       input.load_aligned(round, slots);
-      DR_UNROLL for (int i = 0; i < loads; ++i) {
-        const bool whole = (starts[i] < length) & (starts[i] + (vector - 1) < length);
-        if (round.wanted[i] & !whole) {
-          slots[i].keep(within_slot(0 - starts[i]), within_slot(length - starts[i]),
-                        Reducer::filler);
-        }
-      }
+      keep_within_runs(round, starts, length, slots);
     } else {
       input.load(round, slots);
     }
@@ -108,9 +102,15 @@ struct RowsKernel {
     return state;
   }
 
-  DR_FUNCTION static u32 within_slot(Index element) {
-    using Signed = SignedOf<Index>;
-    return static_cast<u32>(smaller<Signed>(larger<Signed>(element, 0), vector));
+  /// Masking small elements is long work, which is skipped where a slot does not need it.
+  DR_FUNCTION static void keep_within_runs(const Round<Index, loads>& round,
+                                           const Index (&starts)[loads], Index length,
+                                           typename Source::Loaded (&slots)[loads]) {
+    DR_UNROLL for (int i = 0; i < loads; ++i) {
+      const bool whole = (starts[i] < length) & (starts[i] + (vector - 1) < length);
+      if (vector <= 4 || (round.wanted[i] & !whole))
+        slots[i].keep(starts[i], length, Reducer::filler);
+    }
   }
 };
 

@@ -28,15 +28,26 @@ struct Slot {
     return slot;
   }
 
-  /// Keeps the elements from `first` to before `end`, and gives the others these bits.
-  DR_FUNCTION void keep(u32 first, u32 end, u64 bits) {
-    const u32 kept_bytes = (1U << end * element_bytes) - (1U << first * element_bytes);
-    DR_UNROLL for (int i = 0; i < words; ++i) {
-      const u32 four = kept_bytes >> 4 * i & 15;
-      const u32 mask =
-          element_bytes >= 4 ? (four != 0 ? ~0U : 0) : (four * 0x00204081 & 0x01010101) * 255;
-      pack.at[i] = (pack.at[i] & mask) | (word_of(bits, i) & ~mask);
+  /// Element i stays if `start + i`, which may wrap round, is below `length`. The others get these
+  /// bits.
+  template <class Index>
+  DR_FUNCTION void keep(Index start, Index length, u64 bits) {
+    if constexpr (element_bytes >= 4) {
+      DR_UNROLL for (u32 i = 0; i < words; ++i)
+        pack.at[i] = start + i * 4 / element_bytes < length ? pack.at[i] : word_of(bits, i);
+    } else {
+      const u32 kept_bytes = (1U << bytes_before(length - start)) - (1U << bytes_before(0 - start));
+      DR_UNROLL for (int i = 0; i < words; ++i) {
+        const u32 mask = ((kept_bytes >> 4 * i & 15) * 0x00204081 & 0x01010101) * 255;
+        pack.at[i] = (pack.at[i] & mask) | (word_of(bits, i) & ~mask);
+      }
     }
+  }
+
+  template <class Index>
+  DR_FUNCTION static u32 bytes_before(Index element) {
+    using Signed = SignedOf<Index>;
+    return static_cast<u32>(smaller<Signed>(larger<Signed>(element, 0), Vector)) * element_bytes;
   }
 
   DR_FUNCTION ValueOf<Element> value(int i) const {

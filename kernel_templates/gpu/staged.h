@@ -53,8 +53,8 @@ struct StagedKernel {
         outputs.states[i] = Reducer::identity();
       }
       add_runs(geometry, lane, lanes, Reducer::parameters_of(bound), outputs);
-      if constexpr (abreast == 1)
-        outputs.states[0] = merge_in_wave<Reducer>(outputs.states[0], lanes);
+      if (abreast == 1 && lanes > 1)
+        outputs.states[0] = merge_in_wave<Reducer, 4>(outputs.states[0], lanes);
       if (lane == 0) store(bound, geometry, span, first, teams, outputs.states);
     }
   }

@@ -2,6 +2,9 @@
 // thread keeps one state for each element of its slot, and never asks what that element means.
 // One fold at the end merges the layers and the span's own reduced axes, and skips its gaps. So
 // this serves wide columns, narrow ones joined into rows, alternating axes and small strides alike.
+// Only the ragged variants take tails, a fold over several axes, or a map of the outputs. The
+// others are shorter and have few branches after their last load, each of which would delay the
+// result.
 #pragma once
 
 #include "kernel_templates/gpu/fold.h"
@@ -28,47 +31,49 @@ struct TileKernel {
     const Source input(bound.buffers, geometry.input);
     const auto span = span_of_block<Index>(geometry.spans);
     const Seat seat = seat_in(geometry, span);
-    const Sink<Reducer, tuned_axes, true> sink(bound, geometry.outlet, span.first_output,
-                                               span.outputs);
+
+    const Inbox<State> inbox(geometry.outlet.cluster);
+    if constexpr (Config::ragged || Config::clustered)
+      inbox.open(static_cast<u32>(geometry.splits) * span.outputs);
 
     States states;
     DR_UNROLL for (State& state : states.at)
       state = Reducer::identity();
     add_steps(geometry, input, seat, Reducer::parameters_of(bound), states);
-    if (__builtin_expect(static_cast<u32>(geometry.tail_width) != 0, 0))
+    if constexpr (Config::ragged)
       add_tails(geometry, input, seat, Reducer::parameters_of(bound), states);
 
-    const auto& map = geometry.outlet.map;
-    if (static_cast<u32>(geometry.aligned_outputs) != 0 && Reducer::stores_packs(bound, map)) {
-      const Index first = span.first_output + seat.column;
-      if (seat.active) Reducer::store_pack(states.at, bound, map.totals, first);
-      return;
-    }
-    auto* const shared = reinterpret_cast<State*>(platform::shared_memory());
-    if (seat.active) {
-      *reinterpret_cast<States*>(shared + seat.layer * static_cast<u32>(geometry.pitch) +
-                                 seat.column) = states;
-    }
-    platform::barrier();
-    if (static_cast<u32>(geometry.dense_outputs) != 0 && Reducer::stores_plainly(bound, map)) {
-      DR_ROLLED for (u32 i = platform::thread_index(); i < span.outputs;
-                     i += platform::block_threads()) {
-        const State state[] = {shared[i]};
-        Reducer::store_pack(state, bound, map.totals, span.first_output + i);
+    // Of the ragged variants, only those for 64 bits are given dense outputs.
+    if constexpr (!Config::clustered && (!Config::ragged || sizeof(Index) == 8)) {
+      if (static_cast<u32>(geometry.dense_outputs) != 0 &&
+          static_cast<u32>(bound.buffers.scaled) == 0) {
+        store_densely(bound, geometry, span, seat, states);
+        return;
       }
-      return;
     }
-    fold_span<Reducer>(geometry.fold, shared, span.outputs,
-                       [&](u32 output, State state) { sink.put(output, state); });
-    sink.close();
+    share(seat, states);
+    fold_span<Config>(bound, geometry, inbox, span);
   }
 
  private:
+  /// Tails are rare, so large states take turns at two copies of the code that adds to them.
+  static constexpr u32 tail_group = sizeof(State) <= 8 || vector < 2 ? vector : 2;
+
+  template <u32 Distance, class Item>
+  DR_FUNCTION static void rotate(Item (&items)[vector]) {
+    Item rotated[vector];
+    DR_UNROLL for (u32 i = 0; i < vector; ++i)
+      rotated[i] = items[(i + Distance) % vector];
+    DR_UNROLL for (u32 i = 0; i < vector; ++i)
+      items[i] = rotated[i];
+  }
+
   struct Seat {
     u32 layer;
     /// The first element of the thread's slot: within the span, and within the input.
     u32 column;
     Index offset;
+    States* shared;
     bool active;
   };
 
@@ -76,8 +81,35 @@ struct TileKernel {
     const u32 thread = platform::thread_index();
     const auto layer = static_cast<u32>(divide<Index>(thread, geometry.width_divisor));
     const u32 column = (thread - layer * static_cast<u32>(geometry.width)) * vector;
-    return {layer, column, span.offset + column,
+    State* const shared = reinterpret_cast<State*>(platform::shared_memory()) +
+                          layer * static_cast<u32>(geometry.pitch) + column;
+    return {layer, column, span.offset + column, reinterpret_cast<States*>(shared),
             layer < static_cast<u32>(geometry.depth) && column < span.width};
+  }
+
+  DR_FUNCTION static void share(const Seat& seat, const States& states) {
+    if (seat.active) *seat.shared = states;
+  }
+
+  /// For spans in which each element is an output of its own.
+  DR_FUNCTION static void store_densely(const typename Reducer::Bound& bound,
+                                        const Geometry& geometry, const Span<Index>& span,
+                                        const Seat& seat, const States& states) {
+    const Totals& totals = geometry.outlet.totals;
+    if constexpr (stores_own_slot(vector, sizeof(State))) {
+      if (static_cast<u32>(geometry.aligned_outputs) != 0 && Reducer::outputs_aligned(bound)) {
+        const Index first = span.first_output + seat.column;
+        if (seat.active) Reducer::store_pack(states.at, bound, totals, first);
+        return;
+      }
+    }
+    share(seat, states);
+    platform::barrier();
+    DR_ROLLED for (u32 i = platform::thread_index(); i < span.outputs;
+                   i += platform::block_threads()) {
+      const State state[] = {reinterpret_cast<const State*>(platform::shared_memory())[i]};
+      Reducer::store_pack(state, bound, totals, span.first_output + i);
+    }
   }
 
   /// Leaves the positions of the span's first element. The fold moves them to where they belong.
@@ -112,12 +144,27 @@ struct TileKernel {
       step += loads * depth;
     } while (step < end);
 
-    DR_UNROLL for (State& state : states.at) {
-      state = Reducer::renumbered(state, [&](Index own_step) {
-        return static_cast<Index>(geometry.input.first_position) +
-               locate(geometry.step_walk, own_step).tag;
+    steps_to_positions(geometry, states);
+  }
+
+  /// So far a position only counts steps. Each axis opens the gaps between its rows in turn, so
+  /// that one loop over the axes serves all the states.
+  DR_FUNCTION static void steps_to_positions(const Geometry& geometry, States& states) {
+    const auto renumber = [&](const auto& map) {
+      DR_UNROLL for (State& state : states.at)
+        state = Reducer::renumbered(state, map);
+    };
+    const auto& walk = geometry.step_walk;
+    renumber([&](Index step) { return step * static_cast<Index>(walk.tag_stride); });
+    DR_ROLLED for (u32 axis = 0; axis < static_cast<u32>(walk.outer_axes); ++axis) {
+      renumber([&](Index position) {
+        return position + divide(position, geometry.row_positions[axis]) *
+                              static_cast<Index>(walk.outer[axis].tag_jump);
       });
     }
+    renumber([&](Index position) {
+      return position + static_cast<Index>(geometry.input.first_position);
+    });
   }
 
   DR_FUNCTION static void add_tails(const Geometry& geometry, const Source& input, const Seat& seat,
@@ -126,7 +173,7 @@ struct TileKernel {
     const auto depth = static_cast<Index>(geometry.depth);
     DR_ROLLED for (Index step = platform::split_index() * depth + seat.layer;
                    step < static_cast<Index>(geometry.tail_steps);
-                   step += depth * static_cast<Index>(geometry.outlet.splits)) {
+                   step += depth * static_cast<Index>(geometry.splits)) {
       const u32 width = DR_IN_ORDER(static_cast<u32>(geometry.tail_width));
       const Place<Index> place = locate(geometry.tail_walk, step);
       const Index offset = seat.offset + static_cast<Index>(geometry.tail_offset) + place.offset;
@@ -134,10 +181,16 @@ struct TileKernel {
       typename Source::Single singles[vector];
       DR_UNROLL for (u32 i = 0; i < vector; ++i)
         singles[i] = input.single_if(seat.column + i < width, offset, i);
-      DR_UNROLL for (u32 i = 0; i < vector; ++i) {
-        const typename Reducer::template TileOf<1> tile{
-            {singles[i].value(0)}, {position}, {Reducer::padded || seat.column + i < width}};
-        states.at[i] = DR_IN_ORDER(Reducer::add(DR_IN_ORDER(states.at[i]), tile, parameters));
+      DR_ROLLED for (u32 first = 0; first < vector; first += tail_group) {
+        DR_UNROLL for (u32 i = 0; i < tail_group; ++i) {
+          const typename Reducer::template TileOf<1> tile{
+              {singles[i].value(0)},
+              {position},
+              {Reducer::padded || seat.column + first + i < width}};
+          states.at[i] = DR_IN_ORDER(Reducer::add(DR_IN_ORDER(states.at[i]), tile, parameters));
+        }
+        rotate<tail_group>(singles);
+        rotate<tail_group>(states.at);
       }
     }
   }

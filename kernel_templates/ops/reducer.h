@@ -251,10 +251,9 @@ struct Reducer {
     return static_cast<u32>(map.packed) != 0 && static_cast<u32>(bound.buffers.scaled) == 0;
   }
 
-  /// Whether it may be used for several: they are also aligned to 16 bytes.
-  template <int MaxAxes>
-  DR_FUNCTION static bool stores_packs(const Bound& bound, const OutputMap<MaxAxes>& map) {
-    return stores_plainly(bound, map) && Results::address_bits(bound.destinations) % 16 == 0;
+  /// For several, they must also be aligned to 16 bytes.
+  DR_FUNCTION static bool outputs_aligned(const Bound& bound) {
+    return Results::address_bits(bound.destinations) % 16 == 0;
   }
 
   /// Writes N neighbouring outputs at once. `first` is a multiple of N.

@@ -18,6 +18,11 @@
 #include "kernel_templates/platform/host.h"
 #endif
 
+// 1 where the geometry is a constant, so that a branch on it costs nothing.
+#ifndef DR_STATIC
+#define DR_STATIC 0
+#endif
+
 // Two hints that return their argument. AMD keeps conditions, and values that a whole wave shares,
 // in about a hundred scalar registers, which unrolled loops would use up.
 //   DR_PER_LANE(x)   holds x in each lane's own registers

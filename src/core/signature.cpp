@@ -35,9 +35,9 @@ std::uint64_t geometry_hash(const Signature& signature) {
 std::string text_of(const Signature& signature) {
   const Variant& variant = signature.variant;
   std::string text =
-      fmt::format("{}-u{}-v{}{}-i{} {} {}", variant.family->name, variant.loads, variant.vector,
-                  variant.ragged ? "-ragged" : "", variant.wide ? 64 : 32,
-                  text_of(signature.computation), signature.target);
+      fmt::format("{}-u{}-v{}{}{}-i{} {} {}", variant.family->name, variant.loads, variant.vector,
+                  variant.ragged ? "-ragged" : "", variant.clustered ? "-cluster" : "",
+                  variant.wide ? 64 : 32, text_of(signature.computation), signature.target);
   if (!signature.static_geometry.empty()) {
     text += fmt::format(" static={:016x}", geometry_hash(signature));
   }
@@ -49,8 +49,9 @@ std::size_t hash_of(const Signature& signature) {
   const Computation& computation = signature.computation;
   Hasher hasher;
   hasher.add(std::hash<const Family*>()(variant.family), variant.loads, variant.vector,
-             variant.ragged, variant.wide, computation.input, computation.omit_nan,
-             computation.reproducible, computation.unfinished, geometry_hash(signature));
+             variant.ragged, variant.clustered, variant.wide, computation.input,
+             computation.omit_nan, computation.reproducible, computation.unfinished,
+             geometry_hash(signature));
   for (const OperationSpec& spec : computation.operations) {
     hasher.add(spec.op, spec.accumulator, spec.output, spec.indices, spec.index_type);
     if (spec.user) hasher.add(spec.user->digest);

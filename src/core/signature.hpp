@@ -33,6 +33,9 @@ struct Variant {
   /// none. It follows from the rest of the signature.
   int registers = 0;
 
+  /// Whether its blocks always form clusters.
+  bool clustered = false;
+
   bool operator==(const Variant&) const = default;
 };
 

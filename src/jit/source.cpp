@@ -83,6 +83,7 @@ constexpr bool reproducible = {reproducible};
   static constexpr int loads = {loads};
   static constexpr int vector = {vector};
   static constexpr bool ragged = {ragged};
+  static constexpr bool clustered = {clustered};
 }};
 using Kernel = {kernel}<Config>;
 using KernelArguments = Arguments<Config::Reducer::Bound, Kernel::Geometry>;
@@ -122,11 +123,15 @@ std::string source_of(const Signature& signature) {
   using fmt::arg;
   std::string macros =
       variant.registers == 0 ? "" : fmt::format("#define DR_REGISTERS {}\n", variant.registers);
+  if (variant.family->header.starts_with("gpu/") && !variant.wide)
+    macros += "#define DR_NARROW_GEOMETRY\n";
+  if (!signature.static_geometry.empty()) macros += "#define DR_STATIC 1\n";
   if (!user_texts.empty()) {
     includes += include_line("user/adapters.h");
     macros +=
         fmt::format("#define DR_USER_TEXT\n#define DR_REPRODUCIBLE {}\n", computation.reproducible);
   }
+
   return macros + with_templates(includes) + user_texts +
          fmt::format(
              entry_format, arg("signature", text_of(Signature{variant, computation, ""})),
@@ -135,8 +140,9 @@ std::string source_of(const Signature& signature) {
              arg("reproducible", computation.reproducible), arg("operations", operations),
              arg("results", results_text(computation.operations.size())),
              arg("loads", variant.loads), arg("vector", variant.vector),
-             arg("ragged", variant.ragged), arg("kernel", variant.family->kernel),
-             arg("slots", computation.parameter_slots()), arg("most_bytes", max_argument_bytes),
+             arg("ragged", variant.ragged), arg("clustered", variant.clustered),
+             arg("kernel", variant.family->kernel), arg("slots", computation.parameter_slots()),
+             arg("most_bytes", max_argument_bytes),
              arg("state_bytes", works_on_records(signature)
                                     ? record_bytes(computation)
                                     : state_bytes(computation, variant.wide)),

@@ -51,9 +51,10 @@ void with_compiler(const std::string& target, const std::function<void(const Com
   });
 }
 
-/// The geometry that the host passes to each family, found by planning shapes that need them all.
-std::map<const Family*, std::size_t> geometry_bytes(const DeviceInfo& device) {
-  std::map<const Family*, std::size_t> bytes;
+/// The geometry that the host passes to each family and width, found by planning shapes that need
+/// them all.
+auto geometry_bytes(const DeviceInfo& device) {
+  std::map<std::pair<const Family*, bool>, std::size_t> bytes;
   for (Problem problem : {Problem{.lengths = {4, 1 << 20}}, Problem{.lengths = {1 << 20, 3}},
                           Problem{.lengths = {4, 1 << 16, 64}},
                           Problem{.lengths = {1024, 2, 1024}, .strides = {1, 1 << 20, 1024}}}) {
@@ -61,7 +62,8 @@ std::map<const Family*, std::size_t> geometry_bytes(const DeviceInfo& device) {
     problem.operations = {{Op::sum}};
     for (const Candidate& candidate : candidates_of(problem, device, true)) {
       for (const Launch& launch : schedule_of(problem, device, candidate).launches) {
-        bytes[launch.signature.variant.family] = std::as_bytes(std::span(launch.geometry)).size();
+        const Variant& variant = launch.signature.variant;
+        bytes[{variant.family, variant.wide}] = std::as_bytes(std::span(launch.geometry)).size();
       }
     }
   }
@@ -109,9 +111,9 @@ void expect_sound_kernels(const std::string& target, std::size_t step) {
     const auto geometry = geometry_bytes(device);
     const std::vector<Signature> cover = kernel_cover(device);
     for (std::size_t i = 0; i < cover.size(); i += step) {
-      ASSERT_TRUE(geometry.contains(cover[i].variant.family))
-          << "no shape above reaches " << text_of(cover[i]);
-      expect_sound_kernel(compiler, cover[i], geometry.at(cover[i].variant.family));
+      const std::pair kind(cover[i].variant.family, cover[i].variant.wide);
+      ASSERT_TRUE(geometry.contains(kind)) << "no shape above reaches " << text_of(cover[i]);
+      expect_sound_kernel(compiler, cover[i], geometry.at(kind));
     }
   });
 }
@@ -137,7 +139,7 @@ TEST(KernelCover, HasEveryOperationAndTypeInEveryFamily) {
     ops.insert(signature.computation.operations.front().op);
     types.insert(signature.computation.input);
   }
-  EXPECT_EQ(seen.size(), geometry_bytes(device).size());
+  EXPECT_EQ(2 * seen.size(), geometry_bytes(device).size());
   for (const auto& [family, sets] : seen) {
     EXPECT_EQ(sets.first.size(), all_ops.size()) << family->name;
     EXPECT_EQ(sets.second.size(), all_types.size()) << family->name;

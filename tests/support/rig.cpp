@@ -120,8 +120,9 @@ Plan Rig::load(const Forced& forced) const {
 
 std::string text_of(const Focus& focus) {
   const Variant& variant = focus.variant;
-  return fmt::format("{} loads={} vector={}{}{}", variant.family->name, variant.loads,
-                     variant.vector, variant.ragged ? " ragged" : "", variant.wide ? " wide" : "");
+  return fmt::format("{} loads={} vector={}{}{}{}", variant.family->name, variant.loads,
+                     variant.vector, variant.ragged ? " ragged" : "",
+                     variant.clustered ? " clustered" : "", variant.wide ? " wide" : "");
 }
 
 }  // namespace dynreduce::test

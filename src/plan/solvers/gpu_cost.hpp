@@ -27,6 +27,8 @@ struct Work {
   /// For each thread, after its last load: steps that wait for one another, and instructions.
   double closing_steps = 0;
   double closing_instructions = 0;
+  /// A fitted share of the time, for a way of working that loses more than the rest shows.
+  double surcharge = 0;
   /// Blocks that must start together.
   i64 cluster = 1;
   bool only_launch = true;

@@ -1,5 +1,6 @@
 // Accepts everything. Wins only where elements lie far apart, or where there are very many axes.
 #include <algorithm>
+#include <array>
 
 #include "plan/solvers/gpu_splits.hpp"
 #include "plan/walks.hpp"
@@ -60,15 +61,21 @@ class GeneralSolver final : public GpuSolver {
   [[nodiscard]] std::string_view name() const override { return "general"; }
 
  private:
-  std::string_view propose(const Job& job, std::vector<Choice>& choices) const override {
-    for (const i64 lanes : {1, 4, 32, 256}) {
-      if (lanes > 1 && lanes > job.reduction.count) break;
+  std::string_view propose(const Job& job, Choices& choices) const override {
+    // The likely winners come first, so that the others are soon ruled out.
+    const Axis inner = job.layout.axes.empty() ? Axis{} : job.layout.axes[0];
+    std::array widths{1, 4, 32, 256};
+    if (inner.reduced && inner.length >= 16) std::ranges::reverse(widths);
+    for (const i64 lanes : widths) {
+      if (lanes > 1 && lanes > job.reduction.count) continue;
+      const std::size_t first = choices.size();
       const Choice choice{
           .variant = general_variant(job.wide), .threads = max_threads, .width = lanes};
       const Unsplit unsplit = unsplit_general(job, choice);
       weigh_splits(
           job, unsplit, choice,
           [&](const Choice& split) { return general_work(job, split, unsplit); }, choices);
+      if (!job.exhaustive && job.input_bytes() > 1 << 20 && choices.outclass_since(first)) break;
     }
     return {};
   }
@@ -79,17 +86,17 @@ class GeneralSolver final : public GpuSolver {
     auto joined = join<general_axes>(job, choice, unsplit);
     const GeneralGeometry geometry{
         .input = job.input_range(false, RisingAxes({})),
-        .teams = {field(job.reduction.outputs), field(log2_up(choice.width)), field(unsplit.items),
-                  field(items_per_split(unsplit.items, choice.splits, unsplit.unit))},
+        .teams = teams_of(job, choice, unsplit),
+        .outlet = joined.outlet,
         .outputs = walk_over<general_axes>(axes_of_kind(job.layout.axes, false), job.wide),
         .reduced = walk_over<general_axes>(reduced, job.wide),
-        .outlet = joined.outlet};
+        .map = joined.map};
     return std::move(joined).after(job.signature(choice.variant), geometry);
   }
 
-  [[nodiscard]] std::vector<Variant> variants_of_width(const Computation& /*computation*/,
-                                                       bool wide) const override {
-    return {general_variant(wide), merge_variant<general_axes>(wide)};
+  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands,
+                                                  bool /*clusters*/) const override {
+    return {general_variant(demands.wide), merge_variant<general_axes>(demands.wide)};
   }
 };
 

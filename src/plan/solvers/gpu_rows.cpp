@@ -11,10 +11,12 @@ constexpr Family rows_family{"rows", "gpu/rows.h", "gpu::RowsKernel"};
 
 constexpr i64 cache_line_bytes = 128;
 
-Variant rows_variant(const Computation& computation, int loads, bool ragged, bool wide) {
-  const auto vector = static_cast<int>(slot_bytes / size_of(computation.input));
+Variant rows_variant(const Demands& demands, int loads, bool ragged) {
+  const auto vector = static_cast<int>(demands.vector());
+  loads = static_cast<int>(std::clamp<i64>(most_round_elements(demands) / vector, 1, loads));
   const i64 words = loads * (ragged ? 7 : 5) + vector / 2;
-  return with_register_limit({&rows_family, loads, vector, ragged, wide}, computation, words, 1);
+  return with_register_limit({&rows_family, loads, vector, ragged, demands.wide}, demands, words,
+                             1);
 }
 
 /// How the runs along the innermost axis are cut into slots.
@@ -49,20 +51,24 @@ i64 tiles_per_round(const Variant& variant) {
 
 Unsplit unsplit_rows(const Job& job, const Runs& runs, const Choice& choice) {
   const i64 round = choice.width * choice.variant.loads;
-  return {.blocks = ceil_div(job.reduction.outputs, choice.threads / choice.width),
-          .items = runs.slots_per_output,
-          .unit = choice.width,
-          .most_per_split = max_chain / tiles_per_round(choice.variant) * round,
-          .fewest_per_split = 2 * choice.width,
-          .cluster_outputs = choice.threads / choice.width,
-          .shared_bytes = team_shared_bytes(job, choice.threads, choice.width)};
+  return {
+      .blocks = ceil_div(job.reduction.outputs, choice.threads / choice.width),
+      .items = runs.slots_per_output,
+      .unit = choice.width,
+      .most_per_split = max_chain / tiles_per_round(choice.variant) * round,
+      .fewest_per_split = 2 * choice.width,
+      .cluster_states = choice.width == choice.threads ? choice.threads / job.device.wave_width : 0,
+      .shared_bytes = team_shared_bytes(job, choice.threads, choice.width)};
 }
 
 Work rows_work(const Job& job, const Runs& runs, const Choice& choice, const Unsplit& unsplit) {
   const Variant& variant = choice.variant;
   const i64 share = items_per_split(unsplit.items, choice.splits, unsplit.unit);
   const double rounds = real(ceil_div(share, choice.width * variant.loads));
-  const double per_slot = 6 + 5 * real(std::ssize(runs.outer.axes)) + (runs.ragged ? 12 : 0) +
+  const double per_slot = 6 + 5 * real(std::ssize(runs.outer.axes)) +
+                          (!runs.ragged            ? 0
+                           : job.element_bytes < 4 ? 22
+                                                   : 18) +
                           variant.vector * job.effort.per_element;
   const i64 run_bytes = runs.inner.length * job.element_bytes;
   const bool adjacent = !runs.kept.empty() && runs.kept[0].stride == runs.inner.length;
@@ -79,6 +85,8 @@ Work rows_work(const Job& job, const Runs& runs, const Choice& choice, const Uns
             .trips = rounds,
             .instructions = 40 + rounds * (8 + variant.loads * per_slot +
                                            real(tiles_per_round(variant)) * job.effort.per_tile)};
+  // The pieces that narrow teams read of ragged runs straddle sectors.
+  if (runs.ragged && choice.width < 16) work.surcharge = 0.043;
   add_team_closing(job, choice.width, work);
   return work;
 }
@@ -88,7 +96,7 @@ class RowsSolver final : public GpuSolver {
   [[nodiscard]] std::string_view name() const override { return "rows"; }
 
  private:
-  std::string_view propose(const Job& job, std::vector<Choice>& choices) const override {
+  std::string_view propose(const Job& job, Choices& choices) const override {
     const std::vector<Axis>& axes = job.layout.axes;
     if (axes.empty() || !axes[0].reduced || axes[0].stride != 1 || job.reduction.count == 0) {
       return "the innermost axis is not both reduced and contiguous";
@@ -107,10 +115,12 @@ class RowsSolver final : public GpuSolver {
     const i64 widest = std::min(max_threads, power_of_two_above(runs.slots_per_output));
     const i64 narrowest = job.exhaustive ? 1 : std::max<i64>(1, widest / 32);
     for (const int loads : {4, 8}) {
-      const Variant variant = rows_variant(job.reduction.computation, loads, runs.ragged, job.wide);
-      for (i64 lanes = narrowest; lanes <= widest; lanes *= 2) {
-        for (const i64 threads : {128, 256}) {
-          if (threads < lanes || (loads > 4 && runs.slots_per_output <= 4 * lanes)) continue;
+      const Variant variant = rows_variant(job, loads, runs.ragged);
+      for (i64 lanes = widest; lanes >= narrowest; lanes /= 2) {
+        if (loads > 4 && runs.slots_per_output <= 4 * lanes) continue;
+        const std::size_t first = choices.size();
+        for (const i64 threads : {256, 128}) {
+          if (threads < lanes || (!job.exhaustive && choices.outclass_since(first))) continue;
           weigh(job, runs, {.variant = variant, .threads = threads, .width = lanes}, choices);
         }
       }
@@ -118,7 +128,7 @@ class RowsSolver final : public GpuSolver {
     return {};
   }
 
-  static void weigh(const Job& job, const Runs& runs, Choice choice, std::vector<Choice>& choices) {
+  static void weigh(const Job& job, const Runs& runs, Choice choice, Choices& choices) {
     const Unsplit unsplit = unsplit_rows(job, runs, choice);
     if (unsplit.blocks > job.device.max_blocks) return;
     // Where a team is less than a block, a larger team does the same as a split, and for nothing.
@@ -127,8 +137,8 @@ class RowsSolver final : public GpuSolver {
     if (may_split) {
       weigh_splits(job, unsplit, choice, work_of, choices);
     } else if (unsplit.items <= unsplit.most_per_split) {
-      choice.estimated_us = estimate_with_join(job, work_of(choice), {1, false}, 0);
-      choices.push_back(choice);
+      choice.estimated_us = estimate_with_join(job, work_of(choice), choice, 0);
+      choices.add(choice);
     }
   }
 
@@ -139,27 +149,25 @@ class RowsSolver final : public GpuSolver {
         {runs.slots, job.vector(), true, job.vector() * runs.inner.position_stride}};
     slots.insert(slots.end(), runs.outer.axes.begin(), runs.outer.axes.end());
     auto joined = join<tuned_axes>(job, choice, unsplit);
-    const RowsGeometry geometry{
-        .input = job.input_range(!runs.ragged, runs.outer),
-        .teams = {field(job.reduction.outputs), field(log2_up(choice.width)), field(unsplit.items),
-                  field(items_per_split(unsplit.items, choice.splits, unsplit.unit))},
-        .run_length = field(runs.inner.length),
-
-        .alignment_mask = field(runs.alignment_mask),
-        .run_slots = field(runs.slots),
-        .run_slots_divisor = divisor_of(runs.slots, job.wide),
-        .outputs = walk_over<tuned_axes>(runs.kept, job.wide),
-        .slots = walk_over<tuned_axes + 1>(slots, job.wide),
-        .outlet = joined.outlet};
+    const RowsGeometry geometry{.input = job.input_range(!runs.ragged, runs.outer),
+                                .teams = teams_of(job, choice, unsplit),
+                                .outlet = joined.outlet,
+                                .run_length = field(runs.inner.length),
+                                .alignment_mask = field(runs.alignment_mask),
+                                .run_slots = field(runs.slots),
+                                .run_slots_divisor = divisor_of(runs.slots, job.wide),
+                                .outputs = walk_over<tuned_axes>(runs.kept, job.wide),
+                                .slots = walk_over<tuned_axes + 1>(slots, job.wide),
+                                .map = joined.map};
     return std::move(joined).after(job.signature(choice.variant), geometry);
   }
 
-  [[nodiscard]] std::vector<Variant> variants_of_width(const Computation& computation,
-                                                       bool wide) const override {
-    std::vector<Variant> variants{merge_variant<tuned_axes>(wide)};
+  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands,
+                                                  bool /*clusters*/) const override {
+    std::vector<Variant> variants{merge_variant<tuned_axes>(demands.wide)};
     for (const int loads : {4, 8}) {
       for (const bool ragged : {false, true}) {
-        variants.push_back(rows_variant(computation, loads, ragged, wide));
+        variants.push_back(rows_variant(demands, loads, ragged));
       }
     }
     return variants;

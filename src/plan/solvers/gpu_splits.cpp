@@ -23,16 +23,9 @@ i64 fit_to_grid(i64 splits) {
   return splits <= max_grid_rows ? splits : round_up(splits, ceil_div(splits, max_grid_rows));
 }
 
-i64 inbox_offset(const Unsplit& unsplit) { return round_up(unsplit.shared_bytes, slot_bytes); }
-
 i64 shared_bytes_with_inbox(const Job& job, const Unsplit& unsplit, i64 splits) {
-  return inbox_offset(unsplit) + inbox_header_bytes +
-         splits * unsplit.cluster_outputs * job.state_bytes;
-}
-
-i64 inbox_lanes(i64 threads, i64 outputs, i64 splits) {
-  return std::min({power_of_two_below(threads / std::max<i64>(outputs, 1)),
-                   power_of_two_above(ceil_div(splits, fold_batch)), i64{4}});
+  return unsplit.inbox_offset + inbox_header_bytes +
+         splits * unsplit.cluster_states * job.state_bytes;
 }
 
 /// Partial states are stored output by output where that lets a wide team read them at once, and
@@ -66,7 +59,17 @@ Merge merge_of(const Job& job, i64 states, bool tiny_steps = false) {
 
 Partials partials_at(const Job& job, std::size_t byte_offset, i64 splits) {
   const bool by_output = stored_by_output(job, splits);
-  return {byte_offset, field(by_output ? splits : 1), field(by_output ? 1 : job.reduction.outputs)};
+  return {byte_offset / workspace_unit, field(by_output ? splits : 1),
+          field(by_output ? 1 : job.reduction.outputs)};
+}
+
+/// To the outputs, unless there are several splits to keep apart.
+Outlet outlet_for(const Job& job, i64 splits, const Partials& partials) {
+  return {.cluster = {},
+          .partial = splits > 1,
+          .mapped = splits == 1 && !job.layout.packed_output(),
+          .places = splits > 1 ? partials : Partials{0, 1, 0},
+          .totals = totals_of(job.reduction)};
 }
 
 }  // namespace
@@ -76,7 +79,7 @@ i64 items_per_split(i64 items, i64 splits, i64 unit) {
 }
 
 void SplitList::add(const Split& split) {
-  if (std::ranges::find(splits(), split) == splits().end()) splits_.at(size_++) = split;
+  if (std::ranges::count(splits(), split.splits, &Split::splits) == 0) splits_.at(size_++) = split;
 }
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only added splits are read.
@@ -86,7 +89,10 @@ SplitList::SplitList(const Job& job, const Unsplit& unsplit) {
   const i64 worthwhile = items / (job.exhaustive ? unsplit.unit : unsplit.fewest_per_split);
   const i64 most = std::max(fewest, std::min(worthwhile, ample_workspace_bytes / job.state_bytes /
                                                              job.reduction.outputs));
-  const i64 max_cluster = unsplit.cluster_outputs > 0 ? job.device.max_cluster : 1;
+  // A large cluster spreads unevenly, which costs a large input more than a second launch does.
+  const i64 useful_cluster = job.is_large() && !job.exhaustive ? 4 : job.device.max_cluster;
+  const i64 max_cluster =
+      unsplit.cluster_states > 0 ? std::min<i64>(useful_cluster, job.device.max_cluster) : 1;
 
   i64 last = 0;
   const auto aim_for = [&](i64 wanted) {
@@ -96,9 +102,10 @@ SplitList::SplitList(const Job& job, const Unsplit& unsplit) {
     const bool cluster =
         splits > 1 && splits <= max_cluster &&
         shared_bytes_with_inbox(job, unsplit, splits) <= job.device.shared_bytes_per_block;
-    if (cluster) add({splits, true});
-    // A small input cannot make up for a second launch that a cluster would save.
-    if (!cluster || job.is_large() || job.exhaustive) add({splits, false});
+    // A small input cannot make up for a second launch that a cluster would save, unless its
+    // clusters are so many that they get in each other's way.
+    const bool many = job.input_bytes() > i64{16} << 20 && keeps_busy(job, unsplit.blocks * splits);
+    add({splits, cluster, !cluster || many || job.is_large() || job.exhaustive});
   };
   // A few blocks cannot read a megabyte in good time.
   const bool starved = !job.exhaustive && job.input_bytes() > (i64{1} << 20) * unsplit.blocks &&
@@ -109,8 +116,10 @@ SplitList::SplitList(const Job& job, const Unsplit& unsplit) {
   constexpr std::array small_fills{1, 2, 3, 4};
   constexpr std::array large_fills{2, 3, 16, 32};
   for (const i64 blocks_each : job.is_large() ? large_fills : small_fills) {
+    // One block on each processor has too few loads in flight for several megabytes.
+    if (blocks_each == 1 && !job.exhaustive && job.input_bytes() > i64{6} << 20) continue;
     const i64 wanted = blocks_each * job.device.processors / unsplit.blocks;
-    if (last < max_cluster && wanted > max_cluster) aim_for(max_cluster);
+    if (!job.is_large() && last < max_cluster && wanted > max_cluster) aim_for(max_cluster);
     aim_for(wanted);
   }
   if (job.exhaustive) {
@@ -118,23 +127,23 @@ SplitList::SplitList(const Job& job, const Unsplit& unsplit) {
   }
 }
 
-double estimate_with_join(const Job& job, Work work, const Split& split, i64 block_outputs) {
+double estimate_with_join(const Job& job, Work work, const Choice& choice, i64 cluster_states) {
   const i64 outputs = job.reduction.outputs;
-  work.blocks *= split.splits;
-  if (split.splits > 1 && !split.cluster) {
-    work.bytes += real(outputs * split.splits * job.state_bytes);
+  work.blocks *= choice.splits;
+  if (choice.splits > 1 && !choice.cluster) {
+    work.bytes += real(outputs * choice.splits * job.state_bytes);
     work.only_launch = false;
-    return estimate_us(work, job.device) + estimate_merge_us(job, split.splits);
+    return estimate_us(work, job.device) + estimate_merge_us(job, choice.splits);
   }
   work.bytes += real(outputs * job.output_bytes);
   work.scattered_writes = job.scattered_writes;
-  if (split.cluster) {
-    work.cluster = split.splits;
-    work.shared_bytes += split.splits * block_outputs * job.state_bytes;
-    const i64 batches = ceil_div(split.splits, fold_batch);
-    work.closing_steps += block_outputs * batches <= work.threads
+  if (choice.cluster) {
+    work.cluster = choice.splits;
+    work.shared_bytes += choice.splits * cluster_states * job.state_bytes;
+    const i64 batches = ceil_div(choice.splits, 4);
+    work.closing_steps += cluster_states * batches <= work.threads
                               ? 1 + log2_up(batches) / 2.0
-                              : real(ceil_div(block_outputs, work.threads) * batches);
+                              : real(ceil_div(cluster_states, work.threads) * batches);
   }
   return estimate_us(work, job.device);
 }
@@ -148,37 +157,35 @@ Variant merge_variant(bool wide) {
 
 template <int MaxAxes>
 Joined<MaxAxes> join(const Job& job, const Choice& choice, const Unsplit& unsplit) {
+  Partials source = partials_at(job, 0, choice.splits);
   Joined<MaxAxes> joined{
-      .outlet = {.splits = field(choice.splits),
-                 .cluster = choice.cluster,
-                 .inbox_offset = field(inbox_offset(unsplit)),
-                 .lane_shift = field(
-                     log2_up(inbox_lanes(choice.threads, unsplit.cluster_outputs, choice.splits))),
-                 .partials = partials_at(job, 0, choice.splits),
-                 .map = output_map<MaxAxes>(job.reduction, job.layout, job.wide)},
+      .outlet = outlet_for(job, choice.cluster ? 1 : choice.splits, source),
+      .map = output_map<MaxAxes>(job.reduction, job.layout, job.wide),
       .shape = shape_of(job, unsplit.blocks, choice.splits, choice.threads,
                         choice.cluster ? shared_bytes_with_inbox(job, unsplit, choice.splits)
                                        : unsplit.shared_bytes),
       .rest = {}};
   if (choice.cluster) {
     joined.shape.cluster = static_cast<std::uint32_t>(choice.splits);
+    joined.outlet.cluster = {field(choice.splits), field(unsplit.inbox_offset)};
     return joined;
   }
-  Outlet<MaxAxes> outlet = joined.outlet;
   std::size_t& workspace_bytes = joined.rest.workspace_bytes;
   for (i64 states = choice.splits; states > 1;) {
     // A chain of merges needs gigabytes, so tests get one from a few splits instead.
     const Merge merge = merge_of(job, states, job.exhaustive && job.wide);
-    const Partials source = outlet.partials;
-    workspace_bytes += round_up(job.reduction.outputs * states * job.state_bytes, slot_bytes);
-    outlet.splits = field(merge.splits);
-    outlet.partials = partials_at(job, workspace_bytes, merge.splits);
-    const Teams teams{field(job.reduction.outputs), field(log2_up(merge.lanes)), field(states),
-                      field(items_per_split(states, merge.splits, 1))};
+
+    workspace_bytes += round_up(job.reduction.outputs * states * job.state_bytes, workspace_unit);
+    const Partials target = partials_at(job, workspace_bytes, merge.splits);
+    const MergeGeometry<MaxAxes> geometry{
+        teams_of(job, {.variant = {}, .width = merge.lanes, .splits = merge.splits},
+                 {.items = states}),
+        source, outlet_for(job, merge.splits, target), joined.map};
     joined.rest.launches.push_back({job.signature(merge_variant<MaxAxes>(job.wide)),
                                     shape_of(job, merge.blocks, merge.splits, merge.threads,
                                              team_shared_bytes(job, merge.threads, merge.lanes)),
-                                    words_of(MergeGeometry<MaxAxes>{teams, source, outlet})});
+                                    words_of(geometry)});
+    source = target;
     states = merge.splits;
   }
   return joined;
@@ -207,8 +214,18 @@ Schedule single_launch(const Job& job, const Choice& choice, i64 blocks, i64 sha
   return schedule;
 }
 
+Teams teams_of(const Job& job, const Choice& choice, const Unsplit& unsplit) {
+  const i64 waves = choice.width > job.device.wave_width ? choice.width / job.device.wave_width : 0;
+  return {.outputs = field(job.reduction.outputs),
+          .lane_shift = field(log2_up(choice.width)),
+          .items = field(unsplit.items),
+          .items_per_split = field(items_per_split(unsplit.items, choice.splits, unsplit.unit)),
+          .waves = field(choice.cluster ? waves * choice.splits : waves)};
+}
+
 i64 team_shared_bytes(const Job& job, i64 threads, i64 lanes) {
-  return lanes > job.device.wave_width ? threads / job.device.wave_width * job.state_bytes : 0;
+  if (lanes <= job.device.wave_width) return 0;
+  return inbox_header_bytes + threads / job.device.wave_width * job.state_bytes;
 }
 
 void add_team_closing(const Job& job, i64 lanes, Work& work) {

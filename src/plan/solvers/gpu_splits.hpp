@@ -1,6 +1,7 @@
 // Sharing each output among several blocks, and joining their states again.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <limits>
 #include <span>
@@ -21,17 +22,23 @@ struct Unsplit {
   i64 most_per_split = 1;
   /// The fewest that are worth a split of their own.
   i64 fewest_per_split = 1;
-  /// Outputs of one block, and its shared memory; 0 outputs where the kernel has no clusters.
-  i64 cluster_outputs = 0;
+  /// The states that one block sends to its cluster; 0 where it cannot join one.
+  i64 cluster_states = 0;
+  /// Without an inbox.
   i64 shared_bytes = 0;
+  i64 inbox_offset = 0;
 };
 
+/// A number of splits, and the ways to join them that are worth weighing.
 struct Split {
   i64 splits;
-  bool cluster;
-
-  bool operator==(const Split&) const = default;
+  bool in_cluster;
+  bool by_launch;
 };
+
+inline bool keeps_busy(const Job& job, i64 blocks) {
+  return 2 * blocks >= i64{3} * job.device.processors;
+}
 
 /// The splits worth weighing, from fewest to most.
 class SplitList {
@@ -43,36 +50,47 @@ class SplitList {
  private:
   void add(const Split& split);
 
-  std::array<Split, 20> splits_;
+  std::array<Split, 12> splits_;
   std::size_t size_ = 0;
 };
 
 i64 items_per_split(i64 items, i64 splits, i64 unit);
 
 /// Adds what joining costs to the first launch's work, and returns the time of all launches.
-double estimate_with_join(const Job& job, Work work, const Split& split, i64 block_outputs);
+double estimate_with_join(const Job& job, Work work, const Choice& choice, i64 cluster_states);
 
 /// Adds the choice with each split that is worth weighing. `work_of(choice)` is its first launch's.
 template <class WorkOf>
 void weigh_splits(const Job& job, const Unsplit& unsplit, Choice choice, const WorkOf& work_of,
-                  std::vector<Choice>& choices) {
+                  Choices& choices) {
   const SplitList list(job, unsplit);
   double previous_us = std::numeric_limits<double>::infinity();
   for (const Split& split : list.splits()) {
+    double best_us = std::numeric_limits<double>::infinity();
     choice.splits = split.splits;
-    choice.cluster = split.cluster;
-    choice.estimated_us = estimate_with_join(job, work_of(choice), split, unsplit.cluster_outputs);
-    choices.push_back(choice);
+    const Work work = work_of(choice);
+    for (const bool cluster : {true, false}) {
+      if (!(cluster ? split.in_cluster : split.by_launch)) continue;
+      choice.cluster = cluster;
+      choice.estimated_us = estimate_with_join(job, work, choice, unsplit.cluster_states);
+      choices.add(choice);
+      best_us = std::min(best_us, choice.estimated_us);
+      if (!job.exhaustive && !job.is_large() && choices.outclass(best_us)) break;
+    }
+    if (job.exhaustive) continue;
     // For a small input, once more splits have made it slower, still more will too.
-    if (!job.exhaustive && !job.is_large() && choice.estimated_us > 1.05 * previous_us) return;
-    previous_us = choice.estimated_us;
+    if (!job.is_large() && best_us > 1.05 * previous_us) return;
+    // More splits gain little once every processor has blocks.
+    if (keeps_busy(job, unsplit.blocks * split.splits) && choices.outclass(best_us)) return;
+    previous_us = best_us;
   }
 }
 
 /// What the first launch of a schedule needs to know of the rest.
 template <int MaxAxes>
 struct Joined {
-  Outlet<MaxAxes> outlet;
+  Outlet outlet;
+  kernels::OutputMap<MaxAxes> map;
   LaunchShape shape;
   /// The merge launches, if any, and their workspace.
   Schedule rest;
@@ -96,7 +114,10 @@ LaunchShape shape_of(const Job& job, i64 blocks, i64 splits, i64 threads, i64 sh
 Schedule single_launch(const Job& job, const Choice& choice, i64 blocks, i64 shared_bytes,
                        std::vector<std::uint64_t> geometry);
 
-/// What merge_in_block needs.
+/// For a choice whose width is the threads of a team.
+Teams teams_of(const Job& job, const Choice& choice, const Unsplit& unsplit);
+
+/// What merge_waves needs.
 i64 team_shared_bytes(const Job& job, i64 threads, i64 lanes);
 
 /// The steps and instructions with which a team merges its states and stores the result.

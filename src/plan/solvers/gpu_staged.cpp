@@ -74,10 +74,10 @@ struct Batches {
 
 i64 outputs_abreast(const Variant& variant) { return variant.loads == 4 ? short_outputs : 1; }
 
-Variant staged_variant(const Computation& computation, int reads, bool layered, bool wide) {
-  const Variant variant{&staged_family, reads,
-                        static_cast<int>(slot_bytes / size_of(computation.input)), layered, wide};
-  return with_register_limit(variant, computation, (layered ? 8 : 5) * staging_loads,
+Variant staged_variant(const Demands& demands, int reads, bool layered) {
+  const Variant variant{&staged_family, reads, static_cast<int>(demands.vector()), layered,
+                        demands.wide};
+  return with_register_limit(variant, demands, (layered ? 8 : 5) * staging_loads,
                              outputs_abreast(variant));
 }
 
@@ -132,7 +132,7 @@ Work staged_work(const Job& job, const StagedRuns& runs, const Cut& cut, const C
   const double trips = real(ceil_div(slots, choice.threads * staging_loads));
 
   const auto tile = [&](double reads, double addressing) {
-    const double per_read = std::max(addressing + job.effort.per_element, 4 * real(turns));
+    const double per_read = std::max(addressing + job.effort.per_element, 2.39 * real(turns));
     return real(abreast) * (reads * per_read + job.effort.per_tile);
   };
   const double per_run =
@@ -157,7 +157,10 @@ Work staged_work(const Job& job, const StagedRuns& runs, const Cut& cut, const C
           .closing_steps =
               1 + real(passes) * (2 * real(runs.count * (batches.whole + batches.partial)) +
                                   team.closing_steps),
-          .closing_instructions = busy_passes * (16 + real(runs.count) * per_run + storing)};
+          .closing_instructions = 1.08 * busy_passes * (16 + real(runs.count) * per_run + storing),
+          // Copying and reducing take turns, which overlap less the longer each is and the larger
+          // the block.
+          .surcharge = (trips > 1 ? 0.018 : 0) + 0.013 * real(choice.threads) / max_threads};
 }
 
 class StagedSolver final : public GpuSolver {
@@ -165,7 +168,7 @@ class StagedSolver final : public GpuSolver {
   [[nodiscard]] std::string_view name() const override { return "staged"; }
 
  private:
-  std::string_view propose(const Job& job, std::vector<Choice>& choices) const override {
+  std::string_view propose(const Job& job, Choices& choices) const override {
     if (job.reduction.count == 0) return "there is nothing to stage";
     if (job.exhaustive &&
         dividing_cut(job, false).item_reduced != dividing_cut(job, true).item_reduced) {
@@ -174,8 +177,7 @@ class StagedSolver final : public GpuSolver {
     return propose_with(job, dividing_cut(job, false), choices);
   }
 
-  static std::string_view propose_with(const Job& job, const Cut& widest_span,
-                                       std::vector<Choice>& choices) {
+  static std::string_view propose_with(const Job& job, const Cut& widest_span, Choices& choices) {
     const i64 count = job.reduction.count;
     const i64 layers = count / widest_span.item_reduced;
     if (widest_span.axis.reduced || layers > most_layers) {
@@ -189,35 +191,44 @@ class StagedSolver final : public GpuSolver {
     // Too few lanes leave most of a block idle, and too many only add merges.
     const i64 fewest =
         job.exhaustive ? 1 : std::min(widest, power_of_two_below(count * job.element_bytes / 256));
+    const std::size_t first = choices.size();
+    std::array<i64, 8> turns_by_shift{};
+    const auto weigh_with = [&](const Choice& choice, i64 threads) {
+      weigh(job, runs, layers, choice, threads, turns_by_shift.at(log2_up(choice.width)), choices);
+    };
     for (i64 lanes = fewest; lanes <= std::min(widest, job.exhaustive ? widest : 8 * fewest);
          lanes *= 2) {
-      const i64 turns = bank_turns(job, lanes, runs.run.stride);
+      turns_by_shift.at(log2_up(lanes)) = bank_turns(job, lanes, runs.run.stride);
       for (const int reads : {4, 8}) {
         const Batches batches(runs, lanes, reads);
         if ((reads == 4 && lanes > 1) || runs.count * (batches.whole + batches.partial) > max_chain)
           continue;
-        const Variant variant =
-            staged_variant(job.reduction.computation, reads, layers > 1, job.wide);
-        weigh(job, runs, layers, {.variant = variant, .width = lanes}, turns, choices);
+        const Choice choice{.variant = staged_variant(job, reads, layers > 1), .width = lanes};
+        weigh_with(choice, max_threads);
+        if (job.exhaustive) {
+          for (const i64 threads : {64, 128}) weigh_with(choice, threads);
+        }
       }
     }
+    // Weighing every block shape with all lanes would take too long, so the largest picks them.
+    if (job.exhaustive || choices.size() == first) return {};
+    const Choice best = std::ranges::min(choices.since(first), {}, &Choice::estimated_us);
+    for (const i64 threads : {64, 128}) weigh_with(best, threads);
     return {};
   }
 
-  static void weigh(const Job& job, const StagedRuns& runs, i64 layers, Choice choice, i64 turns,
-                    std::vector<Choice>& choices) {
-    for (const i64 threads : {64, 128, 256}) {
-      for (i64 slots = 2 * threads; slots <= 8 * threads; slots *= 2) {
-        choice.threads = threads;
-        choice.depth = slots;
-        const Cut cut = staged_cut(job, choice, layers);
-        if (cut.axis.reduced || cut.item_reduced * layers != job.reduction.count ||
-            !walks_fit(job.layout, cut, 0) || cut.blocks(job) > job.device.max_blocks) {
-          continue;
-        }
-        choice.estimated_us = estimate_us(staged_work(job, runs, cut, choice, turns), job.device);
-        choices.push_back(choice);
+  static void weigh(const Job& job, const StagedRuns& runs, i64 layers, Choice choice, i64 threads,
+                    i64 turns, Choices& choices) {
+    for (i64 slots = 2 * threads; slots <= 8 * threads; slots *= 2) {
+      choice.threads = threads;
+      choice.depth = slots;
+      const Cut cut = staged_cut(job, choice, layers);
+      if (cut.axis.reduced || cut.item_reduced * layers != job.reduction.count ||
+          !walks_fit(job.layout, cut, 0) || cut.blocks(job) > job.device.max_blocks) {
+        continue;
       }
+      choice.estimated_us = estimate_us(staged_work(job, runs, cut, choice, turns), job.device);
+      choices.add(choice);
     }
   }
 
@@ -245,12 +256,12 @@ class StagedSolver final : public GpuSolver {
                          words_of(geometry));
   }
 
-  [[nodiscard]] std::vector<Variant> variants_of_width(const Computation& computation,
-                                                       bool wide) const override {
+  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands,
+                                                  bool /*clusters*/) const override {
     std::vector<Variant> variants;
     for (const int reads : {4, 8}) {
       for (const bool layered : {false, true})
-        variants.push_back(staged_variant(computation, reads, layered, wide));
+        variants.push_back(staged_variant(demands, reads, layered));
     }
     return variants;
   }

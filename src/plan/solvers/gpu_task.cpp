@@ -8,6 +8,18 @@
 
 namespace dynreduce::gpu {
 
+namespace {
+
+void keep_low_halves(std::vector<std::uint64_t>& words) {
+  if (words.size() % 2 != 0) words.push_back(0);
+  for (std::size_t i = 0; i < words.size(); i += 2) {
+    words[i / 2] = (words[i] & 0xffffffff) | words[i + 1] << 32;
+  }
+  words.resize(words.size() / 2);
+}
+
+}  // namespace
+
 RisingAxes::RisingAxes(std::vector<Axis> reduced) : axes(std::move(reduced)) {
   if (axes.empty() || axes[0].position_stride == 0) return;
   for (Axis& axis : axes) {
@@ -19,13 +31,16 @@ RisingAxes::RisingAxes(std::vector<Axis> reduced) : axes(std::move(reduced)) {
   std::ranges::sort(axes, {}, &Axis::position_stride);
 }
 
+Demands::Demands(const Computation& computation, bool wide_index)
+    : wide(wide_index),
+      compound(computation.reproducible || computation.operations.size() > 1),
+      element_bytes(static_cast<i64>(size_of(computation.input))),
+      state_bytes(dynreduce::state_bytes(computation, wide)),
+      output_bytes(dynreduce::output_bytes(computation)),
+      effort(effort_of(computation)) {}
+
 Job::Job(const Task& task, bool wide_index)
-    : Task(task),
-      wide(wide_index),
-      element_bytes(static_cast<i64>(size_of(reduction.computation.input))),
-      state_bytes(dynreduce::state_bytes(reduction.computation, wide)),
-      output_bytes(dynreduce::output_bytes(reduction.computation)),
-      effort(effort_of(reduction.computation)) {
+    : Task(task), Demands(task.reduction.computation, wide_index) {
   if (layout.packed_output()) return;
   const OutputAxis& first = layout.output_axes[0];
   scattered_writes =
@@ -47,10 +62,11 @@ Signature Job::signature(const Variant& variant) const {
 Offer GpuSolver::offer(const Task& task) const {
   const bool wide = needs_wide_index(task.reduction);
   Offer offer;
-  offer.choices.reserve(128);
-  offer.refusal = propose(Job(task, wide), offer.choices);
+
+  Choices choices(offer.choices);
+  offer.refusal = propose(Job(task, wide), choices);
   // So that tests reach the 64-bit kernels without gigabytes of data.
-  if (task.exhaustive && !wide) propose(Job(task, true), offer.choices);
+  if (task.exhaustive && !wide) propose(Job(task, true), choices);
   if (offer.choices.empty() && offer.refusal.empty()) {
     offer.refusal = "no launch shape of its own suits this layout";
   }
@@ -58,26 +74,39 @@ Offer GpuSolver::offer(const Task& task) const {
 }
 
 Schedule GpuSolver::schedule(const Task& task, const Choice& choice) const {
-  return build(Job(task, choice.variant.wide), choice);
+  Schedule schedule = build(Job(task, choice.variant.wide), choice);
+  if (!choice.variant.wide) {
+    for (Launch& launch : schedule.launches) keep_low_halves(launch.geometry);
+  }
+  return schedule;
 }
 
 std::vector<Variant> GpuSolver::variants(const Computation& computation,
-                                         const DeviceInfo& /*device*/) const {
-  std::vector<Variant> all = variants_of_width(computation, false);
-  const std::vector<Variant> wide = variants_of_width(computation, true);
+                                         const DeviceInfo& device) const {
+  const bool clusters = device.max_cluster > 1;
+  std::vector<Variant> all = variants_for(Demands(computation, false), clusters);
+  const std::vector<Variant> wide = variants_for(Demands(computation, true), clusters);
   all.insert(all.end(), wide.begin(), wide.end());
   return all;
 }
 
-Variant with_register_limit(Variant variant, const Computation& computation, i64 data_words,
-                            i64 states) {
-  const i64 state_words = state_bytes(computation, variant.wide) / 4;
-  const auto temporaries = static_cast<i64>(effort_of(computation).per_tile * 0.75);
+Variant with_register_limit(Variant variant, const Demands& demands, i64 data_words, i64 states) {
+  const i64 state_words = demands.state_bytes / 4;
+  const auto temporaries = static_cast<i64>(demands.effort.per_tile * 0.75);
   const i64 needed = (variant.wide ? 56 : 16) + data_words + states * state_words + temporaries;
   constexpr std::array limits{48, 64, 80, 128};
   const auto* const limit = std::ranges::lower_bound(limits, needed);
   variant.registers = limit == limits.end() ? 255 : *limit;
   return variant;
+}
+
+i64 most_round_elements(const Demands& demands) {
+  constexpr double most_instructions = 800;
+  // Their tiles have a fixed price that only long ones make up for.
+  if (demands.compound) return 8 * slot_bytes;
+  const Effort& effort = demands.effort;
+  return power_of_two_below(
+      static_cast<i64>(most_instructions / (effort.per_element + effort.per_tile / 8)));
 }
 
 std::vector<Axis> axes_of_kind(std::span<const Axis> axes, bool reduced) {

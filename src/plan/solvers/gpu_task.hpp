@@ -1,6 +1,8 @@
 // What all GPU solvers derive from a task.
 #pragma once
 
+#include <algorithm>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -32,20 +34,27 @@ struct RisingAxes {
   i64 position = 0;
 };
 
-/// A task, with one width of Index.
-struct Job : Task {
-  Job(const Task& task, bool wide_index);
+/// What a computation asks of a kernel with one width of Index, whatever the shape.
+struct Demands {
+  Demands(const Computation& computation, bool wide_index);
+
+  /// Elements in a slot of the widest load.
+  [[nodiscard]] i64 vector() const { return slot_bytes / element_bytes; }
 
   bool wide;
+  /// In reproducible mode or with several operations, adding a tile takes many registers.
+  bool compound;
   i64 element_bytes;
   i64 state_bytes;
   i64 output_bytes;
   Effort effort;
+};
+
+struct Job : Task, Demands {
+  Job(const Task& task, bool wide_index);
+
   /// Writes of less than a sector, where outputs are stored in the order of their numbers.
   double scattered_writes = 0;
-
-  /// Elements in a slot of the widest load.
-  [[nodiscard]] i64 vector() const { return slot_bytes / element_bytes; }
 
   [[nodiscard]] i64 input_bytes() const {
     return reduction.outputs * reduction.count * element_bytes;
@@ -55,6 +64,33 @@ struct Job : Task {
 
   [[nodiscard]] InputRange input_range(bool whole_slots, const RisingAxes& walked) const;
   [[nodiscard]] Signature signature(const Variant& variant) const;
+};
+
+/// The choices that a solver has weighed so far.
+class Choices {
+ public:
+  explicit Choices(std::vector<Choice>& list) : list_(list) {}
+
+  void add(const Choice& choice) {
+    if (list_.empty()) list_.reserve(96);
+    list_.push_back(choice);
+    best_us_ = std::min(best_us_, choice.estimated_us);
+  }
+  [[nodiscard]] std::size_t size() const { return list_.size(); }
+  [[nodiscard]] std::span<Choice> since(std::size_t size) { return std::span(list_).subspan(size); }
+
+  /// Whether a choice with this estimate is too slow for a small change to make it the best.
+  [[nodiscard]] bool outclass(double estimated_us) const { return estimated_us > 1.12 * best_us_; }
+
+  /// Whether there are choices from this one on, and all of them are.
+  [[nodiscard]] bool outclass_since(std::size_t first) const {
+    const auto outclassed = [&](const Choice& choice) { return outclass(choice.estimated_us); };
+    return size() > first && std::ranges::all_of(std::span(list_).subspan(first), outclassed);
+  }
+
+ private:
+  std::vector<Choice>& list_;
+  double best_us_ = std::numeric_limits<double>::infinity();
 };
 
 /// A GPU solver, whose kernels exist for both widths of Index.
@@ -67,16 +103,19 @@ class GpuSolver : public Solver {
 
  private:
   /// Adds choices, or returns why there can be none.
-  virtual std::string_view propose(const Job& job, std::vector<Choice>& choices) const = 0;
+  virtual std::string_view propose(const Job& job, Choices& choices) const = 0;
   [[nodiscard]] virtual Schedule build(const Job& job, const Choice& choice) const = 0;
-  [[nodiscard]] virtual std::vector<Variant> variants_of_width(const Computation& computation,
-                                                               bool wide) const = 0;
+  [[nodiscard]] virtual std::vector<Variant> variants_for(const Demands& demands,
+                                                          bool clusters) const = 0;
 };
 
 /// Sets the register limit of a kernel whose threads hold this many words of loaded data and this
 /// many states. It is the lowest that lets another block fit on a processor without spills.
-Variant with_register_limit(Variant variant, const Computation& computation, i64 data_words,
-                            i64 states);
+Variant with_register_limit(Variant variant, const Demands& demands, i64 data_words, i64 states);
+
+/// A power of two: how many elements a thread should load at a time. An operation that computes
+/// for longer than its loads take needs few in flight, and more would only lengthen its code.
+i64 most_round_elements(const Demands& demands);
 
 const Solver& rows_solver();
 const Solver& staged_solver();

@@ -16,12 +16,12 @@ bool suits_patches(i64 state_bytes, const Effort& effort) {
   return state_bytes <= 16 && effort.per_element <= 20;
 }
 
-Variant transpose_variant(const Computation& computation, bool wide) {
+Variant transpose_variant(const Demands& demands) {
   constexpr i64 abreast = patch_outputs / patch_threads;
-  const i64 words =
-      abreast * (1 + transpose_loads * ceil_div(static_cast<i64>(size_of(computation.input)), 4));
-  return with_register_limit({.family = &transpose_family, .loads = transpose_loads, .wide = wide},
-                             computation, words, abreast);
+  const i64 words = abreast * (1 + transpose_loads * ceil_div(demands.element_bytes, 4));
+  return with_register_limit(
+      {.family = &transpose_family, .loads = transpose_loads, .wide = demands.wide}, demands, words,
+      abreast);
 }
 
 /// Kept axes, with their strides in the input and in the outputs.
@@ -113,7 +113,7 @@ class TransposeSolver final : public GpuSolver {
   [[nodiscard]] std::string_view name() const override { return "transpose"; }
 
  private:
-  std::string_view propose(const Job& job, std::vector<Choice>& choices) const override {
+  std::string_view propose(const Job& job, Choices& choices) const override {
     constexpr std::string_view in_order = "the outputs are stored in the input's order";
     if (job.layout.output_axes.size() < 2) return in_order;
     if (job.reduction.count == 0 || job.reduction.count > max_chain * transpose_loads) {
@@ -128,12 +128,11 @@ class TransposeSolver final : public GpuSolver {
         tuned_axes) {
       return too_many_axes;
     }
-    Choice choice{.variant = transpose_variant(job.reduction.computation, job.wide),
-                  .threads = patch_threads};
+    Choice choice{.variant = transpose_variant(job), .threads = patch_threads};
     for (choice.width = 16; choice.width <= patch_threads; choice.width *= 2) {
       if (table.patches(choice.width) > job.device.max_blocks) continue;
       choice.estimated_us = estimate_us(transpose_work(job, table, choice), job.device);
-      choices.push_back(choice);
+      choices.add(choice);
     }
     return {};
   }
@@ -166,10 +165,10 @@ class TransposeSolver final : public GpuSolver {
                          words_of(geometry));
   }
 
-  [[nodiscard]] std::vector<Variant> variants_of_width(const Computation& computation,
-                                                       bool wide) const override {
-    if (!suits_patches(state_bytes(computation, wide), effort_of(computation))) return {};
-    return {transpose_variant(computation, wide)};
+  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands,
+                                                  bool /*clusters*/) const override {
+    if (!suits_patches(demands.state_bytes, demands.effort)) return {};
+    return {transpose_variant(demands)};
   }
 };
 
