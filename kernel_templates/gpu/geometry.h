@@ -27,9 +27,9 @@ constexpr u32 fold_batch(u64 state_bytes, bool flat) { return flat && state_byte
 inline constexpr int inbox_header_bytes = 16;
 
 /// Whether a thread of the tile kernel has code to finish and store its slot's outputs itself.
-/// For many or large states that would be long, and gain little.
+/// For many large states that would be long, and gain little.
 constexpr bool stores_own_slot(u64 vector, u64 state_bytes) {
-  return state_bytes <= 4 || vector * state_bytes < 64;
+  return state_bytes <= 4 || vector <= 4;
 }
 
 struct InputRange {
