@@ -79,6 +79,8 @@ Work tile_work(const Job& job, const Tiling& tiling, const Folding& folding, con
                             tails * vector * (4 + job.effort.per_element + job.effort.per_tile)};
   // Cutting small elements out of their slots leaves too few of four loads in flight.
   if (loads == 4 && tiling.vector > 4) work.surcharge = 0.024 * (1 - 1 / work.trips);
+  // Misaligned loads keep a processor so busy that one with an extra long-lived block falls behind.
+  if (job.is_large() && !tiling.whole_slots && work.trips > 24) work.surcharge += 0.02;
   if (has_dense_outputs(job, tiling, choice)) {
     const bool aligned = has_aligned_outputs(job, tiling, choice);
     work.closing_steps = aligned ? 0 : 2 + vector;
