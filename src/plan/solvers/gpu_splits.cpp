@@ -139,6 +139,8 @@ double estimate_with_join(const Job& job, Work work, const Choice& choice, i64 c
   work.scattered_writes = job.scattered_writes;
   if (choice.cluster) {
     work.cluster = choice.splits;
+    // Many clusters of blocks with large states were measured to lose more than the steps show.
+    if (job.state_bytes > 16 && keeps_busy(job, work.blocks)) work.surcharge += 0.1;
     work.shared_bytes += choice.splits * cluster_states * job.state_bytes;
     const i64 batches = ceil_div(choice.splits, 4);
     work.closing_steps += cluster_states * batches <= work.threads
