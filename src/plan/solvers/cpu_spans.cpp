@@ -17,6 +17,7 @@ constexpr Family merge_family{"merge", "cpu/merge.h", "cpu::Merge"};
 // and this many are enough for the largest processors.
 constexpr i64 least_task_bytes = 64 << 10;
 constexpr i64 most_useful_tasks = 256;
+constexpr i64 fewest_tasks = 4;
 constexpr i64 most_workspace_bytes = 4 << 20;
 
 // The cost model is that of one core. It only has to rank the solvers.
@@ -72,8 +73,13 @@ i64 feasible_splits(const Division& division, i64 wanted) {
 /// must stay small beside its share of the input.
 i64 best_splits(const Shape& shape, const Spans& spans, const Division& division) {
   const i64 states_bytes = spans.ways * spans.inner_pitch * shape.state_bytes;
-  const i64 worthwhile =
-      shape.count * shape.element_bytes / (32 * states_bytes + 256 * shape.state_bytes);
+  const auto splits_costing = [&](i64 trip_weight) {
+    return shape.count * shape.element_bytes /
+           (32 * states_bytes + trip_weight * shape.state_bytes);
+  };
+  // A few tasks are worth a higher price, since without them processors stand idle.
+  const i64 worthwhile = std::max(splits_costing(256),
+                                  std::min(splits_costing(16), fewest_tasks / division.span_count));
   return feasible_splits(division,
                          std::min({division.wanted_tasks / division.span_count, worthwhile,
                                    most_workspace_bytes / partial_row_bytes(shape)}));
