@@ -75,11 +75,7 @@ Outlet outlet_for(const Job& job, i64 splits, const Partials& partials) {
 }  // namespace
 
 i64 items_per_split(i64 items, i64 splits, i64 unit) {
-  return round_up(ceil_div(std::max<i64>(items, 1), splits), unit);
-}
-
-void SplitList::add(const Split& split) {
-  if (std::ranges::count(splits(), split.splits, &Split::splits) == 0) splits_.at(size_++) = split;
+  return ceil_div(std::max<i64>(items, 1), splits * unit) * unit;
 }
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only added splits are read.
@@ -99,13 +95,14 @@ SplitList::SplitList(const Job& job, const Unsplit& unsplit) {
     wanted = std::clamp(wanted, fewest, most);
     if (wanted == std::exchange(last, wanted)) return;
     const i64 splits = fit_to_grid(ceil_div(items, items_per_split(items, wanted, unsplit.unit)));
+    if (std::ranges::find(this->splits(), splits, &Split::splits) != this->splits().end()) return;
     const bool cluster =
         splits > 1 && splits <= max_cluster &&
         shared_bytes_with_inbox(job, unsplit, splits) <= job.device.shared_bytes_per_block;
     // A small input cannot make up for a second launch that a cluster would save, unless its
     // clusters are so many that they get in each other's way.
     const bool many = job.input_bytes() > i64{16} << 20 && keeps_busy(job, unsplit.blocks * splits);
-    add({splits, cluster, !cluster || many || job.is_large() || job.exhaustive});
+    splits_.at(size_++) = {splits, cluster, !cluster || many || job.is_large() || job.exhaustive};
   };
   // A few blocks cannot read a megabyte in good time.
   const bool starved = !job.exhaustive && job.input_bytes() > (i64{1} << 20) * unsplit.blocks &&

@@ -48,8 +48,6 @@ class SplitList {
   [[nodiscard]] std::span<const Split> splits() const { return {splits_.data(), size_}; }
 
  private:
-  void add(const Split& split);
-
   std::array<Split, 12> splits_;
   std::size_t size_ = 0;
 };

@@ -50,55 +50,80 @@ Unsplit unsplit_tile(const Tiling& tiling, const Folding& folding, const Choice&
           .inbox_offset = round_up(folding.shared_bytes, slot_bytes)};
 }
 
-Work tile_work(const Job& job, const Tiling& tiling, const Folding& folding, const Choice& choice) {
-  const Cut& cut = tiling.cut;
-  const int loads = choice.variant.loads;
-  const double vector = real(tiling.vector);
-  const i64 share = items_per_split(tiling.steps, choice.splits, choice.depth);
-  const double rounds = real(ceil_div(share, choice.depth * loads));
-  const double tails = real(ceil_div(tiling.tail_steps, choice.depth * choice.splits));
-  const double per_slot = 6 + 5 * real(std::max<i64>(0, tiling.step_axes - 1)) +
-                          (tiling.whole_slots      ? 0
-                           : job.element_bytes < 4 ? 24
-                                                   : 10) +
-                          vector * job.effort.per_element;
-  const double span_bytes = real(cut.width() * job.element_bytes);
-  const bool steps_adjoin = tiling.steps_adjoin;
-  Work work{.blocks = tiling.blocks,
-            .threads = choice.threads,
-            .shared_bytes = folding.shared_bytes,
-            .registers = choice.variant.registers,
-            .bytes = real(job.reduction.outputs * job.reduction.count) /
-                     real(cut.outputs() * cut.reduced()) * span_bytes,
-            .segment_bytes = steps_adjoin ? 512 : std::min(512.0, span_bytes),
-            .stretch_bytes =
-                span_bytes * real(steps_adjoin ? std::min(share, cut.axis.length / cut.count) : 1),
-            .misaligned = !tiling.whole_sectors && !(steps_adjoin && tiling.step_axes == 1),
-            .trips = rounds + tails,
-            .instructions = 60 + rounds * (8 + loads * per_slot + vector * job.effort.per_tile) +
-                            tails * vector * (4 + job.effort.per_element + job.effort.per_tile)};
-  // Cutting small elements out of their slots leaves too few of four loads in flight.
-  if (loads == 4 && tiling.vector > 4) work.surcharge = 0.024 * (1 - 1 / work.trips);
-  // Misaligned loads keep a processor so busy that one with an extra long-lived block falls behind.
-  if (job.is_large() && !tiling.whole_slots && work.trips > 24) work.surcharge += 0.02;
-  if (has_dense_outputs(job, tiling, choice)) {
-    const bool aligned = has_aligned_outputs(job, tiling, choice);
-    work.closing_steps = aligned ? 0 : 2 + vector;
-    work.closing_instructions = 10 + vector * (job.effort.per_output + (aligned ? 0 : 8));
+/// The work of a block shape, with what does not depend on its splits worked out once.
+class TileWork {
+ public:
+  TileWork(const Job& job, const Tiling& tiling, const Folding& folding, const Choice& choice)
+      : job_(job),
+        tiling_(tiling),
+        span_bytes_(real(tiling.cut.width() * job.element_bytes)),
+        adjoining_steps_(tiling.steps_adjoin ? tiling.cut.axis.length / tiling.cut.count : 1),
+        dense_(has_dense_outputs(job, tiling, choice)) {
+    const Cut& cut = tiling.cut;
+    const double vector = real(tiling.vector);
+    const double misaligned = job.element_bytes < 4 ? 24 : 10;
+    const double per_slot = 6 + 5 * real(std::max<i64>(0, tiling.step_axes - 1)) +
+                            (tiling.whole_slots ? 0 : misaligned) + vector * job.effort.per_element;
+    per_round_ = 8 + choice.variant.loads * per_slot + vector * job.effort.per_tile;
+    per_tail_ = vector * (4 + job.effort.per_element + job.effort.per_tile);
+    shared_ = {
+        .blocks = tiling.blocks,
+        .threads = choice.threads,
+        .shared_bytes = folding.shared_bytes,
+        .registers = choice.variant.registers,
+        .bytes = real(job.reduction.outputs * job.reduction.count) /
+                 real(cut.outputs() * cut.reduced()) * span_bytes_,
+        .segment_bytes = tiling.steps_adjoin ? 512 : std::min(512.0, span_bytes_),
+        .misaligned = !tiling.whole_sectors && !(tiling.steps_adjoin && tiling.step_axes == 1)};
+    add_fold(folding, choice);
+  }
+
+  Work operator()(const Choice& choice) const {
+    const int loads = choice.variant.loads;
+    const i64 layer_steps = ceil_div(tiling_.steps, choice.splits * choice.depth);
+    const double rounds = real(ceil_div(layer_steps, loads));
+    const double tails = real(ceil_div(tiling_.tail_steps, choice.depth * choice.splits));
+    Work work = shared_;
+    work.stretch_bytes = span_bytes_ * real(std::min(layer_steps * choice.depth, adjoining_steps_));
+    work.trips = rounds + tails;
+    work.instructions = 60 + rounds * per_round_ + tails * per_tail_;
+    // Cutting small elements out of their slots leaves too few of four loads in flight.
+    if (loads == 4 && tiling_.vector > 4) work.surcharge = 0.024 * (1 - 1 / work.trips);
+    // Misaligned loads keep a processor so busy that one with an extra long-lived block lags.
+    if (job_.is_large() && !tiling_.whole_slots && work.trips > 24) work.surcharge += 0.02;
+    if (dense_ && choice.splits == 1) {
+      const bool aligned = has_aligned_outputs(job_, tiling_, choice);
+      const double vector = real(tiling_.vector);
+      work.closing_steps = aligned ? 0 : 2 + vector;
+      work.closing_instructions = 10 + vector * (job_.effort.per_output + (aligned ? 0 : 8));
+    }
     return work;
   }
-  Work team;
-  add_team_closing(job, folding.lanes, team);
-  const i64 folders = round_up(cut.outputs() * folding.lanes, job.device.wave_width);
-  const double batches = real(ceil_div(folding.items, folding.lanes * folding.batch));
-  const double per_item = (folding.flat ? 3 : 6) + real(job.state_bytes) / 2 + job.effort.per_merge;
-  work.closing_steps = 2 + real(ceil_div(folders, choice.threads)) *
-                               (2 * batches + team.closing_steps) * (folding.flat ? 1 : 1.78);
-  work.closing_instructions =
-      30 + real(folders) / real(choice.threads) *
-               (10 + batches * real(folding.batch) * per_item + team.closing_instructions);
-  return work;
-}
+
+ private:
+  void add_fold(const Folding& folding, const Choice& choice) {
+    Work team;
+    add_team_closing(job_, folding.lanes, team);
+    const i64 folders = round_up(tiling_.cut.outputs() * folding.lanes, job_.device.wave_width);
+    const double batches = real(ceil_div(folding.items, folding.lanes * folding.batch));
+    const double per_item =
+        (folding.flat ? 3 : 6) + real(job_.state_bytes) / 2 + job_.effort.per_merge;
+    shared_.closing_steps = 2 + real(ceil_div(folders, choice.threads)) *
+                                    (2 * batches + team.closing_steps) * (folding.flat ? 1 : 1.78);
+    shared_.closing_instructions =
+        30 + real(folders) / real(choice.threads) *
+                 (10 + batches * real(folding.batch) * per_item + team.closing_instructions);
+  }
+
+  const Job& job_;
+  const Tiling& tiling_;
+  double span_bytes_;
+  i64 adjoining_steps_;
+  bool dense_;
+  double per_round_;
+  double per_tail_;
+  Work shared_;
+};
 
 class TileSolver final : public GpuSolver {
  public:
@@ -118,38 +143,41 @@ class TileSolver final : public GpuSolver {
     // widths.
     const Variant& usual =
         variants[variants[1].registers <= (has_costly_tiles(job) ? 128 : 80) ? 1 : 0];
-    std::vector<std::pair<double, Tiling>> ranked;
-    for (const Tiling& tiling : tilings_of(job, usual.vector)) {
+    const std::vector<Tiling> tilings = tilings_of(job, usual.vector);
+    std::vector<std::pair<double, const Tiling*>> ranked;
+    ranked.reserve(tilings.size());
+    for (const Tiling& tiling : tilings) {
       const std::size_t first = choices.size();
       weigh(job, tiling, usual, usual_threads(job, tiling), choices);
       const auto own = choices.since(first);
       if (!own.empty())
-        ranked.emplace_back(std::ranges::min(own, {}, &Choice::estimated_us).estimated_us, tiling);
+        ranked.emplace_back(std::ranges::min(own, {}, &Choice::estimated_us).estimated_us, &tiling);
     }
-    std::ranges::sort(ranked, {}, &std::pair<double, Tiling>::first);
-    for (const auto& [estimate, tiling] :
-         std::span(ranked).first(std::min(ranked.size(), job.exhaustive   ? ranked.size()
-                                                         : job.is_large() ? 1
-                                                                          : 2))) {
-      for (const i64 threads : {64, 128, 256}) {
-        if (threads > 64 && tiling.depth_with(threads) == tiling.depth_with(threads / 2)) continue;
-        if (threads > usual_threads(job, tiling) && has_costly_tiles(job) && job.is_large())
-          continue;
-        // The smallest blocks pay only where they take their steps in a few rounds.
-        if (threads == 64 && !job.exhaustive && tiling.steps > 64 * tiling.depth_with(threads))
-          continue;
-        const bool usual_depth =
-            tiling.depth_with(threads) == tiling.depth_with(usual_threads(job, tiling));
-        for (const Variant& variant : variants) {
-          const bool idle_loads =
-              variant.loads > 4 && tiling.steps <= 4 * tiling.depth_with(threads);
+    std::ranges::sort(ranked);
+    if (!job.exhaustive)
+      ranked.resize(std::min<std::size_t>(ranked.size(), job.is_large() ? 1 : 2));
+    for (const auto& [estimate, tiling] : ranked)
+      weigh_other_blocks(job, *tiling, variants, usual, choices);
+    return {};
+  }
 
-          if (!idle_loads && !(usual_depth && variant == usual))
-            weigh(job, tiling, variant, threads, choices);
-        }
+  static void weigh_other_blocks(const Job& job, const Tiling& tiling,
+                                 std::span<const Variant> variants, const Variant& usual,
+                                 Choices& choices) {
+    const i64 most_usual = usual_threads(job, tiling);
+    const i64 usual_depth = tiling.depth_with(most_usual);
+    for (const i64 threads : {64, 128, 256}) {
+      const i64 depth = tiling.depth_with(threads);
+      if (threads > 64 && depth == tiling.depth_with(threads / 2)) continue;
+      if (threads > most_usual && has_costly_tiles(job) && job.is_large()) continue;
+      // The smallest blocks pay only where they take their steps in a few rounds.
+      if (threads == 64 && !job.exhaustive && tiling.steps > 64 * depth) continue;
+      for (const Variant& variant : variants) {
+        const bool idle_loads = variant.loads > 4 && tiling.steps <= 4 * depth;
+        if (!idle_loads && !(depth == usual_depth && variant == usual))
+          weigh(job, tiling, variant, threads, choices);
       }
     }
-    return {};
   }
 
   static std::vector<Tiling> tilings_of(const Job& job, i64 vector) {
@@ -197,9 +225,8 @@ class TileSolver final : public GpuSolver {
     if (folding.shared_bytes > job.device.shared_bytes_per_block) return;
     choice.variant.ragged = !folding.flat;
     const std::size_t first = choices.size();
-    weigh_splits(
-        job, unsplit_tile(tiling, folding, choice), choice,
-        [&](const Choice& split) { return tile_work(job, tiling, folding, split); }, choices);
+    weigh_splits(job, unsplit_tile(tiling, folding, choice), choice,
+                 TileWork(job, tiling, folding, choice), choices);
     for (Choice& added : choices.since(first))
       added.variant.clustered = folding.flat && added.cluster;
   }
