@@ -63,12 +63,13 @@ void print_launch_cost(const Engine& engine) {
              median(run_us), median(bare_us), median(run_us) - median(bare_us));
 }
 
-void print_planning_cost(const Engine& engine, const std::vector<Case>& cases) {
+template <class Prepare>
+void print_cost_of_each(const std::vector<Case>& cases, const Prepare& prepare) {
   // Going through all cases in each round keeps a shape from being planned twice in a row.
   std::vector<std::vector<double>> rounds_us(cases.size());
   for (int round = 0; round < 9; ++round) {
     for (std::size_t i = 0; i < cases.size(); ++i) {
-      rounds_us[i].push_back(host_us(1, [&] { return engine.prepare(cases[i].problem); }));
+      rounds_us[i].push_back(host_us(1, [&] { return prepare(cases[i].problem); }));
     }
   }
   std::vector<double> times_us(cases.size());
@@ -115,8 +116,12 @@ void print_host_costs(const Engine& engine, const std::vector<Case>& cases) {
     needed.add(plan(checked(listed.problem), device_of(engine).info()));
   needed.load_ahead(engine);
   print_launch_cost(engine);
-  print_planning_cost(engine, cases);
+  print_cost_of_each(cases, [&](const Problem& problem) { return engine.prepare(problem); });
   print_loading_cost(engine, needed.signatures());
+}
+
+void print_planning_cost(const DeviceInfo& device, const std::vector<Case>& cases) {
+  print_cost_of_each(cases, [&](const Problem& problem) { return plan(checked(problem), device); });
 }
 
 void print_compile_times(const DeviceInfo& device, const std::vector<Operation>& operations,

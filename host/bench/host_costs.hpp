@@ -13,6 +13,9 @@ namespace dynreduce::bench {
 /// case when its kernels are loaded, and loading each of those kernels from the database.
 void print_host_costs(const Engine& engine, const std::vector<Case>& cases);
 
+/// Checking and planning each case, which needs no device.
+void print_planning_cost(const DeviceInfo& device, const std::vector<Case>& cases);
+
 /// Compiling one kernel of each family for each of the operations, with the compiler started.
 void print_compile_times(const DeviceInfo& device, const std::vector<Operation>& operations,
                          Type type);

@@ -72,8 +72,8 @@ void declare_options(CLI::App& app, Options& options) {
                  "Time the compiler on this type, for each operation or those of --ops")
       ->excludes("--tune", "--also", "--csv", "--host-costs", "--reproducible");
   app.add_option("--arch", options.arch,
-                 "Use no device: list the choices of --tune, or compile, for this target")
-      ->excludes("--backend", "--device", "--also", "--host-costs");
+                 "Use no device: list the choices of --tune, plan or compile for this target")
+      ->excludes("--backend", "--device", "--also");
 }
 
 Engine engine_for(const Options& options) {
@@ -97,8 +97,9 @@ int run_benchmark(Options options) {
     time_compiler(options);
     return 0;
   }
-  if (!options.arch.empty() && !options.tune) {
-    throw Error(Error::Kind::invalid_argument, "--arch needs --tune or --compile-times");
+  if (!options.arch.empty() && !options.tune && !options.host_costs) {
+    throw Error(Error::Kind::invalid_argument,
+                "--arch needs --tune, --host-costs or --compile-times");
   }
   const std::vector<Case> cases = selected_cases(options.selection);
   options.tuning.seed = options.selection.seed;
@@ -106,6 +107,10 @@ int run_benchmark(Options options) {
   // The device comes first, so that a missing one leaves an earlier file of results alone.
   if (!options.arch.empty()) {
     const DeviceInfo device = describe_target(options.arch);
+    if (options.host_costs) {
+      print_planning_cost(device, cases);
+      return 0;
+    }
     CsvWriter csv(options.csv);
     list_choices(device, cases, options.tuning, csv);
     return 0;

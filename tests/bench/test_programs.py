@@ -109,6 +109,8 @@ def test_host_costs(cases):
     assert re.match(
         r"launch: a prepared run \d.*\nplanning: 2 cases, median \d.*\nloading", printed
     )
+    without_device = succeed(BENCH, "--host-costs", "--arch", "sm_90", "--suite", "small")
+    assert re.fullmatch(r"planning: 6 cases, median \d.*\n", without_device)
 
 
 @pytest.mark.parametrize(
