@@ -29,9 +29,9 @@ Usage usage_on(Backend backend) {
           static_cast<std::int64_t>(total - free)};
 }
 
-/// No two calls have the same one. Every 100th needs a workspace, even with thread-block clusters.
+/// No two calls have the same one. Every 50th needs a workspace, even with thread-block clusters.
 Problem changing_problem(std::int64_t call) {
-  if (call % 100 == 0) return sum_problem(32'000 + call / 100, 128, 0);
+  if (call % 50 == 0) return sum_problem(31'000 + call / 50, 128, 0);
   return sum_problem(1 + call % 250, 1 + call / 250, static_cast<int>(call % 3 % 2));
 }
 
@@ -49,7 +49,7 @@ class Memory : public InApplication {
       for (std::int64_t call = 0; call < call_count; call += step) {
         const Problem problem = changing_problem(call);
         engine.reduce(problem, input, {.values = output}, lane.stream());
-        if (call % 100 == 0) workspace_bytes += engine.prepare(problem).workspace_bytes();
+        if (call % 50 == 0) workspace_bytes += engine.prepare(problem).workspace_bytes();
         if (call % 997 != 0) continue;
         const std::vector<float> expected =
             sums_of(values, problem.lengths[0], problem.lengths[1], problem.axes.list()->front());
