@@ -1,7 +1,5 @@
 #include "python/native/record_plan.hpp"
 
-#include <array>
-#include <span>
 #include <utility>
 
 namespace dynreduce::python {
@@ -34,15 +32,11 @@ void RecordPlan::finish(Address first, std::size_t count, std::ptrdiff_t stride,
                         const std::vector<Address>& results, const std::vector<double>& parameters,
                         Address stream) const {
   const std::vector<OperationSpec>& operations = steps_.placement().whole.computation.operations;
-  std::array<Output, max_operations> outputs;
-  std::span<const double> remaining = parameters;
+  auto outputs = steps_.outputs_with(parameters);
   std::size_t next = 0;
   for (std::size_t i = 0; i < operations.size(); ++i) {
     outputs[i].values = pointer_at(results.at(next++));
     if (operations[i].indices) outputs[i].indices = pointer_at(results.at(next++));
-    if (!operations[i].user) continue;
-    outputs[i].parameters = remaining.first(operations[i].user->parameters.size());
-    remaining = remaining.subspan(outputs[i].parameters.size());
   }
   const void* const start = pointer_at(first);
   steps_.finish_records({{&start, 1}, count, stride}, {outputs.data(), operations.size()},

@@ -63,7 +63,7 @@ class BufferList {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const OperationSpec& spec = reduction.computation.operations[i];
       const Output& output = outputs[i];
-      const std::size_t parameters = spec.user ? spec.user->parameters.size() : 0;
+      const std::size_t parameters = spec.parameter_count();
       if (output.parameters.size() != parameters) {
         refuse("{} values were given for the {} parameters of operation {}; give one for each",
                output.parameters.size(), parameters, i);

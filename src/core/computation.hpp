@@ -25,6 +25,7 @@ struct OperationSpec {
   [[nodiscard]] bool tracks_positions() const {
     return indices || op == Op::argmin || op == Op::argmax;
   }
+  [[nodiscard]] std::size_t parameter_count() const { return user ? user->parameters.size() : 0; }
   bool operator==(const OperationSpec&) const = default;
 };
 

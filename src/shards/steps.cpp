@@ -30,10 +30,6 @@ LaunchShape states_shape(i64 items, const DeviceInfo& device) {
           .early_start = device.early_start};
 }
 
-std::size_t parameters_of(const OperationSpec& spec) {
-  return spec.user ? spec.user->parameters.size() : 0;
-}
-
 }  // namespace
 
 ShardSteps::ShardSteps(const Engine& engine, const Problem& problem, const Shard& shard,
@@ -60,20 +56,28 @@ ShardSteps::ShardSteps(const Engine& engine, const Problem& problem, const Shard
       states_signature(placement_.whole.computation, wide, device().info()));
 }
 
-std::array<Output, max_operations> ShardSteps::arrays_in(void* workspace,
-                                                         std::span<const double> parameters) const {
+std::array<Output, max_operations> ShardSteps::outputs_with(
+    std::span<const double> parameters) const {
   const std::vector<OperationSpec>& operations = placement_.own.computation.operations;
   std::size_t wanted = 0;
-  for (const OperationSpec& spec : operations) wanted += parameters_of(spec);
+  for (const OperationSpec& spec : operations) wanted += spec.parameter_count();
   if (parameters.size() != wanted) {
     refuse("{} values were given for the operations' {} parameters; give one for each",
            parameters.size(), wanted);
   }
-  std::array<Output, max_operations> arrays;
+  std::array<Output, max_operations> outputs;
   for (std::size_t i = 0; i < operations.size(); ++i) {
-    arrays.at(i) = {.values = static_cast<std::byte*>(workspace) + state_offsets_.at(i),
-                    .parameters = parameters.first(parameters_of(operations[i]))};
-    parameters = parameters.subspan(parameters_of(operations[i]));
+    outputs.at(i).parameters = parameters.first(operations[i].parameter_count());
+    parameters = parameters.subspan(operations[i].parameter_count());
+  }
+  return outputs;
+}
+
+std::array<Output, max_operations> ShardSteps::arrays_in(void* workspace,
+                                                         std::span<const double> parameters) const {
+  auto arrays = outputs_with(parameters);
+  for (std::size_t i = 0; i < placement_.own.computation.operations.size(); ++i) {
+    arrays.at(i).values = static_cast<std::byte*>(workspace) + state_offsets_.at(i);
   }
   return arrays;
 }

@@ -38,6 +38,10 @@ class ShardSteps {
   [[nodiscard]] std::size_t workspace_bytes() const { return workspace_bytes_; }
   [[nodiscard]] Device& device() const { return *Access::state_of(engine_).device; }
 
+  /// For each operation, an output that has only its share of all the parameters.
+  [[nodiscard]] std::array<Output, max_operations> outputs_with(
+      std::span<const double> parameters) const;
+
   void reduce(const void* input, void* states, void* workspace, std::span<const double> parameters,
               Stream stream) const {
     write_shard(input, states, true, workspace, parameters, stream);
