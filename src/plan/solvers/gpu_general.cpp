@@ -94,8 +94,7 @@ class GeneralSolver final : public GpuSolver {
     return std::move(joined).after(job.signature(choice.variant), geometry);
   }
 
-  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands,
-                                                  bool /*clusters*/) const override {
+  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands) const override {
     return {general_variant(demands.wide), merge_variant<general_axes>(demands.wide)};
   }
 };

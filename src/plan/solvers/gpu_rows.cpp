@@ -162,8 +162,7 @@ class RowsSolver final : public GpuSolver {
     return std::move(joined).after(job.signature(choice.variant), geometry);
   }
 
-  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands,
-                                                  bool /*clusters*/) const override {
+  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands) const override {
     std::vector<Variant> variants{merge_variant<tuned_axes>(demands.wide)};
     for (const int loads : {4, 8}) {
       for (const bool ragged : {false, true}) {

@@ -256,8 +256,7 @@ class StagedSolver final : public GpuSolver {
                          words_of(geometry));
   }
 
-  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands,
-                                                  bool /*clusters*/) const override {
+  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands) const override {
     std::vector<Variant> variants;
     for (const int reads : {4, 8}) {
       for (const bool layered : {false, true})

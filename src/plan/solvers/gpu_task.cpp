@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <utility>
 
 #include "plan/walks.hpp"
@@ -83,10 +84,10 @@ Schedule GpuSolver::schedule(const Task& task, const Choice& choice) const {
 
 std::vector<Variant> GpuSolver::variants(const Computation& computation,
                                          const DeviceInfo& device) const {
-  const bool clusters = device.max_cluster > 1;
-  std::vector<Variant> all = variants_for(Demands(computation, false), clusters);
-  const std::vector<Variant> wide = variants_for(Demands(computation, true), clusters);
+  std::vector<Variant> all = variants_for(Demands(computation, false));
+  const std::vector<Variant> wide = variants_for(Demands(computation, true));
   all.insert(all.end(), wide.begin(), wide.end());
+  if (device.max_cluster <= 1) std::erase_if(all, std::mem_fn(&Variant::clustered));
   return all;
 }
 

@@ -105,8 +105,7 @@ class GpuSolver : public Solver {
   /// Adds choices, or returns why there can be none.
   virtual std::string_view propose(const Job& job, Choices& choices) const = 0;
   [[nodiscard]] virtual Schedule build(const Job& job, const Choice& choice) const = 0;
-  [[nodiscard]] virtual std::vector<Variant> variants_for(const Demands& demands,
-                                                          bool clusters) const = 0;
+  [[nodiscard]] virtual std::vector<Variant> variants_for(const Demands& demands) const = 0;
 };
 
 /// Sets the register limit of a kernel whose threads hold this many words of loaded data and this

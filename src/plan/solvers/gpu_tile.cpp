@@ -1,7 +1,6 @@
 // Wins where an outer axis is reduced and the innermost one is kept, short or strided.
 #include <algorithm>
 #include <array>
-
 #include <utility>
 
 #include "plan/solvers/gpu_splits.hpp"
@@ -16,15 +15,14 @@ constexpr Family tile_family{"tile", "gpu/tile.h", "gpu::TileKernel"};
 /// A thread holds a state for each element of its slot, so large or costly ones make the slot
 /// narrower.
 i64 most_thread_states(const Demands& demands) {
-  if (demands.compound && demands.state_bytes > 16)
-    return std::min<i64>(4, power_of_two_below(256 / demands.state_bytes));
+  const i64 fitting = power_of_two_below(256 / demands.state_bytes);
+  if (demands.compound && demands.state_bytes > 16) return std::min<i64>(4, fitting);
   const bool long_merges = !demands.compound && demands.effort.per_merge >= 10;
-  return std::min<i64>(long_merges ? 8 : 16, power_of_two_below(256 / demands.state_bytes));
+  return std::min<i64>(long_merges ? 8 : 16, fitting);
 }
 
 Variant tile_variant(const Demands& demands, int loads) {
   const i64 element_bytes = demands.element_bytes;
-
   const i64 elements = most_round_elements(demands);
   const i64 vector = std::clamp(std::min(most_thread_states(demands), elements / 8),
                                 ceil_div(4, element_bytes), demands.vector());
@@ -261,7 +259,6 @@ class TileSolver final : public GpuSolver {
         .pitch = field(folding.pitch),
         .spans = spans_of(job, cut),
         .step_walk = walk_over<tuned_axes>(rising.axes, job.wide),
-
         .folds = {own_fold(job, tiling, folding, choice),
                   choice.cluster ? inbox_fold(job, tiling, folding, choice, unsplit.inbox_offset)
                                  : Fold{}},
@@ -281,17 +278,15 @@ class TileSolver final : public GpuSolver {
     return std::move(joined).after(job.signature(choice.variant), geometry);
   }
 
-  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands,
-                                                  bool clusters) const override {
+  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands) const override {
     std::vector<Variant> variants{merge_variant<tuned_axes>(demands.wide)};
     for (const int loads : {4, 8}) {
-      Variant variant = tile_variant(demands, loads);
-      if (!demands.wide) variants.push_back(variant);
-      variant.clustered = true;
-      if (!demands.wide && clusters) variants.push_back(variant);
-      variant.clustered = false;
-      variant.ragged = true;
-      variants.push_back(variant);
+      const Variant flat = tile_variant(demands, loads);
+      if (!demands.wide) {
+        variants.push_back(flat);
+        variants.emplace_back(flat).clustered = true;
+      }
+      variants.emplace_back(flat).ragged = true;
     }
     return variants;
   }

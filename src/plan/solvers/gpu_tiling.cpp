@@ -88,7 +88,7 @@ Tiling::Tiling(const Job& job, i64 vector_elements, i64 most_slots)
   };
   whole_slots = aligned_to(vector) && cut.width() % vector == 0 &&
                 (cut.axis.reduced || cut.width_of(cut.axis.length) % vector == 0);
-  whole_sectors = aligned_to(32 / job.element_bytes);
+  whole_sectors = aligned_to(sector_bytes / job.element_bytes);
 }
 
 Folding::Folding(const Job& job, const Tiling& tiling, const Choice& choice)

@@ -165,8 +165,7 @@ class TransposeSolver final : public GpuSolver {
                          words_of(geometry));
   }
 
-  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands,
-                                                  bool /*clusters*/) const override {
+  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands) const override {
     if (!suits_patches(demands.state_bytes, demands.effort)) return {};
     return {transpose_variant(demands)};
   }
