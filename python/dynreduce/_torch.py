@@ -41,7 +41,7 @@ class Torch(Library):
 
     def allocator(self, beside: Layout, shape: tuple[int, ...], dtype: str) -> Callable[[], Any]:
         element, strides = torch_type(dtype), packed_strides(shape)
-        device = torch.device("cpu") if beside[0] == "cpu" else torch.device("cuda", beside[1])
+        device = torch_device(*beside[:2])
         plain = functools.partial(torch.empty_strided, shape, strides, dtype=element, device=device)
         if beside[0] == "cpu" or _empty_on_current_gpu is None:
             return plain
@@ -230,6 +230,10 @@ def _describe(x: Any, *given: Any) -> list[Any]:
     types = result_types(request, ("cpu", 0, type_named(x.dtype), (1,) * x.ndim, ()))
     shape = request.result_shape(x.shape)
     return [x.new_empty(shape, dtype=torch_type(dtype)) for dtype in types]
+
+
+def torch_device(backend: str, number: int) -> Any:
+    return torch.device("cpu") if backend == "cpu" else torch.device("cuda", number)
 
 
 def torch_type(dtype: str) -> Any:

@@ -15,17 +15,13 @@ from .._library import REMEMBERED_PLANS
 from .._numpy import NUMPY
 from .._problem import problem_into, problem_of, result_types
 from .._request import Request
-from .._torch import torch_type
+from .._torch import torch_device, torch_type
 from .._types import numpy_type
-from .link import CPU, STATUS_BYTES, Link, empty_bytes
+from .link import STATUS_BYTES, Link, empty_bytes
 from .piece import Block, Piece, Place
 
 if TYPE_CHECKING:
     from .._native import Layout
-
-
-def device_of(place: Place) -> Any:
-    return CPU if place[0] == "cpu" else torch.device("cuda", place[1])
 
 
 def twin_on(device: Any, buffer: Any) -> Any:
@@ -58,7 +54,7 @@ class Results:
         self.shape = piece.task.request.result_shape(block.lengths)
         self.count = math.prod(self.shape)
         self.share = -(-self.count // ranks)
-        self.device = device_of(place)
+        self.device = torch_device(*place)
         self._is_padded = self.share * ranks != self.count
         room = (self.share * ranks,) if self._is_padded else self.shape
         self.arrays = [
