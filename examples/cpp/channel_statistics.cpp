@@ -20,11 +20,10 @@ int main() try {
                         .operations = {{Op::mean}, {Op::var}}};
   std::array<float, channels> means{};
   std::array<float, channels> variances{};
-  const std::array outputs{Output{.values = {means.data(), sizeof means}},
-                           Output{.values = {variances.data(), sizeof variances}}};
+  const std::array outputs{Output{.values = means}, Output{.values = variances}};
 
   const Engine engine({.backend = Backend::cpu});
-  engine.reduce(problem, {batch.data(), batch.size() * sizeof(float)}, outputs);
+  engine.reduce(problem, batch, outputs);
 
   for (int channel = 0; channel < channels; ++channel) {
     std::printf("channel %d: mean %.3f, variance %.3f\n", channel, means[channel],

@@ -1,6 +1,7 @@
 // The whole C++ API of dynreduce.
 #pragma once
 
+#include "dynreduce/buffer.hpp"
 #include "dynreduce/engine.hpp"
 #include "dynreduce/error.hpp"
 #include "dynreduce/log.hpp"

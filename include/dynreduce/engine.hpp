@@ -1,13 +1,12 @@
 // Preparing and running reductions on one device.
 #pragma once
 
-#include <concepts>
 #include <cstddef>
-#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
 
+#include "dynreduce/buffer.hpp"
 #include "dynreduce/export.h"
 #include "dynreduce/problem.hpp"
 #include "dynreduce/types.hpp"
@@ -16,25 +15,6 @@ namespace dynreduce {
 
 /// A hipStream_t or a cudaStream_t. The CPU ignores it, and has finished when a call returns.
 using Stream = void*;
-
-/// Memory on the engine's device. For a tensor, `data` is the element whose indices are all zero.
-/// Where `bytes` is given, it is checked against the distance from the tensor's lowest byte to its
-/// highest.
-template <class Pointer>
-struct BasicBuffer {
-  static constexpr std::size_t unchecked = std::numeric_limits<std::size_t>::max();
-
-  BasicBuffer() = default;
-  BasicBuffer(Pointer start, std::size_t size = unchecked) : data(start), bytes(size) {}
-  /// What one reduction has written can be the input of the next.
-  template <std::convertible_to<Pointer> Other>
-  BasicBuffer(BasicBuffer<Other> other) : data(other.data), bytes(other.bytes) {}
-
-  Pointer data = nullptr;
-  std::size_t bytes = 0;
-};
-using Buffer = BasicBuffer<void*>;
-using ConstBuffer = BasicBuffer<const void*>;
 
 /// Where one operation writes: values = alpha * result + beta * values.
 /// With beta 0 the values are never read. Indices, and so argmin and argmax, are never scaled.

@@ -21,6 +21,22 @@ struct UsedBuffer {
   }
 };
 
+/// The words with which a refusal names a tensor, and says where its type is chosen.
+struct TensorRole {
+  const char* name;
+  const char* verb;
+  const char* type_member;
+};
+
+constexpr TensorRole input_role{"input", "reads", "Problem::type"};
+constexpr TensorRole values_role{"output", "writes", "Operation::output_type"};
+constexpr TensorRole indices_role{"index output", "writes", "Operation::index_type"};
+
+/// C++20 has no 16-bit float, so programs keep their bits in uint16_t.
+bool can_hold(Type given, Type needed) {
+  return given == needed || (given == Type::u16 && (needed == Type::f16 || needed == Type::bf16));
+}
+
 class BufferList {
  public:
   void add(const UsedBuffer& buffer, std::size_t given_bytes, std::size_t alignment) {
@@ -45,10 +61,21 @@ class BufferList {
     buffers_[size_++] = buffer;
   }
 
-  void add_tensor(const char* role, int operation, const Footprint& footprint, Type type,
-                  const void* data, std::size_t bytes) {
+  void add_tensor(const TensorRole& role, int operation, const Footprint& footprint, Type type,
+                  const ConstBuffer& given) {
     const std::size_t element_bytes = size_of(type);
-    add({{&footprint, data, element_bytes}, role, operation}, bytes, element_bytes);
+    const UsedBuffer buffer{{&footprint, given.data, element_bytes}, role.name, operation};
+    if (given.type && !can_hold(*given.type, type)) {
+      refuse("the {0} has elements of {1}, but the problem {2} {3}; pass {3}, or set {4}",
+             buffer.name(), name_of(*given.type), role.verb, name_of(type), role.type_member);
+    }
+    if (given.starts_at_data && !footprint.empty && footprint.lowest < 0) {
+      refuse(
+          "negative strides reach {} elements before the start of the {}; pass a pointer to the "
+          "element whose indices are all zero",
+          -footprint.lowest, buffer.name());
+    }
+    add(buffer, given.bytes, element_bytes);
   }
 
   void add_block(const char* role, ConstBuffer block, std::size_t bytes, std::size_t alignment) {
@@ -56,7 +83,7 @@ class BufferList {
   }
 
   void add_input(const Reduction& reduction, ConstBuffer input) {
-    add_tensor("input", -1, reduction.input, reduction.computation.input, input.data, input.bytes);
+    add_tensor(input_role, -1, reduction.input, reduction.computation.input, input);
   }
 
   void add_outputs(const Reduction& reduction, std::span<const Output> outputs) {
@@ -69,11 +96,9 @@ class BufferList {
                output.parameters.size(), parameters, i);
       }
       const int operation = outputs.size() == 1 ? -1 : static_cast<int>(i);
-      add_tensor("output", operation, reduction.values, spec.output, output.values.data,
-                 output.values.bytes);
+      add_tensor(values_role, operation, reduction.values, spec.output, output.values);
       if (spec.indices) {
-        add_tensor("index output", operation, reduction.indices, spec.index_type,
-                   output.indices.data, output.indices.bytes);
+        add_tensor(indices_role, operation, reduction.indices, spec.index_type, output.indices);
       }
     }
   }

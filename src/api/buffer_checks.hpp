@@ -7,8 +7,8 @@
 
 namespace dynreduce {
 
-/// Refuses a buffer that is null, too small or misaligned, and one that is written but shares a
-/// byte with another. It allocates nothing unless it throws.
+/// Refuses a buffer that is null, of another type, too small or misaligned, and one that is written
+/// but shares a byte with another. It allocates nothing unless it throws.
 void check_buffers(const Reduction& reduction, ConstBuffer input, std::span<const Output> outputs,
                    Buffer workspace, std::size_t workspace_bytes);
 
