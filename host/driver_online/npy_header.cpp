@@ -26,15 +26,15 @@ std::string printable_excerpt(std::string_view text) {
   return excerpt;
 }
 
-/// Such as "f4", or empty where NumPy lacks the type.
+/// Such as "f4", or empty for a type that has no code of its own. "f1" is ml_dtypes' float8_e5m2.
 std::string numpy_code(Type type) {
-  if (type == Type::bf16 || is_fp8(type)) return {};
+  if (type == Type::bf16 || type == Type::f8e4m3) return {};
   const char kind = type == Type::boolean ? 'b' : name_of(type).front();
   return fmt::format("{}{}", kind, size_of(type));
 }
 
 [[noreturn]] void refuse_array_kind(std::string_view kind) {
-  refuse("{} arrays are not supported; save bool, integers, float16, float32 or float64", kind);
+  refuse("{} arrays are not supported; save bool, integers or floats of up to 64 bits", kind);
 }
 
 std::string_view kind_of_code(std::string_view code) {
@@ -57,21 +57,39 @@ std::string_view kind_of_code(std::string_view code) {
   }
 }
 
-void apply_descr(std::string_view descr, NpyHeader& header) {
-  const bool has_order = descr.find_first_of("<>|=") == 0;
-  const std::string_view code = descr.substr(has_order ? 1 : 0);
+/// NumPy saves the other types of ml_dtypes as bare bytes, "V1" or "V2", so the user must name one.
+Type type_of_code(std::string_view code, std::string_view descr, std::optional<Type> named) {
+  if (code == "V2") {
+    if (named == Type::bf16) return *named;
+    refuse(
+        "the elements are 2 bytes of no stated type ('{}'), as NumPy saves bfloat16; if they are "
+        "that, give --dtype bf16",
+        descr);
+  }
+  if (code == "V1") {
+    if (named && is_fp8(*named)) return *named;
+    refuse(
+        "the elements are 1 byte of no stated type ('{}'), as NumPy saves 8-bit floats; give "
+        "--dtype f8e4m3 if they are float8_e4m3fn, or --dtype f8e5m2 if they are float8_e5m2",
+        descr);
+  }
   const auto* type = std::ranges::find(all_types, code, numpy_code);
   if (code.empty() || type == all_types.end()) {
     refuse_array_kind(fmt::format("{} ('{}')", kind_of_code(code), printable_excerpt(descr)));
   }
-  header.type = *type;
-  header.swapped = descr.front() == (native_order == '<' ? '>' : '<') && size_of(*type) > 1;
+  return *type;
+}
+
+void apply_descr(std::string_view descr, std::optional<Type> named, NpyHeader& header) {
+  const bool has_order = descr.find_first_of("<>|=") == 0;
+  header.type = type_of_code(descr.substr(has_order ? 1 : 0), descr, named);
+  header.swapped = descr.front() == (native_order == '<' ? '>' : '<') && size_of(header.type) > 1;
 }
 
 /// Reads the Python literal {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 class NpyDictionary {
  public:
-  explicit NpyDictionary(std::string_view text) : rest_(text) {}
+  NpyDictionary(std::string_view text, std::optional<Type> named) : rest_(text), named_(named) {}
 
   NpyHeader parse() {
     std::set<std::string_view> missing{"descr", "fortran_order", "shape"};
@@ -94,7 +112,7 @@ class NpyDictionary {
   void value_of(std::string_view key) {
     if (key == "descr") {
       if (accept("[") || accept("(")) refuse_array_kind("structured");
-      apply_descr(quoted(), header_);
+      apply_descr(quoted(), named_, header_);
     } else if (key == "fortran_order") {
       header_.fortran_order = accept("True");
       if (!header_.fortran_order && !accept("False")) malformed("True or False");
@@ -160,6 +178,7 @@ class NpyDictionary {
   }
 
   std::string_view rest_;
+  std::optional<Type> named_;
   NpyHeader header_;
   i64 room_ = max_elements;
 };
@@ -178,7 +197,7 @@ std::string read_header_part(const ByteReader& read, std::size_t bytes) {
 
 }  // namespace
 
-NpyHeader read_npy_header(const ByteReader& read) {
+NpyHeader read_npy_header(const ByteReader& read, std::optional<Type> named) {
   const std::string magic = read_up_to(read, npy_magic.size());
   if (magic.empty()) refuse("the file is empty; expected a .npy file");
   if (magic.starts_with(zip_magic)) {
@@ -202,7 +221,7 @@ NpyHeader read_npy_header(const ByteReader& read) {
     refuse("the header claims {} bytes; at most {} are allowed", size, npy_header_limit);
   }
 
-  NpyHeader header = NpyDictionary(read_header_part(read, size)).parse();
+  NpyHeader header = NpyDictionary(read_header_part(read, size), named).parse();
   header.bytes = magic.size() + version.size() + size_field.size() + size;
   return header;
 }

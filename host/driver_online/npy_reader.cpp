@@ -43,11 +43,13 @@ void naming_file(const std::string& name, const Work& work) {
 
 }  // namespace
 
-NpyReader::NpyReader(const std::string& path) : NpyReader(open_for_reading(path), path) {}
+NpyReader::NpyReader(const std::string& path, std::optional<Type> named)
+    : NpyReader(open_for_reading(path), path, named) {}
 
-NpyReader::NpyReader(File file, std::string name) : file_(std::move(file)), name_(std::move(name)) {
+NpyReader::NpyReader(File file, std::string name, std::optional<Type> named)
+    : file_(std::move(file)), name_(std::move(name)) {
   naming_file(name_, [&] {
-    header_ = read_npy_header([&](std::span<std::byte> bytes) { return read_bytes(bytes); });
+    header_ = read_npy_header([&](std::span<std::byte> bytes) { return read_bytes(bytes); }, named);
     struct stat status{};
     if (fstat(fileno(file_.get()), &status) == 0 && S_ISREG(status.st_mode)) {
       check_data_size(static_cast<std::size_t>(status.st_size) - header_.bytes);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -12,9 +13,10 @@ namespace dynreduce::driver {
 /// Reads a .npy file from front to back, so that a pipe serves too. It holds none of the data.
 class NpyReader {
  public:
-  /// Reads the header, and refuses a regular file that is too short for it.
-  explicit NpyReader(const std::string& path);
-  NpyReader(File file, std::string name);
+  /// Reads the header, and refuses a regular file that is too short for it. `named` is as for
+  /// read_npy_header.
+  NpyReader(const std::string& path, std::optional<Type> named);
+  NpyReader(File file, std::string name, std::optional<Type> named = {});
 
   [[nodiscard]] const NpyHeader& header() const { return header_; }
 

@@ -5,6 +5,7 @@ import os
 import resource
 import subprocess
 
+import ml_dtypes
 import numpy as np
 import pytest
 from numpy.lib.format import write_array
@@ -46,6 +47,50 @@ def test_versions_and_orders(cpu, version, order):
 def test_every_type_is_read_and_converted(cpu, code, byte_order):
     array = (BLOCK if code[0] in "fi" else abs(BLOCK)).astype(byte_order + code)
     assert_array_equal(cpu.reduce(array, "-R 2 --dtype f32"), array.astype("f4").sum(2))
+
+
+@pytest.mark.parametrize(
+    ("name", "saved_as", "flag"),
+    [
+        ("bfloat16", None, "--dtype bf16"),
+        ("bfloat16", "V2", "--bf16"),
+        ("float8_e4m3fn", None, "--dtype f8e4m3"),
+        ("float8_e5m2", "V1", "--dtype f8e5m2"),
+        ("float8_e5m2", None, "--dtype f8e5m2"),
+        ("float8_e5m2", None, "--dtype f64"),
+        ("float8_e5m2", None, ""),
+    ],
+)
+def test_the_floats_of_ml_dtypes_are_read(cpu, name, saved_as, flag):
+    array = BLOCK.astype(getattr(ml_dtypes, name))
+    result = cpu.reduce(array.view(saved_as or array.dtype), f"-R 2 {flag}")
+    assert_array_equal(result, array.astype("f4").sum(2))
+
+
+def test_bf16_in_the_other_byte_order(cpu):
+    swapped = BLOCK.astype(np.dtype(ml_dtypes.bfloat16).newbyteorder(">"))
+    assert_array_equal(cpu.reduce(swapped, "-R 2 --dtype bf16"), BLOCK.sum(2))
+
+
+@pytest.mark.parametrize(
+    ("name", "flag", "advice"),
+    [
+        ("bfloat16", "", "--dtype bf16"),
+        ("bfloat16", "--half", "--dtype bf16"),
+        ("bfloat16", "--dtype f8e4m3", "--dtype bf16"),
+        ("float8_e4m3fn", "", "--dtype f8e4m3"),
+        ("float8_e4m3fn", "--dtype bf16", "--dtype f8e4m3"),
+    ],
+)
+def test_elements_of_no_stated_type_are_never_guessed(cpu, name, flag, advice):
+    cpu.save("x.npy", BLOCK.astype(getattr(ml_dtypes, name)))
+    assert advice in cpu.fails(f"--input x.npy --output y.npy {flag}")
+
+
+def test_an_emitted_file_may_not_replace_the_input(cpu):
+    cpu.save("x.npy", BLOCK)
+    (cpu.folder / "launches.json").symlink_to("x.npy")
+    assert "it is the input" in cpu.fails("--input x.npy --emit .")
 
 
 def test_values_are_converted_before_they_are_reduced(driver):

@@ -53,6 +53,7 @@ void show_plan(const Request& request) {
                                      {.alpha = request.job.alpha, .beta = request.job.beta});
     for (const EmittedFile& file : emit(reduction, schedule, scales, *compiler)) {
       const std::string path = *request.emit_folder + "/" + file.name;
+      check_output_paths({path}, request.input_file);
       files.open(path);
       files.write(file.content);
       text += fmt::format("Write output to file {}\n", path);

@@ -18,25 +18,6 @@ bool gives_values(Op op) {
          op != Op::count_nonzero;
 }
 
-Type input_type_from(const CommandLine& flags, Type default_type) {
-  std::vector<std::pair<std::string, Type>> named;
-  for (const auto& [flag, type] : {std::pair{"--half", Type::f16},
-                                   {"--double", Type::f64},
-                                   {"--bf16", Type::bf16},
-                                   {"--int8", Type::i8}}) {
-    if (flags.has(flag)) named.emplace_back(flag, type);
-  }
-  if (const auto dtype = flags.find("--dtype")) {
-    named.emplace_back("--dtype " + dtype->text, type_named(dtype->text));
-  }
-  for (const auto& [flag, type] : named) {
-    if (type != named.front().second) {
-      refuse("{} and {} disagree; give one input type", named.front().first, flag);
-    }
-  }
-  return named.empty() ? default_type : named.front().second;
-}
-
 Axes axes_from(const CommandLine& flags) {
   const auto given = flags.find("-R");
   if (!given) return Axes::all();
@@ -141,9 +122,28 @@ Nan nan_from(const CommandLine& flags, const Problem& problem) {
 
 }  // namespace
 
+std::optional<Type> input_type_from(const CommandLine& flags) {
+  std::vector<std::pair<std::string, Type>> named;
+  for (const auto& [flag, type] : {std::pair{"--half", Type::f16},
+                                   {"--double", Type::f64},
+                                   {"--bf16", Type::bf16},
+                                   {"--int8", Type::i8}}) {
+    if (flags.has(flag)) named.emplace_back(flag, type);
+  }
+  if (const auto dtype = flags.find("--dtype")) {
+    named.emplace_back("--dtype " + dtype->text, type_named(dtype->text));
+  }
+  for (const auto& [flag, type] : named) {
+    if (type != named.front().second) {
+      refuse("{} and {} disagree; give one input type", named.front().first, flag);
+    }
+  }
+  return named.empty() ? std::nullopt : std::optional(named.front().second);
+}
+
 Problem problem_from(const CommandLine& flags, Type default_type) {
   Problem problem;
-  problem.type = input_type_from(flags, default_type);
+  problem.type = input_type_from(flags).value_or(default_type);
   problem.axes = axes_from(flags);
   for (const FlagValue& item : flags.get("-O", "sum").items()) {
     problem.operations.push_back(operation_for(op_from(item), problem.type, flags));

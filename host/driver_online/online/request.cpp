@@ -100,7 +100,9 @@ void take_data(const CommandLine& flags, const std::shared_ptr<NpyReader>& file,
 
 Job job_from(const CommandLine& flags) {
   std::shared_ptr<NpyReader> file;
-  if (const auto input = flags.find("--input")) file = std::make_shared<NpyReader>(input->text);
+  if (const auto input = flags.find("--input")) {
+    file = std::make_shared<NpyReader>(input->text, input_type_from(flags));
+  }
   Job job;
   job.problem = problem_from(flags, file ? file->header().type : Type::f32);
   take_shape(flags, file.get(), job.problem);
