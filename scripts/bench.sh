@@ -15,16 +15,17 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 offer_help "$@"
 
-out=$build/comparison measure=true prepare=true our_flags=() peer_flags=()
+out=$build/comparison measure=true prepare=true cases="" our_flags=() peer_flags=()
 while (($#)); do
   [[ $1 == --*=* ]] && set -- "${1%%=*}" "${1#*=}" "${@:2}"
   case $1 in
     --no-build) prepare=false ;;
-    --out | --draw | --peers | --compiled | --peer-time-limit | --device)
+    --out | --draw | --peers | --compiled | --peer-time-limit | --device | --cases)
       [[ -n ${2:-} ]] || { echo "${0##*/}: $1 needs a value" >&2 && exit 2; }
       case $1 in
         --out) out=$2 ;;
         --draw) out=$2 measure=false ;;
+        --cases) our_flags+=("$1" "$2") cases=$2 ;;
         --device) our_flags+=("$1" "$2") peer_flags+=("$1" "$2") ;;
         *) peer_flags+=("$1" "$2") ;;
       esac
@@ -33,6 +34,13 @@ while (($#)); do
     *) our_flags+=("$1") ;;
   esac
   shift
+done
+
+for output in "$out"/{dynreduce.csv,dynreduce.csv.new,peers.csv,report.md,comparison.png}; do
+  if [[ $output -ef $cases ]]; then
+    echo "${0##*/}: cannot write $output: it is the case file; give --out another folder" >&2
+    exit 2
+  fi
 done
 
 export PYTHONPATH=$root/host/bench${PYTHONPATH:+:$PYTHONPATH} PYTHONUNBUFFERED=1

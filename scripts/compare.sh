@@ -9,6 +9,9 @@ source "$(dirname "$0")/sweep-common.sh"
 
 read_arguments "$@"
 [[ ! -d $plot && -w $(dirname "$plot")/. ]] || refuse "cannot write the plot '$plot'; give a file with --plot"
+for program in "$driver" "$miopen_driver"; do
+  [[ ! $plot -ef $program ]] || refuse "cannot write the plot '$plot': it is the program '$program'"
+done
 
 for mode in dynamic static; do
   sweep $mode | tee "$scratch/$mode.txt" | while read -r op axes _; do

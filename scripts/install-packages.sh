@@ -17,15 +17,15 @@ requirements=()
 for purpose in "$@"; do
   case $purpose in
     test)
-      packages+=(libgtest-dev libamdhip64-dev libamd-comgr-dev ccache:ccache git:git python3-dev
-        pkg-config:pkg-config libopenmpi-dev:mpicc openmpi-bin:mpirun)
+      packages+=(libgtest-dev libcsv-dev libamdhip64-dev libamd-comgr-dev ccache:ccache git:git
+        python3-dev pkg-config:pkg-config libopenmpi-dev:mpicc openmpi-bin:mpirun)
       ;;
     torch) has micromamba || requirements+=("$root/scripts/requirements-torch.txt") ;;
     lint)
       packages+=(clang-format-19:clang-format-19 clang-tidy-22:clang-tidy-22 shellcheck:shellcheck)
       requirements+=("$root/scripts/requirements-lint.txt")
       ;;
-    bench) ;;
+    bench) packages+=(libcsv-dev) ;;
     *) echo "${0##*/}: unknown purpose '$purpose'; choose test, torch, lint or bench" >&2 && exit 2 ;;
   esac
   requirements+=("$root"/scripts/requirements{,-package}.txt)

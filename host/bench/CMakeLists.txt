@@ -1,3 +1,10 @@
+find_path(DYNREDUCE_CSV_INCLUDE csv.h)
+find_library(DYNREDUCE_CSV_LIBRARY csv)
+if(NOT DYNREDUCE_CSV_INCLUDE OR NOT DYNREDUCE_CSV_LIBRARY)
+  message(NOTICE "libcsv is missing, so dynreduce-bench is not built. scripts/bench.sh installs it.")
+  return()
+endif()
+
 # The program carries its cases and its kernels' text, so it runs from anywhere.
 foreach(file IN ITEMS cases.csv kernels/arguments.h kernels/fill.h kernels/floor.h)
   cmake_path(GET file STEM name)
@@ -11,6 +18,7 @@ add_library(dynreduce_bench STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp
   cases.cpp
   csv.cpp
+  csv_reader.cpp
   floor.cpp
   host_costs.cpp
   kernel_set.cpp
@@ -20,7 +28,9 @@ add_library(dynreduce_bench STATIC
   rig.cpp
   runs.cpp
   tune.cpp)
-target_link_libraries(dynreduce_bench PUBLIC dynreduce_reference dynreduce_tooling)
+target_link_libraries(dynreduce_bench PUBLIC dynreduce_reference dynreduce_tooling
+                      PRIVATE ${DYNREDUCE_CSV_LIBRARY})
+target_include_directories(dynreduce_bench SYSTEM PRIVATE ${DYNREDUCE_CSV_INCLUDE})
 
 find_package(CLI11 REQUIRED)
 add_executable(dynreduce-bench main.cpp)

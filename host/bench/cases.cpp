@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <fstream>
 #include <iterator>
@@ -11,12 +12,36 @@
 
 #include "core/errors.hpp"
 #include "core/reduction.hpp"
+#include "host/bench/csv_reader.hpp"
 #include "host/bench/embedded.hpp"
 #include "host/bench/runs.hpp"
 #include "plan/layout.hpp"
 
 namespace dynreduce::bench {
 namespace {
+
+constexpr std::array<std::string_view, 8> case_columns{"suite",  "name", "lengths", "strides",
+                                                       "offset", "axes", "op",      "dtype"};
+
+bool is_optional(std::string_view column) { return column == "strides" || column == "offset"; }
+
+/// A misspelt column that went unnoticed would measure another case than the one that was meant.
+/// So others, such as remarks or results, may stand only where none of ours is missing.
+void check_columns(const std::vector<std::string>& columns, std::string_view origin) {
+  const auto has = [&](std::string_view column) { return std::ranges::count(columns, column) > 0; };
+  if (std::ranges::all_of(case_columns, has)) return;
+  for (const std::string& column : columns) {
+    if (std::ranges::count(case_columns, column) == 0) {
+      refuse(
+          "{} has the unknown column '{}'; the columns are {}, and others may stand only beside "
+          "all of those",
+          origin, column, joined(case_columns, ", "));
+    }
+  }
+  for (const std::string_view column : case_columns) {
+    if (!has(column) && !is_optional(column)) refuse("{} lacks the column {}", origin, column);
+  }
+}
 
 template <class Integer>
 Integer whole_number(std::string_view text, std::string_view column) {
@@ -38,8 +63,10 @@ std::vector<Integer> whole_numbers(const Row& row, std::string_view column) {
 }
 
 Case case_of(const Row& row) {
-  for (const char* column : {"suite", "name", "lengths", "axes", "op", "dtype"}) {
-    if (row[column].empty()) refuse("the column {} is missing or empty", column);
+  for (const std::string_view column : case_columns) {
+    if (row[column].empty() && !is_optional(column)) {
+      refuse("the column {} is missing or empty", column);
+    }
   }
   // Built apart: g++ 12 destroys a member in nested braces twice if a later one throws.
   Problem problem{.type = type_named(row["dtype"]),
@@ -103,8 +130,11 @@ std::vector<Operation> operations_named(std::string_view names) {
 }
 
 std::vector<Case> parse_cases(std::string_view text, std::string_view origin) {
+  const Table table = parse_csv(text, case_columns, origin);
+  check_columns(table.columns, origin);
+  if (table.rows.empty()) refuse("{} has no case below the names of its columns", origin);
   std::vector<Case> cases;
-  for (const Row& row : parse_csv(text, origin)) {
+  for (const Row& row : table.rows) {
     try {
       cases.push_back(case_of(row));
     } catch (const Error& error) {

@@ -21,7 +21,7 @@ struct Case {
 };
 
 /// The columns are suite, name, lengths, axes, op and dtype, and for views strides and offset.
-/// Others are ignored, so a file of results is a case file too.
+/// Beside all eight, others are ignored, so a file of results is a case file too.
 std::vector<Case> parse_cases(std::string_view text, std::string_view origin);
 
 /// Those columns.

@@ -1,7 +1,6 @@
 #include "host/bench/csv.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <system_error>
 
@@ -14,32 +13,6 @@ std::string_view trimmed(std::string_view text) {
   constexpr std::string_view blanks = " \t\r";
   text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
   return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
-
-std::vector<std::string> csv_fields(std::string_view line) {
-  std::vector<std::string> fields(1);
-  bool quoted = false;
-  char previous = 0;
-  for (const char letter : line) {
-    if (letter == '"') {
-      quoted = !quoted;
-      if (quoted && previous == '"') fields.back() += letter;
-    } else if (letter == ',' && !quoted) {
-      fields.emplace_back();
-    } else {
-      fields.back() += letter;
-    }
-    previous = letter;
-  }
-  return fields;
-}
-
-std::string column_named(std::string_view field) {
-  std::string name(trimmed(field));
-  for (char& letter : name) {
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  }
-  return name;
 }
 
 std::string csv_escaped(const std::string& text) {
@@ -70,34 +43,6 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
     parts.push_back(trimmed(text.substr(0, end)));
   }
   return parts;
-}
-
-std::vector<Row> parse_csv(std::string_view text, std::string_view origin) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  std::vector<std::string> header;
-  std::vector<Row> rows;
-  int number = 0;
-  for (const std::string_view line : split(text, '\n')) {
-    ++number;
-    if (line.find_first_not_of(", ") == std::string_view::npos) continue;
-    const std::vector<std::string> fields = csv_fields(line);
-    if (header.empty()) {
-      if (fields.size() < 2) {
-        refuse("line {} of {} has no comma; the first line must name the columns, between commas",
-               number, origin);
-      }
-      for (const std::string& field : fields) header.push_back(column_named(field));
-      continue;
-    }
-    if (fields.size() != header.size()) {
-      refuse("line {} of {} has {} fields, but the header has {}; put lists in double quotes",
-             number, origin, fields.size(), header.size());
-    }
-    Row& row = rows.emplace_back();
-    for (std::size_t i = 0; i < fields.size(); ++i) row.add(header[i], trimmed(fields[i]));
-  }
-  return rows;
 }
 
 void CsvWriter::Close::operator()(std::FILE* file) const {

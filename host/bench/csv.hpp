@@ -33,10 +33,6 @@ class Row {
   std::vector<std::pair<std::string, std::string>> cells_;
 };
 
-/// The lines after the header, whose names are taken in lower case. `origin` names the text in
-/// errors.
-std::vector<Row> parse_csv(std::string_view text, std::string_view origin);
-
 /// Takes the header from the first row, and flushes each row, so a run that is cut short keeps
 /// them.
 class CsvWriter {

@@ -1,6 +1,8 @@
 // dynreduce-bench: times reductions against the floor. docs/performance.md has the method.
 #include <CLI/CLI.hpp>
+#include <filesystem>
 
+#include "core/errors.hpp"
 #include "core/type_info.hpp"
 #include "dynreduce/error.hpp"
 #include "host/bench/host_costs.hpp"
@@ -100,6 +102,10 @@ int run_benchmark(Options options) {
   if (!options.arch.empty() && !options.tune && !options.host_costs) {
     throw Error(Error::Kind::invalid_argument,
                 "--arch needs --tune, --host-costs or --compile-times");
+  }
+  if (std::error_code absent;
+      std::filesystem::equivalent(options.csv, options.selection.file, absent)) {
+    refuse("cannot write {}: it is the case file; give --csv a file of its own", options.csv);
   }
   const std::vector<Case> cases = selected_cases(options.selection);
   options.tuning.seed = options.selection.seed;

@@ -13,13 +13,22 @@
 namespace dynreduce::bench {
 namespace {
 
-std::string refusal_of_case(const std::string& line) {
+/// The cells of each case, or the message with which the file is refused.
+std::string outcome_of_file(const std::string& text) {
+  std::string cells;
   try {
-    parse_cases("suite,name,lengths,strides,offset,axes,op,dtype\n" + line, "file.csv");
+    for (const Case& parsed : parse_cases(text, "file.csv")) {
+      const Row row = row_of(parsed);
+      for (const auto& [column, cell] : row.cells()) cells += cell + '|';
+    }
   } catch (const Error& error) {
     return error.what();
   }
-  return "accepted";
+  return cells;
+}
+
+std::string refusal_of_case(const std::string& line) {
+  return outcome_of_file("suite,name,lengths,strides,offset,axes,op,dtype\n" + line);
 }
 
 TEST(BenchCases, TheBuiltInSuitesAreComplete) {
@@ -62,7 +71,7 @@ TEST(BenchCases, TheSeedAloneDecidesTheRandomSuite) {
 
 TEST(BenchCases, BadCasesAreRefusedByName) {
   const std::map<std::string, std::string> messages{
-      {R"(s,n,"4,5",,,1,sum,f32)", "accepted"},
+      {R"(s,n,"4,5",,,1,sum,f32)", "s|n|4,5||0|1|sum|f32|"},
       {R"(s,n,4,5,,,1,sum,f32)", "line 2 of file.csv has 9 fields"},
       {R"(s,n,"4,x",,,1,sum,f32)", "case 1 ('n') of file.csv: the column lengths holds 'x'"},
       {R"(s,n,"4,5","5,1",3.0,1,sum,f32)", "the column offset holds '3.0'"},
@@ -77,25 +86,38 @@ TEST(BenchCases, BadCasesAreRefusedByName) {
 }
 
 TEST(BenchCases, AFileMayBeTypedLooselyOrComeFromASpreadsheet) {
-  const std::vector<Case> cases = parse_cases(
-      "\xef\xbb\xbfSuite, Name, Lengths, Strides, Axes, Op, Dtype\r\n"
-      " \r\n"
-      "mine, left half, \"4, 5\", \"10, 1\", 1, \"min, max\", f16\r\n"
-      ",,,,,,\r\n",
-      "file.csv");
-  ASSERT_EQ(cases.size(), 1U);
-  std::string cells;
-  const Row row = row_of(cases[0]);
-  for (const auto& [column, text] : row.cells()) cells += text + '|';
-  EXPECT_EQ(cells, "mine|left half|4,5|10,1|0|1|min,max|f16|");
+  for (const char* text :
+       {"\xef\xbb\xbfSuite, Name, Lengths, Strides, Axes, Op, Dtype\r\n \r\n"
+        "s, a b, \"4, 5\", , 1, \"min, max\", f16\r\n,,,,,,\r\n",
+        "suite;name;lengths;axes;op;dtype\ns;a b;4,5;1;min,max;f16",
+        "sep=;\r\n\"suite\";\"name\";lengths;axes;op;dtype;;\r\ns;\"a b\";4,5;1;min,max;f16;;\r\n",
+        "suite\tname\toffset\tlengths\taxes\top\tdtype\rs\ta b\t\t4,5\t1\tmin,max\tf16\r",
+        "My 5\" cases, by name; op\n\ndtype,op,axes,lengths,name,suite\n"
+        "f16,\"min,max\",1,\"4,5\",a b,s\n",
+        "suite,name,lengths,strides,offset,axes,op,dtype,device,floor_us\n"
+        "s,a b,\"4,5\",,0,1,\"min,max\",f16,chip,1.5\n"}) {
+    EXPECT_EQ(outcome_of_file(text), "s|a b|4,5||0|1|min,max|f16|") << text;
+  }
 }
 
-TEST(BenchCases, AnotherSeparatorIsRefusedByName) {
-  try {
-    parse_cases("suite;name;lengths;axes;op;dtype\ns;n;4,5;1;sum;f32\n", "file.csv");
-    ADD_FAILURE() << "accepted";
-  } catch (const Error& error) {
-    EXPECT_TRUE(std::string_view(error.what()).starts_with("line 1 of file.csv has no comma"));
+TEST(BenchCases, ABadFileIsRefusedWithItsTrueCause) {
+  const std::string header = "suite,name,lengths,axes,op,dtype";
+  const std::map<std::string, std::string> messages{
+      {header + ",stride\ns,n,4,0,sum,f32,2", "has the unknown column 'stride'; the columns are"},
+      {"suite;name;length;axes;op;dtype\n", "has the unknown column 'length'"},
+      {"suite,name,lengths,op,dtype\n", "file.csv lacks the column axes"},
+      {header + ",Op\ns,n,4,0,sum,f32,max", "line 1 of file.csv names the column 'op' twice"},
+      {header + ",\ns,n,4,0,sum,f32,2",
+       "line 2 of file.csv has '2' in column 7, which has no name"},
+      {header + "\n", "file.csv has no case below"},
+      {"s,n,4,0,sum,f32\n" + header + "\nt,n,4,0,sum,f32", "line 1 of file.csv is above the names"},
+      {"s,n,4,0,sum,f32\n", "no line of file.csv names its columns"},
+      {"suite name lengths axes op dtype\n", "between commas, semicolons or tabs"},
+      {"Title\r\n\r\n" + header + "\r\ns,n,4,0,sum\r\n", "line 4 of file.csv has 5 fields"},
+      {header + "\ns,\"n,4,0,sum,f32\ns,m,4,0,sum,f32\n", "line 2 of file.csv has a double quote"},
+      {std::string("\xff\xfes\0u\0", 6), "UTF-16"}};
+  for (const auto& [text, message] : messages) {
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, message, outcome_of_file(text));
   }
 }
 

@@ -68,15 +68,80 @@ def test_the_comparison_measures_reports_and_draws(cases, tmp_path):
     assert (out / "comparison.png").read_bytes().startswith(b"\x89PNG")
 
 
+OURS = (
+    "suite,name,device,verified,floor_us,dynreduce_us\n"
+    "s,a,chip,1,10,10\ns,b,chip,1,10,40\ns,c,chip,1,10,20\ns,d,chip,0,10,nan\n"
+)
+PEERS = (
+    "suite,name,peer,version,time_us,note\n"
+    "s,a,P,2,10.2,\ns,b,P,2,20,\ns,c,P,2,20.8,at least\ns,d,P,2,,refused\n"
+)
+
+
+@pytest.fixture
+def comparison(tmp_path, monkeypatch):
+    """A folder of results, and the scripts that read it on the path."""
+    monkeypatch.syspath_prepend(ROOT / "host/bench")
+    (tmp_path / "dynreduce.csv").write_text(OURS)
+    (tmp_path / "peers.csv").write_text(PEERS)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: "\ufeff" + text.replace(",", ";").replace("\n", "\r\n"),
+        lambda text: text.replace(",", "\t").replace("\n", "\r"),
+        lambda text: "Results, by name\n\n" + text.replace("suite,name", "Suite, Name") + ",,\n",
+    ],
+)
+def test_results_may_come_back_from_a_spreadsheet(comparison, save):
+    from comparison.figures import read_comparison
+
+    clean = read_comparison(comparison)
+    for path in comparison.glob("*.csv"):
+        path.write_bytes(save(path.read_text()).encode())
+    assert read_comparison(comparison) == clean
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (OURS.replace("floor_us", "flor_us").encode(), "lacks the column floor_us"),
+        (OURS.replace(",", ";").replace("40", "40,5").encode(), "line 3 of .*'40,5'"),
+        (OURS.replace("40", "40,5").encode(), "line 3 of .* has 7 fields"),
+        (OURS.encode("utf-16"), "UTF-8"),
+        (b"", "names its columns"),
+    ],
+)
+def test_bad_results_are_refused_with_their_cause(comparison, content, cause):
+    (comparison / "dynreduce.csv").write_bytes(content)
+    result = run(ROOT / "scripts/bench.sh", "--no-build", "--draw", comparison)
+    assert result.returncode == 2
+    assert re.search(cause, result.stderr)
+
+
+@pytest.mark.parametrize("link", [None, os.link, os.symlink])
+def test_no_output_replaces_the_case_file(cases, tmp_path, link):
+    output = tmp_path / "dynreduce.csv" if link else cases
+    if link:
+        link(cases, output)
+        result = run(ROOT / "scripts/bench.sh", "--no-build", f"--cases={cases}", "--out", tmp_path)
+        assert (result.returncode, "it is the case file" in result.stderr) == (2, True)
+    result = run(BENCH, "--backend", "cpu", "--cases", cases, "--csv", output)
+    assert (result.returncode, "it is the case file" in result.stderr) == (2, True)
+    assert cases.read_text() == CASES
+
+
+def test_the_report_does_not_replace_the_results(comparison):
+    (comparison / "report.md").symlink_to("peers.csv")
+    result = run(ROOT / "scripts/bench.sh", "--no-build", "--draw", comparison)
+    assert (result.returncode, "it is the input" in result.stderr) == (2, True)
+    assert (comparison / "peers.csv").read_text() == PEERS
+
+
+@pytest.mark.usefixtures("comparison")
 def test_the_report_lists_wins_and_near_misses(tmp_path):
-    (tmp_path / "dynreduce.csv").write_text(
-        "suite,name,device,verified,floor_us,dynreduce_us\n"
-        "s,a,chip,1,10,10\ns,b,chip,1,10,40\ns,c,chip,1,10,20\ns,d,chip,0,10,nan\n"
-    )
-    (tmp_path / "peers.csv").write_text(
-        "suite,name,peer,version,time_us,note\n"
-        "s,a,P,2,10.2,\ns,b,P,2,20,\ns,c,P,2,20.8,at least\ns,d,P,2,,refused\n"
-    )
     succeed(ROOT / "scripts/bench.sh", "--no-build", "--draw", tmp_path)
     report = (tmp_path / "report.md").read_text()
     assert "| dynreduce | 2.00 (4.00), 3 cases |\n| P 2 | ≥1.62 (≥2.08), 3 cases |" in report

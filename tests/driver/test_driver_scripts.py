@@ -65,6 +65,13 @@ def test_static_sweep_runs_a_given_miopen_driver(anywhere, verdict, status):
     ]
 
 
+def test_the_plot_may_not_replace_a_program(anywhere):
+    program = anywhere.write_program("MIOpenDriver", "true")
+    (anywhere.folder / "plot.svg").symlink_to(program)
+    done = anywhere.script("compare.sh", "float 1 MIOpenDriver --plot plot.svg", 2)
+    assert "it is the program" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

@@ -1,14 +1,14 @@
 """The rows of dynreduce-bench's results, and random data like its own."""
 
-import csv
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from .tables import Row
 
 Array = np.ndarray[Any, Any]
 
@@ -25,11 +25,6 @@ def long_type_name(dtype: str) -> str:
     if dtype in SPECIAL_TYPES:
         return SPECIAL_TYPES[dtype]
     return {"f": "float", "i": "int", "u": "uint"}[dtype[0]] + dtype[1:]
-
-
-def read_rows(path: Path) -> list[dict[str, str]]:
-    with path.open(newline="") as file:
-        return list(csv.DictReader(file))
 
 
 def packed_strides(lengths: tuple[int, ...]) -> tuple[int, ...]:
@@ -72,9 +67,15 @@ class Case:
         return replace(self, lengths=tuple(lengths), copies=1, calls=1)
 
 
-def case_of(row: dict[str, str]) -> Case:
+CASE_COLUMNS = (
+    *("suite", "name", "lengths", "strides", "offset", "axes", "op", "dtype"),
+    *("data", "copies", "pitch_bytes", "calls"),
+)
+
+
+def case_of(row: Row) -> Case:
     def numbers(column: str) -> tuple[int, ...]:
-        return tuple(int(text) for text in row[column].split(",") if text)
+        return row.parsed(column, lambda cell: tuple(int(text) for text in cell.split(",") if text))
 
     lengths = numbers("lengths")
     return Case(
@@ -82,14 +83,14 @@ def case_of(row: dict[str, str]) -> Case:
         name=row["name"],
         lengths=lengths,
         strides=numbers("strides") or packed_strides(lengths),
-        offset=int(row["offset"]),
+        offset=row.parsed("offset", int),
         axes=tuple(axis % len(lengths) for axis in numbers("axes")),
-        ops=tuple(row["op"].split(",")),
+        ops=tuple(op.strip() for op in row["op"].split(",")),
         dtype=row["dtype"],
         distribution=row["data"],
-        copies=int(row["copies"]),
-        pitch_bytes=int(row["pitch_bytes"]),
-        calls=int(row["calls"]),
+        copies=row.parsed("copies", int),
+        pitch_bytes=row.parsed("pitch_bytes", int),
+        calls=row.parsed("calls", int),
     )
 
 

@@ -5,7 +5,7 @@ import statistics
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .cases import read_rows
+from .tables import Row, read_rows
 
 OURS = "dynreduce"
 OUR_COLUMNS = {
@@ -14,6 +14,8 @@ OUR_COLUMNS = {
     "portable_us": f"{OURS}, portable",
     "static_us": f"{OURS}, static",
 }
+NEEDED_OF_OURS = ("suite", "name", "device", "verified", "floor_us", "dynreduce_us")
+PEER_COLUMNS = ("suite", "name", "peer", "version", "time_us", "note")
 SUITE_ORDER = ("sweep", "large", "small", "random")
 
 
@@ -56,8 +58,8 @@ def ratio_text(ratio: float) -> str:
 
 
 def read_comparison(folder: Path) -> Comparison:
-    ours = read_rows(folder / "dynreduce.csv")
-    peers = read_rows(folder / "peers.csv")
+    ours = read_rows(folder / "dynreduce.csv", NEEDED_OF_OURS)
+    peers = read_rows(folder / "peers.csv", PEER_COLUMNS, may_be_empty=True)
     present = dict.fromkeys(row["suite"] for row in ours)
     names = [name for name in dict.fromkeys((*SUITE_ORDER, *present)) if name in present]
     comparison = Comparison(
@@ -67,10 +69,10 @@ def read_comparison(folder: Path) -> Comparison:
         versions={row["peer"]: row["version"] for row in peers},
         failed=[f"{row['suite']}/{row['name']}" for row in ours if row["verified"] != "1"],
     )
-    floors = {(row["suite"], row["name"]): float(row["floor_us"]) for row in ours}
+    floors = {(row["suite"], row["name"]): row.parsed("floor_us", float) for row in ours}
 
-    def add(row: dict[str, str], contender: str, column: str) -> None:
-        time_us = float(row.get(column) or "nan")
+    def add(row: Row, contender: str, column: str) -> None:
+        time_us = row.parsed(column, float) if row.get(column) else math.nan
         if not math.isnan(time_us):
             series = comparison.suites[row["suite"]].setdefault(contender, Series())
             series.ratios[row["name"]] = time_us / floors[row["suite"], row["name"]]

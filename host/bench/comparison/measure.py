@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from .cases import Case, case_of, read_rows
+from .cases import CASE_COLUMNS, Case, case_of
 from .cpu_peers import cpu_peers
+from .figures import PEER_COLUMNS
 from .peer import Peer
+from .tables import TableError, check_outputs, read_rows
 
 COMPILERS = ("torch.compile", "XLA")
-COLUMNS = ("suite", "name", "peer", "version", "time_us", "note")
 
 
 def peers_on(backend: str, device: int, cases: list[Case]) -> dict[str, Callable[[], Peer]]:
@@ -55,12 +56,17 @@ def main() -> None:
     def matches(text: str, patterns: str) -> bool:
         return any(fnmatchcase(text.lower(), pattern) for pattern in patterns.lower().split(","))
 
-    rows = read_rows(arguments.folder / "dynreduce.csv")
-    cases = [case_of(row) for row in rows]
+    ours, peers = arguments.folder / "dynreduce.csv", arguments.folder / "peers.csv"
+    try:
+        rows = read_rows(ours, (*CASE_COLUMNS, "backend"))
+        cases = [case_of(row) for row in rows]
+        check_outputs([peers], [ours])
+    except (OSError, TableError) as error:
+        parser.error(str(error))
     for_compilers = [c for c in cases if matches(f"{c.suite}/{c.name}", arguments.compiled)]
-    with (arguments.folder / "peers.csv").open("w", newline="", buffering=1) as file:
+    with peers.open("w", encoding="utf-8", newline="", buffering=1) as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(COLUMNS)
+        writer.writerow(PEER_COLUMNS)
         for name, start in peers_on(rows[0]["backend"], arguments.device, cases).items():
             its_cases = for_compilers if name in COMPILERS else cases
             if not its_cases or not matches(name, arguments.peers):

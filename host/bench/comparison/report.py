@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .figures import OURS, Comparison, read_comparison
+from .tables import TableError, check_outputs
 
 # A peer that takes at most this much of our time is listed.
 CLOSE = 1.03
@@ -63,8 +64,11 @@ def main() -> None:
     folder = parser.parse_args().folder
     try:
         comparison = read_comparison(folder)
+        check_outputs([folder / "report.md", folder / "comparison.png"], list(folder.glob("*.csv")))
     except OSError as error:
         parser.error(f"{folder} holds no comparison: {error}")
+    except TableError as error:
+        parser.error(str(error))
     report = f"{report_text(comparison)}\n"
     (folder / "report.md").write_text(report, encoding="utf-8")
     print(f"\n{report}", flush=True)
