@@ -49,9 +49,17 @@ configure() {
 # compile FOLDER [CMAKE FLAGS]
 compile() { cmake --build "$1" --parallel "$jobs" "${@:2}"; }
 
-# run_tests FOLDER [CTEST FLAGS]
+# run_tests FOLDER [CTEST FLAGS]. The summary takes the place of CTest's list of skipped tests.
 run_tests() {
-  ctest --test-dir "$1" --parallel "$jobs" --output-on-failure --no-tests=error --timeout 900 "${@:2}" || return
-  # CTest lists its own skipped tests, but not those within a run of pytest.
-  grep -h '^SKIPPED \[' "$1/Testing/Temporary/LastTest.log" || true
+  local -
+  set -o pipefail
+  local report whole_output=$((1 << 24)) status=0
+  report=$(realpath -m "$1/Testing/report.xml")
+  rm -f "$report"
+  ctest --test-dir "$1" --parallel "$jobs" --output-on-failure --no-tests=error --timeout 900 \
+    --output-junit "$report" --test-output-size-passed $whole_output \
+    --test-output-size-failed $whole_output "${@:2}" |
+    sed -u '/^The following tests did not run:$/d; /^\t *[0-9]* - .* (Skipped)$/d' || status=$?
+  if [[ -f $report ]]; then "$(project_python)" "$root/scripts/test-summary.py" "$report"; fi
+  return $status
 }

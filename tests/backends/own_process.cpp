@@ -29,7 +29,9 @@ constexpr int skipped_status = 77;
   int status = 0;
   for (int i = 0; i < results.size(); ++i) {
     const testing::TestPartResult& result = results.GetTestPartResult(i);
-    std::printf("line %d: %s\n", result.line_number(), result.message());
+    // In GoogleTest's own form, where scripts/test-summary.py finds the reason for a skip.
+    std::printf("line %d: %s\n%s\n", result.line_number(), result.skipped() ? "Skipped" : "Failure",
+                result.message());
     if (result.failed()) status = 1;
     if (result.skipped() && status == 0) status = skipped_status;
   }
