@@ -93,6 +93,13 @@ std::vector<float> whole_numbers(std::size_t count, int seed) {
   return numbers;
 }
 
+std::int64_t doubled_until(std::int64_t rows, const std::function<bool(std::int64_t)>& is_enough) {
+  for (; rows < 900'000; rows *= 2) {
+    if (is_enough(rows)) return rows;
+  }
+  throw std::runtime_error("no number of rows takes the workspace that this test needs");
+}
+
 std::vector<float> sums_of(const std::vector<float>& matrix, std::int64_t rows,
                            std::int64_t columns, int axis) {
   std::vector<float> sums(axis == 0 ? columns : rows);

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -93,5 +94,9 @@ std::vector<float> sums_of(const std::vector<float>& matrix, std::int64_t rows,
 inline Problem sum_problem(std::int64_t rows, std::int64_t columns, int axis) {
   return {.lengths = {rows, columns}, .axes = {axis}, .operations = {{Op::sum}}};
 }
+
+/// Which shapes take a workspace depends on the device and its tuning, so a test that needs one
+/// asks. This doubles `rows` until it is enough, and throws if the sums would no longer be exact.
+std::int64_t doubled_until(std::int64_t rows, const std::function<bool(std::int64_t)>& is_enough);
 
 }  // namespace dynreduce::test

@@ -10,12 +10,20 @@ namespace {
 
 /// Column sums that take a workspace and two launches, with their memory in the current context.
 struct ColumnSums {
-  static constexpr std::int64_t rows = 32'000;
   static constexpr std::int64_t columns = 128;
+
+  /// With an engine of its own, so that the test's has loaded no kernel yet.
+  static std::int64_t rows_that_take_a_workspace() {
+    const Engine engine({.backend = Backend::cuda});
+    return doubled_until(32'000, [&](std::int64_t count) {
+      return engine.prepare(sum_problem(count, columns, 0)).workspace_bytes() > 0;
+    });
+  }
 
   [[nodiscard]] std::vector<float> results() { return lane.download<float>(output, columns); }
   void clear() { call_cuda("cuMemsetD8Async", output.data, '\0', output.bytes, lane.stream()); }
 
+  const std::int64_t rows = rows_that_take_a_workspace();
   const Problem problem = sum_problem(rows, columns, 0);
   const std::vector<float> values = whole_numbers(rows * columns, 3);
   const std::vector<float> expected = sums_of(values, rows, columns, 0);

@@ -10,7 +10,9 @@ namespace dynreduce::test {
 namespace {
 
 constexpr std::int64_t call_count = 100'000;
-constexpr std::int64_t most_elements = 33'000 * 128;
+constexpr std::int64_t long_call_period = 50;
+constexpr std::int64_t long_call_count = call_count / long_call_period;
+constexpr std::int64_t long_call_columns = 128;
 
 struct Usage {
   std::int64_t heap = 0;
@@ -29,10 +31,24 @@ Usage usage_on(Backend backend) {
           static_cast<std::int64_t>(total - free)};
 }
 
-/// No two calls have the same one. Every 50th needs a workspace, even with thread-block clusters.
-Problem changing_problem(std::int64_t call) {
-  if (call % 50 == 0) return sum_problem(31'000 + call / 50, 128, 0);
+/// No two calls have the same one. The long ones start at `long_rows`.
+Problem changing_problem(std::int64_t call, std::int64_t long_rows) {
+  if (call % long_call_period == 0) {
+    return sum_problem(long_rows + call / long_call_period, long_call_columns, 0);
+  }
   return sum_problem(1 + call % 250, 1 + call / 250, static_cast<int>(call % 3 % 2));
+}
+
+/// CUDA's pools grow by 32 MiB at a time, so a leak of workspaces shows only if they add up to
+/// more.
+std::int64_t rows_that_show_a_leak(const Engine& engine) {
+  return doubled_until(31'000, [&](std::int64_t rows) {
+    std::size_t bytes = 0;
+    for (std::int64_t call = 0; call < call_count; call += long_call_period) {
+      bytes += engine.prepare(changing_problem(call, rows)).workspace_bytes();
+    }
+    return bytes > std::size_t{40} << 20;
+  });
 }
 
 class Memory : public InApplication {
@@ -41,15 +57,15 @@ class Memory : public InApplication {
   Usage growth() {
     const Engine engine({.backend = GetParam()});
     Lane lane(GetParam());
-    const std::vector<float> values = whole_numbers(most_elements, 0);
+    const std::int64_t long_rows = rows_that_show_a_leak(engine);
+    const std::vector<float> values =
+        whole_numbers((long_rows + long_call_count) * long_call_columns, 0);
     const Buffer input = lane.upload(values);
     const Buffer output = lane.allocate(400 * sizeof(float));
-    std::size_t workspace_bytes = 0;
     const auto make_calls = [&](std::int64_t step) {
       for (std::int64_t call = 0; call < call_count; call += step) {
-        const Problem problem = changing_problem(call);
+        const Problem problem = changing_problem(call, long_rows);
         engine.reduce(problem, input, {.values = output}, lane.stream());
-        if (call % 50 == 0) workspace_bytes += engine.prepare(problem).workspace_bytes();
         if (call % 997 != 0) continue;
         const std::vector<float> expected =
             sums_of(values, problem.lengths[0], problem.lengths[1], problem.axes.list()->front());
@@ -60,12 +76,11 @@ class Memory : public InApplication {
     };
     const Usage before = make_calls(13);
     const Usage after = make_calls(1);
-    // CUDA's pools grow by 32 MiB at a time.
-    EXPECT_GT(workspace_bytes, 32 << 20) << "a leak of workspaces would not show";
     const Usage added{after.heap - before.heap, after.resident - before.resident,
                       after.device - before.device};
     std::cout << "Bytes added to the heap " << added.heap << ", resident " << added.resident
-              << ", on the device " << added.device << "; workspaces " << workspace_bytes << '\n';
+              << ", on the device " << added.device << "; long calls from " << long_rows << " rows"
+              << '\n';
     return added;
   }
 };
