@@ -50,18 +50,19 @@ void* open_with_symbol(const std::string& path, int flags, const char* symbol) {
   return handle != nullptr && dlsym(handle, symbol) != nullptr ? handle : nullptr;
 }
 
-void* loaded_copy(const LibraryQuery& query) {
-  for (const std::string& file : query.files) {
-    if (void* handle = open_with_symbol(file, RTLD_NOLOAD, query.symbol)) return handle;
+void* loaded_copy(const std::vector<std::string>& files, const char* symbol) {
+  for (const std::string& file : files) {
+    if (void* handle = open_with_symbol(file, RTLD_NOLOAD, symbol)) return handle;
   }
   return nullptr;
 }
 
-void* open_vendor_library(const LibraryQuery& query) {
-  if (void* handle = loaded_copy(query)) return handle;
-  std::string troubles;
+/// Null if there is none. Adds to `troubles` what was found but could not be used.
+void* open_any_of(const std::vector<std::string>& files, const LibraryQuery& query,
+                  std::string& troubles) {
+  if (void* handle = loaded_copy(files, query.symbol)) return handle;
   for (const std::string& folder : folders_to_search(query)) {
-    for (const std::string& file : query.files) {
+    for (const std::string& file : files) {
       const std::string path = folder + file;
       if (!folder.empty() && access(path.c_str(), F_OK) != 0) continue;
       if (void* handle = open_with_symbol(path, 0, query.symbol)) return handle;
@@ -71,8 +72,16 @@ void* open_vendor_library(const LibraryQuery& query) {
       if (!absent) troubles += fmt::format("; {} is unusable ({})", path, reason);
     }
   }
+  return nullptr;
+}
+
+void* open_vendor_library(const LibraryQuery& query) {
+  std::string troubles;
   std::string names;
-  for (const std::string& file : query.files) names += (names.empty() ? "" : ", ") + file;
+  for (const auto* files : {&query.files, &query.last_resorts}) {
+    if (void* handle = open_any_of(*files, query, troubles)) return handle;
+    for (const std::string& file : *files) names += (names.empty() ? "" : ", ") + file;
+  }
   fail(Error::Kind::unavailable,
        "{} was not found: looked for {} under ${}, on the loader's path and under {}{}",
        query.title, names, query.prefix_variable, query.usual_prefix, troubles);
@@ -97,7 +106,7 @@ VendorLibrary::VendorLibrary(const LibraryQuery& query)
     : handle_(open_vendor_library(query)), path_(file_holding(find(query.symbol))) {}
 
 std::string VendorLibrary::folder_if_loaded(const LibraryQuery& query) {
-  return loaded_copy(query) != nullptr ? VendorLibrary(query).folder() : "";
+  return loaded_copy(query.files, query.symbol) != nullptr ? VendorLibrary(query).folder() : "";
 }
 
 void* VendorLibrary::find(const char* symbol) const { return dlsym(handle_, symbol); }

@@ -10,8 +10,10 @@ namespace dynreduce {
 struct LibraryQuery {
   /// For messages: "the HIP runtime".
   std::string_view title;
-  /// Best first.
+  /// Best first. The first folder that has any of them wins, so that a user can choose a release.
   std::vector<std::string> files;
+  /// Looked for only if no folder has any of `files`.
+  std::vector<std::string> last_resorts{};
   /// Files without this symbol are passed over.
   const char* symbol = nullptr;
   /// The environment variable that names an installation, such as ROCM_PATH.

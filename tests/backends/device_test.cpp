@@ -129,12 +129,57 @@ TEST_P(CudaContextTest, AThreadWithoutOneStaysWithoutOne) {
   }).join();
 }
 
+VendorLibrary cuda_driver_library() {
+  return VendorLibrary({.title = "the driver",
+                        .files = {"libcuda.so.1"},
+                        .symbol = "cuInit",
+                        .prefix_variable = "CUDA_PATH",
+                        .usual_prefix = "/usr/local/cuda"});
+}
+
+/// The arguments must have the parameters' sizes.
+template <class... Arguments>
+VendorStatus call_driver(const char* name, Arguments... arguments) {
+  VendorStatus (*function)(Arguments...) = nullptr;
+  cuda_driver_library().bind(function, name);
+  return function(arguments...);
+}
+
+TEST_P(CudaContextTest, AGreenOneGetsOnlyTheClustersThatItHas) {
+  if (device->info().max_cluster == 1 ||
+      cuda_driver_library().find("cuGreenCtxCreate") == nullptr) {
+    GTEST_SKIP() << "the device has no clusters, or the driver no green contexts";
+  }
+  constexpr int processor_resource = 1;
+  constexpr unsigned with_default_stream = 1;
+  // Each has room for a CUdevResource.
+  std::array<std::uint64_t, 64> whole{};
+  std::array<std::uint64_t, 64> part{};
+  unsigned parts = 1;
+  void* description = nullptr;
+  void* green = nullptr;
+  void* context = nullptr;
+  ASSERT_EQ(call_driver("cuDeviceGetDevResource", 0, &whole, processor_resource), 0);
+  ASSERT_EQ(call_driver("cuDevSmResourceSplitByCount", &part, &parts, &whole,
+                        static_cast<void*>(nullptr), 0U, 8U),
+            0);
+  ASSERT_EQ(call_driver("cuDevResourceGenerateDesc", &description, &part, 1U), 0);
+  ASSERT_EQ(call_driver("cuGreenCtxCreate", &green, description, 0, with_default_stream), 0);
+  ASSERT_EQ(call_driver("cuCtxFromGreenCtx", &context, green), 0);
+  ASSERT_EQ(cuda::driver().push_context(context), 0);
+
+  device = open_device(Backend::cuda, 0);
+  LaunchShape shape = plain;
+  shape.cluster = device->info().max_cluster;
+  EXPECT_LE(shape.cluster, 8U);
+  expect_a_launch_to_work(shape);
+  device.reset();
+  cuda::driver().pop_context(&context);
+  EXPECT_EQ(call_driver("cuGreenCtxDestroy", green), 0);
+}
+
 TEST_P(CudaContextTest, TheApplicationsOwnIsUsed) {
-  const VendorLibrary library({.title = "the driver",
-                               .files = {"libcuda.so.1"},
-                               .symbol = "cuInit",
-                               .prefix_variable = "CUDA_PATH",
-                               .usual_prefix = "/usr/local/cuda"});
+  const VendorLibrary library = cuda_driver_library();
   VendorStatus (*create_context)(void**, unsigned, int) = nullptr;
   VendorStatus (*destroy_context)(void*) = nullptr;
   VendorStatus (*context_of_stream)(void*, void**) = nullptr;

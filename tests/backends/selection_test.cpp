@@ -129,6 +129,14 @@ TEST(VendorLibraries, AMissingFunctionIsNamed) {
   EXPECT_EQ(library.fingerprint("cosine"), "");
 }
 
+TEST(VendorLibraries, ALastResortServesOnlyWhereNothingElseDoes) {
+  LibraryQuery query = query_for("libm.so.6", "ldexp");
+  query.last_resorts = {"libc.so.6"};
+  EXPECT_NE(VendorLibrary(query).find("cos"), nullptr);
+  query.files.pop_back();
+  EXPECT_EQ(VendorLibrary(query).find("cos"), nullptr);
+}
+
 TEST(VendorLibraries, AddedFoldersAreSearched) {
   if (access((program_folder() + "/libmock_hip.so").c_str(), F_OK) != 0) {
     GTEST_SKIP() << "this build has no mock of HIP";

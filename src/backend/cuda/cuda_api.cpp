@@ -11,9 +11,10 @@ namespace dynreduce::cuda {
 namespace {
 
 VendorLibrary open_cuda_library(std::string_view title, std::vector<std::string> files,
-                                const char* symbol) {
+                                const char* symbol, std::vector<std::string> last_resorts = {}) {
   return VendorLibrary({.title = title,
                         .files = std::move(files),
+                        .last_resorts = std::move(last_resorts),
                         .symbol = symbol,
                         .prefix_variable = "CUDA_PATH",
                         .usual_prefix = "/usr/local/cuda"});
@@ -52,8 +53,14 @@ bool driver_predates_cuda_13() {
 
 Nvrtc load_nvrtc() {
   std::vector<std::string> files{"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
-  if (driver_predates_cuda_13()) std::swap(files[0], files[1]);
-  const auto library = open_cuda_library("NVRTC, CUDA's compiler,", files, "nvrtcVersion");
+  std::vector<std::string> last_resorts;
+  // A later NVRTC still serves to compile for other machines.
+  if (driver_predates_cuda_13()) {
+    files = {"libnvrtc.so.12"};
+    last_resorts = {"libnvrtc.so", "libnvrtc.so.13"};
+  }
+  const auto library =
+      open_cuda_library("NVRTC, CUDA's compiler,", files, "nvrtcVersion", last_resorts);
   Nvrtc table;
   table.name = "NVRTC";
   DYNREDUCE_RTC_CALLS(DYNREDUCE_BIND_CUDA)

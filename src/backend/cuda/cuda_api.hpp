@@ -19,6 +19,7 @@ namespace dynreduce::cuda {
   CONSTANT(registers_per_processor, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR, 82)  \
   CONSTANT(has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)                         \
   CONSTANT(has_clusters, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, 120)                              \
+  CONSTANT(allow_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)             \
   CONSTANT(allow_large_clusters, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 14)      \
   CONSTANT(launch_cluster, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                           \
   CONSTANT(launch_early, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)
@@ -40,16 +41,18 @@ struct LaunchConfig {
 };
 
 // CALL(member, CUDA's name, parameters...)
-#define DYNREDUCE_CUDA_CALLS(CALL)                                    \
-  CALL(get_version, cuDriverGetVersion, int*)                         \
-  CALL(get_error_name, cuGetErrorName, int, const char**)             \
-  CALL(get_error_text, cuGetErrorString, int, const char**)           \
-  CALL(get_context, cuCtxGetCurrent, void**)                          \
-  CALL(get_context_device, cuCtxGetDevice, int*)                      \
-  CALL(push_context, cuCtxPushCurrent_v2, void*)                      \
-  CALL(pop_context, cuCtxPopCurrent_v2, void**)                       \
-  CALL(retain_primary_context, cuDevicePrimaryCtxRetain, void**, int) \
-  CALL(set_function_attribute, cuFuncSetAttribute, void*, int, int)   \
+#define DYNREDUCE_CUDA_CALLS(CALL)                                           \
+  CALL(get_version, cuDriverGetVersion, int*)                                \
+  CALL(get_error_name, cuGetErrorName, int, const char**)                    \
+  CALL(get_error_text, cuGetErrorString, int, const char**)                  \
+  CALL(get_context, cuCtxGetCurrent, void**)                                 \
+  CALL(get_context_device, cuCtxGetDevice, int*)                             \
+  CALL(push_context, cuCtxPushCurrent_v2, void*)                             \
+  CALL(pop_context, cuCtxPopCurrent_v2, void**)                              \
+  CALL(retain_primary_context, cuDevicePrimaryCtxRetain, void**, int)        \
+  CALL(set_function_attribute, cuFuncSetAttribute, void*, int, int)          \
+  CALL(get_largest_cluster, cuOccupancyMaxPotentialClusterSize, int*, void*, \
+       const cuda::LaunchConfig*)                                            \
   CALL(launch_with, cuLaunchKernelEx, const cuda::LaunchConfig*, void*, void**, void**)
 
 #define DYNREDUCE_NVRTC_CALLS(CALL)                        \

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "backend/cuda/cuda_api.hpp"
 #include "backend/cuda/cuda_backend.hpp"
@@ -11,7 +12,49 @@ namespace {
 
 constexpr int portable_cluster = 8;
 
-DeviceInfo describe_cuda_device(const cuda::Driver& driver, int device) {
+/// The occupancy query needs a kernel, and plans are made before any of ours is loaded. The driver
+/// compiles this one itself, so it needs no NVRTC.
+constexpr const char* empty_kernel =
+    ".version 7.8\n.target sm_90\n.address_size 64\n.visible .entry empty() { ret; }\n";
+
+/// What the current context offers to blocks that each need a processor of their own, and so to any
+/// of our kernels. 0 if the driver cannot say.
+int ask_largest_cluster(const cuda::Driver& driver, const DeviceInfo& info) {
+  void* module = nullptr;
+  if (driver.load_module(&module, empty_kernel) != 0) return 0;
+  const int over_half = info.shared_bytes_per_processor / 2 + 1024;
+  const cuda::LaunchConfig config{.grid = {static_cast<unsigned>(info.max_cluster), 1, 1},
+                                  .block = {256, 1, 1},
+                                  .shared_bytes = static_cast<unsigned>(over_half),
+                                  .stream = nullptr,
+                                  .attributes = nullptr,
+                                  .attribute_count = 0};
+  void* function = nullptr;
+  int blocks = 0;
+  const bool answered =
+      driver.get_function(&function, module, "empty") == 0 &&
+      driver.set_function_attribute(function, cuda::allow_large_clusters, 1) == 0 &&
+      driver.set_function_attribute(function, cuda::allow_shared_bytes, over_half) == 0 &&
+      driver.get_largest_cluster(&blocks, function, &config) == 0;
+  driver.unload_module(module);
+  return answered ? blocks : 0;
+}
+
+/// Cut-down chips, partitions and green contexts may have smaller groups of processors than the
+/// chip's name suggests.
+int largest_cluster(const cuda::Driver& driver, void* context, const DeviceInfo& info) {
+  driver.check(driver.push_context(context), "select the device");
+  // An engine may be made while a graph is being captured, which loading a kernel would spoil.
+  int capture_mode = gpu::relaxed_capture;
+  const bool relaxed = driver.exchange_capture_mode(&capture_mode) == 0;
+  const int offered = ask_largest_cluster(driver, info);
+  if (relaxed) driver.exchange_capture_mode(&capture_mode);
+  driver.pop_context(&context);
+  const unsigned blocks = std::min(info.max_cluster, offered > 0 ? offered : portable_cluster);
+  return static_cast<int>(std::bit_floor(blocks));
+}
+
+DeviceInfo describe_cuda_device(const cuda::Driver& driver, int device, void* context) {
   const auto ask = [&](int which, int otherwise = 0) {
     return driver.attribute(device, which, otherwise);
   };
@@ -31,9 +74,8 @@ DeviceInfo describe_cuda_device(const cuda::Driver& driver, int device) {
   // Two transfers a cycle.
   const double bandwidth = 2e-6 * ask(cuda::memory_khz) * ask(cuda::memory_bus_bits) / 8;
   if (bandwidth > 0) info.gigabytes_per_second = bandwidth;
-  // Cut-down chips and partitions may have no group of processors large enough for 16 blocks.
-  if (info.processors < 100) info.max_cluster = std::min(info.max_cluster, portable_cluster);
   if (ask(cuda::has_clusters) == 0) info.max_cluster = 1;
+  if (info.max_cluster > 1) info.max_cluster = largest_cluster(driver, context, info);
   return info;
 }
 
@@ -51,11 +93,11 @@ void* context_for(const cuda::Driver& driver, int device) {
 
 class CudaDevice final : public GpuDevice {
  public:
-  CudaDevice(const cuda::Driver& driver, int ordinal, int device)
-      : GpuDevice(driver, describe_cuda_device(driver, device), ordinal,
+  CudaDevice(const cuda::Driver& driver, int ordinal, int device, void* context)
+      : GpuDevice(driver, describe_cuda_device(driver, device, context), ordinal,
                   driver.attribute(device, cuda::has_pools, 0) != 0),
         driver_(driver),
-        context_(context_for(driver, device)) {}
+        context_(context) {}
 
   /// A binary also runs on the later chips of its major generation.
   [[nodiscard]] std::vector<std::string> fallback_targets() const override {
@@ -112,7 +154,8 @@ int cuda_device_count() { return cuda::driver().device_count(); }
 
 std::unique_ptr<Device> open_cuda_device(int ordinal) {
   const cuda::Driver& driver = cuda::driver();
-  return std::make_unique<CudaDevice>(driver, ordinal, driver.device(ordinal));
+  const int device = driver.device(ordinal);
+  return std::make_unique<CudaDevice>(driver, ordinal, device, context_for(driver, device));
 }
 
 }  // namespace dynreduce
