@@ -110,6 +110,7 @@ def test_results_may_come_back_from_a_spreadsheet(comparison, save):
         (OURS.replace("floor_us", "flor_us").encode(), "lacks the column floor_us"),
         (OURS.replace(",", ";").replace("40", "40,5").encode(), "line 3 of .*'40,5'"),
         (OURS.replace("40", "40,5").encode(), "line 3 of .* has 7 fields"),
+        (f"{OURS}Total,,,3,40,70".encode(), "line 6 of .* is no case"),
         (OURS.encode("utf-16"), "UTF-8"),
         (b"", "names its columns"),
     ],

@@ -67,7 +67,9 @@ def read_comparison(folder: Path) -> Comparison:
         suites={name: {} for name in names},
         sizes={name: sum(row["suite"] == name for row in ours) for name in names},
         versions={row["peer"]: row["version"] for row in peers},
-        failed=[f"{row['suite']}/{row['name']}" for row in ours if row["verified"] != "1"],
+        failed=[
+            f"{row['suite']}/{row['name']}" for row in ours if row.parsed("verified", float) != 1
+        ],
     )
     floors = {(row["suite"], row["name"]): row.parsed("floor_us", float) for row in ours}
 

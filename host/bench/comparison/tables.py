@@ -63,6 +63,8 @@ def read_rows(path: Path, needed: Sequence[str], may_be_empty: bool = False) -> 
         if len(cells) != len(header):
             raise TableError(f"{place} has {len(cells)} fields, but the header has {len(header)}")
         rows.append(Row(zip(header, cells, strict=True), place))
+        if not (rows[-1]["suite"] and rows[-1]["name"]):
+            raise TableError(f"{place} is no case, since its suite or its name is empty")
     if not rows and not may_be_empty:
         raise TableError(f"{path} has no row below the names of its columns")
     return rows
