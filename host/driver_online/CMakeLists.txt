@@ -9,6 +9,7 @@ add_library(dynreduce_driver STATIC
   npy_reader.cpp
   output_files.cpp
   program.cpp
+  provisional_paths.cpp
   sources.cpp
   workload.cpp)
 target_link_libraries(dynreduce_driver PUBLIC dynreduce_tooling dynreduce_reference PRIVATE CLI11::CLI11)

@@ -66,18 +66,13 @@ void check_output_paths(const std::vector<std::string>& outputs, const std::stri
   }
 }
 
-OutputFiles::~OutputFiles() {
-  for (const Staged& file : staged_) unlink(file.temporary.c_str());
-  for (; !made_folders_.empty(); made_folders_.pop_back()) rmdir(made_folders_.back().c_str());
-}
-
 void OutputFiles::make_folder(const std::string& path) {
   fs::path so_far;
   for (const fs::path& part : fs::path(path)) {
     so_far /= part;
     std::error_code error;
     if (fs::is_directory(so_far, error)) continue;
-    if (fs::create_directory(so_far, error)) made_folders_.push_back(so_far);
+    provisional_.add(so_far, [&] { return fs::create_directory(so_far, error); });
     if (error) refuse("cannot create the directory '{}': {}", so_far.string(), error.message());
   }
 }
@@ -93,8 +88,11 @@ void OutputFiles::open(const std::string& path) {
   const fs::path destination = destination_of(path);
   const fs::path temporary = destination.parent_path() /
                              fmt::format(".dynreduce-{}-{:x}", getpid(), std::random_device()());
-  file_.reset(std::fopen(temporary.c_str(), "wbxe"));
-  if (!file_) refuse_output(path, errno_text());
+  provisional_.add(temporary, [&] {
+    file_.reset(std::fopen(temporary.c_str(), "wbxe"));
+    if (!file_) refuse_output(path, errno_text());
+    return true;
+  });
   staged_.push_back({temporary, destination});
   if (const fs::file_status replaced = output_status(path); fs::exists(replaced)) {
     std::error_code unsupported;
@@ -103,8 +101,12 @@ void OutputFiles::open(const std::string& path) {
 }
 
 void OutputFiles::write(std::span<const std::byte> bytes) {
-  if (!bytes.empty() && std::fwrite(bytes.data(), bytes.size(), 1, file_.get()) != 1) {
-    writing_failed(path_);
+  // A signal's handler runs only between two writes to a file, so none may take long.
+  constexpr std::size_t most_bytes = 8 << 20;
+  while (!bytes.empty()) {
+    const std::size_t piece = std::min(bytes.size(), most_bytes);
+    if (std::fwrite(bytes.data(), piece, 1, file_.get()) != 1) writing_failed(path_);
+    bytes = bytes.subspan(piece);
   }
 }
 
@@ -114,13 +116,14 @@ void OutputFiles::close() {
 
 void OutputFiles::commit() {
   close();
-  for (const Staged& file : staged_) {
-    if (std::rename(file.temporary.c_str(), file.destination.c_str()) != 0) {
-      writing_failed(file.destination);
+  provisional_.keep_after([&] {
+    for (const Staged& file : staged_) {
+      if (std::rename(file.temporary.c_str(), file.destination.c_str()) != 0) {
+        writing_failed(file.destination);
+      }
     }
-  }
+  });
   staged_.clear();
-  made_folders_.clear();
 }
 
 }  // namespace dynreduce::driver

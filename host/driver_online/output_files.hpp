@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "host/driver_online/file.hpp"
+#include "host/driver_online/provisional_paths.hpp"
 
 namespace dynreduce::driver {
 
@@ -15,14 +16,9 @@ void check_output_paths(const std::vector<std::string>& outputs, const std::stri
 
 /// Files that appear together or not at all. Each is written under a temporary name, so a file of
 /// the same name is untouched until commit(). A device or a pipe is written directly.
+/// Files and folders that were not committed are removed, also if a signal ends the program.
 class OutputFiles {
  public:
-  OutputFiles() = default;
-  OutputFiles(const OutputFiles&) = delete;
-  OutputFiles& operator=(const OutputFiles&) = delete;
-  /// Removes the files and folders that were not committed.
-  ~OutputFiles();
-
   /// With any missing parents.
   void make_folder(const std::string& path);
 
@@ -40,10 +36,10 @@ class OutputFiles {
     std::string destination;
   };
 
+  ProvisionalPaths provisional_;
   File file_;
   std::string path_;
   std::vector<Staged> staged_;
-  std::vector<std::string> made_folders_;
 };
 
 }  // namespace dynreduce::driver
