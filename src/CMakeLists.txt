@@ -10,7 +10,9 @@ target_sources(dynreduce_engine PRIVATE
   api/plan.cpp
   api/shard_plan.cpp
   core/computation.cpp
+  core/control_groups.cpp
   core/footprint.cpp
+  core/interruption.cpp
   core/reduction.cpp
   core/signature.cpp
   core/type_info.cpp

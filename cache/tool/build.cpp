@@ -1,7 +1,5 @@
 #include "cache/tool/build.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <exception>
@@ -9,6 +7,7 @@
 #include <thread>
 
 #include "backend/backend.hpp"
+#include "backend/cpu/thread_limit.hpp"
 #include "core/errors.hpp"
 #include "jit/kernel_source.hpp"
 #include "plan/planner.hpp"
@@ -41,12 +40,6 @@ std::vector<DeviceInfo> devices_to_serve(Backend backend, const std::vector<std:
   return devices;
 }
 
-std::size_t cores_for_compiling() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-  return std::max(1U, std::thread::hardware_concurrency());
-}
-
 /// Starts no further item once one has thrown, and then throws the first of the exceptions.
 void for_each_on_all_cores(std::size_t count, const std::function<void(std::size_t)>& work) {
   std::atomic<std::size_t> next = 0;
@@ -60,7 +53,7 @@ void for_each_on_all_cores(std::size_t count, const std::function<void(std::size
       if (!failed.test_and_set()) failure = std::current_exception();
     }
   };
-  std::vector<std::jthread> threads(std::min(count, cores_for_compiling()));
+  std::vector<std::jthread> threads(std::min<std::size_t>(count, usable_processors()));
   for (std::jthread& thread : threads) thread = std::jthread(take_items);
   threads.clear();
   if (failure) std::rethrow_exception(failure);

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <stdexcept>
 
+#include "backend/vendor_scratch.hpp"
 #include "cache/settings.hpp"
 #include "cache/tool/build.hpp"
 #include "cache/tool/maintain.hpp"
@@ -131,6 +132,7 @@ int main(int argc, char** argv) {
   using dynreduce::cache::failure_status;
   // A file-size limit then fails the write, which is undone, instead of ending the process.
   std::signal(SIGXFSZ, SIG_IGN);
+  dynreduce::VendorScratch::allow();
   try {
     dynreduce::cache::run_cache_command(argc, argv);
     return 0;

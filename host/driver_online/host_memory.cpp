@@ -6,6 +6,8 @@
 #include <optional>
 #include <string_view>
 
+#include "core/control_groups.hpp"
+
 namespace dynreduce::driver {
 namespace {
 
@@ -20,28 +22,12 @@ std::optional<std::uint64_t> number_in_file(const std::string& path, std::string
   return file >> number ? std::optional(number) : std::nullopt;
 }
 
-struct CgroupVersion {
-  /// What precedes the group's path in /proc/self/cgroup.
-  std::string_view marker;
-  const char* mount;
-  const char* limit_file;
-  /// The usage that cannot be reclaimed, in memory.stat.
-  const char* usage_key;
-};
-
-/// The tightest of the group and its ancestors.
-std::uint64_t room_in_cgroup(const std::string& root, const CgroupVersion& version,
-                             std::string group) {
-  std::uint64_t room = unlimited_bytes;
-  for (group += '/'; !group.empty();) {
-    group.resize(group.rfind('/'));
-    const std::string folder = (root + version.mount).append(group).append("/");
-    if (const auto limit = number_in_file(folder + version.limit_file)) {
-      const auto used = number_in_file(folder + "memory.stat", version.usage_key).value_or(0);
-      room = std::min(room, *limit - std::min(*limit, used));
-    }
-  }
-  return room;
+/// `usage_key` names the usage that cannot be reclaimed, in memory.stat.
+std::uint64_t room_in_cgroup(const std::string& folder, const char* limit_file,
+                             const char* usage_key) {
+  const auto limit = number_in_file(folder + limit_file);
+  if (!limit) return unlimited_bytes;
+  return *limit - std::min(*limit, number_in_file(folder + "memory.stat", usage_key).value_or(0));
 }
 
 }  // namespace
@@ -52,17 +38,9 @@ std::uint64_t available_host_bytes(const std::string& root) {
   if (const auto kilobytes = number_in_file(meminfo, "MemAvailable:")) {
     room = (*kilobytes + number_in_file(meminfo, "SwapFree:").value_or(0)) * 1024;
   }
-  std::ifstream groups(root + "/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    for (const CgroupVersion& version :
-         {CgroupVersion{"::/", "/sys/fs/cgroup", "memory.max", "anon"},
-          CgroupVersion{":memory:/", "/sys/fs/cgroup/memory", "memory.limit_in_bytes",
-                        "total_rss"}}) {
-      const std::size_t at = line.find(version.marker);
-      if (at == std::string::npos) continue;
-      const std::string group = line.substr(at + version.marker.size() - 1);
-      room = std::min(room, room_in_cgroup(root, version, group));
-    }
+  for (const std::string& folder : control_group_folders("memory", root)) {
+    room = std::min({room, room_in_cgroup(folder, "memory.max", "anon"),
+                     room_in_cgroup(folder, "memory.limit_in_bytes", "total_rss")});
   }
   return room;
 }

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "backend/vendor_scratch.hpp"
 #include "dynreduce/error.hpp"
 #include "host/driver_online/file.hpp"
 
@@ -15,6 +16,7 @@ int exit_status_of(std::string_view program, const std::function<void()>& body) 
   // As errors rather than signals, these leave no temporary file behind.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  VendorScratch::allow();
   const auto failure = [&](int status, const char* message) {
     static_cast<void>(std::fflush(stdout));
     static_cast<void>(std::fputs((std::string(program) + ": " + message + "\n").c_str(), stderr));

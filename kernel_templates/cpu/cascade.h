@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernel_templates/cpu/checkpoints.h"
 #include "kernel_templates/cpu/states.h"
 
 namespace dynreduce::kernels::cpu {
@@ -15,6 +16,7 @@ class Cascade {
   static constexpr i64 pitch = max_lanes(sizeof(State)) + block_lanes;
 
   DR_FUNCTION void start(i64 lanes) {
+    checkpoints_.before(lanes * steps_between_carries);
     lanes_ = lanes;
     additions_ = 0;
     levels_ = 1;
@@ -36,9 +38,12 @@ class Cascade {
   }
 
  private:
+  static constexpr i64 steps_between_carries = i64{cascade_radix} * tile_steps;
+
   DR_FUNCTION States<State> level(int i) { return {bytes_[i], pitch}; }
 
   DR_SHARED void carry() {
+    checkpoints_.before(lanes_ * steps_between_carries);
     u64 digits = additions_;
     for (int i = 1; i < cascade_levels && digits % cascade_radix == 0; ++i) {
       if (i == levels_) clear<Reducer>(level(levels_++), lanes_);
@@ -52,6 +57,7 @@ class Cascade {
   i64 lanes_;
   u64 additions_;
   int levels_;
+  Checkpoints checkpoints_;
 };
 
 }  // namespace dynreduce::kernels::cpu

@@ -34,7 +34,9 @@ struct SingleTile {
   DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry,
                               u32 task) {
     const OutputWriter<Reducer> writer(bound, geometry.map);
+    Checkpoints checkpoints;
     each_span(geometry, task, [&](i64 first, i64 count) DR_LAMBDA {
+      checkpoints.before(count * geometry.run_length);
       const SpanOutputs<Reducer> outputs{writer, first, count};
       const auto source =
           tile_source<Reducer>(bound, geometry, {place_of(geometry.kept, first).offset, 0}, 0, 1);

@@ -1,28 +1,23 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-#include <unistd.h>
+
+#include "core/interruption.hpp"
 
 namespace dynreduce::python {
 
-/// Releases the GIL while it lives.
+/// Releases the GIL while it lives. Meanwhile the engine runs Python's signal handlers now and
+/// then, stops if one raises, and keeps to PyTorch's number of threads.
 class Unlocked {
  public:
-  Unlocked() : state_(PyEval_SaveThread()) {}
+  Unlocked();
   Unlocked(const Unlocked&) = delete;
   Unlocked& operator=(const Unlocked&) = delete;
-  ~Unlocked() {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (...) {
-      // While it exits, Python before 3.14 ends a daemon thread here by unwinding its stack, which
-      // would abort the process. Like later releases, we let the thread sleep until the end.
-      while (true) pause();
-    }
-  }
+  ~Unlocked();
 
  private:
   PyThreadState* state_;
+  Interruptible interruptible_;
 };
 
 }  // namespace dynreduce::python

@@ -48,7 +48,7 @@ Plan detail::Access::load(const Engine& engine, Reduction reduction, Schedule sc
   auto state = std::make_shared<PlanState>(
       PlanState{engine.state_, std::move(reduction), std::move(schedule), {}});
   for (const Launch& launch : state->schedule.launches) {
-    state->kernels.push_back(&engine.state_->store.kernel(launch.signature));
+    state->kernels.push_back(engine.state_->store.kernel(launch.signature));
   }
   return Plan(std::move(state));
 }

@@ -23,12 +23,12 @@ struct EngineState {
 };
 
 struct PlanState {
-  /// Keeps the kernels loaded.
+  /// Keeps the device open for the kernels.
   std::shared_ptr<EngineState> engine;
   Reduction reduction;
   Schedule schedule;
   /// One for each launch.
-  std::vector<const Kernel*> kernels;
+  std::vector<std::shared_ptr<const Kernel>> kernels;
 
   /// With buffers that have been checked.
   void launch(const void* input, std::span<const Output> outputs, void* workspace,

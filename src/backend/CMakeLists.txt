@@ -1,6 +1,8 @@
 target_sources(dynreduce_engine PRIVATE
+  abandonable_compiler.cpp
   backend.cpp
   vendor_library.cpp
+  vendor_scratch.cpp
   cuda/cuda_api.cpp
   cuda/cuda_compiler.cpp
   cuda/cuda_device.cpp

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "backend/abandonable_compiler.hpp"
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cuda/cuda_backend.hpp"
 #include "backend/gpu/targets.hpp"
@@ -103,9 +104,9 @@ DeviceInfo describe_target(std::string_view target) {
 std::unique_ptr<Compiler> make_compiler(Backend backend, const std::string& target) {
   switch (backend) {
     case Backend::hip:
-      return make_hip_compiler(target);
+      return abandonable(make_hip_compiler(target));
     case Backend::cuda:
-      return make_cuda_compiler(target);
+      return abandonable(make_cuda_compiler(target));
     case Backend::cpu:
       return make_cpu_compiler(target);
   }

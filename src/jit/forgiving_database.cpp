@@ -10,6 +10,7 @@
 #include "cache/files.hpp"
 #include "cache/settings.hpp"
 #include "cache/trouble.hpp"
+#include "core/interruption.hpp"
 #include "core/warn.hpp"
 #include "jit/fork_safe_mutex.hpp"
 
@@ -59,6 +60,23 @@ std::vector<cache::Entry> peek_at_entries(const std::string& path, const cache::
     return entries;
   } catch (const cache::Trouble&) {
     return {};
+  }
+}
+
+/// Waits in short turns, and checks for an interruption between them. SQLite's own wait is no place
+/// for that, since a signal handler that forks would wait for this very connection.
+void put_when_unlocked(const std::string& path, const cache::Entry& entry,
+                       std::int64_t limit_bytes) {
+  while (true) {
+    cache::Patience turn(100ms, patience_of_writes);
+    try {
+      const std::shared_lock connections(OpenConnections::get());
+      cache::Database(path, cache::Access::write, turn).put_within(entry, limit_bytes);
+      return;
+    } catch (const cache::Trouble& trouble) {
+      if (trouble.kind() != cache::Trouble::Kind::locked || !turn.is_spent()) throw;
+    }
+    check_interruption();
   }
 }
 
@@ -136,9 +154,7 @@ void ForgivingDatabase::put(const cache::Entry& entry) const {
     cache::create_file(path_, cache::Readers::owner);
     // Again, since in a folder such as /tmp somebody else may have been first.
     cache::require_private(path_);
-    const std::shared_lock connections(OpenConnections::get());
-    cache::Database(path_, cache::Access::write, patience_of_writes)
-        .put_within(entry, limit_bytes_);
+    put_when_unlocked(path_, entry, limit_bytes_);
   };
   if (attempt(write)) attempt(write);
 }

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <future>
 #include <mutex>
@@ -10,6 +12,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "core/interruption.hpp"
 #include "jit/forgiving_database.hpp"
 #include "jit/fork_safe_mutex.hpp"
 #include "jit/kernel_source.hpp"
@@ -17,19 +20,27 @@
 namespace dynreduce {
 namespace {
 
-/// Guards the slots and statistics of every store. Nothing slow happens under it.
+/// Guards the tables and statistics of every store. Nothing slow happens under it.
 using StoresMutex = ForkSafeMutex<KernelStore>;
 
 struct SignatureHash {
   std::size_t operator()(const Signature& signature) const { return hash_of(signature); }
 };
 
-struct KernelSlot {
-  std::unique_ptr<Kernel> kernel;
-  /// Until there is a kernel: the process one of whose threads is getting it, and that thread's
-  /// outcome. A forked child lacks that thread, and must not wait for it.
-  pid_t provider = 0;
-  std::shared_future<const Kernel*> outcome;
+using SharedKernel = std::shared_ptr<const Kernel>;
+
+struct StoredKernel {
+  SharedKernel kernel;
+  /// How many kernels the store had loaded when this one was last requested.
+  std::atomic<std::uint64_t> last_request = 0;
+};
+
+/// A kernel that some thread is getting.
+struct PendingKernel {
+  pid_t process;
+  pid_t thread;
+  /// Holds the Error if that thread failed.
+  std::shared_future<void> outcome;
 };
 
 double milliseconds_since(std::chrono::steady_clock::time_point start) {
@@ -43,7 +54,11 @@ struct KernelStore::State {
   State(Device& its_device, const Compiler& its_compiler)
       : device(its_device), compiler(its_compiler) {}
 
-  const Kernel& provide_once(const Signature& signature);
+  /// These two need the mutex, and the second needs it alone.
+  SharedKernel find_loaded(const Signature& signature);
+  std::vector<SharedKernel> take_surplus();
+
+  SharedKernel provide_once(const Signature& signature);
   std::unique_ptr<Kernel> provide(const Signature& signature);
   [[nodiscard]] std::vector<cache::Key> runnable_keys(const KernelSource& source,
                                                       const cache::Key& own) const;
@@ -55,37 +70,81 @@ struct KernelStore::State {
   const Compiler& compiler;
   const ForgivingDatabase system_database = ForgivingDatabase::of_system();
   const ForgivingDatabase user_database = ForgivingDatabase::of_user();
-  std::unordered_map<Signature, KernelSlot, SignatureHash> slots;
+  std::unordered_map<Signature, StoredKernel, SignatureHash> loaded;
+  std::unordered_map<Signature, PendingKernel, SignatureHash> pending;
+  std::uint64_t loads = 0;
   StoreStatistics statistics;
 };
 
-const Kernel& KernelStore::State::provide_once(const Signature& signature) {
-  std::unique_lock lock(StoresMutex::get());
-  KernelSlot& slot = slots[signature];
-  if (slot.kernel) return *slot.kernel;
-  if (slot.provider == getpid()) {
-    const std::shared_future<const Kernel*> outcome = slot.outcome;
-    lock.unlock();
-    return *outcome.get();
+SharedKernel KernelStore::State::find_loaded(const Signature& signature) {
+  const auto found = loaded.find(signature);
+  if (found == loaded.end()) return nullptr;
+  found->second.last_request.store(loads, std::memory_order_relaxed);
+  return found->second.kernel;
+}
+
+std::vector<SharedKernel> KernelStore::State::take_surplus() {
+  if (device.info().is_gpu() || loaded.size() <= max_idle_cpu_kernels) return {};
+  std::vector<decltype(loaded)::iterator> idle;
+  for (auto each = loaded.begin(); each != loaded.end(); ++each) {
+    // With no other holder, the count can rise only through the store, which is locked.
+    if (each->second.kernel.use_count() == 1) idle.push_back(each);
   }
-  std::promise<const Kernel*> promise;
-  slot.provider = getpid();
-  slot.outcome = promise.get_future();
+  std::ranges::sort(idle, std::greater(),
+                    [](auto each) { return each->second.last_request.load(); });
+  std::vector<SharedKernel> surplus;
+  for (; idle.size() > max_idle_cpu_kernels; idle.pop_back()) {
+    surplus.push_back(std::move(idle.back()->second.kernel));
+    loaded.erase(idle.back());
+  }
+  return surplus;
+}
+
+/// Null after waiting for another thread, and then the caller asks again.
+SharedKernel KernelStore::State::provide_once(const Signature& signature) {
+  // Declared before the lock, so that these are unloaded after it is released.
+  std::vector<SharedKernel> surplus;
+  std::unique_lock lock(StoresMutex::get());
+  if (SharedKernel kernel = find_loaded(signature)) return kernel;
+  // A forked child lacks its parent's threads, and must not wait for them.
+  if (const auto found = pending.find(signature);
+      found != pending.end() && found->second.process == getpid()) {
+    const PendingKernel other = found->second;
+    lock.unlock();
+    // A signal handler that runs during a compile cannot wait for that compile.
+    if (other.thread == gettid()) return provide(signature);
+    wait_interruptibly(other.outcome);
+    other.outcome.get();
+    return nullptr;
+  }
+  std::promise<void> promise;
+  pending.insert_or_assign(signature, PendingKernel{getpid(), gettid(), promise.get_future()});
   lock.unlock();
 
+  SharedKernel kernel;
+  std::exception_ptr failure;
+  bool shares_failure = false;
   try {
-    std::unique_ptr<Kernel> kernel = provide(signature);
-    lock.lock();
-    slot.kernel = std::move(kernel);
-    promise.set_value(slot.kernel.get());
-    return *slot.kernel;
+    kernel = provide(signature);
+  } catch (const Error&) {
+    failure = std::current_exception();
+    shares_failure = true;
   } catch (...) {
-    // Those who wait share the failure. A later call tries again.
-    if (!lock.owns_lock()) lock.lock();
-    slot.provider = 0;
-    promise.set_exception(std::current_exception());
-    throw;
+    // An interruption concerns this thread alone, so one of those that wait takes over.
+    failure = std::current_exception();
   }
+  lock.lock();
+  pending.erase(signature);
+  shares_failure ? promise.set_exception(failure) : promise.set_value();
+  if (failure) {
+    lock.unlock();
+    std::rethrow_exception(failure);
+  }
+  StoredKernel& entry = loaded[signature];
+  entry.kernel = kernel;
+  entry.last_request = ++loads;
+  surplus = take_surplus();
+  return kernel;
 }
 
 std::unique_ptr<Kernel> KernelStore::State::provide(const Signature& signature) {
@@ -162,13 +221,12 @@ KernelStore::KernelStore(Device& device, const Compiler& compiler)
 
 KernelStore::~KernelStore() = default;
 
-const Kernel& KernelStore::kernel(const Signature& signature) {
-  {
-    const std::shared_lock lock(StoresMutex::get());
-    const auto found = state_->slots.find(signature);
-    if (found != state_->slots.end() && found->second.kernel) return *found->second.kernel;
-  }
-  return state_->provide_once(signature);
+SharedKernel KernelStore::kernel(const Signature& signature) {
+  std::shared_lock lock(StoresMutex::get());
+  SharedKernel kernel = state_->find_loaded(signature);
+  lock.unlock();
+  while (!kernel) kernel = state_->provide_once(signature);
+  return kernel;
 }
 
 StoreStatistics KernelStore::statistics() const {

@@ -16,14 +16,21 @@ struct StoreStatistics {
 };
 
 /// Finds a signature's kernel in memory, then in the databases, then by compiling it. Threads may
-/// share it. Kernels stay loaded as long as the store, since a captured graph may still name them.
+/// share it.
+///
+/// A CPU kernel takes about five of the 65,530 memory mappings that Linux allows a process. So of
+/// those that nobody else holds, only the most recently requested stay loaded. GPU kernels stay as
+/// long as the store, since queued work or a captured graph may name them without holding them.
 class KernelStore {
  public:
+  static constexpr std::size_t max_idle_cpu_kernels = 256;
+
   /// The databases are those that the environment names now. Both arguments must outlive the store.
   KernelStore(Device& device, const Compiler& compiler);
   ~KernelStore();
 
-  const Kernel& kernel(const Signature& signature);
+  /// The result must not outlive the device.
+  std::shared_ptr<const Kernel> kernel(const Signature& signature);
 
   [[nodiscard]] StoreStatistics statistics() const;
 

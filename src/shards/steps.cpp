@@ -52,7 +52,7 @@ ShardSteps::ShardSteps(const Engine& engine, const Problem& problem, const Shard
     workspace_bytes_ = end;
     reduction_ = Access::load(engine, own, std::move(schedule));
   }
-  kernel_ = &Access::state_of(engine).store.kernel(
+  kernel_ = Access::state_of(engine).store.kernel(
       states_signature(placement_.whole.computation, wide, device().info()));
 }
 

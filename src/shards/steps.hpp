@@ -80,7 +80,7 @@ class ShardSteps {
   /// Without outputs, the kernel gets null ones.
   void launch(const Geometry& geometry, std::span<const Output> outputs, Stream stream) const;
 
-  /// Keeps the kernels loaded.
+  /// Keeps the device open for the kernels.
   Engine engine_;
   Placement placement_;
   StatesHeader header_;
@@ -89,7 +89,7 @@ class ShardSteps {
   /// In the workspace, after what the reduction needs: each operation's unfinished states.
   std::array<std::size_t, max_operations> state_offsets_{};
   std::size_t workspace_bytes_ = 0;
-  const Kernel* kernel_ = nullptr;
+  std::shared_ptr<const Kernel> kernel_;
 };
 
 /// Every kernel that shards of the computation can need on the device, at any shape.

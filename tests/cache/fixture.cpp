@@ -58,7 +58,7 @@ Signature numbered_signature(int number, const std::string& target) {
 }
 
 std::string FakeEngine::maker_of(const Signature& signature) {
-  return static_cast<const FakeKernel&>(store.kernel(signature)).maker;
+  return static_cast<const FakeKernel&>(*store.kernel(signature)).maker;
 }
 
 CacheTest::CacheTest() {

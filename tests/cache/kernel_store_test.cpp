@@ -1,8 +1,10 @@
 // Which binary a store takes, and how threads share it.
 #include <future>
 #include <latch>
+#include <thread>
 
 #include "cache/files.hpp"
+#include "core/interruption.hpp"
 #include "dynreduce/error.hpp"
 #include "tests/cache/fixture.hpp"
 
@@ -28,7 +30,7 @@ class KernelStoreTest : public CacheTest {
 
 TEST_F(KernelStoreTest, CompilesOnceAndThenFindsInMemoryOrInTheDatabase) {
   FakeEngine first;
-  EXPECT_EQ(&first.store.kernel(numbered_signature(1)), &first.store.kernel(numbered_signature(1)));
+  EXPECT_EQ(first.store.kernel(numbered_signature(1)), first.store.kernel(numbered_signature(1)));
   EXPECT_EQ(first.store.statistics().compiled, 1);
   EXPECT_EQ(first.store.statistics().loaded_from_database, 0);
 
@@ -173,10 +175,10 @@ TEST_F(KernelStoreTest, ThreadsCompileAKernelOnceAndHoldUpNoOther) {
     compiling.count_down();
     released.wait();
   };
-  std::vector<std::future<const Kernel*>> kernels(8);
+  std::vector<std::future<std::shared_ptr<const Kernel>>> kernels(8);
   for (auto& kernel : kernels) {
     kernel =
-        std::async(std::launch::async, [&] { return &engine.store.kernel(numbered_signature(3)); });
+        std::async(std::launch::async, [&] { return engine.store.kernel(numbered_signature(3)); });
   }
   compiling.wait();
   // One from memory, one from the database and one from the compiler.
@@ -185,9 +187,74 @@ TEST_F(KernelStoreTest, ThreadsCompileAKernelOnceAndHoldUpNoOther) {
   });
   EXPECT_EQ(others.wait_for(std::chrono::minutes(1)), std::future_status::ready);
   released.count_down();
-  for (auto& kernel : kernels) EXPECT_EQ(kernel.get(), &engine.store.kernel(numbered_signature(3)));
+  for (auto& kernel : kernels) EXPECT_EQ(kernel.get(), engine.store.kernel(numbered_signature(3)));
   others.get();
   EXPECT_EQ(engine.compiler.compiles, 3);
+}
+
+struct CtrlC {};
+
+void press_ctrl_c() { throw CtrlC(); }
+
+TEST_F(KernelStoreTest, AThreadThatWaitsForAnothersCompileCanBeInterrupted) {
+  FakeEngine engine;
+  std::latch compiling(1);
+  std::latch released(1);
+  engine.compiler.while_compiling = [&] {
+    compiling.count_down();
+    released.wait();
+  };
+  auto other = std::async(std::launch::async, [&] { return engine.maker_of(1); });
+  compiling.wait();
+  const Interruptible interruptible(press_ctrl_c);
+  EXPECT_THROW(engine.maker_of(1), CtrlC);
+  released.count_down();
+  EXPECT_EQ(other.get(), "cc 1");
+}
+
+TEST_F(KernelStoreTest, AThreadThatWaitsTakesOverAnInterruptedCompile) {
+  FakeEngine engine;
+  static std::atomic<bool> waiting;
+  waiting = false;
+  std::future<std::string> other;
+  engine.compiler.while_compiling = [&] {
+    if (engine.compiler.compiles > 1) return;
+    other = std::async(std::launch::async, [&] {
+      const Interruptible interruptible([] { waiting = true; });
+      return engine.maker_of(1);
+    });
+    while (!waiting) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    press_ctrl_c();
+  };
+  EXPECT_THROW(engine.maker_of(1), CtrlC);
+  EXPECT_EQ(other.get(), "cc 1");
+}
+
+TEST_F(KernelStoreTest, ASignalHandlerMayAskForTheKernelThatItsThreadIsCompiling) {
+  FakeEngine engine;
+  engine.compiler.while_compiling = [&] {
+    if (engine.compiler.compiles > 1) return;
+    EXPECT_EQ(engine.maker_of(1), "cc 1");
+  };
+  EXPECT_EQ(engine.maker_of(1), "cc 1");
+  EXPECT_EQ(engine.compiler.compiles, 2);
+}
+
+TEST_F(KernelStoreTest, AWaitForALockedDatabaseCanBeInterrupted) {
+  FakeEngine engine;
+  engine.maker_of(1);
+  cache::Connection holder(user, cache::Access::write, no_patience());
+  holder.execute("BEGIN IMMEDIATE");
+  // In a child, since a process has only so much patience.
+  EXPECT_TRUE(child_succeeded(start_child([&] {
+    const Interruptible interruptible(press_ctrl_c);
+    try {
+      engine.maker_of(2);
+    } catch (const CtrlC&) {
+      return warnings.empty();
+    }
+    return false;
+  })));
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
 #include "backend/cpu/thread_pool.hpp"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <chrono>
 #include <latch>
 #include <memory>
+#include <mutex>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -14,9 +14,9 @@
 namespace dynreduce::test {
 namespace {
 
-bool does_each_task_once(ThreadPool& pool, std::uint32_t tasks) {
+bool does_each_task_once(ThreadPool& pool, std::uint32_t tasks, int threads = 3) {
   std::vector<int> visits(tasks);
-  pool.run(tasks, [&](std::uint32_t first, std::uint32_t last) {
+  pool.run(threads, tasks, [&](std::uint32_t first, std::uint32_t last) {
     for (std::uint32_t task = first; task < last; ++task) ++visits[task];
   });
   return std::ranges::count(visits, 1) == tasks;
@@ -25,12 +25,14 @@ bool does_each_task_once(ThreadPool& pool, std::uint32_t tasks) {
 /// Each task waits for all the others, so it returns only if so many threads take part.
 void meet_in_pool(ThreadPool& pool, int threads) {
   std::latch everyone(threads);
-  pool.run(threads, [&](std::uint32_t, std::uint32_t) { everyone.arrive_and_wait(); });
+  pool.run(threads, threads, [&](std::uint32_t first, std::uint32_t last) {
+    if (first < last) everyone.arrive_and_wait();
+  });
 }
 
 bool works_on_the_caller(ThreadPool& pool, std::uint32_t tasks) {
   std::uint32_t own = 0;
-  pool.run(tasks,
+  pool.run(3, tasks,
            [&, caller = std::this_thread::get_id()](std::uint32_t first, std::uint32_t last) {
              if (std::this_thread::get_id() == caller) own += last - first;
            });
@@ -39,15 +41,16 @@ bool works_on_the_caller(ThreadPool& pool, std::uint32_t tasks) {
 
 TEST(ThreadPool, DoesEachTaskOnce) {
   for (const int threads : {1, 2, 7}) {
-    ThreadPool pool(threads);
+    ThreadPool pool;
     for (std::uint32_t tasks = 0; tasks < 300; ++tasks) {
-      ASSERT_TRUE(does_each_task_once(pool, tasks)) << threads << " threads, " << tasks << " tasks";
+      ASSERT_TRUE(does_each_task_once(pool, tasks, threads))
+          << threads << " threads, " << tasks << " tasks";
     }
   }
 }
 
 TEST(ThreadPool, WakesWorkersThatHaveGoneToSleep) {
-  ThreadPool pool(3);
+  ThreadPool pool;
   meet_in_pool(pool, 3);
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
   meet_in_pool(pool, 3);
@@ -55,13 +58,44 @@ TEST(ThreadPool, WakesWorkersThatHaveGoneToSleep) {
 }
 
 TEST(ThreadPool, LeavesASingleTaskToTheCaller) {
-  ThreadPool pool(3);
+  ThreadPool pool;
   meet_in_pool(pool, 3);
   for (int round = 0; round < 100; ++round) ASSERT_TRUE(works_on_the_caller(pool, 1));
 }
 
+TEST(ThreadPool, KeepsToALimitThatFallsAndRisesAgain) {
+  ThreadPool pool;
+  for (const int threads : {1, 2, 3}) {
+    meet_in_pool(pool, 6);
+    std::mutex mutex;
+    std::set<std::thread::id> seen;
+    pool.run(threads, 200, [&](std::uint32_t, std::uint32_t) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      const std::lock_guard lock(mutex);
+      seen.insert(std::this_thread::get_id());
+    });
+    EXPECT_LE(std::ssize(seen), threads);
+  }
+}
+
+TEST(ThreadPool, CallsBackWhileTheCallerWaitsForAWorker) {
+  ThreadPool pool;
+  std::latch both(2);
+  std::atomic<bool> called_back = false;
+  pool.run(2, 2, [&, caller = std::this_thread::get_id()](std::uint32_t first, std::uint32_t last) {
+    if (first == last) {
+      called_back = true;
+      called_back.notify_all();
+      return;
+    }
+    both.arrive_and_wait();
+    if (std::this_thread::get_id() != caller) called_back.wait(false);
+  });
+  EXPECT_TRUE(called_back);
+}
+
 TEST(ThreadPool, LetsSeveralCallersShareIt) {
-  ThreadPool pool(3);
+  ThreadPool pool;
   std::vector<std::jthread> callers(4);
   for (std::jthread& caller : callers) {
     caller = std::jthread([&] {
@@ -81,11 +115,12 @@ class OccupiedPool {
   ThreadPool& pool() { return pool_; }
 
  private:
-  ThreadPool pool_{2};
+  ThreadPool pool_;
   std::latch entered_{2};
   std::latch released_{1};
   std::jthread holder_{[this] {
-    pool_.run(2, [this](std::uint32_t, std::uint32_t) {
+    pool_.run(2, 2, [this](std::uint32_t first, std::uint32_t last) {
+      if (first == last) return;
       entered_.count_down();
       released_.wait();
     });
@@ -106,33 +141,12 @@ TEST(ThreadPool, HasWorkersAgainAfterAForkInTheMiddleOfAJob) {
 }
 
 TEST(ThreadPool, CanBeDestroyedAfterAFork) {
-  auto pool = std::make_unique<ThreadPool>(2);
+  auto pool = std::make_unique<ThreadPool>();
   meet_in_pool(*pool, 2);
   EXPECT_TRUE(holds_in_forked_child([&] {
     pool.reset();
     return true;
   }));
-}
-
-TEST(ThreadCount, ComesFromTheVariableOrElseTheAffinity) {
-  const WithVariable five("DYNREDUCE_THREADS", "5");
-  EXPECT_EQ(configured_thread_count(), 5);
-  const WithVariable unset("DYNREDUCE_THREADS", "");
-  EXPECT_TRUE(holds_in_forked_child([] {
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    return sched_setaffinity(0, sizeof one, &one) == 0 && configured_thread_count() == 1;
-  }));
-}
-
-TEST(ThreadCount, RefusesWhatIsNotAWholeNumberInRange) {
-  for (const std::string text : {"0", "-2", "1025", "99999999999", "two", "2x", "1.5", " 2"}) {
-    const WithVariable threads("DYNREDUCE_THREADS", text);
-    EXPECT_TRUE(throws(Error::Kind::invalid_argument,
-                       "'" + text + "'; it must be a whole number from 1 to 1024",
-                       configured_thread_count));
-  }
 }
 
 }  // namespace

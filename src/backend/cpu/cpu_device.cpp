@@ -1,70 +1,18 @@
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
-#include <cfenv>
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 
 #include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/cpu_kernel.hpp"
 #include "backend/cpu/cpu_targets.hpp"
-#include "backend/cpu/shared_object.hpp"
-#include "backend/cpu/thread_pool.hpp"
 #include "core/errors.hpp"
 
 namespace dynreduce {
 namespace {
-
-/// While it lives, the thread keeps subnormals, rounds to nearest and traps nothing, whatever the
-/// application has set.
-class StandardArithmetic {
- public:
-  StandardArithmetic(const StandardArithmetic&) = delete;
-  StandardArithmetic& operator=(const StandardArithmetic&) = delete;
-#if defined(__x86_64__)
-  // <cfenv> would also save the x87 unit, which takes longer than a small reduction.
-  StandardArithmetic() { __builtin_ia32_ldmxcsr(all_exceptions_masked); }
-  ~StandardArithmetic() { __builtin_ia32_ldmxcsr(saved_); }
-
- private:
-  static constexpr unsigned all_exceptions_masked = 0x1f80;
-  unsigned saved_ = __builtin_ia32_stmxcsr();
-#else
-  StandardArithmetic() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~StandardArithmetic() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-#endif
-};
-
-class CpuKernel final : public Kernel {
- public:
-  CpuKernel(const Binary& binary, ThreadPool& pool)
-      : object_(binary),
-        entry_(reinterpret_cast<Entry>(object_.symbol(std::string(kernel_entry)))),
-        pool_(pool) {}
-
-  void launch(const LaunchShape& shape, std::span<const std::byte> arguments,
-              Stream /*stream*/) const override {
-    pool_.run(shape.grid[0],
-              [entry = entry_, block = arguments.data()](std::uint32_t first, std::uint32_t last) {
-                const StandardArithmetic arithmetic;
-                for (std::uint32_t task = first; task < last; ++task) entry(block, task);
-              });
-  }
-
- private:
-  using Entry = void (*)(const void* arguments, std::uint32_t task);
-
-  SharedObject object_;
-  Entry entry_;
-  ThreadPool& pool_;
-};
 
 /// Linux may grant more than it has, and kill the process once the memory is used.
 void check_fits_in_host_memory(std::size_t bytes) {
@@ -145,7 +93,7 @@ class CpuDevice final : public Device {
   }
 
   std::unique_ptr<Kernel> load(const Binary& binary) override {
-    return std::make_unique<CpuKernel>(binary, pool_);
+    return std::make_unique<CpuKernel>(binary, pool_, limit_);
   }
 
   void* allocate_on(Stream /*stream*/, std::size_t bytes) override {
@@ -157,7 +105,8 @@ class CpuDevice final : public Device {
 
  private:
   DeviceInfo info_;
-  ThreadPool pool_{configured_thread_count()};
+  ThreadLimit limit_;
+  ThreadPool pool_;
   CpuServices services_;
 };
 

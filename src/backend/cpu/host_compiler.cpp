@@ -1,7 +1,6 @@
 #include "backend/cpu/host_compiler.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,10 +13,12 @@
 #include <cstdlib>
 #include <optional>
 #include <span>
-#include <system_error>
+#include <thread>
 
 #include "backend/cpu/private_folder.hpp"
+#include "backend/cpu/spawn.hpp"
 #include "core/errors.hpp"
+#include "core/interruption.hpp"
 
 namespace dynreduce {
 namespace {
@@ -73,12 +74,6 @@ bool is_compiler_driver(const std::string& real_path) {
   return complete && std::string_view(magic.data(), magic.size()) == "\177ELF";
 }
 
-std::vector<char*> null_terminated(std::vector<std::string>& strings) {
-  std::vector<char*> pointers(strings.size() + 1);
-  std::ranges::transform(strings, pointers.begin(), [](std::string& text) { return text.data(); });
-  return pointers;
-}
-
 std::vector<std::string> environment_within(const PrivateFolder& folder) {
   std::vector<std::string> variables{"TMPDIR=" + folder.path()};
   for (char** variable = environ; variable != nullptr && *variable != nullptr; ++variable) {
@@ -87,39 +82,24 @@ std::vector<std::string> environment_within(const PrivateFolder& folder) {
   return variables;
 }
 
-/// Output goes to a file: a pipe would be held open by any process that the application forks.
-pid_t spawn_logged(std::vector<std::string>& command, const PrivateFolder& folder) {
-  const std::string log = folder.path_of("log");
-  std::vector<std::string> variables = environment_within(folder);
-  const std::vector<char*> arguments = null_terminated(command);
-  const std::vector<char*> environment = null_terminated(variables);
-
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
-  posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-
-  // The compiler waits for children of its own, which fails if it inherits an ignored SIGCHLD.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigaddset(&signals, SIGCHLD);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-  pid_t child = 0;
-  const int error =
-      posix_spawn(&child, arguments[0], &files, &attributes, arguments.data(), environment.data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  if (error != 0) {
-    fail(Error::Kind::compile_failed, "cannot run the compiler {}: {}", command[0],
-         std::generic_category().message(error));
+/// If the application reaps its children itself, the status stays 0 and the output decides.
+int wait_status_of(pid_t child) {
+  int status = 0;
+  if (!Interruptible::is_this_thread()) {
+    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    return status;
   }
-  return child;
+  try {
+    while (waitpid(child, &status, WNOHANG) == 0) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      check_interruption();
+    }
+  } catch (...) {
+    kill(child, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(child, nullptr, 0));
+    throw;
+  }
+  return status;
 }
 
 struct CompilerRun {
@@ -129,11 +109,11 @@ struct CompilerRun {
 };
 
 CompilerRun run_host_compiler(std::vector<std::string> command, const PrivateFolder& folder) {
-  const pid_t child = spawn_logged(command, folder);
-  // If the application reaps its children itself, the status stays 0 and the output decides.
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
+  // Output goes to a file: a pipe would be held open by any process that the application forks.
+  const int status = wait_status_of(spawn({.command = std::move(command),
+                                           .environment = environment_within(folder),
+                                           .log = folder.path_of("log"),
+                                           .group = folder.process_group()}));
   CompilerRun run{.failure = "", .log = folder.read("log").value_or("")};
   if (WIFSIGNALED(status)) {
     run.failure = fmt::format("was killed by signal {}", WTERMSIG(status));

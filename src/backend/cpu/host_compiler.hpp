@@ -8,7 +8,8 @@
 namespace dynreduce {
 
 /// The machine's C++ compiler: $DYNREDUCE_CXX, or else the first of c++, g++ and clang++ on the
-/// PATH. It is run without a shell, in a private folder.
+/// PATH. It is run without a shell, in a private folder. It ends with this process, and when the
+/// calling thread is interrupted.
 class HostCompiler {
  public:
   /// Throws Kind::unavailable if there is none.

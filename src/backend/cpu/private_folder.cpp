@@ -1,30 +1,24 @@
 #include "backend/cpu/private_folder.hpp"
 
+#include <sys/stat.h>
+
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
-#include <system_error>
+#include <random>
 
 #include "core/errors.hpp"
 
 namespace dynreduce {
 
 PrivateFolder::PrivateFolder() {
-  constexpr std::uintmax_t room_to_compile = 2 << 20;
   std::string reasons;
   const char* const chosen = std::getenv("TMPDIR");  // NOLINT(concurrency-mt-unsafe)
   for (const char* parent : {chosen, "/tmp", "/var/tmp", "/dev/shm"}) {
     if (parent == nullptr || *parent == '\0') continue;
-    std::error_code error;
-    const std::filesystem::space_info space = std::filesystem::space(parent, error);
-    // Some file systems report no size at all.
-    if (!error && space.capacity > 0 && space.available < room_to_compile) {
-      error = std::make_error_code(std::errc::no_space_on_device);
-    }
-    if (!error) path_ = std::filesystem::absolute(parent, error) / "dynreduce-XXXXXX";
-    if (!error && mkdtemp(path_.data()) == nullptr) error.assign(errno, std::generic_category());
+    const std::error_code error = create_in(parent);
     if (!error) return;
     reasons += fmt::format("{}: {}; ", parent, error.message());
   }
@@ -32,9 +26,32 @@ PrivateFolder::PrivateFolder() {
        "cannot make a temporary folder ({}set TMPDIR to a folder that can be written)", reasons);
 }
 
+std::error_code PrivateFolder::create_in(const char* parent) {
+  constexpr std::uintmax_t room_to_compile = 2 << 20;
+  std::error_code error;
+  const std::filesystem::space_info space = std::filesystem::space(parent, error);
+  if (error) return error;
+  // Some file systems report no size at all.
+  if (space.capacity > 0 && space.available < room_to_compile) {
+    return std::make_error_code(std::errc::no_space_on_device);
+  }
+  std::random_device random;
+  path_ = std::filesystem::absolute(parent, error) /
+          fmt::format("dynreduce-{:08x}{:08x}", random(), random());
+  if (error) return error;
+  // With mkdtemp the janitor could start only afterwards, and a signal might come in between.
+  janitor_.emplace(path_);
+  if (mkdir(path_.c_str(), 0700) != 0) error.assign(errno, std::generic_category());
+  return error;
+}
+
 PrivateFolder::~PrivateFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
+  if (!janitor_->serves_this_process()) return;
+  std::error_code failed;
+  std::filesystem::remove_all(path_, failed);
+  janitor_.reset();
+  // A process of the group may have added a file meanwhile.
+  if (failed) std::filesystem::remove_all(path_, failed);
 }
 
 std::string PrivateFolder::path_of(std::string_view name) const {

@@ -78,8 +78,10 @@ SharedObject::SharedObject(const Binary& binary) : handle_(load_privately(binary
 
 SharedObject::~SharedObject() { dlclose(handle_); }
 
+void* SharedObject::find(const std::string& name) const { return dlsym(handle_, name.c_str()); }
+
 void* SharedObject::symbol(const std::string& name) const {
-  void* const address = dlsym(handle_, name.c_str());
+  void* const address = find(name);
   if (address == nullptr) {
     fail(Error::Kind::device_failed, "cannot load a CPU kernel: it does not export {}", name);
   }

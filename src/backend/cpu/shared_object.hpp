@@ -15,6 +15,9 @@ class SharedObject {
   SharedObject& operator=(const SharedObject&) = delete;
   ~SharedObject();
 
+  /// Null if it exports no such name.
+  [[nodiscard]] void* find(const std::string& name) const;
+
   /// Throws Kind::device_failed if it exports no such name.
   [[nodiscard]] void* symbol(const std::string& name) const;
 

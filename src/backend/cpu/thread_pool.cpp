@@ -1,28 +1,22 @@
 #include "backend/cpu/thread_pool.hpp"
 
 #include <pthread.h>
-#include <sched.h>
 
 #include <algorithm>
-#include <charconv>
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
-#include <cstdlib>
 #include <memory>
 #include <mutex>
-#include <string_view>
-#include <system_error>
 #include <thread>
 #include <vector>
 
+#include "core/blocked_signals.hpp"
 #include "core/errors.hpp"
+#include "core/interruption.hpp"
 #include "core/warn.hpp"
 
 namespace dynreduce {
 namespace {
-
-constexpr int max_pool_threads = 1024;
 
 /// How many forks lie between the first process that asked and this one.
 unsigned fork_generation() {
@@ -45,7 +39,7 @@ void relax_processor() {
 /// The workers of one process, and the job that they share.
 class ThreadPool::Crew {
  public:
-  explicit Crew(int threads) : threads_(threads) {}
+  Crew() = default;
   Crew(const Crew&) = delete;
   Crew& operator=(const Crew&) = delete;
   ~Crew() {
@@ -57,35 +51,51 @@ class ThreadPool::Crew {
   /// An inherited crew has no threads, and its locks may be held for good.
   [[nodiscard]] bool inherited() const { return generation_ != fork_generation(); }
 
-  bool try_run(std::uint32_t tasks, const Work& work) {
-    const std::unique_lock turn(busy_, std::try_to_lock);
-    if (!turn) return false;
-    hire(std::min<std::size_t>(threads_, tasks) - 1);
+  bool try_run(std::uint32_t threads, std::uint32_t tasks, const Work& work) {
+    // Not a mutex, since a signal handler may bring the thread that has the crew back here.
+    if (busy_.exchange(true, std::memory_order_acquire)) return false;
+    hire(std::min(threads, tasks) - 1);
     work_ = &work;
     tasks_ = tasks;
     unfinished_ = tasks;
-    unclaimed_ = tasks;
+    offer_ = {.unclaimed = tasks, .threads = threads};
     posted_.announce();
-    do_unclaimed_tasks();
-    finished_.await([this] { return unfinished_ == 0; });
+    do_unclaimed_tasks(0);
+    while (!finished_.await([this] { return unfinished_ == 0; }, interruption_interval)) {
+      work(0, 0);
+    }
+    busy_.store(false, std::memory_order_release);
     return true;
   }
 
  private:
+  /// The two change as one, so that no thread claims a task under an earlier job's limit.
+  struct alignas(8) Offer {
+    std::uint32_t unclaimed;
+    /// The caller has the number 0, and workers count from 1. Those below this take part.
+    std::uint32_t threads;
+
+    [[nodiscard]] bool is_open_to(std::uint32_t number) const {
+      return unclaimed > 0 && number < threads;
+    }
+  };
+
   /// Waking a thread can outlast a small reduction, so a waiter spins for about that long first.
   class Event {
    public:
+    /// Returns whether the condition holds.
     template <class Condition>
-    void await(Condition holds) {
+    bool await(Condition holds, std::chrono::milliseconds timeout) {
       const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
       while (std::chrono::steady_clock::now() < deadline) {
-        if (holds()) return;
+        if (holds()) return true;
         relax_processor();
       }
       std::unique_lock lock(mutex_);
       ++sleepers_;
-      changed_.wait(lock, holds);
+      const bool held = changed_.wait_for(lock, timeout, holds);
       --sleepers_;
+      return held;
     }
 
     /// The condition must have been made true by a sequentially consistent store.
@@ -103,89 +113,62 @@ class ThreadPool::Crew {
 
   void hire(std::size_t workers) {
     if (workers_.size() >= workers || refused_) return;
-    workers_.reserve(workers);
-    // Workers inherit this mask, so the application's signals reach only its own threads.
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     try {
-      while (workers_.size() < workers) workers_.emplace_back([this] { serve(); });
+      const BlockedSignals blocked;
+      while (workers_.size() < workers) {
+        workers_.emplace_back([this, number = workers_.size() + 1] { serve(number); });
+      }
     } catch (const std::exception&) {
       refused_ = true;
-    }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (refused_) {
       warn(fmt::format("the system allows only {} of {} CPU threads", workers_.size() + 1,
-                       threads_));
+                       workers + 1));
     }
   }
 
-  void serve() {
+  void serve(std::uint32_t number) {
     pthread_setname_np(pthread_self(), "dynreduce");
     while (!stopping_) {
-      do_unclaimed_tasks();
-      posted_.await([this] { return unclaimed_ > 0 || stopping_; });
+      do_unclaimed_tasks(number);
+      posted_.await([&] { return offer_.load().is_open_to(number) || stopping_; },
+                    std::chrono::hours(24));
     }
   }
 
   /// Shares shrink as the job nears its end: long ones stream well, and short ones finish together.
   /// The job is read only after a claim, which keeps it from ending.
-  void do_unclaimed_tasks() {
-    std::uint32_t left = unclaimed_;
-    while (left > 0) {
-      const std::uint32_t share = std::max(1U, left / (4 * threads_));
-      if (!unclaimed_.compare_exchange_weak(left, left - share)) continue;
-      const std::uint32_t first = tasks_ - left;
+  void do_unclaimed_tasks(std::uint32_t number) {
+    Offer offer = offer_;
+    while (offer.is_open_to(number)) {
+      const std::uint32_t share = std::max(1U, offer.unclaimed / (4 * offer.threads));
+      if (!offer_.compare_exchange_weak(offer, {offer.unclaimed - share, offer.threads})) continue;
+      const std::uint32_t first = tasks_ - offer.unclaimed;
       (*work_)(first, first + share);
       if (unfinished_.fetch_sub(share) == share) finished_.announce();
-      left = unclaimed_;
+      offer = offer_;
     }
   }
 
-  const std::uint32_t threads_;
   const unsigned generation_ = fork_generation();
-  std::mutex busy_;
+  std::atomic<bool> busy_ = false;
   std::vector<std::thread> workers_;
   bool refused_ = false;
 
   const Work* work_ = nullptr;
   std::uint32_t tasks_ = 0;
-  std::atomic<std::uint32_t> unclaimed_ = 0;
+  std::atomic<Offer> offer_{Offer{0, 0}};
   std::atomic<std::uint32_t> unfinished_ = 0;
   std::atomic<bool> stopping_ = false;
   Event posted_;
   Event finished_;
 };
 
-int configured_thread_count() {
-  const char* const variable = std::getenv("DYNREDUCE_THREADS");  // NOLINT(concurrency-mt-unsafe)
-  const std::string_view text = variable != nullptr ? variable : "";
-  if (text.empty()) {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-    return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, max_pool_threads);
-  }
-  int threads = 0;
-  const char* const end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, threads).ptr != end || threads < 1 ||
-      threads > max_pool_threads) {
-    refuse("DYNREDUCE_THREADS is '{}'; it must be a whole number from 1 to {}", text,
-           max_pool_threads);
-  }
-  return threads;
-}
-
-ThreadPool::ThreadPool(int threads) : threads_(threads) {}
-
 ThreadPool::~ThreadPool() {
   const Crew* const crew = crew_;
   if (crew != nullptr && !crew->inherited()) delete crew;
 }
 
-void ThreadPool::run(std::uint32_t tasks, const Work& work) {
-  if (tasks > 1 && threads_ > 1 && crew_of_this_process().try_run(tasks, work)) return;
+void ThreadPool::run(int threads, std::uint32_t tasks, const Work& work) {
+  if (tasks > 1 && threads > 1 && crew_of_this_process().try_run(threads, tasks, work)) return;
   work(0, tasks);
 }
 
@@ -193,7 +176,7 @@ ThreadPool::Crew& ThreadPool::crew_of_this_process() {
   Crew* crew = crew_;
   if (crew != nullptr && !crew->inherited()) return *crew;
   // An inherited crew cannot be destroyed, so it is abandoned.
-  auto fresh = std::make_unique<Crew>(threads_);
+  auto fresh = std::make_unique<Crew>();
   return crew_.compare_exchange_strong(crew, fresh.get()) ? *fresh.release() : *crew;
 }
 

@@ -7,6 +7,7 @@
 #include "backend/hip/hip_backend.hpp"
 #include "backend/hip/platform.hpp"
 #include "backend/hip/rocm.hpp"
+#include "backend/vendor_scratch.hpp"
 #include "core/errors.hpp"
 
 namespace dynreduce {
@@ -78,6 +79,7 @@ class HipCompiler final : public Compiler {
   [[nodiscard]] Binary compile(const std::string& source) const override {
     const std::scoped_lock lock(rocm_compiler_mutex);
     require_amd_target(target_);
+    const VendorScratch scratch;
     Binary binary = compile_with_hiprtc(source, options());
     // A kernel that assumes another width than it runs with would give wrong results silently.
     const int width = hip::comgr().resources(binary).value_or(KernelResources{}).wave_width;

@@ -1,0 +1,126 @@
+#include "backend/cpu/cpu_kernel.hpp"
+
+#include <atomic>
+#include <cfenv>
+#include <csetjmp>
+#include <exception>
+#include <utility>
+
+#include "core/interruption.hpp"
+
+namespace dynreduce {
+namespace {
+
+/// While it lives, the thread keeps subnormals, rounds to nearest and traps nothing, whatever the
+/// application has set.
+class StandardArithmetic {
+ public:
+  StandardArithmetic(const StandardArithmetic&) = delete;
+  StandardArithmetic& operator=(const StandardArithmetic&) = delete;
+#if defined(__x86_64__)
+  // <cfenv> would also save the x87 unit, which takes longer than a small reduction.
+  StandardArithmetic() { __builtin_ia32_ldmxcsr(all_exceptions_masked); }
+  ~StandardArithmetic() { __builtin_ia32_ldmxcsr(saved_); }
+
+ private:
+  static constexpr unsigned all_exceptions_masked = 0x1f80;
+  unsigned saved_ = __builtin_ia32_stmxcsr();
+#else
+  StandardArithmetic() {
+    std::fegetenv(&saved_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~StandardArithmetic() { std::fesetenv(&saved_); }
+
+ private:
+  std::fenv_t saved_{};
+#endif
+};
+
+/// What the threads of one launch share.
+class RunningLaunch {
+ public:
+  using Entry = void (*)(const void* arguments, std::uint32_t task);
+
+  RunningLaunch(Entry entry, const void* arguments) : entry_(entry), arguments_(arguments) {}
+
+  void run(std::uint32_t first, std::uint32_t last) {
+    // A launch's first task needs no check, so a launch of one task never reads the clock.
+    if ((first != 0 || last == 0) && !goes_on()) return;
+    const StandardArithmetic arithmetic;
+    Share share;
+    share.launch = this;
+    // A signal handler that runs at a checkpoint may launch too.
+    Share* const outer = std::exchange(share_of_thread, &share);
+    if (setjmp(share.exit) == 0) run_tasks(first, last);
+    share_of_thread = outer;
+  }
+
+  /// Kernels call it from within a task; see kernel_templates/cpu/checkpoints.h.
+  static void checkpoint() {
+    if (!share_of_thread->launch->goes_on()) std::longjmp(share_of_thread->exit, 1);
+  }
+
+  void throw_if_interrupted() const {
+    if (interruption_) std::rethrow_exception(interruption_);
+  }
+
+ private:
+  struct Share {
+    RunningLaunch* launch;
+    std::jmp_buf exit;
+  };
+
+  [[gnu::noinline]] void run_tasks(std::uint32_t first, std::uint32_t last) {
+    for (std::uint32_t task = first; task < last && (task == first || goes_on()); ++task) {
+      entry_(arguments_, task);
+    }
+  }
+
+  /// Only the thread that launched can be interrupted. Workers learn of it through `stopped_`.
+  bool goes_on() {
+    if (stopped_.load(std::memory_order_relaxed)) return false;
+    if (!Interruptible::is_this_thread()) return true;
+    try {
+      // A signal handler must not change how the rest of the task rounds.
+      const StandardArithmetic arithmetic;
+      check_interruption();
+      return true;
+    } catch (...) {
+      interruption_ = std::current_exception();
+      stopped_ = true;
+      return false;
+    }
+  }
+
+  static inline thread_local Share* share_of_thread = nullptr;
+
+  Entry entry_;
+  const void* arguments_;
+  std::atomic<bool> stopped_ = false;
+  std::exception_ptr interruption_;
+};
+
+}  // namespace
+
+CpuKernel::CpuKernel(const Binary& binary, ThreadPool& pool, const ThreadLimit& limit)
+    : object_(binary),
+      entry_(reinterpret_cast<RunningLaunch::Entry>(object_.symbol(std::string(kernel_entry)))),
+      pool_(pool),
+      limit_(limit) {
+  // Kernels whose tasks are always short have none.
+  if (void* const variable = object_.find("dynreduce_checkpoint")) {
+    *static_cast<void (**)()>(variable) = RunningLaunch::checkpoint;
+  }
+}
+
+void CpuKernel::launch(const LaunchShape& shape, std::span<const std::byte> arguments,
+                       Stream /*stream*/) const {
+  RunningLaunch running(entry_, arguments.data());
+  const std::uint32_t tasks = shape.grid[0];
+  pool_.run(tasks > 1 ? limit_.now() : 1, tasks,
+            [&running](std::uint32_t first, std::uint32_t last) { running.run(first, last); });
+  running.throw_if_interrupted();
+}
+
+}  // namespace dynreduce
