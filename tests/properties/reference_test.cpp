@@ -124,11 +124,36 @@ TEST(Reference, AllowsASumItsShareOfTheMagnitudesAndOneConversion) {
   EXPECT_FALSE(allows(asking(Op::sum, Type::f16), {2048, 0.9}, 2050));
   EXPECT_TRUE(allows(asking(Op::sum, Type::f16), {6e4, 6e4}, inf));
   EXPECT_FALSE(allows(asking(Op::sum, Type::f16), {6e4, 6e4}, 65504));
-  EXPECT_FALSE(allows(asking(Op::mean), {3e38, 3e38}, 3e38));
   EXPECT_FALSE(allows(asking(Op::norm2), {2e30, 2e30}, inf));
   EXPECT_FALSE(allows(asking(Op::norm2), {2e-30, 2e-30}, 0));
   EXPECT_TRUE(allows(asking(Op::max, Type::f32, Type::i32), {1, 3}, 1, 2, -0.5, 10));
   EXPECT_FALSE(allows(asking(Op::max, Type::f32, Type::i32), {1, 3}, 0, 2, -0.5, 10));
+}
+
+TEST(Reference, AllowsNoOverflowUnderflowOrRoundingOnTheWay) {
+  struct Case {
+    Problem problem;
+    std::vector<double> elements;
+    double right;
+    double wrong;
+  };
+  constexpr double most = std::numeric_limits<float>::max();
+  for (const Case& one : std::vector<Case>{
+           {asking(Op::mean), {3e38, 3e38}, 3e38, inf},
+           {asking(Op::mean), {most, most}, most, inf},
+           {asking(Op::sum), {3e38, 3e38, -3e38, -3e38}, 0, nan},
+           {asking(Op::sum, Type::f32, Type::f64), {3e38, 3e38}, 6e38, inf},
+           {asking(Op::logsum, Type::f64), {1e308, 1e308}, std::log(2) + std::log(1e308), inf},
+           {asking(Op::std), {4e30, -4e30}, 4e30, inf},
+           {asking(Op::std), {1e-25, -1e-25}, 1e-25, 0},
+           {asking(Op::sumsq, Type::f32, Type::f64), {1e-25}, 1e-50, 0},
+           {asking(Op::logsumexp), {0, -20}, std::exp(-20), 0},
+           {asking(Op::sum, Type::i64, Type::i32), {0x1p62, 0x1p62}, 0x1p31, -0x1p31},
+           {asking(Op::sum, Type::f32, Type::i64), {0x1p24, 1}, 0x1p24 + 1, 0x1p24 + 2}}) {
+    SCOPED_TRACE(name_of(one.problem.operations[0].op));
+    EXPECT_TRUE(allows(one.problem, one.elements, one.right));
+    EXPECT_FALSE(allows(one.problem, one.elements, one.wrong));
+  }
 }
 
 TEST(Reference, FollowsThePoliciesForNanTiesAndZeros) {

@@ -106,22 +106,79 @@ std::string sprinkle_specials(Random& random, HostTensor& tensor, i64 outputs) {
   return " with special values";
 }
 
+double largest_finite(Type type) {
+  return type == Type::f8e4m3 ? 448
+                              : std::ldexp(2 - std::ldexp(2, -exact_bits(type)),
+                                           static_cast<int>(exponents_of(type).most) + 1);
+}
+
+/// Its `any_size` is the largest finite number, and `moderate` the smallest above zero.
+constexpr std::array<DataKind, 8> float_end_kinds{{
+    {"the largest", [](const Draw& d) { return d.any_size; }},
+    {"both ends", [](const Draw& d) { return d.random.sign() * d.any_size; }},
+    {"near both ends", [](const Draw& d) { return d.any_size * (2 * d.random.fraction() - 1); }},
+    {"an end, then the other",
+     [](const Draw& d) { return (d.progress < 0.5 ? 0.7 : -0.7) * d.any_size; }},
+    {"subnormal",
+     [](const Draw& d) { return d.moderate * static_cast<double>(d.random.between(-2, 5)); }},
+    {"ends, zeros and ones",
+     [](const Draw& d) { return d.random.among({d.any_size, -d.any_size, d.moderate, 0.0, 1.0}); }},
+    {"roots of the ends",
+     [](const Draw& d) {
+       return std::sqrt(d.progress < 0.9 ? d.moderate : d.any_size) * (d.random.fraction() - 0.3);
+     }},
+    {"a few zeros above the rest",
+     [](const Draw& d) {
+       const double depth = 0.8 * static_cast<double>(d.exponents.most) * (0.1 + d.progress);
+       return d.random.one_in(50) ? 0 : -depth - d.random.fraction();
+     }},
+}};
+
+std::string fill_wholes_from_the_ends(Random& random, HostTensor& tensor) {
+  const reference::Whole most = (reference::Whole{1} << exact_bits(tensor.type)) - 1;
+  const reference::Whole least = is_signed_integer(tensor.type) ? -most - 1 : 0;
+  const auto centres = random.among<std::vector<reference::Whole>>(
+      {{most}, {least}, {most, least}, {most / 5}, {most / 3, least / 3}, {0, 1, 1, 2}});
+  const i64 spread = random.among({0, 1, 100});
+  for (const i64 offset : tensor.offsets) {
+    reference::store_whole(tensor.type, random.among(centres) + random.between(-spread, spread),
+                           tensor.data(), offset);
+  }
+  return "integers near the ends";
+}
+
+void fill_with(const DataKind& kind, Draw draw, HostTensor& tensor) {
+  for (const i64 offset : tensor.offsets) {
+    reference::store_real(tensor.type, kind.draw(draw), tensor.data(), offset);
+    draw.progress += 1 / static_cast<double>(tensor.offsets.size());
+  }
+}
+
 }  // namespace
+
+std::string fill_from_the_ends(Random& random, HostTensor& tensor) {
+  if (!is_float(tensor.type)) return fill_wholes_from_the_ends(random, tensor);
+  const Exponents exponents = exponents_of(tensor.type);
+  const DataKind kind = random.among(float_end_kinds);
+  fill_with(kind,
+            {random, exponents, largest_finite(tensor.type),
+             std::ldexp(1, static_cast<int>(exponents.least))},
+            tensor);
+  return kind.name;
+}
 
 std::string fill_randomly(Random& random, HostTensor& tensor, i64 outputs) {
   if (tensor.offsets.empty()) return "nothing";
+  if (random.one_in(6)) return fill_from_the_ends(random, tensor);
   if (random.one_in(is_float(tensor.type) ? 16 : 4)) {
     fill_with_bits(random, tensor);
     return "random bits";
   }
   const Exponents exponents = exponents_of(tensor.type);
-  Draw draw{random, exponents, with_exponent(random, exponents.least, exponents.most),
-            with_exponent(random, 1, std::clamp<i64>(exponents.most, 1, 16))};
+  const Draw draw{random, exponents, with_exponent(random, exponents.least, exponents.most),
+                  with_exponent(random, 1, std::clamp<i64>(exponents.most, 1, 16))};
   const DataKind kind = random.among(data_kinds);
-  for (const i64 offset : tensor.offsets) {
-    reference::store_real(tensor.type, kind.draw(draw), tensor.data(), offset);
-    draw.progress += 1 / static_cast<double>(tensor.offsets.size());
-  }
+  fill_with(kind, draw, tensor);
   return kind.name + (random.one_in(3) ? sprinkle_specials(random, tensor, outputs) : "");
 }
 

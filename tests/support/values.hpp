@@ -11,4 +11,7 @@ namespace dynreduce::test {
 /// often so few that only some of the `outputs` meet one.
 std::string fill_randomly(Random& random, HostTensor& tensor, i64 outputs);
 
+/// Likewise, but only with the kinds that strain the range or the digits of the type.
+std::string fill_from_the_ends(Random& random, HostTensor& tensor);
+
 }  // namespace dynreduce::test

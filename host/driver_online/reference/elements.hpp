@@ -11,6 +11,7 @@ namespace dynreduce::reference {
 
 /// Holds every element of every integer type.
 __extension__ using Whole = __int128;
+__extension__ using WholeBits = unsigned __int128;
 
 // In each of these, `index` counts elements from `data`, which may have any alignment.
 

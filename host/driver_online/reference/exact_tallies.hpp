@@ -3,7 +3,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <numeric>
 #include <span>
 #include <type_traits>
 
@@ -74,50 +73,6 @@ class ExtremeTally {
 
   Value key_ = 0;
   std::int64_t position_ = -1;
-};
-
-/// sum, norm1, sumsq, prod and prod_nonzero of integers, in 64 bits that wrap.
-class WrappingTally {
- public:
-  using Value = Whole;
-
-  void add(const Rules& rules, std::span<const Whole> row, const Place* /*places*/) {
-    switch (rules.op) {
-      case Op::sum:
-        return fold(sum_, row, [](Bits sum, Whole x) { return sum + Bits(x); });
-      case Op::norm1:
-        return fold(sum_, row, [](Bits sum, Whole x) { return sum + Bits(x < 0 ? -x : x); });
-      case Op::sumsq:
-        return fold(sum_, row, [](Bits sum, Whole x) { return sum + Bits(x) * Bits(x); });
-      case Op::prod:
-        return fold(product_, row, [](Bits product, Whole x) { return product * Bits(x); });
-      default:
-        return fold(product_, row,
-                    [](Bits product, Whole x) { return product * Bits(x == 0 ? 1 : x); });
-    }
-  }
-
-  void merge(const Rules& /*rules*/, const WrappingTally& other) {
-    sum_ += other.sum_;
-    product_ *= other.product_;
-  }
-
-  [[nodiscard]] Expectation result(const Rules& rules, std::int64_t /*count*/) const {
-    const Bits bits = rules.op == Op::prod || rules.op == Op::prod_nonzero ? product_ : sum_;
-    const bool is_unsigned = as_real(rules.input, -1) == 0;
-    return Expectation::whole_number(load_whole(is_unsigned ? Type::u64 : Type::i64, &bits));
-  }
-
- private:
-  using Bits = std::uint64_t;
-
-  template <class Step>
-  static void fold(Bits& total, std::span<const Whole> row, Step step) {
-    total = std::accumulate(row.begin(), row.end(), total, step);
-  }
-
-  Bits sum_ = 0;
-  Bits product_ = 1;
 };
 
 /// all, any and count_nonzero.

@@ -16,9 +16,7 @@ constexpr Precision precision_of(Type type, double sum_error) {
           .sum_error = sum_error,
           .mean_sensitivity = sum_error / 20,
           .rounding = Limits::epsilon() / 2,
-          .largest = Limits::max(),
-          .smallest_normal = Limits::min(),
-          .smallest = Limits::denorm_min()};
+          .smallest_normal = Limits::min()};
 }
 
 bool works_on_wholes(Type input, const Operation& operation) {
@@ -36,6 +34,10 @@ bool works_on_wholes(Type input, const Operation& operation) {
     case Op::argmin:
     case Op::argmax:
       return true;
+    case Op::mean:
+    case Op::var:
+    case Op::std:
+      return size_of(input) == 8;
     default:
       return false;
   }
@@ -45,15 +47,18 @@ bool needs_doubles(Type input) { return input == Type::f64 || holds_wholes(input
 
 }  // namespace
 
-Rules::Rules(const Problem& problem, const Operation& operation)
+Rules::Rules(const Problem& problem, const Operation& operation, Type output_type)
     : op(operation.op),
       input(problem.type),
+      output(output_type),
+      rounds_to_nearest(operation.round_to_nearest),
       correction(operation.correction),
       omits_nan(problem.nan == Nan::omit),
       last_of_equals(problem.ties == Ties::last),
       reproducible(problem.reproducible),
       on_wholes(works_on_wholes(input, operation)),
-      precision(needs_doubles(input) || operation.accumulator == Type::f64
+      precision(needs_doubles(input) || operation.accumulator == Type::f64 ||
+                        (holds_wholes(output) && output != Type::boolean)
                     ? precision_of<double>(Type::f64, 1e-13)
                     : precision_of<float>(Type::f32, 1e-5)),
       binning_error(needs_doubles(input) ? 0x1p-80 : 0x1p-40) {}
@@ -62,14 +67,13 @@ Expectation Rules::between(Precise low, Precise best, Precise high) const {
   Expectation expected{.best = static_cast<double>(best),
                        .low = static_cast<double>(low),
                        .high = static_cast<double>(high)};
+  if (output == Type::f64) return expected;
   if (std::abs(expected.low) < precision.smallest_normal) {
     expected.low = std::min(expected.low, as_real(precision.type, expected.low));
   }
   if (std::abs(expected.high) < precision.smallest_normal) {
     expected.high = std::max(expected.high, as_real(precision.type, expected.high));
   }
-  expected.or_plus_infinity = expected.high > precision.largest;
-  expected.or_minus_infinity = expected.low < -precision.largest;
   return expected;
 }
 

@@ -29,9 +29,9 @@ struct Expectation {
   double low = 0;
   double high = 0;
 
-  /// Also allowed, where the order of additions decides whether a partial result overflows.
-  bool or_plus_infinity = false;
-  bool or_minus_infinity = false;
+  /// For a mean of 64-bit integers: what an unscaled integer output must hold before it saturates.
+  std::optional<Whole> whole_part{};
+  /// Also allowed, for the logarithm of a sum whose sign the rules leave open.
   bool or_nan = false;
 
   bool sign_of_zero_matters = false;
@@ -47,25 +47,26 @@ struct Precision {
   double mean_sensitivity;
   /// The relative error of one rounding.
   double rounding;
-  double largest;
   double smallest_normal;
-  double smallest;
 };
 
 /// What one operation of a problem asks for.
 struct Rules {
-  Rules(const Problem& problem, const Operation& operation);
+  Rules(const Problem& problem, const Operation& operation, Type output_type);
 
-  /// The results from `low` to `high`, which may have been rounded to the accumulator's range.
+  /// The results from `low` to `high`. Unless the output is wider than the accumulator, a tiny one
+  /// may have been rounded to the accumulator's subnormals.
   [[nodiscard]] Expectation between(Precise low, Precise best, Precise high) const;
 
   Op op;
   Type input;
+  Type output;
+  bool rounds_to_nearest;
   double correction;
   bool omits_nan;
   bool last_of_equals;
   bool reproducible;
-  /// Whether the operation works on integers, and not on reals.
+  /// Whether the operation takes its elements as integers, and not as doubles.
   bool on_wholes;
   Precision precision;
   /// What each term may add to a sum's error in reproducible mode, as a share of the largest.

@@ -18,6 +18,12 @@ double difference_of(double expected, double actual) {
   return std::isnan(difference) ? infinity : difference;
 }
 
+/// Whether it is within the type's largest number, and not just rounded down to that.
+bool fits(Type type, double result) {
+  const double room = type == Type::f16 ? 0x1p-12 : type == Type::bf16 ? 0x1p-9 : 0;
+  return std::isfinite(as_real(type, result * (1 + room)));
+}
+
 bool comes_first(std::int64_t position, const std::optional<Mismatch>& held) {
   return !held || position < held->position;
 }
@@ -28,13 +34,19 @@ void keep_first(std::optional<Mismatch>& held, const std::optional<Mismatch>& ot
 
 }  // namespace
 
-Judge::Judge(const Problem& problem, std::size_t operation, const Outcome& outcome)
+Judge::Judge(Operation operation, const Rules& rules, const Outcome& outcome)
     : outcome_(outcome),
-      type_(output_type(problem, operation)),
-      operation_(problem.operations[operation]),
+      type_(rules.output),
+      operation_(std::move(operation)),
       whole_output_(holds_wholes(type_)),
       scaled_((outcome.alpha != 1 || outcome.beta != 0) && operation_.op != Op::argmin &&
-              operation_.op != Op::argmax) {}
+              operation_.op != Op::argmax),
+      holds_elements_(!whole_output_ && (type_ == rules.input || type_ == rules.precision.type)) {}
+
+double Judge::rounded(double result) const {
+  const bool rounds = operation_.round_to_nearest && whole_output_ && type_ != Type::boolean;
+  return rounds ? std::nearbyint(result) : result;
+}
 
 double Judge::earlier_real(std::int64_t offset) const {
   return outcome_.beta == 0 ? 0 : load_real(type_, outcome_.earlier_values, offset);
@@ -47,7 +59,7 @@ bool Judge::allows(double low, double high, std::int64_t offset) const {
   }
   if (whole_output_) {
     const Whole actual = load_whole(type_, outcome_.values, offset);
-    return as_whole(type_, low) <= actual && actual <= as_whole(type_, high);
+    return as_whole(type_, rounded(low)) <= actual && actual <= as_whole(type_, rounded(high));
   }
   const double actual = load_real(type_, outcome_.values, offset);
   if (std::isnan(low)) return std::isnan(actual);
@@ -75,20 +87,23 @@ bool Judge::allows_scaled(double low, double high, std::int64_t offset) const {
 }
 
 Judge::Ruling Judge::rule_on_real(const Expectation& expected, std::int64_t offset) const {
-  const auto also = [&](bool permitted, double value) {
-    return permitted && allows_scaled(value, value, offset);
-  };
+  if (expected.whole_part && whole_output_ && type_ != Type::boolean && !scaled_) {
+    return rule_on_whole(*expected.whole_part, offset);
+  }
   Ruling ruling;
   ruling.allowed = allows_scaled(expected.low, expected.high, offset) ||
-                   also(expected.or_plus_infinity, infinity) ||
-                   also(expected.or_minus_infinity, -infinity) ||
-                   also(expected.or_nan, not_a_number);
+                   (expected.or_nan && allows(not_a_number, not_a_number, offset));
+  // However near the end of the range a result lies, if it fits it is not infinite.
+  if (holds_elements_ && !scaled_ && fits(type_, expected.best) && !expected.or_nan) {
+    ruling.allowed &= std::isfinite(load_real(type_, outcome_.values, offset));
+  }
   if (expected.sign_of_zero_matters && expected.best == 0 && !scaled_ && !whole_output_) {
     ruling.allowed &=
         std::signbit(expected.best) == std::signbit(load_real(type_, outcome_.values, offset));
   }
   const double best = expected.best;
-  store_real(type_, scaled_ ? outcome_.alpha * best + outcome_.beta * earlier_real(offset) : best,
+  store_real(type_,
+             rounded(scaled_ ? outcome_.alpha * best + outcome_.beta * earlier_real(offset) : best),
              &ruling.element);
   return ruling;
 }

@@ -12,7 +12,7 @@ namespace dynreduce::reference {
 /// Of one operation's outputs. Threads may share it.
 class Judge {
  public:
-  Judge(const Problem& problem, std::size_t operation, const Outcome& outcome);
+  Judge(Operation operation, const Rules& rules, const Outcome& outcome);
 
   void check(const Expectation& expected, const Place& output, Verdict& verdict) const;
 
@@ -28,6 +28,7 @@ class Judge {
   [[nodiscard]] bool allows_scaled(double low, double high, std::int64_t offset) const;
   [[nodiscard]] bool allows(double low, double high, std::int64_t offset) const;
   [[nodiscard]] double earlier_real(std::int64_t offset) const;
+  [[nodiscard]] double rounded(double result) const;
   void check_index(std::int64_t expected, const Place& output, Verdict& verdict) const;
 
   Outcome outcome_;
@@ -35,6 +36,8 @@ class Judge {
   Operation operation_;
   bool whole_output_;
   bool scaled_;
+  /// Whether it is a float type, and that of the input or the accumulator.
+  bool holds_elements_;
 };
 
 void add_verdict(Verdict& total, const Verdict& part);

@@ -6,6 +6,7 @@
 
 #include "exact_tallies.hpp"
 #include "real_tallies.hpp"
+#include "whole_tallies.hpp"
 
 namespace dynreduce::reference {
 namespace {
@@ -107,10 +108,10 @@ std::unique_ptr<Ledger> make_ledger(const Rules& rules) {
     case Op::norm1:
     case Op::sumsq:
     case Op::norm2:
-      return ledger_of<SumTally, WrappingTally>(rules);
+      return ledger_of<SumTally, WholeSumTally>(rules);
     case Op::prod:
     case Op::prod_nonzero:
-      return ledger_of<ProductTally, WrappingTally>(rules);
+      return ledger_of<ProductTally, WholeProductTally>(rules);
     case Op::min:
     case Op::max:
     case Op::absmax:
@@ -119,7 +120,7 @@ std::unique_ptr<Ledger> make_ledger(const Rules& rules) {
       return ledger_of<ExtremeTally<double>, ExtremeTally<Whole>>(rules);
     case Op::var:
     case Op::std:
-      return ledger_of<SpreadTally>(rules);
+      return ledger_of<SpreadTally<double>, SpreadTally<Whole>>(rules);
     case Op::logsumexp:
       return ledger_of<LogSumExpTally>(rules);
     case Op::all:

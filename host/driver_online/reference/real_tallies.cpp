@@ -20,17 +20,20 @@ Expectation root_of(const Rules& rules, Precise low, Precise best, Precise high)
                        std::sqrt(high) * (1 + slack));
 }
 
-Expectation logarithm_of(const Rules& rules, const Expectation& sum) {
+Expectation logarithm_of(const Rules& rules, Precise low, Precise best, Precise high) {
   const double slack = function_roundings * rules.precision.rounding;
-  const auto moved = [](double value, double share) {
+  const auto moved = [](Precise sum, double share) {
+    const auto value = static_cast<double>(std::log(sum));
     return value * (value < 0 ? 1 - share : 1 + share);
   };
-  return {.best = std::log(sum.best),
-          .low = moved(std::log(sum.high < 0 ? sum.low : std::max(sum.low, 0.0)), -slack),
-          .high = moved(std::log(sum.high), slack),
-          .or_plus_infinity = sum.or_plus_infinity,
-          .or_nan = sum.or_nan || sum.or_minus_infinity || sum.low < 0};
+  return {.best = moved(best, 0),
+          .low = moved(high < 0 ? low : std::max<Precise>(low, 0), -slack),
+          .high = moved(high, slack),
+          .or_nan = low < 0};
 }
+
+/// The double's function is several times quicker, and serves until it would underflow.
+Precise exponential(double x) { return x > -700 ? Precise{std::exp(x)} : std::exp(Precise{x}); }
 
 }  // namespace
 
@@ -69,46 +72,22 @@ Precise SumTally::allowed_error(const Rules& rules, std::int64_t count) const {
     const Precise largest = largest_;
     error += count * largest * (sums_squares(rules.op) ? largest : 1) * rules.binning_error;
   }
-  // Each square may underflow, which only norm2 promises to avoid.
-  if (rules.op == Op::sumsq && largest_ > 0) {
-    error += count * Precise{rules.precision.smallest_normal} * rules.precision.rounding;
-  }
   return error;
 }
 
-Expectation SumTally::sum_times(const Rules& rules, std::int64_t count, Precise factor) const {
+Expectation SumTally::result(const Rules& rules, std::int64_t count) const {
+  if (rules.op == Op::mean && count == 0) return Expectation::exactly(not_a_number);
+  if (plus_infinity_ || minus_infinity_) {
+    const double sum = (plus_infinity_ ? infinity : 0) - (minus_infinity_ ? infinity : 0);
+    return Expectation::exactly(rules.op == Op::logsum ? std::log(sum) : sum);
+  }
   const Precise sum = sum_.value();
   const Precise error = allowed_error(rules, count);
-  const Precise largest = rules.precision.largest;
-  const bool may_rise = plus_infinity_ || (magnitudes_ + sum) / 2 + error > largest;
-  const bool may_fall = minus_infinity_ || (magnitudes_ - sum) / 2 + error > largest;
-
-  Expectation expected;
-  if (plus_infinity_ || minus_infinity_) {
-    expected =
-        Expectation::exactly((plus_infinity_ ? infinity : 0) - (minus_infinity_ ? infinity : 0));
-  } else {
-    // The bins of reproducible mode may hold more than the accumulator would.
-    const bool overflows = std::abs(sum) - error > largest && !rules.reproducible;
-    const Precise low = sums_squares(rules.op) ? std::max<Precise>(sum - error, 0) : sum - error;
-    expected = overflows ? Expectation::exactly(sum < 0 ? -infinity : infinity)
-                         : rules.between(low * factor, sum * factor, (sum + error) * factor);
-    expected.or_plus_infinity = may_rise;
-    expected.or_minus_infinity = may_fall;
-  }
-  expected.or_nan = may_rise && may_fall;
-  return expected;
-}
-
-Expectation SumTally::result(const Rules& rules, std::int64_t count) const {
-  if (rules.op == Op::norm2) {
-    if (plus_infinity_) return Expectation::exactly(infinity);
-    const Precise error = allowed_error(rules, count);
-    return root_of(rules, sum_.value() - error, sum_.value(), sum_.value() + error);
-  }
-  if (rules.op == Op::mean && count == 0) return Expectation::exactly(not_a_number);
-  const Expectation sum = sum_times(rules, count, rules.op == Op::mean ? 1.0L / count : 1);
-  return rules.op == Op::logsum ? logarithm_of(rules, sum) : sum;
+  const Precise low = sums_squares(rules.op) ? std::max<Precise>(sum - error, 0) : sum - error;
+  if (rules.op == Op::norm2) return root_of(rules, low, sum, sum + error);
+  if (rules.op == Op::logsum) return logarithm_of(rules, low, sum, sum + error);
+  const Precise divisor = rules.op == Op::mean ? count : 1;
+  return rules.between(low / divisor, sum / divisor, (sum + error) / divisor);
 }
 
 void ProductTally::normalise() {
@@ -153,86 +132,85 @@ Expectation ProductTally::result(const Rules& rules, std::int64_t /*count*/) con
   return rules.between(low, product, high);
 }
 
-void SpreadTally::add(const Rules& rules, std::span<const double> row, const Place* /*places*/) {
-  infinite_ |= std::ranges::any_of(row, [](double element) { return std::isinf(element); });
+template <class Number>
+void SpreadTally<Number>::add(const Rules& rules, std::span<const Number> row,
+                              const Place* /*places*/) {
+  infinite_ |=
+      std::ranges::any_of(row, [](Number x) { return std::isinf(static_cast<double>(x)); });
   if (row.empty() || infinite_) return;
   SpreadTally part;
   part.count_ = row.size();
   part.origin_ = row[0];
   const Precise origin = row[0];
   Precise sum = 0;
-  for (const double element : row) sum += element - origin;
+  for (const Precise element : row) sum += element - origin;
   const Precise mean = sum / part.count_;
   Precise squares = 0;
-  for (const double element : row) squares += (element - origin - mean) * (element - origin - mean);
+  for (const Precise element : row)
+    squares += (element - origin - mean) * (element - origin - mean);
   part.mean_ = mean;
   part.squared_deviations_.add(squares);
   merge(rules, part);
 }
 
-void SpreadTally::merge(const Rules& /*rules*/, const SpreadTally& other) {
+template <class Number>
+void SpreadTally<Number>::merge(const Rules& /*rules*/, const SpreadTally& other) {
   infinite_ |= other.infinite_;
   if (other.count_ == 0) return;
   if (count_ == 0) origin_ = other.origin_;
-  const Precise gap = (Precise{other.origin_} - origin_) + (other.mean_ - mean_);
+  const Precise gap = (other.origin_ - origin_) + (other.mean_ - mean_);
   const Precise share = other.count_ / (count_ + other.count_);
   squared_deviations_.add(other.squared_deviations_.value() + gap * gap * count_ * share);
   mean_ += gap * share;
   count_ += other.count_;
 }
 
-Expectation SpreadTally::result(const Rules& rules, std::int64_t count) const {
+template <class Number>
+Expectation SpreadTally<Number>::result(const Rules& rules, std::int64_t count) const {
   const Precise divisor = count - Precise{rules.correction};
   if (infinite_ || count == 0 || divisor <= 0) return Expectation::exactly(not_a_number);
   const Precision& precision = rules.precision;
   const Precise squares = squared_deviations_.value();
   if (squares == 0) return Expectation::exactly(0);
-  const Precise conditioning = std::abs(origin_ + mean_) / std::sqrt(squares / count_);
-  // Each square may underflow, and so may each join of two parts.
-  const Precise underflow = 2 * count_ * precision.smallest_normal * precision.rounding;
-  const Precise error =
-      squares * (precision.sum_error + precision.mean_sensitivity * conditioning) + underflow;
-  if (squares - error > precision.largest) return Expectation::exactly(infinity);
-
+  // Integers are not rounded, so only the bits of their mean that a double lacks may cost digits.
+  const Precise offset =
+      std::min<Precise>(std::abs(origin_ + mean_), rules.on_wholes ? 0x1p11 : infinity);
+  const Precise conditioning = offset / std::sqrt(squares / count_);
+  const Precise error = squares * (precision.sum_error + precision.mean_sensitivity * conditioning);
   const Precise low = std::max<Precise>(squares - error, 0) / divisor;
   const Precise high = (squares + error) / divisor;
-  Expectation expected = rules.op == Op::var ? rules.between(low, squares / divisor, high)
-                                             : root_of(rules, low, squares / divisor, high);
-  expected.or_plus_infinity = std::max(squares + error, high) > precision.largest;
-  return expected;
+  return rules.op == Op::var ? rules.between(low, squares / divisor, high)
+                             : root_of(rules, low, squares / divisor, high);
 }
 
-void LogSumExpTally::raise_to(double largest) {
-  if (largest <= largest_) return;
-  const Precise rescaled = std::isinf(largest_) ? 0 : sum_.value() * std::exp(largest_ - largest);
-  sum_ = {};
-  sum_.add(rescaled);
-  largest_ = largest;
-}
+template class SpreadTally<double>;
+template class SpreadTally<Whole>;
 
-void LogSumExpTally::add(const Rules& /*rules*/, std::span<const double> row,
-                         const Place* /*places*/) {
-  if (!row.empty()) raise_to(std::ranges::max(row));
-  if (std::isinf(largest_)) return;
-  Precise sum = 0;
-  for (const double element : row) sum += std::exp(element - largest_);
-  sum_.add(sum);
+void LogSumExpTally::add(const Rules& rules, std::span<const double> row, const Place* /*places*/) {
+  if (row.empty()) return;
+  const double* const largest = &*std::ranges::max_element(row);
+  Precise others = 0;
+  for (const double& element : row)
+    others += &element == largest ? 0 : exponential(element - *largest);
+  LogSumExpTally part;
+  part.largest_ = *largest;
+  part.others_.add(others);
+  merge(rules, part);
 }
 
 void LogSumExpTally::merge(const Rules& /*rules*/, const LogSumExpTally& other) {
-  raise_to(other.largest_);
-  if (!std::isinf(largest_)) sum_.add(other.sum_.value() * std::exp(other.largest_ - largest_));
+  LogSumExpTally lower = other;
+  if (lower.largest_ > largest_) std::swap(lower, *this);
+  if (std::isinf(largest_) || std::isinf(lower.largest_)) return;
+  others_.add((1 + lower.others_.value()) * std::exp(Precise{lower.largest_} - largest_));
 }
 
 Expectation LogSumExpTally::result(const Rules& rules, std::int64_t /*count*/) const {
   if (std::isinf(largest_)) return Expectation::exactly(largest_);
-  const Precise logarithm = std::log(static_cast<double>(sum_.value()));
-  // The sum's relative error is its logarithm's absolute error.
-  const Precise error = rules.precision.sum_error + function_roundings * rules.precision.rounding *
-                                                        (std::abs(largest_) + logarithm);
-  const Precise best = largest_ + logarithm;
-  const Precise limit = rules.precision.largest;
-  return rules.between(std::max(best - error, -limit), best, std::min(best + error, limit));
+  const Precise excess = std::log1p(others_.value());
+  const Precise error = rules.precision.sum_error * (std::abs(largest_) + excess);
+  const Precise best = largest_ + excess;
+  return rules.between(best - error, best, best + error);
 }
 
 }  // namespace dynreduce::reference

@@ -36,7 +36,6 @@ class SumTally {
 
  private:
   [[nodiscard]] Precise allowed_error(const Rules& rules, std::int64_t count) const;
-  [[nodiscard]] Expectation sum_times(const Rules& rules, std::int64_t count, Precise factor) const;
 
   CompensatedSum sum_;
   Precise magnitudes_ = 0;
@@ -64,18 +63,19 @@ class ProductTally {
   bool infinite_ = false;
 };
 
-/// var and std.
+/// var and std, of doubles or of Wholes.
+template <class Number>
 class SpreadTally {
  public:
-  using Value = double;
-  void add(const Rules& rules, std::span<const double> row, const Place* places);
+  using Value = Number;
+  void add(const Rules& rules, std::span<const Number> row, const Place* places);
   void merge(const Rules& rules, const SpreadTally& other);
   [[nodiscard]] Expectation result(const Rules& rules, std::int64_t count) const;
 
  private:
   Precise count_ = 0;
   /// The mean is kept as a distance from the first element, which loses nothing to a large offset.
-  double origin_ = 0;
+  Precise origin_ = 0;
   Precise mean_ = 0;
   CompensatedSum squared_deviations_;
   bool infinite_ = false;
@@ -89,11 +89,9 @@ class LogSumExpTally {
   [[nodiscard]] Expectation result(const Rules& rules, std::int64_t count) const;
 
  private:
-  void raise_to(double largest);
-
   double largest_ = -infinity;
-  /// Of exp(x - largest).
-  CompensatedSum sum_;
+  /// Of exp(x - largest), over all elements but one of the largest.
+  CompensatedSum others_;
 };
 
 }  // namespace dynreduce::reference

@@ -39,8 +39,8 @@ class Verification {
   Verification(const Problem& problem, const void* input, std::span<const Outcome> outcomes)
       : type_(problem.type), input_(input), tiling_(problem) {
     for (std::size_t i = 0; i < outcomes.size(); ++i) {
-      rules_.emplace_back(problem, problem.operations[i]);
-      judges_.emplace_back(problem, i, outcomes[i]);
+      rules_.emplace_back(problem, problem.operations[i], output_type(problem, i));
+      judges_.emplace_back(problem.operations[i], rules_.back(), outcomes[i]);
     }
   }
 
