@@ -6,6 +6,7 @@ target_sources(dynreduce_engine PRIVATE
   api/c_api.cpp
   api/c_status.cpp
   api/c_structs.cpp
+  api/checked_parts.cpp
   api/engine.cpp
   api/plan.cpp
   api/shard_plan.cpp

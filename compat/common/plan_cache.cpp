@@ -19,10 +19,11 @@ std::string key_of(const Problem& problem) {
   const auto code = [](std::optional<Type> type) { return type ? static_cast<int>(*type) : -1; };
   std::string key;
   key.reserve(256);
-  append_to_key(key, std::array{code(problem.type), static_cast<int>(problem.nan),
-                                static_cast<int>(operation.op), code(operation.output_type),
-                                code(operation.accumulator), static_cast<int>(operation.indices),
-                                code(operation.index_type)});
+  append_to_key(
+      key, std::array{code(problem.type), static_cast<int>(problem.nan),
+                      static_cast<int>(operation.op), code(operation.output_type),
+                      code(operation.accumulator), static_cast<int>(operation.indices),
+                      code(operation.index_type), static_cast<int>(operation.round_to_nearest)});
   append_to_key(key, problem.lengths);
   append_to_key(key, problem.strides);
   append_to_key(key, problem.axes.list().value());

@@ -48,7 +48,8 @@ Problem reduce_tensor_problem(const ReduceSettings& settings, const Tensor& a, c
   Operation operation{.op = settings.op,
                       .output_type = c.type,
                       .indices = extreme && settings.indices,
-                      .index_type = Type::i32};
+                      .index_type = Type::i32,
+                      .round_to_nearest = settings.rounds};
   // An integer compute type gets the default, which is at least as wide.
   if (settings.compute_type <= Type::f64) operation.accumulator = settings.compute_type;
 

@@ -28,6 +28,8 @@ struct ReduceSettings {
   Type compute_type = Type::f32;
   bool propagates_nan = false;
   bool indices = false;
+  /// Whether a fraction is rounded on its way into an integer, or truncated.
+  bool rounds = false;
 };
 
 /// Reduces each axis that has length 1 in `c`. Indices are packed in row-major order.

@@ -111,7 +111,11 @@ ReduceSettings settings_from(Object reduction) {
   if (op < 0 || op > static_cast<int>(Op::prod_nonzero)) {
     refuse_as(&Statuses::unsupported, "operation {} is unknown; the codes run from 0 to 8", op);
   }
-  return {static_cast<Op>(op), type_of(compute_type), nan != 0, indices != 0};
+  return {.op = static_cast<Op>(op),
+          .compute_type = type_of(compute_type),
+          .propagates_nan = nan != 0,
+          .indices = indices != 0,
+          .rounds = true};
 }
 
 Problem problem_from(Object handle, const ReduceSettings& settings, Object a_tensor,

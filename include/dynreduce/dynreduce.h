@@ -140,6 +140,12 @@ typedef struct dynreduce_operation {
   dynreduce_type value_type;
   /* At least the size of the definition's State. 0 stands for the size of `x`. */
   size_t state_bytes;
+  /* Further parameters, for a text whose `x` is an integer. They have its type. */
+  const char* const* whole_parameters;
+  int32_t whole_parameter_count;
+
+  /* Not 0: an integer output is rounded to nearest even, where the usual rule truncates. */
+  int32_t round_to_nearest;
 } dynreduce_operation;
 
 /* A reduction of one tensor. Strides count elements, and NULL means packed in row-major order. */
@@ -185,6 +191,9 @@ typedef struct dynreduce_output {
   /* In host memory: a value for each of the operation's parameters. */
   const double* parameters;
   size_t parameter_count;
+  /* Likewise for its whole parameters. Where these are u64, the same bits count as unsigned. */
+  const int64_t* whole_parameters;
+  size_t whole_parameter_count;
 } dynreduce_output;
 
 /* Where a problem's input lies in a larger tensor. It may be cut along any axes, and be empty. */
@@ -274,6 +283,13 @@ DYNREDUCE_API dynreduce_status dynreduce_shard_plan_reduce(const dynreduce_shard
                                                            void* workspace, size_t workspace_bytes,
                                                            void* stream, const double* parameters,
                                                            size_t parameter_count);
+
+/* Likewise, with the values of whole parameters too. */
+DYNREDUCE_API dynreduce_status dynreduce_shard_plan_reduce_with(
+    const dynreduce_shard_plan* plan, const void* input, size_t input_bytes, void* states,
+    size_t states_bytes, void* workspace, size_t workspace_bytes, void* stream,
+    const double* parameters, size_t parameter_count, const int64_t* whole_parameters,
+    size_t whole_parameter_count);
 
 /* Queues the merging of the parts, from the first to the last. `merged` may be one of them. Parts
  * that do not match the plan are refused before anything is written. To check them, a GPU waits for

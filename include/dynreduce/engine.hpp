@@ -26,6 +26,8 @@ struct Output {
   double beta = 0;
   /// In host memory: a value for each of the operation's parameters. They are copied by the call.
   std::span<const double> parameters{};
+  /// Likewise for its whole parameters. Where these are u64, the same bits count as unsigned.
+  std::span<const std::int64_t> whole_parameters{};
 };
 
 struct Shard;

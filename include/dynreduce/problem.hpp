@@ -53,7 +53,7 @@ struct Operation {
   /// For var and std: the divisor is n - correction.
   double correction = 0;
 
-  // The rest is for user-defined operations, which docs/user-operations.md describes.
+  // The next six are for user-defined operations, which docs/user-operations.md describes.
   // Their text is compiled and run as C++, so it must be trusted.
 
   /// Applied to each element `x` before `op`, such as "x > t".
@@ -67,6 +67,12 @@ struct Operation {
   std::optional<Type> value_type{};
   /// At least the size of the definition's State. 0 stands for the size of `x`.
   std::size_t state_bytes = 0;
+  /// Further parameters, for a text whose `x` is an integer. They have its type, so their values
+  /// are never rounded.
+  std::vector<std::string> whole_parameters{};
+
+  /// For an integer output: round to nearest even, where the usual rule truncates.
+  bool round_to_nearest = false;
 };
 
 /// A reduction of one tensor. Strides count elements, and none means packed in row-major order.

@@ -47,9 +47,11 @@ class DYNREDUCE_API ShardPlan {
 
   /// Queues the reduction of the shard, which overwrites all of `states`. Without a workspace it
   /// takes one from a stream-ordered pool; with one, it can be captured in a graph. `parameters`
-  /// has the values for all user-defined operations, one operation's after another's.
+  /// has the values for all user-defined operations, one operation's after another's, and so has
+  /// `whole_parameters`.
   void reduce(ConstBuffer input, Buffer states, Buffer workspace = {}, Stream stream = nullptr,
-              std::span<const double> parameters = {}) const;
+              std::span<const double> parameters = {},
+              std::span<const std::int64_t> whole_parameters = {}) const;
 
   /// Queues the merging of the parts, from the first to the last. `merged` may be one of them.
   /// With no parts it gives the states of no elements.

@@ -24,7 +24,8 @@ struct Destination {
 /// Where any operation is a user's, each has room for the values of this many parameters.
 template <int Slots>
 struct DestinationWith : Destination {
-  double parameters[Slots];
+  /// The bits of a double, or of a whole number.
+  u64 parameters[Slots];
 };
 
 template <int Operations, int Slots>

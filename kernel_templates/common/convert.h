@@ -1,7 +1,7 @@
 // The one conversion of a result to the output's type, and the scales that come before it.
 #pragma once
 
-#include "kernel_templates/common/elements.h"
+#include "kernel_templates/common/wide_results.h"
 
 namespace dynreduce::kernels {
 
@@ -53,31 +53,99 @@ DR_FUNCTION Out saturated(Value x) {
   }
 }
 
+/// As an output's type: the float from which the CPU narrows a whole register of halves.
+struct OddFloat;
+
 /// To a float type by rounding to nearest even, to an integer by truncating and saturating.
 template <class Out, class Value>
-DR_FUNCTION Out convert(Value x) {
+DR_FUNCTION auto convert(Value x) {
   if constexpr (is_same<Out, Bool>) {
-    return {static_cast<u8>(x != 0)};
+    return Bool{static_cast<u8>(x != 0)};
   } else if constexpr (is_integer<Out>) {
     return saturated<Out>(x);
   } else if constexpr (is_same<Out, F16>) {
-    return {platform::float_to_half(to_odd_float(x))};
+    return F16{platform::float_to_half(to_odd_float(x))};
   } else if constexpr (is_same<Out, BF16>) {
-    return {float_to_bfloat(to_odd_float(x))};
+    return BF16{float_to_bfloat(to_odd_float(x))};
+  } else if constexpr (is_same<Out, OddFloat>) {
+    return to_odd_float(x);
   } else {
     return static_cast<Out>(x);
   }
 }
 
-/// With OneNan, every NaN has the same bits, whichever device made it.
-template <class Out, bool OneNan, class Value>
-DR_FUNCTION Out to_output(Value x) {
-  if constexpr (OneNan && (is_same<Out, F16> || is_same<Out, BF16>)) {
-    if (is_nan(x)) return {is_same<Out, F16> ? 0x7e00 : 0x7fc0};
-  } else if constexpr (OneNan && (is_same<Out, float> || is_same<Out, double>)) {
-    if (is_nan(x)) return quiet_nan<Out>();
+enum class Conversion {
+  usual,
+  /// To a float type: every NaN has the same bits, whichever device made it.
+  one_nan,
+  /// To an integer type: rounds to nearest even, and does not truncate.
+  nearest,
+};
+
+DR_FUNCTION double nearest_whole(double x) {
+  // From 2^52 on, a double has no fraction.
+  const double size = magnitude(x);
+  const double rounded = size < 0x1p52 ? (size + 0x1p52) - 0x1p52 : size;
+  return x < 0 ? -rounded : rounded;
+}
+
+template <class Out, Conversion How, class Value>
+DR_FUNCTION auto to_output(Value x) {
+  if constexpr (How == Conversion::nearest && !is_integer<Value>) {
+    return convert<Out>(nearest_whole(x));
+  } else if constexpr (How != Conversion::one_nan) {
+    return convert<Out>(x);
+  } else if constexpr (is_same<Out, F16> || is_same<Out, BF16>) {
+    return is_nan(x) ? Out{is_same<Out, F16> ? 0x7e00 : 0x7fc0} : convert<Out>(x);
+  } else {
+    return is_nan(x) ? quiet_nan<decltype(convert<Out>(x))>() : convert<Out>(x);
   }
-  return convert<Out>(x);
+}
+
+template <class Out, Conversion How, class Real, int Power, class Rounded>
+DR_FUNCTION auto to_output(Scaled<Real, Power, Rounded> x) {
+  if constexpr (is_same<Out, Rounded>) {
+    return to_output<Out, How>(x.held_within(largest_finite<Out>, magnitude(x.value)));
+  } else if constexpr (is_same<Out, double> || is_integer<Out>) {
+    return to_output<Out, How>(x.template product<double>());
+  } else {
+    return to_output<Out, How>(x.product());
+  }
+}
+
+template <class Out, Conversion How, class Real, class Rounded>
+DR_FUNCTION auto to_output(SignedSum<Real, Rounded> x) {
+  if constexpr (is_integer<Out> || (is_same<Out, double> && is_same<Rounded, float>)) {
+    return to_output<Out, How>(x.sum);
+  } else {
+    constexpr Real most = is_same<Out, double>  ? largest_finite<Real>
+                          : is_same<Out, float> ? largest_finite<float>
+                          : is_same<Out, BF16>  ? 0x1.fep127F
+                                                : 65504;
+    return to_output<Out, How>(x.sum.held_within(most, x.magnitudes));
+  }
+}
+
+template <class Out, Conversion How, class Approximation, bool Whole>
+DR_FUNCTION auto to_output(Exact<Approximation, Whole> x) {
+  if constexpr (Whole || (is_integer<Out> && !is_same<Out, Bool>)) {
+    if constexpr (How == Conversion::nearest) {
+      // Ties go by whether the whole part is odd.
+      const double odd = x.bits % 2 == 0 ? 0 : x.negative ? -1 : 1;
+      x.bits += static_cast<i64>(nearest_whole(odd + x.fraction) - odd);
+    }
+    if (x.fits) return x.negative ? convert<Out>(static_cast<i64>(x.bits)) : convert<Out>(x.bits);
+  }
+  return to_output<Out, How>(x.approximation);
+}
+
+template <class Value>
+DR_FUNCTION double as_double(Value x) {
+  if constexpr (requires { x.approximation; }) {
+    return as_double(x.approximation);
+  } else {
+    return to_output<double, Conversion::usual>(x);
+  }
 }
 
 DR_FUNCTION bool is_whole(double x) {
@@ -85,20 +153,27 @@ DR_FUNCTION bool is_whole(double x) {
 }
 
 /// alpha * x + beta * out. `out` is not read if beta is 0.
-template <class Out, bool OneNan, class Value>
+template <class Out, Conversion How, class Value>
 DR_FUNCTION Out scaled_output(Value x, double alpha, double beta, const Out* out) {
   ValueOf<Out> before = 0;
   if (beta != 0) before = widen(*out);
-  if constexpr (is_integer<Value> && is_integer<Out>) {
-    // A double would lose the low bits of large integers.
-    if (is_whole(alpha) && is_whole(beta)) {
-      return convert<Out>(i128{static_cast<i64>(alpha)} * x +
-                          i128{static_cast<i64>(beta)} * before);
+  // A double would lose the low bits of large integers.
+  if constexpr (is_integer<Out> && (is_integer<Value> || is_same<Value, Exact<double, true>>)) {
+    bool exact = is_whole(alpha) && is_whole(beta);
+    i128 whole = 0;
+    if constexpr (is_integer<Value>) {
+      whole = x;
+    } else {
+      exact = exact && x.fits;
+      whole = x.negative ? i128{static_cast<i64>(x.bits)} : i128{x.bits};
+    }
+    if (exact) {
+      return convert<Out>(static_cast<i64>(alpha) * whole + i128{static_cast<i64>(beta)} * before);
     }
   }
-  double result = alpha * static_cast<double>(x);
+  double result = alpha * as_double(x);
   if (beta != 0) result += beta * static_cast<double>(before);
-  return to_output<Out, OneNan>(result);
+  return to_output<Out, How>(result);
 }
 
 }  // namespace dynreduce::kernels

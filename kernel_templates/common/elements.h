@@ -121,6 +121,11 @@ DR_FUNCTION bool is_nan(Value x) {
   }
 }
 
+template <class Real>
+DR_FUNCTION bool is_finite(Real x) {
+  return platform::magnitude(x) <= largest_finite<Real>;
+}
+
 template <class Element>
 DR_FUNCTION ValueOf<Element> highest() {
   if constexpr (!is_integer<Element>) {
@@ -165,9 +170,24 @@ DR_FUNCTION T larger(T a, T b) {
   return a > b ? a : b;
 }
 
+/// The larger of two, or `so_far` if x is NaN.
+template <class Real>
+DR_FUNCTION Real raised_to(Real so_far, Real x) {
+  if constexpr (DR_GPU && is_same<Real, float>) return platform::larger_number(x, so_far);
+  return larger(x, so_far);
+}
+
 /// For exponents from -1022 to 1023.
 DR_FUNCTION double power_of_two(i64 exponent) {
   return platform::bit_cast<double>(static_cast<u64>(exponent + 1023) << 52);
+}
+
+/// The exponent of the power of two at or below a normal number's magnitude.
+template <class Real>
+DR_FUNCTION i32 exponent_of(Real x) {
+  const auto bits = platform::bit_cast<BitsOf<Real>>(magnitude(x));
+  return sizeof(Real) == 4 ? static_cast<i32>(bits >> 23) - 127
+                           : static_cast<i32>(u64{bits} >> 52) - 1023;
 }
 
 /// N values that are loaded or stored at once.

@@ -1,7 +1,6 @@
 // Finishes a span's states and writes them.
 #pragma once
 
-#include "kernel_templates/cpu/shortcuts.h"
 #include "kernel_templates/cpu/states.h"
 #include "kernel_templates/ops/reducer.h"
 
@@ -11,8 +10,8 @@ namespace dynreduce::kernels::cpu {
 template <class Results>
 struct OutputBlock;
 
-template <class Op, class Out, class IndexOut, bool OneNan>
-struct OutputBlock<Result<Op, Out, IndexOut, OneNan>> {
+template <class Op, class Out, class IndexOut, Conversion How>
+struct OutputBlock<Result<Op, Out, IndexOut, How>> {
   static constexpr bool located = !is_same<IndexOut, void>;
   /// Halves are narrowed last, a register at a time.
   using Value = If<is_same<Out, F16>, float, Out>;
@@ -21,11 +20,10 @@ struct OutputBlock<Result<Op, Out, IndexOut, OneNan>> {
   alignas(32) u16 halves[block_lanes];
   alignas(64) If<located, IndexOut, u8> indices[block_lanes];
 
-  template <class Finisher = Op>
   DR_FUNCTION void finish(i64 lane, typename Op::State state, const Totals& totals,
                           const auto* to) {
     const auto result =
-        finish_for<Finisher>(state, {totals.count, totals.backwards != 0, to->correction}, *to);
+        finish_for<Op>(state, {totals.count, totals.backwards != 0, to->correction}, *to);
     if constexpr (located) {
       values[lane] = converted(result.value);
       indices[lane] = static_cast<IndexOut>(result.index);
@@ -59,8 +57,7 @@ struct OutputBlock<Result<Op, Out, IndexOut, OneNan>> {
 
   template <class Finished>
   DR_FUNCTION static Value converted(Finished value) {
-    if constexpr (is_same<Out, F16>) return to_output<float, OneNan>(to_odd_float(value));
-    return to_output<Value, OneNan>(value);
+    return to_output<If<is_same<Out, F16>, OddFloat, Out>, How>(value);
   }
 
   template <class T>
@@ -108,21 +105,11 @@ OutputBlock<Results> output_block_of(Reducer<Element, Index, OmitNan, Results, S
 template <class Reducer, class Block>
 DR_FUNCTION void finish_block(Block& block, States<typename Reducer::State> states, i64 first,
                               const Totals& totals, const auto* to) {
-  using Shortcut = ShortcutOf<Reducer>;
-  const auto state_of = [&](i32 i) DR_LAMBDA { return states.get(first + i); };
-  if constexpr (requires { Shortcut::finish(state_of(0), Summary{}); }) {
-    if (serves_block<Shortcut>(state_of)) [[likely]] {
-      DR_EACH_LANE
-      for (i32 i = 0; i < block_lanes; ++i)
-        block.template finish<Shortcut>(i, state_of(i), totals, to);
-      return;
-    }
-  }
   // g++ 12 does not vectorise a choice whose condition is the same for all lanes.
   const i32 backwards_lanes = static_cast<i32>(totals.backwards) * block_lanes;
   DR_EACH_LANE
   for (i32 i = 0; i < block_lanes; ++i)
-    block.finish(i, state_of(i), {totals.count, i < backwards_lanes}, to);
+    block.finish(i, states.get(first + i), {totals.count, i < backwards_lanes}, to);
 }
 
 template <class Reducer>
@@ -136,8 +123,10 @@ class OutputWriter {
   /// Writes the block that starts at `lane` as the outputs from number `first` on, `count` at most.
   DR_FUNCTION void write_block(States<State> states, i64 lane, i64 first, i64 count) const {
     count = smaller<i64>(count, block_lanes);
-    if (bound_.buffers.scaled != 0) [[unlikely]] {
-      write_scaled(states, lane, original_, map_, first, count);
+    // A user's finish must not see the states of lanes that hold no output.
+    if (bound_.buffers.scaled != 0 || (Reducer::has_definition && count < block_lanes))
+        [[unlikely]] {
+      write_singly(states, lane, original_, map_, first, count);
       return;
     }
     decltype(output_block_of(Reducer{})) block;
@@ -154,7 +143,7 @@ class OutputWriter {
   }
 
  private:
-  DR_SHARED static void write_scaled(States<State> states, i64 lane,
+  DR_SHARED static void write_singly(States<State> states, i64 lane,
                                      const typename Reducer::Bound& bound,
                                      const OutputMap<max_axes>& map, i64 first, i64 count) {
     DR_ROLLED for (i64 i = 0; i < count; ++i) {

@@ -21,6 +21,7 @@ class RowCopies {
     source.block_stride = ragged_steps * block_lanes;
     DR_ROLLED for (; along > 0; along -= ragged_steps) {
       copy_steps(from, rows, source.end);
+      if constexpr (Reducer::has_user_text) repeat_first_row(rows);
       if (OftenFull && along >= ragged_steps) {
         add_blocks<Fill::transposed, ragged_steps>(sink, source, 0, blocks_for(rows));
       } else {
@@ -56,6 +57,12 @@ class RowCopies {
       platform::copy_bytes(copies_ + row * ragged_steps, from,
                            smaller<i64>(end - from, ragged_steps) * sizeof(Element));
     }
+  }
+
+  /// Into the lanes that fill up the last block, so that they too hold the caller's elements.
+  DR_FUNCTION void repeat_first_row(i64 rows) {
+    DR_ROLLED for (i64 row = rows; row % block_lanes != 0; ++row)
+      platform::copy_registers<row_bytes>(copies_ + row * ragged_steps, copies_);
   }
 
   i64 row_stride_;

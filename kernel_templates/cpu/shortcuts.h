@@ -11,10 +11,9 @@ namespace dynreduce::kernels::cpu {
 template <class AnyReducer>
 struct ShortcutOf {};
 
-template <class Element, class Index, class Op, class Out, bool OneNan>
+template <class Element, class Index, class Op, class Out, Conversion How>
   requires requires { typename Op::Shortcut; }
-struct ShortcutOf<Reducer<Element, Index, false, Result<Op, Out, void, OneNan>, 0>> : Op::Shortcut {
-};
+struct ShortcutOf<Reducer<Element, Index, false, Result<Op, Out, void, How>, 0>> : Op::Shortcut {};
 
 /// Whether the shortcut serves what `subject_of` gives for each lane.
 template <class Shortcut, class SubjectOf>

@@ -59,8 +59,20 @@ struct States {
   };
 };
 
-// These work on whole blocks, so they also touch the lanes that fill up the last one.
+/// Calls `visit` for the first `count` lanes, and for those that fill up their last block. A user's
+/// definition is spared the latter, whose states may be anything.
+template <class Reducer, class Visit>
+DR_FUNCTION void each_lane(i64 count, const Visit& visit) {
+  const i64 in_blocks = Reducer::has_definition ? count - count % block_lanes : count;
+  for (i64 first = 0; first < in_blocks; first += block_lanes) {
+    DR_EACH_LANE
+    for (i64 i = 0; i < block_lanes; ++i) visit(first + i);
+  }
+  DR_ROLLED for (i64 lane = in_blocks; lane < count; ++lane)
+    visit(lane);
+}
 
+/// It clears whole blocks.
 template <class Reducer>
 DR_SHARED void clear(States<typename Reducer::State> states, i64 count) {
   for (i64 first = 0; first < count; first += block_lanes) {
@@ -73,24 +85,17 @@ DR_SHARED void clear(States<typename Reducer::State> states, i64 count) {
 template <class Reducer>
 DR_SHARED void merge_into(States<typename Reducer::State> into,
                           States<typename Reducer::State> from, i64 offset, i64 count) {
-  for (i64 first = 0; first < count; first += block_lanes) {
-    DR_EACH_LANE
-    for (i64 i = 0; i < block_lanes; ++i) {
-      into.set(first + i, Reducer::merge(into.get(first + i), from.get(offset + first + i)));
-    }
-  }
+  each_lane<Reducer>(count, [=](i64 lane) DR_LAMBDA {
+    into.set(lane, Reducer::merge(into.get(lane), from.get(offset + lane)));
+  });
 }
 
 /// Lane i becomes the merger of lanes 2i and 2i + 1, for `count` lanes.
 template <class Reducer>
 DR_SHARED void merge_pairs(States<typename Reducer::State> states, i64 count) {
-  for (i64 first = 0; first < count; first += block_lanes) {
-    DR_EACH_LANE
-    for (i64 i = 0; i < block_lanes; ++i) {
-      const i64 lane = first + i;
-      states.set(lane, Reducer::merge(states.get(2 * lane), states.get(2 * lane + 1)));
-    }
-  }
+  each_lane<Reducer>(count, [=](i64 lane) DR_LAMBDA {
+    states.set(lane, Reducer::merge(states.get(2 * lane), states.get(2 * lane + 1)));
+  });
 }
 
 }  // namespace dynreduce::kernels::cpu

@@ -73,6 +73,8 @@ struct TileKernel {
     /// The first element of the thread's slot: within the span, and within the input.
     u32 column;
     Index offset;
+    /// The elements from there to the span's end.
+    u32 room;
     States* shared;
     bool active;
   };
@@ -83,7 +85,11 @@ struct TileKernel {
     const u32 column = (thread - layer * static_cast<u32>(geometry.width)) * vector;
     State* const shared = reinterpret_cast<State*>(platform::shared_memory()) +
                           layer * static_cast<u32>(geometry.pitch) + column;
-    return {layer, column, span.offset + column, reinterpret_cast<States*>(shared),
+    return {layer,
+            column,
+            span.offset + column,
+            span.width - column,
+            reinterpret_cast<States*>(shared),
             layer < static_cast<u32>(geometry.depth) && column < span.width};
   }
 
@@ -132,7 +138,9 @@ struct TileKernel {
       if (step == start + seat.layer) platform::await_earlier_work();
       typename Source::Loaded slots[loads];
       input.load(round, slots);
-      DR_UNROLL for (int element = 0; element < vector; ++element) {
+      DR_UNROLL for (u32 element = 0; element < vector; ++element) {
+        // What lies past the span's end is never folded, but a user's text must not see it.
+        if (Reducer::has_user_text && element > 0 && element >= seat.room) continue;
         RisingTile<typename Reducer::Value, Index, loads, 1, true> tile(step, depth);
         DR_UNROLL for (int i = 0; i < loads; ++i) {
           slots[i] = DR_IN_ORDER(slots[i]);

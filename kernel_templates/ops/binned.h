@@ -14,7 +14,7 @@ namespace dynreduce::kernels {
 template <class Element>
 inline constexpr int bins_for = is_same<ValueOf<Element>, float> ? 2 : 3;
 
-template <class Accumulator, Term Of, int Bins>
+template <Term Of, int Bins>
 struct BinnedSum {
   struct State {
     /// The top bin first. Each count has 96 bits, which is enough for 2^48 terms.
@@ -65,15 +65,16 @@ struct BinnedSum {
     return a;
   }
 
-  DR_FUNCTION static double finish(State state, const Summary&) {
-    if (state.special != 0) return state.special;
-    double sum = scaled_total(state) * unscale(state);
-    if constexpr (Of == Term::square) sum *= unscale(state);
-    const auto narrowed = static_cast<Accumulator>(sum);
-    return magnitude(narrowed) > largest_finite<Accumulator> ? narrowed : sum;
+  DR_FUNCTION static auto finish(State state, const Summary&) {
+    using Total = Scaled<double, Of == Term::square ? 2 : 1>;
+    const Total total{state.special != 0 ? state.special : scaled_total(state), unscale(state)};
+    if constexpr (Of == Term::square) return total;
+    // The bits of a subnormal mean depend on its being divided last.
+    const bool apart = !is_finite(total.product());
+    return Total{apart ? total.value : total.product(), apart ? total.unit : 1};
   }
 
- protected:
+ private:
   DR_FUNCTION static double scaled_total(const State& state) {
     double total = 0;
     DR_UNROLL for (int bin = Bins - 1; bin >= 0; --bin) {
@@ -88,7 +89,6 @@ struct BinnedSum {
     return power_of_two(span * normal_top(state) - 1022);
   }
 
- private:
   /// Exponents of an element for each bin. Scaled, the top bin's terms are below 2^39 units.
   static constexpr i32 span = Of == Term::square ? 20 : 40;
 
@@ -152,17 +152,6 @@ struct BinnedSum {
       sum += finite ? 0 : Of == Term::plain ? x : magnitude(x);
     }
     return sum;
-  }
-};
-
-/// Takes the root before the scale is undone, so that no square overflows or underflows.
-template <int Bins>
-struct BinnedNorm2 : BinnedSum<double, Term::square, Bins> {
-  using Squares = BinnedSum<double, Term::square, Bins>;
-
-  DR_FUNCTION static double finish(typename Squares::State state, const Summary&) {
-    if (state.special != 0) return state.special;
-    return platform::square_root(Squares::scaled_total(state)) * Squares::unscale(state);
   }
 };
 

@@ -38,49 +38,88 @@ DR_FUNCTION Real exponential(Real x) {
   }
 }
 
-/// The shift is the largest element, held within the finite numbers: then -inf adds 0 to the sum
-/// and +inf adds +inf, and no infinity is ever subtracted from another.
+/// factor * e^x for x up to 0, also where e^x alone would underflow.
+template <class Real>
+DR_FUNCTION Real faded(Real factor, Real x) {
+  const Real root = exponential(x / 2);
+  return factor * root * root;
+}
+
+/// log(1 + x), which keeps the digits of a small x.
+template <class Real>
+DR_FUNCTION Real logarithm_of_one_plus(Real x) {
+  const Real sum = 1 + x;
+  const Real lost = (x - (sum - 1)) / sum;
+  return platform::logarithm(sum) + (is_nan(lost) ? 0 : lost);
+}
+
+/// The largest element is kept out of the sum. In it, its term of 1 would round the others away,
+/// though they make up the whole of a result near 0.
 template <class Real>
 struct LogSumExp {
   struct State {
+    Real largest;
+    /// The largest of the others, held within the finite numbers: then -inf adds 0 to the sum and
+    /// +inf adds +inf, and no infinity is ever subtracted from another.
     Real shift;
+    /// Of exp(x - shift), over the others.
     Real sum;
   };
   static constexpr Padding padding = Padding::minus_infinity;
 
-  DR_FUNCTION static State identity() { return {-largest_finite<Real>, 0}; }
+  DR_FUNCTION static State identity() { return {-infinity<Real>(), -largest_finite<Real>, 0}; }
 
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
-    Real values[AnyTile::size];
+    Real others[AnyTile::size];
     Real shift = state.shift;
     DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
-      values[i] = tile.present[i] ? static_cast<Real>(tile.values[i]) : -infinity<Real>();
-      shift = raised(shift, values[i]);
+      const Real x = tile.present[i] ? static_cast<Real>(tile.values[i]) : -infinity<Real>();
+      others[i] = lesser(state.largest, x);
+      state.largest = raised_to(state.largest, x);
+      shift = raised_to(shift, others[i]);
     }
     shift = smaller(shift, largest_finite<Real>);
-    Real sum = exponential(values[0] - shift);
+    Real sum = exponential(others[0] - shift);
     DR_UNROLL for (int i = 1; i < AnyTile::size; ++i)
-      sum = DR_IN_ORDER(sum + exponential(values[i] - shift));
-    return {shift, platform::fused(state.sum, exponential(state.shift - shift), sum)};
+      sum = DR_IN_ORDER(sum + exponential(others[i] - shift));
+    return {state.largest, shift,
+            platform::fused(state.sum, exponential(state.shift - shift), sum)};
   }
 
   DR_FUNCTION static State merge(State a, State b) {
-    const bool a_leads = a.shift > b.shift;
-    const Real fade = exponential(-magnitude(a.shift - b.shift));
-    return {a_leads ? a.shift : b.shift,
-            platform::fused(a_leads ? b.sum : a.sum, fade, a_leads ? a.sum : b.sum)};
+    const bool a_leads = a.largest > b.largest;
+    const State leader = a_leads ? a : b;
+    const State other = a_leads ? b : a;
+    // All of the other's elements join the sum, and its largest bounds them.
+    const Real bound = held(other.largest);
+    const Real its_own = other.largest < bound ? 0 : 1;
+    const Real joining = platform::fused(other.sum, exponential(other.shift - bound), its_own);
+    const bool stays = leader.shift > bound;
+    const Real fade = exponential(-magnitude(leader.shift - bound));
+    return {leader.largest, stays ? leader.shift : bound,
+            platform::fused(stays ? joining : leader.sum, fade, stays ? leader.sum : joining)};
   }
 
-  DR_FUNCTION static Real finish(State state, const Summary&) {
-    return state.shift + platform::logarithm(state.sum);
+  DR_FUNCTION static double finish(State state, const Summary&) {
+    const Real gap = state.shift - held(state.largest);
+    // So small a sum is its own logarithm, but needs the range of a double.
+    constexpr Real far = sizeof(Real) == 4 ? -64 : -128;
+    if (__builtin_expect(gap < far && state.sum != 0, 0)) {
+      return state.largest + faded<double>(state.sum, gap);
+    }
+    return state.largest + logarithm_of_one_plus(state.sum * exponential(gap));
+  }
+
+  DR_FUNCTION static Real held(Real x) {
+    return smaller(larger(x, -largest_finite<Real>), largest_finite<Real>);
   }
 
  private:
-  /// A NaN leaves the shift alone, and reaches the result through the sum.
-  DR_FUNCTION static Real raised(Real shift, Real x) {
-    if constexpr (DR_GPU && is_same<Real, float>) return platform::larger_number(x, shift);
-    return larger(x, shift);
+  /// A NaN is never the largest, and reaches the result through the sum.
+  DR_FUNCTION static Real lesser(Real largest, Real x) {
+    if constexpr (DR_GPU && is_same<Real, float>) return platform::smaller_or_nan(largest, x);
+    return smaller(largest, x);
   }
 };
 

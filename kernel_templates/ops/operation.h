@@ -10,9 +10,10 @@
 //
 // It may also name a `static constexpr Padding padding`, an element that changes nothing.
 // On the CPU a loop calls these for many lanes at once, so they must reduce to straight-line code.
-// A nested `Shortcut` may have a cheaper add_tile or finish, and says with `serves(tile)` or
-// `serves(state)` where that gives the same bits. A GPU uses only its finish.
-// An operation around a user's text has add_with or finish_with, which take its parameters' values.
+// For the CPU, a nested `Shortcut` may have a cheaper add_tile, and says with `serves(tile)` where
+// that gives the same bits. Where a result may pass the accumulator's range or digits, finish
+// returns one of the types in common/wide_results.h. An operation around a user's text has add_with
+// or finish_with, which take its parameters' values.
 #pragma once
 
 #include "kernel_templates/common/elements.h"

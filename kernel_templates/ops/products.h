@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernel_templates/common/wide_results.h"
 #include "kernel_templates/ops/operation.h"
 
 namespace dynreduce::kernels {
@@ -27,6 +28,40 @@ struct WrappingProduct {
 
   DR_FUNCTION static Accumulator finish(State state, const Summary&) {
     return static_cast<Accumulator>(state);
+  }
+};
+
+/// A product of integers that does not wrap. Its low bits are exact, and a product of doubles
+/// beside them tells whether they are all its bits.
+template <bool SkipZeros>
+struct WholeProduct {
+  struct State {
+    u64 bits;
+    /// NaN if a zero has met an overflow.
+    double real;
+  };
+  static constexpr Padding padding = Padding::one;
+
+  DR_FUNCTION static State identity() { return {1, 1}; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
+      const auto factor = factor_of<SkipZeros>(tile, i);
+      state = merge(state, {static_cast<u64>(factor), static_cast<double>(factor)});
+    }
+    return state;
+  }
+
+  DR_FUNCTION static State merge(State a, State b) { return {a.bits * b.bits, a.real * b.real}; }
+
+  DR_FUNCTION static Exact<double, true> finish(State state, const Summary&) {
+    const double real = is_nan(state.real) ? 0 : state.real;
+    const bool negative = real < 0;
+    const double low = negative ? static_cast<double>(static_cast<i64>(state.bits))
+                                : static_cast<double>(state.bits);
+    const bool fits = magnitude(real - low) < 0x1p62;
+    return {fits ? low : real, fits, negative, state.bits};
   }
 };
 

@@ -10,11 +10,12 @@
 namespace dynreduce::kernels {
 
 /// One operation and its output. IndexOut is void unless the operation's result is Located.
-template <class Op, class Out, class IndexOut, bool OneNan>
+template <class Op, class Out, class IndexOut, Conversion How>
 struct Result {
   using State = typename Op::State;
   static constexpr int count = 1;
   static constexpr Padding padding = padding_of<Op>();
+  static constexpr bool has_definition = requires { Op::defined_by_user; };
 
   DR_FUNCTION static State identity() { return Op::identity(); }
   template <int Number, class AnyTile>
@@ -39,8 +40,8 @@ struct Result {
                                 i64 value_at, i64 index_at) {
     Out* const value = static_cast<Out*>(to->values) + value_at;
     if (__builtin_expect(scalable && (scaled & 1) != 0, 0)) {
-      *value = scaled_output<Out, OneNan>(value_of(finished(state, totals, *to)), to->alpha,
-                                          to->beta, value);
+      *value = scaled_output<Out, How>(value_of(finished(state, totals, *to)), to->alpha, to->beta,
+                                       value);
     } else {
       *value = unscaled(state, totals, *to);
     }
@@ -75,21 +76,12 @@ struct Result {
   static constexpr bool located = !is_same<IndexOut, void>;
   static constexpr bool scalable = !requires { Op::unscaled; };
 
-  DR_FUNCTION static Summary summary_of(const Totals& totals, const Destination& to) {
-    return {totals.count, totals.backwards != 0, to.correction};
-  }
-
   DR_FUNCTION static auto finished(State state, const Totals& totals, const auto& to) {
-    return finish_for<Op>(state, summary_of(totals, to), to);
+    return finish_for<Op>(state, {totals.count, totals.backwards != 0, to.correction}, to);
   }
 
   DR_FUNCTION static Out unscaled(State state, const Totals& totals, const auto& to) {
-    if constexpr (DR_GPU && requires { Op::Shortcut::finish(state, Summary{}); }) {
-      if (__builtin_expect(Op::Shortcut::serves(state), 1)) {
-        return to_output<Out, OneNan>(Op::Shortcut::finish(state, summary_of(totals, to)));
-      }
-    }
-    return to_output<Out, OneNan>(value_of(finished(state, totals, to)));
+    return to_output<Out, How>(value_of(finished(state, totals, to)));
   }
 
   template <class Finished>
@@ -112,6 +104,7 @@ struct ResultPair {
   static constexpr int count = 1 + Rest::count;
   static constexpr Padding padding =
       First::padding == Rest::padding ? First::padding : Padding::none;
+  static constexpr bool has_definition = First::has_definition || Rest::has_definition;
 
   DR_FUNCTION static State identity() { return {First::identity(), Rest::identity()}; }
   template <int Number, class AnyTile>
@@ -154,7 +147,7 @@ struct ResultPair {
 /// A copy of the parameters' values, which no store can change.
 template <int Operations, int Slots>
 struct ParameterValues {
-  double of[Operations][Slots];
+  u64 of[Operations][Slots];
 };
 template <int Operations>
 struct ParameterValues<Operations, 0> {};
@@ -170,6 +163,11 @@ struct Reducer {
   using Parameters = ParameterValues<Results::count, Slots>;
   template <int N>
   using TileOf = Tile<Value, Index, N>;
+
+  /// A user's text may trap or loop on values that it does not expect, so kernels show it only the
+  /// caller's elements. A definition also merges and finishes, and so sees only their states.
+  static constexpr bool has_user_text = Slots > 0;
+  static constexpr bool has_definition = Results::has_definition;
 
   /// If `padded`, a tile may hold elements with these bits in place of absent ones. If not, they
   /// are 0.

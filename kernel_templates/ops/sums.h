@@ -1,13 +1,14 @@
-// Sums of terms, and the operations that are one step away from them.
+// Sums of terms.
 #pragma once
 
+#include "kernel_templates/common/wide_results.h"
 #include "kernel_templates/ops/operation.h"
 
 namespace dynreduce::kernels {
 
 enum class Term { plain, magnitude, square };
 
-/// Accumulator is float, double, or a 64-bit integer, which wraps.
+/// Accumulator is a 64-bit integer, which wraps, or a float type with range to spare for the terms.
 template <class Element, class Accumulator, Term Of>
 struct Sum {
   using State = If<is_integer<Accumulator>, u64, Accumulator>;
@@ -47,50 +48,73 @@ struct Sum {
   }
 };
 
-template <class Total>
-struct Mean : Total {
-  DR_FUNCTION static auto finish(typename Total::State state, const Summary& summary) {
-    const auto sum = Total::finish(state, summary);
-    return sum / static_cast<decltype(sum)>(summary.count);
-  }
-};
+/// At most 2^48 terms, each shrunk by this, cannot overflow.
+inline constexpr float overflow_guard = 0x1p50F;
 
-/// The mean where NaNs are omitted, and so have to be left out of the count.
-template <class Total, class Real>
-struct MeanOfPresent {
+/// For sums that could overflow on the way. The sum of the magnitudes, shrunk so that it cannot,
+/// tells when they come near that. Only then is the sum shrunk too, since tiny terms would lose
+/// their digits.
+template <class Element, class Real, Term Of>
+struct GuardedSum {
   struct State {
-    typename Total::State total;
-    Real count;
-  };
+    /// In the unit that the magnitudes call for.
+    Real sum;
+    /// Divided by overflow_guard.
+    Real magnitudes;
 
-  DR_FUNCTION static State identity() { return {Total::identity(), 0}; }
+    [[nodiscard]] DR_FUNCTION Scaled<Real> scaled() const {
+      return {sum, is_shrunk(magnitudes) ? Real{overflow_guard} : 1};
+    }
+  };
+  static constexpr Padding padding = Padding::zero;
+
+  DR_FUNCTION static State identity() { return {0, 0}; }
 
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
-    return {Total::add_tile(state.total, tile),
-            state.count + static_cast<Real>(count_present(tile))};
+    // A tile is shrunk only as far as its own sum needs, since a CPU crawls through subnormals.
+    constexpr Real tile_guard = 64;
+    Real own = magnitude(tile.values[0]) * (1 / tile_guard);
+    DR_UNROLL for (int i = 1; i < AnyTile::size; ++i)
+      own = platform::fused(magnitude(tile.values[i]), 1 / tile_guard, own);
+    const Real magnitudes = platform::fused(own, tile_guard * shrinking, state.magnitudes);
+
+    const Real scale = is_shrunk(magnitudes) ? shrinking : 1;
+    Real sum = term(tile.values[0]) * scale;
+    DR_UNROLL for (int i = 1; i < AnyTile::size; ++i)
+      sum = platform::fused(term(tile.values[i]), scale, sum);
+    return {platform::fused(state.sum, is_shrunk(state.magnitudes) ? 1 : scale, sum), magnitudes};
   }
 
   DR_FUNCTION static State merge(State a, State b) {
-    return {Total::merge(a.total, b.total), a.count + b.count};
+    const Real magnitudes = a.magnitudes + b.magnitudes;
+    const Real scale = is_shrunk(magnitudes) ? shrinking : 1;
+    return {platform::fused(a.sum, is_shrunk(a.magnitudes) ? 1 : scale,
+                            b.sum * (is_shrunk(b.magnitudes) ? 1 : scale)),
+            magnitudes};
   }
 
-  DR_FUNCTION static Real finish(State state, const Summary& summary) {
-    return Total::finish(state.total, summary) / state.count;
+  DR_FUNCTION static Scaled<Real> finish(State state, const Summary&) { return state.scaled(); }
+
+ private:
+  static constexpr Real shrinking = 1 / overflow_guard;
+
+  DR_FUNCTION static Real term(Real x) { return Of == Term::magnitude ? magnitude(x) : x; }
+
+  /// Halves can only overflow their output.
+  DR_FUNCTION static bool is_shrunk(Real magnitudes) {
+    return !is_same<Element, F16> && magnitudes > largest_finite<Real> / 2 * shrinking;
   }
 };
 
-template <class Inner>
-struct SquareRoot : Inner {
-  DR_FUNCTION static auto finish(typename Inner::State state, const Summary& summary) {
-    return platform::square_root(Inner::finish(state, summary));
-  }
-};
+/// The plain sum, which also tells how far its roundings may have carried it.
+template <class Element, class Real>
+struct SumOfSigned : GuardedSum<Element, Real, Term::plain> {
+  using Total = GuardedSum<Element, Real, Term::plain>;
 
-template <class Inner>
-struct Logarithm : Inner {
-  DR_FUNCTION static auto finish(typename Inner::State state, const Summary& summary) {
-    return platform::logarithm(Inner::finish(state, summary));
+  DR_FUNCTION static SignedSum<Real> finish(typename Total::State state, const Summary&) {
+    const Scaled<Real> sum = state.scaled();
+    return {sum, state.magnitudes * (sum.unit == 1 ? Real{overflow_guard} : 1)};
   }
 };
 

@@ -1,26 +1,29 @@
 #pragma once
 
+#include "kernel_templates/common/wide_results.h"
 #include "kernel_templates/ops/operation.h"
 
 namespace dynreduce::kernels {
 
 template <class Real>
 DR_FUNCTION Real variance_of(Real deviations, Real count, const Summary& summary) {
-  const Real divisor = count - static_cast<Real>(summary.correction);
+  // In two parts, for a correction so near the count that a float cannot tell them apart.
+  const auto correction = static_cast<Real>(summary.correction);
+  Real divisor = count - correction;
+  if constexpr (is_same<Real, float>) divisor -= static_cast<Real>(summary.correction - correction);
   return (divisor > 0) & (count > 0) ? deviations / divisor : quiet_nan<Real>();
 }
 
 /// Takes each tile's deviations from its own mean, and merges by Chan's formula. The mean is kept
 /// in two parts, since rounding it would cost the variance digits wherever it dwarfs the spread.
+/// Real must have range to spare for the squares.
 template <class Element, class Real>
 struct Variance {
   struct State {
     Real mean;
     Real mean_rest;
-    /// Squared and summed.
+    /// Squared and summed. NaN once an element was infinite or NaN.
     Real deviations;
-    /// Where deviations can overflow, NaN once an element was infinite or NaN, to tell the two
-    /// apart.
     Real count;
   };
 
@@ -29,13 +32,18 @@ struct Variance {
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
     constexpr int size = AnyTile::size;
-    State own{static_cast<Real>(first_present(tile)), 0, 0, 0};
+    const auto first = first_present(tile);
+    State own{static_cast<Real>(first), 0, 0, 0};
     // Multiplying by 0 or 1 masks the absent elements at no cost, as part of a fused addition.
     Real weights[size];
     Real offsets[size];
     DR_UNROLL for (int i = 0; i < size; ++i) {
       weights[i] = tile.present[i] ? 1 : 0;
-      offsets[i] = platform::fused(weights[i], -own.mean, static_cast<Real>(tile.values[i]));
+      if constexpr (rounds_elements) {
+        offsets[i] = weights[i] * difference(tile.values[i], first);
+      } else {
+        offsets[i] = platform::fused(weights[i], -own.mean, static_cast<Real>(tile.values[i]));
+      }
       own.mean_rest += offsets[i];
       own.count += weights[i];
     }
@@ -44,10 +52,7 @@ struct Variance {
       const Real deviation = platform::fused(weights[i], -own.mean_rest, offsets[i]);
       own.deviations = platform::fused(deviation, deviation, own.deviations);
     }
-    if constexpr (can_overflow) {
-      if (!DR_GPU || __builtin_expect(is_nan(own.deviations), 0))
-        own.count += nan_unless_finite(tile);
-    }
+    if constexpr (rounds_elements) own.mean_rest += lost_in_rounding(first);
     return merge(state, own);
   }
 
@@ -66,15 +71,24 @@ struct Variance {
   }
 
   DR_FUNCTION static Real finish(State state, const Summary& summary) {
-    const Real deviations =
-        can_overflow && is_nan(state.deviations) ? infinity<Real>() : state.deviations;
-    return variance_of(deviations, state.count, summary);
+    return variance_of(state.deviations, state.count, summary);
   }
 
  private:
-  /// If not, deviations are NaN exactly where an element was infinite or NaN.
-  static constexpr bool can_overflow =
-      is_same<Element, Real> || (is_same<Element, BF16> && is_same<Real, float>);
+  /// Integers that a double cannot hold are subtracted before they are rounded.
+  static constexpr bool rounds_elements = is_integer<Element> && sizeof(Element) == 8;
+
+  DR_FUNCTION static double difference(Element a, Element b) {
+    const u64 wrapped = static_cast<u64>(a) - static_cast<u64>(b);
+    const auto size = static_cast<double>(a < b ? 0 - wrapped : wrapped);
+    return a < b ? -size : size;
+  }
+
+  DR_FUNCTION static double lost_in_rounding(Element x) {
+    // Both parts have few enough digits to be exact.
+    const Element low = x & 0x7ff;
+    return (static_cast<double>(x - low) - static_cast<double>(x)) + static_cast<i32>(low);
+  }
 
   template <class AnyTile>
   DR_FUNCTION static auto first_present(const AnyTile& tile) {
@@ -86,18 +100,62 @@ struct Variance {
     return first;
   }
 
-  template <class AnyTile>
-  DR_FUNCTION static Real nan_unless_finite(const AnyTile& tile) {
-    Real zero = 0;
-    DR_UNROLL for (const Real x : tile.values)
-      zero = platform::fused(x, Real{0}, zero);
-    return zero;
-  }
-
   DR_FUNCTION static Real ratio(Real part, Real count) {
     const Real divisor = larger<Real>(count, 1);
     if constexpr (is_same<Real, float>) return platform::rough_quotient(part, divisor);
     return part / divisor;
+  }
+};
+
+/// For elements that span their accumulator's whole range. They are measured in a power of two near
+/// the largest so far. That changes no digit, and whatever then underflows is too small to count.
+template <class Real>
+struct ScaledVariance {
+  using Plain = Variance<Real, Real>;
+  struct State {
+    /// Of the elements times 2 / size.
+    typename Plain::State moments;
+    /// The power of two at or below the largest magnitude.
+    Real size;
+  };
+
+  DR_FUNCTION static State identity() { return {Plain::identity(), least_size}; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, AnyTile tile) {
+    Real largest = state.size;
+    DR_UNROLL for (const Real x : tile.values)
+      largest = raised_to(largest, magnitude(x));
+    const Bits size = bits_of(largest) & bits_of(infinity<Real>());
+    // Negating the exponent takes no division. An infinite size gives 0, and so NaN, as it should.
+    const auto scale = platform::bit_cast<Real>(bits_of(infinity<Real>()) - size);
+    DR_UNROLL for (Real& x : tile.values)
+      x *= scale;
+    return {Plain::add_tile(moments_at(state, size), tile), platform::bit_cast<Real>(size)};
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    const Bits size = larger(bits_of(a.size), bits_of(b.size));
+    return {Plain::merge(moments_at(a, size), moments_at(b, size)), platform::bit_cast<Real>(size)};
+  }
+
+  DR_FUNCTION static Scaled<Real, 2> finish(State state, const Summary& summary) {
+    return {Plain::finish(state.moments, summary) * Real{0.25}, state.size};
+  }
+
+ private:
+  using Bits = SignedOf<Real>;
+  static constexpr Real least_size = sizeof(Real) == 4 ? 0x1p-126 : 0x1p-1022;
+
+  DR_FUNCTION static Bits bits_of(Real x) { return platform::bit_cast<Bits>(x); }
+
+  /// For a size that is at least the state's own.
+  DR_FUNCTION static typename Plain::State moments_at(const State& state, Bits size) {
+    const auto ratio =
+        platform::bit_cast<Real>(larger<Bits>(bits_of(state.size) - size + bits_of(1), 0));
+    const auto& moments = state.moments;
+    return {moments.mean * ratio, moments.mean_rest * ratio, moments.deviations * ratio * ratio,
+            moments.count};
   }
 };
 

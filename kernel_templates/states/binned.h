@@ -26,10 +26,10 @@ struct Bins<3> {
   u32 zero;
 };
 
-/// The record of one scheme. With Root, it is that of norm2.
-template <class Accumulator, Term Of, bool Root, int Count>
+/// The record of one scheme.
+template <Term Of, int Count>
 struct BinsRecord {
-  using Op = If<Root, BinnedNorm2<Count>, BinnedSum<Accumulator, Of, Count>>;
+  using Op = BinnedSum<Of, Count>;
   using State = Bins<Count>;
 
   DR_FUNCTION static State identity() { return copied<State>(Op::identity()); }
@@ -45,7 +45,7 @@ struct BinsRecord {
     return both.special == 0 ? copied<State>(both) : only_special(both.special);
   }
 
-  DR_FUNCTION static double finish(State state, const Summary& summary) {
+  DR_FUNCTION static auto finish(State state, const Summary& summary) {
     return Op::finish(copied<typename Op::State>(state), summary);
   }
 
@@ -69,10 +69,10 @@ struct BinsRecord {
 
 /// An f64 accumulator serves inputs of both schemes. They are kept apart until the end: in three
 /// bins, a sum of two would keep what it must drop when its top rises, and so depend on the split.
-template <Term Of, bool Root>
+template <Term Of>
 struct BothBinsRecord {
-  using Narrow = BinsRecord<double, Of, Root, 2>;
-  using Wide = BinsRecord<double, Of, Root, 3>;
+  using Narrow = BinsRecord<Of, 2>;
+  using Wide = BinsRecord<Of, 3>;
   struct State {
     Bins<2> narrow;
     Bins<3> wide;
@@ -94,7 +94,7 @@ struct BothBinsRecord {
   }
 
   /// An empty third bin changes no bit of a result.
-  DR_FUNCTION static double finish(State state, const Summary& summary) {
+  DR_FUNCTION static auto finish(State state, const Summary& summary) {
     const Bins<2>& two = state.narrow;
     // No float but zero is in bin 0, and that top must not hide the squares of subnormal doubles.
     const i32 top = two.top == 0 ? Wide::identity().top : two.top;
@@ -104,8 +104,7 @@ struct BothBinsRecord {
   }
 };
 
-template <class Accumulator, Term Of, bool Root = false>
-using BinnedRecord =
-    If<is_same<Accumulator, float>, BinsRecord<float, Of, Root, 2>, BothBinsRecord<Of, Root>>;
+template <class Real, Term Of>
+using BinnedRecord = If<is_same<Real, float>, BinsRecord<Of, 2>, BothBinsRecord<Of>>;
 
 }  // namespace dynreduce::kernels::states

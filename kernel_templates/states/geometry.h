@@ -7,6 +7,7 @@ namespace dynreduce::kernels::states {
 
 inline constexpr int max_axes = 32;
 inline constexpr int max_header_words = 51;
+inline constexpr int max_record_words = 128;
 /// Parts that one launch takes, unless they are evenly spaced.
 inline constexpr int max_listed_parts = 127;
 /// On the CPU.
@@ -20,6 +21,8 @@ enum class Step : u64 {
   finish,
   /// Copies the parts' headers side by side, so that the host can fetch them at once.
   gather_headers,
+  /// Copies one part's records from an older format, with zeros in the words that it lacks.
+  upgrade,
 };
 
 struct Geometry {
@@ -42,6 +45,9 @@ struct Geometry {
     const u64* parts[max_listed_parts];
   };
   u64 header[max_header_words];
+  /// For an upgrade: a bit for each word of one output's records, set if the older format has it.
+  u64 older_words[max_record_words / 64];
+  u64 older_word_count;
 };
 
 }  // namespace dynreduce::kernels::states

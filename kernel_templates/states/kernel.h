@@ -11,8 +11,8 @@ namespace dynreduce::kernels::states {
 template <class Results>
 struct Records;
 
-template <class Record, class Out, class IndexOut, bool OneNan>
-struct Records<Result<Record, Out, IndexOut, OneNan>> {
+template <class Record, class Out, class IndexOut, Conversion How>
+struct Records<Result<Record, Out, IndexOut, How>> {
   using State = typename Record::State;
 
   DR_FUNCTION static State from(const auto* sources, u64 output, const Origin& origin) {
@@ -60,6 +60,8 @@ struct Steps<Reducer<Element, Index, OmitNan, Results, Slots>> {
       const u64* const header = part_of(geometry, item);
       DR_ROLLED for (u64 i = 0; i < geometry.header_words; ++i)
         geometry.target[item * geometry.header_words + i] = header[i];
+    } else if (geometry.step == Step::upgrade) {
+      upgrade(geometry, item);
     } else if (geometry.step == Step::record) {
       const Totals& totals = geometry.map.totals;
       const Origin origin{{totals.count, totals.backwards != 0, 0}, geometry};
@@ -76,7 +78,7 @@ struct Steps<Reducer<Element, Index, OmitNan, Results, Slots>> {
   }
 
   DR_FUNCTION static void write_header(const Geometry& geometry, u32 first, u32 step) {
-    if (geometry.step != Step::record && geometry.step != Step::merge) return;
+    if (geometry.step == Step::finish || geometry.step == Step::gather_headers) return;
     DR_ROLLED for (u32 i = first; i < geometry.header_words; i += step)
       geometry.target[i] = geometry.header[i];
   }
@@ -89,6 +91,15 @@ struct Steps<Reducer<Element, Index, OmitNan, Results, Slots>> {
   DR_FUNCTION static const u64* part_of(const Geometry& geometry, u64 part) {
     if (geometry.part_stride == 0) return geometry.parts[part];
     return geometry.parts[0] + static_cast<i64>(part) * geometry.part_stride;
+  }
+
+  DR_FUNCTION static void upgrade(const Geometry& geometry, u64 output) {
+    static_assert(sizeof(State) <= 8 * max_record_words);
+    const u64* from =
+        geometry.parts[0] + geometry.header_words + output * geometry.older_word_count;
+    auto* const to = reinterpret_cast<u64*>(records_of(geometry) + output);
+    DR_ROLLED for (u32 i = 0; i < sizeof(State) / 8; ++i)
+      to[i] = (geometry.older_words[i / 64] >> i % 64 & 1) != 0 ? *from++ : 0;
   }
 
   DR_FUNCTION static State record_of(const Geometry& geometry, u64 part, u64 output) {

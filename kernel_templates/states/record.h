@@ -1,5 +1,5 @@
-// A record is an operation's state in the form that docs/states.md promises. It is the same for all
-// inputs that share an accumulator, and keeps its accuracy through any number of merges:
+// A record is an operation's state in the form that docs/states-format.md promises. It is the same
+// for all inputs that share an accumulator, and keeps its accuracy through any number of merges:
 //
 //   struct CountRecord {
 //     using State = u64;                         // whole 8-byte words, with no padding
@@ -10,8 +10,8 @@
 //     static u64 finish(State state, const Summary& summary);   // the summary has no count
 //   };
 //
-// Stored states must open in every later release, so a State never changes. Its bytes come from
-// outside, so none may ever choose an address.
+// Stored states must open in every later release, so a State only gains words, and zeros in these
+// leave its meaning as it was. Its bytes come from outside, so none may ever choose an address.
 #pragma once
 
 #include "kernel_templates/common/fields.h"
@@ -76,7 +76,7 @@ struct DefinedRecord {
   DR_FUNCTION static State merge(State a, State b) {
     return packed(Op::merge(unpacked(a), unpacked(b)));
   }
-  DR_FUNCTION static auto finish_with(State state, const double* parameters) {
+  DR_FUNCTION static auto finish_with(State state, const u64* parameters) {
     return Op::finish_with(unpacked(state), parameters);
   }
 

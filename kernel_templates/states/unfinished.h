@@ -11,24 +11,13 @@ struct Kept {
 };
 
 /// Never called, but Result names it for every type of output.
-template <class Out, bool OneNan, class State>
+template <class Out, Conversion How, class State>
 DR_FUNCTION Out scaled_output(Kept<State> kept, double, double, const Out*) {
   return kept;
 }
 
 template <class Op>
-struct WithoutShortcutToFinish : Op {};
-
-template <class Op>
-  requires requires { typename Op::Shortcut; }
-struct WithoutShortcutToFinish<Op> : Op {
-  struct Shortcut : Op::Shortcut {
-    static void finish() = delete;
-  };
-};
-
-template <class Op>
-struct Unfinished : WithoutShortcutToFinish<Op> {
+struct Unfinished : Op {
   using State = typename Op::State;
   static constexpr bool unscaled = true;
 
@@ -37,6 +26,6 @@ struct Unfinished : WithoutShortcutToFinish<Op> {
 };
 
 template <class Op>
-using UnfinishedResult = Result<Unfinished<Op>, Kept<typename Op::State>, void, false>;
+using UnfinishedResult = Result<Unfinished<Op>, Kept<typename Op::State>, void, Conversion::usual>;
 
 }  // namespace dynreduce::kernels

@@ -43,15 +43,14 @@ struct Mapped : Inner {
   static constexpr Padding padding = Padding::none;
 
   template <class AnyTile>
-  DR_FUNCTION static State add_with(State state, const AnyTile& tile, const double* parameters) {
+  DR_FUNCTION static State add_with(State state, const AnyTile& tile, const u64* parameters) {
     using Value = ValueOf<Element>;
     using Plain = Tile<Value, decltype(+tile.positions[0]), AnyTile::size>;
     If<OmitNan, Plain, decltype(tile_like<Value>(tile))> values = tile_like<Value>(tile);
     DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
       const auto x = static_cast<typename Code::Argument>(tile.values[i]);
-      // An integer division may trap, so it must not see the zero of an absent element.
-      const bool skipped = is_integer<typename Code::Argument> && !tile.present[i];
-      const Value value = skipped ? 0 : user_value<Element>(Code::apply(x, parameters));
+      Value value = 0;
+      if (tile.present[i]) value = user_value<Element>(Code::apply(x, parameters));
       values.present[i] = tile.present[i] & !(OmitNan && is_nan(value));
       values.values[i] = values.present[i] ? value : 0;
       values.positions[i] = tile.positions[i];
@@ -83,6 +82,7 @@ struct Defined {
                 "the State must be plain data, aligned to at most 8 bytes");
   using State = StateWithin<Own, StateBytes>;
 
+  static constexpr bool defined_by_user = true;
   static constexpr bool ignores_zero = requires { requires User::ignores_zero; };
   static constexpr Padding padding = ignores_zero ? Padding::zero : Padding::none;
 
@@ -90,23 +90,18 @@ struct Defined {
 
   /// Each tile starts afresh, so that a plain running sum is as accurate as the built-in ones.
   template <class AnyTile>
-  DR_FUNCTION static State add_with(State state, const AnyTile& tile, const double* parameters) {
+  DR_FUNCTION static State add_with(State state, const AnyTile& tile, const u64* parameters) {
     Own part = User::identity();
     DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
       const auto x = static_cast<typename Code::Argument>(tile.values[i]);
-      if constexpr (is_integer<typename Code::Argument>) {
-        if (ignores_zero || tile.present[i]) part = add_one(part, x, parameters);
-      } else {
-        const Own added = add_one(part, x, parameters);
-        part = ignores_zero || tile.present[i] ? added : part;
-      }
+      if (ignores_zero || tile.present[i]) part = add_one(part, x, parameters);
     }
     return merge(state, stored(part));
   }
 
   DR_FUNCTION static State merge(State a, State b) { return stored(User::merge(a.own, b.own)); }
 
-  DR_FUNCTION static ValueOf<Element> finish_with(State state, const double* parameters) {
+  DR_FUNCTION static ValueOf<Element> finish_with(State state, const u64* parameters) {
     if constexpr (requires { User::finish(state.own, Code::named(parameters)); }) {
       return user_value<Element>(User::finish(state.own, Code::named(parameters)));
     } else {
@@ -121,7 +116,7 @@ struct Defined {
     return state;
   }
 
-  DR_FUNCTION static Own add_one(Own own, typename Code::Argument x, const double* parameters) {
+  DR_FUNCTION static Own add_one(Own own, typename Code::Argument x, const u64* parameters) {
     if constexpr (requires { User::add(own, x, Code::named(parameters)); }) {
       return User::add(own, x, Code::named(parameters));
     } else {

@@ -16,7 +16,7 @@ RecordPlan::RecordPlan(const Engine& engine, const Problem& problem,
 
 void RecordPlan::reduce(const View& input, Address records, Address workspace,
                         const std::vector<double>& parameters, Address stream) const {
-  steps_.reduce_records(input.data, pointer_at(records), pointer_at(workspace), parameters,
+  steps_.reduce_records(input.data, pointer_at(records), pointer_at(workspace), {parameters},
                         pointer_at(stream));
 }
 
@@ -32,7 +32,7 @@ void RecordPlan::finish(Address first, std::size_t count, std::ptrdiff_t stride,
                         const std::vector<Address>& results, const std::vector<double>& parameters,
                         Address stream) const {
   const std::vector<OperationSpec>& operations = steps_.placement().whole.computation.operations;
-  auto outputs = steps_.outputs_with(parameters);
+  auto outputs = steps_.outputs_with({parameters});
   std::size_t next = 0;
   for (std::size_t i = 0; i < operations.size(); ++i) {
     outputs[i].values = pointer_at(results.at(next++));

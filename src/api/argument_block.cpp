@@ -1,5 +1,6 @@
 #include "api/argument_block.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include "kernel_templates/common/arguments.h"
@@ -29,9 +30,11 @@ ArgumentBlock::ArgumentBlock(const Reduction& reduction, const void* input,
                                            .correction = reduction.corrections[i]};
     const std::size_t start = destination_offset(i, slots);
     std::memcpy(&bytes_[start], &destination, sizeof destination);
-    for (std::size_t slot = 0; slot < slots; ++slot) {
-      const double value = slot < output.parameters.size() ? output.parameters[slot] : 0;
-      std::memcpy(&bytes_[start + sizeof destination + slot * sizeof value], &value, sizeof value);
+    if (slots > 0) {
+      std::byte* next = &bytes_[start + sizeof destination];
+      std::fill_n(next, slots * sizeof(double), std::byte{0});
+      next = std::ranges::copy(std::as_bytes(output.parameters), next).out;
+      std::ranges::copy(std::as_bytes(output.whole_parameters), next);
     }
     if (output.alpha != 1 || output.beta != 0) buffers.scaled |= 1U << i;
   }

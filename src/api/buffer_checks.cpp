@@ -90,11 +90,13 @@ class BufferList {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const OperationSpec& spec = reduction.computation.operations[i];
       const Output& output = outputs[i];
-      const std::size_t parameters = spec.parameter_count();
-      if (output.parameters.size() != parameters) {
-        refuse("{} values were given for the {} parameters of operation {}; give one for each",
-               output.parameters.size(), parameters, i);
-      }
+      const auto check_count = [&](std::size_t given, std::size_t named, std::string_view kind) {
+        if (given == named) return;
+        refuse("{} values were given for the {} {} of operation {}; give one for each", given,
+               named, kind, i);
+      };
+      check_count(output.parameters.size(), spec.real_parameter_count(), "parameters");
+      check_count(output.whole_parameters.size(), spec.whole_parameter_count(), "whole parameters");
       const int operation = outputs.size() == 1 ? -1 : static_cast<int>(i);
       add_tensor(values_role, operation, reduction.values, spec.output, output.values);
       if (spec.indices) {

@@ -111,11 +111,23 @@ dynreduce_status dynreduce_shard_plan_reduce(const dynreduce_shard_plan* plan, c
                                              size_t input_bytes, void* states, size_t states_bytes,
                                              void* workspace, size_t workspace_bytes, void* stream,
                                              const double* parameters, size_t parameter_count) {
+  return dynreduce_shard_plan_reduce_with(plan, input, input_bytes, states, states_bytes, workspace,
+                                          workspace_bytes, stream, parameters, parameter_count,
+                                          nullptr, 0);
+}
+
+dynreduce_status dynreduce_shard_plan_reduce_with(
+    const dynreduce_shard_plan* plan, const void* input, size_t input_bytes, void* states,
+    size_t states_bytes, void* workspace, size_t workspace_bytes, void* stream,
+    const double* parameters, size_t parameter_count, const int64_t* whole_parameters,
+    size_t whole_parameter_count) {
   return status_of([&] {
     const dynreduce::ShardPlan& prepared = required(plan, "plan").plan;
     if (parameter_count > 0) required(parameters, "parameters");
+    if (whole_parameter_count > 0) required(whole_parameters, "whole_parameters");
     prepared.reduce({input, input_bytes}, {states, states_bytes}, {workspace, workspace_bytes},
-                    stream, {parameters, parameter_count});
+                    stream, {parameters, parameter_count},
+                    {whole_parameters, whole_parameter_count});
   });
 }
 

@@ -79,11 +79,11 @@ Axes axes_from(const dynreduce_problem& problem) {
   return list_from(problem.axes, count, "axes");
 }
 
-std::vector<std::string> parameter_names_from(const dynreduce_operation& given) {
-  const std::size_t count =
-      count_within(given.parameter_count, 0, max_parameters, "parameter_count");
+std::vector<std::string> names_from(const char* const* given, std::int32_t given_count,
+                                    const char* field, const char* count_field) {
+  const std::size_t count = count_within(given_count, 0, max_parameters, count_field);
   std::vector<std::string> names;
-  for (const char* name : list_from(given.parameters, count, "parameters")) {
+  for (const char* name : list_from(given, count, field)) {
     if (name == nullptr) refuse("parameter {} has a null name; each needs one", names.size());
     names.emplace_back(name);
   }
@@ -100,9 +100,13 @@ Operation operation_from(const dynreduce_operation& given) {
           .correction = given.correction,
           .expression = given.expression == nullptr ? "" : given.expression,
           .definition = given.definition == nullptr ? "" : given.definition,
-          .parameters = parameter_names_from(given),
+          .parameters =
+              names_from(given.parameters, given.parameter_count, "parameters", "parameter_count"),
           .value_type = type_or_default(given.value_type, "value_type"),
-          .state_bytes = given.state_bytes};
+          .state_bytes = given.state_bytes,
+          .whole_parameters = names_from(given.whole_parameters, given.whole_parameter_count,
+                                         "whole_parameters", "whole_parameter_count"),
+          .round_to_nearest = given.round_to_nearest != 0};
 }
 
 std::vector<Operation> operations_from(const dynreduce_problem& problem) {
@@ -169,11 +173,13 @@ Outputs::Outputs(const dynreduce_output* outputs, int count)
   for (std::size_t i = 0; i < count_; ++i) {
     const auto given = read_struct(outputs, "dynreduce_output", i);
     if (given.parameter_count > 0) required(given.parameters, "parameters");
+    if (given.whole_parameter_count > 0) required(given.whole_parameters, "whole_parameters");
     outputs_[i] = {.values = {given.values, given.values_bytes},
                    .indices = {given.indices, given.indices_bytes},
                    .alpha = given.alpha == nullptr ? 1 : *given.alpha,
                    .beta = given.beta == nullptr ? 0 : *given.beta,
-                   .parameters = {given.parameters, given.parameter_count}};
+                   .parameters = {given.parameters, given.parameter_count},
+                   .whole_parameters = {given.whole_parameters, given.whole_parameter_count}};
   }
 }
 

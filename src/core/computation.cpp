@@ -119,9 +119,16 @@ OperationSpec spec_of(const Problem& problem, const Operation& operation) {
   if (size_of(output) == 1 && is_float(output)) {
     refuse("{} is an input type only; the output may have any other type", name_of(output));
   }
+  const Type recorded = defined ? user->real : accumulator_for(input, operation);
+  const bool whole_output = is_signed_integer(output) || is_unsigned_integer(output);
+  // An integer holds more digits than an f32 does.
+  const bool widened = !defined && !is_exact(operation.op) && recorded == Type::f32 && whole_output;
   return {.op = operation.op,
-          .accumulator = defined ? user->real : accumulator_for(input, operation),
+          .accumulator = widened ? Type::f64 : recorded,
+          .recorded = recorded,
           .output = output,
+          .wraps = op_class == OpClass::wrapping && !is_float(recorded) && output == recorded,
+          .rounds = operation.round_to_nearest && whole_output,
           .indices = operation.indices,
           .index_type = operation.indices ? operation.index_type : Type::i64,
           .user = std::move(user)};
@@ -141,7 +148,7 @@ Operand Computation::operand_of(const OperationSpec& spec) const {
 std::size_t Computation::parameter_slots() const {
   std::size_t slots = 0;
   for (const OperationSpec& spec : operations) {
-    if (spec.user) slots = std::max({slots, spec.user->parameters.size(), std::size_t{1}});
+    if (spec.user) slots = std::max({slots, spec.parameter_count(), std::size_t{1}});
   }
   return slots;
 }
@@ -169,7 +176,8 @@ Computation computation_of(const Problem& problem) {
 Computation unfinished(Computation computation) {
   computation.unfinished = true;
   for (OperationSpec& spec : computation.operations) {
-    spec.output = spec.accumulator;
+    spec.output = spec.recorded = spec.accumulator;
+    spec.wraps = spec.rounds = false;
     spec.index_type = Type::i64;
   }
   return computation;
@@ -184,6 +192,7 @@ std::string text_of(const Computation& computation) {
     if (spec.user) text += fmt::format("({:016x})", spec.user->digest);
     if (!is_exact(spec.op)) text.append("/").append(name_of(spec.accumulator));
     text.append(">").append(computation.unfinished ? "state" : name_of(spec.output));
+    if (spec.rounds) text.append("~");
     if (spec.indices) text.append("+").append(name_of(spec.index_type));
     separator = ',';
   }

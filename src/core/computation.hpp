@@ -12,9 +12,16 @@ namespace dynreduce {
 
 struct OperationSpec {
   Op op = Op::sum;
-  /// f32 or f64; i64 or u64 where integers wrap; the input's type where the result is exact.
+  /// f32 or f64; i64 or u64 for sums and products of integers; otherwise the input's type.
   Type accumulator = Type::f32;
+  /// The accumulator that a shard's states name. The output's type never widens it, so that plans
+  /// with different outputs can share states.
+  Type recorded = Type::f32;
   Type output = Type::f32;
+  /// Whether an integer sum or product may wrap, as it does in its default output.
+  bool wraps = false;
+  /// Whether an integer output is rounded, and not truncated.
+  bool rounds = false;
   /// Whether indices are written beside the values. False for argmin and argmax.
   bool indices = false;
   Type index_type = Type::i64;
@@ -26,6 +33,12 @@ struct OperationSpec {
     return indices || op == Op::argmin || op == Op::argmax;
   }
   [[nodiscard]] std::size_t parameter_count() const { return user ? user->parameters.size() : 0; }
+  [[nodiscard]] std::size_t whole_parameter_count() const {
+    return user ? user->whole_parameter_count : 0;
+  }
+  [[nodiscard]] std::size_t real_parameter_count() const {
+    return parameter_count() - whole_parameter_count();
+  }
   bool operator==(const OperationSpec&) const = default;
 };
 
@@ -49,6 +62,7 @@ struct Computation {
   /// The room for parameters that each operation has in the kernel's arguments. It is 0 only if all
   /// are built in.
   [[nodiscard]] std::size_t parameter_slots() const;
+  [[nodiscard]] bool has_user_text() const { return parameter_slots() > 0; }
   bool operator==(const Computation&) const = default;
 };
 

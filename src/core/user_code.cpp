@@ -96,6 +96,12 @@ void choose_types(UserCode& code, const Problem& problem, const Operation& opera
   }
   const Type integer = input == Type::u64 ? Type::u64 : Type::i64;
   code.argument = is_float(input) || is_float(code.value) ? code.real : integer;
+  if (code.whole_parameter_count > 0 && is_float(code.argument)) {
+    refuse(
+        "'{}' is a whole parameter, but the text sees the {} input as {}; whole parameters need an "
+        "integer input and an integer or bool value_type",
+        code.parameters.back(), name_of(input), name_of(code.argument));
+  }
 
   if (problem.nan != Nan::omit || code.is_definition) return;
   code.omit_nan = is_float(code.value);
@@ -110,12 +116,20 @@ void choose_types(UserCode& code, const Problem& problem, const Operation& opera
 std::uint64_t digest_of(const UserCode& code) {
   std::string all = fmt::format("{} {} {} {} ", name_of(code.argument), name_of(code.real),
                                 code.omit_nan, code.state_bytes);
-  for (const std::string& name : code.parameters) all.append(name).append(",");
+  all.append(code.parameter_list());
   all.append(name_of(code.value)).append(code.is_definition ? ";" : ":").append(code.text);
   return fnv1a(all);
 }
 
 }  // namespace
+
+std::string UserCode::parameter_list() const {
+  std::string list;
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    list.append(i < real_parameter_count() ? "" : "whole ").append(parameters[i]).append(",");
+  }
+  return list;
+}
 
 std::uint64_t fnv1a(std::string_view bytes) {
   std::uint64_t digest = 0xcbf29ce484222325;
@@ -129,17 +143,22 @@ std::optional<UserCode> user_code_of(const Problem& problem, const Operation& op
   if (!is_definition && operation.state_bytes != 0) {
     refuse("state_bytes is {} with no definition; it must be 0", operation.state_bytes);
   }
+  std::vector<std::string> names = operation.parameters;
+  names.insert(names.end(), operation.whole_parameters.begin(), operation.whole_parameters.end());
   if (!is_definition && operation.expression.empty()) {
-    if (operation.parameters.empty() && !operation.value_type) return std::nullopt;
+    if (names.empty() && !operation.value_type) return std::nullopt;
     refuse("{} has parameters or a value_type; only an expression or a definition takes them",
            name_of(operation.op));
   }
   if (is_definition) check_definition(problem, operation);
   const std::string& text = is_definition ? operation.definition : operation.expression;
   check_code_text(text, is_definition ? "definition" : "expression");
-  check_parameter_names(operation.parameters);
+  check_parameter_names(names);
 
-  UserCode code{.text = text, .is_definition = is_definition, .parameters = operation.parameters};
+  UserCode code{.text = text,
+                .is_definition = is_definition,
+                .parameters = std::move(names),
+                .whole_parameter_count = operation.whole_parameters.size()};
   choose_types(code, problem, operation);
   if (is_definition) {
     const auto bytes = static_cast<i64>(operation.state_bytes == 0 ? size_of(code.argument)

@@ -15,8 +15,10 @@ struct UserCode {
   std::string text;
   /// Whether the text defines a whole operation, rather than an expression before a built-in one.
   bool is_definition = false;
+  /// The whole ones come last.
   std::vector<std::string> parameters;
-  /// What the text sees: `x` has the first, and parameters have the second.
+  std::size_t whole_parameter_count = 0;
+  /// What the text sees: `x` and whole parameters have the first, and other parameters the second.
   Type argument = Type::f32;
   Type real = Type::f32;
   /// What its values are converted to.
@@ -28,6 +30,11 @@ struct UserCode {
   /// Of all the above. It is the same in every process.
   std::uint64_t digest = 0;
 
+  [[nodiscard]] std::size_t real_parameter_count() const {
+    return parameters.size() - whole_parameter_count;
+  }
+  /// Each parameter's name and a comma, with "whole " before the whole ones. Stored states hash it.
+  [[nodiscard]] std::string parameter_list() const;
   bool operator==(const UserCode&) const = default;
 };
 

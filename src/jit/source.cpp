@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/launch.hpp"
+#include "core/type_info.hpp"
 #include "jit/templates.hpp"
 #include "jit/user_source.hpp"
 #include "plan/formula.hpp"
@@ -19,18 +20,31 @@ bool works_on_records(const Signature& signature) {
   return signature.variant.family == &states_family;
 }
 
+/// A kernel that works on records reads the states of the computation that a shard ran.
+Formula own_formula(const Signature& signature, std::size_t number) {
+  const Computation computation =
+      works_on_records(signature) ? unfinished(signature.computation) : signature.computation;
+  return formula_of(computation.operations[number], computation, signature.variant.wide);
+}
+
+std::string_view conversion_of(const Computation& computation, const OperationSpec& spec) {
+  if (spec.rounds) return "nearest";
+  return computation.reproducible && is_float(spec.output) ? "one_nan" : "usual";
+}
+
 /// The operation of this type, and how its results are stored.
 std::string result_text(const Signature& signature, const OperationSpec& spec, std::string type) {
   if (signature.computation.unfinished) return fmt::format("UnfinishedResult<{}>", type);
   if (works_on_records(signature)) type = record_type(spec, signature.computation, type);
-  return fmt::format("Result<{}, {}, {}, reproducible>", type, kernel_type(spec.output),
-                     spec.indices ? kernel_type(spec.index_type) : "void");
+  return fmt::format("Result<{}, {}, {}, Conversion::{}>", type, kernel_type(spec.output),
+                     spec.indices ? kernel_type(spec.index_type) : "void",
+                     conversion_of(signature.computation, spec));
 }
 
 /// Declares `Operation<number>::Type`, with the names that its formula is written in.
 std::string operation_text(const Signature& signature, std::size_t number) {
   const OperationSpec& spec = signature.computation.operations[number];
-  const Formula formula = formula_of(spec, signature.computation, signature.variant.wide);
+  const Formula formula = own_formula(signature, number);
   std::string names;
   std::string type(formula.type);
   if (spec.user) {
@@ -106,11 +120,11 @@ DR_KERNEL(dynreduce::kernels::KernelArguments) {{
 std::string source_of(const Signature& signature) {
   const Computation& computation = signature.computation;
   const Variant& variant = signature.variant;
-  std::string includes = include_line("ops/reducer.h") + include_line("ops/sums.h");
+  std::string includes = include_line("ops/reducer.h") + include_line("ops/finishes.h");
   std::string operations;
   std::string user_texts;
   for (std::size_t number = 0; number < computation.operations.size(); ++number) {
-    const Formula formula = formula_of(computation.operations[number], computation, variant.wide);
+    const Formula formula = own_formula(signature, number);
     includes += include_line(fmt::format("ops/{}", formula.header));
     if (works_on_records(signature)) {
       includes += include_line(record_of(computation.operations[number], computation).header);

@@ -28,7 +28,7 @@ DR_USER_TEXT_END
 namespace dynreduce::user::adapter{number} {{
 struct Code {{
   using Argument = {argument};
-  DR_FUNCTION static auto apply(Argument x, const double* given) {{
+  DR_FUNCTION static auto apply(Argument x, const u64* given) {{
     return operation{number}::dynreduce_expression(x{comma}{values});
   }}
 }};
@@ -53,7 +53,7 @@ namespace dynreduce::user::adapter{number} {{
 struct Code {{
   using Argument = {argument};
   using Struct = operation{number}::Reduction;
-  DR_FUNCTION static operation{number}::Parameters named(const double* given) {{
+  DR_FUNCTION static operation{number}::Parameters named(const u64* given) {{
     return {{{values}}};
   }}
 }};
@@ -76,9 +76,12 @@ std::string user_source(const Computation& computation, std::size_t number) {
   std::string members;
   std::string values;
   for (std::size_t i = 0; i < code.parameters.size(); ++i) {
-    declarations += fmt::format(", const {} {}", real, code.parameters[i]);
-    members += fmt::format("{} {}; ", real, code.parameters[i]);
-    values += fmt::format("{}static_cast<{}>(given[{}])", i == 0 ? "" : ", ", real, i);
+    const bool whole = i >= code.real_parameter_count();
+    const std::string_view type = whole ? kernel_type(code.argument) : real;
+    declarations += fmt::format(", const {} {}", type, code.parameters[i]);
+    members += fmt::format("{} {}; ", type, code.parameters[i]);
+    values += fmt::format("{}static_cast<{}>(kernels::platform::bit_cast<{}>(given[{}]))",
+                          i == 0 ? "" : ", ", type, whole ? type : "double", i);
   }
   const bool alone = computation.operations.size() == 1;
   using fmt::arg;

@@ -1,5 +1,7 @@
 #include "plan/formula.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <stdexcept>
 
@@ -18,57 +20,76 @@ StateShape side_by_side(StateShape first, StateShape second) {
 
 i64 bytes_of(Type type) { return static_cast<i64>(size_of(type)); }
 
-Formula binned_formula(const OperationSpec& spec, const Operand& operand) {
-  const bool three = !is_float(operand.type) || operand.type == Type::f64;
-  Formula formula{"binned.h", "", {three ? 48 : 32, 8}, {three ? 20.0 : 14.0, 24, 30, 30}};
-  if (spec.op == Op::sum) formula.type = "BinnedSum<Accumulator, Term::plain, bins_for<Element>>";
-  if (spec.op == Op::norm1)
-    formula.type = "BinnedSum<Accumulator, Term::magnitude, bins_for<Element>>";
-  if (spec.op == Op::sumsq)
-    formula.type = "BinnedSum<Accumulator, Term::square, bins_for<Element>>";
-  if (spec.op == Op::norm2) formula.type = "BinnedNorm2<bins_for<Element>>";
-  if (spec.op == Op::mean)
-    formula.type = "Mean<BinnedSum<Accumulator, Term::plain, bins_for<Element>>>";
-  if (spec.op == Op::mean && operand.omit_nan) {
-    formula.type = "MeanOfPresent<BinnedSum<Accumulator, Term::plain, bins_for<Element>>, double>";
-    formula.state.bytes += 8;
+/// Whether sums or squares of the elements can leave the accumulator's range.
+bool fills_range(const OperationSpec& spec, const Operand& operand) {
+  return operand.type == spec.accumulator ||
+         (operand.type == Type::bf16 && spec.accumulator == Type::f32);
+}
+
+/// The sum of terms from which an operation's result follows.
+Formula total_formula(const OperationSpec& spec, const Operand& operand) {
+  const std::string_view term = term_of(spec.op);
+  const bool squares = term == "square";
+  const i64 element_bytes = bytes_of(operand.type);
+  const bool whole = is_float(spec.accumulator)
+                         ? spec.op == Op::mean && !is_float(operand.type) && element_bytes == 8
+                         : !spec.wraps && (squares || element_bytes > 1);
+  if (whole) {
+    const i64 count = squares && element_bytes == 8 ? 3 : 2;
+    return {"whole_sums.h",
+            fmt::format("WholeSum<Element, Term::{}>", term),
+            words(count, 8),
+            {element_bytes < 8 ? 1.0
+             : squares         ? 14.0
+                               : 5.0,
+             5, 2.0 * count, 24}};
   }
-  return formula;
+  if (operand.reproducible && is_float(spec.accumulator)) {
+    const bool three = !is_float(operand.type) || operand.type == Type::f64;
+    return {"binned.h",
+            fmt::format("BinnedSum<Term::{}, bins_for<Element>>", term),
+            {three ? 48 : 32, 8},
+            {three ? 20.0 : 14.0, 24, 30, 30}};
+  }
+  const i64 bytes = bytes_of(spec.accumulator);
+  const auto cost = static_cast<double>(bytes) / 4;
+  const bool plain_of_halves = spec.op == Op::sum && operand.type == Type::f16 && bytes == 4;
+  if (!is_float(spec.accumulator) || !(fills_range(spec, operand) || plain_of_halves)) {
+    return {"sums.h",
+            fmt::format("Sum<Element, Accumulator, Term::{}>", term),
+            words(1, bytes),
+            {1, cost - 1, cost, cost}};
+  }
+  if (!squares) {
+    return {"sums.h",
+            spec.op == Op::sum ? "SumOfSigned<Element, Accumulator>"
+                               : fmt::format("GuardedSum<Element, Accumulator, Term::{}>", term),
+            words(2, bytes),
+            {2, cost + 2, 4 * cost, 6 * cost}};
+  }
+  if (bytes == 8) return {"squares.h", "DoubleSquares", words(3, 8), {2, 8, 6, 38}};
+  return {"squares.h", "FloatSquares", words(1, 8), {1, 8, 2, 9}};
 }
 
 Formula sum_formula(const OperationSpec& spec, const Operand& operand) {
-  if (operand.reproducible && is_float(spec.accumulator)) {
-    return binned_formula(spec, operand);
-  }
+  Formula formula = total_formula(spec, operand);
   const i64 bytes = bytes_of(spec.accumulator);
-  const auto sum = [&](std::string_view type, double per_output) {
-    const auto cost = static_cast<double>(bytes) / 4;
-    return Formula{"sums.h", type, words(1, bytes), {1, cost - 1, cost, per_output * cost}};
+  const auto finish_with = [&](std::string_view wrapper, double steps) {
+    formula.type = fmt::format("{}<{}>", wrapper, formula.type);
+    formula.effort.per_output += steps * static_cast<double>(bytes) / 4;
   };
-  switch (spec.op) {
-    case Op::norm1:
-      return sum("Sum<Element, Accumulator, Term::magnitude>", 1);
-    case Op::sumsq:
-      return sum("Sum<Element, Accumulator, Term::square>", 1);
-    case Op::logsum:
-      return sum("Logarithm<Sum<Element, Accumulator, Term::plain>>", 30);
-    case Op::mean:
-      if (!operand.omit_nan) return sum("Mean<Sum<Element, Accumulator, Term::plain>>", 12);
-      return {"sums.h",
-              "MeanOfPresent<Sum<Element, Accumulator, Term::plain>, Accumulator>",
-              words(2, bytes),
-              {2, 3, 2, 14}};
-    case Op::norm2:
-      if (operand.type == Type::f64) {
-        return {"norm2.h", "DoubleNorm2", words(3, 8), {2, 8, 6, 60}};
-      }
-      if (bytes == 4 && (operand.type == Type::f32 || operand.type == Type::bf16)) {
-        return {"norm2.h", "FloatNorm2", words(1, 8), {1, 8, 2, 20}};
-      }
-      return sum("SquareRoot<Sum<Element, Accumulator, Term::square>>", 12);
-    default:
-      return sum("Sum<Element, Accumulator, Term::plain>", 1);
+  if (spec.op == Op::norm2) finish_with("SquareRoot", 11);
+  if (spec.op == Op::logsum) finish_with("Logarithm", 29);
+  if (spec.op == Op::mean && !operand.omit_nan) finish_with("Mean", 11);
+  if (spec.op == Op::mean && operand.omit_nan) {
+    formula.type += operand.reproducible ? ", double" : ", Accumulator";
+    finish_with("MeanOfPresent", 13);
+    formula.state = side_by_side(formula.state, words(1, operand.reproducible ? 8 : bytes));
+    formula.effort.per_element += 1;
+    formula.effort.per_tile += 3;
+    formula.effort.per_merge += 1;
   }
+  return formula;
 }
 
 Formula extreme_formula(const OperationSpec& spec, const Operand& operand, bool wide) {
@@ -88,6 +109,12 @@ Formula product_formula(const OperationSpec& spec) {
             words(2, 8),
             {7, 10, 14, 20}};
   }
+  if (!spec.wraps) {
+    return {"products.h",
+            skips ? "WholeProduct<true>" : "WholeProduct<false>",
+            words(2, 8),
+            {11, 0, 6, 20}};
+  }
   return {"products.h",
           skips ? "WrappingProduct<Accumulator, true>" : "WrappingProduct<Accumulator, false>",
           words(1, 8),
@@ -104,6 +131,12 @@ Formula variance_formula(const OperationSpec& spec, const Operand& operand) {
   }
   const i64 bytes = bytes_of(spec.accumulator);
   const auto cost = static_cast<double>(bytes) / 4;
+  if (fills_range(spec, operand)) {
+    return {"variance.h",
+            root ? "SquareRoot<ScaledVariance<Accumulator>>" : "ScaledVariance<Accumulator>",
+            words(5, bytes),
+            {6 * cost, 34 * cost, 36 * cost, 30 * cost}};
+  }
   return {"variance.h",
           root ? "SquareRoot<Variance<Element, Accumulator>>" : "Variance<Element, Accumulator>",
           words(4, bytes),
@@ -135,8 +168,8 @@ Formula built_in_formula(const OperationSpec& spec, const Operand& operand, bool
       const double exponential = spec.accumulator == Type::f32 ? 6 : 44;
       return {"logsumexp.h",
               "LogSumExp<Accumulator>",
-              words(2, bytes_of(spec.accumulator)),
-              {exponential + 2, exponential + 2, exponential + 6, 32}};
+              words(3, bytes_of(spec.accumulator)),
+              {exponential + 4, exponential + 2, 2 * exponential + 14, exponential + 44}};
     }
     case Op::all:
       return {"logic.h", "All", words(1, 4), {2, 0, 1, 2}};
@@ -161,6 +194,11 @@ Effort effort_of_text(std::string_view text) {
 }
 
 }  // namespace
+
+std::string_view term_of(Op op) {
+  if (op == Op::norm2 || op == Op::sumsq) return "square";
+  return op == Op::norm1 ? "magnitude" : "plain";
+}
 
 Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide) {
   const Operand operand = computation.operand_of(spec);

@@ -28,10 +28,13 @@ struct Formula {
   std::string_view header;
   /// In terms of `Element`, `Accumulator`, `Index`, `omit_nan` and `reproducible`. It leaves out
   /// a user's text, which jit/user_source.hpp adds.
-  std::string_view type;
+  std::string type;
   StateShape state;
   Effort effort;
 };
+
+/// The kernels' name for what an operation sums of each element.
+std::string_view term_of(Op op);
 
 Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide);
 

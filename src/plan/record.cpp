@@ -5,35 +5,65 @@
 #include <stdexcept>
 
 #include "core/type_info.hpp"
+#include "plan/formula.hpp"
 
 namespace dynreduce {
 namespace {
 
-/// Of a Total, which has twice the digits.
-i64 total_bytes(const OperationSpec& spec) {
-  return 2 * static_cast<i64>(size_of(spec.accumulator));
+bool is_single(const OperationSpec& spec) { return spec.recorded == Type::f32; }
+
+std::string_view recorded_name(const OperationSpec& spec) {
+  if (!is_float(spec.recorded)) return name_of(spec.recorded);
+  return is_single(spec) ? "float" : "double";
 }
 
-Record wrapped(std::string_view wrapper, Record inner, i64 more_bytes = 0) {
-  return {inner.header, fmt::format("{}<{}>", wrapper, inner.type), inner.bytes + more_bytes};
+Record wrapped(std::string_view wrapper, Record inner) {
+  inner.type = fmt::format("{}<{}>", wrapper, inner.type);
+  return inner;
 }
 
-Record plain_record(i64 bytes) { return {"states/record.h", "states::PlainRecord<{0}>", bytes}; }
+/// Of an integer sum or product.
+Record whole_record(const OperationSpec& spec, std::string type, i64 bytes) {
+  if (spec.wraps) type = fmt::format("states::Wrapped<{}, Accumulator>", type);
+  return {"states/wholes.h", std::move(type), bytes, 0b1};
+}
 
 Record sum_record(const OperationSpec& spec, const Operand& operand) {
-  if (!is_float(spec.accumulator)) return plain_record(8);
-  const bool root = spec.op == Op::norm2;
-  const bool single = spec.accumulator == Type::f32;
+  const std::string_view term = term_of(spec.op);
+  const std::string_view real = recorded_name(spec);
+  const bool single = is_single(spec);
+  if (!is_float(spec.recorded)) {
+    const int words = term == "square" ? 3 : 2;
+    return whole_record(
+        spec, fmt::format("states::WholeSumRecord<{}, {}>", term == "plain" ? real : "u64", words),
+        i64{8} * words);
+  }
   if (operand.reproducible) {
-    const bool squares = root || spec.op == Op::sumsq;
-    const std::string_view unsquared = spec.op == Op::norm1 ? "magnitude" : "plain";
-    return {"states/binned.h",
-            fmt::format("states::BinnedRecord<Accumulator, Term::{}, {}>",
-                        squares ? "square" : unsquared, root),
+    return {"states/binned.h", fmt::format("states::BinnedRecord<{}, Term::{}>", real, term),
             single ? 32 : 80};
   }
-  if (root) return {"states/sums.h", "states::Norm2Record<Accumulator>", single ? 8 : 48};
-  return {"states/sums.h", "states::SumRecord<Accumulator>", total_bytes(spec)};
+  if (term != "square") {
+    const bool is_signed = spec.op == Op::sum;
+    return {"states/sums.h",
+            fmt::format("states::{}SumRecord<{}>", is_signed ? "Signed" : "", real),
+            (single ? 8 : 32) + (is_signed ? 8 : 0), single ? 0b1U : 0b11U};
+  }
+  Record squares{"states/sums.h", fmt::format("states::SquaresRecord<{}>", real), single ? 8 : 48};
+  if (!single && spec.op == Op::sumsq) squares.format1_words = 0b001100;
+  return squares;
+}
+
+Record mean_record(const OperationSpec& spec, const Operand& operand) {
+  Record record = wrapped(is_single(spec) ? "states::MeanRecord" : "states::MixedMeanRecord",
+                          sum_record(spec, operand));
+  record.format1_words |= std::uint64_t{1} << record.bytes / 8;
+  record.bytes += is_single(spec) ? 8 : 24;
+  return record;
+}
+
+Record product_record(const OperationSpec& spec) {
+  if (is_float(spec.recorded)) return {"states/record.h", "states::PlainRecord<{0}>", 16};
+  return whole_record(spec, "states::WholeProductRecord<Accumulator>", 16);
 }
 
 Record extreme_record(const OperationSpec& spec, const Operand& operand) {
@@ -47,7 +77,8 @@ Record extreme_record(const OperationSpec& spec, const Operand& operand) {
 }
 
 Record variance_record(const OperationSpec& spec) {
-  return {"states/variance.h", "states::VarianceRecord<Accumulator>", 24 + total_bytes(spec)};
+  return {"states/variance.h", fmt::format("states::VarianceRecord<{}>", recorded_name(spec)),
+          is_single(spec) ? 40 : 48, is_single(spec) ? 0b1111U : 0b11111U};
 }
 
 }  // namespace
@@ -60,11 +91,12 @@ Record record_of(const OperationSpec& spec, const Computation& computation) {
   switch (spec.op) {
     case Op::sum:
     case Op::norm1:
-    case Op::norm2:
     case Op::sumsq:
       return sum_record(spec, operand);
     case Op::mean:
-      return wrapped("states::MeanRecord", sum_record(spec, operand), 8);
+      return mean_record(spec, operand);
+    case Op::norm2:
+      return wrapped("SquareRoot", sum_record(spec, operand));
     case Op::logsum:
       return wrapped("Logarithm", sum_record(spec, operand));
     case Op::min:
@@ -75,13 +107,14 @@ Record record_of(const OperationSpec& spec, const Computation& computation) {
       return extreme_record(spec, operand);
     case Op::prod:
     case Op::prod_nonzero:
-      return plain_record(is_float(spec.accumulator) ? 16 : 8);
+      return product_record(spec);
     case Op::var:
       return variance_record(spec);
     case Op::std:
       return wrapped("SquareRoot", variance_record(spec));
     case Op::logsumexp:
-      return {"states/logsumexp.h", "states::LogSumExpRecord<Accumulator>", 8 + total_bytes(spec)};
+      return {"states/logsumexp.h", "states::LogSumExpRecord", 24,
+              is_single(spec) ? 0b11U : 0b111U};
     case Op::all:
     case Op::any:
       return {"states/record.h", "states::TruthRecord<{0}>", 8};

@@ -1,6 +1,8 @@
 // Which struct of kernel_templates/states holds an operation's portable state.
 #pragma once
 
+#include <bit>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -18,6 +20,10 @@ struct Record {
   /// In the terms of a Formula. `{0}` stands for the operation's own type.
   std::string type;
   i64 bytes;
+  /// A bit for each 8 bytes, set where format 1 of the states has them too.
+  std::uint64_t format1_words = (std::uint64_t{1} << bytes / 8) - 1;
+
+  [[nodiscard]] i64 format1_bytes() const { return i64{8} * std::popcount(format1_words); }
 };
 
 Record record_of(const OperationSpec& spec, const Computation& computation);

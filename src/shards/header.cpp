@@ -18,7 +18,6 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "states are little-endian");
 
 constexpr std::array<char, 8> states_magic{'d', 'y', 'n', 'r', 's', 't', 'a', 't'};
-constexpr std::uint32_t states_version = 1;
 
 enum ModeBit : std::uint8_t { omit_bit = 1, ties_last_bit = 2, reproducible_bit = 4 };
 enum TextKind : std::uint8_t { no_text, expression_text, definition_text };
@@ -71,23 +70,23 @@ std::uint8_t accumulator_code(const OperationSpec& spec, const Operation& asked,
       return header_code(single ? Type::f32 : key_type(spec.op, operand));
     }
     default:
-      return header_code(spec.accumulator);
+      return header_code(spec.recorded);
   }
 }
 
 std::uint64_t text_digest(const UserCode& code) {
-  std::string all;
-  for (const std::string& name : code.parameters) all.append(name).append(",");
-  return fnv1a(all.append(";").append(code.text));
+  return fnv1a(code.parameter_list().append(";").append(code.text));
 }
 
 OperationEntry entry_of(const OperationSpec& spec, const Operation& asked,
-                        const Computation& computation) {
+                        const Computation& computation, StatesHeader::Format format) {
+  const Record record = record_of(spec, computation);
   OperationEntry entry{};
   entry.op = static_cast<std::uint8_t>(spec.op);
   entry.accumulator = accumulator_code(spec, asked, computation.operand_of(spec).type);
   entry.indices = spec.indices ? 1 : 0;
-  entry.record_bytes = static_cast<std::uint16_t>(record_of(spec, computation).bytes);
+  entry.record_bytes = static_cast<std::uint16_t>(
+      format == StatesHeader::Format::first ? record.format1_bytes() : record.bytes);
   if (spec.user) {
     entry.text_kind = spec.user->is_definition ? definition_text : expression_text;
     entry.value = spec.user->is_definition ? header_code(spec.user->argument) : 0;
@@ -148,7 +147,7 @@ std::string preamble_mismatch(const Preamble& given, const Preamble& own) {
         std::bit_cast<std::uint64_t>(given.magic), std::bit_cast<std::uint64_t>(own.magic));
   }
   if (given.version != own.version) {
-    return fmt::format("have format version {}; this release reads version {}", given.version,
+    return fmt::format("have format version {}; this release reads versions 1 to {}", given.version,
                        own.version);
   }
   if (given.operations != own.operations) {
@@ -194,23 +193,31 @@ std::string contents_mismatch(const void* given, const void* own) {
 }  // namespace
 
 StatesHeader::StatesHeader(const Problem& problem, const Computation& computation,
-                           std::span<const i64> output_lengths)
-    : record_bytes_(dynreduce::record_bytes(computation)), states_bytes_(record_bytes_) {
+                           std::span<const i64> output_lengths, Format format) {
   append_words(words_, Preamble{.magic = states_magic,
-                                .version = states_version,
+                                .version = static_cast<std::uint32_t>(format),
                                 .operations = static_cast<std::uint8_t>(problem.operations.size()),
                                 .rank = static_cast<std::uint8_t>(output_lengths.size()),
                                 .mode = mode_of(problem, computation),
                                 .zero = 0,
                                 .index_end = 0});
   for (std::size_t i = 0; i < problem.operations.size(); ++i) {
-    append_words(words_, entry_of(computation.operations[i], problem.operations[i], computation));
+    const OperationEntry entry =
+        entry_of(computation.operations[i], problem.operations[i], computation, format);
+    append_words(words_, entry);
+    record_bytes_ += entry.record_bytes;
   }
+  states_bytes_ = record_bytes_;
   for (const i64 length : output_lengths) {
     append_words(words_, length);
     states_bytes_ *= length;
   }
   states_bytes_ += bytes();
+}
+
+StatesHeader::Format StatesHeader::format_of(const void* start, std::size_t given_bytes) {
+  const bool first = given_bytes >= sizeof(Preamble) && piece_at<Preamble>(start, 0).version == 1;
+  return first ? Format::first : Format::present;
 }
 
 std::uint64_t StatesHeader::index_end_of(const void* start) {

@@ -1,4 +1,4 @@
-// The bytes at the start of states, which say what their records are. docs/states.md has the
+// The bytes at the start of states, which say what their records are. docs/states-format.md has the
 // layout.
 #pragma once
 
@@ -18,8 +18,14 @@ class StatesHeader {
   /// The word that differs between states that can be merged: one more than their highest index.
   static constexpr std::size_t index_end_word = 2;
 
+  /// Records of format 1 lack some words. Its headers have the same layout.
+  enum class Format : std::uint32_t { first = 1, present = 2 };
+
   StatesHeader(const Problem& problem, const Computation& computation,
-               std::span<const i64> output_lengths);
+               std::span<const i64> output_lengths, Format format = Format::present);
+
+  /// Of states that start with these bytes. `present` if there are too few to tell.
+  static Format format_of(const void* start, std::size_t given_bytes);
 
   /// With an index end of 0. So they are equal exactly where two plans' states can be merged.
   [[nodiscard]] std::span<const std::uint64_t> words() const { return words_; }
@@ -39,7 +45,7 @@ class StatesHeader {
 
  private:
   std::vector<std::uint64_t> words_;
-  std::size_t record_bytes_;
+  std::size_t record_bytes_ = 0;
   std::size_t states_bytes_;
 };
 

@@ -36,7 +36,9 @@ ShardSteps::ShardSteps(const Engine& engine, const Problem& problem, const Shard
                        const Planner& planner)
     : engine_(engine),
       placement_(placement_of(problem, shard)),
-      header_(problem, placement_.whole.computation, placement_.output_lengths) {
+      header_(problem, placement_.whole.computation, placement_.output_lengths),
+      first_header_(problem, placement_.whole.computation, placement_.output_lengths,
+                    StatesHeader::Format::first) {
   const Reduction& own = placement_.own;
   bool wide = false;
   if (!placement_.is_empty()) {
@@ -56,25 +58,30 @@ ShardSteps::ShardSteps(const Engine& engine, const Problem& problem, const Shard
       states_signature(placement_.whole.computation, wide, device().info()));
 }
 
-std::array<Output, max_operations> ShardSteps::outputs_with(
-    std::span<const double> parameters) const {
+std::array<Output, max_operations> ShardSteps::outputs_with(ParameterValues parameters) const {
   const std::vector<OperationSpec>& operations = placement_.own.computation.operations;
-  std::size_t wanted = 0;
-  for (const OperationSpec& spec : operations) wanted += spec.parameter_count();
-  if (parameters.size() != wanted) {
-    refuse("{} values were given for the operations' {} parameters; give one for each",
-           parameters.size(), wanted);
-  }
   std::array<Output, max_operations> outputs;
-  for (std::size_t i = 0; i < operations.size(); ++i) {
-    outputs.at(i).parameters = parameters.first(operations[i].parameter_count());
-    parameters = parameters.subspan(operations[i].parameter_count());
-  }
+  const auto deal_out = [&](auto values, auto count_of, auto share, std::string_view kind) {
+    std::size_t wanted = 0;
+    for (const OperationSpec& spec : operations) wanted += (spec.*count_of)();
+    if (values.size() != wanted) {
+      refuse("{} values were given for the operations' {} {}; give one for each", values.size(),
+             wanted, kind);
+    }
+    for (std::size_t i = 0; i < operations.size(); ++i) {
+      outputs.at(i).*share = values.first((operations[i].*count_of)());
+      values = values.subspan((operations[i].*count_of)());
+    }
+  };
+  deal_out(parameters.reals, &OperationSpec::real_parameter_count, &Output::parameters,
+           "parameters");
+  deal_out(parameters.wholes, &OperationSpec::whole_parameter_count, &Output::whole_parameters,
+           "whole parameters");
   return outputs;
 }
 
 std::array<Output, max_operations> ShardSteps::arrays_in(void* workspace,
-                                                         std::span<const double> parameters) const {
+                                                         ParameterValues parameters) const {
   auto arrays = outputs_with(parameters);
   for (std::size_t i = 0; i < placement_.own.computation.operations.size(); ++i) {
     arrays.at(i).values = static_cast<std::byte*>(workspace) + state_offsets_.at(i);
@@ -83,7 +90,7 @@ std::array<Output, max_operations> ShardSteps::arrays_in(void* workspace,
 }
 
 void ShardSteps::write_shard(const void* input, void* target, bool with_header, void* workspace,
-                             std::span<const double> parameters, Stream stream) const {
+                             ParameterValues parameters, Stream stream) const {
   const Reduction& own = placement_.own;
   const auto arrays = arrays_in(workspace, parameters);
   if (!reduction_ || own.outputs < placement_.whole.outputs) {
@@ -107,6 +114,21 @@ void ShardSteps::merge(const Parts& parts, void* merged, std::uint64_t index_end
                        Stream stream) const {
   Geometry geometry = geometry_of(Step::merge, parts, merged, placement_.whole.outputs);
   add_header(geometry, index_end);
+  launch(geometry, {}, stream);
+}
+
+void ShardSteps::upgrade(const void* older, void* states, Stream stream) const {
+  Geometry geometry = geometry_of(Step::upgrade, {{&older, 1}}, states, placement_.whole.outputs);
+  add_header(geometry, 0);
+  const Computation& computation = placement_.whole.computation;
+  std::size_t word = 0;
+  for (const OperationSpec& spec : computation.operations) {
+    const Record record = record_of(spec, computation);
+    for (i64 i = 0; i < record.bytes / 8; ++i, ++word) {
+      geometry.older_words[word / 64] |= (record.format1_words >> i & 1) << word % 64;
+    }
+    geometry.older_word_count += record.format1_bytes() / 8;
+  }
   launch(geometry, {}, stream);
 }
 

@@ -25,6 +25,12 @@ struct Parts {
   static constexpr std::size_t max_listed = kernels::states::max_listed_parts;
 };
 
+/// The values for all user-defined operations, one operation's after another's.
+struct ParameterValues {
+  std::span<const double> reals{};
+  std::span<const std::int64_t> wholes{};
+};
+
 class ShardSteps {
  public:
   /// Tests choose other schedules than the best.
@@ -34,15 +40,17 @@ class ShardSteps {
              const Planner& planner = plan);
 
   [[nodiscard]] const Placement& placement() const { return placement_; }
-  [[nodiscard]] const StatesHeader& header() const { return header_; }
+  [[nodiscard]] const StatesHeader& header(
+      StatesHeader::Format format = StatesHeader::Format::present) const {
+    return format == StatesHeader::Format::first ? first_header_ : header_;
+  }
   [[nodiscard]] std::size_t workspace_bytes() const { return workspace_bytes_; }
   [[nodiscard]] Device& device() const { return *Access::state_of(engine_).device; }
 
   /// For each operation, an output that has only its share of all the parameters.
-  [[nodiscard]] std::array<Output, max_operations> outputs_with(
-      std::span<const double> parameters) const;
+  [[nodiscard]] std::array<Output, max_operations> outputs_with(ParameterValues parameters) const;
 
-  void reduce(const void* input, void* states, void* workspace, std::span<const double> parameters,
+  void reduce(const void* input, void* states, void* workspace, ParameterValues parameters,
               Stream stream) const {
     write_shard(input, states, true, workspace, parameters, stream);
   }
@@ -50,13 +58,16 @@ class ShardSteps {
   /// `merged` gets a header with this index end, and may be one of the parts.
   void merge(const Parts& parts, void* merged, std::uint64_t index_end, Stream stream) const;
 
+  /// Writes states of format 1 anew, in the present format.
+  void upgrade(const void* older, void* states, Stream stream) const;
+
   /// Copies each part's header to `headers`, one after another.
   void gather_headers(const Parts& parts, void* headers, Stream stream) const;
 
   // These three take bare records, with no header before them.
 
-  void reduce_records(const void* input, void* records, void* workspace,
-                      std::span<const double> parameters, Stream stream) const {
+  void reduce_records(const void* input, void* records, void* workspace, ParameterValues parameters,
+                      Stream stream) const {
     write_shard(input, records, false, workspace, parameters, stream);
   }
 
@@ -70,10 +81,10 @@ class ShardSteps {
   using Geometry = kernels::states::Geometry;
 
   void write_shard(const void* input, void* target, bool with_header, void* workspace,
-                   std::span<const double> parameters, Stream stream) const;
+                   ParameterValues parameters, Stream stream) const;
   /// Where each operation's unfinished states go, with its share of the parameters.
-  [[nodiscard]] std::array<Output, max_operations> arrays_in(
-      void* workspace, std::span<const double> parameters) const;
+  [[nodiscard]] std::array<Output, max_operations> arrays_in(void* workspace,
+                                                             ParameterValues parameters) const;
   [[nodiscard]] Geometry geometry_of(kernels::states::Step step, const Parts& parts, void* target,
                                      i64 items) const;
   void add_header(Geometry& geometry, std::uint64_t index_end) const;
@@ -84,6 +95,7 @@ class ShardSteps {
   Engine engine_;
   Placement placement_;
   StatesHeader header_;
+  StatesHeader first_header_;
   /// An empty shard has none.
   std::optional<Plan> reduction_;
   /// In the workspace, after what the reduction needs: each operation's unfinished states.

@@ -31,13 +31,13 @@ def extremes_of(call, rows):
     return abs(values) if call.op == "AMAX" else values, indices
 
 
-def converted(values, element, to_whole):
+def converted(values, element):
     if np.issubdtype(element, np.integer):
-        values = np.nan_to_num(to_whole(values)).clip(np.iinfo(element).min, np.iinfo(element).max)
+        values = np.nan_to_num(np.rint(values)).clip(np.iinfo(element).min, np.iinfo(element).max)
     return values.astype(element).astype(np.float64)
 
 
-def expected_of(call, to_whole):
+def expected_of(call):
     """The values in row-major order, and their indices or None."""
     rows = rows_of(call)
     with np.errstate(all="ignore"):
@@ -46,7 +46,7 @@ def expected_of(call, to_whole):
         else:
             values, indices = FORMULAS[call.op](rows), None
         scaled = call.alpha * values + (call.beta * call.earlier_c if call.beta else 0)
-        return converted(scaled, TYPES[call.c_type][1], to_whole), indices if call.indices else None
+        return converted(scaled, TYPES[call.c_type][1]), indices if call.indices else None
 
 
 def values_agree(call, first, second):
@@ -58,8 +58,8 @@ def values_agree(call, first, second):
     return np.allclose(first.ravel(), second.ravel(), rtol=share, atol=0, equal_nan=True)
 
 
-def assert_right(call, reply, to_whole=np.trunc):
-    values, indices = expected_of(call, to_whole)
+def assert_right(call, reply):
+    values, indices = expected_of(call)
     assert (reply.query_status, reply.status) == (0, 0), call
     assert values_agree(call, reply.c, values), (call, reply.c, values)
     written = [] if indices is None else list(indices)

@@ -69,7 +69,7 @@ def test_every_operation_type_and_option(theirs):
     replies = make_on_gpu(calls, True, processes=min(14, len(os.sched_getaffinity(0))))
     for call, reply in zip(calls, replies, strict=True):
         assert_right(call, reply)
-        assert_right(call, theirs.make(call), to_whole=np.rint)
+        assert_right(call, theirs.make(call))
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ StatesBytes Sharder::merge(Random& random, const Problem& whole,
   std::vector<ConstBuffer> buffers;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     memory.upload(parts[i], places[i] * bytes);
-    buffers.emplace_back(memory.data() + places[i] * bytes, bytes);
+    buffers.emplace_back(memory.data() + places[i] * bytes, parts[i].size());
   }
   const std::size_t target = bytes * (random.one_in(2) ? random.among(places) : places.back());
   const DeviceStream stream(device_of(engine_));

@@ -55,14 +55,17 @@ class RecordDecoder {
       case DYNREDUCE_OP_LOGSUM:
         return std::log(sum());
       case DYNREDUCE_OP_NORM2:
-        return std::sqrt(reproducible_ || single() ? sum() : three_totals());
+        return std::sqrt(sum());
       case DYNREDUCE_OP_MEAN: {
         const long double all = sum();
-        return all / in_.whole(8);
+        const long double count = in_.whole(8);
+        const long double low = single() ? 0 : in_.whole(8);
+        return (all + low + (single() ? 0 : 0x1p64L * in_.signed_word())) / count;
       }
       case DYNREDUCE_OP_LOGSUMEXP: {
         const long double shift = in_.real();
-        return shift + std::log(total());
+        const long double first = in_.real();
+        return shift + std::log1p(first - 1 + in_.real());
       }
       case DYNREDUCE_OP_VAR:
         return variance();
@@ -71,7 +74,9 @@ class RecordDecoder {
       case DYNREDUCE_OP_PROD:
       case DYNREDUCE_OP_PROD_NONZERO: {
         const long double fraction = number();
-        return wraps() ? fraction : std::ldexp(fraction, static_cast<int>(in_.signed_word()));
+        if (!is_whole()) return std::ldexp(fraction, static_cast<int>(in_.signed_word()));
+        const long double real = in_.real();
+        return std::abs(real) < 0x1p62 ? fraction : real;
       }
       case DYNREDUCE_OP_ALL:
       case DYNREDUCE_OP_ANY:
@@ -87,11 +92,15 @@ class RecordDecoder {
 
  private:
   [[nodiscard]] bool single() const { return accumulator_ == DYNREDUCE_TYPE_F32; }
-  [[nodiscard]] bool wraps() const { return !single() && accumulator_ != DYNREDUCE_TYPE_F64; }
+  [[nodiscard]] bool is_whole() const { return !single() && accumulator_ != DYNREDUCE_TYPE_F64; }
+
+  [[nodiscard]] bool sums_squares() const {
+    return op_ == DYNREDUCE_OP_SUMSQ || op_ == DYNREDUCE_OP_NORM2;
+  }
 
   long double number() {
     if (accumulator_ == DYNREDUCE_TYPE_I64) return in_.signed_word();
-    return wraps() ? in_.whole(8) : in_.real();
+    return is_whole() ? in_.whole(8) : in_.real();
   }
 
   long double total() {
@@ -106,8 +115,18 @@ class RecordDecoder {
   }
 
   long double sum() {
-    if (wraps()) return number();
-    if (!reproducible_) return total();
+    if (is_whole()) {
+      long double all = op_ == DYNREDUCE_OP_SUM ? number() : in_.whole(8);
+      all += 0x1p64L * in_.signed_word();
+      return all + (sums_squares() ? 0x1p128L * in_.signed_word() : 0);
+    }
+    if (!reproducible_ && !single() && sums_squares()) return three_totals();
+    if (!reproducible_) {
+      const long double plain = total();
+      const long double shrunk = single() ? 0 : total();
+      if (op_ == DYNREDUCE_OP_SUM) in_.real();
+      return plain + 0x1p50L * shrunk;
+    }
     const long double narrow = bins(2);
     return single() ? narrow : narrow + bins(3);
   }
@@ -122,9 +141,8 @@ class RecordDecoder {
     const auto top = static_cast<std::int32_t>(in_.whole(4));
     long double all = std::bit_cast<float>(static_cast<std::uint32_t>(in_.whole(4)));
     if (count == 3) in_.expect(4, 0);
-    const bool squares = op_ == DYNREDUCE_OP_SUMSQ || op_ == DYNREDUCE_OP_NORM2;
     for (int k = 0; k < count; ++k)
-      all += std::ldexp(units.at(k), 40 * (top - k) - (squares ? 2045 : 1022));
+      all += std::ldexp(units.at(k), 40 * (top - k) - (sums_squares() ? 2045 : 1022));
     return all;
   }
 
@@ -132,7 +150,8 @@ class RecordDecoder {
     const long double count = in_.real();
     in_.real();
     in_.real();
-    return total() / count;
+    const long double deviations = total();
+    return std::ldexp(deviations / count, 2 * static_cast<int>(in_.signed_word()));
   }
 
   StatesReader& in_;
@@ -159,7 +178,7 @@ void decode_record(StatesReader& reader, DecodedOperation& operation, bool repro
 DecodedStates decode_states(std::span<const std::byte> bytes) {
   StatesReader reader(bytes);
   for (const char letter : std::string("dynrstat")) reader.expect(1, letter);
-  reader.expect(4, 1);
+  reader.expect(4, 2);
   DecodedStates states;
   states.operations.resize(reader.byte());
   states.lengths.resize(reader.byte());

@@ -1,4 +1,4 @@
-// Reads states as docs/states.md describes them, with none of the library's code.
+// Reads states as docs/states-format.md describes them, with none of the library's code.
 #pragma once
 
 #include <cstddef>
@@ -29,7 +29,7 @@ struct DecodedStates {
   std::vector<std::int64_t> lengths;
 };
 
-/// Throws if the bytes are not exactly those of format 1.
+/// Throws if the bytes are not exactly those of format 2.
 DecodedStates decode_states(std::span<const std::byte> bytes);
 
 }  // namespace dynreduce::test

@@ -1,4 +1,4 @@
-// The bytes of states are what docs/states.md says, and stored ones still open.
+// The bytes of states are what docs/states-format.md says, and stored ones still open.
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -101,8 +101,24 @@ TEST_F(StatesFormat, OfVersion1StillOpens) {
         sharder.merge(random, trial.problem, {stored, states_of(trial, 3, 5)});
     EXPECT_EQ(faults_of(trial, sharder.finish(trial, states)), "");
     if (trial.problem.reproducible) {
-      EXPECT_TRUE(stored == states_of(trial, 0, 3));
+      EXPECT_TRUE(sharder.merge(random, trial.problem, {stored}) == states_of(trial, 0, 3));
     }
+
+    // Alone, they finish as the three elements that they hold.
+    Trial three = trial;
+    three.problem.lengths[1] = 3;
+    EXPECT_EQ(faults_of(three, sharder.finish(three, stored)), "");
+  }
+}
+
+TEST_F(StatesFormat, OfVersion1FinishIntoAnyTypeOfOutput) {
+  // The sums and moments of f32, and of i8.
+  for (const std::size_t i : {0, 5}) {
+    Problem computation = built_in_computations().at(i);
+    for (Operation& operation : computation.operations) operation.output_type = Type::i32;
+    Trial trial = small_trial(computation, 1);
+    trial.problem.lengths[1] = 3;
+    EXPECT_EQ(faults_of(trial, sharder.finish(trial, from_hex(version1_states.at(i)))), "");
   }
 }
 
@@ -111,11 +127,12 @@ TEST_F(StatesFormat, OfAUsersTextStillOpens) {
   trial.outputs[0].parameters = {99, -20};
   trial.outputs[2].parameters = {0};
   const StatesBytes stored = from_hex(version1_users_states);
-  EXPECT_TRUE(stored == states_of(trial, 0, 3));
+  const StatesBytes upgraded = sharder.merge(random, trial.problem, {stored});
+  EXPECT_TRUE(upgraded == states_of(trial, 0, 3));
   const auto results = sharder.finish(trial, stored);
   EXPECT_EQ(reference::load_real(Type::f32, results[0].values.data()), -7.7F);
 
-  const std::vector<DecodedOperation> operations = decode_states(stored).operations;
+  const std::vector<DecodedOperation> operations = decode_states(upgraded).operations;
   EXPECT_EQ(operations.at(0).text_kind, 2);
   EXPECT_EQ(operations.at(0).value_type, DYNREDUCE_TYPE_F32);
   EXPECT_EQ(operations.at(1).record_bytes, 8U);

@@ -88,6 +88,8 @@ class UserOperations : public PropertyTest {
       const double of_none = trial.input.offsets.empty() ? INFINITY : NAN;
       for (std::size_t i = 0; i < trial.outputs.size(); ++i) {
         trial.outputs[i].parameters = {of_none, c_of(i)};
+        // A plain running sum overflows, and so no scale may bring its result back into range.
+        if (computation.operations[i].definition == own_norm1) trial.outputs[i].alpha += 5;
         trial.outputs[i].parameters.resize(computation.operations[i].parameters.size());
       }
       const auto results = PlacedTrial(rig().engine(), trial).run(rig().load(forced));
@@ -140,6 +142,52 @@ TEST_P(UserOperations, AgreeWithBuiltInOnesInEverySolver) {
       if (focus == kernels.end() || !(thorough || its_turn)) continue;
       focus->later_launches = thorough || i == 0;
       check_kernel(computations[number], *focus, static_cast<int>(10 * number + i));
+    }
+  }
+}
+
+/// Each of these divides by zero if it meets padding, the filler in a view's gaps, or a state that
+/// no elements have made. On the CPU and in the simulation, that ends the process.
+std::vector<Problem> trapping_computations() {
+  const Operation mean{.definition = R"(
+struct Reduction {
+  struct State { i64 sum, count, one; };
+  static State identity() { return {0, 0, 1}; }
+  static State add(State s, Value x) { return {s.sum + 100 / (i32(x) & 127), s.count + 1, s.one}; }
+  static State merge(State a, State b) { return {a.sum + b.sum, a.count + b.count, a.one / b.one}; }
+  static i64 finish(State s) { return s.sum / s.count; }
+};)",
+                       .value_type = Type::i64,
+                       .state_bytes = 24};
+  return {{.type = Type::i8,
+           .operations = {{.expression = "25000 / (x * (x + 1) * (123 - x))",
+                           .value_type = Type::i64}}},
+          {.type = Type::f32, .operations = {mean, {.expression = "100 / (i32(x) & 127)"}}}};
+}
+
+TEST_P(UserOperations, SeeOnlyTheCallersElements) {
+  int series = 0;
+  for (const Problem& computation : trapping_computations()) {
+    for (const Focus& focus : rig().one_kernel_of_each_solver(computation, simulation_number())) {
+      if (!is_mine(++series) || (rig().is_simulated() && series % 3 != simulation_number()))
+        continue;
+      for (const std::uint64_t seed : seeds(series, scaled(30))) {
+        Random random(seed);
+        const Forced forced = rig().draw(random, computation, focus);
+        const i64 count = checked(forced.problem).count;
+        if (count == 0) continue;
+        Trial trial = blank_trial(random, forced.problem);
+        for (const i64 offset : trial.input.offsets)
+          reference::store_real(computation.type, 1, trial.input.data(), offset);
+        const HostTensor values =
+            PlacedTrial(rig().engine(), trial).run(rig().load(forced))[0].values;
+        for (const i64 offset : values.offsets) {
+          ASSERT_EQ(reference::load_real(Type::i64, values.data(), offset),
+                    computation.type == Type::i8 ? 102 * count : 100)
+              << text_of(trial) << "\nchoice: " << forced.choice_text
+              << "\nDYNREDUCE_TEST_SEED=" << seed;
+        }
+      }
     }
   }
 }

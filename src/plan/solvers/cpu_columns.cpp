@@ -12,14 +12,16 @@ constexpr Family columns_family{"columns", "cpu/columns.h", "cpu::Columns"};
 
 /// Beyond these, the rows kernel and gathering do better.
 constexpr i64 longest_inner_axis = 64;
-constexpr i64 widest_gap_bytes = 32;
+constexpr i64 widest_gap_bytes = 31;
 
 /// What lies below the kept axis: a short reduced axis, a gap, both, or nothing.
 std::optional<Spans> with_inner_lanes(const Task& task, const Shape& shape) {
   const std::vector<Axis>& axes = task.layout.axes;
   if (axes.empty() || axes[0].stride == 0) return std::nullopt;
+  // The lanes in a gap are reduced like any others, and a user's text must not see them.
+  const i64 widest_gap = task.reduction.computation.has_user_text() ? 0 : widest_gap_bytes;
   const auto leaves_small_gap = [&](const Axis& axis, i64 below) {
-    return axis.stride >= below && (axis.stride - below) * shape.element_bytes < widest_gap_bytes;
+    return axis.stride >= below && (axis.stride - below) * shape.element_bytes <= widest_gap;
   };
   const Axis& first = axes[0];
   if (first.reduced && first.stride == 1 && first.length <= longest_inner_axis &&

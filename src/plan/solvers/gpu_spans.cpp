@@ -7,12 +7,13 @@
 
 namespace dynreduce::gpu {
 
-Cut widest_cut(const Layout& layout, i64 max_width) {
+Cut widest_cut(const Layout& layout, i64 max_width, bool spans_gaps) {
   // Overlapping strides could put any number of elements into a span.
   const i64 max_elements_within = 2 * max_width;
   Cut cut;
   for (const Axis& axis : layout.axes) {
-    const i64 by_width = axis.stride == 0 ? 1 : (max_width - cut.item_width) / axis.stride + 1;
+    const bool ends = axis.stride == 0 || (!spans_gaps && axis.stride > cut.item_width);
+    const i64 by_width = ends ? 1 : (max_width - cut.item_width) / axis.stride + 1;
     const i64 count =
         std::min(by_width, max_elements_within / (cut.item_outputs * cut.item_reduced));
     if (count < axis.length) {

@@ -33,7 +33,7 @@ struct Cut {
 };
 
 /// The largest span that is no wider than this.
-Cut widest_cut(const Layout& layout, i64 max_width);
+Cut widest_cut(const Layout& layout, i64 max_width, bool spans_gaps = true);
 
 /// The axes outside the cut one.
 std::span<const Axis> axes_beyond(const Layout& layout, const Cut& cut);

@@ -9,7 +9,8 @@ namespace {
 
 /// Narrows the widest cut, if need be, so that spans are aligned, and are equal or leave no tail.
 Cut tile_cut(const Job& job, i64 vector, i64 slots) {
-  Cut cut = widest_cut(job.layout, slots * vector);
+  // The elements in a gap are reduced like any others, and a user's text must not see them.
+  Cut cut = widest_cut(job.layout, slots * vector, !job.reduction.computation.has_user_text());
   // A tail is told from the rest of its span by its width, which overlapping rows would defeat.
   if (cut.axis.reduced && cut.axis.stride < cut.item_width) cut.count = 1;
   if (cut.count == 1) return cut;

@@ -1,7 +1,8 @@
-// 2-norms whose squares could overflow or underflow the accumulator. Both test a tile's plain sum
+// Sums of squares that could overflow or underflow the accumulator. Both test a tile's plain sum
 // of squares, and scale the tile only if that is out of range, so usual data pays nothing.
 #pragma once
 
+#include "kernel_templates/common/wide_results.h"
 #include "kernel_templates/ops/operation.h"
 
 namespace dynreduce::kernels {
@@ -25,7 +26,7 @@ DR_FUNCTION bool all_bits_clear(const AnyTile& tile) {
 }
 
 /// For f32 and bf16. A double has the range for any sum of their squares.
-struct FloatNorm2 {
+struct FloatSquares {
   using State = double;
   static constexpr Padding padding = Padding::zero;
 
@@ -44,13 +45,18 @@ struct FloatNorm2 {
 
   DR_FUNCTION static State merge(State a, State b) { return a + b; }
 
-  /// The root of a double is slow, so this takes that of a float, scaled into range.
-  DR_FUNCTION static double finish(State state, const Summary&) {
+  /// Roots and quotients of doubles are slow, so this gives a float, scaled into range.
+  DR_FUNCTION static Scaled<float, 2> finish(State state, const Summary&) {
     const auto plain = static_cast<float>(state);
+    const bool usual = in_range(plain);
+    if (DR_GPU && __builtin_expect(usual, 1)) return {plain, 1};
     const bool small = plain < 1;
-    const double scale = in_range(plain) ? 1 : small ? 0x1p200 : 0x1p-200;
-    const double unscale = in_range(plain) ? 1 : small ? 0x1p-100 : 0x1p100;
-    return platform::square_root(static_cast<float>(state * scale)) * unscale;
+    return {static_cast<float>(state * (usual   ? 1
+                                        : small ? 0x1p200
+                                                : 0x1p-200)),
+            usual   ? 1
+            : small ? 0x1p-100F
+                    : 0x1p100F};
   }
 
   struct Shortcut {
@@ -62,13 +68,6 @@ struct FloatNorm2 {
     DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
       return state + scaled_squares(tile, 1.0F);
     }
-
-    DR_FUNCTION static bool serves(State state) {
-      return in_range(static_cast<float>(state)) | (state == 0);
-    }
-    DR_FUNCTION static float finish(State state, const Summary&) {
-      return platform::square_root(static_cast<float>(state));
-    }
   };
 
  private:
@@ -78,7 +77,7 @@ struct FloatNorm2 {
 };
 
 /// For f64: Blue's three sums, of which the outer two are scaled by 2^600 and 2^-600.
-struct DoubleNorm2 {
+struct DoubleSquares {
   struct State {
     double small;
     double middle;
@@ -101,13 +100,12 @@ struct DoubleNorm2 {
     return {a.small + b.small, a.middle + b.middle, a.large + b.large};
   }
 
-  DR_FUNCTION static double finish(State state, const Summary&) {
+  DR_FUNCTION static Scaled<double, 2> finish(State state, const Summary&) {
     const bool large = state.large != 0;
     const bool middle = state.middle != 0;
     const double leading = large ? state.large : middle ? state.middle : state.small;
     const double next = large ? state.middle : middle ? state.small : 0;
-    const double unscale = large ? 0x1p600 : middle ? 1 : 0x1p-600;
-    return platform::square_root(leading + next * 0x1p-600 * 0x1p-600) * unscale;
+    return {leading + next * 0x1p-600 * 0x1p-600, large ? 0x1p600 : middle ? 1 : 0x1p-600};
   }
 
   struct Shortcut {

@@ -1,0 +1,110 @@
+// Operations that are one step away from another's result.
+#pragma once
+
+#include "kernel_templates/common/convert.h"
+#include "kernel_templates/ops/operation.h"
+
+namespace dynreduce::kernels {
+
+template <class Real, class Count>
+DR_FUNCTION Real divided(Real sum, Count count) {
+  return sum / static_cast<Real>(count);
+}
+
+template <class Real, int Power, class Rounded, class Count>
+DR_FUNCTION auto divided(Scaled<Real, Power, Rounded> sum, Count count) {
+  if constexpr (is_same<Real, float>) {
+    // A subnormal quotient would lose digits that a wider output can hold.
+    const bool tiny = magnitude(sum.value) < 0x1p-64F;
+    sum.value *= tiny ? 0x1p64F : 1;
+    sum.unit *= !tiny ? 1 : Power == 1 ? 0x1p-64F : 0x1p-32F;
+  }
+  return Scaled<Real, Power, Rounded>{sum.value / static_cast<Real>(count), sum.unit};
+}
+
+/// Only an integer output reads the exact quotient. For the others it is never computed.
+template <class Count>
+DR_FUNCTION Exact<double, false> divided(Exact<double, true> sum, Count count) {
+  const double mean = sum.approximation / static_cast<double>(count);
+  const auto divisor = static_cast<i64>(smaller<u64>(larger<u64>(count, 1), u64{1} << 48));
+  // The guess is so close that what it leaves over fits in 64 bits, even if the sum does not.
+  const u64 guess = saturated<u64>(magnitude(mean));
+  const auto excess = static_cast<i64>((sum.negative ? 0 - sum.bits : sum.bits) - guess * divisor);
+  const i64 borrow = excess % divisor < 0 ? 1 : 0;
+  const u64 size = guess + (excess / divisor - borrow);
+  const double fraction = divided<double>(excess % divisor + borrow * divisor, divisor);
+  return {mean, count > 0, sum.negative, sum.negative ? 0 - size : size,
+          sum.negative ? -fraction : fraction};
+}
+
+template <class Total>
+struct Mean : Total {
+  DR_FUNCTION static auto finish(typename Total::State state, const Summary& summary) {
+    return divided(Total::finish(state, summary), summary.count);
+  }
+};
+
+/// The mean where NaNs are omitted, and so have to be left out of the count.
+template <class Total, class Real>
+struct MeanOfPresent {
+  struct State {
+    typename Total::State total;
+    Real count;
+  };
+
+  DR_FUNCTION static State identity() { return {Total::identity(), 0}; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    return {Total::add_tile(state.total, tile),
+            state.count + static_cast<Real>(count_present(tile))};
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    return {Total::merge(a.total, b.total), a.count + b.count};
+  }
+
+  DR_FUNCTION static auto finish(State state, const Summary& summary) {
+    return divided(Total::finish(state.total, summary), state.count);
+  }
+};
+
+template <class Real>
+DR_FUNCTION Real root_of(Real x) {
+  return platform::square_root(x);
+}
+
+template <class Real, class Rounded>
+DR_FUNCTION Scaled<Real, 1, Rounded> root_of(Scaled<Real, 2, Rounded> x) {
+  return {platform::square_root(x.value), x.unit};
+}
+
+template <class Inner>
+struct SquareRoot : Inner {
+  DR_FUNCTION static auto finish(typename Inner::State state, const Summary& summary) {
+    return root_of(Inner::finish(state, summary));
+  }
+};
+
+template <class Real>
+DR_FUNCTION Real logarithm_of(Real x) {
+  return platform::logarithm(x);
+}
+
+template <class Real, class Rounded>
+DR_FUNCTION Real logarithm_of(Scaled<Real, 1, Rounded> x) {
+  // Two logarithms that cancel would lose digits, so the unit stays apart only where it must.
+  const bool apart = !is_finite(x.product());
+  const Real logarithm = platform::logarithm(apart ? x.value : x.product());
+  return platform::fused(static_cast<Real>(apart ? exponent_of(x.unit) : 0),
+                         static_cast<Real>(0.6931471805599453), logarithm);
+}
+
+template <class Inner>
+struct Logarithm : Inner {
+  DR_FUNCTION static auto finish(typename Inner::State state, const Summary& summary) {
+    return logarithm_of(Inner::finish(state, summary));
+  }
+};
+
+}  // namespace dynreduce::kernels
