@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
+#include "backend/vendor_scratch.hpp"
 #include "core/errors.hpp"
 #include "core/type_info.hpp"
 #include "dynreduce/error.hpp"
@@ -138,6 +139,7 @@ int run_benchmark(Options options) {
 
 int main(int argc, char** argv) {
   using dynreduce::Error;
+  dynreduce::VendorScratch::allow();
   CLI::App app("Times reductions against the memory-bandwidth floor, and verifies them.");
   try {
     dynreduce::bench::Options options;

@@ -12,9 +12,12 @@ namespace {
 /// mostly reduce. PyTorch may be imported at any time, so each call looks until it is there.
 void follow_pytorch_once_imported() {
   static bool imported = false;
-  if (imported) return;
-  static PyObject* const extension = PyUnicode_InternFromString("torch._C");
-  imported = PyDict_GetItem(PyImport_GetModuleDict(), extension) != nullptr;
+  static PyObject* const modules = Py_NewRef(PyImport_GetModuleDict());
+  // A search would add 25 ns to each call, so it is made only when the number of modules changes.
+  static Py_ssize_t modules_searched = 0;
+  if (imported || modules_searched == PyDict_GET_SIZE(modules)) return;
+  modules_searched = PyDict_GET_SIZE(modules);
+  imported = PyDict_GetItemString(modules, "torch._C") != nullptr;
   void* const library = imported ? dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD) : nullptr;
   if (library == nullptr) return;
   // at::get_num_threads(), which is what torch.get_num_threads() calls, and needs no GIL.
