@@ -7,6 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(dynreduce_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN dynreduce
   native/exchange.cpp
+  native/memory.cpp
   native/module.cpp
   native/record_plan.cpp
   native/repeats.cpp

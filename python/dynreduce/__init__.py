@@ -32,4 +32,4 @@ count_nonzero = _function_for("count_nonzero", "The number of non-zero elements.
 
 # A saved graph may name the operator before any call has registered it.
 if hasattr(_sys.modules.get("torch"), "library"):
-    from . import _torch as _torch
+    from . import _torch_call as _torch_call

@@ -5,7 +5,14 @@ from typing_extensions import Unpack
 
 from . import distributed as distributed
 
-_Array = TypeVar("_Array")
+class _Tensor(Protocol):
+    def is_floating_point(self) -> bool: ...
+
+class _JaxArray(Protocol):
+    def block_until_ready(self) -> Any: ...
+
+# These give results of their own type. NumPy's may be an array or a scalar, and so is Any.
+_Array = TypeVar("_Array", bound=_Tensor | _JaxArray)
 _Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 
 class Operation:
@@ -33,7 +40,10 @@ class _Options(TypedDict, total=False):
     reproducible: bool
 
 class _Reduction(Protocol):
+    @overload
     def __call__(self, x: _Array, axis: _Axis = None, **options: Unpack[_Options]) -> _Array: ...
+    @overload
+    def __call__(self, x: Any, axis: _Axis = None, **options: Unpack[_Options]) -> Any: ...
 
 class _Extreme(Protocol):
     @overload
@@ -51,7 +61,7 @@ class _Extreme(Protocol):
     ) -> tuple[_Array, _Array]: ...
     @overload
     def __call__(
-        self, x: Any, axis: _Axis = None, *, indices: bool, **options: Unpack[_Options]
+        self, x: Any, axis: _Axis = None, *, indices: bool = False, **options: Unpack[_Options]
     ) -> Any: ...
 
 @overload
@@ -82,7 +92,7 @@ def reduce(
     op: _Op | _Ops,
     axis: _Axis = None,
     *,
-    indices: bool,
+    indices: bool = False,
     **options: Unpack[_Options],
 ) -> Any: ...
 

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from . import _lazy
-from ._library import name_of
-from ._numpy import NUMPY, UNKNOWN
-from ._request import Arguments
+from ._numpy import NUMPY, reduce_array_like
+from ._request import Arguments, refuse_keywords
 
 
 def reduce(
@@ -25,13 +24,15 @@ def reduce(
     correction: float = 0,
     indices: bool = False,
     reproducible: bool = False,
+    **_unknown: Any,
 ) -> Any:
     """Reduces an array of NumPy, PyTorch, CuPy or JAX, on its device and its current stream.
 
         smallest, largest = dynreduce.reduce(x, ("min", "max"), axis=(0, 2))
 
     Args:
-        x: The array. It is read in place, whatever its strides.
+        x: The array, which is read in place, whatever its strides. Numbers, lists of them and
+            objects with __array__ count as NumPy's arrays.
         op: An operation's name or an Operation, or a tuple of up to 8 that share one read of x.
         axis: The axes to reduce. None means all of them, and () none.
         keepdims: Keep the reduced axes, with length 1.
@@ -45,7 +46,10 @@ def reduce(
 
     Returns:
         An array of x's library on x's device, or for a tuple of operations a tuple of results.
+        With NumPy, a result of no axes is a scalar.
     """
+    if _unknown:
+        refuse_keywords("reduce", _unknown)
     arguments = (op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible)
     return _reduce(x, arguments, out)
 
@@ -64,7 +68,10 @@ def function_for(op: str, summary: str) -> Callable[..., Any]:
         correction: float = 0,
         indices: bool = False,
         reproducible: bool = False,
+        **_unknown: Any,
     ) -> Any:
+        if _unknown:
+            refuse_keywords(op, _unknown)
         arguments = (op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible)
         return _reduce(x, arguments, out)
 
@@ -87,9 +94,4 @@ def _reduce_another(x: Any, arguments: Arguments, out: Any) -> Any:
         return _lazy.reduce_cupy_array(x, arguments, out)
     if isinstance(x, getattr(sys.modules.get("jax"), "Array", ())):
         return _lazy.reduce_jax_array(x, arguments, out)
-    if hasattr(x, "__dlpack__"):
-        return UNKNOWN.reduce(x, arguments, out)
-    raise TypeError(
-        f"x is a {name_of(type(x))}; it must be an array of NumPy, PyTorch, CuPy or JAX, "
-        "or another that has __dlpack__"
-    )
+    return reduce_array_like(x, arguments, out)

@@ -28,7 +28,8 @@ class CuPy(Library):
             capsule = array.__dlpack__(stream=_UNORDERED, max_version=DLPACK_VERSION)
         except TypeError:
             capsule = array.__dlpack__(stream=_UNORDERED)
-        return _native.View(capsule, dtype)
+        # CuPy before 13.4 exports all managed memory as that of device 0.
+        return _native.View(capsule, dtype, array.data.device_id)
 
     def allocator(self, beside: Layout, shape: tuple[int, ...], dtype: str) -> Callable[[], Any]:
         element = numpy_type(dtype)
@@ -55,8 +56,13 @@ class CuPy(Library):
 
 
 def _is_capturing(stream: Any) -> bool:
-    # CuPy captures nothing on ROCm, and refuses the question there.
-    return not cupy.cuda.runtime.is_hip and bool(stream.is_capturing())
+    try:
+        return bool(stream.is_capturing())
+    except RuntimeError as error:
+        # CuPy before 14 captures nothing on ROCm, and refuses the question there.
+        if "not supported" in str(error):
+            return False
+        raise
 
 
 reduce_cupy_array = CuPy().reduce

@@ -27,7 +27,7 @@ class Call(NamedTuple):
     allocate_workspace: Callable[[], Any] | None
     # One for each array of the result, unless the caller brings those.
     allocators: list[Callable[[], Any]]
-    # Arranges the arrays, unless there is only one.
+    # Arranges the arrays, unless the result is simply the one array.
     nested: Callable[[list[Any]], Any] | None
 
 
@@ -36,6 +36,8 @@ class Library(ABC):
 
     # The type whose instances `out` may hold.
     array_type: type
+    # Whether a result of no axes is returned as its one element.
+    has_scalars = False
 
     @abstractmethod
     def view(self, array: Any) -> _native.View:
@@ -52,6 +54,10 @@ class Library(ABC):
         """The type for a result that the engine would give as `dtype`."""
         return dtype
 
+    def takes_axis_of_scalar(self, arguments: Arguments) -> bool:
+        """Whether the library's own functions would let an array of no axes have this axis."""
+        return False
+
     def run(
         self, plan: _native.Plan, source: _native.View, results: list[Any], workspace: Any
     ) -> None:
@@ -64,6 +70,8 @@ class Library(ABC):
 
     def reduce(self, x: Any, arguments: Arguments, out: Any) -> Any:
         source = self.view_of("x", x)
+        if not source.layout[3] and self.takes_axis_of_scalar(arguments):
+            arguments = (arguments[0], None, *arguments[2:])
         key = key_of(arguments)
         if out is None:
             call = _prepared(self, source.layout, key, None)
@@ -90,7 +98,7 @@ class Library(ABC):
             return self.view(array)
         # DLPack prescribes the first, and PyTorch raises the second.
         except (BufferError, RuntimeError) as error:
-            raise _refusal(name, array, error) from error
+            raise refusal(name, array, error) from error
 
     def arrays_of(self, request: Request, out: Any) -> list[Any]:
         arrays = request.flattened(out)
@@ -108,11 +116,14 @@ def _prepared(
     library: Library, layout: Layout, key: Arguments, outs: tuple[Layout, ...] | None
 ) -> Call:
     request = request_of_key(key)
+    nested = request.nested if request.several or request.indices else None
     if outs is None:
         types = [library.default_type(dtype) for dtype in result_types(request, layout)]
         shape = request.result_shape(layout[3])
         allocators = [library.allocator(layout, shape, dtype) for dtype in types]
         problem = problem_of(request, layout, types)
+        if library.has_scalars and not shape:
+            nested = functools.partial(nested_scalars, request)
     else:
         allocators, problem = [], problem_into(request, layout, outs)
     plan = _native.Plan(engine_on(*layout[:2]), problem)
@@ -121,15 +132,19 @@ def _prepared(
         plan,
         library.allocator(layout, (size,), "u8") if size else None,
         allocators,
-        request.nested if request.several or request.indices else None,
+        nested,
     )
+
+
+def nested_scalars(request: Request, arrays: list[Any]) -> Any:
+    return request.nested([array[()] for array in arrays])
 
 
 def name_of(kind: type) -> str:
     return f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
 
 
-def _refusal(name: str, array: Any, error: Exception) -> TypeError:
+def refusal(name: str, array: Any, error: Exception) -> TypeError:
     reason = str(error).partition("\n")[0].rstrip(".")
     return TypeError(
         f"{name}, a {name_of(type(array))} of {getattr(array, 'dtype', 'unknown type')}, cannot be "

@@ -1,21 +1,26 @@
-"""NumPy, which also holds the results for CPU arrays of libraries that we do not know."""
+"""NumPy, which also serves lists of numbers and the CPU arrays of libraries that we do not know."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _native
-from ._library import Library, name_of
+from ._array_like import array_of, is_array, refuse_subclass
+from ._library import Library, name_of, refusal
+from ._overlap import Region, refuse_overlap
+from ._request import Arguments, key_of, request_of_key
 from ._types import FROM_ML_DTYPES, SHORT_NAMES, numpy_type
 
 if TYPE_CHECKING:
     from ._native import Layout
 
 DLPACK_VERSION = (1, 1)
+# NumPy's own refuse the axis 0 or -1 of an array of no axes, which its other reductions take.
+_STRICT_ABOUT_AXES = {"mean", "var", "std", "norm1", "norm2"}
 
 
 def exportable(array: Any) -> tuple[Any, str | None]:
@@ -27,38 +32,127 @@ def exportable(array: Any) -> tuple[Any, str | None]:
     return array, None
 
 
+def regions_of(arrays: Sequence[Any]) -> list[Region]:
+    return [
+        Region("cpu", _native.Memory(each.ctypes.data, each.itemsize, each.shape, each.strides))
+        for each in arrays
+    ]
+
+
+def _needs_copy(array: Any) -> bool:
+    """Kernels take only aligned elements in the machine's byte order."""
+    if array.flags.aligned and array.dtype.isnative:
+        return False
+    return array.dtype.name in SHORT_NAMES
+
+
+def _empty_native(array: Any) -> Any:
+    return np.empty(array.shape, numpy_type(SHORT_NAMES[array.dtype.name]))
+
+
+def copy_elements(target: Any, source: Any) -> None:
+    """As integers, since ml_dtypes does not heed the byte order of its types."""
+    target, source = (
+        np.asarray(array).view(np.dtype(f"u{array.itemsize}").newbyteorder(array.dtype.byteorder))
+        for array in (target, source)
+    )
+    np.copyto(target, source)
+
+
+def _native_copy(array: Any) -> Any:
+    # A broadcast axis stays one, or the copy could be far larger than the array's memory.
+    distinct = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
+    copy = np.empty_like(distinct, numpy_type(SHORT_NAMES[array.dtype.name]))
+    copy_elements(copy, distinct)
+    return np.broadcast_to(copy, array.shape)
+
+
 class NumPy(Library):
     array_type = np.ndarray
+    has_scalars = True
 
     def view(self, array: Any) -> _native.View:
-        if type(array) is not np.ndarray:
-            if isinstance(array, np.ma.MaskedArray):
-                raise TypeError(
-                    "a masked array's mask would be ignored; pass x.filled(np.nan) and nan='omit'"
-                )
-            array = np.asarray(array)
         array, dtype = exportable(array)
         return _native.View(array.__dlpack__(max_version=DLPACK_VERSION), dtype)
+
+    def view_of(self, name: str, array: Any) -> _native.View:
+        """Of a copy, if kernels cannot read the array where it lies."""
+        if type(array) is not np.ndarray:
+            if isinstance(array, _native.View):
+                return array
+            array = array_of(name, array)
+        try:
+            return self.view(_native_copy(array) if _needs_copy(array) else array)
+        except BufferError as error:
+            raise TypeError(
+                f"{name} has elements of type {array.dtype}; convert it with astype to one of "
+                f"{', '.join(SHORT_NAMES)}"
+            ) from error
+
+    def layout_of_out(self, array: Any) -> Layout:
+        if type(array) is not np.ndarray:
+            refuse_subclass("out", array)
+        # That of the array which stands in for it. A read-only one is refused as it is.
+        if _needs_copy(array) and array.flags.writeable:
+            array = _empty_native(array)
+        return super().layout_of_out(array)
 
     def allocator(self, beside: Layout, shape: tuple[int, ...], dtype: str) -> Callable[[], Any]:
         return functools.partial(np.empty, shape, numpy_type(dtype))
 
+    def takes_axis_of_scalar(self, arguments: Arguments) -> bool:
+        request = request_of_key(key_of(arguments))
+        return (
+            request.axes in ((0,), (-1,))
+            and hasattr(arguments[1], "__index__")
+            and _STRICT_ABOUT_AXES.isdisjoint(request.operations)
+        )
 
-class Unknown(NumPy):
-    def view(self, array: Any) -> _native.View:
-        if isinstance(array, np.ndarray):
-            return super().view(array)
-        try:
-            view = _native.View(array.__dlpack__(max_version=DLPACK_VERSION))
-        except TypeError:
-            view = _native.View(array.__dlpack__())
-        if view.layout[0] != "cpu":
-            raise TypeError(
-                f"x is a {name_of(type(array))} on a GPU, whose stream and allocator are unknown; "
-                "pass it through from_dlpack of PyTorch, CuPy or JAX"
-            )
-        return view
+    def reduce(self, x: Any, arguments: Arguments, out: Any) -> Any:
+        if out is None or (
+            type(x) is type(out) is np.ndarray and not _needs_copy(x) and not _needs_copy(out)
+        ):
+            return Library.reduce(self, x, arguments, out)
+        inputs = []
+        if not isinstance(x, _native.View):
+            x = x if type(x) is np.ndarray else array_of("x", x)
+            inputs.append(x)
+        request = request_of_key(key_of(arguments))
+        outs = self.arrays_of(request, out)
+        if not any(map(_needs_copy, inputs + outs)):
+            return Library.reduce(self, x, arguments, out)
+        # All get a stand-in, since the operations of one call need the same strides.
+        stand_ins = [
+            np.empty(array.shape, numpy_type(self.layout_of_out(array)[2])) for array in outs
+        ]
+        refuse_overlap(regions_of(outs), regions_of(inputs))
+        Library.reduce(self, x, arguments, request.nested(stand_ins))
+        for array, stand_in in zip(outs, stand_ins, strict=True):
+            copy_elements(array, stand_in)
+        return request.nested(outs)
 
 
 NUMPY = NumPy()
-UNKNOWN = Unknown()
+
+
+def reduce_array_like(x: Any, arguments: Arguments, out: Any) -> Any:
+    return NUMPY.reduce(_exported(x) if hasattr(x, "__dlpack__") else x, arguments, out)
+
+
+def _exported(x: Any) -> Any:
+    """A view of another library's array, or the array itself if only its __array__ can serve."""
+    try:
+        try:
+            view = _native.View(x.__dlpack__(max_version=DLPACK_VERSION))
+        except TypeError:
+            view = _native.View(x.__dlpack__())
+    except (BufferError, RuntimeError, TypeError) as error:
+        if is_array(x):
+            return x
+        raise refusal("x", x, error) from error
+    if view.layout[0] != "cpu":
+        raise TypeError(
+            f"x is a {name_of(type(x))} on a GPU, whose stream and allocator are unknown; "
+            "pass it through from_dlpack of PyTorch, CuPy or JAX"
+        )
+    return view

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ._types import type_named
+from ._types import spelt_out, type_named
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,7 +114,7 @@ def unpacked(ops: Sequence[str], fields: Sequence[str], values: Sequence[float])
                 expression=expression,
                 definition=definition,
                 parameters={name: next(remaining) for name in names.split()},
-                value_type=dtype or None,
+                value_type=spelt_out(dtype or None),
                 state_bytes=int(state_bytes),
             )
         )

@@ -2,16 +2,26 @@
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ._operation import Code, code_of
-from ._types import type_named
+from ._types import spelt_out, type_named
 
 # op, axis, keepdims, dtype, nan, ties, correction, indices and reproducible, as they were passed.
 Arguments = tuple[Any, ...]
 
 _EXTREMES = ("min", "max", "absmax")
+# What NumPy, PyTorch, pandas and xarray call our keywords.
+_OUR_KEYWORDS = {
+    "dim": "axis",
+    "dims": "axis",
+    "axes": "axis",
+    "keepdim": "keepdims",
+    "ddof": "correction",
+    "unbiased": "correction=1",
+    "skipna": "nan='omit'",
+}
 
 
 class Request(NamedTuple):
@@ -31,7 +41,7 @@ class Request(NamedTuple):
     def arguments(self) -> Arguments:
         """Hashable arguments that ask for the same, apart from the values of parameters."""
         op = tuple([code or self.operations[number] for number, code in enumerate(self.codes)])
-        dtype = self.types
+        dtype = tuple([spelt_out(each) for each in self.types])
         if not self.several:
             return (op[0], self.axes, self.keepdims, dtype[0], *self[5:10])
         return (op, self.axes, self.keepdims, dtype, *self[5:10])
@@ -125,6 +135,12 @@ def request_of(arguments: Arguments) -> Request:
         _flag("reproducible", reproducible),
         codes,
     )
+
+
+def refuse_keywords(function: str, unknown: Mapping[str, Any]) -> None:
+    for name in unknown:
+        advice = f"; dynreduce calls it {_OUR_KEYWORDS[name]}" if name in _OUR_KEYWORDS else ""
+        raise TypeError(f"{function}() got an unexpected keyword argument {name!r}{advice}")
 
 
 def key_of(arguments: Arguments) -> Arguments:

@@ -24,16 +24,28 @@ LONG_NAMES = {
 SHORT_NAMES = {long: short for short, long in LONG_NAMES.items()}
 FLOATS = ("f16", "bf16", "f32", "f64", "f8e4m3", "f8e5m2")
 FROM_ML_DTYPES = ("bf16", "f8e4m3", "f8e5m2")
+# Our short names count bits and NumPy's count bytes, so these would stand for two of our types.
+_IN_NUMPY = {"i8": "int64", "u8": "uint64"}
 
 
 def type_named(dtype: Any) -> str:
     """The engine's name for a type of any library, or for its long or short name."""
     name = dtype if isinstance(dtype, str) else _long_name(dtype)
+    if name in _IN_NUMPY:
+        raise ValueError(
+            f"the type {name!r} is ambiguous; choose {_IN_NUMPY[name]!r} (NumPy's {name}, "
+            f"of 8 bytes) or {LONG_NAMES[name]!r} (the driver's {name}, of 8 bits)"
+        )
     if name in LONG_NAMES:
         return name
     if name in SHORT_NAMES:
         return SHORT_NAMES[name]
     raise TypeError(f"the type {dtype!r} is not supported; choose one of {', '.join(SHORT_NAMES)}")
+
+
+def spelt_out(name: str | None) -> str | None:
+    """The engine's name, in the form that `type_named` always takes back."""
+    return None if name is None else LONG_NAMES.get(name, name)
 
 
 def _long_name(dtype: Any) -> str:

@@ -10,6 +10,7 @@
 #include "api/state.hpp"
 #include "backend/vendor_library.hpp"
 #include "dynreduce/dynreduce.hpp"
+#include "python/native/memory.hpp"
 #include "python/native/record_plan.hpp"
 #include "python/native/repeats.hpp"
 #include "python/native/unlocked.hpp"
@@ -142,13 +143,20 @@ void bind_arrays(nb::module_& module) {
   nb::class_<View>(module, "View")
       .def(
           "__init__",
-          [](View* self, nb::handle capsule, OptionalName type) {
-            new (self) View(View::of_capsule(capsule, optional_type(type)));
+          [](View* self, nb::handle capsule, OptionalName type, std::optional<int> device) {
+            new (self) View(View::of_capsule(capsule, optional_type(type), device));
           },
-          nb::arg("capsule").none(), nb::arg("type") = nb::none())
+          nb::arg("capsule").none(), nb::arg("type") = nb::none(), nb::arg("device") = nb::none())
       .def_ro("layout", &View::layout)
       .def_ro("writable", &View::writable)
-      .def("may_overlap", &View::may_overlap);
+      .def("lies_in_storage_of", [](const View& self, nb::handle tensor) {
+        return lies_in_storage(tensor, self.reach());
+      });
+
+  nb::class_<Memory>(module, "Memory")
+      .def(nb::init<std::uintptr_t, std::int64_t, const Numbers&, const Numbers&>())
+      .def("may_overlap", &Memory::may_overlap)
+      .def("may_overlap_itself", &Memory::may_overlap_itself);
 
   nb::class_<Exchange>(module, "Exchange")
       .def(nb::init<nb::handle>(), nb::arg("capsule").none())

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "python/native/memory.hpp"
+
 namespace dynreduce::python {
 namespace {
 
@@ -13,9 +15,8 @@ namespace {
 class CallKey {
  public:
   CallKey(const Exchange& exchange, nb::handle x, nb::handle arguments, nb::handle out) {
-    dlpack::Tensor output;
     valid_ = exchange.describe(x, input_) && add_layout(input_) &&
-             (out.is_none() || (exchange.describe(out, output) && add_layout(output))) &&
+             (out.is_none() || (exchange.describe(out, output_) && add_layout(output_))) &&
              add_argument(arguments.ptr());
     // The long way through Python meets the fault again, and explains it.
     if (!valid_) PyErr_Clear();
@@ -24,6 +25,7 @@ class CallKey {
   [[nodiscard]] bool valid() const { return valid_; }
   [[nodiscard]] std::uint64_t hash() const { return hash_; }
   [[nodiscard]] const dlpack::Tensor& input() const { return input_; }
+  [[nodiscard]] const dlpack::Tensor& output() const { return output_; }
   [[nodiscard]] std::span<const std::int64_t> layouts() const { return {words_.data(), size_}; }
 
  private:
@@ -65,6 +67,7 @@ class CallKey {
   }
 
   dlpack::Tensor input_;
+  dlpack::Tensor output_;
   std::array<std::int64_t, 2 * (2 + 2 * max_rank)> words_;
   std::size_t size_ = 0;
   std::uint64_t hash_ = 1;
@@ -121,6 +124,11 @@ nb::object Repeats::run(nb::handle x, nb::handle arguments, nb::handle out) cons
   const std::shared_ptr<const Entry> entry = found->second;
   if (!std::ranges::equal(entry->layouts, key.layouts()) ||
       !same_argument(entry->arguments, arguments)) {
+    return nb::none();
+  }
+  // A layout says nothing of the memory behind it, which may have gone since the last call.
+  if (!lies_in_storage(x, Reach::of(key.input())) ||
+      (!out.is_none() && !lies_in_storage(out, Reach::of(key.output())))) {
     return nb::none();
   }
 

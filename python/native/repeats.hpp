@@ -8,8 +8,8 @@
 
 namespace dynreduce::python {
 
-/// Repeats calls that Python has checked and prepared once, in less time than Python needs to
-/// find them. The GIL guards it.
+/// Repeats calls on PyTorch's tensors that Python has checked and prepared once, in less time than
+/// Python needs to find them. The GIL guards it.
 class Repeats {
  public:
   /// At `capacity` calls it forgets them all, and Python offers again those that come back.
@@ -18,7 +18,7 @@ class Repeats {
   /// `call` is a dynreduce._library.Call. `out` is None or one array.
   void remember(nb::handle x, nb::handle arguments, nb::handle out, nb::handle call);
 
-  /// The result, or None for a call that is not remembered.
+  /// The result, or None for a call that is not remembered or whose tensors lack their memory.
   nb::object run(nb::handle x, nb::handle arguments, nb::handle out) const;
 
  private:

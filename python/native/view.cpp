@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/reduction.hpp"
+#include "dynreduce/dynreduce.hpp"
 
 namespace dynreduce::python {
 namespace {
@@ -95,13 +95,6 @@ const Content* content_of(nb::handle capsule, const char* name) {
   return static_cast<const Content*>(PyCapsule_GetPointer(capsule.ptr(), name));
 }
 
-Reduction any_reduction_of(nb::handle layout) {
-  return checked({.type = type_named(nb::cast<std::string_view>(layout[2])),
-                  .lengths = nb::cast<std::vector<std::int64_t>>(layout[3]),
-                  .strides = nb::cast<std::vector<std::int64_t>>(layout[4]),
-                  .operations = {{Op::any}}});
-}
-
 }  // namespace
 
 View::View(nb::object its_owner, const dlpack::Tensor& tensor, std::optional<Type> type)
@@ -110,25 +103,35 @@ View::View(nb::object its_owner, const dlpack::Tensor& tensor, std::optional<Typ
       data(dlpack::data_of(tensor)),
       device(tensor.device) {}
 
-View View::of_capsule(nb::handle capsule, std::optional<Type> type) {
+View View::of_capsule(nb::handle capsule, std::optional<Type> type,
+                      std::optional<int> device_number) {
+  const auto view_of = [&](dlpack::Tensor tensor) {
+    tensor.device.device_id = device_number.value_or(tensor.device.device_id);
+    return View(nb::borrow(capsule), tensor, type);
+  };
   // Before version 1 the capsule's struct began with the tensor.
   if (const auto* tensor = content_of<dlpack::Tensor>(capsule, "dltensor")) {
-    return {nb::borrow(capsule), *tensor, type};
+    return view_of(*tensor);
   }
   const auto* managed = content_of<dlpack::ManagedTensor>(capsule, "dltensor_versioned");
   if (managed == nullptr || managed->version.major != dlpack::major_version) {
     throw nb::buffer_error("__dlpack__ gave no unused capsule of DLPack version 0 or 1");
   }
-  View view(nb::borrow(capsule), managed->tensor, type);
+  View view = view_of(managed->tensor);
   view.writable = (managed->flags & (dlpack::read_only_flag | dlpack::copied_flag)) == 0;
   return view;
 }
 
-bool View::may_overlap(const View& other) const {
-  const Reduction ours = any_reduction_of(layout);
-  const Reduction theirs = any_reduction_of(other.layout);
-  return overlap_of({&ours.input, data, size_of(ours.computation.input)},
-                    {&theirs.input, other.data, size_of(theirs.computation.input)}) != Overlap::no;
+Reach View::reach() const {
+  auto lengths = nb::cast<std::vector<std::int64_t>>(layout[3]);
+  auto strides = nb::cast<std::vector<std::int64_t>>(layout[4]);
+  const Type type = type_named(nb::cast<std::string_view>(layout[2]));
+  return Reach::of({.data = data,
+                    .device = device,
+                    .ndim = static_cast<std::int32_t>(lengths.size()),
+                    .dtype = {.bits = static_cast<std::uint8_t>(8 * size_of(type))},
+                    .shape = lengths.data(),
+                    .strides = strides.empty() ? nullptr : strides.data()});
 }
 
 }  // namespace dynreduce::python

@@ -6,6 +6,7 @@
 
 #include "dynreduce/types.hpp"
 #include "python/native/dlpack.hpp"
+#include "python/native/memory.hpp"
 
 namespace dynreduce::python {
 
@@ -16,11 +17,13 @@ struct View {
   /// `type` replaces the tensor's own, for the types that a library exports only as integers.
   View(nb::object its_owner, const dlpack::Tensor& tensor, std::optional<Type> type = {});
 
-  /// The capsule is not consumed, so its own destructor releases the array.
-  static View of_capsule(nb::handle capsule, std::optional<Type> type);
+  /// The capsule is not consumed, so its own destructor releases the array. `device_number`
+  /// replaces the tensor's own, for a library that exports a wrong one.
+  static View of_capsule(nb::handle capsule, std::optional<Type> type,
+                         std::optional<int> device_number);
 
-  /// By the engine's rule: arrays that merely interleave do not.
-  [[nodiscard]] bool may_overlap(const View& other) const;
+  /// Only for a view of a PyTorch tensor.
+  [[nodiscard]] Reach reach() const;
 
   nb::object owner;
   /// (back end, device, type, lengths, strides): all that a plan depends on.

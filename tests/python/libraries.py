@@ -13,10 +13,10 @@ class NumPy:
         return array.copy()
 
     def get(self, array):
-        return array
+        return np.asarray(array)
 
     def place_of(self, array):
-        return type(array)
+        return np.ndarray if isinstance(array, np.generic) else type(array)
 
 
 class Torch:

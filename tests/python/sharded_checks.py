@@ -1,7 +1,7 @@
 """What the tests of several ranks share, whether those are on the CPU or a GPU."""
 
 import numpy as np
-from world import bits_of, mapped, split
+from world import NUMPYS, bits_of, mapped, split
 
 import dynreduce
 
@@ -48,7 +48,7 @@ def assert_close(result, expected):
         np.testing.assert_array_equal(result, expected, strict=True)
     else:
         assert result.dtype == expected.dtype
-        wide = mapped(lambda array: array.astype(np.float64), (result, expected), np.ndarray)
+        wide = mapped(lambda array: array.astype(np.float64), (result, expected), NUMPYS)
         tolerance = {2: 2**-7, 4: 1e-5, 8: 1e-13}[expected.itemsize]
         np.testing.assert_allclose(*wide, rtol=tolerance, strict=True)
 

@@ -75,6 +75,34 @@ def test_a_narrow_numpy_scalar_may_be_the_correction():
     assert dynreduce.var(np.array([1, 3], np.float32), correction=np.float16(1)) == 2
 
 
+@pytest.mark.parametrize(
+    ("name", "wide", "narrow"), [("i8", "int64", "int8"), ("u8", "uint64", "uint8")]
+)
+def test_a_type_name_with_two_readings_is_refused(name, wide, narrow):
+    x = np.arange(200)
+    for call in (
+        lambda: dynreduce.sum(x, dtype=name),
+        lambda: dynreduce.reduce(x, ["sum", "max"], dtype=[None, name]),
+        lambda: dynreduce.Operation(expression="x", value_type=name),
+    ):
+        with pytest.raises(ValueError, match=f"ambiguous; choose '{wide}'.* or '{narrow}'"):
+            call()
+    assert dynreduce.sum(x, dtype=np.dtype(name)) == 19900
+    # Arguments with a list are rewritten for the cache of plans, and must still be understood.
+    assert dynreduce.sum(x, [0], dtype=narrow) == np.iinfo(narrow).max
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"), [("dim", "axis"), ("keepdim", "keepdims"), ("ddof", "correction")]
+)
+def test_another_librarys_keyword_gets_our_name_for_it(theirs, ours):
+    for name in {*dir(dynreduce)} - {"distributed", "Operation"}:
+        if name[0] != "_":
+            arguments = (X, "var") if name == "reduce" else (X,)
+            with pytest.raises(TypeError, match=rf"^{name}\(\) .* '{theirs}'; .* {ours}$"):
+                getattr(dynreduce, name)(*arguments, **{theirs: 1})
+
+
 def test_out_may_be_strided_and_chooses_the_types(mutable_library):
     library = mutable_library
     values, where = library.put(np.zeros((6, 3))), library.put(np.zeros((6, 1), np.int32))
@@ -142,17 +170,18 @@ def empty(*shape, dtype=np.float32):
     return np.empty(shape, dtype)
 
 
-SWAPPED_BFLOAT16 = np.dtype(ml_dtypes.bfloat16).newbyteorder()
-
 BAD_ARGUMENTS = [
-    (TypeError, "x is a list; it must be an array", {"x": [1, 2]}),
-    (TypeError, "native byte order", {"x": X.astype(">f4")}),
-    (TypeError, "native byte order", {"x": empty(6, 40, dtype=SWAPPED_BFLOAT16)}),
-    (TypeError, "native byte order", {"out": empty(6, dtype=SWAPPED_BFLOAT16)}),
+    (TypeError, "x is a set; it must be an array", {"x": {1, 2}}),
+    (TypeError, "x is a str; it must be an array", {"x": "12"}),
+    (TypeError, r"x\[1\]\[0\] is a NoneType", {"x": [[1], [None]]}),
+    (TypeError, r"x\[0\] is a numpy.ndarray.*stack", {"x": list(X)}),
+    (TypeError, "complex128", {"x": [[1j]]}),
+    (ValueError, "inhomogeneous", {"x": [[1], [2, 3]]}),
+    (ValueError, "neither int64 nor uint64", {"x": [[2**63 + 1, -1]]}),
+    (ValueError, "neither int64 nor uint64", {"x": [[2**64]]}),
     (TypeError, "float8_e4m3fnuz", {"x": X.astype(ml_dtypes.float8_e4m3fnuz)}),
     (TypeError, "object", {"x": X.astype(object)}),
     (TypeError, "mask would be ignored", {"x": np.ma.masked_less(X, 0)}),
-    (ValueError, "misaligned", {"x": np.frombuffer(bytes(961), "f4", offset=1).reshape(6, 40)}),
     (ValueError, "33 axes; at most 32", {"x": empty(*[1] * 33)}),
     (ValueError, "has no index", {"x": empty(6, 0), "op": "argmax"}),
     (ValueError, "'max'.*'absmax'", {"op": "amax"}),
@@ -164,6 +193,7 @@ BAD_ARGUMENTS = [
     (ValueError, "axis 1 is repeated", {"axis": (1, -1)}),
     (TypeError, "axis is 1.0", {"axis": 1.0}),
     (TypeError, r"axis is \(True,\)", {"axis": (True,)}),
+    (TypeError, "unexpected keyword argument 'colour'$", {"colour": 1}),
     (TypeError, "keepdims is 'no'", {"keepdims": "no"}),
     (TypeError, "type 'f4' is not supported", {"dtype": "f4"}),
     (TypeError, "complex.* is not supported", {"dtype": complex}),

@@ -206,3 +206,24 @@ def test_out_may_interleave_with_x(world):
 def test_importing_needs_no_torch():
     code = "import sys, dynreduce.distributed; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def reduce_unusual_pieces(group, **_):
+    class Column:
+        def __array__(self, dtype=None, copy=None):
+            return np.array([4.0, 8.0])
+
+    def total(x, **options):
+        return dynreduce.distributed.reduce(x, "sum", group=group, **options)
+
+    leaf = torch.ones(10, 4, requires_grad=True)
+    zeros = torch.autograd.grad(leaf.sgn().sum(), leaf)[0][1]
+    records = np.zeros(2, [("tag", "u1"), ("x", ">f8"), ("total", ">f8")])
+    records["x"] = 1, 2
+    total(records["x"][None], axis=0, out=records["total"])
+    return total([records["x"], Column(), 16.0]), records["total"].tolist(), total(zeros).item()
+
+
+def test_pieces_may_be_what_a_local_call_takes(world):
+    for whole, columns, zero in world.attempt(2, [None] * 2, None, function=reduce_unusual_pieces):
+        assert (type(whole), whole, columns, zero) == (np.float64, 62, [2, 4], 0)

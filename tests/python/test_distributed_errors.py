@@ -12,6 +12,7 @@ pytest.importorskip("torch", reason="PyTorch is not installed")
 
 import torch
 from sharded_checks import assert_all_raise, check_whole, tame
+from torch.autograd import forward_ad
 from world import reduce
 
 X = tame(14, 433)
@@ -103,6 +104,8 @@ class Unprintable(Exception):
         ({"out": np.zeros(15, np.float32)}, ValueError, "out has shape (15,)"),
         ({"out": 0}, TypeError, "out is a int"),
         ({"keepdim": True}, TypeError, "unexpected keyword argument 'keepdim'"),
+        ({"dim": 1}, TypeError, "dynreduce calls it axis"),
+        ({"dtype": "i8"}, ValueError, "'i8' is ambiguous"),
     ],
 )
 def test_a_bad_argument(world, change, kind, cause):
@@ -128,6 +131,28 @@ def without_memory():
     return {"x": torch.Tensor._make_wrapper_subclass(Wrapper, (14, 3))}
 
 
+def freed(tensor):
+    view = tensor[1:]
+    tensor.untyped_storage().resize_(0)
+    return view
+
+
+def with_freed_storage():
+    return {"x": freed(torch.ones(15, 3))}
+
+
+def with_freed_out():
+    return {"out": freed(torch.ones(15))}
+
+
+def with_a_mask():
+    class Variable:
+        def __array__(self, dtype=None, copy=None):
+            return np.ma.masked_less(X, 0)
+
+    return {"x": [Variable()]}
+
+
 def overlapping_out():
     return {"out": torch.ones(1).expand(14)}
 
@@ -147,6 +172,9 @@ def indices_over_values():
     [
         (needing_a_gradient, ValueError, "requires a gradient"),
         (without_memory, TypeError, "to_local()"),
+        (with_freed_storage, ValueError, "x, of shape (14, 3), reaches beyond its storage"),
+        (with_freed_out, ValueError, "out, of shape (14,), reaches beyond its storage"),
+        (with_a_mask, TypeError, "mask would be ignored"),
         (overlapping_out, ValueError, "overlaps itself"),
         (out_within_x, ValueError, "out overlaps x"),
         (indices_over_values, ValueError, "out overlaps another array of out"),
@@ -155,6 +183,30 @@ def indices_over_values():
 def test_a_bad_tensor(world, make, kind, cause):
     errors = world.attempt(3, **PROBLEM, function=reduce_made, changes={0: {"make": make}})
     assert_all_raise(errors, kind, "rank 0 failed: ", cause)
+
+
+def reduce_within_grad(outer=None, group=None, **_):
+    point = torch.ones(3)
+
+    def gradient(s):
+        def scaled(t):
+            return (t * dynreduce.distributed.reduce(s, "sum", group=group)).sum()
+
+        return torch.func.grad(scaled)(point)
+
+    if outer == "jvp":
+        return torch.func.jvp(gradient, (point,), (point,))
+    with forward_ad.dual_level():
+        return gradient(forward_ad.make_dual(point, point) if outer else point).tolist()
+
+
+@pytest.mark.parametrize(
+    ("outer", "kind", "cause"),
+    [("jvp", TypeError, "transform of torch.func"), ("dual", ValueError, "requires a gradient")],
+)
+def test_an_outer_tangent_is_not_dropped(world, outer, kind, cause):
+    errors = world.attempt(3, **PROBLEM, function=reduce_within_grad, changes={1: {"outer": outer}})
+    assert_all_raise(errors, kind, "rank 1 failed: ", cause)
 
 
 def test_faults_that_only_the_whole_shows(world):

@@ -168,3 +168,22 @@ def test_export_and_make_fx_record_the_operator():
     example, x = torch.zeros(6, 40), counting(6, 40)
     for traced in (torch.export.export(Sums(), (example,)).module(), make_fx(Sums())(example)):
         np.testing.assert_array_equal(traced(torch.from_numpy(x)), x.sum(1))
+
+
+def test_a_tensor_of_no_axes_takes_the_axes_that_pytorch_gives_it(x):
+    torch.compiler.reset()
+    scalar = x[0, 0]
+    compiled = torch.compile(dynreduce.mean, fullgraph=True, backend="aot_eager")
+    for mean, axis in itertools.product((dynreduce.mean, compiled), (0, -1, (0,))):
+        assert torch.equal(mean(scalar, axis, keepdims=True), scalar.mean(axis, keepdim=True))
+    with pytest.raises(ValueError, match="axis 1 is out of range"):
+        dynreduce.mean(scalar, 1)
+
+
+def test_the_operator_takes_types_of_8_bits(x):
+    torch.compiler.reset()
+    above = dynreduce.Operation("max", expression="x > 0", value_type=torch.uint8)
+    compiled = torch.compile(
+        lambda x: dynreduce.reduce(x, above, dtype=torch.int8), fullgraph=True, backend="eager"
+    )
+    assert torch.equal(compiled(x), x.new_ones((), dtype=torch.int8))

@@ -15,6 +15,7 @@ from libraries import library_named
 
 import dynreduce
 
+NUMPYS = (np.ndarray, np.generic)
 PATIENCE = datetime.timedelta(seconds=120)
 COLLECTIVES = ("all_gather_single", "all_gather_into_tensor", "all_to_all_single", "broadcast")
 
@@ -98,7 +99,7 @@ def mapped(function, tree, kind):
 
 
 def bits_of(result):
-    return mapped(lambda array: (array.dtype, array.shape, array.tobytes()), result, np.ndarray)
+    return mapped(lambda array: (array.dtype, array.shape, array.tobytes()), result, NUMPYS)
 
 
 def reduce(x, library="torch-cpu", out=None, **keywords):
@@ -106,7 +107,7 @@ def reduce(x, library="torch-cpu", out=None, **keywords):
     library = library_named(library)
     x, out = mapped(library.put, (x, out), np.ndarray)
     result = dynreduce.distributed.reduce(x, out=out, **keywords)
-    arrays = (np.ndarray, torch.Tensor)
+    arrays = (np.ndarray, np.generic, torch.Tensor)
     if out is not None:
         assert mapped(id, result, arrays) == mapped(id, out, arrays)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from .._request import Arguments
+from .._request import Arguments, refuse_keywords
 from .agreement import agree
 from .link import Link
 from .piece import Piece
@@ -14,6 +14,10 @@ from .routes import Enclosed, Kept, Scattered
 def reduce_shards(*arguments: Any) -> Any:
     if torch.compiler.is_dynamo_compiling():
         return torch.compiler.disable(_reduce)(*arguments)
+    if torch._C._are_functorch_transforms_active():
+        # They would wrap the messages' buffers, and hide the tangents of forward_ad.
+        with torch._C._DisableFuncTorch():
+            return _reduce(*arguments)
     return _reduce(*arguments)
 
 
@@ -21,7 +25,7 @@ def _reduce(
     x: Any, arguments: Arguments, shard_axis: Any, group: Any, out: Any, unknown: dict[str, Any]
 ) -> Any:
     link = Link(group, _gpu_of(x))
-    link.attempt(_refuse_keywords, unknown)
+    link.attempt(refuse_keywords, "reduce", unknown)
     piece = link.attempt(Piece, x, arguments, shard_axis, out)
     early = piece and link.attempt(_route_for_own_piece, link, piece)
     whole = agree(link, piece, early.records if isinstance(early, Enclosed) else None)
@@ -50,11 +54,6 @@ def _route_for_own_piece(link: Link, piece: Piece) -> Enclosed | Scattered | Non
     wire = link.wire(all_on_gpus=place[0] != "cpu")
     enclosed = Enclosed.if_possible(link, piece, block, place)
     return enclosed or Scattered(link, piece, block, place, wire)
-
-
-def _refuse_keywords(unknown: dict[str, Any]) -> None:
-    if unknown:
-        raise TypeError(f"reduce() got an unexpected keyword argument {next(iter(unknown))!r}")
 
 
 def _gpu_of(x: Any) -> Any:

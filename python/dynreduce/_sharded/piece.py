@@ -11,12 +11,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import torch
 
+from .._array_like import array_of, is_array
 from .._library import REMEMBERED_PLANS, Library, name_of
 from .._numpy import NUMPY
+from .._numpy import regions_of as numpy_regions_of
 from .._operation import parameter_values
+from .._overlap import refuse_overlap
 from .._problem import result_types
 from .._request import Arguments, Request, key_of, request_of_key
 from .._torch import TORCH, refuse_gradient, tensors_of
+from .._torch_memory import regions_of as torch_regions_of
 from .._types import FLOATS, LONG_NAMES
 
 if TYPE_CHECKING:
@@ -93,15 +97,20 @@ class Piece:
         self.arguments = arguments
         self.parameters = tuple(parameter_values(arguments[0]))
         self.library = _library_of(arrays[0] if arrays else _first_of(out))
-        self.views = [
-            _view_of(self.library, f"x[{number}]" if is_list else "x", array, request)
-            for number, array in enumerate(arrays)
+        names = [f"x[{number}]" for number in range(len(arrays))] if is_list else ["x"]
+        arrays = [
+            _checked_array(self.library, *each, request) for each in zip(names, arrays, strict=True)
         ]
+        self.views = [_view_of(self.library, *each) for each in zip(names, arrays, strict=True)]
         self.layouts = tuple([view.layout for view in self.views])
         self.outs = None if out is None else _arrays_of_out(self.library, request, out)
-        self.out_layouts = tuple(map(self.library.layout_of_out, self.outs or ()))
+        # They are filled by a copy, so their strides do not matter.
+        self.out_layouts = tuple(
+            [(*self.library.layout_of_out(each)[:4], ()) for each in self.outs or ()]
+        )
         if self.outs is not None:
-            _refuse_overlap([self.library.view(array) for array in self.outs], self.views)
+            regions_of = numpy_regions_of if self.library is NUMPY else torch_regions_of
+            refuse_overlap(regions_of(self.outs), regions_of(arrays))
             request = request._replace(types=request.types_for(self.out_types))
         self.task = Task(request, _integer(shard_axis), is_list)
         # None for an empty list.
@@ -158,20 +167,29 @@ def _first_of(out: Any) -> Any:
 
 
 def _library_of(array: Any) -> Library:
-    return NUMPY if isinstance(array, (np.ndarray, np.generic)) else TORCH
+    if isinstance(array, (np.ndarray, np.generic, int, float)):
+        return NUMPY
+    # The arrays of CuPy and JAX have __array__ too, but it would copy them from their GPU.
+    return NUMPY if is_array(array) and not hasattr(array, "__dlpack__") else TORCH
 
 
-def _view_of(library: Library, name: str, array: Any, request: Request) -> View:
+def _checked_array(library: Library, name: str, array: Any, request: Request) -> Any:
     if library is TORCH and isinstance(array, torch.Tensor):
         _refuse_wrapper(name, array)
-        refuse_gradient(array, request)
-        return library.view_of(name, array.resolve_neg() if array.is_neg() else array)
+        refuse_gradient(array, request.operations)
+        return array.clone() if array._is_zerotensor() else array
     if library is NUMPY and _library_of(array) is NUMPY:
-        return library.view_of(name, array)
+        return array if type(array) is np.ndarray else array_of(name, array)
     raise TypeError(
         f"{name} is a {name_of(type(array))}; x must be a tensor of PyTorch, an array of NumPy, "
         "or a list of one of these kinds"
     )
+
+
+def _view_of(library: Library, name: str, array: Any) -> View:
+    # First, since negating a tensor without memory would crash.
+    view = library.view_of(name, array)
+    return library.view(array.resolve_neg()) if library is TORCH and array.is_neg() else view
 
 
 def _arrays_of_out(library: Library, request: Request, out: Any) -> list[Any]:
@@ -183,14 +201,12 @@ def _arrays_of_out(library: Library, request: Request, out: Any) -> list[Any]:
     return tensors
 
 
-def _refuse_overlap(outs: list[View], inputs: list[View]) -> None:
-    for number, out in enumerate(outs):
-        for name, others in (("x", inputs), ("another array of out", outs[:number])):
-            if any(map(out.may_overlap, others)):
-                raise ValueError(f"out overlaps {name}; it needs memory of its own")
-
-
 def _refuse_wrapper(name: str, tensor: Any) -> None:
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise TypeError(
+            f"{name} belongs to a transform of torch.func, and a reduction over ranks has no "
+            "gradient or batching rule; make the call outside the transform"
+        )
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         raise TypeError(
             f"{name} is a {type(tensor).__name__}, which may have no memory of its own; "

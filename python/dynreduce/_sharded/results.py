@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from .._library import REMEMBERED_PLANS
-from .._numpy import NUMPY
+from .._library import REMEMBERED_PLANS, nested_scalars
+from .._numpy import NUMPY, copy_elements
 from .._problem import problem_into, problem_of, result_types
 from .._request import Request
 from .._torch import torch_device, torch_type
@@ -72,6 +72,8 @@ class Results:
         if self._piece.outs is not None:
             for out, array in zip(self._piece.outs, arrays, strict=True):
                 _copy_out(out, array)
+        elif self._piece.library.has_scalars and not self.shape:
+            return nested_scalars(self._piece.task.request, arrays)
         return self._piece.task.request.nested(self._piece.outs or arrays)
 
 
@@ -111,7 +113,7 @@ def _in_numpy(tensor: Any, dtype: np.dtype[Any]) -> Any:
 
 def _copy_out(out: Any, array: Any) -> None:
     if isinstance(out, np.ndarray):
-        np.copyto(out, array)
+        copy_elements(out, array)
         return
     # Outside this mode PyTorch refuses to write to a tensor that was made in it.
     with torch.inference_mode():

@@ -144,8 +144,8 @@ class Kept:
 class _Views(Torch):
     """Reduces a view of any library's array into tensors."""
 
-    def view(self, array: Any) -> _native.View:
-        return array if isinstance(array, _native.View) else super().view(array)
+    def view_of(self, name: str, array: Any) -> _native.View:
+        return array if isinstance(array, _native.View) else super().view_of(name, array)
 
 
 _VIEWS = _Views()

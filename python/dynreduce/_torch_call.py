@@ -1,0 +1,75 @@
+"""A tensor's way: straight to the engine, unless a part of PyTorch must see the call."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch.autograd import forward_ad
+
+from ._numpy import NUMPY
+from ._request import Arguments, key_of, request_of_key
+from ._torch import TORCH, needs_gradient, refuse_gradient, repeat, tensors_of
+from ._torch_operator import through_operator
+
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+# Looked up once, since every call asks them.
+_is_compiling = torch.compiler.is_dynamo_compiling
+_dispatch_modes = torch._C._len_torch_dispatch_stack
+_is_tracing = torch._C._is_tracing
+_is_transforming = torch._C._are_functorch_transforms_active
+
+
+def reduce_tensor(x: Any, arguments: Arguments, out: Any) -> Any:
+    if (
+        _is_compiling()
+        or type(x) not in _PLAIN_TYPES
+        or _dispatch_modes()
+        or _is_tracing()
+        or _is_transforming()
+        or forward_ad._current_level >= 0
+        or x.is_neg()
+    ):
+        # torch.compile shows NumPy's arrays with the attributes of tensors.
+        if isinstance(x, np.ndarray):
+            return torch.compiler.disable(NUMPY.reduce)(x, arguments, out)
+        return through_operator(x, arguments, out)
+    if x.requires_grad and torch.is_grad_enabled():
+        refuse_gradient(x, request_of_key(key_of(arguments)).operations)
+    if out is not None:
+        return _reduce_into(x, arguments, out)
+    result = repeat(x, arguments, None)
+    if result is not None:
+        return result
+    if _lacks_memory(x):
+        return through_operator(x, arguments, None)
+    return TORCH.reduce(x, arguments, None)
+
+
+def _reduce_into(x: Any, arguments: Arguments, out: Any) -> Any:
+    if _is_plain(out) and not needs_gradient(out) and repeat(x, arguments, out) is not None:
+        _mark_written(out)
+        return out
+    request = request_of_key(key_of(arguments))
+    tensors = tensors_of(request, out)
+    if _lacks_memory(x) or not all(map(_is_plain, tensors)):
+        return through_operator(x, arguments, out)
+    result = TORCH.reduce(x, arguments, out)
+    for tensor in tensors:
+        _mark_written(tensor)
+    return result
+
+
+def _lacks_memory(x: Any) -> bool:
+    """By design. PyTorch hands the operator real zeros in place of autograd's stand-in for them."""
+    return bool(x.is_meta or x._is_zerotensor())
+
+
+def _is_plain(tensor: Any) -> bool:
+    return type(tensor) in _PLAIN_TYPES and not tensor.is_neg()
+
+
+def _mark_written(tensor: Any) -> None:
+    """So that autograd notices if it had saved the old values."""
+    if not tensor.is_inference():
+        torch.autograd.graph.increment_version(tensor)
