@@ -27,7 +27,7 @@ Type type_of(miopenDataType_t type) {
 }
 
 std::optional<std::size_t> span_bytes(const TensorFields& tensor) {
-  const bool is_fp8 = tensor.type == miopenFloat8 || tensor.type == miopenBFloat8;
+  const bool is_fp8 = tensor.type == miopenFloat8_fnuz || tensor.type == miopenBFloat8_fnuz;
   const std::size_t element_bytes = is_fp8 ? 1 : size_of(type_of(tensor.type));
   std::size_t span = 1;
   for (std::size_t axis = 0; axis < tensor.lengths.size(); ++axis) {

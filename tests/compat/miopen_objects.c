@@ -4,6 +4,10 @@
 
 #include "miopen_checks.h"
 
+/* Programs test for this macro before they use AMAX, AVG, NORM1 or NORM2. */
+_Static_assert(MIOPEN_API_VERSION_REDUCE_TENSOR == 1, "as in MIOpen");
+_Static_assert(miopenFloat8_fnuz == 7 && miopenBFloat8_fnuz == 8, "as in MIOpen");
+
 #define INTS(...) ((int[]){__VA_ARGS__})
 
 static bool has_shape(miopenTensorDescriptor_t tensor, int rank, const int* lengths,

@@ -153,6 +153,7 @@ static void refusals(void) {
   CHECK(query(a.descriptor, describe(miopenFloat, SHAPE(2, 2), PACKED)) == 7);
   CHECK(query(a.descriptor, describe(miopenFloat, SHAPE(2), PACKED)) == 7);
   CHECK(query(describe(miopenFloat8, SHAPE(2, 3), PACKED), c.descriptor) == 7);
+  CHECK(query(describe(miopenBFloat8_fnuz, SHAPE(2, 3), PACKED), c.descriptor) == 7);
   CHECK(query(NULL, c.descriptor) == miopenStatusBadParm);
   CHECK(miopenGetReductionIndicesSize(handle, reduction, a.descriptor, c.descriptor, NULL) == 3);
   CHECK(reduce(a, make_tensor(miopenFloat, SHAPE(2, 3), PACKED), no_tensor) == 7);

@@ -1,5 +1,5 @@
 /* The part of MIOpen's C API that libdynreduce_miopen.so provides: the reductions, with the handles
- * and descriptors that they need. Names, values and parameters are those of MIOpen 3.3. */
+ * and descriptors that they need. Names, values and parameters are MIOpen's own. */
 #pragma once
 
 #include <stdbool.h>
@@ -46,7 +46,7 @@ typedef enum DYNREDUCE_ANY_INT {
   miopenStatusVersionMismatch = 10,
 } miopenStatus_t;
 
-/* The 8-bit floats can be described but not reduced: their encoding depends on MIOpen's build. */
+/* The 8-bit floats can be described but not reduced. */
 typedef enum DYNREDUCE_ANY_INT {
   miopenHalf = 0,
   miopenFloat = 1,
@@ -54,10 +54,16 @@ typedef enum DYNREDUCE_ANY_INT {
   miopenInt8 = 3,
   miopenBFloat16 = 5,
   miopenDouble = 6,
-  miopenFloat8 = 7,
-  miopenBFloat8 = 8,
+  miopenFloat8_fnuz = 7,
+  miopenBFloat8_fnuz = 8,
   miopenInt64 = 9,
+  /* Their names in earlier releases. */
+  miopenFloat8 = miopenFloat8_fnuz,
+  miopenBFloat8 = miopenBFloat8_fnuz,
 } miopenDataType_t;
+
+/* From version 1 on there are AMAX, AVG, NORM1 and NORM2. */
+#define MIOPEN_API_VERSION_REDUCE_TENSOR 1
 
 /* AMAX is the largest magnitude. */
 typedef enum DYNREDUCE_ANY_INT {
