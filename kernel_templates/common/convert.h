@@ -156,7 +156,8 @@ DR_FUNCTION bool is_whole(double x) {
 template <class Out, Conversion How, class Value>
 DR_FUNCTION Out scaled_output(Value x, double alpha, double beta, const Out* out) {
   ValueOf<Out> before = 0;
-  if (beta != 0) before = widen(*out);
+  // The hint awaits the load here. Else AMD's compiler allows for it among the next output's loads.
+  if (beta != 0) before = DR_IN_ORDER(widen(*out));
   // A double would lose the low bits of large integers.
   if constexpr (is_integer<Out> && (is_integer<Value> || is_same<Value, Exact<double, true>>)) {
     bool exact = is_whole(alpha) && is_whole(beta);

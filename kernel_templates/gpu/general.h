@@ -34,7 +34,7 @@ struct GeneralKernel {
               singles[i] = input.single_if(wanted, base + places[i].offset);
             }
             DR_UNROLL for (int i = 0; i < loads; ++i)
-              tile.values[i] = singles[i].value(0);
+              tile.values[i] = DR_IN_ORDER(singles[i]).value(0);
             state = Reducer::add(state, tile, Reducer::parameters_of(bound));
           }
           return state;

@@ -35,6 +35,15 @@ DR_FUNCTION void load_if(bool wanted, const u8* address, u32* words) {
 #endif
 }
 
+/// The 32 bits that start `shift` bits into a pair of words. The shift is below 32.
+DR_FUNCTION u32 shifted_pair(u32 high, u32 low, u32 shift) {
+#ifdef DR_HAS_SHIFTED_PAIR
+  return platform::shifted_pair(high, low, shift);
+#else
+  return static_cast<u32>((u64{high} << 32 | low) >> shift);
+#endif
+}
+
 /// The loads that a thread issues before it uses any. A slot that is not wanted reads as filler.
 template <class Index, int Loads>
 struct Round {
@@ -178,10 +187,9 @@ class Input {
 
   DR_FUNCTION Loaded slot_within(const Cover& cover, Index offset) const {
     Loaded slot;
-    DR_UNROLL for (int i = 0; i < Loaded::words; ++i) {
-      const u64 pair = u64{cover.words[i + 1]} << 32 | cover.words[i];
-      slot.pack.at[i] = static_cast<u32>(pair >> 8 * bytes_into_word(offset));
-    }
+    DR_UNROLL for (int i = 0; i < Loaded::words; ++i)
+      slot.pack.at[i] =
+          shifted_pair(cover.words[i + 1], cover.words[i], 8 * bytes_into_word(offset));
     return slot;
   }
 

@@ -31,9 +31,17 @@ struct MergeKernel {
               addresses[i] = pinned(reinterpret_cast<const u8*>(first + i * step));
 
             if (split == share.first) platform::await_earlier_work();
+            // The two hints are for a state's padding. Without them, AMD's compiler takes it from
+            // the load before, or gives its register to the next, and either way waits between
+            // loads.
+            const auto absent =
+                DR_IN_ORDER(platform::bit_cast<WordsOf<State>>(Reducer::identity()));
+            WordsOf<State> loaded[loads];
+            DR_UNROLL for (u32 i = 0; i < loads; ++i)
+              loaded[i] = state_if(split + i * share.step < share.end, addresses[i], absent);
             State batch[loads];
             DR_UNROLL for (u32 i = 0; i < loads; ++i)
-              batch[i] = state_if(split + i * share.step < share.end, addresses[i]);
+              batch[i] = platform::bit_cast<State>(DR_IN_ORDER(loaded[i]));
             state = Reducer::merge(state, merge_batch<Reducer>(batch));
             split += loads * share.step;
           } while (split < share.end);
@@ -42,12 +50,12 @@ struct MergeKernel {
   }
 
  private:
-  DR_FUNCTION static State state_if(bool wanted, const u8* address) {
+  /// Returns `words` if the state is not wanted.
+  DR_FUNCTION static WordsOf<State> state_if(bool wanted, const u8* address, WordsOf<State> words) {
     constexpr int piece = alignof(State) < 8 ? 4 : 8;
-    auto words = platform::bit_cast<WordsOf<State>>(Reducer::identity());
     DR_UNROLL for (u32 at = 0; at < sizeof(State); at += piece)
       load_if<piece>(wanted, address + at, words.at + at / 4);
-    return platform::bit_cast<State>(words);
+    return words;
   }
 };
 

@@ -3,20 +3,44 @@
 #pragma once
 
 #include "kernel_templates/common/integers.h"
+#include "kernel_templates/platform/amd_launch.h"
 
 #define DR_GPU 1
 #define DR_FUNCTION __attribute__((device, always_inline)) inline
 #define DR_UNROLL _Pragma("unroll")
 #define DR_ROLLED _Pragma("unroll 1")
 
+// The compiler takes the limit of registers as a number of waves that must fit on a SIMD. A user's
+// text has none, since what it needs is only a guess.
+#if defined(DR_REGISTERS) && defined(DR_REGISTER_PORTION) && !defined(DR_USER_TEXT)
+#define DR_FITTING_WAVES (64 / ((DR_REGISTERS - 1) / DR_REGISTER_PORTION + 1))
+#define DR_MOST_WAVES (512 / DR_WAVE_WIDTH)
+#define DR_OCCUPANCY \
+  amdgpu_waves_per_eu(DR_FITTING_WAVES < DR_MOST_WAVES ? DR_FITTING_WAVES : DR_MOST_WAVES)
+#else
+#define DR_OCCUPANCY
+#endif
+
+DR_FUNCTION const dynreduce::kernels::LaunchSizes& dynreduce_launch_sizes();
+
 // A by-value argument is a private copy, which a run-time index would force into scratch memory.
 // So the body reads the argument where the launch put it.
-#define DR_KERNEL(Arguments)                                                                     \
-  DR_FUNCTION void dynreduce_body(const Arguments&);                                             \
-  extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, 256))) void dynreduce_kernel( \
-      Arguments) {                                                                               \
-    dynreduce_body(*(const Arguments*)__builtin_amdgcn_kernarg_segment_ptr());                   \
-  }                                                                                              \
+#define DR_KERNEL(Arguments)                                                                 \
+  struct DynreduceArgument {                                                                 \
+    Arguments own;                                                                           \
+    dynreduce::kernels::LaunchSizes sizes;                                                   \
+  };                                                                                         \
+  DR_FUNCTION const DynreduceArgument& dynreduce_argument() {                                \
+    return *(const DynreduceArgument*)__builtin_amdgcn_kernarg_segment_ptr();                \
+  }                                                                                          \
+  DR_FUNCTION const dynreduce::kernels::LaunchSizes& dynreduce_launch_sizes() {              \
+    return dynreduce_argument().sizes;                                                       \
+  }                                                                                          \
+  DR_FUNCTION void dynreduce_body(const Arguments&);                                         \
+  extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, 256), DR_OCCUPANCY)) void \
+  dynreduce_kernel(DynreduceArgument) {                                                      \
+    dynreduce_body(dynreduce_argument().own);                                                \
+  }                                                                                          \
   DR_FUNCTION void dynreduce_body(const Arguments& arguments)
 
 extern __attribute__((shared, aligned(16))) unsigned char dynreduce_shared[];
@@ -25,7 +49,6 @@ extern "C" {
 __attribute__((device, const)) double __ocml_sqrt_f64(double);
 __attribute__((device, pure)) float __ocml_log_f32(float);
 __attribute__((device, pure)) double __ocml_log_f64(double);
-__attribute__((device, const)) __SIZE_TYPE__ __ockl_get_num_groups(unsigned);
 }
 
 namespace dynreduce::kernels::platform {
@@ -80,16 +103,22 @@ DR_FUNCTION u16 float_to_half(float x) {
   return bit_cast<u16>(static_cast<_Float16>(x));
 }
 
+#define DR_HAS_SHIFTED_PAIR
+/// Optional: see gpu/input.h. A 64-bit shift would need its words copied into neighbouring
+/// registers.
+DR_FUNCTION u32 shifted_pair(u32 high, u32 low, u32 shift) {
+  return __builtin_amdgcn_alignbit(high, low, shift);
+}
+
 /// The host chooses it, and checks that the binary agrees.
 inline constexpr u32 wave_width = DR_WAVE_WIDTH;
 
 DR_FUNCTION u32 thread_index() { return __builtin_amdgcn_workitem_id_x(); }
-DR_FUNCTION u32 block_threads() { return __builtin_amdgcn_workgroup_size_x(); }
+DR_FUNCTION u32 block_threads() { return dynreduce_launch_sizes().block_threads; }
 DR_FUNCTION u32 block_index() { return __builtin_amdgcn_workgroup_id_x(); }
-DR_FUNCTION u32 grid_blocks() { return static_cast<u32>(__ockl_get_num_groups(0)); }
-/// The grid's size is in threads, of which a block has one along y.
+DR_FUNCTION u32 grid_blocks() { return dynreduce_launch_sizes().grid[0]; }
 DR_FUNCTION u32 split_index() {
-  return __builtin_amdgcn_workgroup_id_z() * __builtin_amdgcn_grid_size_y() +
+  return __builtin_amdgcn_workgroup_id_z() * dynreduce_launch_sizes().grid[1] +
          __builtin_amdgcn_workgroup_id_y();
 }
 
@@ -123,6 +152,42 @@ DR_FUNCTION Value in_order(Value value) {
   DR_UNROLL for (u32& word : words.at)
     asm volatile("" : "+v"(word));
   return bit_cast<Value>(words);
+}
+
+#define DR_HAS_PREDICATED_LOADS
+
+DR_FUNCTION const u8* pinned(const u8* address) { return address; }
+
+/// Unless it is told, the compiler allows for shared memory too, with loads that can only be
+/// awaited all together.
+template <class Value>
+DR_FUNCTION Value from_global(const u8* address) {
+  return *(const __attribute__((address_space(1))) Value*)address;
+}
+
+/// A thread should issue all its loads before it waits for any. Where the compiler knows the words
+/// that a skipped load leaves, it handles them one by one, and puts copies or first uses of them
+/// right behind the load, which then has to be awaited. So they reach it as one unknown value.
+template <int Bytes>
+DR_FUNCTION void load_if(bool wanted, const u8* address, u32* words) {
+  if constexpr (Bytes <= 4) {
+    u32 word = per_lane(words[0]);
+    if (wanted) {
+      word = Bytes == 1   ? from_global<u8>(address)
+             : Bytes == 2 ? from_global<u16>(address)
+                          : from_global<u32>(address);
+    }
+    words[0] = word;
+  } else {
+    using Load = u32 __attribute__((ext_vector_type(Bytes / 4)));
+    Load load{};
+    DR_UNROLL for (int i = 0; i < Bytes / 4; ++i)
+      load[i] = words[i];
+    asm volatile("" : "+v"(load));
+    if (wanted) load = from_global<Load>(address);
+    DR_UNROLL for (int i = 0; i < Bytes / 4; ++i)
+      words[i] = load[i];
+  }
 }
 
 // Kernels never start early here, and there are no clusters.

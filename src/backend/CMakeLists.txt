@@ -14,6 +14,7 @@ target_sources(dynreduce_engine PRIVATE
   hip/comgr.cpp
   hip/hip_compiler.cpp
   hip/hip_device.cpp
+  hip/kept_workspaces.cpp
   hip/rocm.cpp)
 
 option(DYNREDUCE_HIP_ON_NVIDIA "For testing: run the hip back end on HIP's NVIDIA platform" OFF)

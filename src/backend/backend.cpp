@@ -8,6 +8,7 @@
 
 #include "backend/abandonable_compiler.hpp"
 #include "backend/cpu/cpu_backend.hpp"
+#include "backend/cuda/cuda_api.hpp"
 #include "backend/cuda/cuda_backend.hpp"
 #include "backend/gpu/targets.hpp"
 #include "backend/hip/hip_backend.hpp"
@@ -24,20 +25,17 @@ struct GpuVendor {
   std::string_view name;
   /// Exists where the vendor's kernel driver has found a GPU.
   const char* device_file;
-  /// Set to nothing or to -1, it hides every GPU on purpose.
-  const char* visibility_variable;
   int (*device_count)();
 };
 
 constexpr std::array gpu_vendors{
-    GpuVendor{Backend::hip, "AMD", "/dev/kfd", "HIP_VISIBLE_DEVICES", hip_device_count},
-    GpuVendor{Backend::cuda, "NVIDIA", "/dev/nvidiactl", "CUDA_VISIBLE_DEVICES",
-              cuda_device_count}};
+    GpuVendor{Backend::hip, "AMD", "/dev/kfd", hip_device_count},
+    GpuVendor{Backend::cuda, "NVIDIA", "/dev/nvidiactl", cuda_device_count}};
+
+bool lists_no_gpu(const char* list) { return list != nullptr && (*list == '\0' || *list == '-'); }
 
 bool gpu_is_present(const GpuVendor& vendor) {
-  const char* visible = std::getenv(vendor.visibility_variable);
-  const bool hidden = visible != nullptr && (*visible == '\0' || *visible == '-');
-  return !hidden && access(vendor.device_file, F_OK) == 0;
+  return !gpus_are_hidden(vendor.backend) && access(vendor.device_file, F_OK) == 0;
 }
 
 /// Throws unless kernels for the device can come from a compiler or from a shipped database.
@@ -62,6 +60,21 @@ std::unique_ptr<Device> open_if_usable(const GpuVendor& vendor, int ordinal) {
     }
     return nullptr;
   }
+}
+
+/// The targets of the compiler whose names have the form of this one. None if it is not installed.
+std::vector<std::string> compiler_targets_like(std::string_view target) {
+  std::vector<std::string> names;
+  try {
+    if (amd_generation(target) != 0) return hiprtc_targets();
+    if (nvidia_generation(target) == 0) return {};
+    for (const int generation : cuda::nvrtc().generations) {
+      names.push_back(fmt::format("sm_{}", generation));
+    }
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::unavailable) throw;
+  }
+  return names;
 }
 
 [[noreturn]] void refuse_backend(Backend backend) {
@@ -89,16 +102,32 @@ std::unique_ptr<Device> open_best_device(int ordinal) {
   return open_cpu_device(ordinal);
 }
 
+bool gpus_are_hidden(Backend backend) {
+  const char* for_cuda = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (backend != Backend::hip) return lists_no_gpu(for_cuda);
+  // HIP heeds CUDA's variable unless its own is set, and chooses among what the layer below shows.
+  const char* for_hip = std::getenv("HIP_VISIBLE_DEVICES");
+  return lists_no_gpu(for_hip != nullptr ? for_hip : for_cuda) ||
+         lists_no_gpu(std::getenv("ROCR_VISIBLE_DEVICES"));
+}
+
 DeviceInfo describe_target(std::string_view target) {
+  const std::string_view bare = bare_target(target);
   std::vector<std::string> known = gpu_target_names();
-  if (std::ranges::count(known, bare_target(target)) != 0) return typical_gpu(bare_target(target));
+  if (std::ranges::count(known, bare) != 0) return typical_gpu(bare);
   for (const std::string& name : cpu_target_names()) {
     if (name == target) return describe_cpu_target(target);
     known.push_back(name);
   }
+  for (const std::string& name : compiler_targets_like(bare)) {
+    if (name == bare) return typical_gpu(bare);
+    if (std::ranges::count(known, name) == 0) known.push_back(name);
+  }
   std::string names;
   for (const std::string& name : known) names += (names.empty() ? "" : ", ") + name;
-  refuse("unknown target '{}'; the known ones are {}", target, names);
+  refuse(
+      "unknown target '{}'; the known ones are {}, and any other of an installed hipRTC or NVRTC",
+      target, names);
 }
 
 std::unique_ptr<Compiler> make_compiler(Backend backend, const std::string& target) {

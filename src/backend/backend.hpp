@@ -101,7 +101,7 @@ class Device {
   /// Loads the function named kernel_entry. Throws if the device rejects the binary.
   [[nodiscard]] virtual std::unique_ptr<Kernel> load(const Binary& binary) = 0;
 
-  /// From a stream-ordered pool, aligned to at least 16 bytes.
+  /// For the work that is queued on the stream between the two calls. Aligned to at least 16 bytes.
   [[nodiscard]] virtual void* allocate_on(Stream stream, std::size_t bytes) = 0;
   virtual void free_on(Stream stream, void* memory) noexcept = 0;
 
@@ -120,8 +120,12 @@ std::unique_ptr<Device> open_device(Backend backend, int ordinal);
 /// The first of hip, cuda and cpu that has a device. Warns if a GPU is present but unusable.
 std::unique_ptr<Device> open_best_device(int ordinal);
 
+/// Whether the environment hides all of a back end's GPUs on purpose.
+bool gpus_are_hidden(Backend backend);
+
 /// A typical device of the target (gfx942, sm_90, x86-64-v3), whether or not one is present.
-/// An unknown name is refused with a list of the known ones.
+/// It takes the described targets, and any other that an installed compiler knows. An unknown name
+/// is refused with a list of the known ones.
 DeviceInfo describe_target(std::string_view target);
 
 std::unique_ptr<Compiler> make_compiler(Backend backend, const std::string& target);

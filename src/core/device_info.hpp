@@ -20,6 +20,12 @@ struct DeviceInfo {
   int wave_width = 1;
   int threads_per_processor = 0;
   int registers_per_processor = 0;
+  /// On AMD: the parts of a processor that each hold whole waves and a share of the registers.
+  int simds = 0;
+  /// On AMD: a wave gets its registers in multiples of this, of which a SIMD has 64.
+  int register_portion = 0;
+  /// Whether a few spilled registers cost less than fitting fewer threads would.
+  bool cheap_spills = false;
   int shared_bytes_per_processor = 0;
   /// What one block may use without opting in to more.
   int shared_bytes_per_block = 0;

@@ -16,6 +16,11 @@ struct Family {
   std::string_view header;
   /// The struct in that header whose `run` is the kernel's body.
   std::string_view kernel;
+  /// On a GPU: the loads from global memory that a thread issues before it waits, where that is not
+  /// a variant's `loads`. The tests hold AMD's machine code to it.
+  int fixed_loads = 0;
+  /// Whether each of those loads is a partial state, and not a variant's `vector` of elements.
+  bool loads_states = false;
 };
 
 /// The compile-time choices of a family, drawn from a short list so that binaries stay few.

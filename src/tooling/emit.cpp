@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "api/argument_block.hpp"
+#include "backend/gpu/targets.hpp"
+#include "backend/hip/amd_arguments.hpp"
 #include "jit/source.hpp"
 
 namespace dynreduce {
@@ -46,7 +48,10 @@ std::vector<EmittedFile> emit(const Reduction& reduction, const Schedule& schedu
     entry["grid"] = launch.shape.grid;
     entry["block"] = std::array<std::uint32_t, 3>{launch.shape.threads, 1, 1};
     entry["shared_bytes"] = launch.shape.shared_bytes;
-    entry["arguments"] = hex_digits_of(arguments.for_launch(launch));
+    const std::span<const std::byte> own = arguments.for_launch(launch);
+    entry["arguments"] = amd_generation(launch.signature.target) != 0
+                             ? hex_digits_of(hip::AmdArguments(own, launch.shape).bytes())
+                             : hex_digits_of(own);
     for (const auto& [name, offset] : pointer_offsets(reduction.computation)) {
       entry["pointers"][name] = offset;
     }

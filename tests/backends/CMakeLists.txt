@@ -1,5 +1,6 @@
 dynreduce_add_gtest(backends_test
-  SOURCES amd_disassembly.cpp compile_test.cpp device_test.cpp kernel_cover.cpp mock_hip_test.cpp
+  SOURCES amd_disassembly.cpp amd_machine_code.cpp compile_test.cpp device_test.cpp
+          inspection.cpp inspection_test.cpp kernel_cover.cpp mock_hip_test.cpp
           own_process.cpp selection_test.cpp vendor_headers_test.cpp
   LIBRARIES dynreduce_tooling)
 

@@ -12,7 +12,8 @@ namespace {
 
 struct Listing {
   std::span<const std::byte> code;
-  std::vector<std::string> instructions{};
+  std::uint64_t address = 0;
+  AmdListing instructions{};
 };
 
 std::uint64_t read_code(std::uint64_t from, char* to, std::uint64_t size, void* listing) {
@@ -23,14 +24,15 @@ std::uint64_t read_code(std::uint64_t from, char* to, std::uint64_t size, void* 
 }
 
 void note_instruction(const char* text, void* listing) {
-  static_cast<Listing*>(listing)->instructions.emplace_back(text);
+  auto& [code, address, instructions] = *static_cast<Listing*>(listing);
+  instructions[address] = text + std::strspn(text, " \t");
 }
 
 void ignore_address(std::uint64_t /*address*/, void* /*listing*/) {}
 
 }  // namespace
 
-std::vector<std::string> disassemble_amd(const Binary& binary, const std::string& target) {
+AmdListing disassemble_amd(const Binary& binary, const std::string& target) {
   VendorStatus (*create)(const char*, decltype(&read_code), decltype(&note_instruction),
                          decltype(&ignore_address), hip::ComgrHandle*) = nullptr;
   VendorStatus (*step)(hip::ComgrHandle, std::uint64_t, void*, std::uint64_t*) = nullptr;
@@ -45,8 +47,8 @@ std::vector<std::string> disassemble_amd(const Binary& binary, const std::string
     fail(Error::Kind::unavailable, "comgr has no disassembler for {}", target);
   }
   Listing listing{elf_section(binary, ".text")};
-  for (std::uint64_t address = 0, size = 0; address < listing.code.size(); address += size) {
-    if (step(disassembler, address, &listing, &size) != 0) size = 4;
+  for (std::uint64_t size = 0; listing.address < listing.code.size(); listing.address += size) {
+    if (step(disassembler, listing.address, &listing, &size) != 0) size = 4;
   }
   destroy(disassembler);
   return listing.instructions;

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <string>
-#include <vector>
 
 #include "backend/backend.hpp"
 
 namespace dynreduce::test {
 
-/// The instructions of a code object, as comgr prints them.
-std::vector<std::string> disassemble_amd(const Binary& binary, const std::string& target);
+/// Instructions as comgr prints them, without the indent, by their byte offsets in the code.
+using AmdListing = std::map<std::uint64_t, std::string>;
+
+AmdListing disassemble_amd(const Binary& binary, const std::string& target);
 
 }  // namespace dynreduce::test

@@ -1,157 +1,18 @@
 // The vendors' real compilers, which need no device.
 #include <gtest/gtest.h>
 
-#include <algorithm>
-#include <cstdlib>
-#include <map>
-#include <set>
-
-#include "backend/gpu/targets.hpp"
-#include "backends/amd_disassembly.hpp"
-#include "backends/kernel_cover.hpp"
-#include "backends/own_process.hpp"
-#include "backends/probe_kernel.hpp"
-#include "core/type_info.hpp"
+#include "backend/hip/hip_backend.hpp"
+#include "backends/amd_machine_code.hpp"
+#include "backends/inspection.hpp"
+#include "backends/with_compiler.hpp"
 #include "jit/source.hpp"
-#include "kernel_templates/common/arguments.h"
-#include "kernel_templates/gpu/geometry.h"
 #include "plan/planner.hpp"
 #include "plan/record.hpp"
 #include "shards/steps.hpp"
 #include "support/user_texts.hpp"
-#include "tooling/candidates.hpp"
 
 namespace dynreduce::test {
 namespace {
-
-// Our sanitizers see nothing of the kernels, and slow the vendors' compilers down.
-#ifdef __SANITIZE_ADDRESS__
-constexpr std::size_t cover_step = 40;
-#else
-constexpr std::size_t cover_step = 1;
-#endif
-
-/// Runs `body` with the compiler for a target, or skips. DYNREDUCE_TEST_ROCM6 names a second ROCm
-/// for the targets that ROCm 5 lacks; once it is set, they must work.
-void with_compiler(const std::string& target, const std::function<void(const Compiler&)>& body) {
-  in_own_process([&] {
-    const DeviceInfo device = typical_gpu(target);
-    const char* rocm6 = std::getenv("DYNREDUCE_TEST_ROCM6");
-    const bool use_rocm6 = rocm6 != nullptr && *rocm6 != '\0' &&
-                           (target == "gfx942" || amd_generation(target) >= 0x1100);
-    if (use_rocm6) setenv("ROCM_PATH", rocm6, 1);
-    const auto compiler = make_compiler(device.backend, target);
-    try {
-      static_cast<void>(compiler->compile(probe_source()));
-    } catch (const Error& error) {
-      if (use_rocm6 || error.kind() != Error::Kind::unavailable) throw;
-      GTEST_SKIP() << error.what();
-    }
-    body(*compiler);
-  });
-}
-
-/// The geometry that the host passes to each family and width, found by planning shapes that need
-/// them all.
-auto geometry_bytes(const DeviceInfo& device) {
-  std::map<std::pair<const Family*, bool>, std::size_t> bytes;
-  for (Problem problem : {Problem{.lengths = {4, 1 << 20}}, Problem{.lengths = {1 << 20, 3}},
-                          Problem{.lengths = {4, 1 << 16, 64}},
-                          Problem{.lengths = {1024, 2, 1024}, .strides = {1, 1 << 20, 1024}}}) {
-    problem.axes = {1};
-    problem.operations = {{Op::sum}};
-    for (const Candidate& candidate : candidates_of(problem, device, true)) {
-      for (const Launch& launch : schedule_of(problem, device, candidate).launches) {
-        const Variant& variant = launch.signature.variant;
-        bytes[{variant.family, variant.wide}] = std::as_bytes(std::span(launch.geometry)).size();
-      }
-    }
-  }
-  return bytes;
-}
-
-void expect_wide_amd_loads(const Signature& signature, const Binary& binary) {
-  const Variant& variant = signature.variant;
-  if (variant.vector * size_of(signature.computation.input) != 16) return;
-  // The product of the non-zero booleans is 1, and the compiler rightly loads nothing to find that.
-  if (signature.computation.input == Type::boolean &&
-      signature.computation.operations.front().op == Op::prod_nonzero)
-    return;
-  const auto is_wide_load = [](const std::string& instruction) {
-    return instruction.find("global_load_dwordx4") != std::string::npos ||
-           instruction.find("global_load_b128") != std::string::npos;
-  };
-  // The staged kernel's variant counts its reads from shared memory instead.
-  const int loads = variant.family->name == "staged" ? kernels::gpu::staging_loads : variant.loads;
-  EXPECT_GE(std::ranges::count_if(disassemble_amd(binary, signature.target), is_wide_load), loads);
-}
-
-void expect_sound_kernel(const Compiler& compiler, const Signature& signature,
-                         std::size_t geometry) {
-  SCOPED_TRACE(text_of(signature));
-  const DeviceInfo device = typical_gpu(signature.target);
-  const Binary binary = compiler.compile(source_of(signature));
-  const KernelResources resources = compiler.resources(binary).value();
-  EXPECT_GT(resources.vector_registers, 0);
-  EXPECT_EQ(resources.wave_width, device.wave_width);
-  EXPECT_EQ(resources.shared_bytes, 0);
-  const std::size_t operations = signature.computation.operations.size();
-  EXPECT_EQ(static_cast<std::size_t>(resources.argument_bytes),
-            sizeof(kernels::Buffers) + operations * sizeof(kernels::Destination) + geometry);
-  // NVIDIA's assembler spills by choice, where it expects to gain from fitting more blocks.
-  if (device.backend != Backend::hip) return;
-  EXPECT_EQ(resources.spills, 0);
-  EXPECT_EQ(resources.scratch_bytes, 0);
-  expect_wide_amd_loads(signature, binary);
-}
-
-void expect_sound_kernels(const std::string& target, std::size_t step) {
-  with_compiler(target, [&](const Compiler& compiler) {
-    const DeviceInfo device = describe_target(target);
-    const auto geometry = geometry_bytes(device);
-    const std::vector<Signature> cover = kernel_cover(device);
-    for (std::size_t i = 0; i < cover.size(); i += step) {
-      const std::pair kind(cover[i].variant.family, cover[i].variant.wide);
-      ASSERT_TRUE(geometry.contains(kind)) << "no shape above reaches " << text_of(cover[i]);
-      expect_sound_kernel(compiler, cover[i], geometry.at(kind));
-    }
-  });
-}
-
-std::string target_name(const testing::TestParamInfo<const char*>& test) { return test.param; }
-
-using EveryKernel = testing::TestWithParam<const char*>;
-TEST_P(EveryKernel, PassesInspection) { expect_sound_kernels(GetParam(), cover_step); }
-INSTANTIATE_TEST_SUITE_P(, EveryKernel, testing::Values("gfx90a", "gfx1030", "gfx942", "gfx1100"),
-                         target_name);
-
-using SomeKernels = testing::TestWithParam<const char*>;
-TEST_P(SomeKernels, PassInspection) { expect_sound_kernels(GetParam(), 24 * cover_step); }
-INSTANTIATE_TEST_SUITE_P(, SomeKernels,
-                         testing::Values("gfx906", "gfx908", "gfx1201", "sm_75", "sm_90", "sm_120"),
-                         target_name);
-
-TEST(KernelCover, HasEveryOperationAndTypeInEveryFamily) {
-  std::map<const Family*, std::pair<std::set<Op>, std::set<Type>>> seen;
-  const DeviceInfo device = describe_target("gfx90a");
-  for (const Signature& signature : kernel_cover(device)) {
-    auto& [ops, types] = seen[signature.variant.family];
-    ops.insert(signature.computation.operations.front().op);
-    types.insert(signature.computation.input);
-  }
-  EXPECT_EQ(2 * seen.size(), geometry_bytes(device).size());
-  for (const auto& [family, sets] : seen) {
-    EXPECT_EQ(sets.first.size(), all_ops.size()) << family->name;
-    EXPECT_EQ(sets.second.size(), all_types.size()) << family->name;
-  }
-}
-
-std::string kernel_with_body(const std::string& body) {
-  return with_templates("#include \"kernel_templates/platform/platform.h\"\n") +
-         "struct Pointers { float* x; int* n; };\nDR_KERNEL(Pointers) {\n"
-         "  auto [x, n] = arguments;\n" +
-         body + "\n}\n";
-}
 
 using EachCompiler = testing::TestWithParam<const char*>;
 
@@ -168,7 +29,8 @@ TEST_P(EachCompiler, ReportsScratchMemory) {
     const Binary binary = compiler.compile(
         kernel_with_body("volatile float copy[500]; copy[n[0]] = x[0]; x[1] = copy[n[1]];"));
     EXPECT_GE(compiler.resources(binary).value().scratch_bytes, 2000);
-    EXPECT_EQ(compiler.resources(binary).value().argument_bytes, 16);
+    EXPECT_EQ(compiler.resources(binary).value().argument_bytes,
+              amd_generation(GetParam()) != 0 ? 32 : 16);
     EXPECT_FALSE(compiler.resources({}));
     EXPECT_FALSE(compiler.resources(Binary(binary.begin(), binary.begin() + 200)));
   });
@@ -183,7 +45,9 @@ TEST_P(EachCompiler, CompilesStaticGeometry) {
     const Schedule schedule = plan(checked(problem), describe_target(GetParam()));
     const Launch& launch = schedule.launches.at(0);
     ASSERT_FALSE(launch.signature.static_geometry.empty());
-    expect_sound_kernel(compiler, launch.signature, 8 * launch.geometry.size());
+    const Assumptions assumed = assumptions_about(launch.signature, 8 * launch.geometry.size());
+    EXPECT_EQ(faults_in(compiler.compile(source_of(launch.signature)), compiler, assumed),
+              Faults{});
   });
 }
 
@@ -227,7 +91,9 @@ TEST_P(EachCompiler, CompilesTheStepsOfShards) {
       const auto signatures = detail::all_shard_signatures(computation_of(problem), device);
       // One kernel that reduces a shard, and one that works on records.
       for (const Signature& signature : {signatures.front(), signatures.back()}) {
-        const auto resources = compiler.resources(compiler.compile(source_of(signature))).value();
+        const Binary binary = compiler.compile(source_of(signature));
+        const auto resources = compiler.resources(binary).value();
+        EXPECT_FALSE(device.backend == Backend::hip && reads_host_memory(binary));
         EXPECT_GT(resources.vector_registers, 0);
         if (signature.variant.family == &states_family) {
           EXPECT_EQ(resources.scratch_bytes, 0) << text_of(signature);
@@ -245,7 +111,7 @@ TEST_P(AmdCompiler, NeverFusesByItself) {
   with_compiler(GetParam(), [](const Compiler& compiler) {
     const auto fuses = [&](const std::string& body) {
       std::string listing;
-      for (const std::string& instruction :
+      for (const auto& [offset, instruction] :
            disassemble_amd(compiler.compile(kernel_with_body(body)), GetParam())) {
         listing += instruction;
       }
@@ -266,7 +132,33 @@ TEST_P(AmdCompiler, RefusesAnUnknownTargetWhereHiprtcWouldAbort) {
   });
 }
 
+TEST_P(AmdCompiler, HasNoTargetWithoutADescription) {
+  with_compiler(GetParam(), [](const Compiler&) {
+    const std::vector<std::string> targets = hiprtc_targets();
+    EXPECT_GT(targets.size(), gpu_target_names().size());
+    for (const std::string& target : targets) {
+      EXPECT_EQ(describe_target(target).target, target);
+    }
+    EXPECT_CONTAINS(error_of(Error::Kind::invalid_argument, [] { describe_target("gfx9999"); }),
+                    "gfx1012");
+    const auto compile = [](const std::string& target) {
+      return make_compiler(Backend::hip, target)->compile(probe_source());
+    };
+    EXPECT_CONTAINS(error_of(Error::Kind::unavailable, [&] { compile("gfx700"); }),
+                    "gfx8 or later");
+    EXPECT_FALSE(compile("gfx1010").empty());
+  });
+}
+
 INSTANTIATE_TEST_SUITE_P(, AmdCompiler, testing::Values("gfx90a", "gfx942"), target_name);
+
+TEST(Nvrtc, ItsOtherTargetsAreLikeTheOneBefore) {
+  with_compiler("sm_90", [](const Compiler&) {
+    EXPECT_EQ(describe_target("sm_87").name, "like the NVIDIA GeForce RTX 3090");
+    EXPECT_CONTAINS(error_of(Error::Kind::invalid_argument, [] { describe_target("sm_990"); }),
+                    "sm_87");
+  });
+}
 
 TEST(Nvrtc, GivesPtxForANewerChipAndRefusesAnOlderOne) {
   with_compiler("sm_90", [](const Compiler&) {

@@ -71,15 +71,12 @@ TEST_P(GpuDeviceTest, ServesANewThread) {
 TEST_P(GpuDeviceTest, LoadsAndAllocatesDuringACapture) {
   const DeviceBuffer output(*device, 4 * words);
   const DeviceStream stream(*device);
-  const bool pools_can_be_captured = nvidia_generation(device->info().target) != 0;
   std::unique_ptr<Kernel> kernel;
   const auto replay = stream.capture([&] {
     kernel = device->load(binary);
-    if (pools_can_be_captured) {
-      void* workspace = device->allocate_on(stream.get(), 4 * words);
-      launch(*kernel, workspace, 0, stream.get());
-      device->free_on(stream.get(), workspace);
-    }
+    void* workspace = device->allocate_on(stream.get(), 4 * words);
+    launch(*kernel, workspace, 0, stream.get());
+    device->free_on(stream.get(), workspace);
     launch(*kernel, output.data(), 9, stream.get());
   });
   for (int repeat = 0; repeat < 2; ++repeat) {

@@ -35,20 +35,29 @@ std::vector<Computation> computations_to_cover() {
   return computations;
 }
 
-constexpr std::size_t traits_of_a_kernel = 5;
+/// Names a variant's choices, whichever fields hold them, but for the two that have traits of their
+/// own.
+std::string shape_of_variant(Variant variant) {
+  static const Computation any = computation_of({.operations = {{Op::sum}}});
+  variant.vector = std::min(variant.vector, 2);
+  variant.wide = false;
+  return text_of(Signature{variant, any, ""});
+}
+
+constexpr std::size_t traits_of_a_kernel = 6;
 
 std::array<std::string, traits_of_a_kernel> traits_of(const Signature& signature) {
   const auto& [variant, computation, target, geometry] = signature;
   const std::string_view family = variant.family->name;
   const OperationSpec& first = computation.operations.front();
   const bool several = computation.operations.size() > 1;
-  return {
-      fmt::format("{} op {}", family, several ? "several" : name_of(first.op)),
-      fmt::format("{} type {}", family, name_of(computation.input)),
-      fmt::format("{} mode {} {} {}", family, first.indices, computation.omit_nan,
-                  computation.reproducible),
-      fmt::format("{} tile {} {} {}", family, variant.loads, variant.vector > 1, variant.ragged),
-      fmt::format("{} wide {}", family, variant.wide)};
+  return {fmt::format("{} op {}", family, several ? "several" : name_of(first.op)),
+          fmt::format("{} type {}", family, name_of(computation.input)),
+          fmt::format("{} mode {} {} {}", family, first.indices, computation.omit_nan,
+                      computation.reproducible),
+          fmt::format("{} bytes {} {}", family, size_of(computation.input), variant.ragged),
+          shape_of_variant(variant),
+          fmt::format("{} wide {}", family, variant.wide)};
 }
 
 }  // namespace

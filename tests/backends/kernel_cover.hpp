@@ -7,8 +7,9 @@
 
 namespace dynreduce::test {
 
-/// Few kernels, in which each family that the device uses appears with every operation, every type,
-/// every mode and each of its tile parameters. Each target gets another selection.
+/// Few kernels, in which each family that the device's solvers list appears with every operation,
+/// type, mode and variant, and both ragged and not with each width of element. Each target gets
+/// another selection.
 std::vector<Signature> kernel_cover(const DeviceInfo& device);
 
 }  // namespace dynreduce::test

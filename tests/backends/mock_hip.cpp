@@ -5,6 +5,7 @@
 #define __HIP_DISABLE_CPP_FUNCTIONS__  // NOLINT
 #include <hip/hip_runtime_api.h>
 
+#include <cstdint>
 #include <cstdio>
 #include <cstring>
 #include <utility>
@@ -24,7 +25,8 @@ hipError_t record(const char* name, int objects = 0) {
 
 template <class Handle>
 hipError_t create(const char* name, Handle* handle) {
-  *handle = reinterpret_cast<Handle>(&state);
+  static std::uintptr_t last_address = 0;
+  *handle = reinterpret_cast<Handle>(last_address += 256);
   return record(name, 1);
 }
 
@@ -49,7 +51,6 @@ RECORDS(hipDeviceSynchronize)
 CREATES(hipModuleLoadData, hipModule_t* handle, const void*)
 DESTROYS(hipModuleUnload, hipModule_t)
 RECORDS(hipModuleGetFunction, hipFunction_t*, hipModule_t, const char*)
-CREATES(hipMalloc, void** handle, size_t)
 DESTROYS(hipFree, void*)
 RECORDS(hipMemcpyHtoD, hipDeviceptr_t, decltype(source_parameter(hipMemcpyHtoD)), size_t)
 RECORDS(hipMemcpyDtoH, void*, hipDeviceptr_t, size_t)
@@ -63,6 +64,7 @@ DESTROYS(hipFreeAsync, void*, hipStream_t)
 CREATES(hipStreamCreateWithFlags, hipStream_t* handle, unsigned)
 DESTROYS(hipStreamDestroy, hipStream_t)
 RECORDS(hipStreamSynchronize, hipStream_t)
+RECORDS(hipStreamWaitEvent, hipStream_t, hipEvent_t, unsigned)
 CREATES(hipEventCreateWithFlags, hipEvent_t* handle, unsigned)
 DESTROYS(hipEventDestroy, hipEvent_t)
 RECORDS(hipEventRecord, hipEvent_t, hipStream_t)
@@ -117,7 +119,7 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
     *value = asked.processors;
   } else if (attribute == hipDeviceAttributeWarpSize) {
     *value = asked.wave_width;
-  } else if (attribute == hipDeviceAttributeMemoryPoolsSupported && asked.has_pools) {
+  } else if (attribute == hipDeviceAttributeMemoryPoolsSupported) {
     *value = 1;
   } else {
     return static_cast<hipError_t>(state.last_error = hipErrorInvalidValue);
@@ -127,6 +129,19 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
 
 hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* mode) {
   *mode = static_cast<hipStreamCaptureMode>(std::exchange(state.capture_mode, *mode));
+  return hipSuccess;
+}
+
+hipError_t hipMalloc(void** memory, size_t bytes) {
+  state.allocated_bytes = bytes;
+  return create("hipMalloc", memory);
+}
+
+hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus* status,
+                                   unsigned long long* id) {
+  if (stream == nullptr) return static_cast<hipError_t>(state.last_error = hipErrorUnknown);
+  *status = state.capture_id != 0 ? hipStreamCaptureStatusActive : hipStreamCaptureStatusNone;
+  *id = state.capture_id;
   return hipSuccess;
 }
 

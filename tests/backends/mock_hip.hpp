@@ -10,7 +10,6 @@ struct MockHip {
     std::string target;
     int processors;
     int wave_width;
-    bool has_pools;
   };
   struct Call {
     std::string name;
@@ -18,15 +17,18 @@ struct MockHip {
     bool relaxed;
   };
 
-  std::vector<Device> devices{{"gfx90a:sramecc+:xnack-", 110, 64, true},
-                              {"gfx1101", 30, 32, false}};
+  std::vector<Device> devices{{"gfx90a:sramecc+:xnack-", 110, 64}, {"gfx1101", 30, 32}};
   int current_device = 0;
   int capture_mode = 0;
   int last_error = 0;
+  /// Not 0 while every stream is being captured.
+  unsigned long long capture_id = 0;
   std::vector<Call> calls;
   /// The call of this name fails with that status.
   std::string failing_call;
   int failure = 0;
+  /// Those of the latest allocation.
+  std::size_t allocated_bytes = 0;
   /// Allocations, modules, pools, streams, events and graphs that are not yet released.
   int live_objects = 0;
 

@@ -4,8 +4,10 @@
 #include <dlfcn.h>
 #include <gtest/gtest.h>
 
+#include <cstdint>
 #include <stdexcept>
 
+#include "backend/hip/kept_workspaces.hpp"
 #include "backend/hip/platform.hpp"
 #include "backends/own_process.hpp"
 
@@ -82,7 +84,9 @@ TEST(MockHip, LaunchesWithOneCall) {
     EXPECT_EQ(take_calls(mock), "hipModuleLaunchKernel");
     EXPECT_EQ(mock.launch_shape, (std::array<unsigned, 7>{7, 5, 3, 128, 1, 1, 512}));
     EXPECT_EQ(mock.launch_stream, &mock);
-    EXPECT_EQ(mock.launch_arguments, arguments);
+    const std::array<std::uint32_t, 4> sizes{128, 7, 5, 3};
+    EXPECT_EQ(mock.launch_arguments,
+              arguments + std::string(reinterpret_cast<const char*>(sizes.data()), sizeof sizes));
   });
 }
 
@@ -126,19 +130,107 @@ TEST(MockHip, FetchesWithoutWaitingForOtherStreams) {
   });
 }
 
-TEST(MockHip, OrdersWorkspacesOnTheStreamWithOrWithoutPools) {
+/// The address of the workspace that one call would get.
+void* use_workspace(Device& device, Stream stream, std::size_t bytes = 100) {
+  void* const memory = device.allocate_on(stream, bytes);
+  device.free_on(stream, memory);
+  return memory;
+}
+
+Stream stream_number(std::uintptr_t number) { return reinterpret_cast<Stream>(16 * number); }
+
+TEST(MockHip, ReusesAWorkspaceWithoutAPoolAndWithoutWaiting) {
   with_mock([](MockHip& mock) {
-    const auto calls_for_workspace = [&](Device& device) {
-      take_calls(mock);
-      device.free_on(nullptr, device.allocate_on(nullptr, 100));
-      return take_calls(mock);
-    };
-    const auto pooled = open_device(Backend::hip, 0);
-    EXPECT_CONTAINS(calls_for_workspace(*pooled), "hipMemPoolCreate(relaxed)");
-    EXPECT_EQ(calls_for_workspace(*pooled),
-              "hipMallocFromPoolAsync(relaxed) hipFreeAsync(relaxed)");
-    EXPECT_EQ(calls_for_workspace(*open_device(Backend::hip, 1)),
-              "hipMalloc hipStreamSynchronize hipFree");
+    for (const int ordinal : {0, 1}) {
+      const auto device = open_device(Backend::hip, ordinal);
+      for (Stream stream : {stream_number(0), stream_number(1)}) {
+        take_calls(mock);
+        const void* const first = use_workspace(*device, stream);
+        EXPECT_EQ(take_calls(mock),
+                  "hipMalloc(relaxed) hipEventCreateWithFlags(relaxed) hipEventRecord(relaxed)");
+        EXPECT_EQ(use_workspace(*device, stream, 200), first);
+        EXPECT_EQ(take_calls(mock), "hipStreamWaitEvent(relaxed) hipEventRecord(relaxed)");
+      }
+    }
+  });
+}
+
+TEST(MockHip, GivesNoWorkspaceThatMayBeInUseOrIsTooSmall) {
+  with_mock([](MockHip& mock) {
+    const auto device = open_device(Backend::hip, 1);
+    Stream stream = stream_number(1);
+    void* const held = device->allocate_on(stream, 100);
+    const void* const second = use_workspace(*device, stream);
+    EXPECT_NE(second, held);
+    device->free_on(stream, held);
+
+    for (const void* other : {use_workspace(*device, stream_number(2)),
+                              use_workspace(*device, stream, mock.allocated_bytes + 1)}) {
+      EXPECT_NE(other, held);
+      EXPECT_NE(other, second);
+    }
+    use_workspace(*device, stream, 3'000'001);
+    EXPECT_GE(mock.allocated_bytes, 3'000'001U);
+  });
+}
+
+TEST(MockHip, KeepsFewIdleWorkspaces) {
+  with_mock([](MockHip& mock) {
+    using Kept = hip::KeptWorkspaces;
+    const auto device = open_device(Backend::hip, 1);
+    const auto blocks = [&] { return static_cast<std::size_t>(mock.live_objects / 2); };
+    for (int number = 1; number <= 200; ++number) use_workspace(*device, stream_number(number));
+    EXPECT_EQ(blocks(), Kept::most_idle_blocks);
+
+    const void* last = nullptr;
+    for (int number = 1; number <= 20; ++number) {
+      last = use_workspace(*device, stream_number(number), Kept::most_idle_bytes / 8);
+    }
+    EXPECT_EQ(blocks(), 8U);
+    use_workspace(*device, nullptr, Kept::most_idle_bytes + 1);
+    EXPECT_EQ(blocks(), 8U);
+    EXPECT_EQ(use_workspace(*device, stream_number(20)), last);
+  });
+}
+
+TEST(MockHip, AGraphHasItsWorkspaceToItselfForGood) {
+  with_mock([](MockHip& mock) {
+    const auto device = open_device(Backend::hip, 1);
+    Stream stream = stream_number(1);
+    const void* const ordinary = use_workspace(*device, stream);
+
+    mock.capture_id = 1;
+    take_calls(mock);
+    const void* const captured = use_workspace(*device, stream);
+    EXPECT_NE(captured, ordinary);
+    EXPECT_EQ(use_workspace(*device, stream), captured);
+    EXPECT_EQ(take_calls(mock), "hipMalloc(relaxed)");
+    EXPECT_NE(use_workspace(*device, stream_number(2)), captured);
+    mock.capture_id = 2;
+    EXPECT_NE(use_workspace(*device, stream), captured);
+
+    mock.capture_id = 0;
+    EXPECT_EQ(use_workspace(*device, stream), ordinary);
+    use_workspace(*device, nullptr, hip::KeptWorkspaces::most_idle_bytes);
+    // Three in graphs, and the last one with its event.
+    EXPECT_EQ(mock.live_objects, 3 + 2);
+  });
+}
+
+TEST(MockHip, LosesNoWorkspaceToAFailure) {
+  with_mock([](MockHip& mock) {
+    const auto device = open_device(Backend::hip, 1);
+    mock.failure = 209;
+    for (const char* call : {"hipStreamWaitEvent", "hipMalloc", "hipEventCreateWithFlags"}) {
+      if (mock.failing_call.empty()) use_workspace(*device, nullptr);
+      mock.failing_call = call;
+      error_of(Error::Kind::device_failed, [&] { use_workspace(*device, nullptr); });
+      EXPECT_EQ(mock.live_objects, 0) << call;
+    }
+    // Nothing would order the next use after this one.
+    mock.failing_call = "hipEventRecord";
+    use_workspace(*device, nullptr);
+    EXPECT_EQ(mock.live_objects, 0);
   });
 }
 

@@ -44,11 +44,34 @@ TEST(Targets, DescribeTheChip) {
   EXPECT_EQ(describe_target("gfx90a:sramecc+:xnack-").target, "gfx90a");
 }
 
-TEST(Targets, AChipWithoutADescriptionIsLikeTheOneBeforeIt) {
-  EXPECT_EQ(typical_gpu("gfx950").target, "gfx950");
-  EXPECT_EQ(typical_gpu("gfx950").wave_width, 64);
-  EXPECT_EQ(typical_gpu("gfx1010").wave_width, 32);
-  EXPECT_EQ(typical_gpu("sm_121").max_cluster, 8);
+TEST(Targets, DescribeTheNewerAmdChips) {
+  const DeviceInfo instinct = describe_target("gfx950");
+  EXPECT_EQ(instinct.processors, 256);
+  EXPECT_EQ(instinct.wave_width, 64);
+  EXPECT_EQ(instinct.shared_bytes_per_block, 160 << 10);
+  const DeviceInfo ryzen = describe_target("gfx1151");
+  EXPECT_EQ(ryzen.processors, 40);
+  EXPECT_EQ(ryzen.wave_width, 32);
+  EXPECT_EQ(ryzen.gigabytes_per_second, 256);
+}
+
+TEST(Targets, AChipWithoutADescriptionIsLikeItsNearestRelative) {
+  for (const auto& [target, relative] : {std::pair{"gfx803", "gfx906"},
+                                         {"gfx90c", "gfx906"},
+                                         {"gfx940", "gfx942"},
+                                         {"gfx1010", "gfx1030"},
+                                         {"gfx1101", "gfx1100"},
+                                         {"gfx1150", "gfx1102"},
+                                         {"gfx1152", "gfx1102"},
+                                         {"gfx1200", "gfx1201"},
+                                         {"gfx9-generic", "gfx906"},
+                                         {"gfx9-4-generic", "gfx942"},
+                                         {"gfx10-3-generic", "gfx1030"},
+                                         {"sm_121", "sm_120"}}) {
+    EXPECT_EQ(typical_gpu(target).target, target);
+    EXPECT_EQ(typical_gpu(target).name, "like the " + typical_gpu(relative).name);
+    EXPECT_EQ(typical_gpu(target).wave_width, typical_gpu(relative).wave_width);
+  }
 }
 
 TEST(Targets, UnknownNamesAreRefusedWithTheKnownOnes) {
@@ -58,7 +81,8 @@ TEST(Targets, UnknownNamesAreRefusedWithTheKnownOnes) {
     EXPECT_CONTAINS(message, "gfx90a, gfx942");
     EXPECT_CONTAINS(message, "sm_90");
   }
-  for (const char* name : {"", "gfx90a -O0", "sm_90 -G", "sm_-90", "x86-64-v3"}) {
+  for (const char* name :
+       {"", "gfx90a -O0", "gfx9- -O0-generic", "sm_90 -G", "sm_-90", "x86-64-v3"}) {
     for (const Backend backend : {Backend::hip, Backend::cuda}) {
       EXPECT_CONTAINS(
           error_of(Error::Kind::invalid_argument, [&] { make_compiler(backend, name); }),
@@ -155,6 +179,26 @@ TEST(Devices, OnePastTheLastIsUnavailable) {
       EXPECT_CONTAINS(error_of(Error::Kind::unavailable, [&] { open_device(backend, 1000); }),
                       std::string(name_of(backend)) + " back end");
     }
+  });
+}
+
+TEST(Devices, AreHiddenByEachVariableThatTheirRuntimeHeeds) {
+  in_own_process([] {
+    const auto hidden_with = [](const char* hip, const char* cuda, const char* rocr) {
+      for (const auto& [name, value] : {std::pair{"HIP_VISIBLE_DEVICES", hip},
+                                        {"CUDA_VISIBLE_DEVICES", cuda},
+                                        {"ROCR_VISIBLE_DEVICES", rocr}}) {
+        value != nullptr ? setenv(name, value, 1) : unsetenv(name);
+      }
+      return std::string(gpus_are_hidden(Backend::hip) ? "hip" : "") +
+             (gpus_are_hidden(Backend::cuda) ? "cuda" : "");
+    };
+    EXPECT_EQ(hidden_with(nullptr, nullptr, nullptr), "");
+    EXPECT_EQ(hidden_with(nullptr, "-1", nullptr), "hipcuda");
+    EXPECT_EQ(hidden_with(nullptr, "", "0"), "hipcuda");
+    EXPECT_EQ(hidden_with("0", "-1", nullptr), "cuda");
+    EXPECT_EQ(hidden_with("-1", "0", nullptr), "hip");
+    EXPECT_EQ(hidden_with("0", "0", ""), "hip");
   });
 }
 

@@ -72,6 +72,8 @@ def test_emit(anywhere, arch):
         assert struct.pack("d", 2.5) in arguments
         assert set(launch["pointers"]) == {"input", "workspace", "output", "indices"}
         assert all(arguments[at : at + 8] == bytes(8) for at in launch["pointers"].values())
+        if arch.startswith("gfx"):
+            assert arguments.endswith(struct.pack("4I", launch["block"][0], *launch["grid"]))
 
 
 def test_emitted_launches_compute_the_result(cpu):

@@ -3,30 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "backend/gpu/despite_capture.hpp"
 #include "core/errors.hpp"
 
 namespace dynreduce {
 namespace {
 
 using VendorHandle = std::unique_ptr<void, VendorStatus (*)(void*)>;
-
-/// While any stream is being captured, the runtimes refuse calls that queue nothing but might
-/// synchronise, and spoil the capture, unless the thread says that it means them.
-class DespiteCapture {
- public:
-  explicit DespiteCapture(const GpuRuntime& runtime)
-      : runtime_(runtime), exchanged_(runtime.exchange_capture_mode(&mode_) == 0) {}
-  DespiteCapture(const DespiteCapture&) = delete;
-  DespiteCapture& operator=(const DespiteCapture&) = delete;
-  ~DespiteCapture() {
-    if (exchanged_) runtime_.exchange_capture_mode(&mode_);
-  }
-
- private:
-  const GpuRuntime& runtime_;
-  int mode_ = gpu::relaxed_capture;
-  bool exchanged_;
-};
 
 VendorHandle new_event(const GpuRuntime& runtime) {
   void* event = nullptr;
@@ -144,18 +127,26 @@ void* GpuDevice::pool() {
 }
 
 void* GpuDevice::allocate_on(Stream stream, std::size_t bytes) {
-  if (!has_pools_) return allocate(bytes);
   const Current current(*this);
   const DespiteCapture despite_capture(runtime_);
+  return take_workspace(stream, bytes);
+}
+
+void GpuDevice::free_on(Stream stream, void* memory) noexcept {
+  const Current current(*this, std::nothrow);
+  const DespiteCapture despite_capture(runtime_);
+  give_back_workspace(stream, memory);
+}
+
+void* GpuDevice::take_workspace(Stream stream, std::size_t bytes) {
+  if (!has_pools_) return allocate(bytes);
   void* memory = nullptr;
   check_allocation(runtime_, runtime_.allocate_from_pool(&memory, bytes, pool(), stream), bytes);
   return memory;
 }
 
-void GpuDevice::free_on(Stream stream, void* memory) noexcept {
-  const Current current(*this, std::nothrow);
+void GpuDevice::give_back_workspace(Stream stream, void* memory) noexcept {
   if (has_pools_) {
-    const DespiteCapture despite_capture(runtime_);
     runtime_.free_to_pool(memory, stream);
   } else {
     runtime_.synchronize_stream(stream);

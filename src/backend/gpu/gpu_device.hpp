@@ -8,8 +8,8 @@
 
 namespace dynreduce {
 
-/// All that a CUDA and a HIP device do alike. They differ in how a thread selects one, and in how
-/// a kernel is launched.
+/// All that a CUDA and a HIP device do alike. They differ in how a thread selects one, in how a
+/// kernel is launched, and in where workspaces come from.
 class GpuDevice : public Device, private DeviceServices {
  public:
   GpuDevice(const GpuDevice&) = delete;
@@ -36,6 +36,11 @@ class GpuDevice : public Device, private DeviceServices {
   virtual void configure(void* /*function*/) const {}
   virtual VendorStatus launch(void* function, const LaunchShape& shape,
                               std::span<const std::byte> arguments, Stream stream) const = 0;
+
+  /// So are these, with the thread's capture mode relaxed. Unless they are overridden, they use a
+  /// stream-ordered pool, or on a device without one, wait for the stream before they free.
+  virtual void* take_workspace(Stream stream, std::size_t bytes);
+  virtual void give_back_workspace(Stream stream, void* memory) noexcept;
 
  private:
   class Current;

@@ -12,7 +12,8 @@ namespace dynreduce::hip {
 #define DYNREDUCE_HIP_CONSTANTS(CONSTANT)                         \
   CONSTANT(processors, hipDeviceAttributeMultiprocessorCount, 63) \
   CONSTANT(wave_width, hipDeviceAttributeWarpSize, 87)            \
-  CONSTANT(has_pools, hipDeviceAttributeMemoryPoolsSupported, 88)
+  CONSTANT(not_capturing, hipStreamCaptureStatusNone, 0)          \
+  CONSTANT(untimed_event, hipEventDisableTiming, 2)
 
 DYNREDUCE_HIP_CONSTANTS(DYNREDUCE_CONSTANT)
 
@@ -25,10 +26,12 @@ inline constexpr std::uintptr_t amd_end_marker = 3;
 inline constexpr std::size_t properties_room = 8192;
 
 // CALL(member, HIP's name, parameters...)
-#define DYNREDUCE_HIP_CALLS(CALL)       \
-  CALL(get_current, hipGetDevice, int*) \
-  CALL(set_current, hipSetDevice, int)  \
-  CALL(take_last_error, hipGetLastError, void)
+#define DYNREDUCE_HIP_CALLS(CALL)                               \
+  CALL(get_current, hipGetDevice, int*)                         \
+  CALL(set_current, hipSetDevice, int)                          \
+  CALL(take_last_error, hipGetLastError, void)                  \
+  CALL(await_event, hipStreamWaitEvent, void*, void*, unsigned) \
+  CALL(get_capture, hipStreamGetCaptureInfo, void*, int*, unsigned long long*)
 
 struct Runtime : GpuRuntime {
   DYNREDUCE_HIP_CALLS(DYNREDUCE_MEMBER)

@@ -24,8 +24,14 @@ Rtc load_hiprtc() {
   return table;
 }
 
-/// hipRTC ends the process when it meets a target that it does not know.
+/// hipRTC ends the process when it meets a target that it does not know, or an instruction that the
+/// target lacks.
 void require_amd_target(const std::string& target) {
+  if (amd_generation(target) < 0x800) {
+    fail(Error::Kind::unavailable,
+         "the kernels need gfx8 or later, since {} cannot exchange words between a wave's lanes",
+         target);
+  }
   const std::vector<std::string>& known = hip::comgr().targets;
   if (std::ranges::find(known, target) != known.end()) return;
   std::string names;
@@ -38,10 +44,10 @@ void require_amd_target(const std::string& target) {
 Binary compile_with_hiprtc(const std::string& source, const std::vector<std::string>& options) {
   static const Rtc hiprtc = load_hiprtc();
   if (hip::comgr().release >= 208) {
-    // Parsing HIP's headers, which no kernel uses, takes most of the time. The second option makes
-    // the same source give the same bytes.
+    // Parsing HIP's headers, which no kernel uses, takes most of the time. It takes the first two
+    // options to leave them out with ROCm 7. The third makes the same source give the same bytes.
     std::vector<std::string> quick = options;
-    quick.insert(quick.end(), {"--hiprtc-no-builtin-header", "-fuse-cuid=none"});
+    quick.insert(quick.end(), {"--hiprtc-no-builtin-header", "-nogpuinc", "-fuse-cuid=none"});
     try {
       return hiprtc.compile(source, quick);
     } catch (const Error&) {
@@ -67,13 +73,22 @@ class HipCompiler final : public Compiler {
   }
 
   [[nodiscard]] std::vector<std::string> options() const override {
-    return {"--offload-arch=" + target_,
-            "-std=c++20",
-            "-O3",
-            "-ffp-contract=off",
-            "-fno-gpu-flush-denormals-to-zero",
-            "-fhip-fp32-correctly-rounded-divide-sqrt",
-            fmt::format("-DDR_WAVE_WIDTH={}", wave_width_)};
+    std::vector<std::string> options{"--offload-arch=" + target_,
+                                     "-std=c++20",
+                                     "-O3",
+                                     "-ffp-contract=off",
+                                     "-fno-gpu-flush-denormals-to-zero",
+                                     "-fhip-fp32-correctly-rounded-divide-sqrt",
+                                     fmt::format("-DDR_WAVE_WIDTH={}", wave_width_)};
+    // Earlier formats cannot name a target that stands for a whole family.
+    const bool generic = target_.ends_with("-generic");
+    if (generic) options.emplace_back("-mcode-object-version=6");
+    // A wrong guess at a chip's registers would make its kernels spill.
+    if (!generic && amd_generation(target_) <= last_known_amd_generation) {
+      options.push_back(
+          fmt::format("-DDR_REGISTER_PORTION={}", typical_gpu(target_).register_portion));
+    }
+    return options;
   }
 
   [[nodiscard]] Binary compile(const std::string& source) const override {
@@ -101,6 +116,11 @@ class HipCompiler final : public Compiler {
 };
 
 }  // namespace
+
+std::vector<std::string> hiprtc_targets() {
+  const std::scoped_lock lock(rocm_compiler_mutex);
+  return hip::comgr().targets;
+}
 
 std::unique_ptr<Compiler> make_hip_compiler(const std::string& target) {
   if (amd_generation(target) != 0) return std::make_unique<HipCompiler>(target);

@@ -1,6 +1,8 @@
 #include "backend/gpu/gpu_device.hpp"
 #include "backend/gpu/targets.hpp"
+#include "backend/hip/amd_arguments.hpp"
 #include "backend/hip/hip_backend.hpp"
+#include "backend/hip/kept_workspaces.hpp"
 #include "backend/hip/platform.hpp"
 #include "core/errors.hpp"
 
@@ -40,9 +42,11 @@ class HipDevice final : public GpuDevice {
  public:
   HipDevice(const hip::Runtime& runtime, int ordinal, int device)
       : GpuDevice(runtime, describe_hip_device(runtime, ordinal, device), ordinal,
-                  runtime.attribute(ordinal, hip::has_pools, 0) != 0),
+                  /*has_pools=*/false),
         hip_(runtime),
-        own_(ordinal) {}
+        own_(ordinal),
+        is_amd_(amd_generation(info().target) != 0),
+        workspaces_(runtime) {}
 
  private:
   VendorStatus enter(int& previous) const noexcept override {
@@ -56,9 +60,23 @@ class HipDevice final : public GpuDevice {
 
   void leave(int previous) const noexcept override { hip_.set_current(previous); }
 
-  // The arguments go as one buffer, which is the only way that every release documents.
+  void* take_workspace(Stream stream, std::size_t bytes) override {
+    return workspaces_.take(stream, bytes);
+  }
+
+  void give_back_workspace(Stream /*stream*/, void* memory) noexcept override {
+    workspaces_.give_back(memory);
+  }
+
   VendorStatus launch(void* function, const LaunchShape& shape,
                       std::span<const std::byte> arguments, Stream stream) const override {
+    if (!is_amd_) return launch_with(function, shape, arguments, stream);
+    return launch_with(function, shape, hip::AmdArguments(arguments, shape).bytes(), stream);
+  }
+
+  // The arguments go as one buffer, which is the only way that every release documents.
+  VendorStatus launch_with(void* function, const LaunchShape& shape,
+                           std::span<const std::byte> arguments, Stream stream) const {
     const auto marker = [](std::uintptr_t number) { return reinterpret_cast<void*>(number); };
     std::size_t size = arguments.size();
     std::array<void*, 5> extra{marker(hip::buffer_marker), const_cast<std::byte*>(arguments.data()),
@@ -69,6 +87,9 @@ class HipDevice final : public GpuDevice {
 
   const hip::Runtime& hip_;
   int own_;
+  /// False on HIP's NVIDIA platform.
+  bool is_amd_;
+  hip::KeptWorkspaces workspaces_;
 };
 
 }  // namespace

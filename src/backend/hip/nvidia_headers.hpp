@@ -42,5 +42,9 @@ struct PropertiesBeforeCuda13 : cudaDeviceProp {
 #define hipGraphInstantiateWithFlags cudaGraphInstantiateWithFlags
 #define hipGraphExecDestroy cudaGraphExecDestroy
 #define hipGraphLaunch cudaGraphLaunch
+inline cudaError_t hipStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* status,
+                                           unsigned long long* id) {
+  return cudaStreamGetCaptureInfo(stream, status, id);
+}
 #endif
 // NOLINTEND(readability-identifier-naming)

@@ -30,10 +30,7 @@ double resident_blocks(const Work& work, const DeviceInfo& device) {
   constexpr int most = 32;
   constexpr int reserved_shared_bytes = 1024;
   const auto threads = static_cast<int>(work.threads);
-  const int by_threads =
-      std::min(device.threads_per_processor,
-               device.registers_per_processor / static_cast<int>(work.registers)) /
-      threads;
+  const int by_threads = resident_threads(static_cast<int>(work.registers), device) / threads;
   const int by_memory = device.shared_bytes_per_processor /
                         (static_cast<int>(work.shared_bytes) + reserved_shared_bytes);
   return std::clamp(std::min(by_threads, by_memory), 1, most);
@@ -64,6 +61,14 @@ bool clusters_overflow(const Work& work, const DeviceInfo& device, double reside
 }
 
 }  // namespace
+
+int resident_threads(int registers, const DeviceInfo& device) {
+  if (device.simds == 0) {
+    return std::min(device.threads_per_processor, device.registers_per_processor / registers);
+  }
+  const auto waves = static_cast<int>(64 / ceil_div(registers, device.register_portion));
+  return std::min(device.threads_per_processor, waves * device.simds * device.wave_width);
+}
 
 double estimate_us(const Work& work, const DeviceInfo& device) {
   const double resident = resident_blocks(work, device);

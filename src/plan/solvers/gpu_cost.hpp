@@ -34,6 +34,9 @@ struct Work {
   bool only_launch = true;
 };
 
+/// How many threads fit on one processor if each has this many registers.
+int resident_threads(int registers, const DeviceInfo& device);
+
 double estimate_us(const Work& work, const DeviceInfo& device);
 
 /// A merge launch has so little to do that its latency and its bytes decide.

@@ -10,8 +10,12 @@ namespace {
 
 constexpr Family general_family{"general", "gpu/general.h", "gpu::GeneralKernel"};
 
-Variant general_variant(bool wide) {
-  return {.family = &general_family, .loads = gather_batch, .wide = wide};
+Variant general_variant(const Demands& demands) {
+  const Variant variant{.family = &general_family, .loads = gather_batch, .wide = demands.wide};
+  // NVIDIA's compiler has no limit here, and general_work estimates what it takes.
+  if (demands.cheap_spills) return variant;
+  return with_register_limit(variant, demands,
+                             gather_batch * (3 + ceil_div(demands.element_bytes, 4)), 1);
 }
 
 Unsplit unsplit_general(const Job& job, const Choice& choice) {
@@ -42,7 +46,7 @@ Work general_work(const Job& job, const Choice& choice, const Unsplit& unsplit) 
       .blocks = unsplit.blocks,
       .threads = choice.threads,
       .shared_bytes = unsplit.shared_bytes,
-      .registers = 40 + job.state_bytes / 2,
+      .registers = job.cheap_spills ? 40 + job.state_bytes / 2 : choice.variant.registers,
       .bytes = real(job.reduction.outputs * job.reduction.count * element_bytes),
       .segment_bytes = real(std::max<i64>(along, 1) * element_bytes),
       .stretch_bytes = real(
@@ -69,8 +73,7 @@ class GeneralSolver final : public GpuSolver {
     for (const i64 lanes : widths) {
       if (lanes > 1 && lanes > job.reduction.count) continue;
       const std::size_t first = choices.size();
-      const Choice choice{
-          .variant = general_variant(job.wide), .threads = max_threads, .width = lanes};
+      const Choice choice{.variant = general_variant(job), .threads = max_threads, .width = lanes};
       const Unsplit unsplit = unsplit_general(job, choice);
       weigh_splits(
           job, unsplit, choice,
@@ -95,7 +98,7 @@ class GeneralSolver final : public GpuSolver {
   }
 
   [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands) const override {
-    return {general_variant(demands.wide), merge_variant<general_axes>(demands.wide)};
+    return {general_variant(demands), merge_variant<general_axes>(demands.wide)};
   }
 };
 

@@ -32,16 +32,17 @@ RisingAxes::RisingAxes(std::vector<Axis> reduced) : axes(std::move(reduced)) {
   std::ranges::sort(axes, {}, &Axis::position_stride);
 }
 
-Demands::Demands(const Computation& computation, bool wide_index)
+Demands::Demands(const Computation& computation, const DeviceInfo& device, bool wide_index)
     : wide(wide_index),
       compound(computation.reproducible || computation.operations.size() > 1),
+      cheap_spills(device.cheap_spills),
       element_bytes(static_cast<i64>(size_of(computation.input))),
       state_bytes(dynreduce::state_bytes(computation, wide)),
       output_bytes(dynreduce::output_bytes(computation)),
       effort(effort_of(computation)) {}
 
 Job::Job(const Task& task, bool wide_index)
-    : Task(task), Demands(task.reduction.computation, wide_index) {
+    : Task(task), Demands(task.reduction.computation, task.device, wide_index) {
   if (layout.packed_output()) return;
   const OutputAxis& first = layout.output_axes[0];
   scattered_writes =
@@ -84,8 +85,8 @@ Schedule GpuSolver::schedule(const Task& task, const Choice& choice) const {
 
 std::vector<Variant> GpuSolver::variants(const Computation& computation,
                                          const DeviceInfo& device) const {
-  std::vector<Variant> all = variants_for(Demands(computation, false));
-  const std::vector<Variant> wide = variants_for(Demands(computation, true));
+  std::vector<Variant> all = variants_for(Demands(computation, device, false));
+  const std::vector<Variant> wide = variants_for(Demands(computation, device, true));
   all.insert(all.end(), wide.begin(), wide.end());
   if (device.max_cluster <= 1) std::erase_if(all, std::mem_fn(&Variant::clustered));
   return all;
@@ -95,6 +96,18 @@ Variant with_register_limit(Variant variant, const Demands& demands, i64 data_wo
   const i64 state_words = demands.state_bytes / 4;
   const auto temporaries = static_cast<i64>(demands.effort.per_tile * 0.75);
   const i64 needed = (variant.wide ? 56 : 16) + data_words + states * state_words + temporaries;
+  if (!demands.cheap_spills) {
+    // AMD's compiler unpacks small elements early, copies states where branches meet, and overlaps
+    // the steps of long formulas.
+    constexpr i64 margin = 10;
+    const i64 unpacked = demands.element_bytes < 4 ? variant.vector : 0;
+    const i64 copied = states * state_words / 2;
+    const auto overlapped = static_cast<i64>(2 * demands.effort.per_element);
+    const i64 taken = needed + unpacked + copied + overlapped + margin;
+    // The estimate is roughest for the largest kernels, which so get all that a thread can have.
+    variant.registers = taken > 168 ? 256 : static_cast<int>(taken);
+    return variant;
+  }
   constexpr std::array limits{48, 64, 80, 128};
   const auto* const limit = std::ranges::lower_bound(limits, needed);
   variant.registers = limit == limits.end() ? 255 : *limit;

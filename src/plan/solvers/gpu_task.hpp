@@ -36,7 +36,7 @@ struct RisingAxes {
 
 /// What a computation asks of a kernel with one width of Index, whatever the shape.
 struct Demands {
-  Demands(const Computation& computation, bool wide_index);
+  Demands(const Computation& computation, const DeviceInfo& device, bool wide_index);
 
   /// Elements in a slot of the widest load.
   [[nodiscard]] i64 vector() const { return slot_bytes / element_bytes; }
@@ -44,6 +44,8 @@ struct Demands {
   bool wide;
   /// In reproducible mode or with several operations, adding a tile takes many registers.
   bool compound;
+  /// As in DeviceInfo.
+  bool cheap_spills;
   i64 element_bytes;
   i64 state_bytes;
   i64 output_bytes;
@@ -109,7 +111,8 @@ class GpuSolver : public Solver {
 };
 
 /// Sets the register limit of a kernel whose threads hold this many words of loaded data and this
-/// many states. It is the lowest that lets another block fit on a processor without spills.
+/// many states. Where spills are cheap, it is the lowest that lets another block fit on a
+/// processor. Elsewhere it leaves room to spare.
 Variant with_register_limit(Variant variant, const Demands& demands, i64 data_words, i64 states);
 
 /// A power of two: how many elements a thread should load at a time. An operation that computes
