@@ -10,13 +10,15 @@ target_sources(dynreduce_engine PRIVATE
   api/engine.cpp
   api/plan.cpp
   api/shard_plan.cpp
+  core/backend_names.cpp
   core/computation.cpp
   core/control_groups.cpp
   core/footprint.cpp
   core/interruption.cpp
+  core/operation_table.cpp
   core/reduction.cpp
   core/signature.cpp
-  core/type_info.cpp
+  core/type_table.cpp
   core/user_code.cpp
   core/warn.cpp
   jit/forgiving_database.cpp
@@ -26,9 +28,14 @@ target_sources(dynreduce_engine PRIVATE
   jit/templates.cpp
   jit/user_source.cpp
   plan/formula.cpp
+  plan/formulas/extremes.cpp
+  plan/formulas/logic.cpp
+  plan/formulas/logsumexp.cpp
+  plan/formulas/products.cpp
+  plan/formulas/sums.cpp
+  plan/formulas/variance.cpp
   plan/layout.cpp
   plan/planner.cpp
-  plan/record.cpp
   plan/solvers/cpu_columns.cpp
   plan/solvers/cpu_general.cpp
   plan/solvers/cpu_rows.cpp

@@ -39,7 +39,7 @@ std::vector<Setting> type_settings(const std::vector<std::string>& names,
 void ask_for_indices(Problem& problem) {
   for (Operation& operation : problem.operations) {
     const Op op = operation.op;
-    operation.indices = op == Op::min || op == Op::max || op == Op::absmax;
+    operation.indices = row_of(op).yield == Yield::extreme;
   }
 }
 

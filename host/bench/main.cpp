@@ -4,7 +4,8 @@
 
 #include "backend/vendor_scratch.hpp"
 #include "core/errors.hpp"
-#include "core/type_info.hpp"
+#include "core/operation_table.hpp"
+#include "core/type_table.hpp"
 #include "dynreduce/error.hpp"
 #include "host/bench/host_costs.hpp"
 #include "host/bench/measure.hpp"

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "api/state.hpp"
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 #include "dynreduce/error.hpp"
 #include "host/bench/kernel_set.hpp"
 #include "host/bench/own_norm1.hpp"

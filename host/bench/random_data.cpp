@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 #include "host/bench/draws.hpp"
 #include "host/bench/embedded.hpp"
 #include "host/bench/own_kernel.hpp"

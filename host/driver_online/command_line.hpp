@@ -18,7 +18,7 @@ struct FlagSpec {
   const char* names;
   /// How the help shows the value. Empty for a flag that takes none.
   const char* value;
-  const char* help;
+  std::string help;
 };
 
 /// The text that was given for a flag. Each reading refuses bad text, naming the flag.

@@ -8,7 +8,7 @@
 
 #include "core/errors.hpp"
 #include "core/reduction.hpp"
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 
 namespace dynreduce::driver {
 namespace {
@@ -28,7 +28,7 @@ std::string printable_excerpt(std::string_view text) {
 
 /// Such as "f4", or empty for a type that has no code of its own. "f1" is ml_dtypes' float8_e5m2.
 std::string numpy_code(Type type) {
-  if (type == Type::bf16 || type == Type::f8e4m3) return {};
+  if (type == Type::bf16 || (is_fp8(type) && type != Type::f8e5m2)) return {};
   const char kind = type == Type::boolean ? 'b' : name_of(type).front();
   return fmt::format("{}{}", kind, size_of(type));
 }
@@ -68,10 +68,14 @@ Type type_of_code(std::string_view code, std::string_view descr, std::optional<T
   }
   if (code == "V1") {
     if (named && is_fp8(*named)) return *named;
-    refuse(
-        "the elements are 1 byte of no stated type ('{}'), as NumPy saves 8-bit floats; give "
-        "--dtype f8e4m3 if they are float8_e4m3fn, or --dtype f8e5m2 if they are float8_e5m2",
-        descr);
+    std::string choices;
+    for (const Type type : all_types) {
+      if (!is_fp8(type)) continue;
+      choices += fmt::format("{}--dtype {} if they are {}", choices.empty() ? "" : ", or ",
+                             name_of(type), row_of(type).long_name);
+    }
+    refuse("the elements are 1 byte of no stated type ('{}'), as NumPy saves 8-bit floats; give {}",
+           descr, choices);
   }
   const auto* type = std::ranges::find(all_types, code, numpy_code);
   if (code.empty() || type == all_types.end()) {

@@ -24,15 +24,6 @@ DR_FUNCTION float to_odd_float(Value x) {
   }
 }
 
-DR_FUNCTION u16 float_to_bfloat(float x) {
-#ifdef DR_HAS_BFLOAT
-  return platform::float_to_bfloat(x);
-#else
-  const u32 bits = platform::bit_cast<u32>(x);
-  return static_cast<u16>(is_nan(x) ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
-#endif
-}
-
 template <class Out, class Value>
 DR_FUNCTION Out saturated(Value x) {
   if constexpr (is_same<Value, float> || is_same<Value, double>) {
@@ -63,10 +54,8 @@ DR_FUNCTION auto convert(Value x) {
     return Bool{static_cast<u8>(x != 0)};
   } else if constexpr (is_integer<Out>) {
     return saturated<Out>(x);
-  } else if constexpr (is_same<Out, F16>) {
-    return F16{platform::float_to_half(to_odd_float(x))};
-  } else if constexpr (is_same<Out, BF16>) {
-    return BF16{float_to_bfloat(to_odd_float(x))};
+  } else if constexpr (is_small_float<Out>) {
+    return Out{Out::Format::narrowed(to_odd_float(x))};
   } else if constexpr (is_same<Out, OddFloat>) {
     return to_odd_float(x);
   } else {
@@ -95,8 +84,8 @@ DR_FUNCTION auto to_output(Value x) {
     return convert<Out>(nearest_whole(x));
   } else if constexpr (How != Conversion::one_nan) {
     return convert<Out>(x);
-  } else if constexpr (is_same<Out, F16> || is_same<Out, BF16>) {
-    return is_nan(x) ? Out{is_same<Out, F16> ? 0x7e00 : 0x7fc0} : convert<Out>(x);
+  } else if constexpr (is_small_float<Out>) {
+    return is_nan(x) ? Out{Out::Format::quiet_nan} : convert<Out>(x);
   } else {
     return is_nan(x) ? quiet_nan<decltype(convert<Out>(x))>() : convert<Out>(x);
   }
@@ -118,10 +107,8 @@ DR_FUNCTION auto to_output(SignedSum<Real, Rounded> x) {
   if constexpr (is_integer<Out> || (is_same<Out, double> && is_same<Rounded, float>)) {
     return to_output<Out, How>(x.sum);
   } else {
-    constexpr Real most = is_same<Out, double>  ? largest_finite<Real>
-                          : is_same<Out, float> ? largest_finite<float>
-                          : is_same<Out, BF16>  ? 0x1.fep127F
-                                                : 65504;
+    constexpr auto most =
+        static_cast<Real>(FormatOf<If<is_same<Out, OddFloat>, F16, Out>>::largest);
     return to_output<Out, How>(x.sum.held_within(most, x.magnitudes));
   }
 }

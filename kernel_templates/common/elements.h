@@ -1,23 +1,11 @@
 // The types that tensors hold, and the wider values that operations see.
 #pragma once
 
-#include "kernel_templates/platform/platform.h"
+#include "kernel_templates/common/float_formats.h"
 
 namespace dynreduce::kernels {
 
-// Not every compiler has these types, so they are plain bits.
-struct F16 {
-  u16 bits;
-};
-struct BF16 {
-  u16 bits;
-};
-struct F8E4M3 {
-  u8 bits;
-};
-struct F8E5M2 {
-  u8 bits;
-};
+/// Any byte but 0 is true, which a bool does not allow.
 struct Bool {
   u8 bits;
 };
@@ -59,21 +47,8 @@ using SignedOf = If<sizeof(Index) == 8, i64, i32>;
 
 template <class Element>
 DR_FUNCTION ValueOf<Element> widen(Element element) {
-  if constexpr (is_same<Element, F16>) {
-    return platform::half_to_float(element.bits);
-  } else if constexpr (is_same<Element, BF16>) {
-    return platform::bit_cast<float>(u32{element.bits} << 16);
-  } else if constexpr (is_same<Element, F8E5M2>) {
-    return platform::half_to_float(static_cast<u16>(element.bits << 8));
-  } else if constexpr (is_same<Element, F8E4M3>) {
-#ifdef DR_HAS_E4M3
-    return platform::half_to_float(static_cast<u16>(platform::e4m3_to_halves(element.bits)));
-#else
-    // As a half, the same exponent and fraction are 256 times too small.
-    const u32 rest = element.bits & 0x7fU;
-    const u32 half = (element.bits & 0x80U) << 8 | (rest == 0x7f ? 0x7e00 : rest << 7);
-    return platform::half_to_float(static_cast<u16>(half)) * 256;
-#endif
+  if constexpr (is_small_float<Element>) {
+    return Element::Format::widened(element.bits);
   } else if constexpr (is_same<Element, Bool>) {
     return element.bits != 0;
   } else {

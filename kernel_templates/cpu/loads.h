@@ -30,6 +30,12 @@ DR_FUNCTION auto widen_all(Vector<RawOf<Element>, N> raw) {
     const auto bits = __builtin_convertvector(raw, Halves);
     const Halves nan = platform::bit_cast<Halves>((bits & 0x7f) == 0x7f) & 0x4000;
     return platform::halves_to_floats<N>((bits & 0x80) << 8 | (bits & 0x7f) << 7 | nan) * 256;
+  } else if constexpr (is_small_float<Element>) {
+    const auto bits = platform::bit_cast<Pack<u32, N>>(platform::extended<RawOf<Element>, N>(raw));
+    Pack<float, N> values;
+    DR_EACH_LANE
+    for (int i = 0; i < N; ++i) values.at[i] = Element::Format::widened(bits.at[i]);
+    return values;
   } else if constexpr (is_same<Element, Bool>) {
     return (platform::extended<u8, N>(raw) != 0) & 1;
   } else {

@@ -99,9 +99,6 @@ struct OutputBlock<ResultPair<First, Rest>> {
   }
 };
 
-template <class Element, class Index, bool OmitNan, class Results, int Slots>
-OutputBlock<Results> output_block_of(Reducer<Element, Index, OmitNan, Results, Slots>);
-
 template <class Reducer, class Block>
 DR_FUNCTION void finish_block(Block& block, States<typename Reducer::State> states, i64 first,
                               const Totals& totals, const auto* to) {
@@ -129,7 +126,7 @@ class OutputWriter {
       write_singly(states, lane, original_, map_, first, count);
       return;
     }
-    decltype(output_block_of(Reducer{})) block;
+    OutputBlock<typename Reducer::Results> block;
     finish_block<Reducer>(block, states, lane, totals_, bound_.destinations);
     block.narrow();
     if (packed_) [[likely]] {

@@ -8,12 +8,14 @@
 
 namespace dynreduce::kernels::cpu {
 
-template <class AnyReducer>
+/// Only a built-in operation that is alone, and sees the elements as they are, can take one.
+template <class Reducer>
 struct ShortcutOf {};
 
-template <class Element, class Index, class Op, class Out, Conversion How>
-  requires requires { typename Op::Shortcut; }
-struct ShortcutOf<Reducer<Element, Index, false, Result<Op, Out, void, How>, 0>> : Op::Shortcut {};
+template <class Reducer>
+  requires(!Reducer::omit_nan && !Reducer::has_user_text &&
+           requires { typename Reducer::Results::Operation::Shortcut; })
+struct ShortcutOf<Reducer> : Reducer::Results::Operation::Shortcut {};
 
 /// Whether the shortcut serves what `subject_of` gives for each lane.
 template <class Shortcut, class SubjectOf>

@@ -29,7 +29,7 @@ struct Order {
     return What == Seek::largest ? lowest<Element>() : highest<Element>();
   }
 
-  /// The worst key that an element can have. Only f8e4m3's differs from worst().
+  /// The worst key that an element can have. It differs from worst() in formats without infinity.
   DR_FUNCTION static Key worst_element() {
     constexpr u64 bits = padding_bits<Element>(padding);
     return key(widen_bits<Element>(bits));

@@ -51,6 +51,9 @@ struct RisingTile : Tile<Value, Position, N> {
   Position step_;
 };
 
+/// What an operation looks at in each element.
+enum class Term { plain, magnitude, square, nonzero };
+
 struct Summary {
   /// Elements reduced, with any that were omitted.
   u64 count;

@@ -9,24 +9,12 @@ namespace dynreduce::kernels {
 enum class Padding { none, zero, one, least, greatest, minus_infinity, nan };
 
 template <class Element>
-struct FloatFormat {
-  static constexpr int bits = 8 * sizeof(Element);
-  static constexpr int fraction_bits = is_same<Element, F8E5M2>   ? 2
-                                       : is_same<Element, F8E4M3> ? 3
-                                       : is_same<Element, BF16>   ? 7
-                                       : is_same<Element, F16>    ? 10
-                                       : is_same<Element, float>  ? 23
-                                                                  : bits - 12;
-  static constexpr u64 sign = u64{1} << (bits - 1);
-  static constexpr u64 nan = sign - 1;
-  static constexpr u64 one = nan >> (fraction_bits + 1) << fraction_bits;
-  static constexpr u64 greatest =
-      is_same<Element, F8E4M3> ? nan - 1 : nan >> fraction_bits << fraction_bits;
-};
-
-template <class Element>
 DR_FUNCTION constexpr bool can_pad_with(Padding padding) {
-  if (padding == Padding::minus_infinity) return !is_integer<Element> && !is_same<Element, F8E4M3>;
+  if constexpr (!is_integer<Element>) {
+    if (padding == Padding::minus_infinity) return FormatOf<Element>::has_infinity;
+  } else if (padding == Padding::minus_infinity) {
+    return false;
+  }
   return padding != Padding::none;
 }
 
@@ -39,7 +27,7 @@ DR_FUNCTION constexpr u64 padding_bits(Padding padding) {
     if (padding == Padding::least) return is_signed<Element> ? greatest + 1 : 0;
     return padding == Padding::one ? 1 : greatest;
   } else {
-    using Format = FloatFormat<Element>;
+    using Format = FormatOf<Element>;
     if (padding == Padding::one) return Format::one;
     if (padding == Padding::nan) return Format::nan;
     return padding == Padding::greatest ? Format::greatest : Format::sign | Format::greatest;

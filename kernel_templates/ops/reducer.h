@@ -12,6 +12,7 @@ namespace dynreduce::kernels {
 /// One operation and its output. IndexOut is void unless the operation's result is Located.
 template <class Op, class Out, class IndexOut, Conversion How>
 struct Result {
+  using Operation = Op;
   using State = typename Op::State;
   static constexpr int count = 1;
   static constexpr Padding padding = padding_of<Op>();
@@ -152,26 +153,31 @@ struct ParameterValues {
 template <int Operations>
 struct ParameterValues<Operations, 0> {};
 
-/// Index is u32 or u64: the type of offsets, counts and positions.
-template <class ElementType, class IndexType, bool OmitNan, class Results, int Slots>
+/// src/jit/source.cpp writes the Computation. Its Index is u32 or u64: the type of offsets, counts
+/// and positions.
+template <class Computation>
 struct Reducer {
-  using Element = ElementType;
+  using Settings = Computation;
+  using Element = typename Computation::Element;
   using Value = ValueOf<Element>;
-  using Index = IndexType;
+  using Index = typename Computation::Index;
+  using Results = typename Computation::Results;
+  static constexpr bool omit_nan = Computation::omit_nan;
+  static constexpr int slots = Computation::parameter_slots;
   using State = typename Results::State;
-  using Bound = Bindings<Results::count, Slots>;
-  using Parameters = ParameterValues<Results::count, Slots>;
+  using Bound = Bindings<Results::count, slots>;
+  using Parameters = ParameterValues<Results::count, slots>;
   template <int N>
   using TileOf = Tile<Value, Index, N>;
 
   /// A user's text may trap or loop on values that it does not expect, so kernels show it only the
   /// caller's elements. A definition also merges and finishes, and so sees only their states.
-  static constexpr bool has_user_text = Slots > 0;
+  static constexpr bool has_user_text = slots > 0;
   static constexpr bool has_definition = Results::has_definition;
 
   /// If `padded`, a tile may hold elements with these bits in place of absent ones. If not, they
   /// are 0.
-  static constexpr Padding padding = OmitNan ? Padding::nan : Results::padding;
+  static constexpr Padding padding = omit_nan ? Padding::nan : Results::padding;
   static constexpr bool padded = can_pad_with<Element>(padding);
   static constexpr u64 filler = padding_bits<Element>(padding);
 
@@ -179,9 +185,9 @@ struct Reducer {
 
   DR_FUNCTION static Parameters parameters_of(const Bound& bound) {
     Parameters parameters{};
-    if constexpr (Slots > 0) {
-      DR_UNROLL for (int i = 0; i < Results::count * Slots; ++i)
-        parameters.of[i / Slots][i % Slots] = bound.destinations[i / Slots].parameters[i % Slots];
+    if constexpr (slots > 0) {
+      DR_UNROLL for (int i = 0; i < Results::count * slots; ++i)
+        parameters.of[i / slots][i % slots] = bound.destinations[i / slots].parameters[i % slots];
     }
     return parameters;
   }
@@ -189,7 +195,7 @@ struct Reducer {
   /// To keep the accuracy rule, a kernel bounds how many calls of add and merge follow one another.
   template <class AnyTile>
   DR_FUNCTION static State add(State state, const AnyTile& tile, Parameters parameters) {
-    if constexpr (OmitNan) {
+    if constexpr (omit_nan) {
       constexpr int size = AnyTile::size;
       TileOf<size> numbers;
       DR_UNROLL for (int i = 0; i < size; ++i) {

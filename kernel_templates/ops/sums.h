@@ -6,8 +6,6 @@
 
 namespace dynreduce::kernels {
 
-enum class Term { plain, magnitude, square };
-
 /// Accumulator is a 64-bit integer, which wraps, or a float type with range to spare for the terms.
 template <class Element, class Accumulator, Term Of>
 struct Sum {

@@ -45,13 +45,16 @@ struct Records<ResultPair<First, Rest>> {
   }
 };
 
-template <class AnyReducer>
-struct Steps;
+/// The Index of a Computation is that of a shard's own states. The whole may be larger.
+template <class Computation>
+struct OfWhole : Computation {
+  using Index = u64;
+};
 
-template <class Element, class Index, bool OmitNan, class Results, int Slots>
-struct Steps<Reducer<Element, Index, OmitNan, Results, Slots>> {
-  /// Index is that of the shard's own states. The whole may be larger.
-  using Whole = Reducer<Element, u64, OmitNan, Results, Slots>;
+template <class Computation>
+struct Steps {
+  using Whole = Reducer<OfWhole<Computation>>;
+  using Results = typename Computation::Results;
   using State = typename Results::State;
 
   DR_FUNCTION static void take(const typename Whole::Bound& bound, const Geometry& geometry,
@@ -121,7 +124,7 @@ template <class Config>
 struct StatesKernel {
   using Geometry = states::Geometry;
   using Bound = typename Config::Reducer::Bound;
-  using Work = Steps<typename Config::Reducer>;
+  using Work = Steps<typename Config::Reducer::Settings>;
 
 #if DR_GPU
   DR_FUNCTION static void run(const Bound& bound, const Geometry& geometry) {

@@ -1,7 +1,7 @@
 // A record is an operation's state in the form that docs/states-format.md promises. It is the same
 // for all inputs that share an accumulator, and keeps its accuracy through any number of merges:
 //
-//   struct CountRecord {
+//   struct ExampleRecord {
 //     using State = u64;                         // whole 8-byte words, with no padding
 //     static State identity();
 //     template <class Own>                       // the operation that reduced the shard
@@ -44,6 +44,18 @@ struct PlainRecord : Op {
   DR_FUNCTION static typename Op::State from(typename Own::State own, const Origin&) {
     return own;
   }
+};
+
+struct CountRecord {
+  using State = u64;
+
+  DR_FUNCTION static State identity() { return 0; }
+  template <class Own>
+  DR_FUNCTION static State from(u64 own, const Origin&) {
+    return own;
+  }
+  DR_FUNCTION static State merge(State a, State b) { return a + b; }
+  DR_FUNCTION static u64 finish(State state, const Summary&) { return state; }
 };
 
 /// For All and Any.

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 
 namespace dynreduce::c {
 namespace {

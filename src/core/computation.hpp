@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/operation_table.hpp"
 #include "core/user_code.hpp"
 #include "dynreduce/problem.hpp"
 
@@ -30,7 +31,7 @@ struct OperationSpec {
 
   /// Whether the operation has to know where each element is.
   [[nodiscard]] bool tracks_positions() const {
-    return indices || op == Op::argmin || op == Op::argmax;
+    return indices || row_of(op).yield == Yield::index;
   }
   [[nodiscard]] std::size_t parameter_count() const { return user ? user->parameters.size() : 0; }
   [[nodiscard]] std::size_t whole_parameter_count() const {
@@ -43,7 +44,7 @@ struct OperationSpec {
 };
 
 /// What one operation is given: the input's elements, or the values of its expression.
-struct Operand {
+struct Elements {
   Type type = Type::f32;
   bool omit_nan = false;
   bool reproducible = false;
@@ -58,7 +59,7 @@ struct Computation {
   bool unfinished = false;
 
   [[nodiscard]] bool tracks_positions() const;
-  [[nodiscard]] Operand operand_of(const OperationSpec& spec) const;
+  [[nodiscard]] Elements elements_of(const OperationSpec& spec) const;
   /// The room for parameters that each operation has in the kernel's arguments. It is 0 only if all
   /// are built in.
   [[nodiscard]] std::size_t parameter_slots() const;

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "core/errors.hpp"
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 
 namespace dynreduce {
 namespace {

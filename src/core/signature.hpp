@@ -21,6 +21,8 @@ struct Family {
   int fixed_loads = 0;
   /// Whether each of those loads is a partial state, and not a variant's `vector` of elements.
   bool loads_states = false;
+  /// Whether its geometry's words have only 32 bits where its Index does.
+  bool narrows_geometry = false;
 };
 
 /// The compile-time choices of a family, drawn from a short list so that binaries stay few.
@@ -41,6 +43,7 @@ struct Variant {
   /// Whether its blocks always form clusters.
   bool clustered = false;
 
+  [[nodiscard]] bool has_narrow_geometry() const { return family->narrows_geometry && !wide; }
   bool operator==(const Variant&) const = default;
 };
 

@@ -5,7 +5,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/errors.hpp"
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 
 namespace dynreduce {
 namespace {

@@ -2,12 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "core/launch.hpp"
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 #include "jit/templates.hpp"
 #include "jit/user_source.hpp"
 #include "plan/formula.hpp"
-#include "plan/record.hpp"
 
 namespace dynreduce {
 namespace {
@@ -32,10 +33,13 @@ std::string_view conversion_of(const Computation& computation, const OperationSp
   return computation.reproducible && is_float(spec.output) ? "one_nan" : "usual";
 }
 
-/// The operation of this type, and how its results are stored.
-std::string result_text(const Signature& signature, const OperationSpec& spec, std::string type) {
-  if (signature.computation.unfinished) return fmt::format("UnfinishedResult<{}>", type);
-  if (works_on_records(signature)) type = record_type(spec, signature.computation, type);
+/// The operation, and how its results are stored.
+std::string result_text(const Signature& signature, const OperationSpec& spec) {
+  if (signature.computation.unfinished) return "UnfinishedResult<Own>";
+  const std::string type = works_on_records(signature)
+                               ? fmt::format("states::Recorded<Own, {}>",
+                                             record_of(spec, signature.computation).type.text())
+                               : "Own";
   return fmt::format("Result<{}, {}, {}, Conversion::{}>", type, kernel_type(spec.output),
                      spec.indices ? kernel_type(spec.index_type) : "void",
                      conversion_of(signature.computation, spec));
@@ -46,24 +50,24 @@ std::string operation_text(const Signature& signature, std::size_t number) {
   const OperationSpec& spec = signature.computation.operations[number];
   const Formula formula = own_formula(signature, number);
   std::string names;
-  std::string type(formula.type);
+  std::string type = formula.type.text();
   if (spec.user) {
     names = fmt::format("  using Element = {};\n  static constexpr bool omit_nan = {};\n",
                         kernel_type(spec.user->value), spec.user->omit_nan);
-    type = user_operation_type(*spec.user, number, formula.type);
+    type = user_operation_type(*spec.user, number, type);
   }
-  if (formula.header == "extremes.h") {
-    const bool smallest = spec.op == Op::min || spec.op == Op::argmin;
-    const std::string_view largest = spec.op == Op::absmax ? "largest_magnitude" : "largest";
-    names += fmt::format("  using Rule = Order<Element, Seek::{}, omit_nan, reproducible>;\n",
-                         smallest ? "smallest" : largest);
-  }
+  constexpr std::array term_names{"plain", "magnitude", "square", "nonzero"};
   return fmt::format(
       "struct Operation{} {{\n"
-      "  using Accumulator = {};\n{}"
+      "  using Accumulator = {};\n"
+      "  using Recorded = {};\n"
+      "  static constexpr Term term = Term::{};\n{}"
+      "  using Own = {};\n"
       "  using Type = {};\n"
       "}};\n",
-      number, kernel_type(spec.accumulator), names, result_text(signature, spec, type));
+      number, kernel_type(spec.accumulator), kernel_type(spec.recorded),
+      term_names.at(static_cast<std::size_t>(row_of(spec.op).term)), names, type,
+      result_text(signature, spec));
 }
 
 std::string results_text(std::size_t operations) {
@@ -92,8 +96,15 @@ using Element = {element};
 using Index = {index};
 constexpr bool omit_nan = {omit_nan};
 constexpr bool reproducible = {reproducible};
-{operations}struct Config {{
-  using Reducer = kernels::Reducer<Element, Index, omit_nan, {results}, {slots}>;
+{operations}struct Computation {{
+  using Element = kernels::Element;
+  using Index = kernels::Index;
+  using Results = {results};
+  static constexpr bool omit_nan = kernels::omit_nan;
+  static constexpr int parameter_slots = {slots};
+}};
+struct Config {{
+  using Reducer = kernels::Reducer<Computation>;
   static constexpr int loads = {loads};
   static constexpr int vector = {vector};
   static constexpr bool ragged = {ragged};
@@ -125,7 +136,7 @@ std::string source_of(const Signature& signature) {
   std::string user_texts;
   for (std::size_t number = 0; number < computation.operations.size(); ++number) {
     const Formula formula = own_formula(signature, number);
-    includes += include_line(fmt::format("ops/{}", formula.header));
+    includes += include_line(formula.header);
     if (works_on_records(signature)) {
       includes += include_line(record_of(computation.operations[number], computation).header);
     }
@@ -137,8 +148,7 @@ std::string source_of(const Signature& signature) {
   using fmt::arg;
   std::string macros =
       variant.registers == 0 ? "" : fmt::format("#define DR_REGISTERS {}\n", variant.registers);
-  if (variant.family->header.starts_with("gpu/") && !variant.wide)
-    macros += "#define DR_NARROW_GEOMETRY\n";
+  if (variant.has_narrow_geometry()) macros += "#define DR_NARROW_GEOMETRY\n";
   if (!signature.static_geometry.empty()) macros += "#define DR_STATIC 1\n";
   if (!user_texts.empty()) {
     includes += include_line("user/adapters.h");

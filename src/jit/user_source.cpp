@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <array>
-
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 
 namespace dynreduce {
 namespace {
@@ -62,12 +60,7 @@ struct Code {{
 
 }  // namespace
 
-std::string_view kernel_type(Type type) {
-  constexpr std::array<std::string_view, all_types.size()> names{
-      "F16", "BF16", "float", "double", "F8E4M3", "F8E5M2", "i8",  "i16",
-      "i32", "i64",  "u8",    "u16",    "u32",    "u64",    "Bool"};
-  return names.at(static_cast<std::size_t>(type));
-}
+std::string_view kernel_type(Type type) { return row_of(type).kernel_name; }
 
 std::string user_source(const Computation& computation, std::size_t number) {
   const UserCode& code = computation.operations[number].user.value();

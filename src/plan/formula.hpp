@@ -1,11 +1,16 @@
-// Which struct of kernel_templates/ops computes an operation, and what the planner must know of it.
+// Which structs of kernel_templates compute an operation, and what the planner must know of them.
 #pragma once
 
+#include <array>
+#include <bit>
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "core/arithmetic.hpp"
 #include "core/computation.hpp"
+#include "core/signature.hpp"
 
 namespace dynreduce {
 
@@ -23,28 +28,65 @@ struct Effort {
   double per_output = 2;
 };
 
+/// A type of the kernels, in pieces, so that planning never formats text. Each template takes the
+/// one before it as its first argument: {"Sum<...>", {"Mean"}} stands for Mean<Sum<...>>.
+class TypeText {
+ public:
+  TypeText(std::string_view innermost = "") : innermost_(innermost) {}
+
+  TypeText& within(std::string_view name, std::string_view further_arguments = "") {
+    wrappers_.at(size_++) = {name, further_arguments};
+    return *this;
+  }
+
+  [[nodiscard]] std::string text() const;
+
+ private:
+  std::string_view innermost_;
+  std::array<std::pair<std::string_view, std::string_view>, 4> wrappers_{};
+  std::size_t size_ = 0;
+};
+
+/// The struct of kernel_templates/ops that reduces. Its text may use the names that
+/// src/jit/source.cpp declares for each operation, such as `Element` and `Accumulator`.
 struct Formula {
-  /// Relative to kernel_templates/ops/.
+  /// Relative to kernel_templates/.
   std::string_view header;
-  /// In terms of `Element`, `Accumulator`, `Index`, `omit_nan` and `reproducible`. It leaves out
-  /// a user's text, which jit/user_source.hpp adds.
-  std::string type;
+  /// It leaves out a user's text, which jit/user_source.hpp adds.
+  TypeText type;
   StateShape state;
   Effort effort;
 };
 
-/// The kernels' name for what an operation sums of each element.
-std::string_view term_of(Op op);
+/// The struct of kernel_templates/states that holds an operation's portable state.
+struct Record {
+  std::string_view header;
+  /// Beside a Formula's names, it may use `Own` for the struct that reduced the shard.
+  TypeText type;
+  i64 bytes;
+  /// A bit for each 8 bytes, set where format 1 of the states has them too.
+  std::uint64_t format1_words = (std::uint64_t{1} << bytes / 8) - 1;
+
+  [[nodiscard]] i64 format1_bytes() const { return i64{8} * std::popcount(format1_words); }
+};
+
+/// The kernel that writes, merges and finishes records.
+inline constexpr Family states_family{"states", "states/kernel.h", "states::StatesKernel"};
 
 Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide);
+Record record_of(const OperationSpec& spec, const Computation& computation);
 
-/// The size of the Reducer's State. Every kernel asserts that it is right.
+/// The size of the Reducer's State, and of one output's records. Every kernel asserts its own.
 i64 state_bytes(const Computation& computation, bool wide);
+i64 record_bytes(const Computation& computation);
 
 /// Of all operations together, with the widening of elements.
 Effort effort_of(const Computation& computation);
 
 /// Bytes written for each output, by all operations together.
 i64 output_bytes(const Computation& computation);
+
+/// The type in which an extreme is recorded: f64, i64 or u64.
+Type key_type(Op op, Type elements);
 
 }  // namespace dynreduce

@@ -7,10 +7,11 @@
 #include <bit>
 #include <cstring>
 
+#include "core/operation_table.hpp"
 #include "core/reduction.hpp"
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 #include "kernel_templates/states/geometry.h"
-#include "plan/record.hpp"
+#include "plan/formula.hpp"
 
 namespace dynreduce {
 namespace {
@@ -54,24 +55,12 @@ static_assert(sizeof(Preamble) + max_operations * sizeof(OperationEntry) +
 
 std::uint8_t header_code(Type type) { return static_cast<std::uint8_t>(type) + 1; }
 
-std::uint8_t accumulator_code(const OperationSpec& spec, const Operation& asked, Type operand) {
-  switch (spec.op) {
-    case Op::all:
-    case Op::any:
-    case Op::count_nonzero:
-      return 0;
-    case Op::min:
-    case Op::max:
-    case Op::absmax:
-    case Op::argmin:
-    case Op::argmax: {
-      const bool single =
-          is_float(operand) && operand != Type::f64 && asked.accumulator != Type::f64;
-      return header_code(single ? Type::f32 : key_type(spec.op, operand));
-    }
-    default:
-      return header_code(spec.recorded);
-  }
+std::uint8_t accumulator_code(const OperationSpec& spec, const Operation& asked, Type elements) {
+  const OperationRow& row = row_of(spec.op);
+  if (!row.is_exact()) return header_code(spec.recorded);
+  if (row.method != Method::extremes) return 0;
+  const bool single = is_float(elements) && elements != Type::f64 && asked.accumulator != Type::f64;
+  return header_code(single ? Type::f32 : key_type(spec.op, elements));
 }
 
 std::uint64_t text_digest(const UserCode& code) {
@@ -83,7 +72,7 @@ OperationEntry entry_of(const OperationSpec& spec, const Operation& asked,
   const Record record = record_of(spec, computation);
   OperationEntry entry{};
   entry.op = static_cast<std::uint8_t>(spec.op);
-  entry.accumulator = accumulator_code(spec, asked, computation.operand_of(spec).type);
+  entry.accumulator = accumulator_code(spec, asked, computation.elements_of(spec).type);
   entry.indices = spec.indices ? 1 : 0;
   entry.record_bytes = static_cast<std::uint16_t>(
       format == StatesHeader::Format::first ? record.format1_bytes() : record.bytes);

@@ -7,7 +7,6 @@
 #include "api/argument_block.hpp"
 #include "core/errors.hpp"
 #include "plan/formula.hpp"
-#include "plan/record.hpp"
 
 namespace dynreduce::detail {
 namespace {

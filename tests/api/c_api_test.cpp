@@ -4,7 +4,8 @@
 #include "api/api_test.hpp"
 #include "api/c_status.hpp"
 #include "api/c_structs.hpp"
-#include "core/type_info.hpp"
+#include "core/operation_table.hpp"
+#include "core/type_table.hpp"
 #include "core/warn.hpp"
 
 namespace dynreduce::test {

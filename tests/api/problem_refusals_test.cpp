@@ -1,8 +1,9 @@
 #include <limits>
 
 #include "api/api_test.hpp"
+#include "core/operation_table.hpp"
 #include "core/reduction.hpp"
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 
 namespace dynreduce::test {
 namespace {

@@ -6,8 +6,8 @@
 #include "backends/inspection.hpp"
 #include "backends/with_compiler.hpp"
 #include "jit/source.hpp"
+#include "plan/formula.hpp"
 #include "plan/planner.hpp"
-#include "plan/record.hpp"
 #include "shards/steps.hpp"
 #include "support/user_texts.hpp"
 

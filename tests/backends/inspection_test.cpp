@@ -10,7 +10,7 @@
 #include "backends/amd_machine_code.hpp"
 #include "backends/kernel_cover.hpp"
 #include "backends/with_compiler.hpp"
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 #include "jit/source.hpp"
 #include "plan/planner.hpp"
 #include "plan/solvers/gpu_cost.hpp"

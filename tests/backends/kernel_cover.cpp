@@ -6,7 +6,8 @@
 #include <random>
 #include <unordered_set>
 
-#include "core/type_info.hpp"
+#include "core/operation_table.hpp"
+#include "core/type_table.hpp"
 #include "dynreduce/error.hpp"
 #include "plan/planner.hpp"
 

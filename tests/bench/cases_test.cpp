@@ -5,8 +5,9 @@
 #include <map>
 #include <set>
 
+#include "core/operation_table.hpp"
 #include "core/reduction.hpp"
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 #include "dynreduce/error.hpp"
 #include "host/bench/rig.hpp"
 

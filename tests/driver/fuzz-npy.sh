@@ -8,7 +8,7 @@ mkdir -p "$work/corpus"
 
 "${CXX:-clang++}" -std=c++20 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
   -I. -Iinclude -Isrc tests/driver/npy_fuzz_target.cpp host/driver_online/npy_{header,reader}.cpp \
-  src/core/type_info.cpp -lfmt -o "$work/fuzzer"
+  src/core/type_table.cpp -lfmt -o "$work/fuzzer"
 
 printf '\x93NUMPY\1\0\x50\0%-80s%48s' \
   "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }" '' >"$work/corpus/version-1"

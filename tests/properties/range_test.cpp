@@ -1,7 +1,7 @@
 // A result that fits is right, however near the ends of their type's range the elements lie.
 #include <cmath>
 
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 #include "plan/planner.hpp"
 #include "properties/property_test.hpp"
 #include "properties/sharding.hpp"

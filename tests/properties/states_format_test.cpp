@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 #include "dynreduce/dynreduce.h"
 #include "host/driver_online/reference/elements.hpp"
 #include "properties/sharded_computations.hpp"

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 #include "host/driver_online/reference/elements.hpp"
 #include "plan/planner.hpp"
 #include "properties/property_test.hpp"

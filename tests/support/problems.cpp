@@ -6,7 +6,8 @@
 #include <numeric>
 
 #include "core/computation.hpp"
-#include "core/type_info.hpp"
+#include "core/operation_table.hpp"
+#include "core/type_table.hpp"
 
 namespace dynreduce::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <limits>
 
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 #include "host/driver_online/reference/elements.hpp"
 
 namespace dynreduce::test {

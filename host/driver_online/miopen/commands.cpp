@@ -31,7 +31,7 @@ constexpr std::array sub_commands{
     SubCommand{"reducecalculationfp16", Command::calculation, Type::f16},
     SubCommand{"reducecalculationbfp16", Command::calculation, Type::bf16}};
 
-constexpr std::array common_flags{
+const std::array common_flags{
     FlagSpec{"-F,--forw", "0|1", "Both run the forward pass, the only one there is"},
     FlagSpec{"-V,--verify", "0|1", "Check the result (default 1)"},
     FlagSpec{"-t,--time", "0|1", "Print the kernels' time (default 0)"},

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <array>
+#include <string>
 #include <string_view>
 
+#include "core/operation_table.hpp"
+#include "core/type_table.hpp"
 #include "host/driver_online/command_line.hpp"
 
 namespace dynreduce::driver {
@@ -12,16 +15,34 @@ inline constexpr std::string_view online_summary =
     "Exit status: 0 success, 1 a wrong result or a failure of the device or compiler,\n"
     "2 bad usage or input.";
 
-inline constexpr auto online_flags = std::to_array<FlagSpec>({
+/// Breaks a list into lines of the help.
+inline std::string in_lines(std::string text) {
+  constexpr std::size_t width = 64;
+  for (std::size_t start = 0; text.size() - start > width;) {
+    start = text.rfind(' ', start + width);
+    text[start++] = '\n';
+  }
+  return text;
+}
+
+inline std::string operations_help() {
+  std::string text;
+  for (const Op op : all_ops) {
+    if (op <= Op::prod_nonzero) text += std::to_string(static_cast<int>(op)) + " ";
+    text.append(name_of(op))
+        .append(op == Op::sum ? " (default)" : "")
+        .append(op == all_ops.back() ? "; " : ", ");
+  }
+  return in_lines(text + "several share one read");
+}
+
+inline const auto online_flags = std::to_array<FlagSpec>({
     {"init_method", "N", "Data: 0 ones, 1 integers -5..4 (default), else integers 1..4"},
     {"nrepeat", "N", "Timed runs (default 1)"},
 
     {"-D,--inLengths", "N,...", "Lengths of the input; required without --input"},
     {"-R,--toReduceDims,--reduceDims", "A,...", "Axes to reduce, or none (default: all)"},
-    {"-O,--reduceOp", "OP,...",
-     "0 sum (default), 1 prod, 2 min, 3 max, 4 absmax, 5 mean, 6 norm1,\n"
-     "7 norm2, 8 prod_nonzero, argmin, argmax, sumsq, logsum, logsumexp,\n"
-     "var, std, all, any, count_nonzero; several share one read"},
+    {"-O,--reduceOp", "OP,...", operations_help()},
     {"-C,--compType", "T", "Accumulator: 0 f16, 1 f32, 2 i32, 3 i8, 5 bf16, 6 f64, 9 i64"},
     {"-W,--outType", "N", "Output of f16 input: 0 f16, else f32"},
     {"-N,--nanOpt", "0|1", "0: min, max and absmax omit NaN; 1: propagate it"},
@@ -37,9 +58,7 @@ inline constexpr auto online_flags = std::to_array<FlagSpec>({
 
     {"--backend", "hip|cuda|cpu", "Default: the first of these with a device"},
     {"--device", "N", "Which device of the back end (default 0)"},
-    {"--dtype", "T",
-     "Input type (default f32, or the file's): f16, bf16, f32, f64,\n"
-     "f8e4m3, f8e5m2, i8, i16, i32, i64, u8, u16, u32, u64, bool"},
+    {"--dtype", "T", in_lines("Input type (default f32, or the file's): " + names_of(all_types))},
     {"--out-dtype", "T", "Output type"},
     {"--index-dtype", "i64|i32", "Type of the indices (default i64)"},
     {"--input", "X.npy", "Data, type and lengths from a NumPy file"},

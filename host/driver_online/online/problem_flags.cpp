@@ -5,18 +5,16 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "core/type_info.hpp"
+#include "core/operation_table.hpp"
+#include "core/type_table.hpp"
 
 namespace dynreduce::driver {
 namespace {
 
-bool is_extreme_op(Op op) { return op == Op::min || op == Op::max || op == Op::absmax; }
+bool is_extreme_op(Op op) { return row_of(op).yield == Yield::extreme; }
 
 /// Whether the result is a value like the input's, rather than a position, a count or a truth.
-bool gives_values(Op op) {
-  return op != Op::argmin && op != Op::argmax && op != Op::all && op != Op::any &&
-         op != Op::count_nonzero;
-}
+bool gives_values(Op op) { return !row_of(op).is_exact() || is_extreme_op(op); }
 
 Axes axes_from(const CommandLine& flags) {
   const auto given = flags.find("-R");

@@ -1,7 +1,7 @@
 #include "host/driver_online/online/result_files.hpp"
 
 #include "core/errors.hpp"
-#include "core/type_info.hpp"
+#include "core/type_table.hpp"
 #include "host/driver_online/npy_header.hpp"
 
 namespace dynreduce::driver {

@@ -8,7 +8,7 @@
 namespace dynreduce::gpu {
 namespace {
 
-constexpr Family general_family{"general", "gpu/general.h", "gpu::GeneralKernel"};
+constexpr Family general_family = gpu_family({"general", "gpu/general.h", "gpu::GeneralKernel"});
 
 Variant general_variant(const Demands& demands) {
   const Variant variant{.family = &general_family, .loads = gather_batch, .wide = demands.wide};

@@ -7,7 +7,7 @@
 namespace dynreduce::gpu {
 namespace {
 
-constexpr Family rows_family{"rows", "gpu/rows.h", "gpu::RowsKernel"};
+constexpr Family rows_family = gpu_family({"rows", "gpu/rows.h", "gpu::RowsKernel"});
 
 constexpr i64 cache_line_bytes = 128;
 

@@ -9,14 +9,14 @@
 namespace dynreduce::gpu {
 namespace {
 
-constexpr Family tuned_merge{.name = "merge",
-                             .header = "gpu/merge.h",
-                             .kernel = "gpu::TunedMergeKernel",
-                             .loads_states = true};
-constexpr Family general_merge{.name = "general-merge",
-                               .header = "gpu/merge.h",
-                               .kernel = "gpu::GeneralMergeKernel",
-                               .loads_states = true};
+constexpr Family tuned_merge = gpu_family({.name = "merge",
+                                           .header = "gpu/merge.h",
+                                           .kernel = "gpu::TunedMergeKernel",
+                                           .loads_states = true});
+constexpr Family general_merge = gpu_family({.name = "general-merge",
+                                             .header = "gpu/merge.h",
+                                             .kernel = "gpu::GeneralMergeKernel",
+                                             .loads_states = true});
 
 constexpr i64 max_grid_rows = 65535;
 /// The most batches that one thread of a merge takes. More splits than that take further launches.

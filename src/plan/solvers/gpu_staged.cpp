@@ -11,7 +11,8 @@
 namespace dynreduce::gpu {
 namespace {
 
-constexpr Family staged_family{"staged", "gpu/staged.h", "gpu::StagedKernel", staging_loads};
+constexpr Family staged_family =
+    gpu_family({"staged", "gpu/staged.h", "gpu::StagedKernel", staging_loads});
 
 // A choice's depth is the slots that a block may stage, and its width the lanes of an output.
 constexpr i64 most_staged_slots = 8 * max_threads;

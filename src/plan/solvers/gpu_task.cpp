@@ -77,8 +77,8 @@ Offer GpuSolver::offer(const Task& task) const {
 
 Schedule GpuSolver::schedule(const Task& task, const Choice& choice) const {
   Schedule schedule = build(Job(task, choice.variant.wide), choice);
-  if (!choice.variant.wide) {
-    for (Launch& launch : schedule.launches) keep_low_halves(launch.geometry);
+  for (Launch& launch : schedule.launches) {
+    if (launch.signature.variant.has_narrow_geometry()) keep_low_halves(launch.geometry);
   }
   return schedule;
 }

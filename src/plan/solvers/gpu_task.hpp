@@ -24,6 +24,11 @@ inline constexpr i64 sector_bytes = 32;
 /// sum under 160 roundings in a row, and so within the accuracy rule. Longer work is split.
 inline constexpr i64 max_chain = 64;
 
+constexpr Family gpu_family(Family family) {
+  family.narrows_geometry = true;
+  return family;
+}
+
 /// Reduced axes, ordered and turned so that a walk over them meets rising positions.
 struct RisingAxes {
   explicit RisingAxes(std::vector<Axis> reduced);

@@ -10,7 +10,7 @@
 namespace dynreduce::gpu {
 namespace {
 
-constexpr Family tile_family{"tile", "gpu/tile.h", "gpu::TileKernel"};
+constexpr Family tile_family = gpu_family({"tile", "gpu/tile.h", "gpu::TileKernel"});
 
 /// A thread holds a state for each element of its slot, so large or costly ones make the slot
 /// narrower.

@@ -11,8 +11,9 @@ namespace {
 /// For each of a thread's outputs.
 constexpr int transpose_loads = 2;
 
-constexpr Family transpose_family{"transpose", "gpu/transpose.h", "gpu::TransposeKernel",
-                                  patch_outputs / patch_threads* transpose_loads};
+constexpr Family transpose_family =
+    gpu_family({"transpose", "gpu/transpose.h", "gpu::TransposeKernel",
+                patch_outputs / patch_threads* transpose_loads});
 
 /// A thread holds eight states. Where arithmetic takes the time, scattered writes do no harm.
 bool suits_patches(i64 state_bytes, const Effort& effort) {
