@@ -18,20 +18,3 @@ if(DYNREDUCE_SANITIZERS)
   set_source_files_properties(sha256.cpp TARGET_DIRECTORY dynreduce_engine
                               PROPERTIES COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
-
-if(NOT DYNREDUCE_BUILD_PROGRAMS)
-  return()
-endif()
-find_package(CLI11 REQUIRED)
-
-add_library(dynreduce_cache_commands STATIC
-  tool/build.cpp
-  tool/coverage.cpp
-  tool/maintain.cpp
-  tool/named_file.cpp)
-target_link_libraries(dynreduce_cache_commands PUBLIC dynreduce_engine)
-
-add_executable(dynreduce-cache tool/main.cpp)
-target_link_libraries(dynreduce-cache PRIVATE dynreduce_cache_commands dynreduce_engine CLI11::CLI11)
-# Nearly all of this file is CLI11, which is slow to optimise and runs once.
-set_source_files_properties(tool/main.cpp PROPERTIES COMPILE_OPTIONS -O0)

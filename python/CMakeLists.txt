@@ -9,11 +9,10 @@ nanobind_add_module(dynreduce_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN dy
   native/exchange.cpp
   native/memory.cpp
   native/module.cpp
-  native/record_plan.cpp
   native/repeats.cpp
   native/unlocked.cpp
   native/view.cpp)
-target_link_libraries(dynreduce_python PRIVATE dynreduce_engine)
+target_link_libraries(dynreduce_python PRIVATE dynreduce_tooling dynreduce_engine)
 target_compile_definitions(dynreduce_python PRIVATE DYNREDUCE_VERSION="${PROJECT_VERSION}")
 set_target_properties(dynreduce_python PROPERTIES OUTPUT_NAME _native)
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: lint.sh [format] [shell] [python] [templates] [sources]
+# Usage: lint.sh [format] [layers] [shell] [python] [templates] [sources]
 # Runs these groups of linters, by default all, on every file that Git does not ignore.
 # "sources" is clang-tidy, which builds first in $DYNREDUCE_BUILD_DIR, by default build/.
 set -euo pipefail
@@ -8,7 +8,7 @@ source "$(dirname "$0")/common.sh"
 offer_help "$@"
 cd "$root"
 
-groups=(format shell python templates sources)
+groups=(format layers shell python templates sources)
 for group in "$@"; do
   [[ " ${groups[*]} " == *" $group "* ]] && continue
   echo "${0##*/}: unknown group '$group'; choose from ${groups[*]}" >&2
@@ -45,6 +45,8 @@ lint_format() {
   check on_files '*.c *.cpp *.h *.hpp *.cu *.hip' clang-format-19 --dry-run --Werror
   check "$python" -m ruff format --quiet --diff .
 }
+
+lint_layers() { check "$python" scripts/check_layers.py; }
 
 lint_shell() { check on_files '*.sh .ci/run' shellcheck --external-sources; }
 

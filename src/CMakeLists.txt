@@ -1,7 +1,6 @@
 configure_file(api/c_version.cpp.in c_version.cpp @ONLY)
 target_sources(dynreduce_engine PRIVATE
   ${CMAKE_CURRENT_BINARY_DIR}/c_version.cpp
-  api/argument_block.cpp
   api/buffer_checks.cpp
   api/c_api.cpp
   api/c_status.cpp
@@ -21,12 +20,20 @@ target_sources(dynreduce_engine PRIVATE
   core/type_table.cpp
   core/user_code.cpp
   core/warn.cpp
+  jit/argument_block.cpp
   jit/forgiving_database.cpp
   jit/kernel_source.cpp
   jit/kernel_store.cpp
+  jit/loaded.cpp
   jit/source.cpp
   jit/templates.cpp
   jit/user_source.cpp
+  plan/cpu/columns.cpp
+  plan/cpu/general.cpp
+  plan/cpu/rows.cpp
+  plan/cpu/short_rows.cpp
+  plan/cpu/single_tile.cpp
+  plan/cpu/spans.cpp
   plan/formula.cpp
   plan/formulas/extremes.cpp
   plan/formulas/logic.cpp
@@ -34,24 +41,18 @@ target_sources(dynreduce_engine PRIVATE
   plan/formulas/products.cpp
   plan/formulas/sums.cpp
   plan/formulas/variance.cpp
+  plan/gpu/cost.cpp
+  plan/gpu/general.cpp
+  plan/gpu/rows.cpp
+  plan/gpu/spans.cpp
+  plan/gpu/splits.cpp
+  plan/gpu/staged.cpp
+  plan/gpu/task.cpp
+  plan/gpu/tile.cpp
+  plan/gpu/tiling.cpp
+  plan/gpu/transpose.cpp
   plan/layout.cpp
   plan/planner.cpp
-  plan/solvers/cpu_columns.cpp
-  plan/solvers/cpu_general.cpp
-  plan/solvers/cpu_rows.cpp
-  plan/solvers/cpu_short_rows.cpp
-  plan/solvers/cpu_single_tile.cpp
-  plan/solvers/cpu_spans.cpp
-  plan/solvers/gpu_cost.cpp
-  plan/solvers/gpu_general.cpp
-  plan/solvers/gpu_rows.cpp
-  plan/solvers/gpu_spans.cpp
-  plan/solvers/gpu_splits.cpp
-  plan/solvers/gpu_staged.cpp
-  plan/solvers/gpu_task.cpp
-  plan/solvers/gpu_tile.cpp
-  plan/solvers/gpu_tiling.cpp
-  plan/solvers/gpu_transpose.cpp
   plan/walks.cpp
   shards/header.cpp
   shards/placement.cpp

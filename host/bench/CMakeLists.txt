@@ -16,18 +16,18 @@ configure_file(embedded.cpp.in embedded.cpp @ONLY)
 
 add_library(dynreduce_bench STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp
-  cases.cpp
+  cases/cases.cpp
+  cases/csv_reader.cpp
+  cases/random_cases.cpp
   csv.cpp
-  csv_reader.cpp
-  floor.cpp
-  host_costs.cpp
-  kernel_set.cpp
-  measure.cpp
-  random_cases.cpp
-  random_data.cpp
-  rig.cpp
-  runs.cpp
-  tune.cpp)
+  modes/host_costs.cpp
+  modes/measure.cpp
+  modes/tune.cpp
+  timing/floor.cpp
+  timing/kernel_set.cpp
+  timing/random_data.cpp
+  timing/rig.cpp
+  timing/runs.cpp)
 target_link_libraries(dynreduce_bench PUBLIC dynreduce_reference dynreduce_tooling
                       PRIVATE ${DYNREDUCE_CSV_LIBRARY})
 target_include_directories(dynreduce_bench SYSTEM PRIVATE ${DYNREDUCE_CSV_INCLUDE})

@@ -2,15 +2,15 @@
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
-#include "backend/vendor_scratch.hpp"
 #include "core/errors.hpp"
 #include "core/operation_table.hpp"
 #include "core/type_table.hpp"
 #include "dynreduce/error.hpp"
-#include "host/bench/host_costs.hpp"
-#include "host/bench/measure.hpp"
-#include "host/bench/tune.hpp"
+#include "host/bench/modes/host_costs.hpp"
+#include "host/bench/modes/measure.hpp"
+#include "host/bench/modes/tune.hpp"
 #include "tooling/device_resources.hpp"
+#include "tooling/process.hpp"
 
 namespace dynreduce::bench {
 namespace {

@@ -6,9 +6,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "backend/vendor_scratch.hpp"
 #include "dynreduce/error.hpp"
 #include "host/driver_online/file.hpp"
+#include "tooling/process.hpp"
 
 namespace dynreduce::driver {
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "host/driver_online/reference/elements.hpp"
+#include "host/reference/elements.hpp"
 
 namespace dynreduce::driver {
 namespace {

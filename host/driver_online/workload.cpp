@@ -6,7 +6,7 @@
 
 #include "core/errors.hpp"
 #include "host/driver_online/host_memory.hpp"
-#include "host/driver_online/reference/elements.hpp"
+#include "host/reference/elements.hpp"
 
 namespace dynreduce::driver {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "core/reduction.hpp"
 #include "dynreduce/engine.hpp"
-#include "host/driver_online/reference/verify.hpp"
 #include "host/driver_online/sources.hpp"
+#include "host/reference/verify.hpp"
 #include "tooling/device_resources.hpp"
 
 namespace dynreduce::driver {
@@ -54,6 +54,8 @@ class Workload {
  public:
   /// Refuses a job that does not fit in memory before it compiles or reads anything.
   Workload(Engine engine, Job job);
+
+  [[nodiscard]] const Engine& engine() const { return engine_; }
 
   [[nodiscard]] const Reduction& reduction() const { return reduction_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }

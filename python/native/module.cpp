@@ -7,13 +7,13 @@
 
 #include <cstdint>
 
-#include "api/state.hpp"
-#include "backend/vendor_library.hpp"
 #include "dynreduce/dynreduce.hpp"
 #include "python/native/memory.hpp"
-#include "python/native/record_plan.hpp"
 #include "python/native/repeats.hpp"
 #include "python/native/unlocked.hpp"
+#include "tooling/device_resources.hpp"
+#include "tooling/process.hpp"
+#include "tooling/record_plan.hpp"
 
 namespace dynreduce::python {
 namespace {
@@ -101,15 +101,12 @@ void bind_engine(nb::module_& module) {
             new (self) Engine({.backend = backend_named(backend), .device = device});
           },
           WithoutGil())
-      .def_prop_ro(
-          "target",
-          [](const Engine& self) { return detail::Access::state_of(self).device->info().target; })
+      .def_prop_ro("target", [](const Engine& self) { return device_of(self).info().target; })
       .def(
           "synchronize",
           [](const Engine& self, std::uintptr_t stream) {
             // NOLINTNEXTLINE(performance-no-int-to-ptr): Python holds streams as numbers.
-            detail::Access::state_of(self).device->services().synchronize(
-                reinterpret_cast<Stream>(stream));
+            device_of(self).services().synchronize(reinterpret_cast<Stream>(stream));
           },
           WithoutGil());
 
@@ -134,7 +131,15 @@ void bind_records(nb::module_& module) {
       .def(nb::init<const Engine&, const Problem&, Numbers, Numbers, std::int64_t>(), WithoutGil())
       .def_prop_ro("record_bytes", &RecordPlan::record_bytes)
       .def_prop_ro("workspace_bytes", &RecordPlan::workspace_bytes)
-      .def("reduce", &RecordPlan::reduce, WithoutGil())
+      .def(
+          "reduce",
+          [](const RecordPlan& self, const View& input, RecordPlan::Address records,
+             RecordPlan::Address workspace, const std::vector<double>& parameters,
+             RecordPlan::Address stream) {
+            self.reduce(reinterpret_cast<RecordPlan::Address>(input.data), records, workspace,
+                        parameters, stream);
+          },
+          WithoutGil())
       .def("merge", &RecordPlan::merge, WithoutGil())
       .def("finish", &RecordPlan::finish, WithoutGil());
 }

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include "backend/cpu/thread_limit.hpp"
+#include "tooling/process.hpp"
 
 namespace dynreduce::python {
 namespace {

@@ -2,9 +2,10 @@
 
 #include <utility>
 
+#include "api/access.hpp"
 #include "api/pooled_workspace.hpp"
-#include "api/state.hpp"
 #include "core/errors.hpp"
+#include "jit/kernel_store.hpp"
 #include "plan/planner.hpp"
 
 namespace dynreduce {
@@ -13,7 +14,7 @@ namespace {
 std::shared_ptr<detail::EngineState> open_engine(const EngineOptions& options) {
   if (options.device < 0) refuse("device {} does not exist; devices count from 0", options.device);
   auto device = options.backend ? open_device(*options.backend, options.device)
-                                : open_best_device(options.device);
+                                : open_best_device(options.device, has_shipped_database());
   auto compiler = make_compiler(device->info().backend, device->info().target);
   return std::make_shared<detail::EngineState>(std::move(device), std::move(compiler));
 }
@@ -45,12 +46,8 @@ Engine detail::Access::engine_on(std::unique_ptr<Device> device,
 }
 
 Plan detail::Access::load(const Engine& engine, Reduction reduction, Schedule schedule) {
-  auto state = std::make_shared<PlanState>(
-      PlanState{engine.state_, std::move(reduction), std::move(schedule), {}});
-  for (const Launch& launch : state->schedule.launches) {
-    state->kernels.push_back(engine.state_->store.kernel(launch.signature));
-  }
-  return Plan(std::move(state));
+  return Plan(
+      std::make_shared<PlanState>(engine.state_, std::move(reduction), std::move(schedule)));
 }
 
 }  // namespace dynreduce

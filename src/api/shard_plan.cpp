@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "api/access.hpp"
 #include "api/buffer_checks.hpp"
 #include "api/checked_parts.hpp"
 #include "api/pooled_workspace.hpp"
@@ -28,7 +29,7 @@ void check_indices_exist(const Reduction& whole, std::uint64_t index_end) {
 }  // namespace
 
 ShardPlan Engine::prepare(const Problem& problem, const Shard& shard) const {
-  return detail::Access::plan_of(std::make_shared<ShardSteps>(*this, problem, shard));
+  return detail::Access::plan_of(std::make_shared<ShardSteps>(state_, problem, shard));
 }
 
 ShardPlan::ShardPlan(std::shared_ptr<const ShardSteps> steps) : steps_(std::move(steps)) {}

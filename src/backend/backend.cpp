@@ -13,7 +13,6 @@
 #include "backend/gpu/targets.hpp"
 #include "backend/hip/hip_backend.hpp"
 #include "backend/hip/platform.hpp"
-#include "cache/settings.hpp"
 #include "core/errors.hpp"
 #include "core/warn.hpp"
 
@@ -38,20 +37,15 @@ bool gpu_is_present(const GpuVendor& vendor) {
   return !gpus_are_hidden(vendor.backend) && access(vendor.device_file, F_OK) == 0;
 }
 
-/// Throws unless kernels for the device can come from a compiler or from a shipped database.
-void require_source_of_kernels(const DeviceInfo& device) {
-  if (!cache::system_database_path().empty()) return;
-  static_cast<void>(make_compiler(device.backend, device.target)->version());
-}
-
 /// Null if the vendor has no usable device. Asking for one past its last is the caller's error.
-std::unique_ptr<Device> open_if_usable(const GpuVendor& vendor, int ordinal) {
+std::unique_ptr<Device> open_if_usable(const GpuVendor& vendor, int ordinal, bool has_database) {
   if (vendor.backend == Backend::hip && !hip::may_have_device()) return nullptr;
   int count = 0;
   try {
     count = vendor.device_count();
     auto device = open_device(vendor.backend, ordinal);
-    require_source_of_kernels(device->info());
+    if (!has_database)
+      static_cast<void>(make_compiler(vendor.backend, device->info().target)->version());
     return device;
   } catch (const Error& error) {
     if (count > 0 && ordinal >= count) throw;
@@ -95,9 +89,9 @@ std::unique_ptr<Device> open_device(Backend backend, int ordinal) {
   refuse_backend(backend);
 }
 
-std::unique_ptr<Device> open_best_device(int ordinal) {
+std::unique_ptr<Device> open_best_device(int ordinal, bool has_database) {
   for (const GpuVendor& vendor : gpu_vendors) {
-    if (auto device = open_if_usable(vendor, ordinal)) return device;
+    if (auto device = open_if_usable(vendor, ordinal, has_database)) return device;
   }
   return open_cpu_device(ordinal);
 }

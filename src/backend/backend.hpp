@@ -118,7 +118,8 @@ class Device {
 std::unique_ptr<Device> open_device(Backend backend, int ordinal);
 
 /// The first of hip, cuda and cpu that has a device. Warns if a GPU is present but unusable.
-std::unique_ptr<Device> open_best_device(int ordinal);
+/// Without a shipped database, a GPU also needs its compiler.
+std::unique_ptr<Device> open_best_device(int ordinal, bool has_database = false);
 
 /// Whether the environment hides all of a back end's GPUs on purpose.
 bool gpus_are_hidden(Backend backend);

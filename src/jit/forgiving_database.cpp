@@ -10,9 +10,9 @@
 #include "cache/files.hpp"
 #include "cache/settings.hpp"
 #include "cache/trouble.hpp"
+#include "core/fork_safe_mutex.hpp"
 #include "core/interruption.hpp"
 #include "core/warn.hpp"
-#include "jit/fork_safe_mutex.hpp"
 
 namespace dynreduce {
 namespace {

@@ -11,10 +11,11 @@
 #include <unordered_map>
 #include <utility>
 
+#include "cache/settings.hpp"
 #include "core/errors.hpp"
+#include "core/fork_safe_mutex.hpp"
 #include "core/interruption.hpp"
 #include "jit/forgiving_database.hpp"
-#include "jit/fork_safe_mutex.hpp"
 #include "jit/kernel_source.hpp"
 
 namespace dynreduce {
@@ -233,5 +234,7 @@ StoreStatistics KernelStore::statistics() const {
   const std::shared_lock lock(StoresMutex::get());
   return state_->statistics;
 }
+
+bool has_shipped_database() { return !cache::system_database_path().empty(); }
 
 }  // namespace dynreduce

@@ -15,6 +15,9 @@ struct StoreStatistics {
   double database_ms = 0;
 };
 
+/// Whether the environment names a database that could serve where no compiler is.
+bool has_shipped_database();
+
 /// Finds a signature's kernel in memory, then in the databases, then by compiling it. Threads may
 /// share it.
 ///

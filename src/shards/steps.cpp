@@ -4,8 +4,8 @@
 #include <cassert>
 #include <cstring>
 
-#include "api/argument_block.hpp"
 #include "core/errors.hpp"
+#include "jit/argument_block.hpp"
 #include "plan/formula.hpp"
 
 namespace dynreduce::detail {
@@ -31,9 +31,9 @@ LaunchShape states_shape(i64 items, const DeviceInfo& device) {
 
 }  // namespace
 
-ShardSteps::ShardSteps(const Engine& engine, const Problem& problem, const Shard& shard,
-                       const Planner& planner)
-    : engine_(engine),
+ShardSteps::ShardSteps(std::shared_ptr<EngineState> engine, const Problem& problem,
+                       const Shard& shard, const Planner& planner)
+    : engine_(std::move(engine)),
       placement_(placement_of(problem, shard)),
       header_(problem, placement_.whole.computation, placement_.output_lengths),
       first_header_(problem, placement_.whole.computation, placement_.output_lengths,
@@ -51,10 +51,10 @@ ShardSteps::ShardSteps(const Engine& engine, const Problem& problem, const Shard
              formula_of(own.computation.operations[i], own.computation, wide).state.bytes;
     }
     workspace_bytes_ = end;
-    reduction_ = Access::load(engine, own, std::move(schedule));
+    reduction_.emplace(engine_, own, std::move(schedule));
   }
-  kernel_ = Access::state_of(engine).store.kernel(
-      states_signature(placement_.whole.computation, wide, device().info()));
+  kernel_ =
+      engine_->store.kernel(states_signature(placement_.whole.computation, wide, device().info()));
 }
 
 std::array<Output, max_operations> ShardSteps::outputs_with(ParameterValues parameters) const {
@@ -100,7 +100,7 @@ void ShardSteps::write_shard(const void* input, void* target, bool with_header, 
   if (!reduction_) return;
 
   const auto outputs = std::span(arrays).first(own.computation.operations.size());
-  Access::state_of(*reduction_).launch(input, outputs, workspace, stream);
+  reduction_->launch(input, outputs, workspace, stream);
   Geometry geometry = geometry_of(Step::record, {}, target, own.outputs);
   if (with_header) add_header(geometry, placement_.index_end);
   geometry.map = placement_.records;

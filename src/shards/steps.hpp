@@ -7,7 +7,8 @@
 #include <optional>
 #include <span>
 
-#include "api/state.hpp"
+#include "dynreduce/shards.hpp"
+#include "jit/loaded.hpp"
 #include "plan/planner.hpp"
 #include "shards/header.hpp"
 #include "shards/placement.hpp"
@@ -36,7 +37,7 @@ class ShardSteps {
   /// Tests choose other schedules than the best.
   using Planner = std::function<Schedule(const Reduction&, const DeviceInfo&)>;
 
-  ShardSteps(const Engine& engine, const Problem& problem, const Shard& shard,
+  ShardSteps(std::shared_ptr<EngineState> engine, const Problem& problem, const Shard& shard,
              const Planner& planner = plan);
 
   [[nodiscard]] const Placement& placement() const { return placement_; }
@@ -45,7 +46,7 @@ class ShardSteps {
     return format == StatesHeader::Format::first ? first_header_ : header_;
   }
   [[nodiscard]] std::size_t workspace_bytes() const { return workspace_bytes_; }
-  [[nodiscard]] Device& device() const { return *Access::state_of(engine_).device; }
+  [[nodiscard]] Device& device() const { return *engine_->device; }
 
   /// For each operation, an output that has only its share of all the parameters.
   [[nodiscard]] std::array<Output, max_operations> outputs_with(ParameterValues parameters) const;
@@ -92,12 +93,12 @@ class ShardSteps {
   void launch(const Geometry& geometry, std::span<const Output> outputs, Stream stream) const;
 
   /// Keeps the device open for the kernels.
-  Engine engine_;
+  std::shared_ptr<EngineState> engine_;
   Placement placement_;
   StatesHeader header_;
   StatesHeader first_header_;
   /// An empty shard has none.
-  std::optional<Plan> reduction_;
+  std::optional<PlanState> reduction_;
   /// In the workspace, after what the reduction needs: each operation's unfinished states.
   std::array<std::size_t, max_operations> state_offsets_{};
   std::size_t workspace_bytes_ = 0;

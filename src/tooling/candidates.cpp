@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "api/state.hpp"
+#include "api/access.hpp"
 #include "plan/planner.hpp"
 #include "tooling/device_resources.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "api/state.hpp"
+#include "api/access.hpp"
 #include "core/errors.hpp"
 
 namespace dynreduce {

@@ -4,9 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "api/argument_block.hpp"
 #include "backend/gpu/targets.hpp"
 #include "backend/hip/amd_arguments.hpp"
+#include "jit/argument_block.hpp"
 #include "jit/source.hpp"
 
 namespace dynreduce {

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <vector>
 
+#include "api/access.hpp"
 #include "api/api_test.hpp"
-#include "api/state.hpp"
 #include "jit/source.hpp"
 #include "plan/planner.hpp"
 #include "support/user_texts.hpp"

@@ -9,7 +9,7 @@
 #include "kernel_templates/common/arguments.h"
 #include "kernel_templates/platform/amd_launch.h"
 #include "plan/formula.hpp"
-#include "plan/solvers/gpu_cost.hpp"
+#include "plan/gpu/cost.hpp"
 
 namespace dynreduce::test {
 namespace {

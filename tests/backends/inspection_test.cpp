@@ -12,8 +12,8 @@
 #include "backends/with_compiler.hpp"
 #include "core/type_table.hpp"
 #include "jit/source.hpp"
+#include "plan/gpu/cost.hpp"
 #include "plan/planner.hpp"
-#include "plan/solvers/gpu_cost.hpp"
 #include "tooling/candidates.hpp"
 
 namespace dynreduce::test {

@@ -1,4 +1,4 @@
-#include "host/bench/cases.hpp"
+#include "host/bench/cases/cases.hpp"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,7 @@
 #include "core/reduction.hpp"
 #include "core/type_table.hpp"
 #include "dynreduce/error.hpp"
-#include "host/bench/rig.hpp"
+#include "host/bench/timing/rig.hpp"
 
 namespace dynreduce::bench {
 namespace {

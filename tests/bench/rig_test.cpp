@@ -1,4 +1,4 @@
-#include "host/bench/rig.hpp"
+#include "host/bench/timing/rig.hpp"
 
 #include <gtest/gtest.h>
 
@@ -9,7 +9,7 @@
 
 #include "dynreduce/error.hpp"
 #include "host/bench/embedded.hpp"
-#include "host/driver_online/reference/elements.hpp"
+#include "host/reference/elements.hpp"
 #include "jit/templates.hpp"
 #include "simulation/simulation.hpp"
 

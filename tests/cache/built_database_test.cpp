@@ -1,8 +1,8 @@
 // What `dynreduce-cache build` covers.
 #include <algorithm>
 
-#include "cache/tool/build.hpp"
 #include "dynreduce/error.hpp"
+#include "host/cache_tool/build.hpp"
 #include "plan/planner.hpp"
 #include "support/problems.hpp"
 #include "tests/cache/fixture.hpp"

@@ -2,7 +2,7 @@
 #include <array>
 #include <fstream>
 
-#include "api/state.hpp"
+#include "api/access.hpp"
 #include "tests/cache/fixture.hpp"
 
 namespace dynreduce::test {

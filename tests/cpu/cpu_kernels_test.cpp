@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "api/state.hpp"
+#include "api/access.hpp"
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cpu/cpu_targets.hpp"
 #include "backend/cpu/host_compiler.hpp"

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "core/type_table.hpp"
-#include "host/driver_online/reference/elements.hpp"
+#include "host/reference/elements.hpp"
 #include "plan/planner.hpp"
 #include "properties/property_test.hpp"
 #include "support/placed_trial.hpp"

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <limits>
 
-#include "host/driver_online/reference/elements.hpp"
-#include "host/driver_online/reference/verify.hpp"
+#include "host/reference/elements.hpp"
+#include "host/reference/verify.hpp"
 
 namespace dynreduce::reference {
 namespace {

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "cpu/cpu_test.hpp"
-#include "host/driver_online/reference/elements.hpp"
+#include "host/reference/elements.hpp"
 #include "properties/property_test.hpp"
 #include "support/problems.hpp"
 

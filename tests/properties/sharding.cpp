@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "api/access.hpp"
 #include "shards/steps.hpp"
 #include "support/placed_trial.hpp"
 
@@ -89,7 +90,8 @@ Schedule Sharder::schedule(Random& random, const Reduction& reduction, const Dev
 
 ShardPlan Sharder::prepare(Random& random, const Piece& piece) {
   return detail::Access::plan_of(std::make_shared<detail::ShardSteps>(
-      engine_, piece.problem, piece.shard, [&](const Reduction& own, const DeviceInfo& device) {
+      detail::Access::shared_state_of(engine_), piece.problem, piece.shard,
+      [&](const Reduction& own, const DeviceInfo& device) {
         return schedule(random, own, device);
       }));
 }

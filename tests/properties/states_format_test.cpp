@@ -5,7 +5,7 @@
 
 #include "core/type_table.hpp"
 #include "dynreduce/dynreduce.h"
-#include "host/driver_online/reference/elements.hpp"
+#include "host/reference/elements.hpp"
 #include "properties/sharded_computations.hpp"
 #include "properties/sharding.hpp"
 #include "properties/states_decoder.hpp"

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "dynreduce/error.hpp"
-#include "host/driver_online/reference/elements.hpp"
+#include "host/reference/elements.hpp"
 #include "properties/property_test.hpp"
 #include "properties/sharded_computations.hpp"
 #include "properties/sharding.hpp"

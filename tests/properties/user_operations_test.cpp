@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "core/type_table.hpp"
-#include "host/driver_online/reference/elements.hpp"
+#include "host/reference/elements.hpp"
 #include "plan/planner.hpp"
 #include "properties/property_test.hpp"
 #include "support/placed_trial.hpp"

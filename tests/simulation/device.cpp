@@ -5,7 +5,7 @@
 #include <new>
 #include <numeric>
 
-#include "api/state.hpp"
+#include "api/access.hpp"
 #include "backend/cpu/shared_object.hpp"
 #include "core/errors.hpp"
 #include "simulation/cluster.hpp"

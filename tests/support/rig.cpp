@@ -6,7 +6,7 @@
 #include <array>
 #include <stdexcept>
 
-#include "api/state.hpp"
+#include "api/access.hpp"
 #include "plan/planner.hpp"
 #include "simulation/simulation.hpp"
 #include "support/problems.hpp"

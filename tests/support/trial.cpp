@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "host/driver_online/reference/verify.hpp"
+#include "host/reference/verify.hpp"
 #include "support/problems.hpp"
 #include "support/values.hpp"
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <string>
 
-#include "host/bench/own_norm1.hpp"
+#include "host/bench/modes/own_norm1.hpp"
 
 namespace dynreduce::test {
 

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "core/type_table.hpp"
-#include "host/driver_online/reference/elements.hpp"
+#include "host/reference/elements.hpp"
 
 namespace dynreduce::test {
 namespace {

@@ -107,7 +107,7 @@ def near_one(dtype: str, deviates: Array) -> Array:
     return np.asarray(np.exp(deviates / 4096) if "f" in dtype else 2 * abs(deviates).round() + 1)
 
 
-# The distributions of host/bench/random_data.cpp.
+# The distributions of host/bench/timing/random_data.cpp.
 DISTRIBUTIONS: dict[str, Callable[[str, Array], Array]] = {
     "normal": spread_over,
     "positive": lambda dtype, z: spread_over(dtype, abs(z)),

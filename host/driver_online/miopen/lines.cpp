@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "host/driver_online/reference/elements.hpp"
+#include "host/reference/elements.hpp"
 
 namespace dynreduce::driver::miopen {
 namespace {

@@ -9,9 +9,9 @@
 #include "host/driver_online/online/request.hpp"
 #include "host/driver_online/online/result_files.hpp"
 #include "host/driver_online/program.hpp"
-#include "plan/planner.hpp"
 #include "tooling/emit.hpp"
 #include "tooling/explain.hpp"
+#include "tooling/plans.hpp"
 
 namespace dynreduce::driver {
 namespace {
@@ -42,7 +42,7 @@ void show_plan(const Request& request) {
   const Reduction reduction = checked(request.job.problem);
   DeviceInfo device = device_to_plan_for(request);
   if (request.emit_folder) device = with_plain_launches(device);
-  const Schedule schedule = plan(reduction, device);
+  const Schedule schedule = best_schedule(reduction, device);
   const auto compiler = make_compiler(device.backend, device.target);
 
   OutputFiles files;

@@ -6,8 +6,9 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "api/state.hpp"
-#include "host/driver_online/reference/elements.hpp"
+#include "host/reference/elements.hpp"
+#include "tooling/kernels.hpp"
+#include "tooling/plans.hpp"
 
 namespace dynreduce::driver {
 namespace {
@@ -91,9 +92,9 @@ void print_plan_json(const DeviceInfo& device, const Schedule& schedule,
 
 void print_run_json(const Workload& workload, const Timings& timings,
                     std::optional<bool> verified) {
-  const detail::PlanState& plan = detail::Access::state_of(workload.plan());
-  const StoreStatistics statistics = plan.engine->store.statistics();
-  nlohmann::ordered_json json = plan_json(plan.engine->device->info(), plan.schedule);
+  const StoreStatistics statistics = store_of(workload.engine()).statistics();
+  nlohmann::ordered_json json =
+      plan_json(device_of(workload.engine()).info(), schedule_of(workload.plan()));
   json["compiled"] = statistics.compiled;
   json["compile_ms"] = statistics.compile_ms;
   json["time_us"] = median(timings.reduce_us);

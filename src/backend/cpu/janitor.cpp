@@ -14,7 +14,7 @@
 
 #include "backend/cpu/spawn.hpp"
 #include "core/errors.hpp"
-#include "jit/fork_safe_mutex.hpp"
+#include "core/fork_safe_mutex.hpp"
 
 namespace dynreduce {
 namespace {

@@ -1,0 +1,197 @@
+#include "host/bench/cases/cases.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <fstream>
+#include <iterator>
+#include <set>
+#include <sstream>
+
+#include "core/errors.hpp"
+#include "core/reduction.hpp"
+#include "host/bench/cases/csv_reader.hpp"
+#include "host/bench/embedded.hpp"
+#include "host/bench/timing/runs.hpp"
+
+namespace dynreduce::bench {
+namespace {
+
+constexpr std::array<std::string_view, 8> case_columns{"suite",  "name", "lengths", "strides",
+                                                       "offset", "axes", "op",      "dtype"};
+
+bool is_optional(std::string_view column) { return column == "strides" || column == "offset"; }
+
+/// A misspelt column that went unnoticed would measure another case than the one that was meant.
+/// So others, such as remarks or results, may stand only where none of ours is missing.
+void check_columns(const std::vector<std::string>& columns, std::string_view origin) {
+  const auto has = [&](std::string_view column) { return std::ranges::count(columns, column) > 0; };
+  if (std::ranges::all_of(case_columns, has)) return;
+  for (const std::string& column : columns) {
+    if (std::ranges::count(case_columns, column) == 0) {
+      refuse(
+          "{} has the unknown column '{}'; the columns are {}, and others may stand only beside "
+          "all of those",
+          origin, column, joined(case_columns, ", "));
+    }
+  }
+  for (const std::string_view column : case_columns) {
+    if (!has(column) && !is_optional(column)) refuse("{} lacks the column {}", origin, column);
+  }
+}
+
+template <class Integer>
+Integer whole_number(std::string_view text, std::string_view column) {
+  Integer value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) {
+    refuse("the column {} holds '{}', which is not a whole number in range", column, text);
+  }
+  return value;
+}
+
+template <class Integer>
+std::vector<Integer> whole_numbers(const Row& row, std::string_view column) {
+  std::vector<Integer> values;
+  for (const std::string_view text : split(row[column], ',')) {
+    values.push_back(whole_number<Integer>(text, column));
+  }
+  return values;
+}
+
+Case case_of(const Row& row) {
+  for (const std::string_view column : case_columns) {
+    if (row[column].empty() && !is_optional(column)) {
+      refuse("the column {} is missing or empty", column);
+    }
+  }
+  // Built apart: g++ 12 destroys a member in nested braces twice if a later one throws.
+  Problem problem{.type = type_named(row["dtype"]),
+                  .lengths = whole_numbers<i64>(row, "lengths"),
+                  .strides = whole_numbers<i64>(row, "strides"),
+                  .axes = whole_numbers<int>(row, "axes"),
+                  .operations = operations_named(row["op"])};
+  Case parsed{.suite = std::string(row["suite"]),
+              .name = std::string(row["name"]),
+              .problem = std::move(problem),
+              .offset = row["offset"].empty() ? 0 : whole_number<i64>(row["offset"], "offset")};
+  const Footprint input = checked(parsed.problem).input;
+  if (input.empty) refuse("the input is empty, so there is nothing to measure");
+  if (parsed.offset < -input.lowest || parsed.offset > max_elements) {
+    refuse("the offset is {}; this view needs one from {} to {}", parsed.offset, -input.lowest,
+           max_elements);
+  }
+  runs_of(parsed);
+  return parsed;
+}
+
+std::string case_file_text(const std::string& path) {
+  std::ifstream file(path);
+  std::ostringstream text;
+  if (!(text << file.rdbuf())) refuse("the case file {} is missing, unreadable or empty", path);
+  return text.str();
+}
+
+std::vector<Case> cases_of_suites(const Selection& selection) {
+  const auto wanted = [&](const std::string& suite) {
+    return std::ranges::count(selection.suites, suite) > 0;
+  };
+  std::vector<Case> cases = selection.file.empty()
+                                ? parse_cases(builtin_cases_text, "the built-in cases")
+                                : parse_cases(case_file_text(selection.file), selection.file);
+  if (selection.file.empty()) std::ranges::move(random_cases(selection.seed), back_inserter(cases));
+  std::set<std::string> known;
+  for (const Case& listed : cases) known.insert(listed.suite);
+  for (const std::string& suite : selection.suites) {
+    if (!known.contains(suite))
+      refuse("there is no suite '{}'; there are: {}", suite, joined(known));
+  }
+  if (!selection.suites.empty()) {
+    std::erase_if(cases, [&](const Case& listed) { return !wanted(listed.suite); });
+  }
+  return cases;
+}
+
+bool matches_any(const std::vector<std::string>& patterns, const std::string& name) {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+  });
+}
+
+}  // namespace
+
+std::vector<Operation> operations_named(std::string_view names) {
+  std::vector<Operation> operations;
+  for (const std::string_view name : split(names, ',')) operations.push_back({op_named(name)});
+  return operations;
+}
+
+std::vector<Case> parse_cases(std::string_view text, std::string_view origin) {
+  const Table table = parse_csv(text, case_columns, origin);
+  check_columns(table.columns, origin);
+  if (table.rows.empty()) refuse("{} has no case below the names of its columns", origin);
+  std::vector<Case> cases;
+  for (const Row& row : table.rows) {
+    try {
+      cases.push_back(case_of(row));
+    } catch (const Error& error) {
+      refuse("case {} ('{}') of {}: {}", cases.size() + 1, row["name"], origin, error.what());
+    }
+  }
+  return cases;
+}
+
+Row row_of(const Case& bench_case) {
+  const Problem& problem = bench_case.problem;
+  std::vector<std::string_view> operations;
+  operations.reserve(problem.operations.size());
+  for (const Operation& operation : problem.operations) operations.push_back(name_of(operation.op));
+  return Row()
+      .add("suite", bench_case.suite)
+      .add("name", bench_case.name)
+      .add("lengths", joined(problem.lengths))
+      .add("strides", joined(problem.strides))
+      .add("offset", bench_case.offset)
+      .add("axes", joined(problem.axes.list().value()))
+      .add("op", joined(operations))
+      .add("dtype", name_of(problem.type));
+}
+
+std::vector<Case> selected_cases(const Selection& selection) {
+  const std::vector<Operation> replacement = operations_named(selection.operations);
+  std::string reason = "the suites have no case of such a name";
+  std::vector<Case> cases;
+  for (Case& listed : cases_of_suites(selection)) {
+    if (!selection.names.empty() && !matches_any(selection.names, listed.name)) continue;
+    if (!replacement.empty()) listed.problem.operations = replacement;
+    checked(listed.problem);
+    try {
+      listed.problem.reproducible = selection.reproducible;
+      checked(listed.problem);
+      cases.push_back(std::move(listed));
+    } catch (const Error& error) {
+      reason = error.what();
+    }
+  }
+  if (cases.empty()) refuse("no case is left to measure: {}", reason);
+  return cases;
+}
+
+i64 storage_bytes(const Case& bench_case) {
+  const i64 elements = bench_case.offset + checked(bench_case.problem).input.highest + 1;
+  return elements * static_cast<i64>(size_of(bench_case.problem.type));
+}
+
+std::vector<i64> output_sizes(const Problem& problem) {
+  const Reduction reduction = checked(problem);
+  std::vector<i64> sizes;
+  sizes.reserve(problem.operations.size());
+  for (const OperationSpec& spec : reduction.computation.operations) {
+    sizes.push_back(reduction.outputs * static_cast<i64>(size_of(spec.output)));
+  }
+  return sizes;
+}
+
+}  // namespace dynreduce::bench

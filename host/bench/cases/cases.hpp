@@ -1,0 +1,57 @@
+// The problems to measure.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/arithmetic.hpp"
+#include "dynreduce/problem.hpp"
+#include "host/bench/csv.hpp"
+
+namespace dynreduce::bench {
+
+struct Case {
+  std::string suite;
+  std::string name;
+  Problem problem;
+  /// In elements, from an aligned address to the element whose indices are all zero.
+  i64 offset = 0;
+};
+
+/// The columns are suite, name, lengths, axes, op and dtype, and for views strides and offset.
+/// Beside all eight, others are ignored, so a file of results is a case file too.
+std::vector<Case> parse_cases(std::string_view text, std::string_view origin);
+
+/// Those columns.
+Row row_of(const Case& bench_case);
+
+/// The suite "random": 100 shapes of 16 MB to 1 GB, the same on every machine.
+std::vector<Case> random_cases(std::uint64_t seed);
+
+struct Selection {
+  /// By default the built-in cases and the random suite.
+  std::string file;
+  std::vector<std::string> suites;
+  /// Shell patterns.
+  std::vector<std::string> names;
+  std::uint64_t seed = 1;
+  /// Such as "min,max", in place of each case's own.
+  std::string operations;
+  /// Leaves out the cases whose operations have no such mode.
+  bool reproducible = false;
+};
+
+/// At least one case, and only valid ones.
+std::vector<Case> selected_cases(const Selection& selection);
+
+std::vector<Operation> operations_named(std::string_view names);
+
+/// From the aligned address to the end of the highest element.
+i64 storage_bytes(const Case& bench_case);
+
+/// For each operation, the size of its values.
+std::vector<i64> output_sizes(const Problem& problem);
+
+}  // namespace dynreduce::bench

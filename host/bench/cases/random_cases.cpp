@@ -1,0 +1,135 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "core/reduction.hpp"
+#include "host/bench/cases/cases.hpp"
+#include "host/bench/cases/draws.hpp"
+
+namespace dynreduce::bench {
+namespace {
+
+constexpr int random_case_count = 100;
+constexpr i64 least_input_bytes = i64{1} << 24;
+constexpr i64 most_input_bytes = i64{1} << 30;
+
+/// Every operation, on types that it is used with. The cases take them in turn.
+constexpr std::array<std::pair<Op, Type>, 34> random_computations{{
+    {Op::sum, Type::f32},          {Op::sum, Type::f16},
+    {Op::sum, Type::bf16},         {Op::sum, Type::i8},
+    {Op::sum, Type::i32},          {Op::sum, Type::f8e4m3},
+    {Op::mean, Type::f32},         {Op::mean, Type::bf16},
+    {Op::mean, Type::u8},          {Op::prod, Type::f32},
+    {Op::prod_nonzero, Type::f32}, {Op::min, Type::f16},
+    {Op::min, Type::i16},          {Op::max, Type::f32},
+    {Op::max, Type::u8},           {Op::absmax, Type::bf16},
+    {Op::absmax, Type::f8e5m2},    {Op::norm1, Type::f16},
+    {Op::norm2, Type::f32},        {Op::norm2, Type::bf16},
+    {Op::sumsq, Type::f16},        {Op::argmin, Type::i32},
+    {Op::argmax, Type::f32},       {Op::argmax, Type::bf16},
+    {Op::argmax, Type::u8},        {Op::logsum, Type::f32},
+    {Op::logsumexp, Type::f32},    {Op::logsumexp, Type::bf16},
+    {Op::var, Type::f32},          {Op::std, Type::f16},
+    {Op::all, Type::boolean},      {Op::any, Type::boolean},
+    {Op::count_nonzero, Type::i8}, {Op::count_nonzero, Type::f16},
+}};
+
+i64 prime_from(i64 n) {
+  for (i64 divisor = 2; divisor * divisor <= n; ++divisor) {
+    if (n % divisor == 0) return prime_from(n + 1);
+  }
+  return n;
+}
+
+/// A third are prime and a third odd; the rest are powers of two or anything.
+i64 random_length_near(double size, Draws& draws) {
+  const i64 length = std::max<i64>(2, std::llround(size));
+  const i64 kind = draws.below(6);
+  if (kind < 2) return prime_from(length);
+  if (kind < 4) return length | 1;
+  return kind == 4 ? power_of_two_below(length) : length;
+}
+
+std::vector<i64> random_lengths(Type type, Draws& draws) {
+  const double range = static_cast<double>(most_input_bytes) / least_input_bytes;
+  const double bytes = least_input_bytes * std::pow(range, draws.fraction());
+  const double elements = bytes / static_cast<double>(size_of(type));
+  std::vector<double> shares(2 + draws.below(4));
+  for (double& share : shares) share = draws.fraction();
+  const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
+  std::vector<i64> lengths(shares.size());
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    lengths[i] = random_length_near(std::pow(elements, shares[i] / total), draws);
+  }
+  return lengths;
+}
+
+std::vector<int> random_axes(int rank, Draws& draws) {
+  const i64 set = 1 + draws.below((1 << rank) - 1);
+  std::vector<int> axes;
+  for (int axis = 0; axis < rank; ++axis) {
+    if ((set >> axis & 1) != 0) axes.push_back(axis);
+  }
+  return axes;
+}
+
+/// Makes the input a view of a packed tensor whose axes may be in another order, and longer.
+void make_random_view(Case& drawn, bool transposed, bool sliced, Draws& draws) {
+  const std::vector<i64>& lengths = drawn.problem.lengths;
+  std::vector<int> inner_first(lengths.size());
+  std::iota(inner_first.rbegin(), inner_first.rend(), 0);
+  while (transposed && std::ranges::is_sorted(inner_first, std::greater())) {
+    draws.shuffle(inner_first);
+  }
+  // Slicing only the outermost axis could leave the view packed.
+  const int surely_sliced = inner_first[draws.below(std::ssize(lengths) - 1)];
+  drawn.problem.strides.resize(lengths.size());
+  i64 stride = 1;
+  for (const int axis : inner_first) {
+    const bool slice = sliced && (axis == surely_sliced || draws.below(4) == 0);
+    const i64 step = slice && draws.below(4) == 0 ? 2 : 1;
+    const i64 margin = slice && step == 1 ? 1 + draws.below(lengths[axis] / 2) : 0;
+    drawn.offset += draws.below(margin + step) * stride;
+    drawn.problem.strides[axis] = step * stride;
+    stride *= lengths[axis] * step + margin;
+  }
+}
+
+bool within_random_limits(const Case& drawn) {
+  const Reduction reduction = checked(drawn.problem);
+  const i64 bytes =
+      reduction.outputs * reduction.count * static_cast<i64>(size_of(drawn.problem.type));
+  return bytes >= least_input_bytes && bytes <= most_input_bytes &&
+         output_sizes(drawn.problem).front() <= most_input_bytes &&
+         storage_bytes(drawn) <= 2 * most_input_bytes;
+}
+
+/// Of every ten cases, one is transposed, one sliced and one both.
+Case random_case(int number, Draws& draws) {
+  const auto [op, type] = random_computations[number % random_computations.size()];
+  const bool transposed = number % 10 == 2 || number % 10 == 9;
+  const bool sliced = number % 10 == 5 || number % 10 == 9;
+  Case drawn{
+      .suite = "random",
+      .name = fmt::format("{:02}-{}-{}{}{}", number, name_of(op), name_of(type),
+                          transposed ? "-transposed" : "", sliced ? "-sliced" : ""),
+      .problem = {.type = type, .lengths = random_lengths(type, draws), .operations = {{op}}}};
+  drawn.problem.axes = random_axes(static_cast<int>(drawn.problem.lengths.size()), draws);
+  if (transposed || sliced) make_random_view(drawn, transposed, sliced, draws);
+  return drawn;
+}
+
+}  // namespace
+
+std::vector<Case> random_cases(std::uint64_t seed) {
+  Draws draws(seed);
+  std::vector<Case> cases;
+  while (cases.size() < random_case_count) {
+    Case drawn = random_case(static_cast<int>(cases.size()), draws);
+    if (within_random_limits(drawn)) cases.push_back(std::move(drawn));
+  }
+  return cases;
+}
+
+}  // namespace dynreduce::bench

@@ -1,0 +1,33 @@
+// Data for the planner's cost model: the time of each choice, not only of the best.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "core/device_info.hpp"
+#include "dynreduce/engine.hpp"
+#include "host/bench/cases/cases.hpp"
+
+namespace dynreduce::bench {
+
+struct TuningOptions {
+  bool exhaustive = false;
+  /// Beside the planner's own, a case gets this many choices with the lowest estimates,
+  int best = std::numeric_limits<int>::max();
+  /// and this many of the others, drawn with the seed.
+  int others = 0;
+  std::uint64_t seed = 1;
+  double time_limit_s = std::numeric_limits<double>::infinity();
+};
+
+/// Writes a row for each choice. The results are not verified. Cases come in a random order, so
+/// those within the time limit are a fair sample.
+void tune(const Engine& engine, std::vector<Case> cases, const TuningOptions& options,
+          CsvWriter& csv);
+
+/// The same rows with no times.
+void list_choices(const DeviceInfo& device, const std::vector<Case>& cases,
+                  const TuningOptions& options, CsvWriter& csv);
+
+}  // namespace dynreduce::bench

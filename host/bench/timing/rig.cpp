@@ -1,0 +1,145 @@
+#include "host/bench/timing/rig.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <numeric>
+
+#include "host/reference/verify.hpp"
+
+namespace dynreduce::bench {
+namespace {
+
+constexpr i64 mebibyte = 1 << 20;
+constexpr i64 buffer_alignment = 512;
+
+std::vector<i64> output_starts_of(const Problem& problem) {
+  std::vector<i64> starts{0};
+  for (const i64 size : output_sizes(problem)) {
+    starts.push_back(starts.back() + round_up(size, buffer_alignment));
+  }
+  return starts;
+}
+
+i64 input_capacity(std::span<const Case> cases, const DeviceInfo& device) {
+  i64 bytes = 0;
+  for (const Case& listed : cases) {
+    const Rotation rotation = rotation_of(listed, device, Effort::full);
+    bytes = std::max(bytes, rotation.copies * rotation.pitch_bytes);
+  }
+  return bytes;
+}
+
+i64 output_capacity(std::span<const Case> cases) {
+  i64 bytes = 0;
+  for (const Case& listed : cases) bytes = std::max(bytes, output_starts_of(listed.problem).back());
+  return bytes;
+}
+
+}  // namespace
+
+Rotation rotation_of(const Case& bench_case, const DeviceInfo& device, Effort effort) {
+  const i64 bytes = runs_of(bench_case).bytes();
+  const bool full = effort == Effort::full;
+  Rotation rotation{.pitch_bytes = round_up(storage_bytes(bench_case), buffer_alignment),
+                    .replays = full                    ? 7
+                               : bytes < 64 * mebibyte ? 5
+                                                       : 3};
+  if (device.is_gpu()) {
+    const i64 wanted_calls = full ? 8 : std::clamp<i64>(512 * mebibyte / bytes, 1, 8);
+    rotation.copies = 1 + std::min<i64>(63, 4 * device.l2_bytes / bytes);
+    rotation.calls = rotation.copies * std::max<i64>(1, wanted_calls / rotation.copies);
+  } else {
+    rotation.calls = std::clamp<i64>((full ? 64 : 16) * mebibyte / bytes, 1, 64);
+  }
+  return rotation;
+}
+
+Rig::Rig(const Engine& engine, std::span<const Case> cases, Effort effort)
+    : device_(device_of(engine)),
+      effort_(effort),
+      stream_(device_),
+      floor_(engine),
+      data_(engine, stream_, input_capacity(cases, device_.info())),
+      outputs_(device_, output_capacity(cases)),
+      workspace_(device_, 0) {}
+
+void Rig::mount(const Case& bench_case) {
+  case_ = &bench_case;
+  rotation_ = rotation_of(bench_case, device_.info(), effort_);
+  input_ =
+      data_.on_device(data_kind_of(bench_case.problem), rotation_.copies * rotation_.pitch_bytes);
+  output_starts_ = output_starts_of(bench_case.problem);
+  has_passed_ = false;
+}
+
+i64 Rig::offset_bytes() const {
+  return case_->offset * static_cast<i64>(size_of(case_->problem.type));
+}
+
+double Rig::time_calls(const std::function<void(const std::byte* copy)>& call) {
+  // Counting down ends on the first copy, the only one that the host needs to see.
+  const std::function<void()> replay = stream_.capture([&] {
+    for (i64 i = rotation_.calls - 1; i >= 0; --i) {
+      call(input_ + i % rotation_.copies * rotation_.pitch_bytes);
+    }
+  });
+  replay();
+  stream_.synchronize();
+  return stream_.median_us(rotation_.replays, replay) / static_cast<double>(rotation_.calls);
+}
+
+double Rig::floor_us() {
+  const std::vector<i64> sizes = output_sizes(case_->problem);
+  const i64 output_bytes = std::accumulate(sizes.begin(), sizes.end(), i64{0});
+  double best = std::numeric_limits<double>::infinity();
+  for (const FloorLaunch& launch : floor_launches(runs_of(*case_), output_bytes, device_.info())) {
+    best = std::min(best, time_calls([&](const std::byte* copy) {
+                      floor_.launch(launch, copy, outputs_.data(), stream_.get());
+                    }));
+  }
+  return best;
+}
+
+double Rig::time_us(const Plan& plan) {
+  if (plan.workspace_bytes() > workspace_.size()) {
+    workspace_ = DeviceBuffer(device_, plan.workspace_bytes());
+  }
+  std::vector<Output> outputs(case_->problem.operations.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    outputs[i].values = outputs_.data() + output_starts_[i];
+  }
+  const i64 offset = offset_bytes();
+  return time_calls([&](const std::byte* copy) {
+    plan.run(copy + offset, outputs, workspace_.buffer(), stream_.get());
+  });
+}
+
+void Rig::spoil_outputs() {
+  device_.services().fill(outputs_.data(), std::byte{0xc7}, output_starts_.back());
+}
+
+std::string Rig::check_outputs() {
+  const auto bytes = static_cast<std::size_t>(output_starts_.back());
+  if (downloaded_.size() < bytes) downloaded_.resize(bytes);
+  outputs_.download(std::span(downloaded_).first(bytes));
+  if (has_passed_ && std::memcmp(downloaded_.data(), passed_.data(), bytes) == 0) return "";
+
+  const Problem& problem = case_->problem;
+  std::vector<reference::Outcome> outcomes(problem.operations.size());
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    outcomes[i].values = downloaded_.data() + output_starts_[i];
+  }
+  const std::byte* const input = data_.on_host(storage_bytes(*case_)) + offset_bytes();
+  const std::vector<reference::Verdict> verdicts = reference::verify(problem, input, outcomes);
+  for (std::size_t i = 0; i < verdicts.size(); ++i) {
+    if (!verdicts[i].passed()) {
+      return fmt::format("{}: {}", name_of(problem.operations[i].op), failure_text(verdicts[i]));
+    }
+  }
+  std::swap(downloaded_, passed_);
+  has_passed_ = true;
+  return "";
+}
+
+}  // namespace dynreduce::bench

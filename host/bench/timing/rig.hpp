@@ -1,0 +1,72 @@
+// The method of measuring, and the memory that it needs.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "host/bench/cases/cases.hpp"
+#include "host/bench/timing/floor.hpp"
+#include "host/bench/timing/random_data.hpp"
+#include "tooling/device_resources.hpp"
+
+namespace dynreduce::bench {
+
+/// Tuning times so many plans that it must do with fewer calls.
+enum class Effort { full, quick };
+
+/// How a case is timed: a graph of calls that rotate over copies of the input is replayed.
+struct Rotation {
+  i64 copies = 1;
+  i64 pitch_bytes = 0;
+  i64 calls = 1;
+  /// After one that is not timed.
+  int replays = 1;
+};
+
+Rotation rotation_of(const Case& bench_case, const DeviceInfo& device, Effort effort);
+
+/// Holds one case at a time.
+class Rig {
+ public:
+  /// Allocates for the largest of the cases.
+  Rig(const Engine& engine, std::span<const Case> cases, Effort effort);
+
+  /// The case must be one of those, and must live until the next is mounted.
+  void mount(const Case& bench_case);
+
+  [[nodiscard]] double floor_us();
+  [[nodiscard]] double time_us(const Plan& plan);
+
+  /// Overwrites the outputs, so that a plan that leaves some out cannot pass.
+  void spoil_outputs();
+
+  /// What is wrong with the outputs of the last timed call. Empty if nothing is.
+  [[nodiscard]] std::string check_outputs();
+
+ private:
+  /// The median time of a call, which is given its copy's aligned address.
+  double time_calls(const std::function<void(const std::byte* copy)>& call);
+  [[nodiscard]] i64 offset_bytes() const;
+
+  Device& device_;
+  Effort effort_;
+  DeviceStream stream_;
+  FloorKernels floor_;
+  RandomData data_;
+  DeviceBuffer outputs_;
+  DeviceBuffer workspace_;
+
+  const Case* case_ = nullptr;
+  Rotation rotation_;
+  const std::byte* input_ = nullptr;
+  /// Where each operation's values start, and where the last end.
+  std::vector<i64> output_starts_;
+  std::vector<std::byte> downloaded_;
+  /// Outputs that passed for this case. The same bytes need no second look.
+  std::vector<std::byte> passed_;
+  bool has_passed_ = false;
+};
+
+}  // namespace dynreduce::bench

@@ -1,0 +1,27 @@
+#include "jit/loaded.hpp"
+
+#include <utility>
+
+#include "jit/argument_block.hpp"
+
+namespace dynreduce::detail {
+
+PlanState::PlanState(std::shared_ptr<EngineState> its_engine, Reduction its_reduction,
+                     Schedule its_schedule)
+    : engine(std::move(its_engine)),
+      reduction(std::move(its_reduction)),
+      schedule(std::move(its_schedule)) {
+  for (const Launch& next : schedule.launches)
+    kernels.push_back(engine->store.kernel(next.signature));
+}
+
+void PlanState::launch(const void* input, std::span<const Output> outputs, void* workspace,
+                       Stream stream) const {
+  ArgumentBlock arguments(reduction, input, outputs, workspace);
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    const Launch& next = schedule.launches[i];
+    kernels[i]->launch(next.shape, arguments.for_launch(next), stream);
+  }
+}
+
+}  // namespace dynreduce::detail

@@ -1,0 +1,42 @@
+// What an Engine and a Plan hold: a device and a schedule, each with its kernels.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "backend/backend.hpp"
+#include "core/launch.hpp"
+#include "core/reduction.hpp"
+#include "dynreduce/engine.hpp"
+#include "jit/kernel_store.hpp"
+
+namespace dynreduce::detail {
+
+struct EngineState {
+  EngineState(std::unique_ptr<Device> opened, std::unique_ptr<Compiler> its_compiler)
+      : device(std::move(opened)), compiler(std::move(its_compiler)), store(*device, *compiler) {}
+
+  std::unique_ptr<Device> device;
+  std::unique_ptr<Compiler> compiler;
+  KernelStore store;
+};
+
+struct PlanState {
+  /// Loads the kernels of any schedule of the reduction, not only of the best.
+  PlanState(std::shared_ptr<EngineState> its_engine, Reduction its_reduction,
+            Schedule its_schedule);
+
+  /// With buffers that have been checked.
+  void launch(const void* input, std::span<const Output> outputs, void* workspace,
+              Stream stream) const;
+
+  /// Keeps the device open for the kernels.
+  std::shared_ptr<EngineState> engine;
+  Reduction reduction;
+  Schedule schedule;
+  /// One for each launch.
+  std::vector<std::shared_ptr<const Kernel>> kernels;
+};
+
+}  // namespace dynreduce::detail

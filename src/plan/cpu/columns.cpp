@@ -1,0 +1,105 @@
+// Wins where the innermost axis is kept, for a few very long rows, and for short reduced runs under
+// a long reduced axis.
+#include <algorithm>
+#include <optional>
+
+#include "plan/cpu/spans.hpp"
+
+namespace dynreduce::cpu {
+namespace {
+
+constexpr Family columns_family{"columns", "cpu/columns.h", "cpu::Columns"};
+
+/// Beyond these, the rows kernel and gathering do better.
+constexpr i64 longest_inner_axis = 64;
+constexpr i64 widest_gap_bytes = 31;
+
+/// What lies below the kept axis: a short reduced axis, a gap, both, or nothing.
+std::optional<Spans> with_inner_lanes(const Task& task, const Shape& shape) {
+  const std::vector<Axis>& axes = task.layout.axes;
+  if (axes.empty() || axes[0].stride == 0) return std::nullopt;
+  // The lanes in a gap are reduced like any others, and a user's text must not see them.
+  const i64 widest_gap = task.reduction.computation.has_user_text() ? 0 : widest_gap_bytes;
+  const auto leaves_small_gap = [&](const Axis& axis, i64 below) {
+    return axis.stride >= below && (axis.stride - below) * shape.element_bytes <= widest_gap;
+  };
+  const Axis& first = axes[0];
+  if (first.reduced && first.stride == 1 && first.length <= longest_inner_axis &&
+      shape.reduced.size() > 1 && leaves_small_gap(axes[1], first.length) &&
+      axes[1].stride <= shape.max_lanes) {
+    return Spans{.run = 1, .has_inner = true, .inner_pitch = axes[1].stride};
+  }
+  if (!leaves_small_gap(first, 1)) return std::nullopt;
+  return Spans{.inner_pitch = first.stride};
+}
+
+/// Joins rows until a span is wide enough to outweigh the work on each tile, as far as the run
+/// stays long enough to pay for the fold.
+i64 ways_to_join(const Shape& shape, i64 row_lanes, i64 run_length) {
+  const i64 wide_enough = std::min<i64>(32 * block_lanes, shape.max_lanes);
+  const i64 affordable = std::min(wide_enough / row_lanes, shape.count / (4 * tile_steps));
+  const i64 to_fill_blocks = 4 * block_lanes / row_lanes;
+  return power_of_two_below(
+      std::min(std::max(affordable, to_fill_blocks), run_length / tile_steps));
+}
+
+/// Wider spans stream better, up to the size of the cache, but leave fewer to share out.
+i64 most_span_outputs(const Shape& shape, i64 pitch) {
+  const i64 lanes = std::max(shape.outputs * pitch / 32, page_bytes / shape.element_bytes);
+  return std::min(lanes, shape.max_lanes) / pitch;
+}
+
+double fold_cycles(const Task& task, const Shape& shape, const Spans& spans) {
+  const i64 row_lanes = spans.span_outputs * spans.inner_pitch;
+  const i64 block_merges = (spans.ways - 1) * row_lanes / block_lanes + 8 * log2_up(spans.ways);
+  const i64 inner_length = spans.has_inner ? shape.reduced[0].length : 1;
+  const i64 single_merges = spans.inner_pitch == 1 ? 0 : 2 * inner_length;
+  return merge_cycles(task) *
+         (static_cast<double>(block_merges) / static_cast<double>(spans.span_outputs) +
+          static_cast<double>(single_merges));
+}
+
+class ColumnsSolver final : public SpanSolver {
+ public:
+  ColumnsSolver()
+      : SpanSolver({{.family = &columns_family, .loads = ragged_steps},
+                    {.family = &columns_family, .loads = ragged_steps, .wide = true}}) {}
+
+ private:
+  [[nodiscard]] Fit fit(const Task& task, const Shape& shape) const override {
+    const std::optional<Spans> inner = with_inner_lanes(task, shape);
+    if (!inner) return "no axis is contiguous, or nearly so";
+    Spans spans = *inner;
+    const Axis& kept = shape.kept[0];
+    spans.line_outputs = kept.stride == spans.inner_pitch ? kept.length : 1;
+    spans.span_outputs =
+        even_pieces(spans.line_outputs, most_span_outputs(shape, spans.inner_pitch),
+                    spans.inner_pitch == 1 ? block_lanes : 1);
+
+    const i64 row_lanes = spans.line_outputs * spans.inner_pitch;
+    const Axis& run = shape.reduced[spans.run];
+    const bool whole_rows = spans.span_outputs == spans.line_outputs;
+    if (whole_rows && run.stride == row_lanes)
+      spans.ways = ways_to_join(shape, row_lanes, run.length);
+    const i64 row_bytes = run.stride * shape.element_bytes;
+    spans.spread = whole_rows && run.length * row_bytes >= 4 * page_bytes;
+    const bool one_stream = !spans.spread && spans.ways * row_bytes <= page_bytes / 4;
+    spans.lookahead_bytes = one_stream ? one_stream_lookahead : each_stream_lookahead;
+    const i64 span_bytes = spans.span_outputs * spans.inner_pitch * shape.element_bytes;
+    if (!spans.spread && !one_stream && spans.ways == 1 &&
+        span_bytes >= 2 * each_stream_lookahead) {
+      spans.turning_blocks = each_stream_lookahead / (block_lanes * shape.element_bytes);
+    }
+    spans.fold_cycles = fold_cycles(task, shape, spans);
+    return spans;
+  }
+};
+
+}  // namespace
+
+const Solver& columns_solver() {
+  static const ColumnsSolver solver;
+  return solver;
+}
+
+}  // namespace dynreduce::cpu

@@ -1,0 +1,264 @@
+#include "plan/cpu/spans.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "plan/formula.hpp"
+#include "plan/walks.hpp"
+
+namespace dynreduce::cpu {
+namespace {
+
+using kernels::cpu::max_axes;
+
+constexpr Family merge_family{"merge", "cpu/merge.h", "cpu::Merge"};
+
+// Tasks follow from the shape alone. Smaller ones than this cost more to hand out than they save,
+// and this many are enough for the largest processors.
+constexpr i64 least_task_bytes = 64 << 10;
+constexpr i64 most_useful_tasks = 256;
+constexpr i64 fewest_tasks = 4;
+constexpr i64 most_workspace_bytes = 4 << 20;
+
+// The cost model is that of one core. It only has to rank the solvers.
+constexpr double cycles_per_us = 3000;
+constexpr double instructions_per_cycle = 2;
+constexpr double bytes_per_cycle = 8;
+constexpr double cycles_per_tile = 20;
+constexpr double cycles_per_span = 60;
+
+/// Past the first few dozen, tasks grow, since loading pauses at the end of each.
+i64 tasks_for(i64 bytes) {
+  const i64 small_tasks = std::clamp<i64>(bytes / least_task_bytes, 1, 48);
+  return std::clamp(bytes / (8 * least_task_bytes), small_tasks, most_useful_tasks);
+}
+
+/// The counts that follow from a solver's spans.
+struct Division {
+  Division(const Shape& shape, const Spans& spans)
+      : inner(spans.has_inner ? shape.reduced[0] : Axis{}),
+        run(shape.reduced[spans.run]),
+        runs(shape.count == 0 ? 0 : shape.count / (inner.length * run.length)),
+        run_tiles(ceil_div(run.length, tile_steps * spans.ways)),
+        tiles(runs * run_tiles),
+        line_pieces(ceil_div(spans.line_outputs, spans.span_outputs)),
+        span_count(shape.outputs / spans.line_outputs * line_pieces),
+        wanted_tasks(
+            tasks_for(shape.outputs * std::max<i64>(shape.count, 1) * shape.element_bytes)) {}
+
+  Axis inner;
+  Axis run;
+  i64 runs;
+  i64 run_tiles;
+  i64 tiles;
+  i64 line_pieces;
+  i64 span_count;
+  i64 wanted_tasks;
+};
+
+i64 partial_row_bytes(const Shape& shape) {
+  return round_up(shape.outputs, block_lanes) * shape.state_bytes;
+}
+
+/// The number of splits that results from asking for so many, none of them empty.
+i64 feasible_splits(const Division& division, i64 wanted) {
+  if (division.tiles == 0) return 1;
+  constexpr int radix_bits = log2_up(kernels::cpu::cascade_radix);
+  constexpr i64 most_tiles = i64{1} << (radix_bits * kernels::cpu::cascade_levels);
+  const i64 split_tiles = std::min(ceil_div(division.tiles, std::max<i64>(wanted, 1)), most_tiles);
+  return ceil_div(division.tiles, split_tiles);
+}
+
+/// Splits make tasks where spans are few. Each costs a fold and a trip through the workspace, which
+/// must stay small beside its share of the input.
+i64 best_splits(const Shape& shape, const Spans& spans, const Division& division) {
+  const i64 states_bytes = spans.ways * spans.inner_pitch * shape.state_bytes;
+  const auto splits_costing = [&](i64 trip_weight) {
+    return shape.count * shape.element_bytes /
+           (32 * states_bytes + trip_weight * shape.state_bytes);
+  };
+  // A few tasks are worth a higher price, since without them processors stand idle.
+  const i64 worthwhile = std::max(splits_costing(256),
+                                  std::min(splits_costing(16), fewest_tasks / division.span_count));
+  return feasible_splits(division,
+                         std::min({division.wanted_tasks / division.span_count, worthwhile,
+                                   most_workspace_bytes / partial_row_bytes(shape)}));
+}
+
+double estimated_us(const Task& task, const Shape& shape, const Spans& spans,
+                    const Division& division) {
+  const Effort effort = effort_of(task.reduction.computation);
+  const i64 steps = ceil_div(division.run.length, spans.ways);
+  const i64 whole = spans.whole_tiles ? division.run.length / (spans.ways * tile_steps) : 0;
+  const i64 ragged = ceil_div(steps - whole * tile_steps, spans.ragged_steps);
+  const auto real = [](i64 n) { return static_cast<double>(n); };
+  const double per_block_step = spans.access_cycles + effort.per_element / instructions_per_cycle;
+  const double per_block_run =
+      real(whole * tile_steps + ragged * (spans.ragged_steps + 1)) * per_block_step +
+      real(whole + ragged) *
+          ((spans.keeps_states ? 4 : 1) + effort.per_tile / instructions_per_cycle);
+  const i64 blocks = ceil_div(spans.ways * spans.span_outputs * spans.inner_pitch, block_lanes);
+  const double per_span = cycles_per_span + real(division.tiles) * cycles_per_tile +
+                          real(blocks) * real(division.runs) * per_block_run;
+  const double per_output = spans.fold_cycles + effort.per_output / block_lanes;
+  const double per_output_bytes =
+      real(shape.count * shape.element_bytes + output_bytes(task.reduction.computation));
+  return (real(division.span_count) * per_span +
+          real(shape.outputs) * (per_output + per_output_bytes / bytes_per_cycle)) /
+         cycles_per_us;
+}
+
+std::vector<Axis> axes_of_runs(const Shape& shape, const Spans& spans) {
+  std::vector<Axis> axes;
+  for (std::size_t i = spans.has_inner ? 1 : 0; i < shape.reduced.size(); ++i) {
+    if (i != spans.run) axes.push_back(shape.reduced[i]);
+  }
+  return axes;
+}
+
+template <class Geometry>
+Launch cpu_launch(const Task& task, const Variant& variant, i64 tasks, const Geometry& geometry) {
+  static_assert(sizeof(Geometry) + 768 <= max_argument_bytes, "the buffers need room too");
+  return {.signature = {variant, task.reduction.computation, task.device.target},
+          .shape = {.grid = {static_cast<std::uint32_t>(tasks), 1, 1}},
+          .geometry = words_of(geometry)};
+}
+
+Launch merge_launch(const Task& task, const Shape& shape, const kernels::cpu::SpanGeometry& first) {
+  const i64 outputs_worth_a_task = least_task_bytes / (first.partials.splits * shape.state_bytes);
+  const i64 task_outputs =
+      std::min(round_up(std::max<i64>(outputs_worth_a_task, 128), block_lanes), shape.max_lanes);
+  return cpu_launch(task, {.family = &merge_family, .wide = shape.wide},
+                    ceil_div(shape.outputs, task_outputs),
+                    kernels::cpu::MergeGeometry{.outputs = shape.outputs,
+                                                .task_outputs = task_outputs,
+                                                .partials = first.partials,
+                                                .map = first.map});
+}
+
+}  // namespace
+
+Shape::Shape(const Task& task, bool wide_index)
+    : outputs(task.reduction.outputs),
+      count(task.reduction.count),
+      element_bytes(static_cast<i64>(size_of(task.reduction.computation.input))),
+      wide(wide_index),
+      state_bytes(dynreduce::state_bytes(task.reduction.computation, wide)),
+      max_lanes(kernels::cpu::max_lanes(state_bytes)) {
+  for (const Axis& axis : task.layout.axes) (axis.reduced ? reduced : kept).push_back(axis);
+  if (kept.empty()) kept.emplace_back();
+  if (reduced.empty()) reduced.push_back({.reduced = true});
+}
+
+i64 even_pieces(i64 line_outputs, i64 most, i64 unit) {
+  if (line_outputs <= most) return line_outputs;
+  return round_up(ceil_div(line_outputs, ceil_div(line_outputs, round_down(most, unit))), unit);
+}
+
+i64 lookahead_for_rows(const Shape& shape) {
+  const i64 next_run = shape.reduced.size() > 1 ? shape.reduced[1].stride * shape.element_bytes : 0;
+  return std::max(next_run, one_stream_lookahead);
+}
+
+double merge_cycles(const Task& task) {
+  return 1 + effort_of(task.reduction.computation).per_merge / instructions_per_cycle;
+}
+
+Offer SpanSolver::offer(const Task& task) const {
+  // Offsets in the input always have 64 bits. Only positions and outputs are counted in Index.
+  const Reduction& reduction = task.reduction;
+  const bool needs_wide = std::max({reduction.count, reduction.values.extent(),
+                                    reduction.indices.extent()}) >= i64{1} << 31;
+  Offer offer;
+  if (!needs_wide) add_choices(task, false, offer);
+  if (needs_wide || task.exhaustive) add_choices(task, true, offer);
+  if (!offer.choices.empty()) offer.refusal = {};
+  return offer;
+}
+
+void SpanSolver::add_choices(const Task& task, bool wide, Offer& offer) const {
+  if (std::ranges::count(kernels_, wide, &Variant::wide) == 0) {
+    if (offer.refusal.empty()) offer.refusal = "it has no kernel that counts in 64 bits";
+    return;
+  }
+  const Shape shape(task, wide);
+  const Fit fitted = fit(task, shape);
+  if (const auto* refusal = std::get_if<std::string_view>(&fitted)) {
+    offer.refusal = *refusal;
+    return;
+  }
+  const auto& spans = std::get<Spans>(fitted);
+  const Division division(shape, spans);
+  Choice choice{
+      .variant = {.family = kernels_[0].family, .loads = spans.ragged_steps, .wide = wide},
+      .width = spans.span_outputs,
+      .depth = spans.ways,
+      .splits = best_splits(shape, spans, division),
+      .estimated_us = estimated_us(task, shape, spans, division)};
+  offer.choices.push_back(choice);
+  if (!task.exhaustive) return;
+  for (const i64 wanted : {1, 3, 40}) {
+    choice.splits = feasible_splits(division, wanted);
+    const auto same = [&](const Choice& other) {
+      return other.splits == choice.splits && other.variant == choice.variant;
+    };
+    if (std::ranges::none_of(offer.choices, same)) offer.choices.push_back(choice);
+  }
+}
+
+Schedule SpanSolver::schedule(const Task& task, const Choice& choice) const {
+  const Shape shape(task, choice.variant.wide);
+  const Spans spans = std::get<Spans>(fit(task, shape));
+  const Division division(shape, spans);
+  const kernels::cpu::SpanGeometry geometry{
+      .origin = task.layout.origin,
+      .extent = task.layout.extent,
+      .first_position = task.layout.first_position,
+      .line_outputs = spans.line_outputs,
+      .line_pieces = division.line_pieces,
+      .span_outputs = spans.span_outputs,
+      .spans = division.span_count,
+      .task_spans = ceil_div(division.span_count, division.wanted_tasks),
+      .ways = spans.ways,
+      .inner_pitch = spans.inner_pitch,
+      .inner_length = division.inner.length,
+      .inner_position_stride = division.inner.position_stride,
+      .run_length = division.run.length,
+      .run_stride = division.run.stride,
+      .run_position_stride = division.run.position_stride,
+      .run_tiles = division.run_tiles,
+      .tiles = division.tiles,
+      .split_tiles = ceil_div(division.tiles, choice.splits),
+      .partials = {choice.splits, round_up(shape.outputs, block_lanes)},
+      .spread = spans.spread ? 1 : 0,
+      .lookahead_bytes = spans.lookahead_bytes,
+      .turning_blocks = spans.turning_blocks,
+      .kept = walk_over<max_axes>(shape.kept, true),
+      .runs = walk_over<max_axes>(axes_of_runs(shape, spans), true),
+      .map = output_map<max_axes>(task.reduction, task.layout, shape.wide)};
+
+  Schedule schedule;
+  const i64 tasks = ceil_div(geometry.spans, geometry.task_spans) * choice.splits;
+  schedule.launches.push_back(cpu_launch(task, choice.variant, tasks, geometry));
+  if (choice.splits > 1) {
+    schedule.launches.push_back(merge_launch(task, shape, geometry));
+    schedule.workspace_bytes = choice.splits * partial_row_bytes(shape);
+  }
+  return schedule;
+}
+
+std::vector<Variant> SpanSolver::variants(const Computation& /*computation*/,
+                                          const DeviceInfo& /*device*/) const {
+  std::vector<Variant> variants = kernels_;
+  for (const bool wide : {false, true}) variants.push_back({.family = &merge_family, .wide = wide});
+  return variants;
+}
+
+}  // namespace dynreduce::cpu
+
+std::span<const dynreduce::Solver* const> dynreduce::cpu_solvers() {
+  static const std::array solvers{&cpu::columns_solver(),    &cpu::rows_solver(),
+                                  &cpu::short_rows_solver(), &cpu::shallow_columns_solver(),
+                                  &cpu::tiny_rows_solver(),  &cpu::general_solver()};
+  return solvers;
+}

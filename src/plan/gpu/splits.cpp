@@ -1,0 +1,243 @@
+#include "plan/gpu/splits.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "plan/walks.hpp"
+
+namespace dynreduce::gpu {
+namespace {
+
+constexpr Family tuned_merge = gpu_family({.name = "merge",
+                                           .header = "gpu/merge.h",
+                                           .kernel = "gpu::TunedMergeKernel",
+                                           .loads_states = true});
+constexpr Family general_merge = gpu_family({.name = "general-merge",
+                                             .header = "gpu/merge.h",
+                                             .kernel = "gpu::GeneralMergeKernel",
+                                             .loads_states = true});
+
+constexpr i64 max_grid_rows = 65535;
+/// The most batches that one thread of a merge takes. More splits than that take further launches.
+constexpr i64 max_merge_chain = 16;
+/// More splits are not worth their workspace, unless accuracy asks for them.
+constexpr i64 ample_workspace_bytes = 8 << 20;
+
+/// Rounds up to a number that the grid's second and third dimensions can multiply to.
+i64 fit_to_grid(i64 splits) {
+  return splits <= max_grid_rows ? splits : round_up(splits, ceil_div(splits, max_grid_rows));
+}
+
+i64 shared_bytes_with_inbox(const Job& job, const Unsplit& unsplit, i64 splits) {
+  return unsplit.inbox_offset + inbox_header_bytes +
+         splits * unsplit.cluster_states * job.state_bytes;
+}
+
+/// Partial states are stored output by output where that lets a wide team read them at once, and
+/// they are too few for their scattered writes to matter. Otherwise they are stored split by split.
+bool stored_by_output(const Job& job, i64 splits) {
+  constexpr i64 few_states = 48 << 10;
+  return splits > 4 * gather_batch &&
+         (job.reduction.outputs * splits <= few_states || job.reduction.outputs < 32);
+}
+
+/// One merge launch, which leaves `splits` states of each output's `states`.
+struct Merge {
+  i64 lanes;
+  i64 threads;
+  i64 blocks;
+  i64 splits;
+};
+
+Merge merge_of(const Job& job, i64 states, bool tiny_steps = false) {
+  const i64 batches = power_of_two_above(ceil_div(states, gather_batch));
+  // Few lanes leave a wave enough neighbouring outputs to read whole sectors.
+  const i64 lanes =
+      std::min({max_threads, batches,
+                stored_by_output(job, states) ? batches : std::max<i64>(4, batches / 4)});
+  const i64 threads = std::max<i64>(lanes, 128);
+  const i64 most = tiny_steps ? gather_batch : lanes * gather_batch * max_merge_chain;
+  return {lanes, threads,
+          std::min(ceil_div(job.reduction.outputs * lanes, threads), job.device.max_blocks),
+          fit_to_grid(ceil_div(states, most))};
+}
+
+Partials partials_at(const Job& job, std::size_t byte_offset, i64 splits) {
+  const bool by_output = stored_by_output(job, splits);
+  return {byte_offset / workspace_unit, field(by_output ? splits : 1),
+          field(by_output ? 1 : job.reduction.outputs)};
+}
+
+/// To the outputs, unless there are several splits to keep apart.
+Outlet outlet_for(const Job& job, i64 splits, const Partials& partials) {
+  return {.cluster = {},
+          .partial = splits > 1,
+          .mapped = splits == 1 && !job.layout.packed_output(),
+          .places = splits > 1 ? partials : Partials{0, 1, 0},
+          .totals = totals_of(job.reduction)};
+}
+
+}  // namespace
+
+i64 items_per_split(i64 items, i64 splits, i64 unit) {
+  return ceil_div(std::max<i64>(items, 1), splits * unit) * unit;
+}
+
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only added splits are read.
+SplitList::SplitList(const Job& job, const Unsplit& unsplit) {
+  const i64 items = std::max<i64>(unsplit.items, 1);
+  const i64 fewest = ceil_div(items, round_down(unsplit.most_per_split, unsplit.unit));
+  const i64 worthwhile = items / (job.exhaustive ? unsplit.unit : unsplit.fewest_per_split);
+  const i64 most = std::max(fewest, std::min(worthwhile, ample_workspace_bytes / job.state_bytes /
+                                                             job.reduction.outputs));
+  // A large cluster spreads unevenly, which costs a large input more than a second launch does.
+  const i64 useful_cluster = job.is_large() && !job.exhaustive ? 4 : job.device.max_cluster;
+  const i64 max_cluster =
+      unsplit.cluster_states > 0 ? std::min<i64>(useful_cluster, job.device.max_cluster) : 1;
+
+  i64 last = 0;
+  const auto aim_for = [&](i64 wanted) {
+    wanted = std::clamp(wanted, fewest, most);
+    if (wanted == std::exchange(last, wanted)) return;
+    const i64 splits = fit_to_grid(ceil_div(items, items_per_split(items, wanted, unsplit.unit)));
+    if (std::ranges::find(this->splits(), splits, &Split::splits) != this->splits().end()) return;
+    const bool cluster =
+        splits > 1 && splits <= max_cluster &&
+        shared_bytes_with_inbox(job, unsplit, splits) <= job.device.shared_bytes_per_block;
+    // A small input cannot make up for a second launch that a cluster would save, unless its
+    // clusters are so many that they get in each other's way.
+    const bool many = job.input_bytes() > i64{16} << 20 && keeps_busy(job, unsplit.blocks * splits);
+    splits_.at(size_++) = {splits, cluster, !cluster || many || job.is_large() || job.exhaustive};
+  };
+  // A few blocks cannot read a megabyte in good time.
+  const bool starved = !job.exhaustive && job.input_bytes() > (i64{1} << 20) * unsplit.blocks &&
+                       unsplit.blocks < job.device.processors / 2;
+  if (!starved || most == fewest) aim_for(1);
+  if (most == fewest) return;
+  // A small input is best read in one wave of blocks. A large one evens out over several.
+  constexpr std::array small_fills{1, 2, 3, 4};
+  constexpr std::array large_fills{2, 3, 16, 32};
+  for (const i64 blocks_each : job.is_large() ? large_fills : small_fills) {
+    // One block on each processor has too few loads in flight for several megabytes.
+    if (blocks_each == 1 && !job.exhaustive && job.input_bytes() > i64{6} << 20) continue;
+    const i64 wanted = blocks_each * job.device.processors / unsplit.blocks;
+    if (!job.is_large() && last < max_cluster && wanted > max_cluster) aim_for(max_cluster);
+    aim_for(wanted);
+  }
+  if (job.exhaustive) {
+    for (const i64 wanted : {2, 4, 8}) aim_for(wanted);
+  }
+}
+
+double estimate_with_join(const Job& job, Work work, const Choice& choice, i64 cluster_states) {
+  const i64 outputs = job.reduction.outputs;
+  work.blocks *= choice.splits;
+  if (choice.splits > 1 && !choice.cluster) {
+    work.bytes += real(outputs * choice.splits * job.state_bytes);
+    work.only_launch = false;
+    return estimate_us(work, job.device) + estimate_merge_us(job, choice.splits);
+  }
+  work.bytes += real(outputs * job.output_bytes);
+  work.scattered_writes = job.scattered_writes;
+  if (choice.cluster) {
+    work.cluster = choice.splits;
+    // Many clusters of blocks with large states were measured to lose more than the steps show.
+    if (job.state_bytes > 16 && keeps_busy(job, work.blocks)) work.surcharge += 0.1;
+    work.shared_bytes += choice.splits * cluster_states * job.state_bytes;
+    const i64 batches = ceil_div(choice.splits, 4);
+    work.closing_steps += cluster_states * batches <= work.threads
+                              ? 1 + log2_up(batches) / 2.0
+                              : real(ceil_div(cluster_states, work.threads) * batches);
+  }
+  return estimate_us(work, job.device);
+}
+
+template <int MaxAxes>
+Variant merge_variant(bool wide) {
+  return {.family = MaxAxes == tuned_axes ? &tuned_merge : &general_merge,
+          .loads = gather_batch,
+          .wide = wide};
+}
+
+template <int MaxAxes>
+Joined<MaxAxes> join(const Job& job, const Choice& choice, const Unsplit& unsplit) {
+  Partials source = partials_at(job, 0, choice.splits);
+  Joined<MaxAxes> joined{
+      .outlet = outlet_for(job, choice.cluster ? 1 : choice.splits, source),
+      .map = output_map<MaxAxes>(job.reduction, job.layout, job.wide),
+      .shape = shape_of(job, unsplit.blocks, choice.splits, choice.threads,
+                        choice.cluster ? shared_bytes_with_inbox(job, unsplit, choice.splits)
+                                       : unsplit.shared_bytes),
+      .rest = {}};
+  if (choice.cluster) {
+    joined.shape.cluster = static_cast<std::uint32_t>(choice.splits);
+    joined.outlet.cluster = {field(choice.splits), field(unsplit.inbox_offset)};
+    return joined;
+  }
+  std::size_t& workspace_bytes = joined.rest.workspace_bytes;
+  for (i64 states = choice.splits; states > 1;) {
+    // A chain of merges needs gigabytes, so tests get one from a few splits instead.
+    const Merge merge = merge_of(job, states, job.exhaustive && job.wide);
+
+    workspace_bytes += round_up(job.reduction.outputs * states * job.state_bytes, workspace_unit);
+    const Partials target = partials_at(job, workspace_bytes, merge.splits);
+    const MergeGeometry<MaxAxes> geometry{
+        teams_of(job, {.variant = {}, .width = merge.lanes, .splits = merge.splits},
+                 {.items = states}),
+        source, outlet_for(job, merge.splits, target), joined.map};
+    joined.rest.launches.push_back({job.signature(merge_variant<MaxAxes>(job.wide)),
+                                    shape_of(job, merge.blocks, merge.splits, merge.threads,
+                                             team_shared_bytes(job, merge.threads, merge.lanes)),
+                                    words_of(geometry)});
+    source = target;
+    states = merge.splits;
+  }
+  return joined;
+}
+
+template Variant merge_variant<tuned_axes>(bool);
+template Variant merge_variant<general_axes>(bool);
+template Joined<tuned_axes> join(const Job&, const Choice&, const Unsplit&);
+template Joined<general_axes> join(const Job&, const Choice&, const Unsplit&);
+
+LaunchShape shape_of(const Job& job, i64 blocks, i64 splits, i64 threads, i64 shared_bytes) {
+  const auto narrow = [](i64 n) { return static_cast<std::uint32_t>(n); };
+  const i64 layers = ceil_div(splits, max_grid_rows);
+  return {.grid = {narrow(blocks), narrow(splits / layers), narrow(layers)},
+          .threads = narrow(threads),
+          .shared_bytes = narrow(shared_bytes),
+          .early_start = job.device.early_start};
+}
+
+Schedule single_launch(const Job& job, const Choice& choice, i64 blocks, i64 shared_bytes,
+                       std::vector<std::uint64_t> geometry) {
+  Schedule schedule;
+  schedule.launches.push_back({job.signature(choice.variant),
+                               shape_of(job, blocks, 1, choice.threads, shared_bytes),
+                               std::move(geometry)});
+  return schedule;
+}
+
+Teams teams_of(const Job& job, const Choice& choice, const Unsplit& unsplit) {
+  const i64 waves = choice.width > job.device.wave_width ? choice.width / job.device.wave_width : 0;
+  return {.outputs = field(job.reduction.outputs),
+          .lane_shift = field(log2_up(choice.width)),
+          .items = field(unsplit.items),
+          .items_per_split = field(items_per_split(unsplit.items, choice.splits, unsplit.unit)),
+          .waves = field(choice.cluster ? waves * choice.splits : waves)};
+}
+
+i64 team_shared_bytes(const Job& job, i64 threads, i64 lanes) {
+  if (lanes <= job.device.wave_width) return 0;
+  return inbox_header_bytes + threads / job.device.wave_width * job.state_bytes;
+}
+
+void add_team_closing(const Job& job, i64 lanes, Work& work) {
+  const double merges = log2_up(lanes);
+  work.closing_steps += merges + (lanes > job.device.wave_width ? 2 : 0);
+  work.closing_instructions +=
+      merges * (3 + real(job.state_bytes) / 4 + job.effort.per_merge) + 12 + job.effort.per_output;
+}
+
+}  // namespace dynreduce::gpu

@@ -1,0 +1,302 @@
+// Wins where an outer axis is reduced and the innermost one is kept, short or strided.
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "plan/gpu/splits.hpp"
+#include "plan/gpu/tiling.hpp"
+#include "plan/walks.hpp"
+
+namespace dynreduce::gpu {
+namespace {
+
+constexpr Family tile_family = gpu_family({"tile", "gpu/tile.h", "gpu::TileKernel"});
+
+/// A thread holds a state for each element of its slot, so large or costly ones make the slot
+/// narrower.
+i64 most_thread_states(const Demands& demands) {
+  const i64 fitting = power_of_two_below(256 / demands.state_bytes);
+  if (demands.compound && demands.state_bytes > 16) return std::min<i64>(4, fitting);
+  const bool long_merges = !demands.compound && demands.effort.per_merge >= 10;
+  return std::min<i64>(long_merges ? 8 : 16, fitting);
+}
+
+Variant tile_variant(const Demands& demands, int loads) {
+  const i64 element_bytes = demands.element_bytes;
+  const i64 elements = most_round_elements(demands);
+  const i64 vector = std::clamp(std::min(most_thread_states(demands), elements / 8),
+                                ceil_div(4, element_bytes), demands.vector());
+  if (loads * vector > elements) loads = 4;
+  return with_register_limit(
+      {&tile_family, loads, static_cast<int>(vector), false, demands.wide}, demands,
+      (2 + vector * element_bytes / 4) * loads + (loads > 4 ? vector * 5 / 8 : 0), vector);
+}
+
+bool has_costly_tiles(const Job& job) { return job.effort.per_tile >= 24; }
+
+Unsplit unsplit_tile(const Tiling& tiling, const Folding& folding, const Choice& choice) {
+  // A thread adds each of its tails as a tile of its own.
+  const i64 tiles_per_round = 1 + ceil_div(choice.variant.loads * tiling.tail_steps, tiling.steps);
+  const i64 rounds = tiling.tail_steps <= 1 ? max_chain : max_chain / tiles_per_round;
+  return {.blocks = tiling.blocks,
+          .items = tiling.steps,
+          .unit = choice.depth,
+          .most_per_split = rounds * choice.variant.loads * choice.depth,
+          .fewest_per_split = 3 * choice.depth,
+          .cluster_states = tiling.cut.outputs(),
+          .shared_bytes = folding.shared_bytes,
+          .inbox_offset = round_up(folding.shared_bytes, slot_bytes)};
+}
+
+/// The work of a block shape, with what does not depend on its splits worked out once.
+class TileWork {
+ public:
+  TileWork(const Job& job, const Tiling& tiling, const Folding& folding, const Choice& choice)
+      : job_(job),
+        tiling_(tiling),
+        span_bytes_(real(tiling.cut.width() * job.element_bytes)),
+        adjoining_steps_(tiling.steps_adjoin ? tiling.cut.axis.length / tiling.cut.count : 1),
+        dense_(has_dense_outputs(job, tiling, choice)) {
+    const Cut& cut = tiling.cut;
+    const double vector = real(tiling.vector);
+    const double misaligned = job.element_bytes < 4 ? 24 : 10;
+    const double per_slot = 6 + 5 * real(std::max<i64>(0, tiling.step_axes - 1)) +
+                            (tiling.whole_slots ? 0 : misaligned) + vector * job.effort.per_element;
+    per_round_ = 8 + choice.variant.loads * per_slot + vector * job.effort.per_tile;
+    per_tail_ = vector * (4 + job.effort.per_element + job.effort.per_tile);
+    shared_ = {
+        .blocks = tiling.blocks,
+        .threads = choice.threads,
+        .shared_bytes = folding.shared_bytes,
+        .registers = choice.variant.registers,
+        .bytes = real(job.reduction.outputs * job.reduction.count) /
+                 real(cut.outputs() * cut.reduced()) * span_bytes_,
+        .segment_bytes = tiling.steps_adjoin ? 512 : std::min(512.0, span_bytes_),
+        .misaligned = !tiling.whole_sectors && !(tiling.steps_adjoin && tiling.step_axes == 1)};
+    add_fold(folding, choice);
+  }
+
+  Work operator()(const Choice& choice) const {
+    const int loads = choice.variant.loads;
+    const i64 layer_steps = ceil_div(tiling_.steps, choice.splits * choice.depth);
+    const double rounds = real(ceil_div(layer_steps, loads));
+    const double tails = real(ceil_div(tiling_.tail_steps, choice.depth * choice.splits));
+    Work work = shared_;
+    work.stretch_bytes = span_bytes_ * real(std::min(layer_steps * choice.depth, adjoining_steps_));
+    work.trips = rounds + tails;
+    work.instructions = 60 + rounds * per_round_ + tails * per_tail_;
+    // Cutting small elements out of their slots leaves too few of four loads in flight.
+    if (loads == 4 && tiling_.vector > 4) work.surcharge = 0.024 * (1 - 1 / work.trips);
+    // Misaligned loads keep a processor so busy that one with an extra long-lived block lags.
+    if (job_.is_large() && !tiling_.whole_slots && work.trips > 24) work.surcharge += 0.02;
+    if (dense_ && choice.splits == 1) {
+      const bool aligned = has_aligned_outputs(job_, tiling_, choice);
+      const double vector = real(tiling_.vector);
+      work.closing_steps = aligned ? 0 : 2 + vector;
+      work.closing_instructions = 10 + vector * (job_.effort.per_output + (aligned ? 0 : 8));
+    }
+    return work;
+  }
+
+ private:
+  void add_fold(const Folding& folding, const Choice& choice) {
+    Work team;
+    add_team_closing(job_, folding.lanes, team);
+    const i64 folders = round_up(tiling_.cut.outputs() * folding.lanes, job_.device.wave_width);
+    const double batches = real(ceil_div(folding.items, folding.lanes * folding.batch));
+    const double per_item =
+        (folding.flat ? 3 : 6) + real(job_.state_bytes) / 2 + job_.effort.per_merge;
+    shared_.closing_steps = 2 + real(ceil_div(folders, choice.threads)) *
+                                    (2 * batches + team.closing_steps) * (folding.flat ? 1 : 1.78);
+    shared_.closing_instructions =
+        30 + real(folders) / real(choice.threads) *
+                 (10 + batches * real(folding.batch) * per_item + team.closing_instructions);
+  }
+
+  const Job& job_;
+  const Tiling& tiling_;
+  double span_bytes_;
+  i64 adjoining_steps_;
+  bool dense_;
+  double per_round_;
+  double per_tail_;
+  Work shared_;
+};
+
+class TileSolver final : public GpuSolver {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "tile"; }
+
+ private:
+  std::string_view propose(const Job& job, Choices& choices) const override {
+    const std::vector<Axis>& axes = job.layout.axes;
+    if (job.reduction.count < 2) return "there is nothing to step along";
+    if (axes[0].stride == 0 || axes[0].stride * job.element_bytes > 4 * slot_bytes) {
+      return "the innermost elements are not near one another";
+    }
+    if (!outputs_fit_tuned_kernels(job.layout)) return too_many_axes;
+
+    const std::array variants{tile_variant(job, 4), tile_variant(job, 8)};
+    // Weighing every block shape with every width would take too long, so one shape picks the
+    // widths.
+    const Variant& usual =
+        variants[variants[1].registers <= (has_costly_tiles(job) ? 128 : 80) ? 1 : 0];
+    const std::vector<Tiling> tilings = tilings_of(job, usual.vector);
+    std::vector<std::pair<double, const Tiling*>> ranked;
+    ranked.reserve(tilings.size());
+    for (const Tiling& tiling : tilings) {
+      const std::size_t first = choices.size();
+      weigh(job, tiling, usual, usual_threads(job, tiling), choices);
+      const auto own = choices.since(first);
+      if (!own.empty())
+        ranked.emplace_back(std::ranges::min(own, {}, &Choice::estimated_us).estimated_us, &tiling);
+    }
+    std::ranges::sort(ranked);
+    if (!job.exhaustive)
+      ranked.resize(std::min<std::size_t>(ranked.size(), job.is_large() ? 1 : 2));
+    for (const auto& [estimate, tiling] : ranked)
+      weigh_other_blocks(job, *tiling, variants, usual, choices);
+    return {};
+  }
+
+  static void weigh_other_blocks(const Job& job, const Tiling& tiling,
+                                 std::span<const Variant> variants, const Variant& usual,
+                                 Choices& choices) {
+    const i64 most_usual = usual_threads(job, tiling);
+    const i64 usual_depth = tiling.depth_with(most_usual);
+    for (const i64 threads : {64, 128, 256}) {
+      const i64 depth = tiling.depth_with(threads);
+      if (threads > 64 && depth == tiling.depth_with(threads / 2)) continue;
+      if (threads > most_usual && has_costly_tiles(job) && job.is_large()) continue;
+      // The smallest blocks pay only where they take their steps in a few rounds.
+      if (threads == 64 && !job.exhaustive && tiling.steps > 64 * depth) continue;
+      for (const Variant& variant : variants) {
+        const bool idle_loads = variant.loads > 4 && tiling.steps <= 4 * depth;
+        if (!idle_loads && !(depth == usual_depth && variant == usual))
+          weigh(job, tiling, variant, threads, choices);
+      }
+    }
+  }
+
+  static std::vector<Tiling> tilings_of(const Job& job, i64 vector) {
+    // 42 and 85 nearly fill a block in three or six layers.
+    constexpr std::array widths{4, 8, 16, 32, 42, 64, 85, 128, 256};
+    std::vector<Tiling> tilings;
+    tilings.reserve(widths.size());
+    // Along one long run all widths read alike, and the rows solver usually wins anyway.
+    const Axis& inner = job.layout.axes[0];
+    const bool long_run = !job.exhaustive && inner.reduced && inner.length > max_threads * vector;
+    const bool large_and_dense = !job.exhaustive && job.is_large() &&
+                                 job.layout.extent * job.element_bytes == job.input_bytes();
+    for (const i64 slots : widths) {
+      // Such narrow spans read slowly. They pay only by avoiding gaps, or by making more blocks.
+      if (slots < 16 && large_and_dense) continue;
+      if (long_run && slots != 32 && slots != max_threads) continue;
+      const Tiling tiling(job, vector, slots);
+      const bool is_new = tilings.empty() || tilings.back().cut.width() != tiling.cut.width();
+      if (is_new && walks_fit(job.layout, tiling.cut, 1) &&
+          tiling.blocks <= job.device.max_blocks) {
+        tilings.push_back(tiling);
+      }
+    }
+    return tilings;
+  }
+
+  /// The largest block whose states fit in shared memory, with room to spare for padding.
+  static i64 usual_threads(const Job& job, const Tiling& tiling) {
+    const i64 fitting =
+        job.device.shared_bytes_per_block * 3 / 4 / (tiling.vector * job.state_bytes);
+    // Threads that compute long between loads need several small blocks to take turns.
+    const bool small = has_costly_tiles(job) && tiling.slots <= max_threads / 2;
+    return std::clamp<i64>(power_of_two_below(fitting), 64, small ? max_threads / 2 : max_threads);
+  }
+
+  static void weigh(const Job& job, const Tiling& tiling, const Variant& variant, i64 threads,
+                    Choices& choices) {
+    const i64 depth = tiling.depth_with(threads);
+    if (depth == 0) return;
+    Choice choice{.variant = variant,
+                  .threads = round_up(depth * tiling.slots, job.device.wave_width),
+                  .width = tiling.asked_slots,
+                  .depth = depth};
+    const Folding folding(job, tiling, choice);
+    if (folding.shared_bytes > job.device.shared_bytes_per_block) return;
+    choice.variant.ragged = !folding.flat;
+    const std::size_t first = choices.size();
+    weigh_splits(job, unsplit_tile(tiling, folding, choice), choice,
+                 TileWork(job, tiling, folding, choice), choices);
+    for (Choice& added : choices.since(first))
+      added.variant.clustered = folding.flat && added.cluster;
+  }
+
+  [[nodiscard]] Schedule build(const Job& job, const Choice& choice) const override {
+    const Tiling tiling(job, choice.variant.vector, choice.width);
+    const Folding folding(job, tiling, choice);
+    const Cut& cut = tiling.cut;
+    const std::vector<Axis> outer = axes_of_kind(axes_beyond(job.layout, cut), true);
+    std::vector<Axis> steps;
+    if (cut.axis.reduced) {
+      append_merged(steps, {cut.axis.length / cut.count, cut.count * cut.axis.stride, true,
+                            cut.count * cut.axis.position_stride});
+    }
+    for (const Axis& axis : outer) append_merged(steps, axis);
+    const RisingAxes rising(std::move(steps));
+
+    const i64 tail_start = round_down(cut.axis.length, cut.count);
+    const Unsplit unsplit = unsplit_tile(tiling, folding, choice);
+    auto joined = join<tuned_axes>(job, choice, unsplit);
+    TileGeometry geometry{
+        .input = job.input_range(tiling.whole_slots, rising),
+        .outlet = joined.outlet,
+        .width = field(tiling.slots),
+        .width_divisor = divisor_of(tiling.slots, job.wide),
+        .depth = field(choice.depth),
+        .steps = field(tiling.steps),
+        .steps_per_split = field(items_per_split(tiling.steps, choice.splits, choice.depth)),
+        .splits = field(choice.splits),
+        .dense_outputs = has_dense_outputs(job, tiling, choice),
+        .aligned_outputs = has_aligned_outputs(job, tiling, choice),
+        .pitch = field(folding.pitch),
+        .spans = spans_of(job, cut),
+        .step_walk = walk_over<tuned_axes>(rising.axes, job.wide),
+        .folds = {own_fold(job, tiling, folding, choice),
+                  choice.cluster ? inbox_fold(job, tiling, folding, choice, unsplit.inbox_offset)
+                                 : Fold{}},
+        .tail_steps = field(tiling.tail_steps),
+        .tail_width =
+            field(tiling.tail_steps == 0 ? 0 : cut.width_of(cut.axis.length - tail_start)),
+        .tail_offset = tail_start * cut.axis.stride,
+        .tail_position = job.layout.first_position + tail_start * cut.axis.position_stride,
+        .tail_walk = walk_over<tuned_axes>(outer, job.wide),
+        .map = joined.map,
+        .row_positions = {}};
+    for (std::size_t i = 0; i + 1 < rising.axes.size(); ++i) {
+      const Axis& row = rising.axes[i];
+      if (row.position_stride > 0)
+        geometry.row_positions[i] = divisor_of(row.length * row.position_stride, job.wide);
+    }
+    return std::move(joined).after(job.signature(choice.variant), geometry);
+  }
+
+  [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands) const override {
+    std::vector<Variant> variants{merge_variant<tuned_axes>(demands.wide)};
+    for (const int loads : {4, 8}) {
+      const Variant flat = tile_variant(demands, loads);
+      if (!demands.wide) {
+        variants.push_back(flat);
+        variants.emplace_back(flat).clustered = true;
+      }
+      variants.emplace_back(flat).ragged = true;
+    }
+    return variants;
+  }
+};
+
+}  // namespace
+
+const Solver& tile_solver() {
+  static const TileSolver solver;
+  return solver;
+}
+
+}  // namespace dynreduce::gpu

@@ -1,0 +1,20 @@
+#include "tooling/kernels.hpp"
+
+#include "api/access.hpp"
+#include "jit/templates.hpp"
+
+namespace dynreduce {
+
+KernelStore& store_of(const Engine& engine) { return detail::Access::state_of(engine).store; }
+
+std::unique_ptr<KernelStore> fresh_store(const Engine& engine) {
+  const detail::EngineState& state = detail::Access::state_of(engine);
+  return std::make_unique<KernelStore>(*state.device, *state.compiler);
+}
+
+std::unique_ptr<Kernel> load_own_kernel(const Engine& engine, std::string_view text) {
+  const detail::EngineState& state = detail::Access::state_of(engine);
+  return state.device->load(state.compiler->compile(with_templates(text)));
+}
+
+}  // namespace dynreduce

@@ -1,0 +1,6 @@
+// What only the owner of a process may decide, and the public API therefore lacks.
+#pragma once
+
+#include "backend/cpu/thread_limit.hpp"  // usable_processors, follow_thread_limit
+#include "backend/vendor_library.hpp"    // add_library_folder
+#include "backend/vendor_scratch.hpp"    // VendorScratch::allow
