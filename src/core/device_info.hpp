@@ -3,6 +3,7 @@
 #include <string>
 
 #include "core/arithmetic.hpp"
+#include "core/tuning.hpp"
 #include "dynreduce/types.hpp"
 
 namespace dynreduce {
@@ -15,7 +16,7 @@ struct DeviceInfo {
   /// For people: the product's name.
   std::string name;
 
-  // The rest describes GPUs only. A CPU plan never depends on the number of threads.
+  // These describe GPUs only. A CPU plan never depends on the number of threads.
   int processors = 1;
   int wave_width = 1;
   int threads_per_processor = 0;
@@ -38,6 +39,9 @@ struct DeviceInfo {
   i64 l2_bytes = 0;
   /// The nominal bandwidth of the device's memory, which is also bytes per nanosecond.
   double gigabytes_per_second = 0;
+
+  GpuTuning gpu_tuning{};
+  CpuTuning cpu_tuning{};
 
   [[nodiscard]] bool is_gpu() const { return backend != Backend::cpu; }
 };

@@ -8,6 +8,7 @@
 #include "core/launch.hpp"
 #include "core/reduction.hpp"
 #include "plan/layout.hpp"
+#include "plan/search.hpp"
 
 namespace dynreduce {
 
@@ -16,8 +17,7 @@ struct Task {
   const Reduction& reduction;
   const Layout& layout;
   const DeviceInfo& device;
-  /// Tests and tuning also want the choices that are valid but look too slow to be worth weighing.
-  bool exhaustive = false;
+  const Search& search = planners_search;
 };
 
 /// One way in which a solver could launch its kernel. Only that solver gives the numbers a meaning.
@@ -33,6 +33,8 @@ struct Choice {
   /// Whether those blocks join in a cluster and so need no second launch.
   bool cluster = false;
   double estimated_us = 0;
+  /// The elements within which a span must lie.
+  i64 reach = 0;
 };
 
 struct Offer {

@@ -2,11 +2,53 @@
 
 #include <fmt/core.h>
 
+#include <array>
+#include <limits>
+
 #include "api/access.hpp"
 #include "plan/planner.hpp"
 #include "tooling/device_resources.hpp"
 
 namespace dynreduce {
+namespace {
+
+constexpr Search make_exhaustive_search(std::span<const i64> splits) {
+  constexpr i64 unlimited = SearchLimits::unlimited;
+  const SearchLimits narrow{.hopeless_ratio = std::numeric_limits<double>::infinity(),
+                            .worsening_ratio = std::numeric_limits<double>::infinity(),
+                            .split_units = 1,
+                            .further_splits = splits,
+                            .large_input_cluster = unlimited,
+                            .bytes_worth_a_launch = 0,
+                            .lone_block_bytes = unlimited,
+                            .lone_wave_bytes = unlimited,
+                            .team_range = unlimited,
+                            .tile_widths = unlimited,
+                            .large_input_tile_widths = unlimited,
+                            .long_run_slots = unlimited,
+                            .least_dense_slots = 0,
+                            .small_block_steps = unlimited,
+                            .narrow_span_slots = 2,
+                            .staged_lane_bytes = unlimited,
+                            .staged_lane_range = unlimited,
+                            .staged_block_shapes = unlimited};
+  SearchLimits wide = narrow;
+  wide.merged_states = 8;
+  wide.split_team_threads = 1;
+  return {narrow, wide, true};
+}
+
+const Search& search_for(bool exhaustive) {
+  return exhaustive ? exhaustive_search() : planners_search;
+}
+
+}  // namespace
+
+const Search& exhaustive_search() {
+  static constexpr std::array<i64, 5> splits{1, 2, 3, 8, 40};
+  static constexpr Search search = make_exhaustive_search(splits);
+  return search;
+}
 
 std::vector<Candidate> candidates_of(const Problem& problem, const DeviceInfo& device,
                                      bool exhaustive) {
@@ -15,7 +57,8 @@ std::vector<Candidate> candidates_of(const Problem& problem, const DeviceInfo& d
   const Layout layout = normalise(reduction);
   std::vector<Candidate> candidates;
   for (const Solver* solver : solvers_for(device)) {
-    for (const Choice& choice : solver->offer({reduction, layout, device, exhaustive}).choices) {
+    for (const Choice& choice :
+         solver->offer({reduction, layout, device, search_for(exhaustive)}).choices) {
       candidates.push_back({solver, choice, exhaustive});
     }
   }
@@ -25,7 +68,8 @@ std::vector<Candidate> candidates_of(const Problem& problem, const DeviceInfo& d
 Schedule schedule_of(const Problem& problem, const DeviceInfo& device, const Candidate& candidate) {
   const Reduction reduction = checked(problem);
   const Layout layout = normalise(reduction);
-  return schedule_of(*candidate.solver, {reduction, layout, device, candidate.exhaustive},
+  return schedule_of(*candidate.solver,
+                     {reduction, layout, device, search_for(candidate.exhaustive)},
                      candidate.choice);
 }
 

@@ -9,6 +9,10 @@
 
 namespace dynreduce {
 
+/// For tests and tuning: also the choices that are valid but look too slow to be worth weighing.
+/// With the wide kernels, small inputs then take the paths that would otherwise need gigabytes.
+const Search& exhaustive_search();
+
 struct Candidate {
   const Solver* solver = nullptr;
   Choice choice;

@@ -67,7 +67,7 @@ std::vector<Piece> random_tiling(Random& random, const Problem& whole) {
 Schedule Sharder::schedule(Random& random, const Reduction& reduction, const DeviceInfo& device) {
   if (!focus_) return plan(reduction, device);
   const Layout layout = normalise(reduction);
-  const Task task{reduction, layout, device, true};
+  const Task task{reduction, layout, device, exhaustive_search()};
   const auto choices_of = [&](const Solver& solver, const Variant& variant, bool splits) {
     std::vector<Choice> choices;
     for (const Choice& choice : solver.offer(task).choices) {

@@ -93,7 +93,7 @@ std::optional<Forced> Rig::force(Random& random, const Problem& problem, const F
   if (reduction.outputs == 0) return Forced{problem, plan(reduction, info()), "no launch"};
   const DeviceInfo device = device_to_plan_for(random);
   const Layout layout = normalise(reduction);
-  const Task task{reduction, layout, device, true};
+  const Task task{reduction, layout, device, exhaustive_search()};
   const std::optional<Choice> choice = random_choice(random, focus.solver->offer(task), focus);
   if (!choice) return std::nullopt;
   Schedule schedule = schedule_of(*focus.solver, task, *choice);

@@ -16,7 +16,7 @@ class ShortRowsSolver final : public SpanSolver {
   ShortRowsSolver() : SpanSolver({{.family = &short_rows_family, .loads = ragged_steps}}) {}
 
  private:
-  [[nodiscard]] Fit fit(const Task& /*task*/, const Shape& shape) const override {
+  [[nodiscard]] Fit fit(const Task& task, const Shape& shape) const override {
     const Axis& run = shape.reduced[0];
     if (run.stride != 1) return "no reduced axis is contiguous";
     if (run.length > longest_short_row) return "the rows are long";
@@ -25,7 +25,7 @@ class ShortRowsSolver final : public SpanSolver {
     return Spans{.line_outputs = shape.kept[0].length,
                  .span_outputs = even_pieces(shape.kept[0].length, most, block_lanes),
                  .lookahead_bytes = lookahead_for_rows(shape),
-                 .access_cycles = transposing_cycles,
+                 .access_cycles = task.device.cpu_tuning.transposing_cycles,
                  .whole_tiles = false};
   }
 };

@@ -39,14 +39,14 @@ class TinyRowsSolver final : public SpanSolver {
   TinyRowsSolver() : SpanSolver({{.family = &tiny_rows_family, .loads = ragged_steps}}) {}
 
  private:
-  [[nodiscard]] Fit fit(const Task& /*task*/, const Shape& shape) const override {
+  [[nodiscard]] Fit fit(const Task& task, const Shape& shape) const override {
     const Axis& kept = shape.kept[0];
     if (!fits_one_tile(shape)) return not_one_tile;
     if (shape.count > 1 && shape.reduced[0].stride != 1) return "no reduced axis is contiguous";
     return Spans{.line_outputs = kept.length,
                  .span_outputs = even_pieces(kept.length, max_copied_lanes, block_lanes),
                  .lookahead_bytes = one_stream_lookahead,
-                 .access_cycles = transposing_cycles,
+                 .access_cycles = task.device.cpu_tuning.transposing_cycles,
                  .keeps_states = false};
   }
 };

@@ -20,13 +20,6 @@ constexpr i64 most_useful_tasks = 256;
 constexpr i64 fewest_tasks = 4;
 constexpr i64 most_workspace_bytes = 4 << 20;
 
-// The cost model is that of one core. It only has to rank the solvers.
-constexpr double cycles_per_us = 3000;
-constexpr double instructions_per_cycle = 2;
-constexpr double bytes_per_cycle = 8;
-constexpr double cycles_per_tile = 20;
-constexpr double cycles_per_span = 60;
-
 /// Past the first few dozen, tasks grow, since loading pauses at the end of each.
 i64 tasks_for(i64 bytes) {
   const i64 small_tasks = std::clamp<i64>(bytes / least_task_bytes, 1, 48);
@@ -87,25 +80,27 @@ i64 best_splits(const Shape& shape, const Spans& spans, const Division& division
 
 double estimated_us(const Task& task, const Shape& shape, const Spans& spans,
                     const Division& division) {
+  const CpuTuning& tuning = task.device.cpu_tuning;
   const Effort effort = effort_of(task.reduction.computation);
   const i64 steps = ceil_div(division.run.length, spans.ways);
   const i64 whole = spans.whole_tiles ? division.run.length / (spans.ways * tile_steps) : 0;
   const i64 ragged = ceil_div(steps - whole * tile_steps, spans.ragged_steps);
   const auto real = [](i64 n) { return static_cast<double>(n); };
-  const double per_block_step = spans.access_cycles + effort.per_element / instructions_per_cycle;
+  const double per_block_step =
+      spans.access_cycles + effort.per_element / tuning.instructions_per_cycle;
   const double per_block_run =
       real(whole * tile_steps + ragged * (spans.ragged_steps + 1)) * per_block_step +
       real(whole + ragged) *
-          ((spans.keeps_states ? 4 : 1) + effort.per_tile / instructions_per_cycle);
+          ((spans.keeps_states ? 4 : 1) + effort.per_tile / tuning.instructions_per_cycle);
   const i64 blocks = ceil_div(spans.ways * spans.span_outputs * spans.inner_pitch, block_lanes);
-  const double per_span = cycles_per_span + real(division.tiles) * cycles_per_tile +
+  const double per_span = tuning.cycles_per_span + real(division.tiles) * tuning.cycles_per_tile +
                           real(blocks) * real(division.runs) * per_block_run;
   const double per_output = spans.fold_cycles + effort.per_output / block_lanes;
   const double per_output_bytes =
       real(shape.count * shape.element_bytes + output_bytes(task.reduction.computation));
   return (real(division.span_count) * per_span +
-          real(shape.outputs) * (per_output + per_output_bytes / bytes_per_cycle)) /
-         cycles_per_us;
+          real(shape.outputs) * (per_output + per_output_bytes / tuning.bytes_per_cycle)) /
+         tuning.cycles_per_us;
 }
 
 std::vector<Axis> axes_of_runs(const Shape& shape, const Spans& spans) {
@@ -161,7 +156,8 @@ i64 lookahead_for_rows(const Shape& shape) {
 }
 
 double merge_cycles(const Task& task) {
-  return 1 + effort_of(task.reduction.computation).per_merge / instructions_per_cycle;
+  return 1 + effort_of(task.reduction.computation).per_merge /
+                 task.device.cpu_tuning.instructions_per_cycle;
 }
 
 Offer SpanSolver::offer(const Task& task) const {
@@ -171,7 +167,7 @@ Offer SpanSolver::offer(const Task& task) const {
                                     reduction.indices.extent()}) >= i64{1} << 31;
   Offer offer;
   if (!needs_wide) add_choices(task, false, offer);
-  if (needs_wide || task.exhaustive) add_choices(task, true, offer);
+  if (needs_wide || task.search.both_widths) add_choices(task, true, offer);
   if (!offer.choices.empty()) offer.refusal = {};
   return offer;
 }
@@ -196,8 +192,7 @@ void SpanSolver::add_choices(const Task& task, bool wide, Offer& offer) const {
       .splits = best_splits(shape, spans, division),
       .estimated_us = estimated_us(task, shape, spans, division)};
   offer.choices.push_back(choice);
-  if (!task.exhaustive) return;
-  for (const i64 wanted : {1, 3, 40}) {
+  for (const i64 wanted : task.search.limits(wide).further_splits) {
     choice.splits = feasible_splits(division, wanted);
     const auto same = [&](const Choice& other) {
       return other.splits == choice.splits && other.variant == choice.variant;

@@ -22,9 +22,6 @@ inline constexpr i64 page_bytes = 4096;
 inline constexpr i64 one_stream_lookahead = 2 * page_bytes;
 inline constexpr i64 each_stream_lookahead = 512;
 
-/// Of one block of elements in short rows.
-inline constexpr double transposing_cycles = 4;
-
 /// A task as the CPU solvers see it.
 struct Shape {
   Shape(const Task& task, bool wide_index);

@@ -78,7 +78,7 @@ class GeneralSolver final : public GpuSolver {
       weigh_splits(
           job, unsplit, choice,
           [&](const Choice& split) { return general_work(job, split, unsplit); }, choices);
-      if (!job.exhaustive && job.input_bytes() > 1 << 20 && choices.outclass_since(first)) break;
+      if (job.input_bytes() > 1 << 20 && choices.outclass_since(first)) break;
     }
     return {};
   }

@@ -86,7 +86,7 @@ Work rows_work(const Job& job, const Runs& runs, const Choice& choice, const Uns
             .instructions = 40 + rounds * (8 + variant.loads * per_slot +
                                            real(tiles_per_round(variant)) * job.effort.per_tile)};
   // The pieces that narrow teams read of ragged runs straddle sectors.
-  if (runs.ragged && choice.width < 16) work.surcharge = 0.043;
+  if (runs.ragged && choice.width < 16) work.surcharge = job.tuning.narrow_ragged_rows_surcharge;
   add_team_closing(job, choice.width, work);
   return work;
 }
@@ -113,14 +113,14 @@ class RowsSolver final : public GpuSolver {
       return "its runs are too short for so many of them";
     }
     const i64 widest = std::min(max_threads, power_of_two_above(runs.slots_per_output));
-    const i64 narrowest = job.exhaustive ? 1 : std::max<i64>(1, widest / 32);
+    const i64 narrowest = std::max<i64>(1, widest / job.limits.team_range);
     for (const int loads : {4, 8}) {
       const Variant variant = rows_variant(job, loads, runs.ragged);
       for (i64 lanes = widest; lanes >= narrowest; lanes /= 2) {
         if (loads > 4 && runs.slots_per_output <= 4 * lanes) continue;
         const std::size_t first = choices.size();
         for (const i64 threads : {256, 128}) {
-          if (threads < lanes || (!job.exhaustive && choices.outclass_since(first))) continue;
+          if (threads < lanes || choices.outclass_since(first)) continue;
           weigh(job, runs, {.variant = variant, .threads = threads, .width = lanes}, choices);
         }
       }
@@ -131,8 +131,7 @@ class RowsSolver final : public GpuSolver {
   static void weigh(const Job& job, const Runs& runs, Choice choice, Choices& choices) {
     const Unsplit unsplit = unsplit_rows(job, runs, choice);
     if (unsplit.blocks > job.device.max_blocks) return;
-    // Where a team is less than a block, a larger team does the same as a split, and for nothing.
-    const bool may_split = choice.width == choice.threads || (job.exhaustive && job.wide);
+    const bool may_split = choice.width >= std::min(choice.threads, job.limits.split_team_threads);
     const auto work_of = [&](const Choice& split) { return rows_work(job, runs, split, unsplit); };
     if (may_split) {
       weigh_splits(job, unsplit, choice, work_of, choices);

@@ -50,14 +50,14 @@ struct Merge {
   i64 splits;
 };
 
-Merge merge_of(const Job& job, i64 states, bool tiny_steps = false) {
+Merge merge_of(const Job& job, i64 states) {
   const i64 batches = power_of_two_above(ceil_div(states, gather_batch));
   // Few lanes leave a wave enough neighbouring outputs to read whole sectors.
   const i64 lanes =
       std::min({max_threads, batches,
                 stored_by_output(job, states) ? batches : std::max<i64>(4, batches / 4)});
   const i64 threads = std::max<i64>(lanes, 128);
-  const i64 most = tiny_steps ? gather_batch : lanes * gather_batch * max_merge_chain;
+  const i64 most = std::min(job.limits.merged_states, lanes * gather_batch * max_merge_chain);
   return {lanes, threads,
           std::min(ceil_div(job.reduction.outputs * lanes, threads), job.device.max_blocks),
           fit_to_grid(ceil_div(states, most))};
@@ -88,11 +88,12 @@ i64 items_per_split(i64 items, i64 splits, i64 unit) {
 SplitList::SplitList(const Job& job, const Unsplit& unsplit) {
   const i64 items = std::max<i64>(unsplit.items, 1);
   const i64 fewest = ceil_div(items, round_down(unsplit.most_per_split, unsplit.unit));
-  const i64 worthwhile = items / (job.exhaustive ? unsplit.unit : unsplit.fewest_per_split);
+  const SearchLimits& limits = job.limits;
+  const i64 worthwhile =
+      items / std::min(limits.split_units * unsplit.unit, unsplit.fewest_per_split);
   const i64 most = std::max(fewest, std::min(worthwhile, ample_workspace_bytes / job.state_bytes /
                                                              job.reduction.outputs));
-  // A large cluster spreads unevenly, which costs a large input more than a second launch does.
-  const i64 useful_cluster = job.is_large() && !job.exhaustive ? 4 : job.device.max_cluster;
+  const i64 useful_cluster = job.is_large() ? limits.large_input_cluster : job.device.max_cluster;
   const i64 max_cluster =
       unsplit.cluster_states > 0 ? std::min<i64>(useful_cluster, job.device.max_cluster) : 1;
 
@@ -108,26 +109,24 @@ SplitList::SplitList(const Job& job, const Unsplit& unsplit) {
     // A small input cannot make up for a second launch that a cluster would save, unless its
     // clusters are so many that they get in each other's way.
     const bool many = job.input_bytes() > i64{16} << 20 && keeps_busy(job, unsplit.blocks * splits);
-    splits_.at(size_++) = {splits, cluster, !cluster || many || job.is_large() || job.exhaustive};
+    splits_.at(size_++) = {
+        splits, cluster,
+        !cluster || many || job.is_large() || job.input_bytes() >= limits.bytes_worth_a_launch};
   };
-  // A few blocks cannot read a megabyte in good time.
-  const bool starved = !job.exhaustive && job.input_bytes() > (i64{1} << 20) * unsplit.blocks &&
-                       unsplit.blocks < job.device.processors / 2;
+  const bool starved = unsplit.blocks < job.device.processors / 2 &&
+                       job.input_bytes() > limits.lone_block_bytes * unsplit.blocks;
   if (!starved || most == fewest) aim_for(1);
   if (most == fewest) return;
   // A small input is best read in one wave of blocks. A large one evens out over several.
   constexpr std::array small_fills{1, 2, 3, 4};
   constexpr std::array large_fills{2, 3, 16, 32};
   for (const i64 blocks_each : job.is_large() ? large_fills : small_fills) {
-    // One block on each processor has too few loads in flight for several megabytes.
-    if (blocks_each == 1 && !job.exhaustive && job.input_bytes() > i64{6} << 20) continue;
+    if (blocks_each == 1 && job.input_bytes() > limits.lone_wave_bytes) continue;
     const i64 wanted = blocks_each * job.device.processors / unsplit.blocks;
     if (!job.is_large() && last < max_cluster && wanted > max_cluster) aim_for(max_cluster);
     aim_for(wanted);
   }
-  if (job.exhaustive) {
-    for (const i64 wanted : {2, 4, 8}) aim_for(wanted);
-  }
+  for (const i64 wanted : limits.further_splits) aim_for(wanted);
 }
 
 double estimate_with_join(const Job& job, Work work, const Choice& choice, i64 cluster_states) {
@@ -143,7 +142,8 @@ double estimate_with_join(const Job& job, Work work, const Choice& choice, i64 c
   if (choice.cluster) {
     work.cluster = choice.splits;
     // Many clusters of blocks with large states were measured to lose more than the steps show.
-    if (job.state_bytes > 16 && keeps_busy(job, work.blocks)) work.surcharge += 0.1;
+    if (job.state_bytes > 16 && keeps_busy(job, work.blocks))
+      work.surcharge += job.tuning.large_states_in_clusters_surcharge;
     work.shared_bytes += choice.splits * cluster_states * job.state_bytes;
     const i64 batches = ceil_div(choice.splits, 4);
     work.closing_steps += cluster_states * batches <= work.threads
@@ -177,9 +177,7 @@ Joined<MaxAxes> join(const Job& job, const Choice& choice, const Unsplit& unspli
   }
   std::size_t& workspace_bytes = joined.rest.workspace_bytes;
   for (i64 states = choice.splits; states > 1;) {
-    // A chain of merges needs gigabytes, so tests get one from a few splits instead.
-    const Merge merge = merge_of(job, states, job.exhaustive && job.wide);
-
+    const Merge merge = merge_of(job, states);
     workspace_bytes += round_up(job.reduction.outputs * states * job.state_bytes, workspace_unit);
     const Partials target = partials_at(job, workspace_bytes, merge.splits);
     const MergeGeometry<MaxAxes> geometry{

@@ -48,7 +48,7 @@ class SplitList {
   [[nodiscard]] std::span<const Split> splits() const { return {splits_.data(), size_}; }
 
  private:
-  std::array<Split, 12> splits_;
+  std::array<Split, 16> splits_;
   std::size_t size_ = 0;
 };
 
@@ -73,11 +73,10 @@ void weigh_splits(const Job& job, const Unsplit& unsplit, Choice choice, const W
       choice.estimated_us = estimate_with_join(job, work, choice, unsplit.cluster_states);
       choices.add(choice);
       best_us = std::min(best_us, choice.estimated_us);
-      if (!job.exhaustive && !job.is_large() && choices.outclass(best_us)) break;
+      if (!job.is_large() && choices.outclass(best_us)) break;
     }
-    if (job.exhaustive) continue;
     // For a small input, once more splits have made it slower, still more will too.
-    if (!job.is_large() && best_us > 1.05 * previous_us) return;
+    if (!job.is_large() && best_us > job.limits.worsening_ratio * previous_us) return;
     // More splits gain little once every processor has blocks.
     if (keeps_busy(job, unsplit.blocks * split.splits) && choices.outclass(best_us)) return;
     previous_us = best_us;

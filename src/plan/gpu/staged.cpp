@@ -19,14 +19,6 @@ constexpr i64 most_staged_slots = 8 * max_threads;
 
 constexpr i64 most_layers = 16;
 
-/// The span that decides which reduced axes lie within a span, and which make layers. Tests ask for
-/// layers where one span could hold everything, and get them by a narrow one.
-Cut dividing_cut(const Job& job, bool wants_layers) {
-  const Cut widest = widest_cut(job.layout, (most_staged_slots - 1) * job.vector());
-  const bool holds_all = widest.item_reduced == job.reduction.count;
-  return wants_layers && holds_all ? widest_cut(job.layout, 2 * job.vector()) : widest;
-}
-
 /// Unless it is copied in layers, a span can start anywhere within its first slot.
 i64 layer_slots(const Job& job, const Cut& cut, i64 layers) {
   return ceil_div(cut.width() + (layers > 1 ? 0 : job.vector() - 1), job.vector());
@@ -83,7 +75,8 @@ Variant staged_variant(const Demands& demands, int reads, bool layered) {
 }
 
 Cut staged_cut(const Job& job, const Choice& choice, i64 layers) {
-  const i64 most = layers > 1 ? dividing_cut(job, true).width() : most_staged_slots * job.vector();
+  const i64 most =
+      layers > 1 ? widest_cut(job.layout, choice.reach).width() : most_staged_slots * job.vector();
   Cut cut = widest_cut(job.layout, std::min(most, (choice.depth / layers - 1) * job.vector()));
   const i64 teams = choice.threads / choice.width * outputs_abreast(choice.variant);
   if (cut.outputs() > teams && !cut.axis.reduced) {
@@ -133,7 +126,8 @@ Work staged_work(const Job& job, const StagedRuns& runs, const Cut& cut, const C
   const double trips = real(ceil_div(slots, choice.threads * staging_loads));
 
   const auto tile = [&](double reads, double addressing) {
-    const double per_read = std::max(addressing + job.effort.per_element, 2.39 * real(turns));
+    const double per_read = std::max(addressing + job.effort.per_element,
+                                     job.tuning.instructions_per_bank_turn * real(turns));
     return real(abreast) * (reads * per_read + job.effort.per_tile);
   };
   const double per_run =
@@ -158,10 +152,12 @@ Work staged_work(const Job& job, const StagedRuns& runs, const Cut& cut, const C
           .closing_steps =
               1 + real(passes) * (2 * real(runs.count * (batches.whole + batches.partial)) +
                                   team.closing_steps),
-          .closing_instructions = 1.08 * busy_passes * (16 + real(runs.count) * per_run + storing),
+          .closing_instructions = job.tuning.staged_closing_factor * busy_passes *
+                                  (16 + real(runs.count) * per_run + storing),
           // Copying and reducing take turns, which overlap less the longer each is and the larger
           // the block.
-          .surcharge = (trips > 1 ? 0.018 : 0) + 0.013 * real(choice.threads) / max_threads};
+          .surcharge = (trips > 1 ? job.tuning.staged_trips_surcharge : 0) +
+                       job.tuning.staged_block_surcharge * real(choice.threads) / max_threads};
 }
 
 class StagedSolver final : public GpuSolver {
@@ -171,14 +167,18 @@ class StagedSolver final : public GpuSolver {
  private:
   std::string_view propose(const Job& job, Choices& choices) const override {
     if (job.reduction.count == 0) return "there is nothing to stage";
-    if (job.exhaustive &&
-        dividing_cut(job, false).item_reduced != dividing_cut(job, true).item_reduced) {
-      propose_with(job, dividing_cut(job, true), choices);
+    // The reduced axes beyond a span's reach make layers.
+    const i64 widest = (most_staged_slots - 1) * job.vector();
+    const i64 narrow = std::min(widest, job.limits.narrow_span_slots * job.vector());
+    if (widest_cut(job.layout, narrow).item_reduced !=
+        widest_cut(job.layout, widest).item_reduced) {
+      propose_within(job, narrow, choices);
     }
-    return propose_with(job, dividing_cut(job, false), choices);
+    return propose_within(job, widest, choices);
   }
 
-  static std::string_view propose_with(const Job& job, const Cut& widest_span, Choices& choices) {
+  static std::string_view propose_within(const Job& job, i64 reach, Choices& choices) {
+    const Cut widest_span = widest_cut(job.layout, reach);
     const i64 count = job.reduction.count;
     const i64 layers = count / widest_span.item_reduced;
     if (widest_span.axis.reduced || layers > most_layers) {
@@ -189,32 +189,37 @@ class StagedSolver final : public GpuSolver {
       return too_many_axes;
     const i64 widest =
         std::min<i64>(job.device.wave_width, power_of_two_below(runs.run.length / 4));
-    // Too few lanes leave most of a block idle, and too many only add merges.
-    const i64 fewest =
-        job.exhaustive ? 1 : std::min(widest, power_of_two_below(count * job.element_bytes / 256));
+    const i64 fewest = std::min(
+        widest, power_of_two_below(count * job.element_bytes / job.limits.staged_lane_bytes));
     const std::size_t first = choices.size();
     std::array<i64, 8> turns_by_shift{};
     const auto weigh_with = [&](const Choice& choice, i64 threads) {
       weigh(job, runs, layers, choice, threads, turns_by_shift.at(log2_up(choice.width)), choices);
     };
-    for (i64 lanes = fewest; lanes <= std::min(widest, job.exhaustive ? widest : 8 * fewest);
+    for (i64 lanes = fewest; lanes <= std::min(widest, job.limits.staged_lane_range * fewest);
          lanes *= 2) {
       turns_by_shift.at(log2_up(lanes)) = bank_turns(job, lanes, runs.run.stride);
       for (const int reads : {4, 8}) {
         const Batches batches(runs, lanes, reads);
         if ((reads == 4 && lanes > 1) || runs.count * (batches.whole + batches.partial) > max_chain)
           continue;
-        const Choice choice{.variant = staged_variant(job, reads, layers > 1), .width = lanes};
+        const Choice choice{
+            .variant = staged_variant(job, reads, layers > 1), .width = lanes, .reach = reach};
         weigh_with(choice, max_threads);
-        if (job.exhaustive) {
-          for (const i64 threads : {64, 128}) weigh_with(choice, threads);
-        }
       }
     }
     // Weighing every block shape with all lanes would take too long, so the largest picks them.
-    if (job.exhaustive || choices.size() == first) return {};
-    const Choice best = std::ranges::min(choices.since(first), {}, &Choice::estimated_us);
-    for (const i64 threads : {64, 128}) weigh_with(best, threads);
+    std::vector<Choice> best(
+        std::min<std::size_t>(choices.size() - first, job.limits.staged_block_shapes));
+    std::ranges::partial_sort_copy(choices.since(first), best, {}, &Choice::estimated_us,
+                                   &Choice::estimated_us);
+    for (auto choice = best.begin(); choice != best.end(); ++choice) {
+      const auto alike = [&](const Choice& other) {
+        return other.width == choice->width && other.variant == choice->variant;
+      };
+      if (std::any_of(best.begin(), choice, alike)) continue;
+      for (const i64 threads : {64, 128}) weigh_with(*choice, threads);
+    }
     return {};
   }
 
@@ -234,7 +239,7 @@ class StagedSolver final : public GpuSolver {
   }
 
   [[nodiscard]] Schedule build(const Job& job, const Choice& choice) const override {
-    const i64 layers = job.reduction.count / dividing_cut(job, choice.variant.ragged).item_reduced;
+    const i64 layers = job.reduction.count / widest_cut(job.layout, choice.reach).item_reduced;
     const Cut cut = staged_cut(job, choice, layers);
     const StagedRuns runs(staged_axes(job, cut, layers));
     const i64 slots = layer_slots(job, cut, layers);

@@ -42,7 +42,10 @@ Demands::Demands(const Computation& computation, const DeviceInfo& device, bool 
       effort(effort_of(computation)) {}
 
 Job::Job(const Task& task, bool wide_index)
-    : Task(task), Demands(task.reduction.computation, task.device, wide_index) {
+    : Task(task),
+      Demands(task.reduction.computation, task.device, wide_index),
+      tuning(device.gpu_tuning),
+      limits(search.limits(wide_index)) {
   if (layout.packed_output()) return;
   const OutputAxis& first = layout.output_axes[0];
   scattered_writes =
@@ -65,10 +68,9 @@ Offer GpuSolver::offer(const Task& task) const {
   const bool wide = needs_wide_index(task.reduction);
   Offer offer;
 
-  Choices choices(offer.choices);
+  Choices choices(offer.choices, task.search.limits(wide).hopeless_ratio);
   offer.refusal = propose(Job(task, wide), choices);
-  // So that tests reach the 64-bit kernels without gigabytes of data.
-  if (task.exhaustive && !wide) propose(Job(task, true), choices);
+  if (task.search.both_widths && !wide) propose(Job(task, true), choices);
   if (offer.choices.empty() && offer.refusal.empty()) {
     offer.refusal = "no launch shape of its own suits this layout";
   }

@@ -60,6 +60,8 @@ struct Demands {
 struct Job : Task, Demands {
   Job(const Task& task, bool wide_index);
 
+  const GpuTuning& tuning;
+  const SearchLimits& limits;
   /// Writes of less than a sector, where outputs are stored in the order of their numbers.
   double scattered_writes = 0;
 
@@ -67,7 +69,7 @@ struct Job : Task, Demands {
     return reduction.outputs * reduction.count * element_bytes;
   }
   /// Whether reading the input takes much longer than launching does.
-  [[nodiscard]] bool is_large() const { return input_bytes() > i64{96} << 20; }
+  [[nodiscard]] bool is_large() const { return input_bytes() > tuning.large_input_bytes; }
 
   [[nodiscard]] InputRange input_range(bool whole_slots, const RisingAxes& walked) const;
   [[nodiscard]] Signature signature(const Variant& variant) const;
@@ -76,7 +78,8 @@ struct Job : Task, Demands {
 /// The choices that a solver has weighed so far.
 class Choices {
  public:
-  explicit Choices(std::vector<Choice>& list) : list_(list) {}
+  Choices(std::vector<Choice>& list, double hopeless_ratio)
+      : list_(list), hopeless_ratio_(hopeless_ratio) {}
 
   void add(const Choice& choice) {
     if (list_.empty()) list_.reserve(96);
@@ -87,7 +90,9 @@ class Choices {
   [[nodiscard]] std::span<Choice> since(std::size_t size) { return std::span(list_).subspan(size); }
 
   /// Whether a choice with this estimate is too slow for a small change to make it the best.
-  [[nodiscard]] bool outclass(double estimated_us) const { return estimated_us > 1.12 * best_us_; }
+  [[nodiscard]] bool outclass(double estimated_us) const {
+    return estimated_us > hopeless_ratio_ * best_us_;
+  }
 
   /// Whether there are choices from this one on, and all of them are.
   [[nodiscard]] bool outclass_since(std::size_t first) const {
@@ -97,6 +102,7 @@ class Choices {
 
  private:
   std::vector<Choice>& list_;
+  double hopeless_ratio_;
   double best_us_ = std::numeric_limits<double>::infinity();
 };
 

@@ -86,9 +86,11 @@ class TileWork {
     work.trips = rounds + tails;
     work.instructions = 60 + rounds * per_round_ + tails * per_tail_;
     // Cutting small elements out of their slots leaves too few of four loads in flight.
-    if (loads == 4 && tiling_.vector > 4) work.surcharge = 0.024 * (1 - 1 / work.trips);
+    if (loads == 4 && tiling_.vector > 4)
+      work.surcharge = job_.tuning.few_tile_loads_surcharge * (1 - 1 / work.trips);
     // Misaligned loads keep a processor so busy that one with an extra long-lived block lags.
-    if (job_.is_large() && !tiling_.whole_slots && work.trips > 24) work.surcharge += 0.02;
+    if (job_.is_large() && !tiling_.whole_slots && work.trips > 24)
+      work.surcharge += job_.tuning.long_misaligned_tiles_surcharge;
     if (dense_ && choice.splits == 1) {
       const bool aligned = has_aligned_outputs(job_, tiling_, choice);
       const double vector = real(tiling_.vector);
@@ -107,7 +109,8 @@ class TileWork {
     const double per_item =
         (folding.flat ? 3 : 6) + real(job_.state_bytes) / 2 + job_.effort.per_merge;
     shared_.closing_steps = 2 + real(ceil_div(folders, choice.threads)) *
-                                    (2 * batches + team.closing_steps) * (folding.flat ? 1 : 1.78);
+                                    (2 * batches + team.closing_steps) *
+                                    (folding.flat ? 1 : job_.tuning.nested_fold_factor);
     shared_.closing_instructions =
         30 + real(folders) / real(choice.threads) *
                  (10 + batches * real(folding.batch) * per_item + team.closing_instructions);
@@ -152,8 +155,8 @@ class TileSolver final : public GpuSolver {
         ranked.emplace_back(std::ranges::min(own, {}, &Choice::estimated_us).estimated_us, &tiling);
     }
     std::ranges::sort(ranked);
-    if (!job.exhaustive)
-      ranked.resize(std::min<std::size_t>(ranked.size(), job.is_large() ? 1 : 2));
+    const i64 widths = job.is_large() ? job.limits.large_input_tile_widths : job.limits.tile_widths;
+    ranked.resize(std::min<std::size_t>(ranked.size(), widths));
     for (const auto& [estimate, tiling] : ranked)
       weigh_other_blocks(job, *tiling, variants, usual, choices);
     return {};
@@ -168,8 +171,7 @@ class TileSolver final : public GpuSolver {
       const i64 depth = tiling.depth_with(threads);
       if (threads > 64 && depth == tiling.depth_with(threads / 2)) continue;
       if (threads > most_usual && has_costly_tiles(job) && job.is_large()) continue;
-      // The smallest blocks pay only where they take their steps in a few rounds.
-      if (threads == 64 && !job.exhaustive && tiling.steps > 64 * depth) continue;
+      if (threads == 64 && tiling.steps > job.limits.small_block_steps * depth) continue;
       for (const Variant& variant : variants) {
         const bool idle_loads = variant.loads > 4 && tiling.steps <= 4 * depth;
         if (!idle_loads && !(depth == usual_depth && variant == usual))
@@ -183,14 +185,12 @@ class TileSolver final : public GpuSolver {
     constexpr std::array widths{4, 8, 16, 32, 42, 64, 85, 128, 256};
     std::vector<Tiling> tilings;
     tilings.reserve(widths.size());
-    // Along one long run all widths read alike, and the rows solver usually wins anyway.
     const Axis& inner = job.layout.axes[0];
-    const bool long_run = !job.exhaustive && inner.reduced && inner.length > max_threads * vector;
-    const bool large_and_dense = !job.exhaustive && job.is_large() &&
-                                 job.layout.extent * job.element_bytes == job.input_bytes();
+    const bool long_run = inner.reduced && inner.length > job.limits.long_run_slots * vector;
+    const bool large_and_dense =
+        job.is_large() && job.layout.extent * job.element_bytes == job.input_bytes();
     for (const i64 slots : widths) {
-      // Such narrow spans read slowly. They pay only by avoiding gaps, or by making more blocks.
-      if (slots < 16 && large_and_dense) continue;
+      if (slots < job.limits.least_dense_slots && large_and_dense) continue;
       if (long_run && slots != 32 && slots != max_threads) continue;
       const Tiling tiling(job, vector, slots);
       const bool is_new = tilings.empty() || tilings.back().cut.width() != tiling.cut.width();

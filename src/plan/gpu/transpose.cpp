@@ -95,21 +95,22 @@ Work transpose_work(const Job& job, const PatchTable& table, const Choice& choic
   const i64 written_bytes = std::min(table.rows.length, patch_outputs / columns) * job.output_bytes;
   // A wave's load takes a turn of the cache for each line that it touches.
   const double per_load = std::max(3 + job.effort.per_element, real(step_bytes));
-  return {
-      .blocks = table.patches(columns),
-      .threads = patch_threads,
-      .shared_bytes = patch_bytes(job, columns),
-      .registers = choice.variant.registers,
-      .bytes = real(job.reduction.outputs * (count * element_bytes + job.output_bytes)),
-      // The eighths are fitted: wide patches read better, and tall ones write better.
-      .segment_bytes = real(std::min(along.length, columns) * step_bytes) / 8,
-      .scattered_writes = real(job.reduction.outputs * job.output_bytes) / real(8 * written_bytes),
+  return {.blocks = table.patches(columns),
+          .threads = patch_threads,
+          .shared_bytes = patch_bytes(job, columns),
+          .registers = choice.variant.registers,
+          .bytes = real(job.reduction.outputs * (count * element_bytes + job.output_bytes)),
+          // Wide patches read better, and tall ones write better.
+          .segment_bytes =
+              real(std::min(along.length, columns) * step_bytes) / job.tuning.patch_segment_divisor,
+          .scattered_writes = real(job.reduction.outputs * job.output_bytes) /
+                              (job.tuning.patch_segment_divisor * real(written_bytes)),
 
-      .trips = rounds,
-      .instructions =
-          120 + rounds * (12 + abreast * (transpose_loads * per_load + job.effort.per_tile)),
-      .closing_steps = 2 + abreast,
-      .closing_instructions = 30 + abreast * (14 + job.effort.per_output)};
+          .trips = rounds,
+          .instructions =
+              120 + rounds * (12 + abreast * (transpose_loads * per_load + job.effort.per_tile)),
+          .closing_steps = 2 + abreast,
+          .closing_instructions = 30 + abreast * (14 + job.effort.per_output)};
 }
 
 class TransposeSolver final : public GpuSolver {

@@ -1,0 +1,93 @@
+// Every number of the cost models that was fitted to measurements, and not counted from the
+// kernels' code. They rank a device's choices, and do not predict times well.
+#pragma once
+
+#include "core/arithmetic.hpp"
+
+namespace dynreduce {
+
+/// Fitted to the times of `dynreduce-bench --tune` on an H100, so that the choice with the lowest
+/// estimate is close to the fastest. A surcharge is a share of the time that a launch spends
+/// reading.
+struct GpuTuning {
+  // Starting a launch.
+  double launch_us = 0.22;
+  /// For blocks that find no room beside those of the call before them.
+  double late_launch_us = 0.57;
+  double cluster_us = 0.22;
+  double block_start_us = 0.017;
+
+  // A block's life. A trip is one wait for memory.
+  double trip_us = 0.4;
+  /// Each of the first three, which nothing overlaps yet.
+  double early_trip_us = 0.18;
+  double instruction_us = 0.0012;
+  double closing_step_us = 0.053;
+  double closing_instruction_us = 0.00031;
+  /// The share of its closing that keeps a block's place from the next.
+  double closing_share = 0.23;
+  double processor_instructions_per_us = 275e3;
+  /// The share of the time for issuing instructions that loads do not hide.
+  double unhidden_issue_share = 0.18;
+
+  // Memory. Each is in bytes that the memory could have moved in the same time.
+  double segment_bytes = 4.79;
+  double aligned_stretch_bytes = 0.48;
+  double misaligned_stretch_bytes = 6.97;
+  double scattered_write_bytes = 45;
+  /// Long-lived blocks drift apart. With more in flight on a processor, they get in each other's
+  /// way.
+  double drift_surcharge = 0.045;
+  double ample_bytes_in_flight = 65536;
+  double surcharge_per_doubling_in_flight = 0.053;
+
+  // Spreading blocks over the processors.
+  double crowding = 1.86;
+  double crowding_surcharge = 0.01;
+  double uneven_surcharge = 0.015;
+  double draining_share = 0.031;
+  double last_wave_share = 0.2;
+  double empty_wave_share = 0.34;
+
+  // Clusters, each of which lies within one group of processors.
+  double group_processors = 16;
+  double missing_groups = 0.75;
+  double imbalance_per_cluster_doubling = 0.093;
+  double surcharge_per_cluster_doubling = 0.0065;
+  double cluster_overflow_share = 0.26;
+  double large_states_in_clusters_surcharge = 0.1;
+
+  // A merge launch, and how many times each byte of its states counts.
+  double merge_launch_us = 1.68;
+  double merged_bytes_weight = 2.23;
+  /// A large input drives the states out of the cache, and writing them disturbs its reading.
+  double merged_bytes_weight_if_large = 3.98;
+  double scattered_states_weight = 1.07;
+
+  /// Above this, reading the input takes much longer than launching does.
+  i64 large_input_bytes = i64{96} << 20;
+
+  // Single solvers. Each says where it uses them what they stand for.
+  double narrow_ragged_rows_surcharge = 0.043;
+  double few_tile_loads_surcharge = 0.024;
+  double long_misaligned_tiles_surcharge = 0.02;
+  double nested_fold_factor = 1.78;
+  double instructions_per_bank_turn = 2.39;
+  double staged_closing_factor = 1.08;
+  double staged_trips_surcharge = 0.018;
+  double staged_block_surcharge = 0.013;
+  double patch_segment_divisor = 8;
+};
+
+/// Of one core.
+struct CpuTuning {
+  double cycles_per_us = 3000;
+  double instructions_per_cycle = 2;
+  double bytes_per_cycle = 8;
+  double cycles_per_tile = 20;
+  double cycles_per_span = 60;
+  /// Of one block of elements in short rows.
+  double transposing_cycles = 4;
+};
+
+}  // namespace dynreduce
