@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cupy
 
 from . import _native
+from ._layout import Layout
 from ._library import Library
 from ._numpy import DLPACK_VERSION, exportable
 from ._types import numpy_type
-
-if TYPE_CHECKING:
-    from ._native import Layout
 
 _UNORDERED = -1
 
@@ -35,19 +33,19 @@ class CuPy(Library):
         element = numpy_type(dtype)
 
         def allocate() -> Any:
-            with cupy.cuda.Device(beside[1]):
+            with cupy.cuda.Device(beside.device):
                 return cupy.empty(shape, element)
 
         return allocate
 
     def stream(self, layout: Layout) -> int:
-        return int(cupy.cuda.get_current_stream(layout[1]).ptr)
+        return int(cupy.cuda.get_current_stream(layout.device).ptr)
 
     def run(
         self, plan: _native.Plan, source: _native.View, results: list[Any], workspace: Any
     ) -> None:
         super().run(plan, source, results, workspace)
-        stream = cupy.cuda.get_current_stream(source.layout[1])
+        stream = cupy.cuda.get_current_stream(source.layout.device)
         # CuPy's pool knows nothing of graphs, and would hand out memory that a replay writes to.
         # A graph is of use only while its results live, so the workspace lives as long.
         if workspace is not None and stream.ptr and _is_capturing(stream):

@@ -5,19 +5,17 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import numpy as np
 
 from . import _native
 from ._engines import engine_on
+from ._layout import Layout
 from ._library import Library
 from ._request import Arguments, request_of
 from ._types import numpy_type
-
-if TYPE_CHECKING:
-    from ._native import Layout
 
 _WITHOUT_X64 = {"f64": "f32", "i64": "i32", "u64": "u32"}
 _LARGEST_COPIED_BYTES = 1 << 18
@@ -57,7 +55,7 @@ class Jax(Library):
         super().run(plan, source, results, workspace)
         # JAX hands out several such streams in turn, so it cannot be asked to wait for this one.
         if self._stream is not None:
-            engine_on(*source.layout[:2]).synchronize(self._stream)
+            engine_on(*source.layout.place).synchronize(self._stream)
 
 
 _library_on = functools.cache(Jax)

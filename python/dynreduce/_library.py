@@ -5,17 +5,15 @@ from __future__ import annotations
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from . import _native
 from ._engines import engine_on
+from ._layout import Layout
 from ._operation import parameter_values
 from ._problem import problem_into, problem_of, result_types
-from ._request import Arguments, Request, key_of, request_of_key
+from ._request import Arguments, NamedArguments, Request, key_of, request_of_key
 from ._types import SHORT_NAMES
-
-if TYPE_CHECKING:
-    from ._native import Layout
 
 REMEMBERED_PLANS = 1024
 
@@ -70,8 +68,8 @@ class Library(ABC):
 
     def reduce(self, x: Any, arguments: Arguments, out: Any) -> Any:
         source = self.view_of("x", x)
-        if not source.layout[3] and self.takes_axis_of_scalar(arguments):
-            arguments = (arguments[0], None, *arguments[2:])
+        if not source.layout.lengths and self.takes_axis_of_scalar(arguments):
+            arguments = NamedArguments(*arguments)._replace(axis=None)
         key = key_of(arguments)
         if out is None:
             call = _prepared(self, source.layout, key, None)
@@ -81,7 +79,7 @@ class Library(ABC):
             call = _prepared(self, source.layout, key, tuple(map(self.layout_of_out, results)))
         plan = call.plan
         if key is not arguments:
-            plan = plan.with_parameters(parameter_values(arguments[0]))
+            plan = plan.with_parameters(parameter_values(NamedArguments(*arguments).op))
         self.run(plan, source, results, call.allocate_workspace and call.allocate_workspace())
         if key is arguments:
             self.remember(x, arguments, out, call)
@@ -119,14 +117,14 @@ def _prepared(
     nested = request.nested if request.several or request.indices else None
     if outs is None:
         types = [library.default_type(dtype) for dtype in result_types(request, layout)]
-        shape = request.result_shape(layout[3])
+        shape = request.result_shape(layout.lengths)
         allocators = [library.allocator(layout, shape, dtype) for dtype in types]
         problem = problem_of(request, layout, types)
         if library.has_scalars and not shape:
             nested = functools.partial(nested_scalars, request)
     else:
         allocators, problem = [], problem_into(request, layout, outs)
-    plan = _native.Plan(engine_on(*layout[:2]), problem)
+    plan = _native.Plan(engine_on(*layout.place), problem)
     size = plan.workspace_bytes
     return Call(
         plan,

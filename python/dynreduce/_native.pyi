@@ -1,10 +1,13 @@
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
-# Back end, device, type, lengths and strides. No strides means packed in row-major order.
-Layout: TypeAlias = tuple[str, int, str, tuple[int, ...], tuple[int, ...]]
+from ._layout import Layout
 
 version: str
+# The name, a sentence about it, and what it gives: total, real, extreme, index, truth or count.
+operations: list[tuple[str, str, str]]
+# Our name, the libraries' name, and whether it is a float.
+types: list[tuple[str, str, bool]]
 
 def add_library_folder(folder: str, /) -> None: ...
 

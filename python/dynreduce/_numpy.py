@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import _native
 from ._array_like import array_of, is_array, refuse_subclass
+from ._layout import Layout
 from ._library import Library, name_of, refusal
 from ._overlap import Region, refuse_overlap
-from ._request import Arguments, key_of, request_of_key
+from ._request import Arguments, NamedArguments, key_of, request_of_key
 from ._types import FROM_ML_DTYPES, SHORT_NAMES, numpy_type
-
-if TYPE_CHECKING:
-    from ._native import Layout
 
 DLPACK_VERSION = (1, 1)
 # NumPy's own refuse the axis 0 or -1 of an array of no axes, which its other reductions take.
@@ -104,7 +102,7 @@ class NumPy(Library):
         request = request_of_key(key_of(arguments))
         return (
             request.axes in ((0,), (-1,))
-            and hasattr(arguments[1], "__index__")
+            and hasattr(NamedArguments(*arguments).axis, "__index__")
             and _STRICT_ABOUT_AXES.isdisjoint(request.operations)
         )
 
@@ -150,7 +148,7 @@ def _exported(x: Any) -> Any:
         if is_array(x):
             return x
         raise refusal("x", x, error) from error
-    if view.layout[0] != "cpu":
+    if view.layout.backend != "cpu":
         raise TypeError(
             f"x is a {name_of(type(x))} on a GPU, whose stream and allocator are unknown; "
             "pass it through from_dlpack of PyTorch, CuPy or JAX"

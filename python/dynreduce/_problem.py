@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from . import _native
+from ._layout import Layout, packed_strides
 from ._request import Request
 from ._types import FLOATS
-
-if TYPE_CHECKING:
-    from ._native import Layout
 
 
 def problem_of(
     request: Request, layout: Layout, types: Sequence[str | None] | None = None
 ) -> _native.Problem:
     """`types` has one item for each array of the result, and replaces those of the request."""
-    _, _, input_type, lengths, strides = layout
     remaining = iter(types or ())
     operations = []
     for name, asked, code in zip(request.operations, request.types, request.codes, strict=True):
@@ -34,9 +30,9 @@ def problem_of(
             )
         operations.append(operation)
     return _native.Problem(
-        input_type,
-        lengths,
-        strides,
+        layout.type,
+        layout.lengths,
+        layout.strides,
         request.axes,
         operations,
         omit_nan=request.nan == "omit",
@@ -61,17 +57,17 @@ def result_types(request: Request, layout: Layout) -> list[str]:
 def problem_into(request: Request, layout: Layout, outs: Sequence[Layout]) -> _native.Problem:
     """The problem that writes to the caller's arrays."""
     result_types(request, layout)
-    shape = request.result_shape(layout[3])
+    shape = request.result_shape(layout.lengths)
     for out in outs:
-        if out[:2] != layout[:2]:
-            raise ValueError(f"out is on {out[0]}:{out[1]}; x is on {layout[0]}:{layout[1]}")
-        if out[3] != shape:
-            raise ValueError(f"out has shape {out[3]}; the result has shape {shape}")
-    types = [out[2] for out in outs]
+        if out.place != layout.place:
+            raise ValueError(f"out is on {out.place_name}; x is on {layout.place_name}")
+        if out.lengths != shape:
+            raise ValueError(f"out has shape {out.lengths}; the result has shape {shape}")
+    types = [out.type for out in outs]
     typed = request._replace(types=request.types_for(types))
     problem = problem_of(typed, layout, types)
     values, indices = request.split(outs)
-    kept = request.kept_axes(len(layout[3])) if request.keepdims else range(len(shape))
+    kept = request.kept_axes(len(layout.lengths)) if request.keepdims else range(len(shape))
     problem.output_strides = _shared_strides(values, kept)
     if indices:
         problem.index_strides = _shared_strides(indices, kept)
@@ -90,13 +86,6 @@ def _shared_strides(outs: Sequence[Layout], axes: Sequence[int]) -> list[int]:
 
 
 def _strides_that_matter(layout: Layout) -> list[int]:
-    _, _, _, lengths, strides = layout
-    pairs = zip(lengths, strides or packed_strides(lengths), strict=True)
+    lengths = layout.lengths
+    pairs = zip(lengths, layout.strides or packed_strides(lengths), strict=True)
     return [stride if length > 1 and 0 not in lengths else 0 for length, stride in pairs]
-
-
-def packed_strides(lengths: Sequence[int]) -> tuple[int, ...]:
-    strides = [1] * len(lengths)
-    for axis in reversed(range(1, len(lengths))):
-        strides[axis - 1] = strides[axis] * max(lengths[axis], 1)
-    return tuple(strides)

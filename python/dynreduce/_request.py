@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ._operation import Code, code_of
-from ._types import spelt_out, type_named
+from ._types import operations_that_give, spelt_out, type_named
 
-# op, axis, keepdims, dtype, nan, ties, correction, indices and reproducible, as they were passed.
+# NamedArguments as a plain tuple, which a repeated call can make and look up in far less time.
 Arguments = tuple[Any, ...]
 
-_EXTREMES = ("min", "max", "absmax")
+_EXTREMES = operations_that_give("extreme")
 # What NumPy, PyTorch, pandas and xarray call our keywords.
 _OUR_KEYWORDS = {
     "dim": "axis",
@@ -22,6 +22,20 @@ _OUR_KEYWORDS = {
     "unbiased": "correction=1",
     "skipna": "nan='omit'",
 }
+
+
+class NamedArguments(NamedTuple):
+    """A call's options as they were passed. They hold no array."""
+
+    op: Any
+    axis: Any
+    keepdims: Any
+    dtype: Any
+    nan: Any
+    ties: Any
+    correction: Any
+    indices: Any
+    reproducible: Any
 
 
 class Request(NamedTuple):
@@ -42,9 +56,17 @@ class Request(NamedTuple):
         """Hashable arguments that ask for the same, apart from the values of parameters."""
         op = tuple([code or self.operations[number] for number, code in enumerate(self.codes)])
         dtype = tuple([spelt_out(each) for each in self.types])
-        if not self.several:
-            return (op[0], self.axes, self.keepdims, dtype[0], *self[5:10])
-        return (op, self.axes, self.keepdims, dtype, *self[5:10])
+        return NamedArguments(
+            op=op if self.several else op[0],
+            axis=self.axes,
+            keepdims=self.keepdims,
+            dtype=dtype if self.several else dtype[0],
+            nan=self.nan,
+            ties=self.ties,
+            correction=self.correction,
+            indices=self.indices,
+            reproducible=self.reproducible,
+        )
 
     def has_indices(self, operation: str) -> bool:
         # Where no operation has any, the engine is asked for them and explains its refusal.
@@ -145,7 +167,7 @@ def refuse_keywords(function: str, unknown: Mapping[str, Any]) -> None:
 
 def key_of(arguments: Arguments) -> Arguments:
     """The arguments if they can be a cache's key, and otherwise others that ask for the same."""
-    axis = arguments[1]
+    _, axis, *_ = arguments
     # In a key, 1.0 and True would pass for the axis 1.
     if axis is None or type(axis) is int or (type(axis) is tuple and {*map(type, axis)} <= {int}):
         try:

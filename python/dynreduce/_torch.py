@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.autograd import forward_ad
 
 from . import _native
+from ._layout import Layout, packed_strides
 from ._library import REMEMBERED_PLANS, Call, Library
-from ._problem import packed_strides
 from ._request import Arguments, Request, key_of, request_of_key
-from ._types import LONG_NAMES
+from ._types import LONG_NAMES, operations_that_give
 
-if TYPE_CHECKING:
-    from ._native import Layout
-
-_WITHOUT_GRADIENT = ("argmin", "argmax", "all", "any", "count_nonzero")
+_WITHOUT_GRADIENT = operations_that_give("index", "truth", "count")
 # PyTorch lets a tensor of no axes pass for one of length 1.
 AXES_OF_SCALAR = ((0,), (-1,))
 
@@ -51,17 +48,21 @@ class Torch(Library):
 
     def allocator(self, beside: Layout, shape: tuple[int, ...], dtype: str) -> Callable[[], Any]:
         element, strides = torch_type(dtype), packed_strides(shape)
-        device = torch_device(*beside[:2])
+        device = torch_device(*beside.place)
         plain = functools.partial(torch.empty_strided, shape, strides, dtype=element, device=device)
-        if beside[0] == "cpu" or _empty_on_current_gpu is None:
+        if beside.backend == "cpu" or _empty_on_current_gpu is None:
             return plain
         quick = functools.partial(_empty_on_current_gpu, shape, strides, element)
         if torch.cuda.device_count() == 1:
             return quick
-        return lambda: quick() if torch._C._cuda_getDevice() == beside[1] else plain()
+        return lambda: quick() if torch._C._cuda_getDevice() == beside.device else plain()
 
     def stream(self, layout: Layout) -> int:
-        return 0 if layout[0] == "cpu" else int(torch.cuda.current_stream(layout[1]).cuda_stream)
+        return (
+            0
+            if layout.backend == "cpu"
+            else int(torch.cuda.current_stream(layout.device).cuda_stream)
+        )
 
 
 class ExchangingTorch(Torch):

@@ -5,9 +5,10 @@ from typing import Any
 
 import torch
 
+from ._layout import Layout
 from ._operation import packed, parameter_values, unpacked
 from ._problem import result_types
-from ._request import Arguments, Request, request_of
+from ._request import Arguments, NamedArguments, Request, request_of
 from ._torch import (
     AXES_OF_SCALAR,
     TORCH,
@@ -25,7 +26,7 @@ from ._types import spelt_out, type_named
 
 def through_operator(x: Any, arguments: Arguments, out: Any) -> Any:
     """torch.compile traces this function, but not the operators' kernels."""
-    request, values = request_of(arguments), parameter_values(arguments[0])
+    request, values = request_of(arguments), parameter_values(NamedArguments(*arguments).op)
     refuse_gradient(x, request.operations)
     tensors = [] if out is None else tensors_of(request, out)
     is_compiling = torch.compiler.is_dynamo_compiling()
@@ -102,7 +103,7 @@ def _describe(x: Any, *given: Any) -> list[Any]:
     if x.ndim == 0 and request.axes in AXES_OF_SCALAR:
         request = request._replace(axes=None)
     # The lengths may be symbols, and the types do not depend on them.
-    types = result_types(request, ("cpu", 0, type_named(x.dtype), (1,) * x.ndim, ()))
+    types = result_types(request, Layout("cpu", 0, type_named(x.dtype), (1,) * x.ndim))
     shape = request.result_shape(x.shape)
     return [x.new_empty(shape, dtype=torch_type(dtype)) for dtype in types]
 

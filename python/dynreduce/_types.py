@@ -1,31 +1,21 @@
-"""The engine's element types, and what the array libraries call them."""
+"""The engine's tables of types and operations, and what the array libraries call the types."""
 
 from typing import Any
 
 import numpy as np
 
-LONG_NAMES = {
-    "f16": "float16",
-    "bf16": "bfloat16",
-    "f32": "float32",
-    "f64": "float64",
-    "f8e4m3": "float8_e4m3fn",
-    "f8e5m2": "float8_e5m2",
-    "i8": "int8",
-    "i16": "int16",
-    "i32": "int32",
-    "i64": "int64",
-    "u8": "uint8",
-    "u16": "uint16",
-    "u32": "uint32",
-    "u64": "uint64",
-    "bool": "bool",
-}
+from . import _native
+
+LONG_NAMES = {name: long_name for name, long_name, _ in _native.types}
 SHORT_NAMES = {long: short for short, long in LONG_NAMES.items()}
-FLOATS = ("f16", "bf16", "f32", "f64", "f8e4m3", "f8e5m2")
-FROM_ML_DTYPES = ("bf16", "f8e4m3", "f8e5m2")
+FLOATS = tuple(name for name, _, is_float in _native.types if is_float)
+FROM_ML_DTYPES = tuple(name for name in FLOATS if name not in ("f16", "f32", "f64"))
 # Our short names count bits and NumPy's count bytes, so these would stand for two of our types.
 _IN_NUMPY = {"i8": "int64", "u8": "uint64"}
+
+
+def operations_that_give(*kinds: str) -> tuple[str, ...]:
+    return tuple(name for name, _, kind in _native.operations if kind in kinds)
 
 
 def type_named(dtype: Any) -> str:

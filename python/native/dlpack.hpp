@@ -8,7 +8,6 @@
 namespace dynreduce::python::dlpack {
 
 using Tensor = nanobind::dlpack::dltensor;
-using Code = nanobind::dlpack::dtype_code;
 
 inline constexpr std::uint32_t major_version = 1;
 inline constexpr std::uint64_t read_only_flag = 1;

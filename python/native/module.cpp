@@ -5,8 +5,11 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <array>
 #include <cstdint>
 
+#include "core/operation_table.hpp"
+#include "core/type_table.hpp"
 #include "dynreduce/dynreduce.hpp"
 #include "python/native/memory.hpp"
 #include "python/native/repeats.hpp"
@@ -36,6 +39,21 @@ void translate_error(const std::exception_ptr& thrown, void* /*context*/) {
     // Unlike PyErr_SetString, this bears a compiler's log that is not UTF-8.
     PyErr_Format(type, "%s", error.what());
   }
+}
+
+void export_tables(nb::module_& module) {
+  constexpr std::array yields{"total", "real", "extreme", "index", "truth", "count"};
+  nb::list operations;
+  for (const Op op : all_ops) {
+    const OperationRow& row = row_of(op);
+    operations.append(
+        nb::make_tuple(row.name, row.summary, yields.at(static_cast<std::size_t>(row.yield))));
+  }
+  nb::list types;
+  for (const Type type : all_types)
+    types.append(nb::make_tuple(row_of(type).name, row_of(type).long_name, is_float(type)));
+  module.attr("operations") = operations;
+  module.attr("types") = types;
 }
 
 void bind_problem(nb::module_& module) {
@@ -191,6 +209,9 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(translate_error);
   module.attr("version") = DYNREDUCE_VERSION;
   module.def("add_library_folder", &dynreduce::add_library_folder);
+  View::layout_type =
+      nb::object(nb::module_::import_("dynreduce._layout").attr("Layout")).release();
+  export_tables(module);
   bind_problem(module);
   bind_engine(module);
   bind_arrays(module);

@@ -4,11 +4,11 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <array>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "core/type_table.hpp"
 #include "dynreduce/dynreduce.hpp"
 
 namespace dynreduce::python {
@@ -34,29 +34,10 @@ Backend backend_of(nb::dlpack::device device) {
 }
 
 Type type_of(nb::dlpack::dtype dtype) {
-  using enum dlpack::Code;
-  using enum Type;
-  static constexpr std::array<std::pair<dlpack::Code, Type>, 15> codes{{
-      {Float, f32},
-      {Bfloat, bf16},
-      {Float, f16},
-      {Float, f64},
-      {Float8_E4M3FN, f8e4m3},
-      {Float8_E5M2, f8e5m2},
-      {Int, i8},
-      {Int, i16},
-      {Int, i32},
-      {Int, i64},
-      {UInt, u8},
-      {UInt, u16},
-      {UInt, u32},
-      {UInt, u64},
-      {Bool, boolean},
-  }};
-  for (const auto& [code, type] : codes) {
-    if (dlpack::Code{dtype.code} == code && dtype.bits == 8 * size_of(type) && dtype.lanes == 1) {
+  for (const Type type : all_types) {
+    const TypeRow& row = row_of(type);
+    if (dtype.code == row.dlpack_code && dtype.bits == 8 * row.bytes && dtype.lanes == 1)
       return type;
-    }
   }
   throw nb::buffer_error(
       fmt::format("its elements have DLPack code {} and {} bits", dtype.code, dtype.bits).c_str());
@@ -74,6 +55,14 @@ nb::object tuple_of(int count, NumberAt number_at) {
   return tuple;
 }
 
+/// As tuple.__new__ makes it, which skips the constructor that is written in Python.
+nb::object named_layout(nb::handle fields) {
+  auto* const type = reinterpret_cast<PyTypeObject*>(View::layout_type.ptr());
+  nb::object layout = nb::steal(PyTuple_Type.tp_new(type, nb::make_tuple(fields).ptr(), nullptr));
+  if (!layout.is_valid()) throw nb::python_error();
+  return layout;
+}
+
 nb::object layout_of(const dlpack::Tensor& tensor, Type type) {
   const Backend backend = backend_of(tensor.device);
   const auto length_at = [&](int axis) { return tensor.shape[axis]; };
@@ -83,10 +72,10 @@ nb::object layout_of(const dlpack::Tensor& tensor, Type type) {
     return static_cast<std::int64_t>(tensor.strides[axis] * bytes) /
            static_cast<std::int64_t>(bytes);
   };
-  return nb::make_tuple(text_of(name_of(backend)),
-                        backend == Backend::cpu ? 0 : tensor.device.device_id,
-                        text_of(name_of(type)), tuple_of(tensor.ndim, length_at),
-                        tuple_of(tensor.strides == nullptr ? 0 : tensor.ndim, stride_at));
+  return named_layout(nb::make_tuple(
+      text_of(name_of(backend)), backend == Backend::cpu ? 0 : tensor.device.device_id,
+      text_of(name_of(type)), tuple_of(tensor.ndim, length_at),
+      tuple_of(tensor.strides == nullptr ? 0 : tensor.ndim, stride_at)));
 }
 
 template <class Content>
@@ -123,9 +112,9 @@ View View::of_capsule(nb::handle capsule, std::optional<Type> type,
 }
 
 Reach View::reach() const {
-  auto lengths = nb::cast<std::vector<std::int64_t>>(layout[3]);
-  auto strides = nb::cast<std::vector<std::int64_t>>(layout[4]);
-  const Type type = type_named(nb::cast<std::string_view>(layout[2]));
+  auto lengths = nb::cast<std::vector<std::int64_t>>(layout.attr("lengths"));
+  auto strides = nb::cast<std::vector<std::int64_t>>(layout.attr("strides"));
+  const Type type = type_named(nb::cast<std::string_view>(layout.attr("type")));
   return Reach::of({.data = data,
                     .device = device,
                     .ndim = static_cast<std::int32_t>(lengths.size()),

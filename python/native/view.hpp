@@ -25,8 +25,11 @@ struct View {
   /// Only for a view of a PyTorch tensor.
   [[nodiscard]] Reach reach() const;
 
+  /// Set when the module is imported.
+  static inline nb::handle layout_type;
+
   nb::object owner;
-  /// (back end, device, type, lengths, strides): all that a plan depends on.
+  /// A dynreduce._layout.Layout.
   nb::object layout;
   void* data;
   nb::dlpack::device device;

@@ -12,11 +12,12 @@ import torch
 
 from .. import _native
 from .._engines import engine_on
+from .._layout import Place
 from .._library import REMEMBERED_PLANS
 from .._problem import result_types
 from .._types import LONG_NAMES
 from .link import HEAD_BYTES, Link, empty_bytes, tensor_of
-from .piece import MIXING_RULE, Block, Piece, Place, Task, block_of, common_type
+from .piece import MIXING_RULE, Block, Piece, Task, block_of, common_type
 
 NOTE_BYTES = 128
 # What a note has left for states.

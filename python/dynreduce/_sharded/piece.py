@@ -6,29 +6,26 @@ import functools
 import math
 import operator
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from .._array_like import array_of, is_array
+from .._layout import Layout, Place
 from .._library import REMEMBERED_PLANS, Library, name_of
+from .._native import View
 from .._numpy import NUMPY
 from .._numpy import regions_of as numpy_regions_of
 from .._operation import parameter_values
 from .._overlap import refuse_overlap
 from .._problem import result_types
-from .._request import Arguments, Request, key_of, request_of_key
+from .._request import Arguments, NamedArguments, Request, key_of, request_of_key
 from .._torch import TORCH, refuse_gradient, tensors_of
 from .._torch_memory import regions_of as torch_regions_of
-from .._types import FLOATS, LONG_NAMES
+from .._types import FLOATS, LONG_NAMES, operations_that_give
 
-if TYPE_CHECKING:
-    from .._native import Layout, View
-
-# A back end and a device's number.
-Place = tuple[str, int]
-
+_INDICES = set(operations_that_give("index"))
 MIXING_RULE = (
     "lists may mix floats of up to 32 bits, and with dtype=float64 all floats, unless reproducible"
 )
@@ -50,7 +47,7 @@ class Block(NamedTuple):
         return self._replace(lengths=lengths)
 
     def layout_at(self, place: Place) -> Layout:
-        return (*place, self.type, self.lengths, (0,) * len(self.lengths))
+        return Layout(*place, self.type, self.lengths, (0,) * len(self.lengths))
 
 
 class Task(NamedTuple):
@@ -66,7 +63,7 @@ class Task(NamedTuple):
 
     @property
     def has_positions(self) -> bool:
-        return self.request.indices or not {"argmin", "argmax"}.isdisjoint(self.request.operations)
+        return self.request.indices or not _INDICES.isdisjoint(self.request.operations)
 
     def keeps(self, block: Block) -> bool:
         return block.axis in self.request.kept_axes(len(block.lengths))
@@ -95,7 +92,7 @@ class Piece:
         arrays = x if is_list else (x,)
         request = request_of_key(key_of(arguments))
         self.arguments = arguments
-        self.parameters = tuple(parameter_values(arguments[0]))
+        self.parameters = tuple(parameter_values(NamedArguments(*arguments).op))
         self.library = _library_of(arrays[0] if arrays else _first_of(out))
         names = [f"x[{number}]" for number in range(len(arrays))] if is_list else ["x"]
         arrays = [
@@ -106,7 +103,7 @@ class Piece:
         self.outs = None if out is None else _arrays_of_out(self.library, request, out)
         # They are filled by a copy, so their strides do not matter.
         self.out_layouts = tuple(
-            [(*self.library.layout_of_out(each)[:4], ()) for each in self.outs or ()]
+            [self.library.layout_of_out(each)._replace(strides=()) for each in self.outs or ()]
         )
         if self.outs is not None:
             regions_of = numpy_regions_of if self.library is NUMPY else torch_regions_of
@@ -118,12 +115,12 @@ class Piece:
 
     @property
     def out_types(self) -> tuple[str, ...]:
-        return tuple([layout[2] for layout in self.out_layouts])
+        return tuple([layout.type for layout in self.out_layouts])
 
     @property
     def place(self) -> Place | None:
         layouts = self.layouts or self.out_layouts
-        return layouts[0][:2] if layouts else None
+        return layouts[0].place if layouts else None
 
 
 def common_type(types: Collection[str]) -> str:
@@ -148,9 +145,9 @@ def _joined(task: Task, layouts: tuple[Layout, ...]) -> Block | None:
     if not layouts:
         return None
     result_types(task.request, layouts[0])
-    blocks = [block_of(task, layout[2], layout[3]) for layout in layouts]
+    blocks = [block_of(task, layout.type, layout.lengths) for layout in layouts]
     traits = [
-        (f"on {layout[0]}:{layout[1]}", task.family_of(block), f"of shape {task.pattern_of(block)}")
+        (f"on {layout.place_name}", task.family_of(block), f"of shape {task.pattern_of(block)}")
         for layout, block in zip(layouts, blocks, strict=True)
     ]
     rules = ("they must be on one device", MIXING_RULE, "they may differ only at the stars")

@@ -6,11 +6,12 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 
+from .._layout import Layout, Place
 from .._library import REMEMBERED_PLANS, nested_scalars
 from .._numpy import NUMPY, copy_elements
 from .._problem import problem_into, problem_of, result_types
@@ -18,10 +19,7 @@ from .._request import Request
 from .._torch import torch_device, torch_type
 from .._types import numpy_type
 from .link import STATUS_BYTES, Link, empty_bytes
-from .piece import Block, Piece, Place
-
-if TYPE_CHECKING:
-    from .._native import Layout
+from .piece import Block, Piece
 
 
 def twin_on(device: Any, buffer: Any) -> Any:
@@ -42,7 +40,7 @@ def checked_types(piece: Piece, block: Block, place: Place) -> tuple[str, ...]:
 @functools.lru_cache(REMEMBERED_PLANS)
 def _checked_types(request: Request, layout: Layout, outs: tuple[Layout, ...]) -> tuple[str, ...]:
     (problem_into(request, layout, outs) if outs else problem_of(request, layout)).check()
-    return tuple([out[2] for out in outs] or result_types(request, layout))
+    return tuple([out.type for out in outs] or result_types(request, layout))
 
 
 class Results:

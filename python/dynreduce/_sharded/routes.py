@@ -9,10 +9,11 @@ import math
 from typing import Any
 
 from .. import _native
+from .._layout import Place
 from .._torch import Torch
 from .agreement import ENCLOSED_BYTES, NOTE_BYTES, Whole
 from .link import HEAD_BYTES, Link, empty_bytes
-from .piece import Block, Piece, Place
+from .piece import Block, Piece
 from .results import Parts, Results, checked_types, copy_to_twin, twin_on
 from .states import Steps
 
@@ -119,7 +120,7 @@ class Kept:
         mine = [array[: math.prod(shape)].view(shape) for array in self._parts.mine]
         start = 0
         for view in piece.views:
-            length = view.layout[3][block.axis]
+            length = view.layout.lengths[block.axis]
             out = request.nested([array.narrow(axis, start, length) for array in mine])
             _VIEWS.reduce(view, piece.arguments, out)
             start += length

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _native
 from .._engines import engine_on
+from .._layout import Layout, Place
 from .._library import REMEMBERED_PLANS
 from .._problem import problem_of
 from .._request import Request
 from .._torch import TORCH
 from .link import empty_bytes
-from .piece import Block, Piece, Place, Task, block_of
+from .piece import Block, Piece, Task, block_of
 from .results import Results
-
-if TYPE_CHECKING:
-    from .._native import Layout
 
 # A list's states are merged whenever they would take more than this.
 LIST_BYTES = 64 << 20
@@ -32,7 +30,7 @@ class Steps:
         self._piece, self._outputs, self._finished = piece, results.count, finished
         self._device = results.device
         self._stream = TORCH.stream(block.layout_at(place))
-        rows = (*place, block.type, (max(finished, 1), 0), ())
+        rows = Layout(*place, block.type, (max(finished, 1), 0))
         self._plan = _finishing_plan(piece.task.request, rows, results.types)
         self.record_bytes = self._plan.record_bytes
 
@@ -69,7 +67,7 @@ class Steps:
 @functools.lru_cache(REMEMBERED_PLANS)
 def _finishing_plan(request: Request, rows: Layout, types: tuple[str, ...]) -> _native.RecordPlan:
     problem = problem_of(request._replace(axes=(1,)), rows, types)
-    return _native.RecordPlan(engine_on(*rows[:2]), problem, (), (), 0)
+    return _native.RecordPlan(engine_on(*rows.place), problem, (), (), 0)
 
 
 @functools.lru_cache(REMEMBERED_PLANS // 8)
@@ -86,10 +84,10 @@ def _reducing_plans(
         else:
             offsets = tuple(start if a == whole.axis else 0 for a in range(len(whole.lengths)))
             plans.append(_reducing_plan(task.request, layout, whole.lengths, offsets, 0))
-        start += block_of(task, layout[2], layout[3]).length
+        start += block_of(task, layout.type, layout.lengths).length
     return plans, max((plan.workspace_bytes for plan in plans), default=0)
 
 
 @functools.lru_cache(REMEMBERED_PLANS)
 def _reducing_plan(request: Request, layout: Layout, *shard: Any) -> _native.RecordPlan:
-    return _native.RecordPlan(engine_on(*layout[:2]), problem_of(request, layout), *shard)
+    return _native.RecordPlan(engine_on(*layout.place), problem_of(request, layout), *shard)
