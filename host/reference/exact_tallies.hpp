@@ -75,7 +75,7 @@ class ExtremeTally {
   std::int64_t position_ = -1;
 };
 
-/// all, any and count_nonzero.
+/// all, any, count_nonzero and count.
 class ZeroTally {
  public:
   using Value = double;
@@ -89,7 +89,7 @@ class ZeroTally {
   [[nodiscard]] Expectation result(const Rules& rules, std::int64_t count) const {
     if (rules.op == Op::all) return Expectation::whole_number(zeros_ == 0 ? 1 : 0);
     if (rules.op == Op::any) return Expectation::whole_number(zeros_ < count ? 1 : 0);
-    return Expectation::whole_number(count - zeros_);
+    return Expectation::whole_number(rules.op == Op::count ? count : count - zeros_);
   }
 
  private:

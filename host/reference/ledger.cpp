@@ -126,6 +126,7 @@ std::unique_ptr<Ledger> make_ledger(const Rules& rules) {
     case Op::all:
     case Op::any:
     case Op::count_nonzero:
+    case Op::count:
       break;
   }
   return ledger_of<ZeroTally>(rules);

@@ -86,7 +86,8 @@ enum {
   DYNREDUCE_OP_STD = 15,
   DYNREDUCE_OP_ALL = 16,
   DYNREDUCE_OP_ANY = 17,
-  DYNREDUCE_OP_COUNT_NONZERO = 18
+  DYNREDUCE_OP_COUNT_NONZERO = 18,
+  DYNREDUCE_OP_COUNT = 19
 };
 
 /* Whether a NaN makes the result NaN or is left out. */

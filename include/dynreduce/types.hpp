@@ -48,6 +48,7 @@ enum class Op {
   all,
   any,
   count_nonzero,
+  count,
 };
 
 /// Whether a NaN makes the result NaN or is left out.

@@ -1,4 +1,4 @@
-// Operations that ask only whether an element is zero. A NaN is not.
+// Operations that ask only whether an element is there, or is zero. A NaN is not zero.
 #pragma once
 
 #include "kernel_templates/ops/operation.h"
@@ -43,10 +43,11 @@ struct All {
   DR_FUNCTION static u32 finish(State state, const Summary&) { return state; }
 };
 
-template <class Count>
-struct CountNonzero {
-  using State = Count;
-  static constexpr Padding padding = Padding::zero;
+/// Of all elements, or of those that are not zero.
+template <class Index, Term Of>
+struct Count {
+  using State = Index;
+  static constexpr Padding padding = Of == Term::nonzero ? Padding::zero : Padding::none;
 
   DR_FUNCTION static State identity() { return 0; }
 
@@ -54,7 +55,7 @@ struct CountNonzero {
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
     u32 count = 0;
     DR_UNROLL for (int i = 0; i < AnyTile::size; ++i)
-      count += tile.values[i] != 0 ? 1 : 0;
+      count += (Of == Term::nonzero ? tile.values[i] != 0 : tile.present[i]) ? 1 : 0;
     return state + count;
   }
 

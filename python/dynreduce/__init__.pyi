@@ -117,3 +117,4 @@ std: _Reduction
 all: _Reduction
 any: _Reduction
 count_nonzero: _Reduction
+count: _Reduction

@@ -128,6 +128,8 @@ constexpr OperationRow operation_row(Op op) {
       return {"any", "Whether any element is not zero.", truth, logic};
     case Op::count_nonzero:
       return {"count_nonzero", "The number of non-zero elements.", count, logic, Term::nonzero};
+    case Op::count:
+      return {"count", "The number of elements that are not left out.", count, logic};
   }
   return {};
 }

@@ -8,7 +8,7 @@ Formula logic_formula(const Subject& subject, bool wide) {
   if (subject.row.yield == Yield::truth) {
     return {"ops/logic.h", {subject.row.seeks_lowest ? "All" : "Any"}, words(1, 4), effort};
   }
-  return {"ops/logic.h", {"CountNonzero<Index>"}, words(1, wide ? 8 : 4), effort};
+  return {"ops/logic.h", {"Count<Index, term>"}, words(1, wide ? 8 : 4), effort};
 }
 
 Record logic_record(const Subject& subject) {
