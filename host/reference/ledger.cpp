@@ -108,6 +108,7 @@ std::unique_ptr<Ledger> make_ledger(const Rules& rules) {
     case Op::norm1:
     case Op::sumsq:
     case Op::norm2:
+    case Op::rms:
       return ledger_of<SumTally, WholeSumTally>(rules);
     case Op::prod:
     case Op::prod_nonzero:

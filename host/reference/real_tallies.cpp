@@ -10,7 +10,7 @@ namespace {
 /// The roundings allowed to a logarithm or a square root, which libraries do not round exactly.
 constexpr double function_roundings = 4;
 
-bool sums_squares(Op op) { return op == Op::sumsq || op == Op::norm2; }
+bool sums_squares(Op op) { return op == Op::sumsq || op == Op::norm2 || op == Op::rms; }
 
 bool is_power_of_two(double value) { return (std::bit_cast<std::uint64_t>(value) << 12) == 0; }
 
@@ -76,7 +76,8 @@ Precise SumTally::allowed_error(const Rules& rules, std::int64_t count) const {
 }
 
 Expectation SumTally::result(const Rules& rules, std::int64_t count) const {
-  if (rules.op == Op::mean && count == 0) return Expectation::exactly(not_a_number);
+  const bool averages = rules.op == Op::mean || rules.op == Op::rms;
+  if (averages && count == 0) return Expectation::exactly(not_a_number);
   if (plus_infinity_ || minus_infinity_) {
     const double sum = (plus_infinity_ ? infinity : 0) - (minus_infinity_ ? infinity : 0);
     return Expectation::exactly(rules.op == Op::logsum ? std::log(sum) : sum);
@@ -84,9 +85,10 @@ Expectation SumTally::result(const Rules& rules, std::int64_t count) const {
   const Precise sum = sum_.value();
   const Precise error = allowed_error(rules, count);
   const Precise low = sums_squares(rules.op) ? std::max<Precise>(sum - error, 0) : sum - error;
-  if (rules.op == Op::norm2) return root_of(rules, low, sum, sum + error);
   if (rules.op == Op::logsum) return logarithm_of(rules, low, sum, sum + error);
-  const Precise divisor = rules.op == Op::mean ? count : 1;
+  const Precise divisor = averages ? count : 1;
+  if (rules.op == Op::norm2 || rules.op == Op::rms)
+    return root_of(rules, low / divisor, sum / divisor, (sum + error) / divisor);
   return rules.between(low / divisor, sum / divisor, (sum + error) / divisor);
 }
 

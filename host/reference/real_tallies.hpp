@@ -26,7 +26,7 @@ class CompensatedSum {
   Precise lost_ = 0;
 };
 
-/// sum, mean, logsum, norm1, sumsq and norm2.
+/// sum, mean, logsum, norm1, sumsq, norm2 and rms.
 class SumTally {
  public:
   using Value = double;

@@ -87,7 +87,8 @@ enum {
   DYNREDUCE_OP_ALL = 16,
   DYNREDUCE_OP_ANY = 17,
   DYNREDUCE_OP_COUNT_NONZERO = 18,
-  DYNREDUCE_OP_COUNT = 19
+  DYNREDUCE_OP_COUNT = 19,
+  DYNREDUCE_OP_RMS = 20
 };
 
 /* Whether a NaN makes the result NaN or is left out. */

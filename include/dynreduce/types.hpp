@@ -49,6 +49,7 @@ enum class Op {
   any,
   count_nonzero,
   count,
+  rms,
 };
 
 /// Whether a NaN makes the result NaN or is left out.

@@ -118,3 +118,4 @@ all: _Reduction
 any: _Reduction
 count_nonzero: _Reduction
 count: _Reduction
+rms: _Reduction

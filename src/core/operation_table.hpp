@@ -130,6 +130,13 @@ constexpr OperationRow operation_row(Op op) {
       return {"count_nonzero", "The number of non-zero elements.", count, logic, Term::nonzero};
     case Op::count:
       return {"count", "The number of elements that are not left out.", count, logic};
+    case Op::rms:
+      return {.name = "rms",
+              .summary = "The root of the mean of the squares.",
+              .term = Term::square,
+              .averages = true,
+              .then = Then::root,
+              .reproducible = true};
   }
   return {};
 }

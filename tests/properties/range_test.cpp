@@ -13,7 +13,8 @@ namespace {
 
 /// Every way to finish a result that leaves its accumulator's range or digits.
 std::vector<Problem> range_computations() {
-  return {{.type = Type::f32, .operations = {{Op::sum}, {Op::mean}, {Op::std}, {Op::logsumexp}}},
+  return {{.type = Type::f32,
+           .operations = {{Op::sum}, {Op::mean}, {Op::std}, {Op::logsumexp}, {Op::rms}}},
           {.type = Type::f64, .operations = {{Op::mean}, {Op::var}, {Op::sumsq}, {Op::logsumexp}}},
           {.type = Type::i64,
            .operations =
@@ -33,7 +34,8 @@ std::vector<Problem> range_computations() {
                           {Op::norm2},
                           {Op::sum, Type::i64},
                           {.op = Op::mean, .output_type = Type::i8, .round_to_nearest = true}}},
-          {.type = Type::f64, .operations = {{Op::logsum}, {Op::sum}, {Op::std}, {Op::norm1}}},
+          {.type = Type::f64,
+           .operations = {{Op::logsum}, {Op::sum}, {Op::std}, {Op::norm1}, {Op::rms}}},
           {.type = Type::i32,
            .operations = {{Op::sum, Type::i32}, {Op::sumsq, Type::u64}, {Op::norm1, Type::f32}}},
           {.type = Type::f64, .operations = {{Op::mean}, {Op::sum}}, .reproducible = true},

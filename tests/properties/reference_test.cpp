@@ -103,7 +103,8 @@ TEST(Reference, KnowsEachOperation) {
                                                    {Op::all, 0},
                                                    {Op::any, 1},
                                                    {Op::count_nonzero, 5},
-                                                   {Op::count, 6}};
+                                                   {Op::count, 6},
+                                                   {Op::rms, std::sqrt(329.0 / 6)}};
   for (const auto& [op, result] : results) {
     for (const Type type : {Type::f16, Type::f32, Type::f64, Type::i8}) {
       const Problem problem = asking(op, type, Type::f64);

@@ -22,15 +22,17 @@ std::vector<Operation> operation_group(Random random, int group) {
   }
   random.shuffle(operations);
   if (group > 0) {
-    const auto first = operations.begin() + 1 + (group - 1) * max_operations;
-    return {first, first + max_operations};
+    const auto last = operations.end() - (group - 1) * max_operations;
+    return {last - max_operations, last};
   }
-  return {operations[0],
-          {Op::argmin},
-          {Op::argmax},
-          {.op = Op::min, .indices = true},
-          {.op = Op::max, .indices = true},
-          {.op = Op::absmax, .indices = true}};
+  operations.resize(operations.size() - 2 * std::size_t{max_operations});
+  operations.insert(operations.end(), {{Op::argmin},
+                                       {Op::argmax},
+                                       {.op = Op::min, .indices = true},
+                                       {.op = Op::max, .indices = true},
+                                       {.op = Op::absmax, .indices = true}});
+  random.shuffle(operations);
+  return operations;
 }
 
 void vary_types(Random& random, Type input, Operation& operation) {
