@@ -20,7 +20,9 @@ double two_to_the(int exponent) {
                                << double_fraction_bits);
 }
 
-int lowest_exponent(const FloatFormat& format) { return 2 - (1 << (format.exponent_bits - 1)); }
+int lowest_exponent(const FloatFormat& format) {
+  return (format.unsigned_zero ? 1 : 2) - (1 << (format.exponent_bits - 1));
+}
 int sign_position(const FloatFormat& format) { return format.fraction_bits + format.exponent_bits; }
 
 /// Dropped bits leave the lowest one set, so that a later rounding sees no false tie.
@@ -85,14 +87,15 @@ unsigned encode(const FloatFormat& format, double value) {
   // Adding 2^52 rounds to a whole number, ties to even. A carry moves on into the exponent.
   const double steps = (magnitude * two_to_the(format.fraction_bits - exponent) + 0x1p52) - 0x1p52;
   const auto binade = static_cast<unsigned>(exponent - lowest_exponent(format));
-  return sign | std::min((binade << format.fraction_bits) + static_cast<unsigned>(steps),
-                         format.overflow_code);
+  const unsigned code = std::min((binade << format.fraction_bits) + static_cast<unsigned>(steps),
+                                 format.overflow_code);
+  return format.unsigned_zero && code == 0 ? 0 : sign | code;
 }
 
 double decode(const FloatFormat& format, unsigned code) {
   const unsigned magnitude = code & ((1U << sign_position(format)) - 1);
   const double sign = 1.0 - 2.0 * (code >> sign_position(format));
-  if (magnitude >= format.overflow_code) {
+  if (magnitude >= format.overflow_code || code == format.nan_code) {
     const bool infinite = magnitude == format.overflow_code && magnitude != format.nan_code;
     return infinite ? sign * HUGE_VAL : std::numeric_limits<double>::quiet_NaN();
   }

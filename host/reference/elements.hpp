@@ -21,7 +21,7 @@ double load_real(Type type, const void* data, std::int64_t index = 0);
 /// For the integer types and bool.
 Whole load_whole(Type type, const void* data, std::int64_t index = 0);
 
-/// A float type rounds to nearest even, and overflows to infinity (f8e4m3, which has none, to NaN).
+/// A float type rounds to nearest even, and overflows to infinity (or to NaN where it has none).
 /// An integer type truncates and saturates, and NaN gives 0. A bool is true unless the value is 0.
 void store_real(Type type, double value, void* data, std::int64_t index = 0);
 

@@ -16,6 +16,8 @@ struct FloatFormat {
   /// The code after the largest finite one: infinity, or NaN where there is no infinity.
   unsigned overflow_code;
   unsigned nan_code;
+  /// Whether the NaN has the code of -0, and the bias is one more than usual.
+  bool unsigned_zero = false;
 };
 
 unsigned encode(const FloatFormat& format, double value);
@@ -55,6 +57,10 @@ decltype(auto) visit_type(Type type, const Visitor& visitor) {
       return visitor(SmallFloat<std::uint8_t, FloatFormat{3, 4, 0x7f, 0x7f}>());
     case Type::f8e5m2:
       return visitor(SmallFloat<std::uint8_t, FloatFormat{2, 5, 0x7c, 0x7e}>());
+    case Type::f8e4m3fnuz:
+      return visitor(SmallFloat<std::uint8_t, FloatFormat{3, 4, 0x80, 0x80, true}>());
+    case Type::f8e5m2fnuz:
+      return visitor(SmallFloat<std::uint8_t, FloatFormat{2, 5, 0x80, 0x80, true}>());
     case Type::f32:
       return visitor(float());
     case Type::f64:

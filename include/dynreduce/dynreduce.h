@@ -44,7 +44,7 @@ enum {
   DYNREDUCE_INTERNAL_ERROR = 6
 };
 
-/* The two 8-bit floats are the OCP formats, and serve as inputs only. */
+/* The 8-bit floats serve as inputs only. They are OCP's formats, and MI300's that end in FNUZ. */
 typedef int32_t dynreduce_type;
 enum {
   DYNREDUCE_TYPE_DEFAULT = 0,
@@ -62,7 +62,9 @@ enum {
   DYNREDUCE_TYPE_U16 = 12,
   DYNREDUCE_TYPE_U32 = 13,
   DYNREDUCE_TYPE_U64 = 14,
-  DYNREDUCE_TYPE_BOOL = 15
+  DYNREDUCE_TYPE_BOOL = 15,
+  DYNREDUCE_TYPE_F8E4M3FNUZ = 16,
+  DYNREDUCE_TYPE_F8E5M2FNUZ = 17
 };
 
 /* Values 0 to 8 are the codes of MIOpen and cuDNN. */

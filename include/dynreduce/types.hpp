@@ -8,7 +8,8 @@
 
 namespace dynreduce {
 
-/// Element types. The two 8-bit floats are the OCP formats, and serve as inputs only.
+/// Element types. The 8-bit floats serve as inputs only. They are OCP's formats, and those of AMD's
+/// MI300 that end in fnuz.
 enum class Type {
   f16,
   bf16,
@@ -24,7 +25,9 @@ enum class Type {
   u16,
   u32,
   u64,
-  boolean
+  boolean,
+  f8e4m3fnuz,
+  f8e5m2fnuz,
 };
 
 /// Operations. Values 0 to 8 are the codes of MIOpen and cuDNN.

@@ -102,6 +102,8 @@ using F16 = SmallFloat<u16, HalfFormat>;
 using BF16 = SmallFloat<u16, BrainFormat>;
 using F8E4M3 = SmallFloat<u8, E4M3Format>;
 using F8E5M2 = SmallFloat<u8, E5M2Format>;
+using F8E4M3FNUZ = SmallFloat<u8, FloatFormat<4, 3, 8, Specials::minus_zero_is_nan>>;
+using F8E5M2FNUZ = SmallFloat<u8, FloatFormat<5, 2, 16, Specials::minus_zero_is_nan>>;
 
 template <class Element>
 inline constexpr bool is_small_float = requires { typename Element::Format; };

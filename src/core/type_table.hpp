@@ -63,6 +63,10 @@ constexpr TypeRow type_row(Type type) {
       return {"u64", "uint64", "u64", 8, unsigned_integer, 64, 1};
     case Type::boolean:
       return {"bool", "bool", "Bool", 1, boolean, 1, 6};
+    case Type::f8e4m3fnuz:
+      return {"f8e4m3fnuz", "float8_e4m3fnuz", "F8E4M3FNUZ", 1, floating, 4, 11};
+    case Type::f8e5m2fnuz:
+      return {"f8e5m2fnuz", "float8_e5m2fnuz", "F8E5M2FNUZ", 1, floating, 3, 13};
   }
   return {};
 }

@@ -37,6 +37,10 @@ TEST(Conversion, RoundsToNearestEvenAndOverflowsToInfinity) {
   EXPECT_EQ(bits_as(Type::f8e4m3, 464.0), 0x7e);
   EXPECT_EQ(bits_as(Type::f8e4m3, 465.0), 0x7f);
   EXPECT_EQ(bits_as(Type::f8e5m2, 57344.0), 0x7b);
+  EXPECT_EQ(bits_as(Type::f8e4m3fnuz, 240.0), 0x7f);
+  EXPECT_EQ(bits_as(Type::f8e4m3fnuz, -0x1p-10), 0x81);
+  EXPECT_EQ(bits_as(Type::f8e5m2fnuz, 57344.0), 0x7f);
+  EXPECT_EQ(bits_as(Type::f8e5m2fnuz, -0.0), 0);
   // Through a double, this would become a tie and round down.
   EXPECT_EQ(bits_as(Type::bf16, (Whole{257} << 54) + 1), 0x5e81);
 }
@@ -52,15 +56,19 @@ TEST(Conversion, TruncatesAndSaturatesToIntegers) {
 }
 
 TEST(Conversion, KeepsEverySmallFloat) {
-  for (const Type type : {Type::f16, Type::bf16, Type::f8e4m3, Type::f8e5m2}) {
+  for (const auto& [type, nan_codes] : {std::pair{Type::f16, 2046},
+                                        {Type::bf16, 254},
+                                        {Type::f8e4m3, 2},
+                                        {Type::f8e5m2, 6},
+                                        {Type::f8e4m3fnuz, 1},
+                                        {Type::f8e5m2fnuz, 1}}) {
     int nans = 0;
     for (std::uint64_t code = 0; code >> (8 * size_of(type)) == 0; ++code) {
       const double value = load_real(type, &code);
       nans += std::isnan(value) ? 1 : 0;
       ASSERT_TRUE(std::isnan(value) || bits_as(type, value) == code) << code;
     }
-    const std::array nan_codes{2046, 254, 0, 0, 2, 6};
-    EXPECT_EQ(nans, nan_codes.at(static_cast<std::size_t>(type)));
+    EXPECT_EQ(nans, nan_codes);
   }
 }
 

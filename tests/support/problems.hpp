@@ -10,7 +10,7 @@
 namespace dynreduce::test {
 
 /// This many neighbouring numbers give every operation with every input type.
-inline constexpr int computations_per_cycle = 45;
+inline constexpr int computations_per_cycle = 51;
 
 /// A problem without a shape: up to `most_operations` operations, with random output types,
 /// accumulators and NaN policy.

@@ -23,6 +23,10 @@ Exponents exponents_of(Type type) {
       return {-9, 7};
     case Type::f8e5m2:
       return {-16, 14};
+    case Type::f8e4m3fnuz:
+      return {-10, 6};
+    case Type::f8e5m2fnuz:
+      return {-17, 14};
     case Type::f16:
       return {-24, 14};
     case Type::bf16:
