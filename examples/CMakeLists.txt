@@ -5,7 +5,7 @@ cmake_minimum_required(VERSION 3.22)
 project(dynreduce_examples LANGUAGES C CXX)
 
 if(PROJECT_IS_TOP_LEVEL)
-  find_package(dynreduce 0.1 REQUIRED)
+  find_package(dynreduce 0.2 REQUIRED)
 endif()
 
 add_executable(channel_statistics cpp/channel_statistics.cpp)

@@ -10,7 +10,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BASE = ["include", "kernel_templates"]
 # Each group may use those before it.
 ENGINE = [["core"], ["plan", "backend"], ["jit"], ["shards"], ["api"], ["tooling"]]
-PROGRAM = [*BASE, "src/core", "src/tooling"]
+PROGRAM = [*BASE, "src/tooling"]
 
 
 def allowed_uses() -> dict[str, list[str]]:
@@ -48,7 +48,8 @@ def breaches(paths: list[Path]) -> Iterator[str]:
             continue
         for included in included_files(path):
             if not any(map(included.is_relative_to, [own, *uses[own]])):
-                yield f"{path} includes {included}; {own} may use {', '.join(uses[own]) or 'nothing'}"
+                allowed = ", ".join(uses[own]) or "nothing"
+                yield f"{path} includes {included}; {own} may use {allowed}"
 
 
 def main() -> int:

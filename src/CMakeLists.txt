@@ -14,6 +14,7 @@ target_sources(dynreduce_engine PRIVATE
   core/control_groups.cpp
   core/footprint.cpp
   core/interruption.cpp
+  core/operands.cpp
   core/operation_table.cpp
   core/reduction.cpp
   core/signature.cpp
@@ -41,13 +42,14 @@ target_sources(dynreduce_engine PRIVATE
   plan/formulas/products.cpp
   plan/formulas/sums.cpp
   plan/formulas/variance.cpp
+  plan/formulas/weighted.cpp
   plan/gpu/cost.cpp
   plan/gpu/general.cpp
   plan/gpu/rows.cpp
   plan/gpu/spans.cpp
   plan/gpu/splits.cpp
   plan/gpu/staged.cpp
-  plan/gpu/task.cpp
+  plan/gpu/request.cpp
   plan/gpu/tile.cpp
   plan/gpu/tiling.cpp
   plan/gpu/transpose.cpp

@@ -6,10 +6,10 @@
 #include <mutex>
 #include <thread>
 
-#include "core/errors.hpp"
 #include "tooling/kernels.hpp"
 #include "tooling/plans.hpp"
 #include "tooling/process.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::cache {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/computation.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::cache {
 

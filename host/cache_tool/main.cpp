@@ -9,10 +9,10 @@
 #include <stdexcept>
 
 #include "cache/settings.hpp"
-#include "core/errors.hpp"
 #include "host/cache_tool/build.hpp"
 #include "host/cache_tool/maintain.hpp"
 #include "tooling/process.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::cache {
 namespace {

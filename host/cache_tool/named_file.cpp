@@ -4,7 +4,7 @@
 
 #include "cache/settings.hpp"
 #include "cache/trouble.hpp"
-#include "core/errors.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::cache {
 namespace {

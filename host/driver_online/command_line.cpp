@@ -6,7 +6,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "core/errors.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 namespace {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/arithmetic.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 

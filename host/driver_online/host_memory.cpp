@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/control_groups.hpp"
+#include "tooling/process.hpp"
 
 namespace dynreduce::driver {
 namespace {

@@ -6,9 +6,7 @@
 #include <set>
 #include <string_view>
 
-#include "core/errors.hpp"
-#include "core/reduction.hpp"
-#include "core/type_table.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "core/arithmetic.hpp"
 #include "dynreduce/types.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-#include "core/errors.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 namespace {

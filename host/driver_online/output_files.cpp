@@ -7,7 +7,7 @@
 #include <random>
 #include <stdexcept>
 
-#include "core/errors.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 namespace {
@@ -51,13 +51,16 @@ bool check_writable(const std::string& path) {
 
 }  // namespace
 
-void check_output_paths(const std::vector<std::string>& outputs, const std::string& input) {
+void check_output_paths(const std::vector<std::string>& outputs,
+                        const std::vector<std::string>& inputs) {
   std::vector<fs::path> taken;
   for (const std::string& path : outputs) {
     if (check_writable(path)) continue;
     const fs::path destination = destination_of(path);
-    if (std::error_code absent; fs::equivalent(destination, input, absent)) {
-      refuse_output(path, "it is the input; each output needs a file of its own");
+    for (const std::string& input : inputs) {
+      if (std::error_code absent; fs::equivalent(destination, input, absent)) {
+        refuse_output(path, "it is the input; each output needs a file of its own");
+      }
     }
     if (std::ranges::find(taken, destination) != taken.end()) {
       refuse_output(path, "it is named twice; each output needs a file of its own");

@@ -12,7 +12,8 @@ namespace dynreduce::driver {
 
 /// Refuses, before any work is done, an output that cannot be written, that is named twice or that
 /// is the input file.
-void check_output_paths(const std::vector<std::string>& outputs, const std::string& input);
+void check_output_paths(const std::vector<std::string>& outputs,
+                        const std::vector<std::string>& inputs);
 
 /// Files that appear together or not at all. Each is written under a temporary name, so a file of
 /// the same name is untouched until commit(). A device or a pipe is written directly.

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "core/blocked_signals.hpp"
+#include "tooling/process.hpp"
 
 namespace dynreduce::driver {
 namespace {

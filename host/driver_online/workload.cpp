@@ -4,9 +4,9 @@
 #include <chrono>
 #include <utility>
 
-#include "core/errors.hpp"
 #include "host/driver_online/host_memory.hpp"
 #include "host/reference/elements.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 namespace {
@@ -32,11 +32,23 @@ double output_bytes(const Reduction& reduction) {
   return bytes;
 }
 
+double operand_bytes(const Reduction& reduction, std::size_t operand) {
+  return bytes_in(reduction.operands[operand].extent(),
+                  reduction.computation.operands[operand].type);
+}
+
+double operand_bytes(const Reduction& reduction) {
+  double bytes = 0;
+  for (std::size_t i = 0; i < reduction.operands.size(); ++i) bytes += operand_bytes(reduction, i);
+  return bytes;
+}
+
 void check_host_memory(const Job& job, const Reduction& reduction, bool input_on_host) {
   const int output_copies =
       1 + (job.keeps_expected ? 1 : 0) + (job.verifies && job.beta != 0 ? 1 : 0);
-  const double needed = (input_on_host ? bytes_in(job.storage, job.problem.type) : 0) +
-                        output_copies * output_bytes(reduction) + reserved_host_bytes;
+  const double needed =
+      (input_on_host ? bytes_in(job.storage, job.problem.type) + operand_bytes(reduction) : 0) +
+      output_copies * output_bytes(reduction) + reserved_host_bytes;
   const auto available = static_cast<double>(available_host_bytes());
   if (needed > available) {
     fail(Error::Kind::out_of_memory,
@@ -96,6 +108,10 @@ Workload::Workload(Engine engine, Job job)
       workspace_(device_of(engine_), plan_.workspace_bytes()),
       stream_(device_of(engine_)) {
   fill_from(job_.input, input_);
+  for (const Source& source : job_.operands) {
+    const auto bytes = static_cast<std::size_t>(operand_bytes(reduction_, operands_.size()));
+    fill_from(source, operands_.emplace_back(device_of(engine_), bytes));
+  }
   if (job_.verifies) host_input_ = input_.read(input_storage_);
 }
 
@@ -121,7 +137,7 @@ std::ptrdiff_t Workload::offset_bytes() const {
 
 double Workload::bytes_moved() const {
   const i64 read = std::min(reduction_.outputs * reduction_.count, reduction_.input.extent());
-  return bytes_in(read, job_.problem.type) + output_bytes(reduction_) +
+  return bytes_in(read, job_.problem.type) + operand_bytes(reduction_) + output_bytes(reduction_) +
          2 * static_cast<double>(workspace_.size());
 }
 
@@ -146,7 +162,12 @@ Timings Workload::run(int repeats) {
         {result.values.buffer.buffer(), result.indices.buffer.buffer(), job_.alpha, job_.beta});
   }
   const ConstBuffer input(input_.data() + offset_bytes(), input_.size());
-  const auto reduce = [&] { plan_.run(input, outputs, workspace_.buffer(), stream_.get()); };
+  std::vector<ConstBuffer> operands;
+  operands.reserve(operands_.size());
+  for (const DeviceBuffer& operand : operands_) operands.emplace_back(operand.buffer());
+  const auto reduce = [&] {
+    plan_.run(input, outputs, workspace_.buffer(), stream_.get(), operands);
+  };
   Timings timings;
   const auto timed_run = [&] {
     timings.wall_us.push_back(
@@ -192,7 +213,12 @@ std::vector<reference::Verdict> Workload::verify() {
       outcome.expected_indices = make_room_for_expected(result.indices);
     }
   }
-  auto verdicts = reference::verify(job_.problem, host_input_.data() + offset_bytes(), outcomes);
+  std::vector<std::vector<std::byte>> downloads(operands_.size());
+  std::vector<const void*> operands(operands_.size());
+  for (std::size_t i = 0; i < operands.size(); ++i)
+    operands[i] = operands_[i].read(downloads[i]).data();
+  auto verdicts =
+      reference::verify(job_.problem, host_input_.data() + offset_bytes(), outcomes, operands);
   for (std::size_t i = 0; i < verdicts.size(); ++i) {
     place_zero_difference(results_[i].values.actual, verdicts[i]);
   }

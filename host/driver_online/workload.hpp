@@ -7,11 +7,11 @@
 #include <span>
 #include <vector>
 
-#include "core/reduction.hpp"
 #include "dynreduce/engine.hpp"
 #include "host/driver_online/sources.hpp"
 #include "host/reference/verify.hpp"
 #include "tooling/device_resources.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 
@@ -22,6 +22,8 @@ struct Job {
   i64 storage = 0;
   i64 offset = 0;
   Source input;
+  /// One for each of the problem's operands, which have no gaps.
+  std::vector<Source> operands;
 
   double alpha = 1;
   double beta = 0;
@@ -60,7 +62,7 @@ class Workload {
   [[nodiscard]] const Reduction& reduction() const { return reduction_; }
   [[nodiscard]] const Plan& plan() const { return plan_; }
 
-  /// The input, the outputs, and the partial results once written and once read.
+  /// The arrays, the outputs, and the partial results once written and once read.
   [[nodiscard]] double bytes_moved() const;
 
   /// Afterwards the outputs hold the results of a single run.
@@ -106,6 +108,7 @@ class Workload {
   DeviceStream stream_;
   std::vector<std::byte> input_storage_;
   std::span<const std::byte> host_input_;
+  std::vector<DeviceBuffer> operands_;
 };
 
 }  // namespace dynreduce::driver

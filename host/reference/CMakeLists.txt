@@ -1,6 +1,7 @@
 # Whoever links this also links the engine or the library, for the functions of the public API.
 add_library(dynreduce_reference STATIC
-  elements.cpp expectation.cpp judge.cpp ledger.cpp real_tallies.cpp tiles.cpp verify.cpp whole_tallies.cpp)
+  elements.cpp expectation.cpp judge.cpp ledger.cpp real_tallies.cpp tiles.cpp verify.cpp
+  weighted_tallies.cpp whole_tallies.cpp)
 target_include_directories(dynreduce_reference PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(dynreduce_reference PRIVATE fmt::fmt Threads::Threads)
 target_compile_options(dynreduce_reference PRIVATE -O2 -ffp-contract=off -fno-math-errno)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
+#include <vector>
 
 #include "formats.hpp"
 
@@ -45,11 +47,45 @@ bool works_on_wholes(Type input, const Operation& operation) {
 
 bool needs_doubles(Type input) { return input == Type::f64 || holds_wholes(input); }
 
+std::size_t array_with(const Problem& problem, Role role) {
+  const auto found = std::ranges::find(problem.operands, role, &Operand::role);
+  return found == problem.operands.end() ? 0 : 1 + (found - problem.operands.begin());
+}
+
+/// A float of 32 bits holds every integer of 16.
+Type real_for(const std::vector<Type>& types) {
+  const auto is_long = [](Type type) { return size_of(type) > (holds_wholes(type) ? 2 : 4); };
+  return std::ranges::all_of(types, holds_wholes) || std::ranges::any_of(types, is_long)
+             ? Type::f64
+             : Type::f32;
+}
+
+Type type_of_expression(const Problem& problem) {
+  std::vector<Type> types{problem.type};
+  for (const Operand& operand : problem.operands) {
+    if (operand.role == Role::input) types.push_back(operand.type);
+  }
+  return real_for(types);
+}
+
+Type type_of_product(Type a, Type b) {
+  if (!holds_wholes(a) || !holds_wholes(b)) return real_for({a, b});
+  const bool has_sign = as_real(a, -1) < 0 || as_real(b, -1) < 0;
+  return has_sign || (a == Type::boolean && b == Type::boolean) ? Type::i64 : Type::u64;
+}
+
 }  // namespace
 
-Rules::Rules(const Problem& problem, const Operation& operation, Type output_type)
+Rules::Rules(const Problem& problem, const Operation& operation, Type output_type,
+             Expression mapping)
     : op(operation.op),
-      input(problem.type),
+      expression(std::move(mapping)),
+      mask(array_with(problem, Role::where) + array_with(problem, Role::unless)),
+      weights(array_with(problem, Role::weights) + array_with(problem, Role::factor)),
+      mask_is_inverted(array_with(problem, Role::unless) != 0),
+      omits_nan_weights(problem.nan == Nan::omit && array_with(problem, Role::factor) != 0),
+      value(expression ? type_of_expression(problem) : problem.type),
+      input(weights == 0 ? value : type_of_product(value, problem.operands[weights - 1].type)),
       output(output_type),
       rounds_to_nearest(operation.round_to_nearest),
       correction(operation.correction),

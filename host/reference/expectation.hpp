@@ -7,6 +7,7 @@
 
 #include "dynreduce/problem.hpp"
 #include "elements.hpp"
+#include "verify.hpp"
 
 namespace dynreduce::reference {
 
@@ -52,13 +53,21 @@ struct Precision {
 
 /// What one operation of a problem asks for.
 struct Rules {
-  Rules(const Problem& problem, const Operation& operation, Type output_type);
+  Rules(const Problem& problem, const Operation& operation, Type output_type, Expression mapping);
 
   /// The results from `low` to `high`. Unless the output is wider than the accumulator, a tiny one
   /// may have been rounded to the accumulator's subnormals.
   [[nodiscard]] Expectation between(Precise low, Precise best, Precise high) const;
 
   Op op;
+  Expression expression;
+  /// The numbers of these arrays, or 0 where there is none.
+  std::size_t mask;
+  std::size_t weights;
+  bool mask_is_inverted;
+  bool omits_nan_weights;
+  /// The type of what the operation is given. Where arrays meet, one that stands for their kind.
+  Type value;
   Type input;
   Type output;
   bool rounds_to_nearest;

@@ -14,12 +14,6 @@ bool sums_squares(Op op) { return op == Op::sumsq || op == Op::norm2 || op == Op
 
 bool is_power_of_two(double value) { return (std::bit_cast<std::uint64_t>(value) << 12) == 0; }
 
-Expectation root_of(const Rules& rules, Precise low, Precise best, Precise high) {
-  const Precise slack = function_roundings * rules.precision.rounding;
-  return rules.between(std::sqrt(std::max<Precise>(low, 0)) * (1 - slack), std::sqrt(best),
-                       std::sqrt(high) * (1 + slack));
-}
-
 Expectation logarithm_of(const Rules& rules, Precise low, Precise best, Precise high) {
   const double slack = function_roundings * rules.precision.rounding;
   const auto moved = [](Precise sum, double share) {
@@ -36,6 +30,12 @@ Expectation logarithm_of(const Rules& rules, Precise low, Precise best, Precise 
 Precise exponential(double x) { return x > -700 ? Precise{std::exp(x)} : std::exp(Precise{x}); }
 
 }  // namespace
+
+Expectation root_of(const Rules& rules, Precise low, Precise best, Precise high) {
+  const Precise slack = function_roundings * rules.precision.rounding;
+  return rules.between(std::sqrt(std::max<Precise>(low, 0)) * (1 - slack), std::sqrt(best),
+                       std::sqrt(high) * (1 + slack));
+}
 
 void SumTally::add(const Rules& rules, std::span<const double> row, const Place* /*places*/) {
   const bool squares = sums_squares(rules.op);

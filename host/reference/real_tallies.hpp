@@ -26,6 +26,9 @@ class CompensatedSum {
   Precise lost_ = 0;
 };
 
+/// Of the square roots of what lies from `low` to `high`.
+Expectation root_of(const Rules& rules, Precise low, Precise best, Precise high);
+
 /// sum, mean, logsum, norm1, sumsq, norm2 and rms.
 class SumTally {
  public:

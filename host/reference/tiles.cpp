@@ -17,7 +17,7 @@ constexpr std::int64_t most_tile_outputs = 256;
 constexpr std::int64_t longest_tile_row = 512;
 
 void advance(Place& place, const Place& step, std::int64_t times) {
-  place.input += step.input * times;
+  for (std::size_t i = 0; i < place.arrays.size(); ++i) place.arrays[i] += step.arrays[i] * times;
   place.position += step.position * times;
   place.value += step.value * times;
   place.index += step.index * times;
@@ -32,8 +32,26 @@ std::vector<std::int64_t> given_or_row_major(const std::vector<std::int64_t>& st
   return packed;
 }
 
-std::vector<std::size_t> axes_to_reduce(const Problem& problem) {
-  const std::size_t rank = problem.lengths.size();
+/// The axes of the shape to which all arrays broadcast, with each array's strides.
+std::vector<Space::Axis> common_axes(const Problem& problem) {
+  std::vector<Operand> arrays{{.lengths = problem.lengths, .strides = problem.strides}};
+  arrays.insert(arrays.end(), problem.operands.begin(), problem.operands.end());
+  std::vector<Space::Axis> last_first;
+  for (std::size_t array = 0; array < arrays.size(); ++array) {
+    const std::vector<std::int64_t>& lengths = arrays[array].lengths;
+    const auto strides = given_or_row_major(arrays[array].strides, lengths);
+    last_first.resize(std::max(last_first.size(), lengths.size()), {1, {}});
+    for (std::size_t axis = 0; axis < lengths.size(); ++axis) {
+      if (lengths[axis] == 1) continue;
+      Space::Axis& common = last_first[lengths.size() - 1 - axis];
+      common.length = lengths[axis];
+      common.step.arrays.at(array) = strides[axis];
+    }
+  }
+  return {last_first.rbegin(), last_first.rend()};
+}
+
+std::vector<std::size_t> axes_to_reduce(const Problem& problem, std::size_t rank) {
   std::vector<std::size_t> axes;
   if (const auto& list = problem.axes.list()) {
     for (const int axis : *list) axes.push_back(axis < 0 ? rank + axis : axis);
@@ -45,14 +63,14 @@ std::vector<std::size_t> axes_to_reduce(const Problem& problem) {
 
 Space space_of(const Problem& problem, const std::vector<std::size_t>& axes, bool kept) {
   std::vector<std::int64_t> lengths(axes.size());
-  std::ranges::transform(axes, lengths.begin(), [&](auto axis) { return problem.lengths[axis]; });
-  const auto strides = given_or_row_major(problem.strides, problem.lengths);
+  const std::vector<Space::Axis> common = common_axes(problem);
+  std::ranges::transform(axes, lengths.begin(), [&](auto axis) { return common[axis].length; });
   const auto positions = given_or_row_major({}, lengths);
   const auto values = kept ? given_or_row_major(problem.output_strides, lengths) : positions;
   const auto indices = kept ? given_or_row_major(problem.index_strides, lengths) : positions;
   std::vector<Space::Axis> listed(axes.size());
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    listed[i] = {lengths[i], {strides[axes[i]], positions[i], values[i], indices[i]}};
+    listed[i] = {lengths[i], {common[axes[i]].step.arrays, positions[i], values[i], indices[i]}};
   }
   return Space(listed);
 }
@@ -79,11 +97,12 @@ Space::Space(const std::vector<Axis>& axes) {
     size_ *= axis.length;
     if (axis.length > 1) axes_.push_back(axis);
   }
-  std::ranges::sort(axes_, {}, [](const Axis& axis) { return std::abs(axis.step.input); });
+  std::ranges::sort(axes_, {}, [](const Axis& axis) { return std::abs(axis.step.arrays[0]); });
 }
 
 std::int64_t Space::finest_stride() const {
-  return axes_.empty() ? std::numeric_limits<std::int64_t>::max() : std::abs(axes_[0].step.input);
+  return axes_.empty() ? std::numeric_limits<std::int64_t>::max()
+                       : std::abs(axes_[0].step.arrays[0]);
 }
 
 void Space::list(std::int64_t first, std::int64_t count, std::vector<Place>& places) const {
@@ -112,9 +131,10 @@ void Space::list(std::int64_t first, std::int64_t count, std::vector<Place>& pla
 }
 
 Tiling::Tiling(const Problem& problem) {
-  const std::vector<std::size_t> reduced_axes = axes_to_reduce(problem);
+  const std::size_t rank = common_axes(problem).size();
+  const std::vector<std::size_t> reduced_axes = axes_to_reduce(problem, rank);
   std::vector<std::size_t> kept_axes;
-  for (std::size_t axis = 0; axis < problem.lengths.size(); ++axis) {
+  for (std::size_t axis = 0; axis < rank; ++axis) {
     if (std::ranges::count(reduced_axes, axis) == 0) kept_axes.push_back(axis);
   }
   kept = space_of(problem, kept_axes, true);
@@ -128,7 +148,8 @@ Tiling::Tiling(const Problem& problem) {
 }
 
 template <class Value, class Load>
-void Tile::gather(std::vector<Value>& values, bool outputs_adjacent, const Load& load) const {
+void Tile::gather(std::vector<Value>& values, std::size_t array, bool outputs_adjacent,
+                  const Load& load) const {
   values.resize(outputs.size() * pitch());
   const std::span<const Place> outer = outputs_adjacent ? elements : outputs;
   const std::span<const Place> inner = outputs_adjacent ? outputs : elements;
@@ -136,27 +157,34 @@ void Tile::gather(std::vector<Value>& values, bool outputs_adjacent, const Load&
   const std::size_t inner_step = outputs_adjacent ? pitch() : 1;
   for (std::size_t i = 0; i < outer.size(); ++i) {
     Value* line = &values[i * outer_step];
-    const std::int64_t start = outer[i].input;
+    const std::int64_t start = outer[i].arrays[array];
     for (std::size_t j = 0; j < inner.size(); ++j) {
-      line[j * inner_step] = static_cast<Value>(load(start + inner[j].input));
+      line[j * inner_step] = static_cast<Value>(load(start + inner[j].arrays[array]));
     }
   }
 }
 
-void Tile::read(Type type, const void* input, bool outputs_adjacent) {
-  visit_type(type, [&]<class Element>(Element) {
-    const auto load = [input](std::int64_t index) { return element_at<Element>(input, index); };
-    if constexpr (is_whole<Element>) {
-      if (has_wholes_) gather(wholes_, outputs_adjacent, load);
-    }
-    if (!has_reals_) return;
-    if constexpr (requires(Element element) { element.code; }) {
-      const float* table = values_of_all_codes<Element>().data();
-      gather(reals_, outputs_adjacent, [=](std::int64_t index) { return table[load(index).code]; });
-    } else {
-      gather(reals_, outputs_adjacent, load);
-    }
-  });
+void Tile::read(std::span<const Array> arrays, bool outputs_adjacent) {
+  reals_.resize(arrays.size());
+  wholes_.resize(arrays.size());
+  for (std::size_t array = 0; array < arrays.size(); ++array) {
+    visit_type(arrays[array].type, [&]<class Element>(Element) {
+      const auto load = [data = arrays[array].data](std::int64_t index) {
+        return element_at<Element>(data, index);
+      };
+      if constexpr (is_whole<Element>) {
+        if (has_wholes_) gather(wholes_[array], array, outputs_adjacent, load);
+      }
+      if (!has_reals_) return;
+      if constexpr (requires(Element element) { element.code; }) {
+        const float* table = values_of_all_codes<Element>().data();
+        gather(reals_[array], array, outputs_adjacent,
+               [=](std::int64_t index) { return table[load(index).code]; });
+      } else {
+        gather(reals_[array], array, outputs_adjacent, load);
+      }
+    });
+  }
 }
 
 }  // namespace dynreduce::reference

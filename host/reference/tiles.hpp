@@ -1,6 +1,7 @@
 // Reads a problem's input in tiles that fit the cache: some outputs by some of their elements.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -10,9 +11,15 @@
 
 namespace dynreduce::reference {
 
+/// The input is array 0, and the operands follow.
+struct Array {
+  Type type;
+  const void* data;
+};
+
 /// Of one point among the kept axes or the reduced ones. Offsets count elements.
 struct Place {
-  std::int64_t input = 0;
+  std::array<std::int64_t, 1 + max_operands> arrays{};
   /// Row-major: among the outputs, or among the reduced axes as the caller lists them.
   std::int64_t position = 0;
   std::int64_t value = 0;
@@ -55,16 +62,19 @@ class Tile {
   Tile(bool needs_reals, bool needs_wholes) : has_reals_(needs_reals), has_wholes_(needs_wholes) {}
 
   /// Reads the crossing of `outputs` and `elements`.
-  void read(Type type, const void* input, bool outputs_adjacent);
+  void read(std::span<const Array> arrays, bool outputs_adjacent);
 
   template <class Value>
-  [[nodiscard]] std::span<const Value> row(std::size_t output) const {
+  [[nodiscard]] std::span<const Value> row(std::size_t output, std::size_t array = 0) const {
     if constexpr (std::is_same_v<Value, double>) {
-      return {&reals_[output * pitch()], elements.size()};
+      return {&reals_.at(array)[output * pitch()], elements.size()};
     } else {
-      return {&wholes_[output * pitch()], elements.size()};
+      return {&wholes_.at(array)[output * pitch()], elements.size()};
     }
   }
+
+  [[nodiscard]] std::size_t arrays() const { return reals_.size(); }
+  [[nodiscard]] bool has_wholes(std::size_t array) const { return !wholes_.at(array).empty(); }
 
   std::vector<Place> outputs;
   std::vector<Place> elements;
@@ -74,12 +84,13 @@ class Tile {
   [[nodiscard]] std::size_t pitch() const { return elements.size() | 1U; }
 
   template <class Value, class Load>
-  void gather(std::vector<Value>& values, bool outputs_adjacent, const Load& load) const;
+  void gather(std::vector<Value>& values, std::size_t array, bool outputs_adjacent,
+              const Load& load) const;
 
   bool has_reals_;
   bool has_wholes_;
-  std::vector<double> reals_;
-  std::vector<Whole> wholes_;
+  std::vector<std::vector<double>> reals_;
+  std::vector<std::vector<Whole>> wholes_;
 };
 
 }  // namespace dynreduce::reference

@@ -36,10 +36,14 @@ void run_on_all_threads(std::int64_t tasks, const std::function<void(std::int64_
 /// A block is the outputs of one tile.
 class Verification {
  public:
-  Verification(const Problem& problem, const void* input, std::span<const Outcome> outcomes)
-      : type_(problem.type), input_(input), tiling_(problem) {
+  Verification(const Problem& problem, const void* input, std::span<const Outcome> outcomes,
+               std::span<const void* const> operands)
+      : arrays_{{problem.type, input}}, tiling_(problem) {
+    for (std::size_t i = 0; i < operands.size(); ++i)
+      arrays_.push_back({problem.operands[i].type, operands[i]});
     for (std::size_t i = 0; i < outcomes.size(); ++i) {
-      rules_.emplace_back(problem, problem.operations[i], output_type(problem, i));
+      rules_.emplace_back(problem, problem.operations[i], output_type(problem, i),
+                          outcomes[i].expression);
       judges_.emplace_back(problem.operations[i], rules_.back(), outcomes[i]);
     }
   }
@@ -96,8 +100,8 @@ class Verification {
   }
 
   [[nodiscard]] Tile new_tile() const {
-    return {!std::ranges::all_of(rules_, &Rules::on_wholes),
-            std::ranges::any_of(rules_, &Rules::on_wholes)};
+    return {arrays_.size() > 1 || !std::ranges::all_of(rules_, &Rules::on_wholes),
+            rules_[0].weights != 0 || std::ranges::any_of(rules_, &Rules::on_wholes)};
   }
 
   [[nodiscard]] Ledgers new_ledgers() const {
@@ -119,7 +123,7 @@ class Verification {
     for (std::int64_t first = begin; first < end; first += tiling_.elements_per_output) {
       tiling_.reduced.list(first, std::min(tiling_.elements_per_output, end - first),
                            tile.elements);
-      tile.read(type_, input_, tiling_.outputs_adjacent);
+      tile.read(arrays_, tiling_.outputs_adjacent);
       for (const auto& ledger : ledgers) ledger->add(tile);
     }
   }
@@ -133,8 +137,7 @@ class Verification {
     }
   }
 
-  Type type_;
-  const void* input_;
+  std::vector<Array> arrays_;
   Tiling tiling_;
   std::vector<Rules> rules_;
   std::vector<Judge> judges_;
@@ -151,12 +154,17 @@ std::string mismatch_text(std::int64_t count, const char* one, const char* sever
 }  // namespace
 
 std::vector<Verdict> verify(const Problem& problem, const void* input,
-                            std::span<const Outcome> outcomes) {
+                            std::span<const Outcome> outcomes,
+                            std::span<const void* const> operands) {
+  if (operands.size() != problem.operands.size()) {
+    throw std::invalid_argument(fmt::format("{} arrays were given for {} operands", operands.size(),
+                                            problem.operands.size()));
+  }
   if (outcomes.size() != problem.operations.size()) {
     throw std::invalid_argument(fmt::format("{} outcomes were given for {} operations",
                                             outcomes.size(), problem.operations.size()));
   }
-  return Verification(problem, input, outcomes).run();
+  return Verification(problem, input, outcomes, operands).run();
 }
 
 std::string failure_text(const Verdict& verdict) {

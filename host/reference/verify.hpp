@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,9 @@
 #include "dynreduce/problem.hpp"
 
 namespace dynreduce::reference {
+
+/// What an operation's expression gives for one element of the input and of each operand.
+using Expression = std::function<double(std::span<const double>)>;
 
 /// What one operation wrote, in host memory. Each pointer is to the element whose indices are all
 /// zero, in a tensor with the problem's output strides or index strides.
@@ -26,6 +30,9 @@ struct Outcome {
   /// Optional. They receive the reference's own results, in the types and strides of the above.
   void* expected_values = nullptr;
   void* expected_indices = nullptr;
+
+  /// Needed if the operation has an expression, whose value must be a float.
+  Expression expression{};
 };
 
 struct Mismatch {
@@ -53,10 +60,11 @@ struct Verdict {
 };
 
 /// Takes one Outcome for each operation of a problem that the library accepts, and gives a Verdict
-/// for each. `input` is the element whose indices are all zero. It uses all hardware threads, and
-/// no memory that grows with the problem.
+/// for each. `input` and `operands` are the elements whose indices are all zero. It uses all
+/// hardware threads, and no memory that grows with the problem.
 std::vector<Verdict> verify(const Problem& problem, const void* input,
-                            std::span<const Outcome> outcomes);
+                            std::span<const Outcome> outcomes,
+                            std::span<const void* const> operands = {});
 
 /// Such as "2 wrong values, the first at output 7 (expected 1.5, got 3)". Empty if it passed.
 std::string failure_text(const Verdict& verdict);

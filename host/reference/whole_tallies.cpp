@@ -14,19 +14,6 @@ Expectation within_roundings(const Rules& rules, Precise best, Precise roundings
   return rules.between(low, best, high);
 }
 
-/// `real` is near the true result, whose low 128 bits are given.
-Expectation whole_result(const Rules& rules, WholeBits bits, Precise real, Precise roundings) {
-  const Type wrapping = as_real(rules.input, -1) == 0 ? Type::u64 : Type::i64;
-  const auto low = static_cast<std::uint64_t>(bits);
-  if (rules.output == wrapping) return Expectation::whole_number(load_whole(wrapping, &low));
-  const auto whole = static_cast<Whole>(bits);
-  if (std::abs(real) < 0x1p100 && whole >= -(Whole{1} << 63) && whole < Whole{1} << 64) {
-    return Expectation::whole_number(whole);
-  }
-  // No integer type holds it, and floats get it by way of a double.
-  return within_roundings(rules, real, roundings);
-}
-
 Expectation whole_mean(const Rules& rules, Whole sum, std::int64_t count) {
   if (count == 0) return Expectation::exactly(not_a_number);
   Expectation expected = within_roundings(rules, static_cast<Precise>(sum) / count, 4);
@@ -41,6 +28,18 @@ Expectation whole_mean(const Rules& rules, Whole sum, std::int64_t count) {
 }
 
 }  // namespace
+
+Expectation whole_result(const Rules& rules, WholeBits bits, Precise real, Precise roundings) {
+  const Type wrapping = as_real(rules.input, -1) == 0 ? Type::u64 : Type::i64;
+  const auto low = static_cast<std::uint64_t>(bits);
+  if (rules.output == wrapping) return Expectation::whole_number(load_whole(wrapping, &low));
+  const auto whole = static_cast<Whole>(bits);
+  if (std::abs(real) < 0x1p100 && whole >= -(Whole{1} << 63) && whole < Whole{1} << 64) {
+    return Expectation::whole_number(whole);
+  }
+  // No integer type holds it, and floats get it by way of a double.
+  return within_roundings(rules, real, roundings);
+}
 
 void WholeSumTally::add(const Rules& rules, std::span<const Whole> row, const Place* /*places*/) {
   for (const Whole x : row) {

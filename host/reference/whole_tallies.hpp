@@ -10,6 +10,9 @@
 
 namespace dynreduce::reference {
 
+/// `real` is near the true result, whose low 128 bits are given.
+Expectation whole_result(const Rules& rules, WholeBits bits, Precise real, Precise roundings);
+
 /// sum, norm1, sumsq, and the mean of 64-bit integers.
 class WholeSumTally {
  public:

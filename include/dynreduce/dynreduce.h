@@ -21,6 +21,7 @@ extern "C" {
 
 #define DYNREDUCE_MAX_RANK 32
 #define DYNREDUCE_MAX_OPERATIONS 8
+#define DYNREDUCE_MAX_OPERANDS 4
 #define DYNREDUCE_MAX_PARAMETERS 6
 #define DYNREDUCE_MAX_STATE_BYTES 64
 #define DYNREDUCE_WORKSPACE_ALIGNMENT 16
@@ -101,6 +102,18 @@ enum { DYNREDUCE_NAN_PROPAGATE = 0, DYNREDUCE_NAN_OMIT = 1 };
 typedef int32_t dynreduce_ties;
 enum { DYNREDUCE_TIES_FIRST = 0, DYNREDUCE_TIES_LAST = 1 };
 
+/* What an operand is for: a further input that a user's text may name; a mask of bool that is true
+ * for the elements to take; weights for sum, mean, var and std; the second array of a dot product,
+ * for sum; or a mask that is true for the elements to leave out. */
+typedef int32_t dynreduce_role;
+enum {
+  DYNREDUCE_ROLE_INPUT = 0,
+  DYNREDUCE_ROLE_WHERE = 1,
+  DYNREDUCE_ROLE_WEIGHTS = 2,
+  DYNREDUCE_ROLE_FACTOR = 3,
+  DYNREDUCE_ROLE_UNLESS = 4
+};
+
 /* The default is the first of the others that has a device. */
 typedef int32_t dynreduce_backend;
 enum {
@@ -152,6 +165,26 @@ typedef struct dynreduce_operation {
   int32_t round_to_nearest;
 } dynreduce_operation;
 
+/* A further array that is read beside the input. They all broadcast against each other, as in
+ * NumPy. */
+typedef struct dynreduce_operand {
+  size_t struct_size;
+  dynreduce_role role;
+  dynreduce_type type;
+  size_t rank;
+  const int64_t* lengths;
+  /* NULL means packed. */
+  const int64_t* strides;
+  /* Only for DYNREDUCE_ROLE_INPUT. */
+  const char* name;
+} dynreduce_operand;
+
+/* The memory of the input or of an operand. */
+typedef struct dynreduce_array {
+  const void* data;
+  size_t bytes;
+} dynreduce_array;
+
 /* A reduction of one tensor. Strides count elements, and NULL means packed in row-major order. */
 typedef struct dynreduce_problem {
   size_t struct_size;
@@ -177,6 +210,9 @@ typedef struct dynreduce_problem {
   const int64_t* output_strides;
   /* Likewise for the indices that min, max and absmax return on request. */
   const int64_t* index_strides;
+  /* With these, `axes` counts in the shape to which all the arrays broadcast. */
+  const dynreduce_operand* operands;
+  size_t operand_count;
 } dynreduce_problem;
 
 /* Where one operation writes: values = alpha * result + beta * values.
@@ -242,6 +278,11 @@ DYNREDUCE_API dynreduce_status dynreduce_reduce(const dynreduce_engine* engine,
                                                 size_t input_bytes, const dynreduce_output* outputs,
                                                 int32_t output_count, void* stream);
 
+/* Likewise for a problem with operands. `arrays` has the input, and then each operand. */
+DYNREDUCE_API dynreduce_status dynreduce_reduce_with(
+    const dynreduce_engine* engine, const dynreduce_problem* problem, const dynreduce_array* arrays,
+    size_t array_count, const dynreduce_output* outputs, int32_t output_count, void* stream);
+
 /* Checks and plans the problem. It compiles only kernels that no earlier shape has needed.
  * After a failure, *plan is NULL. */
 DYNREDUCE_API dynreduce_status dynreduce_plan_create(const dynreduce_engine* engine,
@@ -260,6 +301,14 @@ DYNREDUCE_API dynreduce_status dynreduce_plan_run(const dynreduce_plan* plan, co
                                                   const dynreduce_output* outputs,
                                                   int32_t output_count, void* workspace,
                                                   size_t workspace_bytes, void* stream);
+
+/* Likewise with operands, as for dynreduce_reduce_with. */
+DYNREDUCE_API dynreduce_status dynreduce_plan_run_with(const dynreduce_plan* plan,
+                                                       const dynreduce_array* arrays,
+                                                       size_t array_count,
+                                                       const dynreduce_output* outputs,
+                                                       int32_t output_count, void* workspace,
+                                                       size_t workspace_bytes, void* stream);
 
 /* Reducing a tensor piece by piece, which docs/states.md describes. States are plain bytes in the
  * device's memory, and the same on every back end.
@@ -288,10 +337,10 @@ DYNREDUCE_API dynreduce_status dynreduce_shard_plan_reduce(const dynreduce_shard
                                                            void* stream, const double* parameters,
                                                            size_t parameter_count);
 
-/* Likewise, with the values of whole parameters too. */
+/* Likewise with operands, as for dynreduce_reduce_with, and with the values of whole parameters. */
 DYNREDUCE_API dynreduce_status dynreduce_shard_plan_reduce_with(
-    const dynreduce_shard_plan* plan, const void* input, size_t input_bytes, void* states,
-    size_t states_bytes, void* workspace, size_t workspace_bytes, void* stream,
+    const dynreduce_shard_plan* plan, const dynreduce_array* arrays, size_t array_count,
+    void* states, size_t states_bytes, void* workspace, size_t workspace_bytes, void* stream,
     const double* parameters, size_t parameter_count, const int64_t* whole_parameters,
     size_t whole_parameter_count);
 

@@ -48,15 +48,16 @@ class DYNREDUCE_API Plan {
   /// Often 0. The workspace needs no zeroing, and serves one run at a time.
   [[nodiscard]] std::size_t workspace_bytes() const;
 
-  /// Queues the reduction, with one Output for each operation. On a GPU it allocates nothing, takes
-  /// no lock and never synchronises, so it can be captured in a graph.
+  /// Queues the reduction, with one Output for each operation and one buffer for each operand. On a
+  /// GPU it allocates nothing, takes no lock and never synchronises, so it can be captured in a
+  /// graph.
   ///
   ///     plan.run(x, {.values = y}, {workspace, plan.workspace_bytes()}, stream);
   void run(ConstBuffer input, std::span<const Output> outputs, Buffer workspace = {},
-           Stream stream = nullptr) const;
-  void run(ConstBuffer input, const Output& output, Buffer workspace = {},
-           Stream stream = nullptr) const {
-    run(input, std::span(&output, 1), workspace, stream);
+           Stream stream = nullptr, std::span<const ConstBuffer> operands = {}) const;
+  void run(ConstBuffer input, const Output& output, Buffer workspace = {}, Stream stream = nullptr,
+           std::span<const ConstBuffer> operands = {}) const {
+    run(input, std::span(&output, 1), workspace, stream, operands);
   }
 
  private:
@@ -93,10 +94,10 @@ class DYNREDUCE_API Engine {
   ///     engine.reduce({.lengths = {rows, columns}, .axes = {1}, .operations = {{Op::sum}}}, x,
   ///                   {.values = y});
   void reduce(const Problem& problem, ConstBuffer input, std::span<const Output> outputs,
-              Stream stream = nullptr) const;
+              Stream stream = nullptr, std::span<const ConstBuffer> operands = {}) const;
   void reduce(const Problem& problem, ConstBuffer input, const Output& output,
-              Stream stream = nullptr) const {
-    reduce(problem, input, std::span(&output, 1), stream);
+              Stream stream = nullptr, std::span<const ConstBuffer> operands = {}) const {
+    reduce(problem, input, std::span(&output, 1), stream, operands);
   }
 
  private:

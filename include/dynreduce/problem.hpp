@@ -16,6 +16,8 @@ namespace dynreduce {
 
 inline constexpr int max_rank = 32;
 inline constexpr int max_operations = 8;
+/// Of one problem: a mask, and three other arrays beside the input.
+inline constexpr int max_operands = 4;
 /// Of one user-defined operation.
 inline constexpr int max_parameters = 6;
 inline constexpr int max_state_bytes = 64;
@@ -75,6 +77,35 @@ struct Operation {
   bool round_to_nearest = false;
 };
 
+/// What an operand is for.
+enum class Role {
+  /// A further input, which the text of a user-defined operation may name.
+  input,
+  /// A mask of bool. An element where it is false is left out, whatever it holds.
+  where,
+  /// For sum, mean, var and std.
+  weights,
+  /// The second array of a dot product, for sum. Unlike a weight, a NaN in it is omitted on
+  /// request.
+  factor,
+  /// The opposite of `where`, as in numpy.ma: an element where it is true is left out.
+  unless,
+};
+
+/// A further array that is read beside the input. They all broadcast against each other, as in
+/// NumPy.
+///
+///     Problem pooled{.lengths = {batch, tokens, 768}, .axes = {1}, .operations = {{Op::mean}},
+///                    .operands = {{Role::where, Type::boolean, {batch, tokens, 1}}}};
+struct Operand {
+  Role role = Role::input;
+  Type type = Type::f32;
+  std::vector<std::int64_t> lengths{};
+  std::vector<std::int64_t> strides{};
+  /// Only for Role::input.
+  std::string name{};
+};
+
 /// A reduction of one tensor. Strides count elements, and none means packed in row-major order.
 ///
 ///     Problem row_norms{.type = Type::f16, .lengths = {64, 4096}, .axes = {1},
@@ -97,6 +128,8 @@ struct Problem {
   std::vector<std::int64_t> index_strides{};
   /// Compiles the lengths and strides into the kernels, at the price of a compile per shape.
   bool static_geometry = false;
+  /// With these, `axes` counts in the shape to which all the arrays broadcast.
+  std::vector<Operand> operands{};
 };
 
 /// The lengths of the kept axes, which every output has.

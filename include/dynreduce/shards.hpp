@@ -51,7 +51,8 @@ class DYNREDUCE_API ShardPlan {
   /// `whole_parameters`.
   void reduce(ConstBuffer input, Buffer states, Buffer workspace = {}, Stream stream = nullptr,
               std::span<const double> parameters = {},
-              std::span<const std::int64_t> whole_parameters = {}) const;
+              std::span<const std::int64_t> whole_parameters = {},
+              std::span<const ConstBuffer> operands = {}) const;
 
   /// Queues the merging of the parts, from the first to the last. `merged` may be one of them.
   /// With no parts it gives the states of no elements.

@@ -39,6 +39,11 @@ struct Bindings<Operations, 0> {
   Destination destinations[Operations];
 };
 
+template <class Bound, int Operands>
+struct BindingsWithOperands : Bound {
+  const void* operands[Operands];
+};
+
 template <class Bound, class Geometry>
 struct Arguments {
   Bound bindings;

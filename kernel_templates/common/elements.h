@@ -33,6 +33,10 @@ template <class T>
 inline constexpr bool is_integer = is_signed<T> || is_same<T, u8> || is_same<T, u16> ||
                                    is_same<T, u32> || is_same<T, u64> || is_same<T, Bool>;
 
+/// One that a double may not hold.
+template <class T>
+inline constexpr bool is_long_integer = is_integer<T> && sizeof(T) == 8;
+
 /// What an element is widened to, exactly: a float or an integer of 32 or 64 bits.
 template <class Element>
 using ValueOf = If<sizeof(Element) == 8, Element,
@@ -163,6 +167,22 @@ DR_FUNCTION i32 exponent_of(Real x) {
   const auto bits = platform::bit_cast<BitsOf<Real>>(magnitude(x));
   return sizeof(Real) == 4 ? static_cast<i32>(bits >> 23) - 127
                            : static_cast<i32>(u64{bits} >> 52) - 1023;
+}
+
+/// x is fraction * 2^exponent. The fraction's magnitude lies from 1 to 2, unless x is zero,
+/// infinite or NaN and so its own fraction.
+struct Split {
+  double fraction;
+  i32 exponent;
+};
+
+DR_FUNCTION Split split(double x) {
+  const bool subnormal = magnitude(x) < 0x1p-1022;
+  const double normal = subnormal ? x * 0x1p64 : x;
+  const i32 exponent = (x == 0) | !is_finite(x) ? 0 : exponent_of(normal);
+  return {platform::bit_cast<double>(platform::bit_cast<u64>(normal) -
+                                     (static_cast<u64>(exponent) << 52)),
+          exponent - (subnormal & (x != 0) ? 64 : 0)};
 }
 
 /// N values that are loaded or stored at once.

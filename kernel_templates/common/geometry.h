@@ -41,6 +41,13 @@ struct Walk {
   OuterAxis outer[MaxAxes - 1];
 };
 
+/// An operand's own strides for a Walk, which has the lengths.
+template <int MaxAxes>
+struct Strides {
+  SignedWord stride;
+  SignedWord jumps[MaxAxes - 1];
+};
+
 /// What finishing a state needs to know of the whole reduction.
 struct Totals {
   /// Elements reduced into each output.

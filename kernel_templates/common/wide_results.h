@@ -30,6 +30,14 @@ struct Scaled {
   }
 };
 
+/// For exponents far beyond a double's.
+template <class Rounded>
+DR_FUNCTION Scaled<double, 2, Rounded> times_power_of_two(double value, i32 exponent) {
+  const i32 half = smaller(larger(exponent / 2, -900), 900);
+  return {value * power_of_two(smaller(larger(exponent - 2 * half, -600), 600)),
+          power_of_two(half)};
+}
+
 /// A sum whose terms may have cancelled, and the sum of their magnitudes in the same unit.
 template <class Real, class Rounded = Real>
 struct SignedSum {

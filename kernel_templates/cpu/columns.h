@@ -1,6 +1,11 @@
 // The lanes are neighbours in memory: kept columns, with any short reduced axis or small gap
 // between them. Narrow rows are joined into one span, as ways. A whole array is one column with
 // many ways.
+//
+// The column sums of rows of 4, as 4 ways in one block of 16 lanes:
+//
+//   row      0 0 0 0   1 1 1 1   2 2 2 2     3 3 3 3        and then rows 4 to 7, and so on
+//   lane     0 1 2 3   4 5 6 7   8 9 10 11   12 13 14 15    lanes 0, 4, 8 and 12 -> output 0
 #pragma once
 
 #include "kernel_templates/cpu/spans.h"
@@ -42,7 +47,10 @@ class ColumnAccess {
     const i64 turn = larger<i64>(whole_blocks - turning_blocks_, 0);
     add_whole(states, source, turn);
     if (turning_blocks_ > 0) {
-      source.lookahead += (tile_steps * source.step_stride - lanes(outputs)) * sizeof *source.first;
+      source.each_stream([&]<int>(auto& stream) DR_LAMBDA {
+        stream.lookahead +=
+            (tile_steps * stream.step_stride - lanes(outputs)) * sizeof *stream.first;
+      });
       add_whole(states, source, whole_blocks, turn);
     }
     add_lanes(states, source, lanes(outputs), steps, whole_blocks);

@@ -1,4 +1,10 @@
 // Any layout. A table says where each lane is, and a tile's elements are gathered one at a time.
+//
+// Outputs that lie 100 elements apart, each over elements that lie 7 apart:
+//
+//   lane      0    1     2
+//   step 0    0    100   200      the table
+//   step 1    7    107   207
 #pragma once
 
 #include "kernel_templates/cpu/spans.h"
@@ -22,12 +28,14 @@ class GatherAccess {
  public:
   using State = typename Reducer::State;
 
-  DR_FUNCTION explicit GatherAccess(const SpanGeometry& geometry) : ways_(geometry.ways) {
-    DR_ROLLED for (i64 output = 0; output < geometry.span_outputs; ++output) {
-      offsets_[output] = place_of(geometry.kept, output).offset;
-      positions_[output] = 0;
+  DR_FUNCTION explicit GatherAccess(const GeometryOf<Reducer>& geometry) : ways_(geometry.ways) {
+    DR_ROLLED for (int j = 0; j < Reducer::arrays; ++j) {
+      DR_ROLLED for (i64 output = 0; output < geometry.span_outputs; ++output) {
+        offsets_[j][output] = place_of(geometry.arrays[j].kept, output).offset;
+        positions_[output] = 0;
+      }
+      repeat_for_ways(offsets_[j], geometry.span_outputs, ways_, geometry.arrays[j].run_stride);
     }
-    repeat_for_ways(offsets_, geometry.span_outputs, ways_, geometry.run_stride);
     repeat_for_ways(positions_, geometry.span_outputs, ways_, geometry.run_position_stride);
   }
 
@@ -52,26 +60,25 @@ class GatherAccess {
   }
 
  private:
-  using Element = typename Reducer::Element;
-
   DR_FUNCTION TileSource<Reducer> gathered(TileSource<Reducer> source, i64 steps, i64 lanes) {
-    // Along a broadcast axis, one step serves for all.
-    const bool repeats = source.step_stride == 0;
-    DR_ROLLED for (i64 step = 0; step < (repeats ? 1 : steps); ++step) {
-      gather(copies_ + step * max_copied_lanes, source.first + step * source.step_stride, offsets_,
-             lanes);
-    }
-    source.first = copies_;
-    source.lookahead = 0;
-    source.step_stride = repeats ? 0 : max_copied_lanes;
-    source.end = copies_ + tile_steps * max_copied_lanes;
+    source.each_stream([&]<int J>(auto& stream) DR_LAMBDA {
+      auto* const copy = of_array<J>(copies_).at;
+      // Along a broadcast axis, one step serves for all.
+      const bool repeats = stream.step_stride == 0;
+      DR_ROLLED for (i64 step = 0; step < (repeats ? 1 : steps); ++step) {
+        gather(copy + step * max_copied_lanes, stream.first + step * stream.step_stride,
+               offsets_[J], lanes);
+      }
+      stream = {copy, repeats ? 0 : max_copied_lanes, block_lanes,
+                copy + tile_steps * max_copied_lanes, 0};
+    });
     return source;
   }
 
   i64 ways_;
-  u64 offsets_[max_copied_lanes];
+  u64 offsets_[Reducer::arrays][max_copied_lanes];
   alignas(64) typename Reducer::Index positions_[max_copied_lanes];
-  alignas(64) Element copies_[tile_steps * max_copied_lanes];
+  typename Room<Reducer, tile_steps * max_copied_lanes>::Elements copies_;
 };
 
 template <class Config>

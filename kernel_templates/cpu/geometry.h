@@ -16,7 +16,7 @@ inline constexpr int max_axes = 32;
 inline constexpr int block_lanes = 16;
 inline constexpr int tile_steps = 8;
 /// What does not fill a tile goes into smaller ones, whose elements may be absent.
-inline constexpr int ragged_steps = 4;
+inline constexpr int partial_steps = 4;
 
 /// For accuracy, no state takes more than `cascade_radix` tiles or merges before it is passed on.
 inline constexpr int cascade_radix = 16;
@@ -35,9 +35,19 @@ struct Partials {
   i64 pitch;
 };
 
+struct ArrayGeometry {
+  /// From the caller's pointer: to where all walks start, and past the highest element.
+  i64 start;
+  i64 end;
+  i64 run_stride;
+  /// From an element to one that will be read a little later.
+  i64 lookahead_bytes;
+  /// Where an output's elements start, and where each of its runs starts from there.
+  Walk<max_axes> kept;
+  Walk<max_axes> runs;
+};
+
 struct SpanGeometry {
-  i64 origin;
-  i64 extent;
   i64 first_position;
 
   /// The outputs form lines, and each line is cut into pieces of `span_outputs`.
@@ -56,7 +66,6 @@ struct SpanGeometry {
   i64 inner_position_stride;
 
   i64 run_length;
-  i64 run_stride;
   i64 run_position_stride;
   i64 run_tiles;
   /// Over all runs of one output.
@@ -66,16 +75,17 @@ struct SpanGeometry {
   /// Not 0 if a tile takes its steps from eight stretches of the run, rather than from one. Several
   /// long streams are read faster than one.
   i64 spread;
-  /// From an element to one that will be read a little later.
-  i64 lookahead_bytes;
   /// Where a span is a piece of a row, so many of its last blocks look ahead to the next tile's
   /// first ones instead of past the piece.
   i64 turning_blocks;
 
-  /// Where an output's elements start, and where each of its runs starts from there.
-  Walk<max_axes> kept;
-  Walk<max_axes> runs;
   OutputMap<max_axes> map;
+};
+
+/// It is followed by an ArrayGeometry for the input and for each operand.
+template <int Count>
+struct SpanGeometryWith : SpanGeometry {
+  ArrayGeometry arrays[Count];
 };
 
 struct MergeGeometry {

@@ -61,4 +61,11 @@ DR_FUNCTION void load_block(ValueOf<Element>* values, const Element* from, u32 m
   }
 }
 
+template <class Element>
+DR_FUNCTION void fill_block(ValueOf<Element>* values, Element element) {
+  const ValueOf<Element> value = widen(element);
+  DR_EACH_LANE
+  for (int i = 0; i < block_lanes; ++i) values[i] = value;
+}
+
 }  // namespace dynreduce::kernels::cpu

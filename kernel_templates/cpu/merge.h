@@ -1,4 +1,10 @@
 // The second launch of a split reduction: merges the splits' states and writes the outputs.
+//
+// With 3 splits the workspace has 3 rows, and output 1 is b0 + b1 + b2:
+//
+//   split 0   a0 b0 c0
+//   split 1   a1 b1 c1
+//   split 2   a2 b2 c2
 #pragma once
 
 #include "kernel_templates/cpu/cascade.h"

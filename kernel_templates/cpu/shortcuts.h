@@ -13,7 +13,7 @@ template <class Reducer>
 struct ShortcutOf {};
 
 template <class Reducer>
-  requires(!Reducer::omit_nan && !Reducer::has_user_text &&
+  requires(Reducer::arrays == 1 && !Reducer::omit_nan && !Reducer::has_user_text &&
            requires { typename Reducer::Results::Operation::Shortcut; })
 struct ShortcutOf<Reducer> : Reducer::Results::Operation::Shortcut {};
 

@@ -1,5 +1,11 @@
 // For reductions of so few elements that one tile holds them all. A block is loaded, finished and
 // stored in one go, so that roots and divisions overlap with the loads of the next.
+//
+// 16 points (a to p) of 3 coordinates, which lie in 3 planes or point by point:
+//
+//   step 0   ax bx .. px
+//   step 1   ay by .. py
+//   step 2   az bz .. pz      -> outputs a to p, with no state kept in memory
 #pragma once
 
 #include "kernel_templates/cpu/row_copies.h"
@@ -29,7 +35,7 @@ DR_FUNCTION void add_to_block(const SpanOutputs<Reducer>& outputs, i64 first, co
 /// Either the outputs' elements are contiguous, or the outputs themselves are.
 template <class Reducer, bool ContiguousRun>
 struct SingleTile {
-  using Geometry = SpanGeometry;
+  using Geometry = GeometryOf<Reducer>;
 
   DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry,
                               u32 task) {
@@ -38,11 +44,10 @@ struct SingleTile {
     each_span(geometry, task, [&](i64 first, i64 count) DR_LAMBDA {
       checkpoints.before(count * geometry.run_length);
       const SpanOutputs<Reducer> outputs{writer, first, count};
-      const auto source =
-          tile_source<Reducer>(bound, geometry, {place_of(geometry.kept, first).offset, 0}, 0, 1);
+      const auto source = tile_source<Reducer>(bound, geometry, start_of(geometry, first), 0, 1);
       if constexpr (ContiguousRun) {
-        RowCopies<Reducer, false> copies(geometry.kept.stride);
-        copies.add(outputs, source, count, smaller<i64>(geometry.run_length, ragged_steps));
+        RowCopies<Reducer, false> copies(geometry);
+        copies.add(outputs, source, count, smaller<i64>(geometry.run_length, partial_steps));
       } else {
         add_lanes(outputs, source, count, geometry.run_length);
       }

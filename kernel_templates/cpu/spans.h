@@ -39,20 +39,43 @@ DR_FUNCTION void each_span(const SpanGeometry& geometry, i64 group, const Visit&
 template <class Index>
 inline constexpr Index no_positions[block_lanes] = {};
 
+/// Where a run starts in each array, and the position of its first element.
+template <int Arrays>
+struct RunStart {
+  u64 offsets[Arrays];
+  u64 position;
+};
+
+/// That of an output's first run.
+template <int Arrays>
+DR_FUNCTION RunStart<Arrays> start_of(const SpanGeometryWith<Arrays>& geometry, i64 output) {
+  RunStart<Arrays> start{};
+  DR_UNROLL for (int j = 0; j < Arrays; ++j)
+    start.offsets[j] = geometry.arrays[j].start + place_of(geometry.arrays[j].kept, output).offset;
+  return start;
+}
+
 /// The tile that begins `start` elements along a run, with steps of `step` elements.
 template <class Reducer>
 DR_FUNCTION TileSource<Reducer> tile_source(const typename Reducer::Bound& bound,
-                                            const SpanGeometry& geometry, Place<u64> run, i64 start,
+                                            const GeometryOf<Reducer>& geometry,
+                                            const RunStart<Reducer::arrays>& run, i64 start,
                                             i64 step) {
   using Index = typename Reducer::Index;
-  const auto* const input =
-      static_cast<const typename Reducer::Element*>(bound.buffers.input) + geometry.origin;
-  return {.first = input + static_cast<i64>(run.offset) + start * geometry.run_stride,
-          .step_stride = step * geometry.run_stride,
-          .block_stride = block_lanes,
-          .end = input + geometry.extent,
-          .lookahead = geometry.lookahead_bytes,
-          .position = static_cast<Index>(geometry.first_position + run.tag +
+  decltype(TileSource<Reducer>::streams) streams;
+  each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
+    const ArrayGeometry& array = geometry.arrays[J];
+    const auto* const data = static_cast<const typename Reducer::template ElementOf<J>*>(
+        Reducer::template pointer_to<J>(bound));
+    of_array<J>(streams) = {
+        .first = data + static_cast<i64>(run.offsets[J]) + start * array.run_stride,
+        .step_stride = step * array.run_stride,
+        .block_stride = Reducer::template reading<J> == Reading::constant ? 0 : block_lanes,
+        .end = data + array.end,
+        .lookahead = array.lookahead_bytes};
+  });
+  return {.streams = streams,
+          .position = static_cast<Index>(geometry.first_position + run.position +
                                          start * geometry.run_position_stride),
           .step_position = static_cast<Index>(step * geometry.run_position_stride),
           .lane_positions = no_positions<Index>,
@@ -63,7 +86,7 @@ DR_FUNCTION TileSource<Reducer> tile_source(const typename Reducer::Bound& bound
 template <class Reducer, class Access>
 class SpanKernel {
  public:
-  using Geometry = SpanGeometry;
+  using Geometry = GeometryOf<Reducer>;
   using Bound = typename Reducer::Bound;
 
   DR_FUNCTION static void run(const Bound& bound, const Geometry& geometry, u32 task) {
@@ -91,14 +114,18 @@ class SpanKernel {
   DR_FUNCTION static void add_share(Cascade<Reducer>& cascade, Access& access, const Bound& bound,
                                     const Geometry& geometry, i64 first_output, i64 outputs,
                                     i64 first_tile) {
-    const u64 span_offset = place_of(geometry.kept, first_output).offset;
+    const auto span_start = start_of(geometry, first_output);
     const i64 tile_length = tile_steps * geometry.ways;
     i64 run = first_tile == 0 ? 0 : first_tile / geometry.run_tiles;
     i64 done = (first_tile - run * geometry.run_tiles) * tile_length;
     i64 left = smaller(geometry.split_tiles, geometry.tiles - first_tile);
     DR_ROLLED while (left > 0) {
-      Place<u64> run_start = place_of(geometry.runs, run);
-      run_start.offset += span_offset;
+      auto run_start = span_start;
+      DR_UNROLL for (int j = 0; j < Reducer::arrays; ++j) {
+        const Place<u64> place = place_of(geometry.arrays[j].runs, run);
+        run_start.offsets[j] += place.offset;
+        run_start.position = place.tag;
+      }
       // Either all the whole tiles that remain of this run, or its last few elements.
       const i64 along = smaller(tile_length, geometry.run_length - done);
       const i64 whole_tiles = (geometry.run_length - done) >> __builtin_ctzll(tile_length);

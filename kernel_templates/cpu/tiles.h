@@ -7,18 +7,28 @@
 
 namespace dynreduce::kernels::cpu {
 
-/// Where the elements of a tile are, for all blocks of a span.
 template <class Reducer>
-struct TileSource {
-  using Index = typename Reducer::Index;
+using GeometryOf = SpanGeometryWith<Reducer::arrays>;
 
-  const typename Reducer::Element* first;
+/// Where one array has the elements of a tile, for all blocks of a span.
+template <class Element>
+struct Stream {
+  const Element* first;
   i64 step_stride;
   i64 block_stride;
   /// Nothing may be read from here on.
-  const typename Reducer::Element* end;
+  const Element* end;
   /// Bytes from each element to one that is worth fetching meanwhile.
   i64 lookahead;
+};
+
+template <class Reducer>
+struct TileSource {
+  using Index = typename Reducer::Index;
+  template <int J>
+  using StreamOf = Stream<typename Reducer::template ElementOf<J>>;
+
+  PerArray<StreamOf, Reducer::arrays> streams;
 
   Index position;
   Index step_position;
@@ -28,21 +38,44 @@ struct TileSource {
 
   [[no_unique_address]] typename Reducer::Parameters parameters;
 
+  /// Calls `visit.operator()<J>(stream)` for each array.
+  template <class Visit>
+  DR_FUNCTION void each_stream(const Visit& visit) {
+    each_array<Reducer::arrays>(
+        [&]<int J>() DR_LAMBDA { visit.template operator()<J>(of_array<J>(streams)); });
+  }
+
   DR_FUNCTION void advance(i64 steps) {
-    first += steps * step_stride;
+    each_stream([&]<int>(auto& stream) DR_LAMBDA { stream.first += steps * stream.step_stride; });
     position += steps * step_position;
   }
+};
+
+/// Room for Count values, or elements, of each array.
+template <class Reducer, int Count>
+struct Room {
+  template <class Item>
+  struct alignas(64) Items {
+    Item at[Count];
+  };
+  template <int J>
+  using ValuesOf = Items<typename Reducer::template ValueOfArray<J>>;
+  template <int J>
+  using ElementsOf = Items<typename Reducer::template ElementOf<J>>;
+
+  using Values = PerArray<ValuesOf, Reducer::arrays>;
+  using Elements = PerArray<ElementsOf, Reducer::arrays>;
 };
 
 enum class Fill {
   /// Every lane has every step.
   whole,
   /// Each step has some first lanes.
-  ragged,
+  partial,
   /// A block holds its lanes one after the other, each with every step.
   transposed,
   /// Likewise, but only some first steps count.
-  transposed_ragged,
+  transposed_partial,
 };
 
 /// Which elements of a block's tile are present: the first `lanes` of each step, but no more than
@@ -89,33 +122,46 @@ DR_FUNCTION void add_to_block(States<typename Reducer::State> states, i64 first,
 template <Fill How, int Steps, class Reducer, class Sink>
 DR_FUNCTION void add_blocks(const Sink sink, TileSource<Reducer> source, i64 first_block,
                             i64 last_block, Presence presence = {}) {
+  constexpr bool transposed = How == Fill::transposed || How == Fill::transposed_partial;
   i32 lanes[Steps];
-  i64 offsets[Steps];
+  i64 offsets[Reducer::arrays][Steps];
   DR_UNROLL for (int step = 0; step < Steps; ++step) {
     lanes[step] = static_cast<i32>(presence.lanes_in(step));
-    offsets[step] = How != Fill::ragged || lanes[step] > 0 ? step * source.step_stride : 0;
+    source.each_stream([&]<int J>(auto& stream) DR_LAMBDA {
+      offsets[J][step] = How != Fill::partial || lanes[step] > 0 ? step * stream.step_stride : 0;
+    });
   }
 
   DR_ROLLED for (i64 block = first_block; block < last_block; ++block) {
-    const auto* const from = source.first + block * source.block_stride;
     const auto* const positions = source.lane_positions + block * source.lane_positions_stride;
-    alignas(64) typename Reducer::Value values[Steps * block_lanes];
-    DR_UNROLL for (int step = 0; step < Steps; ++step) {
-      platform::prefetch<block_lanes * sizeof *from>(from + offsets[step], source.lookahead);
-      load_block<How == Fill::ragged>(values + step * block_lanes, from + offsets[step],
-                                      (1U << lanes[step]) - 1);
-    }
-    platform::forget_lanes(values);
+    typename Room<Reducer, Steps * block_lanes>::Values values;
+    source.each_stream([&]<int J>(auto& stream) DR_LAMBDA {
+      const auto* const from = stream.first + block * stream.block_stride;
+      auto& own = of_array<J>(values).at;
+      DR_UNROLL for (int step = 0; step < Steps; ++step) {
+        if constexpr (!transposed && Reducer::template reading<J> == Reading::constant) {
+          fill_block(own + step * block_lanes, from[offsets[J][step]]);
+        } else {
+          platform::prefetch<block_lanes * sizeof *from>(from + offsets[J][step], stream.lookahead);
+          load_block<How == Fill::partial>(own + step * block_lanes, from + offsets[J][step],
+                                           (1U << lanes[step]) - 1);
+        }
+      }
+      platform::forget_lanes(own);
+    });
     const auto tile_of = [&](i32 i) DR_LAMBDA {
       typename Reducer::template TileOf<Steps> tile;
       DR_UNROLL for (int step = 0; step < Steps; ++step) {
         tile.present[step] = How == Fill::whole || How == Fill::transposed || i < lanes[step];
         tile.positions[step] = positions[i] + (source.position + step * source.step_position);
-        if constexpr (How == Fill::transposed || How == Fill::transposed_ragged) {
-          const auto value = values[i * Steps + step];
-          tile.values[step] = tile.present[step] ? value : 0;
+        const i32 place = transposed ? i * Steps + step : step * block_lanes + i;
+        if constexpr (Reducer::arrays == 1) {
+          const auto value = of_array<0>(values).at[place];
+          tile.values[step] = !transposed || tile.present[step] ? value : 0;
         } else {
-          tile.values[step] = values[step * block_lanes + i];
+          each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
+            of_array<J>(tile.values[step]) = of_array<J>(values).at[place];
+          });
         }
       }
       return tile;
@@ -130,40 +176,45 @@ DR_SHARED void add_whole(States<typename Reducer::State> states, const TileSourc
   add_blocks<Fill::whole, tile_steps>(states, source, first_block, blocks);
 }
 
-/// Where loads cannot be masked, a block near the input's end is read from a copy of its present
+/// Where loads cannot be masked, a block near an array's end is read from a copy of its present
 /// elements. Returns the end of the blocks, from this one on, that `source` then serves.
 template <int Steps, class Reducer>
 DR_FUNCTION i64 keep_within_input(TileSource<Reducer>& source, i64 block, i64 last_block,
-                                  Presence presence, typename Reducer::Element* copy) {
+                                  Presence presence, auto& copies) {
   const i64 steps = smaller<i64>((presence.elements + block_lanes - 1) / block_lanes, Steps);
-  const i64 room = source.end - source.first - (steps - 1) * source.step_stride - block_lanes;
-  if ((last_block - 1) * source.block_stride <= room) return last_block;
-  if (block * source.block_stride <= room) return block + 1;
-  DR_ROLLED for (int step = 0; step < steps; ++step) {
-    platform::copy_bytes(copy + step * block_lanes,
-                         source.first + block * source.block_stride + step * source.step_stride,
-                         presence.lanes_in(step) * sizeof *copy);
-  }
-  source.first = copy;
-  source.step_stride = block_lanes;
-  source.block_stride = 0;
-  return block + 1;
+  i64 end_block = last_block;
+  source.each_stream([&]<int J>(auto& stream) DR_LAMBDA {
+    if (Reducer::template reading<J> == Reading::constant) return;
+    const i64 room =
+        stream.end - stream.first - larger<i64>((steps - 1) * stream.step_stride, 0) - block_lanes;
+    if ((last_block - 1) * stream.block_stride > room) end_block = block + 1;
+    if (block * stream.block_stride <= room) return;
+    auto* const copy = of_array<J>(copies).at;
+    DR_ROLLED for (int step = 0; step < steps; ++step) {
+      platform::copy_bytes(copy + step * block_lanes,
+                           stream.first + block * stream.block_stride + step * stream.step_stride,
+                           presence.lanes_in(step) * sizeof *copy);
+    }
+    stream = {copy, block_lanes, 0, stream.end, stream.lookahead};
+    end_block = block + 1;
+  });
+  return end_block;
 }
 
 /// Adds the present elements of up to a whole tile, so many steps at a time.
 template <int Steps, class Reducer, class Sink>
-DR_SHARED void add_ragged(const Sink& sink, const TileSource<Reducer>& start, i64 first_block,
-                          i64 last_block, Presence presence) {
+DR_SHARED void add_partial(const Sink& sink, const TileSource<Reducer>& start, i64 first_block,
+                           i64 last_block, Presence presence) {
   TileSource<Reducer> source = start;
   DR_ROLLED for (; presence.elements > 0; presence.elements -= Steps * block_lanes) {
     if constexpr (platform::has_masked_loads) {
-      add_blocks<Fill::ragged, Steps>(sink, source, first_block, last_block, presence);
+      add_blocks<Fill::partial, Steps>(sink, source, first_block, last_block, presence);
     } else {
       for (i64 block = first_block, next = 0; block < last_block; block = next) {
-        typename Reducer::Element copy[Steps * block_lanes];
+        typename Room<Reducer, Steps * block_lanes>::Elements copies;
         TileSource<Reducer> safe = source;
-        next = keep_within_input<Steps>(safe, block, last_block, presence, copy);
-        add_blocks<Fill::ragged, Steps>(sink, safe, block, next, presence);
+        next = keep_within_input<Steps>(safe, block, last_block, presence, copies);
+        add_blocks<Fill::partial, Steps>(sink, safe, block, next, presence);
       }
     }
     source.advance(Steps);
@@ -176,9 +227,9 @@ DR_FUNCTION void add_lanes(const Sink& sink, const TileSource<Reducer>& source, 
                            i64 steps, i64 first_block = 0) {
   const i64 full = lanes / block_lanes;
   const i64 elements = steps * block_lanes;
-  if (first_block < full) add_ragged<ragged_steps>(sink, source, first_block, full, {elements});
+  if (first_block < full) add_partial<partial_steps>(sink, source, first_block, full, {elements});
   if (lanes % block_lanes != 0) {
-    add_ragged<ragged_steps>(sink, source, full, full + 1, {elements, lanes % block_lanes});
+    add_partial<partial_steps>(sink, source, full, full + 1, {elements, lanes % block_lanes});
   }
 }
 

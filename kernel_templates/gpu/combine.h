@@ -40,8 +40,8 @@ DR_FUNCTION State merged_straight(State state, u32 lanes) {
 }
 
 /// Merges within each group of `lanes`, a power of two, or within the wave if that is smaller. The
-/// whole wave calls. A branch takes as long as a step, so small states have one, for more than
-/// Usual lanes.
+/// whole wave calls. A branch takes as long as a step does, so small states take the first steps,
+/// up to Usual lanes, whether they need them or not, and one branch decides on all the rest.
 template <class Reducer, u32 Usual, class State>
 DR_FUNCTION State merge_in_wave(State state, u32 lanes) {
   if constexpr (sizeof(State) <= 8) {

@@ -64,12 +64,12 @@ DR_FUNCTION void fold_outputs(const Fold& fold, u32 outputs, const Put& put) {
 
 /// The whole block calls it once its threads have written their states, whose positions are those
 /// of their span's first element. A cluster's first block then folds its inbox too.
-template <class Config, class State, class Index>
+template <class Config, class State, class AnySpan>
 DR_FUNCTION void fold_span(const typename Config::Reducer::Bound& bound,
                            const TileGeometry& geometry, const Inbox<State>& inbox,
-                           const Span<Index>& span) {
+                           const AnySpan& span) {
   using Reducer = typename Config::Reducer;
-  constexpr bool flat = !Config::ragged;
+  constexpr bool flat = !Config::irregular;
   const Sink<Reducer, tuned_axes, flat> sink(bound, geometry.outlet, geometry.map);
   const auto store = [&](u32 output, State state) {
     sink.put(sink.place_of(span.first_output + output), state);
@@ -78,7 +78,7 @@ DR_FUNCTION void fold_span(const typename Config::Reducer::Bound& bound,
     inbox.send(platform::split_index() * static_cast<u32>(geometry.spans.outputs) + output, state);
   };
   platform::barrier();
-  if constexpr (Config::ragged && !DR_STATIC) {
+  if constexpr (Config::irregular && !DR_STATIC) {
     // One copy of the long code serves both folds.
     DR_ROLLED for (u32 pass = 0;; ++pass) {
       const bool sends = inbox.exists() && pass == 0;
@@ -88,7 +88,7 @@ DR_FUNCTION void fold_span(const typename Config::Reducer::Bound& bound,
       if (!sends || platform::split_index() != 0) return;
       inbox.await();
     }
-  } else if (Config::clustered || (Config::ragged && inbox.exists())) {
+  } else if (Config::clustered || (Config::irregular && inbox.exists())) {
     fold_outputs<Reducer, flat>(geometry.folds[0], span.outputs, send);
     if (platform::split_index() != 0) return;
     inbox.await();

@@ -10,6 +10,8 @@ namespace dynreduce::kernels::gpu {
 /// The most axes in one walk of the tuned kernels, and of the general one.
 inline constexpr int tuned_axes = 4;
 inline constexpr int general_axes = 32;
+/// Operands take room among the arguments.
+inline constexpr int general_axes_with_operands = 12;
 
 /// Elements that the general kernel, and states that the merge kernel, load at a time.
 inline constexpr int gather_batch = 8;
@@ -29,7 +31,7 @@ inline constexpr int inbox_header_bytes = 16;
 /// Whether a thread of the tile kernel has code to finish and store its slot's outputs itself.
 /// For many large states that would be long, and gain little.
 constexpr bool stores_own_slot(u64 vector, u64 state_bytes) {
-  return state_bytes <= 4 || vector <= 4;
+  return state_bytes <= 4 || vector * state_bytes <= 64 || vector <= 4;
 }
 
 struct InputRange {
@@ -104,13 +106,29 @@ struct Fold {
   Walk<tuned_axes> reduced;
 };
 
+// Where there are operands, a geometry is followed by an Array for the input and for each of them.
+// That has the array's own distances, under the names that the geometry has for them.
+
+template <class Own, int Count>
+struct WithArrays : Own {
+  typename Own::Array arrays[Count];
+};
+template <class Own>
+struct WithArrays<Own, 1> : Own {};
+
 struct RowsGeometry {
+  struct Array {
+    InputRange input;
+    Strides<tuned_axes> outputs;
+    Strides<tuned_axes + 1> slots;
+  };
+
   InputRange input;
   /// Its items are slots.
   Teams teams;
   Outlet outlet;
   Word run_length;
-  /// For ragged runs: loads start at the address below the run's that has these bits clear.
+  /// For unaligned runs: loads start at the address below the run's that has these bits clear.
   Word alignment_mask;
   Word run_slots;
   Divisor run_slots_divisor;
@@ -121,6 +139,22 @@ struct RowsGeometry {
 };
 
 struct StagedGeometry {
+  /// For an array that is staged, its first offset, run stride, outputs and runs count in shared
+  /// memory.
+  struct Array {
+    InputRange input;
+    Strides<tuned_axes> lines;
+    SignedWord span_stride;
+    /// From the array's lowest element to where its first span starts.
+    Word start;
+    /// In bytes.
+    Word shared_offset;
+    SignedWord run_stride;
+    Strides<tuned_axes> outputs;
+    Strides<tuned_axes> run_walk;
+    Strides<tuned_axes + 1> layers;
+  };
+
   InputRange input;
   Spans spans;
   /// At most a wave shares an output. Its lanes lie along runs of one reduced axis.
@@ -132,12 +166,24 @@ struct StagedGeometry {
   Walk<tuned_axes> outputs;
   Walk<tuned_axes> run_walk;
   OutputMap<tuned_axes> map;
-  /// For ragged variants, which stage the span at each step of the outer reduced axes, in layers.
+  /// For irregular variants, which stage the span at each step of the outer reduced axes, in
+  /// layers.
   Word layered_slots;
   Walk<tuned_axes + 1> layers;
 };
 
 struct TileGeometry {
+  struct Array {
+    InputRange input;
+    Strides<tuned_axes> lines;
+    SignedWord span_stride;
+    /// From a column of the span to its offset.
+    Walk<tuned_axes> columns;
+    Strides<tuned_axes> step_walk;
+    SignedWord tail_offset;
+    Strides<tuned_axes> tail_walk;
+  };
+
   InputRange input;
   Outlet outlet;
   /// Threads lie `width` slots side by side, in `depth` layers.
@@ -174,6 +220,13 @@ inline constexpr int patch_outputs = 2048;
 /// The outputs form a table, in which neighbouring columns are near in the input and neighbouring
 /// rows in the output. A block's patch has 2^column_shift columns.
 struct TransposeGeometry {
+  struct Array {
+    InputRange input;
+    Strides<tuned_axes> column_inputs;
+    Strides<tuned_axes> row_inputs;
+    Strides<tuned_axes> reduced;
+  };
+
   InputRange input;
   Totals totals;
   Word column_shift;
@@ -189,12 +242,19 @@ struct TransposeGeometry {
   Walk<tuned_axes> row_outputs;
 };
 
+template <int MaxAxes>
 struct GeneralGeometry {
+  struct Array {
+    InputRange input;
+    Strides<MaxAxes> outputs;
+    Strides<MaxAxes> reduced;
+  };
+
   InputRange input;
   Teams teams;
   Outlet outlet;
-  Walk<general_axes> outputs;
-  Walk<general_axes> reduced;
+  Walk<MaxAxes> outputs;
+  Walk<MaxAxes> reduced;
   OutputMap<general_axes> map;
 };
 

@@ -1,7 +1,5 @@
-// Wide loads from the input, at any alignment, that read no byte outside it.
+// Wide loads from one array, at any alignment, that read no byte outside it.
 #pragma once
-
-#include "kernel_templates/common/arguments.h"
 
 #include "kernel_templates/gpu/geometry.h"
 
@@ -45,23 +43,22 @@ DR_FUNCTION u32 shifted_pair(u32 high, u32 low, u32 shift) {
 }
 
 /// The loads that a thread issues before it uses any. A slot that is not wanted reads as filler.
-template <class Index, int Loads>
+template <class Offset, int Loads>
 struct Round {
-  Index offsets[Loads];
+  Offset offsets[Loads];
   bool wanted[Loads];
 };
 
-template <class Reducer, int Vector>
+/// Filler has the bits of the element that a load gives where it is not wanted.
+template <class Element, class Index, int Vector, u64 Filler>
 class Input {
-  using Element = typename Reducer::Element;
-  using Index = typename Reducer::Index;
-
  public:
   using Loaded = Slot<Element, Vector>;
   using Single = Slot<Element, 1>;
 
-  DR_FUNCTION Input(const Buffers& buffers, const InputRange& range)
-      : lowest_(pinned(static_cast<const u8*>(buffers.input) + range.origin * i64{element_bytes})),
+  Input() = default;
+  DR_FUNCTION Input(const void* data, const InputRange& range)
+      : lowest_(pinned(static_cast<const u8*>(data) + range.origin * i64{element_bytes})),
         extent_(static_cast<Index>(range.extent)),
         whole_slots_(static_cast<u32>(range.whole_slots) != 0 && phase_of(0) % Vector == 0) {}
 
@@ -73,15 +70,41 @@ class Input {
 
   /// The element `further` on from the offset, or filler if it is not wanted.
   DR_FUNCTION Single single_if(bool wanted, Index offset, u32 further = 0) const {
-    Single single = Single::filled_with(Reducer::filler);
+    Single single = Single::filled_with(Filler);
     load_if<element_bytes>(wanted, address_of(offset) + further * element_bytes, single.pack.at);
+    return single;
+  }
+
+  /// Likewise for one that lies `gap` elements from it, in either direction.
+  DR_FUNCTION Single beside_if(bool wanted, Index offset, Index gap) const {
+    Single single = Single::filled_with(Filler);
+    const u8* const address =
+        pinned(address_of(offset)) + static_cast<SignedOf<Index>>(gap) * i64{element_bytes};
+    load_if<element_bytes>(wanted, address, single.pack.at);
     return single;
   }
 
   /// For slots that start at any element, and may reach past the input's end.
   template <int Loads>
   DR_FUNCTION void load(const Round<Index, Loads>& round, Loaded (&slots)[Loads]) const {
-    if (__builtin_expect(whole_slots_, 1)) {
+    load(whole_slots_, round, slots);
+  }
+
+  /// Likewise for slots that may also reach past its start, and of which only the thread can tell
+  /// whether they are aligned.
+  template <int Loads>
+  DR_FUNCTION void load_anywhere(const Round<Index, Loads>& round, Loaded (&slots)[Loads]) const {
+    bool whole = true;
+    DR_UNROLL for (int i = 0; i < Loads; ++i)
+      whole &= !round.wanted[i] |
+               ((phase_of(round.offsets[i]) % Vector == 0) & is_inside(round.offsets[i], 0));
+    load(whole, round, slots);
+  }
+
+  template <int Loads>
+  DR_FUNCTION void load(bool whole_slots, const Round<Index, Loads>& round,
+                        Loaded (&slots)[Loads]) const {
+    if (__builtin_expect(whole_slots, 1)) {
       DR_UNROLL for (int i = 0; i < Loads; ++i)
         slots[i] = slot_if(round.wanted[i], round.offsets[i]);
       // Or the compiler would share the last load with the other path, and split it to do so.
@@ -133,7 +156,7 @@ class Input {
   }
 
   DR_FUNCTION Loaded slot_if(bool wanted, Index offset) const {
-    Loaded slot = Loaded::filled_with(Reducer::filler);
+    Loaded slot = Loaded::filled_with(Filler);
     load_if<slot_bytes>(wanted, address_of(offset), slot.pack.at);
     return slot;
   }
@@ -147,7 +170,7 @@ class Input {
     DR_UNROLL for (int i = 0; i < Loads; ++i) {
       const u8* const address = signed_address_of(round.offsets[i]);
       const Index end = round.wanted[i] ? extent_ : 0;
-      slots[i] = Loaded::filled_with(Reducer::filler);
+      slots[i] = Loaded::filled_with(Filler);
       DR_UNROLL for (u32 k = 0; k < Vector; ++k) {
         load_if<element_bytes>(round.offsets[i] + k < end, address + k * element_bytes,
                                slots[i].pack.at + k * Single::words);
@@ -162,7 +185,7 @@ class Input {
     Cover covers[Loads];
     u32 at_an_end = 0;
     DR_UNROLL for (int i = 0; i < Loads; ++i) {
-      const bool inside = is_inside(round.offsets[i], 4 / element_bytes);
+      const bool inside = is_inside(round.offsets[i], (sizeof(Cover) - slot_bytes) / element_bytes);
       covers[i] = cover_if(round.wanted[i] & inside, round.offsets[i]);
       at_an_end |= round.wanted[i] & !inside ? 1U << i : 0;
     }
@@ -179,7 +202,7 @@ class Input {
     const u8* const first = address_of(offset) - bytes_into_word(offset);
     Cover cover;
     DR_UNROLL for (int i = 0; i <= Loaded::words; ++i) {
-      cover.words[i] = Loaded::word_of(Reducer::filler, i);
+      cover.words[i] = Loaded::word_of(Filler, i);
       load_if<4>(wanted, first + 4 * i, cover.words + i);
     }
     return cover;

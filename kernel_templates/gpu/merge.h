@@ -1,4 +1,10 @@
 // The later launch of a split reduction. A team of threads merges each output's partial states.
+//
+// An output of 4,000 elements in 4 splits, and a team of 2:
+//
+//   elements             0-999   1000-1999   2000-2999   3000-3999
+//   state in workspace   s0      s1          s2          s3
+//   merged by            t0      t1          t0          t1          t0 + t1 -> the output
 #pragma once
 
 #include "kernel_templates/gpu/input.h"

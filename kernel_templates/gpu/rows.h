@@ -1,9 +1,15 @@
 // The innermost axis is reduced and contiguous. A team of threads reads each output's runs along
-// it, slot by slot. Ragged runs start or end inside a slot, which is then loaded whole and masked.
+// it, slot by slot. Unaligned runs start or end inside a slot, which is then loaded whole and
+// masked.
+//
+// Two rows of 16 floats, with teams of 2 threads (t) and slots of 4 elements:
+//
+//   row 0   [ t0: 0-3 ][ t1: 4-7 ][ t0: 8-11 ][ t1: 12-15 ]   t0 + t1 -> output 0
+//   row 1   [ t2: 0-3 ][ t3: 4-7 ][ t2: 8-11 ][ t3: 12-15 ]   t2 + t3 -> output 1
 #pragma once
 
 #include "kernel_templates/common/walk.h"
-#include "kernel_templates/gpu/input.h"
+#include "kernel_templates/gpu/inputs.h"
 #include "kernel_templates/gpu/teams.h"
 #include "kernel_templates/ops/operation.h"
 
@@ -11,21 +17,25 @@ namespace dynreduce::kernels::gpu {
 
 template <class Config>
 struct RowsKernel {
-  using Geometry = RowsGeometry;
   using Reducer = typename Config::Reducer;
+  using Geometry = WithArrays<RowsGeometry, Reducer::arrays>;
+  using Array = typename Geometry::Array;
   using Index = typename Reducer::Index;
   using Parameters = typename Reducer::Parameters;
   using State = typename Reducer::State;
   static constexpr int loads = Config::loads;
   static constexpr int vector = Config::vector;
-  using Source = Input<Reducer, vector>;
+  static constexpr bool unaligned = Config::irregular;
+  using Source = Inputs<Reducer, vector>;
+  using Offset = typename Source::Offset;
 
   DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry) {
-    const Source input(bound.buffers, geometry.input);
+    const Source input(bound, geometry);
     run_teams<Reducer, false>(
         bound, geometry.teams, geometry.outlet, geometry.map, [&](const Share<Index>& share) {
-          const Index base = locate(geometry.outputs, share.output).offset +
-                             static_cast<Index>(geometry.input.first_offset);
+          const Offset base =
+              spot_at<Source>(geometry, geometry.outputs, &Array::outputs, share.output).offset +
+              Source::first_offset(geometry);
           State state = Reducer::identity();
           Index slot = share.first;
           DR_ROLLED do {
@@ -36,66 +46,71 @@ struct RowsKernel {
 
           // So far a position only counts the elements of the output's slots.
           return Reducer::renumbered(state, [&](Index counted) {
-            const Place<Index> place = locate(geometry.slots, counted / vector);
-            const Index lead = seat_of(geometry, input, counted / vector, base + place.offset).lead;
+            const auto place =
+                spot_at<Source>(geometry, geometry.slots, &Array::slots, counted / vector);
+            const Index back =
+                shift_of(geometry, input, counted / vector, base + place.offset).back;
             return static_cast<Index>(geometry.input.first_position) + place.tag +
-                   counted % vector - lead;
+                   counted % vector - back;
           });
         });
   }
 
  private:
-  /// A ragged run's slots are moved back by `lead`, to an aligned address. This one's first element
-  /// is then the one at `start` in its run, which wraps round if it lies before it.
-  struct Seat {
-    Index lead;
+  /// An unaligned run's slots are moved so many elements `back`, to an aligned address. This one's
+  /// first element is then the one at `start` in its run, which wraps round if it lies before it.
+  struct SlotShift {
+    Index back;
     Index start;
   };
 
-  DR_FUNCTION static Seat seat_of(const Geometry& geometry, const Source& input, Index slot,
-                                  Index offset) {
-    if constexpr (!Config::ragged) return {0, 0};
+  DR_FUNCTION static SlotShift shift_of(const Geometry& geometry, const Source& input, Index slot,
+                                        Offset offset) {
+    if constexpr (!unaligned) return {0, 0};
     const Index run = divide(slot, geometry.run_slots_divisor);
     const Index into_run = (slot - run * static_cast<Index>(geometry.run_slots)) * vector;
-    const u32 lead = input.phase_of(offset - into_run) & static_cast<u32>(geometry.alignment_mask);
-    return {lead, into_run - lead};
+    const u32 back = input.phase_of(offset + Source::along_slot(0 - into_run)) &
+                     static_cast<u32>(geometry.alignment_mask);
+    return {back, into_run - back};
   }
 
   DR_FUNCTION static State add_round(State state, const Geometry& geometry, const Source& input,
-                                     Index base, Index first, const Share<Index>& share,
+                                     Offset base, Index first, const Share<Index>& share,
                                      Parameters parameters) {
     const auto length = static_cast<Index>(geometry.run_length);
-    Place<Index> places[loads];
-    locate(geometry.slots, first, share.step, places);
-    Round<Index, loads> round;
+    typename Source::Spot places[loads];
+    Source::locate(geometry, geometry.slots, &Array::slots, first, share.step, places);
+    Round<Offset, loads> round;
     Index starts[loads];
     DR_UNROLL for (u32 i = 0; i < loads; ++i) {
       const Index slot = first + i * share.step;
-      const Seat seat = seat_of(geometry, input, slot, base + places[i].offset);
-      starts[i] = seat.start;
-      round.offsets[i] = base + places[i].offset - seat.lead;
-      round.wanted[i] = (slot < share.end) &
-                        (!Config::ragged || seat.start + (vector - 1) < length + (vector - 1));
+      const SlotShift shift = shift_of(geometry, input, slot, base + places[i].offset);
+      starts[i] = shift.start;
+      round.offsets[i] = base + places[i].offset + Source::along_slot(0 - shift.back);
+      round.wanted[i] =
+          (slot < share.end) & (!unaligned || shift.start + (vector - 1) < length + (vector - 1));
     }
     if (first == share.first) platform::await_earlier_work();
 
     typename Source::Loaded slots[loads];
-    if constexpr (Config::ragged) {
+    if constexpr (unaligned) {
       input.load_aligned(round, slots);
-      keep_within_runs(round, starts, length, slots);
+      if constexpr (Reducer::arrays == 1 || Source::pads_elements)
+        keep_within_runs(round, starts, length, slots);
     } else {
       input.load(round, slots);
     }
 
     constexpr int tile_slots = loads * vector < rows_tile ? loads : rows_tile / vector;
     DR_UNROLL for (u32 group = 0; group < loads; group += tile_slots) {
-      RisingTile<typename Reducer::Value, Index, tile_slots * vector, vector, !Config::ragged> tile(
+      RisingTile<typename Reducer::Value, Index, tile_slots * vector, vector, !unaligned> tile(
           (first + group * share.step) * vector, share.step * vector);
       DR_UNROLL for (u32 i = 0; i < tile_slots * vector; ++i) {
         const u32 slot = group + i / vector;
-        const bool in_run = !Config::ragged || starts[slot] + i % vector < length;
+        const bool in_run = !unaligned || starts[slot] + i % vector < length;
         tile.values[i] = slots[slot].value(i % vector);
-        tile.present[i] = Reducer::padded || (round.wanted[slot] & in_run);
+        tile.present[i] = (unaligned ? Source::pads_elements : Source::pads_slots) ||
+                          (round.wanted[slot] & in_run);
       }
       state = DR_IN_ORDER(Reducer::add(state, tile, parameters));
     }
@@ -103,12 +118,12 @@ struct RowsKernel {
   }
 
   /// Masking small elements is long work, which is skipped where a slot does not need it.
-  DR_FUNCTION static void keep_within_runs(const Round<Index, loads>& round,
+  DR_FUNCTION static void keep_within_runs(const Round<Offset, loads>& round,
                                            const Index (&starts)[loads], Index length,
                                            typename Source::Loaded (&slots)[loads]) {
     DR_UNROLL for (int i = 0; i < loads; ++i) {
       const bool whole = (starts[i] < length) & (starts[i] + (vector - 1) < length);
-      if (vector <= 4 || (round.wanted[i] & !whole))
+      if ((vector <= 4 && Reducer::arrays == 1) || (round.wanted[i] & !whole))
         slots[i].keep(starts[i], length, Reducer::filler);
     }
   }

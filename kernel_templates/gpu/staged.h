@@ -1,10 +1,16 @@
 // Each output's elements lie close together. A block copies a span that holds many outputs' worth
 // flat into shared memory, and reduces them there, where no access pattern wastes bandwidth.
-// The ragged variants copy a few such spans, which lie far apart and need not be aligned alike.
+// The layered variants copy a few such spans, which lie far apart and need not be aligned alike.
+// An array whose strides differ from the span's is not copied, but gathered from where it is.
+//
+// The lengths of 4 points of 3 floats each:
+//
+//   copied as 3 slots    [ x0 y0 z0 x1 ][ y1 z1 x2 y2 ][ z2 x3 y3 z3 ]
+//   read by 4 threads     (   t0   )(   t1    )(   t2    )(   t3   )
 #pragma once
 
 #include "kernel_templates/gpu/combine.h"
-#include "kernel_templates/gpu/input.h"
+#include "kernel_templates/gpu/inputs.h"
 #include "kernel_templates/gpu/spans.h"
 #include "kernel_templates/ops/operation.h"
 
@@ -12,14 +18,18 @@ namespace dynreduce::kernels::gpu {
 
 template <class Config>
 struct StagedKernel {
-  using Geometry = StagedGeometry;
   using Reducer = typename Config::Reducer;
+  using Geometry = WithArrays<StagedGeometry, Reducer::arrays>;
+  using Array = typename Geometry::Array;
   using Element = typename Reducer::Element;
   using Index = typename Reducer::Index;
   using Parameters = typename Reducer::Parameters;
   using State = typename Reducer::State;
   static constexpr int vector = Config::vector;
-  using Source = Input<Reducer, vector>;
+  static constexpr bool layered = Config::irregular;
+  using Source = Inputs<Reducer, vector>;
+  using Offset = typename Source::Offset;
+  using Spot = typename Source::Spot;
 
   /// With 8 reads of shared memory at a time, a team takes one output. With 4, a thread takes
   /// several side by side, which then share the work of counting and addressing.
@@ -27,13 +37,25 @@ struct StagedKernel {
   static constexpr int abreast = reads == 4 ? short_outputs : 1;
 
   DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry) {
-    const Source input(bound.buffers, geometry.input);
-    const auto span = span_of_block<Index>(geometry.spans);
-    const u32 lead = Config::ragged ? 0 : input.phase_of(span.offset) % vector;
-    const u32 slots = Config::ragged ? static_cast<u32>(geometry.layered_slots)
-                                     : (lead + span.width + vector - 1) / vector;
-    platform::await_earlier_work();
-    stage(geometry, input, span.offset - lead, slots);
+    const Source input(bound, geometry);
+    const auto span = span_of_block<Index, Source>(geometry);
+    // Where the span starts in each array, or in its copy.
+    Near origin;
+    each_array<Reducer::arrays>([&]<int J>() {
+      Index start = part_of<J>(span.offset);
+      if constexpr (Reducer::arrays > 1) start += static_cast<Index>(geometry.arrays[J].start);
+      if constexpr (is_staged<J>) {
+        const u32 shift = layered ? 0 : input.template of<J>().phase_of(start) % vector;
+        const u32 slots = layered ? static_cast<u32>(geometry.layered_slots)
+                                  : (shift + span.width + vector - 1) / vector;
+        platform::await_earlier_work();
+        stage<J>(geometry, input.template of<J>(), start - shift, slots);
+        start = shift;
+      } else {
+        platform::await_earlier_work();
+      }
+      part_of<J>(origin) = start;
+    });
     platform::barrier();
 
     const u32 lane_shift = abreast == 1 ? static_cast<u32>(geometry.lane_shift) : 0;
@@ -44,15 +66,16 @@ struct StagedKernel {
     const u32 team_in_wave = platform::thread_index() % platform::wave_width >> lane_shift;
     DR_ROLLED for (u32 first = platform::thread_index() >> lane_shift;
                    first - team_in_wave < span.outputs; first += abreast * teams) {
-      Place<Index> places[abreast];
-      locate<Index>(geometry.outputs, first, teams, places);
+      Spot places[abreast];
+      Source::locate(geometry, geometry.outputs, &Array::outputs, first, teams, places);
       Outputs outputs;
       DR_UNROLL for (u32 i = 0; i < abreast; ++i) {
-        const u32 start = first + i * teams < span.outputs ? static_cast<u32>(places[i].offset) : 0;
-        outputs.starts[i] = lead + start + static_cast<u32>(geometry.input.first_offset);
+        const Near start =
+            first + i * teams < span.outputs ? static_cast<Near>(places[i].offset) : Near{};
+        outputs.starts[i] = origin + start + static_cast<Near>(Source::first_offset(geometry));
         outputs.states[i] = Reducer::identity();
       }
-      add_runs(geometry, lane, lanes, Reducer::parameters_of(bound), outputs);
+      add_runs(geometry, input, lane, lanes, Reducer::parameters_of(bound), outputs);
       if (abreast == 1 && lanes > 1)
         outputs.states[0] = merge_in_wave<Reducer, 4>(outputs.states[0], lanes);
       if (lane == 0) store(bound, geometry, span, first, teams, outputs.states);
@@ -60,27 +83,53 @@ struct StagedKernel {
   }
 
  private:
+  template <int J>
+  static constexpr bool is_staged = Reducer::template reading<J> == Reading::contiguous;
+  /// An offset that the reading of items needs. For one array, that is always in shared memory.
+  using Near = If<Reducer::arrays == 1, u32, Offset>;
+
   struct Outputs {
-    u32 starts[abreast];
+    Near starts[abreast];
     State states[abreast];
   };
 
-  DR_FUNCTION static void stage(const Geometry& geometry, const Source& input, Index offset,
+  template <int J>
+  DR_FUNCTION static u8* copy_of(const Geometry& geometry) {
+    if constexpr (Reducer::arrays > 1) {
+      return platform::shared_memory() + static_cast<u32>(geometry.arrays[J].shared_offset);
+    }
+    return platform::shared_memory();
+  }
+
+  template <int J>
+  DR_FUNCTION static auto value_at(const Geometry& geometry, const Source& input, Near offset) {
+    if constexpr (is_staged<J>) {
+      using Own = typename Reducer::template ElementOf<J>;
+      return widen(
+          reinterpret_cast<const Own*>(copy_of<J>(geometry))[static_cast<u32>(part_of<J>(offset))]);
+    } else {
+      return input.template of<J>().single_if(true, part_of<J>(offset)).value(0);
+    }
+  }
+
+  template <int J, class OwnInput>
+  DR_FUNCTION static void stage(const Geometry& geometry, const OwnInput& input, Index offset,
                                 u32 count) {
-    auto* const staged = reinterpret_cast<typename Source::Loaded*>(platform::shared_memory());
+    auto* const staged = reinterpret_cast<typename OwnInput::Loaded*>(copy_of<J>(geometry));
     const u32 threads = platform::block_threads();
     DR_ROLLED for (u32 first = platform::thread_index(); first < count;
                    first += staging_loads * threads) {
-      Place<Index> places[staging_loads];
-      if constexpr (Config::ragged) locate<Index>(geometry.layers, first, threads, places);
+      Spot places[staging_loads];
+      if constexpr (layered)
+        Source::locate(geometry, geometry.layers, &Array::layers, first, threads, places);
       Round<Index, staging_loads> round;
       DR_UNROLL for (u32 i = 0; i < staging_loads; ++i) {
         round.offsets[i] =
-            offset + (Config::ragged ? places[i].offset : (first + i * threads) * vector);
+            offset + (layered ? part_of<J>(places[i].offset) : (first + i * threads) * vector);
         round.wanted[i] = first + i * threads < count;
       }
-      typename Source::Loaded slots[staging_loads];
-      if constexpr (Config::ragged) {
+      typename OwnInput::Loaded slots[staging_loads];
+      if constexpr (layered) {
         input.load(round, slots);
       } else {
         input.load_aligned(round, slots);
@@ -91,35 +140,37 @@ struct StagedKernel {
     }
   }
 
-  DR_FUNCTION static void add_runs(const Geometry& geometry, u32 lane, u32 lanes,
-                                   Parameters parameters, Outputs& outputs) {
+  DR_FUNCTION static void add_runs(const Geometry& geometry, const Source& input, u32 lane,
+                                   u32 lanes, Parameters parameters, Outputs& outputs) {
     const auto length = static_cast<u32>(geometry.run_length);
-    Place<Index> start{0, 0};
+    Spot start{};
     DR_ROLLED for (u32 run = 1;; ++run) {
       u32 item = lane;
       if constexpr (reads > 4) {
         DR_ROLLED for (; item + (reads - 1) * lanes < length; item += reads * lanes) {
-          add_items<reads, true>(geometry, start, item, lanes, parameters, outputs);
+          add_items<reads, true>(geometry, input, start, item, lanes, parameters, outputs);
         }
       } else if (length == 2) {
-        add_items<2, true>(geometry, start, item, lanes, parameters, outputs);
+        add_items<2, true>(geometry, input, start, item, lanes, parameters, outputs);
         item = length;
       }
       DR_ROLLED for (; item < length; item += 4 * lanes) {
-        add_items<4, false>(geometry, start, item, lanes, parameters, outputs);
+        add_items<4, false>(geometry, input, start, item, lanes, parameters, outputs);
       }
       if (run == static_cast<u32>(geometry.runs)) return;
-      start = locate<Index>(geometry.run_walk, run);
+      start = spot_at<Source, Index>(geometry, geometry.run_walk, &Array::run_walk, run);
     }
   }
 
   /// An absent item is read from the start of its run, so that reading needs no branch.
   template <int Items, bool AllPresent>
-  DR_FUNCTION static void add_items(const Geometry& geometry, Place<Index> run, u32 first,
-                                    u32 lanes, Parameters parameters, Outputs& outputs) {
-    const auto* const staged = reinterpret_cast<const Element*>(platform::shared_memory());
+  DR_FUNCTION static void add_items(const Geometry& geometry, const Source& input, Spot run,
+                                    u32 first, u32 lanes, Parameters parameters, Outputs& outputs) {
     lanes = DR_IN_ORDER(lanes);
-    const auto stride = static_cast<u32>(geometry.run_stride);
+    const auto along_run = [&](u32 items) {
+      return static_cast<Near>(
+          Source::distance(geometry, geometry.run_stride, &Array::run_stride, items));
+    };
     const auto position_stride = static_cast<Index>(geometry.position_stride);
     constexpr u64 filler = Reducer::filler;
     DR_UNROLL for (int output = 0; output < abreast; ++output) {
@@ -129,10 +180,16 @@ struct StagedKernel {
       DR_UNROLL for (u32 i = 0; i < Items; ++i) {
         const bool present =
             AllPresent || i == 0 || first + i * lanes < static_cast<u32>(geometry.run_length);
-        const u32 offset =
-            static_cast<u32>(run.offset) + (present ? first * stride + i * (lanes * stride) : 0);
-        const auto value = widen(staged[outputs.starts[output] + offset]);
-        tile.values[i] = present ? value : widen_bits<Element>(filler);
+        const Near offset =
+            outputs.starts[output] +
+            (static_cast<Near>(run.offset) + (present ? along_run(first + i * lanes) : Near{}));
+        if constexpr (Reducer::arrays == 1) {
+          const auto value = value_at<0>(geometry, input, offset);
+          tile.values[i] = present ? value : widen_bits<Element>(filler);
+        } else {
+          each_array<Reducer::arrays>(
+              [&]<int J>() { of_array<J>(tile.values[i]) = value_at<J>(geometry, input, offset); });
+        }
         tile.present[i] = Reducer::padded || present;
       }
       outputs.states[output] = DR_IN_ORDER(Reducer::add(outputs.states[output], tile, parameters));
@@ -140,7 +197,7 @@ struct StagedKernel {
   }
 
   DR_FUNCTION static void store(const typename Reducer::Bound& bound, const Geometry& geometry,
-                                const Span<Index>& span, u32 first, u32 step,
+                                const Span<Index, Offset>& span, u32 first, u32 step,
                                 State (&states)[abreast]) {
     if (abreast > 1 && Reducer::stores_plainly(bound, geometry.map)) {
       DR_UNROLL for (u32 i = 0; i < abreast; ++i) {

@@ -1,20 +1,26 @@
 // Short reductions whose outputs are stored in another order than their inputs. A block takes a
 // patch of outputs, reads with its threads along the input, and writes with them along the output.
+//
+// A patch of 2 x 3 outputs, and the thread that handles each:
+//
+//   reads, along the input    t0 t1 t2        writes, along the output    t0 t2 t4
+//                             t3 t4 t5                                    t1 t3 t5
 #pragma once
 
 #include "kernel_templates/common/walk.h"
-#include "kernel_templates/gpu/input.h"
+#include "kernel_templates/gpu/inputs.h"
 #include "kernel_templates/ops/operation.h"
 
 namespace dynreduce::kernels::gpu {
 
 template <class Config>
 struct TransposeKernel {
-  using Geometry = TransposeGeometry;
   using Reducer = typename Config::Reducer;
+  using Geometry = WithArrays<TransposeGeometry, Reducer::arrays>;
+  using Array = typename Geometry::Array;
   using Index = typename Reducer::Index;
   using State = typename Reducer::State;
-  using Source = Input<Reducer, 1>;
+  using Source = Inputs<Reducer, 1>;
   static constexpr int loads = Config::loads;
   static constexpr int abreast = patch_outputs / patch_threads;
 
@@ -56,24 +62,26 @@ struct TransposeKernel {
   DR_FUNCTION static void reduce(const typename Reducer::Bound& bound, const Geometry& geometry,
                                  Index column, Index first_row, Index row_step,
                                  State (&states)[abreast]) {
-    const Source input(bound.buffers, geometry.input);
-    const Index base =
-        static_cast<Index>(geometry.input.first_offset) +
-        locate(geometry.column_inputs, smaller<Index>(column, geometry.columns - 1)).offset;
-    Place<Index> starts[abreast];
-    locate(geometry.row_inputs, first_row, row_step, starts);
+    const Source input(bound, geometry);
+    using Offset = typename Source::Offset;
+    const Offset base = Source::first_offset(geometry) +
+                        spot_at<Source>(geometry, geometry.column_inputs, &Array::column_inputs,
+                                        smaller<Index>(column, geometry.columns - 1))
+                            .offset;
+    typename Source::Spot starts[abreast];
+    Source::locate(geometry, geometry.row_inputs, &Array::row_inputs, first_row, row_step, starts);
     DR_UNROLL for (u32 i = 0; i < abreast; ++i) {
       // A row past the end repeats the first, and is never stored.
       starts[i].offset =
-          base +
-          (first_row + i * row_step < static_cast<Index>(geometry.rows) ? starts[i].offset : 0);
+          base + (first_row + i * row_step < static_cast<Index>(geometry.rows) ? starts[i].offset
+                                                                               : Offset{});
       states[i] = Reducer::identity();
     }
     const auto count = static_cast<u32>(geometry.totals.count);
     platform::await_earlier_work();
     DR_ROLLED for (u32 first = 0; first < count; first += loads) {
-      Place<Index> items[loads];
-      locate<Index>(geometry.reduced, first, 1, items);
+      typename Source::Spot items[loads];
+      Source::locate(geometry, geometry.reduced, &Array::reduced, first, 1, items);
       typename Source::Single singles[abreast][loads];
       DR_UNROLL for (int i = 0; i < abreast; ++i) {
         DR_UNROLL for (u32 k = 0; k < loads; ++k) {
@@ -85,7 +93,7 @@ struct TransposeKernel {
         RisingTile<typename Reducer::Value, Index, loads, 1, true> tile(first, 1);
         DR_UNROLL for (u32 k = 0; k < loads; ++k) {
           tile.values[k] = singles[i][k].value(0);
-          tile.present[k] = Reducer::padded || k == 0 || first + k < count;
+          tile.present[k] = Source::pads_slots || k == 0 || first + k < count;
         }
         states[i] = DR_IN_ORDER(Reducer::add(states[i], tile, Reducer::parameters_of(bound)));
       }

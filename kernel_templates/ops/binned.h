@@ -36,23 +36,15 @@ struct BinnedSum {
     if (!(largest <= largest_finite<double>)) state.special += special_sum(tile);
 
     const double scale = power_of_two(1022 - span * normal_top(state));
-    u64 units[Bins] = {};
+    double terms[AnyTile::size];
     DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
       const auto x = static_cast<double>(tile.values[i]);
-      double rest = (Of == Term::magnitude ? magnitude(x) : x) * scale;
-      if constexpr (lowest_top < 0) rest *= power_of_two(span * (normal_top(state) - state.top));
-      if constexpr (Of == Term::square) rest *= rest;
-      DR_UNROLL for (int bin = 0; bin < Bins; ++bin) {
-        // The addition rounds to the bin's unit, and leaves the count in the low bits.
-        const double rounded = rest + rounder(bin);
-        units[bin] += platform::bit_cast<u64>(rounded) - platform::bit_cast<u64>(rounder(bin));
-        rest -= rounded - rounder(bin);
-      }
+      terms[i] = (Of == Term::magnitude ? magnitude(x) : x) * scale;
+      if constexpr (lowest_top < 0)
+        terms[i] *= power_of_two(span * (normal_top(state) - state.top));
+      if constexpr (Of == Term::square) terms[i] *= terms[i];
     }
-    DR_UNROLL for (int bin = 0; bin < Bins; ++bin) {
-      add_units(state, bin, units[bin], static_cast<u32>(static_cast<i64>(units[bin]) >> 63));
-    }
-    return state;
+    return with_terms(state, terms);
   }
 
   DR_FUNCTION static State merge(State a, State b) {
@@ -74,7 +66,25 @@ struct BinnedSum {
     return Total{apart ? total.value : total.product(), apart ? total.unit : 1};
   }
 
- private:
+ protected:
+  /// The terms count in units of the top bin.
+  template <int N>
+  DR_FUNCTION static State with_terms(State state, const double (&terms)[N]) {
+    u64 units[Bins] = {};
+    DR_UNROLL for (double rest : terms) {
+      DR_UNROLL for (int bin = 0; bin < Bins; ++bin) {
+        // The addition rounds to the bin's unit, and leaves the count in the low bits.
+        const double rounded = rest + rounder(bin);
+        units[bin] += platform::bit_cast<u64>(rounded) - platform::bit_cast<u64>(rounder(bin));
+        rest -= rounded - rounder(bin);
+      }
+    }
+    DR_UNROLL for (int bin = 0; bin < Bins; ++bin) {
+      add_units(state, bin, units[bin], static_cast<u32>(static_cast<i64>(units[bin]) >> 63));
+    }
+    return state;
+  }
+
   DR_FUNCTION static double scaled_total(const State& state) {
     double total = 0;
     DR_UNROLL for (int bin = Bins - 1; bin >= 0; --bin) {

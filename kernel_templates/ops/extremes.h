@@ -8,14 +8,19 @@ namespace dynreduce::kernels {
 enum class Seek { smallest, largest, largest_magnitude };
 
 /// How an extreme is picked. With OrderedZeros, -0 counts as less than +0 for the value alone.
-template <class Element, Seek What, bool OmitNan, bool OrderedZeros>
+/// With Masked, an output may have no element though the reduced axes have some.
+template <class Element, Seek What, bool OmitNan, bool OrderedZeros, bool Masked = false>
 struct Order {
   using Value = ValueOf<Element>;
   using Key = If<What == Seek::largest_magnitude && is_integer<Element>, BitsOf<Value>, Value>;
   static constexpr bool omits_nan = OmitNan;
+  static constexpr bool masked = Masked;
   static constexpr bool seeks_smallest = What == Seek::smallest;
   /// Whether a key leaves five bits of its word to spare.
   static constexpr bool short_keys = is_integer<Element> && sizeof(Element) <= 2;
+  /// Under a mask, small floats leave a key free to mark absent elements, so that no second bit has
+  /// to be kept for each. Only an infinity is worse.
+  static constexpr bool marks_absent = Masked && is_small_float<Element>;
   static constexpr Padding padding = What == Seek::largest ? Padding::least
                                      : seeks_smallest      ? Padding::greatest
                                                            : Padding::zero;
@@ -27,6 +32,11 @@ struct Order {
   DR_FUNCTION static Key worst() {
     if constexpr (What == Seek::largest_magnitude) return 0;
     return What == Seek::largest ? lowest<Element>() : highest<Element>();
+  }
+
+  DR_FUNCTION static Key absent() {
+    if constexpr (marks_absent) return seeks_smallest ? largest_finite<Key> : -largest_finite<Key>;
+    return worst();
   }
 
   /// The worst key that an element can have. It differs from worst() in formats without infinity.
@@ -76,12 +86,24 @@ struct Extreme {
     return Rule::best(state, Rule::key(x));
   }
 
+  /// A tile under a mask has zeros for absent elements. Choosing anew saves choosing twice.
+  template <class AnyTile>
+    requires(Rule::masked)
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i)
+      state = Rule::best(state, tile.present[i] ? Rule::key(tile.values[i]) : identity());
+    return state;
+  }
+
   DR_FUNCTION static State merge(State a, State b) { return Rule::best(a, b); }
 
   DR_FUNCTION static State finish(State state, const Summary& summary) {
     return Rule::omits_nan && summary.count == 0 ? Rule::worst() : state;
   }
 };
+
+/// The index of an output with no element: -1.
+inline constexpr u64 no_index = ~u64{0};
 
 /// Among equals the lowest position wins, in whatever order they are met.
 template <class Rule, class Position>
@@ -91,14 +113,24 @@ struct LocatedExtreme {
     Key key;
     Position position;
   };
+  static constexpr bool masked = Rule::masked;
   static constexpr Position nowhere = ~Position{0};
   static constexpr Padding padding = Rule::padding;
 
   DR_FUNCTION static State identity() { return {Rule::worst(), nowhere}; }
 
-  /// Finding the extreme first and then its position takes fewer steps than tracking both.
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    if constexpr (requires { AnyTile::group; }) {
+      return add_rising(state, tile);
+    } else {
+      return add_unordered(state, tile);
+    }
+  }
+
+  /// Finding the extreme first and then its position takes fewer steps than tracking both.
+  template <class AnyTile>
+  DR_FUNCTION static State add_unordered(State state, const AnyTile& tile) {
     Key best = state.key;
     DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
       const Key with = Rule::best(best, Rule::key(tile.values[i]));
@@ -113,16 +145,24 @@ struct LocatedExtreme {
   }
 
   /// Where positions rise, only a strictly better key moves the position.
-  template <class Value, int N, int Group, bool Prefix>
-  DR_FUNCTION static State add_tile(State state,
-                                    const RisingTile<Value, Position, N, Group, Prefix>& tile) {
-    Key keys[N];
-    DR_UNROLL for (int i = 0; i < N; ++i) {
-      keys[i] = tile.present[i] ? Rule::key(tile.values[i]) : Rule::worst();
+  template <class AnyTile>
+  DR_FUNCTION static State add_rising(State state, const AnyTile& tile) {
+    constexpr int size = AnyTile::size;
+    Key keys[size];
+    DR_UNROLL for (int i = 0; i < size; ++i) {
+      keys[i] = tile.present[i] ? Rule::key(tile.values[i]) : Rule::absent();
     }
-    const Leader leader = leader_of(keys);
-    const bool better =
-        Rule::beats(leader.key, state.key) | (is_nan(leader.key) & !is_nan(state.key));
+    Leader leader = leader_of(keys);
+    if (Rule::marks_absent && leader.key == Rule::absent()) leader.key = Rule::worst();
+    bool better = Rule::beats(leader.key, state.key) | (is_nan(leader.key) & !is_nan(state.key));
+    // An absent element may have won over present ones that have the worst key.
+    if (Rule::masked && __builtin_expect((state.position == nowhere) & !better, 0)) {
+      DR_UNROLL for (int i = size - 1; i >= 0; --i) {
+        const bool present = Rule::marks_absent ? keys[i] != Rule::absent() : tile.present[i];
+        leader.rank = present ? i : leader.rank;
+        better |= present;
+      }
+    }
     return {Rule::best(state.key, leader.key),
             better ? tile.position_of(leader.rank) : state.position};
   }
@@ -139,9 +179,12 @@ struct LocatedExtreme {
   }
 
   DR_FUNCTION static Located<Key> finish(State state, const Summary& summary) {
+    if (Rule::masked && state.position == nowhere && (!Rule::omits_nan || summary.count == 0)) {
+      return {Rule::worst(), no_index};
+    }
     if constexpr (Rule::omits_nan) {
       if (state.position == nowhere) return {quiet_nan<Key>(), 0};
-    } else if (state.key == Rule::worst_element()) {
+    } else if (!Rule::masked && state.key == Rule::worst_element()) {
       // All elements are equal, and any position so far may be that of padding.
       state.position = 0;
     }
@@ -195,11 +238,47 @@ struct LocatedExtreme {
   }
 };
 
+/// Where NaNs are omitted beside a mask, it tells an output whose elements were all NaN from one
+/// that had none, by the count with which Inner finishes.
+template <class Inner>
+struct UnlessMaskedOut {
+  struct State {
+    typename Inner::State inner;
+    u32 any_selected;
+  };
+  static constexpr bool masked = true;
+
+  DR_FUNCTION static State identity() { return {Inner::identity(), 0}; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    return {kernels::add_tile<Inner>(state.inner, tile),
+            state.any_selected | (tile.any_selected ? 1 : 0)};
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    return {Inner::merge(a.inner, b.inner), a.any_selected | b.any_selected};
+  }
+
+  template <class Map>
+  DR_FUNCTION static State renumbered(State state, const Map& map) {
+    if constexpr (requires { state.inner.position; })
+      state.inner = Inner::renumbered(state.inner, map);
+    return state;
+  }
+
+  DR_FUNCTION static auto finish(State state, const Summary& summary) {
+    return Inner::finish(state.inner,
+                         {state.any_selected != 0 ? summary.count : 0, summary.backwards});
+  }
+};
+
 template <class Locating>
 struct IndexOnly : Locating {
   static constexpr bool unscaled = true;
 
-  DR_FUNCTION static u64 finish(typename Locating::State state, const Summary& summary) {
+  DR_FUNCTION static If<Locating::masked, i64, u64> finish(typename Locating::State state,
+                                                           const Summary& summary) {
     return Locating::finish(state, summary).index;
   }
 };

@@ -44,7 +44,7 @@ struct Mean : Total {
   }
 };
 
-/// The mean where NaNs are omitted, and so have to be left out of the count.
+/// The mean where a mask or the NaN policy leaves elements out, also of the count.
 template <class Total, class Real>
 struct MeanOfPresent {
   struct State {

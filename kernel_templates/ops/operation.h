@@ -38,6 +38,7 @@ struct Tile {
 template <class Value, class Position, int N, int Group, bool Prefix>
 struct RisingTile : Tile<Value, Position, N> {
   static constexpr bool present_first = Prefix;
+  static constexpr int group = Group;
 
   DR_FUNCTION RisingTile(Position first, Position step) : first_(first), step_(step) {
     DR_UNROLL for (u32 i = 0; i < N; ++i)
@@ -50,6 +51,35 @@ struct RisingTile : Tile<Value, Position, N> {
   Position first_;
   Position step_;
 };
+
+/// A tile of a reduction with operands. Its own values are the input's, or an expression's.
+template <class OwnTile, class Values>
+struct JointTile : OwnTile {
+  using ValuesOfArrays = Values;
+
+  /// The elements of every array, even where they are absent.
+  Values arrays[OwnTile::size];
+  /// Whether the mask left any element, be it a NaN that is omitted.
+  bool any_selected;
+};
+
+/// A tile for other values at the same positions, all still unset. It is known to rise if this one
+/// is and StillRises, and to have its present elements first if this one does and KeepsPrefix.
+template <class To, bool StillRises, bool KeepsPrefix, class AnyTile>
+DR_FUNCTION auto tile_like(const AnyTile& tile) {
+  using Position = decltype(+tile.positions[0]);
+  if constexpr (StillRises && requires { AnyTile::group; }) {
+    const Position first = tile.position_of(0);
+    constexpr bool prefix = KeepsPrefix && AnyTile::present_first;
+    using Rising = RisingTile<To, Position, AnyTile::size, AnyTile::group, prefix>;
+    return Rising(first, tile.position_of(AnyTile::group) - first);
+  } else {
+    Tile<To, Position, AnyTile::size> like{};
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i)
+      like.positions[i] = tile.positions[i];
+    return like;
+  }
+}
 
 /// What an operation looks at in each element.
 enum class Term { plain, magnitude, square, nonzero };

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernel_templates/common/arguments.h"
+#include "kernel_templates/common/arrays.h"
 #include "kernel_templates/common/convert.h"
 #include "kernel_templates/common/walk.h"
 #include "kernel_templates/ops/operation.h"
@@ -154,18 +155,28 @@ template <int Operations>
 struct ParameterValues<Operations, 0> {};
 
 /// src/jit/source.cpp writes the Computation. Its Index is u32 or u64: the type of offsets, counts
-/// and positions.
+/// and positions. Its mask_array is 0 where there is no mask.
 template <class Computation>
 struct Reducer {
   using Settings = Computation;
-  using Element = typename Computation::Element;
-  using Value = ValueOf<Element>;
+  static constexpr int arrays = Computation::Arrays::count;
+  template <int J>
+  using ElementOf = typename Computation::Arrays::template At<J>::Element;
+  template <int J>
+  using ValueOfArray = ValueOf<ElementOf<J>>;
+  template <int J>
+  static constexpr Reading reading = Computation::Arrays::template At<J>::reading;
+  /// The input's.
+  using Element = ElementOf<0>;
+  /// What a kernel puts into a tile for each element: with operands, a value of each array.
+  using Value = If<arrays == 1, ValueOf<Element>, PerArray<ValueOfArray, arrays>>;
   using Index = typename Computation::Index;
   using Results = typename Computation::Results;
   static constexpr bool omit_nan = Computation::omit_nan;
   static constexpr int slots = Computation::parameter_slots;
   using State = typename Results::State;
-  using Bound = Bindings<Results::count, slots>;
+  using Bound = If<arrays == 1, Bindings<Results::count, slots>,
+                   BindingsWithOperands<Bindings<Results::count, slots>, arrays - (arrays > 1)>>;
   using Parameters = ParameterValues<Results::count, slots>;
   template <int N>
   using TileOf = Tile<Value, Index, N>;
@@ -176,12 +187,30 @@ struct Reducer {
   static constexpr bool has_definition = Results::has_definition;
 
   /// If `padded`, a tile may hold elements with these bits in place of absent ones. If not, they
-  /// are 0.
-  static constexpr Padding padding = omit_nan ? Padding::nan : Results::padding;
+  /// are 0, or with operands anything.
+  static constexpr Padding padding = arrays > 1 ? Padding::none
+                                     : omit_nan ? Padding::nan
+                                                : Results::padding;
   static constexpr bool padded = can_pad_with<Element>(padding);
   static constexpr u64 filler = padding_bits<Element>(padding);
 
+  /// With operands: the array whose zeros make elements count for nothing, or 0. Where a kernel has
+  /// zeros in that array and in the input, it need not tell that elements are absent.
+  static constexpr int cancelling_array =
+      Computation::mask_array != 0 ? (Computation::mask_is_inverted ? 0 : Computation::mask_array)
+      : has_user_text              ? 0
+                                   : Computation::weights_array;
+
   DR_FUNCTION static State identity() { return Results::identity(); }
+
+  template <int J>
+  DR_FUNCTION static const void* pointer_to(const Bound& bound) {
+    if constexpr (J == 0) {
+      return bound.buffers.input;
+    } else {
+      return bound.operands[J - 1];
+    }
+  }
 
   DR_FUNCTION static Parameters parameters_of(const Bound& bound) {
     Parameters parameters{};
@@ -195,7 +224,9 @@ struct Reducer {
   /// To keep the accuracy rule, a kernel bounds how many calls of add and merge follow one another.
   template <class AnyTile>
   DR_FUNCTION static State add(State state, const AnyTile& tile, Parameters parameters) {
-    if constexpr (omit_nan) {
+    if constexpr (arrays > 1) {
+      return Results::template add<0>(state, joined(tile), parameters);
+    } else if constexpr (omit_nan) {
       constexpr int size = AnyTile::size;
       TileOf<size> numbers;
       DR_UNROLL for (int i = 0; i < size; ++i) {
@@ -265,6 +296,28 @@ struct Reducer {
   DR_FUNCTION static void store_pack(const State (&states)[N], const Bound& bound,
                                      const Totals& totals, Index first) {
     Results::store_pack(states, totals, bound.destinations, first);
+  }
+
+ private:
+  /// Applies the mask and the NaN policy.
+  template <class AnyTile>
+  DR_FUNCTION static auto joined(const AnyTile& tile) {
+    constexpr int mask = Computation::mask_array;
+    constexpr bool keeps_nans = !omit_nan;
+    constexpr bool unmasked = mask == 0;
+    using Input = ValueOf<Element>;
+    JointTile<decltype(tile_like<Input, keeps_nans, unmasked>(tile)), Value> joint{
+        tile_like<Input, keeps_nans, unmasked>(tile)};
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
+      const auto x = of_array<0>(tile.values[i]);
+      const bool selected = tile.present[i] & (mask == 0 || (of_array<mask>(tile.values[i]) == 0) ==
+                                                                Computation::mask_is_inverted);
+      joint.present[i] = selected & !(omit_nan && is_nan(x));
+      joint.values[i] = joint.present[i] ? x : 0;
+      joint.arrays[i] = tile.values[i];
+      joint.any_selected |= selected;
+    }
+    return joint;
   }
 };
 

@@ -119,7 +119,7 @@ struct DoubleSquares {
     }
   };
 
- private:
+ protected:
   DR_FUNCTION static bool in_range(double sum) { return (sum >= 0x1p-900) & (sum <= 0x1p900); }
 };
 

@@ -14,6 +14,21 @@ DR_FUNCTION Real variance_of(Real deviations, Real count, const Summary& summary
   return (divisor > 0) & (count > 0) ? deviations / divisor : quiet_nan<Real>();
 }
 
+/// Integers that a double cannot hold are subtracted before they are rounded.
+template <class Integer>
+DR_FUNCTION double difference(Integer a, Integer b) {
+  const u64 wrapped = static_cast<u64>(a) - static_cast<u64>(b);
+  const auto size = static_cast<double>(a < b ? 0 - wrapped : wrapped);
+  return a < b ? -size : size;
+}
+
+template <class Integer>
+DR_FUNCTION double lost_in_rounding(Integer x) {
+  // Both parts have few enough digits to be exact.
+  const Integer low = x & 0x7ff;
+  return (static_cast<double>(x - low) - static_cast<double>(x)) + static_cast<i32>(low);
+}
+
 /// Takes each tile's deviations from its own mean, and merges by Chan's formula. The mean is kept
 /// in two parts, since rounding it would cost the variance digits wherever it dwarfs the spread.
 /// Real must have range to spare for the squares.
@@ -39,7 +54,7 @@ struct Variance {
     Real offsets[size];
     DR_UNROLL for (int i = 0; i < size; ++i) {
       weights[i] = tile.present[i] ? 1 : 0;
-      if constexpr (rounds_elements) {
+      if constexpr (is_long_integer<Element>) {
         offsets[i] = weights[i] * difference(tile.values[i], first);
       } else {
         offsets[i] = platform::fused(weights[i], -own.mean, static_cast<Real>(tile.values[i]));
@@ -52,7 +67,7 @@ struct Variance {
       const Real deviation = platform::fused(weights[i], -own.mean_rest, offsets[i]);
       own.deviations = platform::fused(deviation, deviation, own.deviations);
     }
-    if constexpr (rounds_elements) own.mean_rest += lost_in_rounding(first);
+    if constexpr (is_long_integer<Element>) own.mean_rest += lost_in_rounding(first);
     return merge(state, own);
   }
 
@@ -75,21 +90,6 @@ struct Variance {
   }
 
  private:
-  /// Integers that a double cannot hold are subtracted before they are rounded.
-  static constexpr bool rounds_elements = is_integer<Element> && sizeof(Element) == 8;
-
-  DR_FUNCTION static double difference(Element a, Element b) {
-    const u64 wrapped = static_cast<u64>(a) - static_cast<u64>(b);
-    const auto size = static_cast<double>(a < b ? 0 - wrapped : wrapped);
-    return a < b ? -size : size;
-  }
-
-  DR_FUNCTION static double lost_in_rounding(Element x) {
-    // Both parts have few enough digits to be exact.
-    const Element low = x & 0x7ff;
-    return (static_cast<double>(x - low) - static_cast<double>(x)) + static_cast<i32>(low);
-  }
-
   template <class AnyTile>
   DR_FUNCTION static auto first_present(const AnyTile& tile) {
     if constexpr (requires { requires AnyTile::present_first; }) return tile.values[0];
@@ -101,61 +101,86 @@ struct Variance {
   }
 
   DR_FUNCTION static Real ratio(Real part, Real count) {
-    const Real divisor = larger<Real>(count, 1);
-    if constexpr (is_same<Real, float>) return platform::rough_quotient(part, divisor);
-    return part / divisor;
+    if constexpr (is_same<Real, float>)
+      return platform::rough_quotient(part, larger<Real>(count, 1));
+    // Weights may add up to less than 1.
+    return part / (count > 0 ? count : 1);
   }
 };
 
-/// For elements that span their accumulator's whole range. They are measured in a power of two near
-/// the largest so far. That changes no digit, and whatever then underflows is too small to count.
+/// The power of two at or below the largest magnitude so far. Measuring numbers in half of it
+/// changes none of their digits, and whatever then underflows is too small to count.
 template <class Real>
-struct ScaledVariance {
-  using Plain = Variance<Real, Real>;
-  struct State {
-    /// Of the elements times 2 / size.
-    typename Plain::State moments;
-    /// The power of two at or below the largest magnitude.
-    Real size;
-  };
+struct Size {
+  Real power;
 
-  DR_FUNCTION static State identity() { return {Plain::identity(), least_size}; }
-
-  template <class AnyTile>
-  DR_FUNCTION static State add_tile(State state, AnyTile tile) {
-    Real largest = state.size;
-    DR_UNROLL for (const Real x : tile.values)
-      largest = raised_to(largest, magnitude(x));
-    const Bits size = bits_of(largest) & bits_of(infinity<Real>());
-    // Negating the exponent takes no division. An infinite size gives 0, and so NaN, as it should.
-    const auto scale = platform::bit_cast<Real>(bits_of(infinity<Real>()) - size);
-    DR_UNROLL for (Real& x : tile.values)
-      x *= scale;
-    return {Plain::add_tile(moments_at(state, size), tile), platform::bit_cast<Real>(size)};
+  DR_FUNCTION static Size least() {
+    return {sizeof(Real) == 4 ? Real{0x1p-126} : static_cast<Real>(0x1p-1022)};
+  }
+  DR_FUNCTION static Size of(Real largest) {
+    return {with_bits(bits_of(largest) & bits_of(infinity<Real>()))};
   }
 
-  DR_FUNCTION static State merge(State a, State b) {
-    const Bits size = larger(bits_of(a.size), bits_of(b.size));
-    return {Plain::merge(moments_at(a, size), moments_at(b, size)), platform::bit_cast<Real>(size)};
+  [[nodiscard]] DR_FUNCTION Size or_larger(Size other) const {
+    return {with_bits(larger(bits_of(power), bits_of(other.power)))};
   }
 
-  DR_FUNCTION static Scaled<Real, 2> finish(State state, const Summary& summary) {
-    return {Plain::finish(state.moments, summary) * Real{0.25}, state.size};
+  // These two need no division.
+
+  /// 2 / power. An infinite size gives 0, and so makes that infinity a NaN.
+  [[nodiscard]] DR_FUNCTION Real scale() const {
+    return with_bits(bits_of(infinity<Real>()) - bits_of(power));
+  }
+  /// Its ratio to a size that is no smaller.
+  [[nodiscard]] DR_FUNCTION Real over(Size other) const {
+    return with_bits(larger<Bits>(bits_of(power) - bits_of(other.power) + bits_of(1), 0));
   }
 
  private:
   using Bits = SignedOf<Real>;
-  static constexpr Real least_size = sizeof(Real) == 4 ? 0x1p-126 : 0x1p-1022;
-
   DR_FUNCTION static Bits bits_of(Real x) { return platform::bit_cast<Bits>(x); }
+  DR_FUNCTION static Real with_bits(Bits bits) { return platform::bit_cast<Real>(bits); }
+};
 
-  /// For a size that is at least the state's own.
-  DR_FUNCTION static typename Plain::State moments_at(const State& state, Bits size) {
-    const auto ratio =
-        platform::bit_cast<Real>(larger<Bits>(bits_of(state.size) - size + bits_of(1), 0));
-    const auto& moments = state.moments;
-    return {moments.mean * ratio, moments.mean_rest * ratio, moments.deviations * ratio * ratio,
-            moments.count};
+/// The state of a Variance, had its elements been multiplied by the ratio.
+template <class Moments, class Real>
+DR_FUNCTION Moments rescaled(const Moments& moments, Real ratio) {
+  return {moments.mean * ratio, moments.mean_rest * ratio, moments.deviations * ratio * ratio,
+          moments.count};
+}
+
+/// For elements that span their accumulator's whole range.
+template <class Real>
+struct ScaledVariance {
+  using Plain = Variance<Real, Real>;
+  struct State {
+    /// Of the elements times the size's scale.
+    typename Plain::State moments;
+    Size<Real> size;
+  };
+
+  DR_FUNCTION static State identity() { return {Plain::identity(), Size<Real>::least()}; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, AnyTile tile) {
+    Real largest = state.size.power;
+    DR_UNROLL for (const Real x : tile.values)
+      largest = raised_to(largest, magnitude(x));
+    const auto size = Size<Real>::of(largest);
+    DR_UNROLL for (Real& x : tile.values)
+      x *= size.scale();
+    return {Plain::add_tile(rescaled(state.moments, state.size.over(size)), tile), size};
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    const Size<Real> size = a.size.or_larger(b.size);
+    return {Plain::merge(rescaled(a.moments, a.size.over(size)),
+                         rescaled(b.moments, b.size.over(size))),
+            size};
+  }
+
+  DR_FUNCTION static Scaled<Real, 2> finish(State state, const Summary& summary) {
+    return {Plain::finish(state.moments, summary) * Real{0.25}, state.size.power};
   }
 };
 

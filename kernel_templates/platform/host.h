@@ -25,6 +25,7 @@
 #include "kernel_templates/platform/host_arithmetic.h"
 
 #define DR_GPU 0
+#define DR_LAMBDA __attribute__((always_inline))
 #define DR_KERNEL(Arguments)                                                          \
   extern "C" DR_FLATTEN __attribute__((visibility("default"))) void dynreduce_kernel( \
       const Arguments& arguments, dynreduce::kernels::u32 task)

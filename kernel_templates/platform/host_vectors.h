@@ -12,8 +12,6 @@
 #define DR_EACH_LANE _Pragma("GCC ivdep") DR_ROLLED
 #endif
 
-#define DR_LAMBDA __attribute__((always_inline))
-
 // For a function with several callers, which is then compiled once.
 #define DR_SHARED DR_FLATTEN __attribute__((noinline))
 

@@ -8,6 +8,11 @@
 
 #include "kernel_templates/common/integers.h"
 
+// Conditions are joined by & and |, which need no branch. Warnings would bury a user's own errors.
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wbitwise-conditional-parentheses"
+#endif
+
 #if defined(DR_CUSTOM_PLATFORM)
 // The compiler's command line has already included one, as the tests' simulation does.
 #elif defined(__CUDACC__) || defined(__CUDACC_RTC__)
@@ -16,6 +21,11 @@
 #include "kernel_templates/platform/amd.h"
 #else
 #include "kernel_templates/platform/host.h"
+#endif
+
+// After the parameters of a lambda that must be inlined. A GPU's compiler needs no telling.
+#ifndef DR_LAMBDA
+#define DR_LAMBDA
 #endif
 
 // 1 where the geometry is a constant, so that a branch on it costs nothing.

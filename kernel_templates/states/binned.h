@@ -27,9 +27,8 @@ struct Bins<3> {
 };
 
 /// The record of one scheme.
-template <Term Of, int Count>
+template <class Op, int Count>
 struct BinsRecord {
-  using Op = BinnedSum<Of, Count>;
   using State = Bins<Count>;
 
   DR_FUNCTION static State identity() { return copied<State>(Op::identity()); }
@@ -71,8 +70,8 @@ struct BinsRecord {
 /// bins, a sum of two would keep what it must drop when its top rises, and so depend on the split.
 template <Term Of>
 struct BothBinsRecord {
-  using Narrow = BinsRecord<Of, 2>;
-  using Wide = BinsRecord<Of, 3>;
+  using Narrow = BinsRecord<BinnedSum<Of, 2>, 2>;
+  using Wide = BinsRecord<BinnedSum<Of, 3>, 3>;
   struct State {
     Bins<2> narrow;
     Bins<3> wide;
@@ -105,6 +104,6 @@ struct BothBinsRecord {
 };
 
 template <class Real, Term Of>
-using BinnedRecord = If<is_same<Real, float>, BinsRecord<Of, 2>, BothBinsRecord<Of>>;
+using BinnedRecord = If<is_same<Real, float>, BinsRecord<BinnedSum<Of, 2>, 2>, BothBinsRecord<Of>>;
 
 }  // namespace dynreduce::kernels::states

@@ -16,10 +16,13 @@ struct ExtremeRecord {
 
   DR_FUNCTION static State identity() { return {0, -1}; }
 
-  template <class Own>
-  DR_FUNCTION static State from(typename Own::State own, const Origin& origin) {
-    if constexpr (requires { own.position; }) {
+  template <class Own, class OwnState>
+  DR_FUNCTION static State from(OwnState own, const Origin& origin) {
+    if constexpr (requires { own.any_selected; }) {
+      return own.any_selected != 0 ? from<Own>(own.inner, origin) : identity();
+    } else if constexpr (requires { own.position; }) {
       const auto found = LocatedExtreme<Rule, decltype(own.position)>::finish(own, origin.summary);
+      if (found.index == no_index) return identity();
       const bool omitted = Rule::omits_nan && is_nan(found.value);
       return {key_of(found.value),
               omitted ? 0 : static_cast<i64>(origin.global_index(found.index))};

@@ -174,6 +174,8 @@ struct MixedMeanRecord {
   DR_FUNCTION static State from(typename Own::State own, const Origin& origin) {
     if constexpr (requires { own.words; }) {
       return {{Sum::identity(), origin.summary.count}, own};
+    } else if constexpr (requires { own.total.words; }) {
+      return {{Sum::identity(), static_cast<u64>(own.count)}, own.total};
     } else {
       return {Reals::template from<Own>(own, origin), {}};
     }

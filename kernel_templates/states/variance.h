@@ -25,7 +25,7 @@ struct VarianceRecord {
     if constexpr (requires { own.squares; }) {
       return from_bytes(own, origin.summary.count);
     } else if constexpr (requires { own.moments; }) {
-      return from_moments(own.moments, exponent_of(own.size) - 1);
+      return from_moments(own.moments, exponent_of(own.size.power) - 1);
     } else {
       return from_moments(own, 0);
     }

@@ -2,6 +2,7 @@
 // it names the Argument type of `x`, and its functions take the parameters' values as an array.
 #pragma once
 
+#include "kernel_templates/common/arrays.h"
 #include "kernel_templates/common/convert.h"
 #include "kernel_templates/ops/operation.h"
 #include "kernel_templates/user/maths.h"
@@ -23,15 +24,27 @@ DR_FUNCTION ValueOf<Element> user_value(Number number) {
   }
 }
 
-/// A tile of other values, all still unset, that is known to rise if this one is.
-template <class To, class From, class Position, int N>
-DR_FUNCTION auto tile_like(const Tile<From, Position, N>&) {
-  return Tile<To, Position, N>{};
+/// With the same operands as `tile`, if that has any.
+template <class OwnTile, class AnyTile>
+DR_FUNCTION auto with_operands_of(const OwnTile& own, const AnyTile& tile) {
+  if constexpr (requires { tile.arrays; }) {
+    JointTile<OwnTile, typename AnyTile::ValuesOfArrays> joint{own, {}, tile.any_selected};
+    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i)
+      joint.arrays[i] = tile.arrays[i];
+    return joint;
+  } else {
+    return own;
+  }
 }
-template <class To, class From, class Position, int N, int Group, bool Prefix>
-DR_FUNCTION auto tile_like(const RisingTile<From, Position, N, Group, Prefix>& tile) {
-  const Position first = tile.position_of(0);
-  return RisingTile<To, Position, N, Group, Prefix>(first, tile.position_of(Group) - first);
+
+/// What the generated code picks the values of named inputs from.
+template <class AnyTile>
+DR_FUNCTION auto operands_at(const AnyTile& tile, int i) {
+  if constexpr (requires { tile.arrays; }) {
+    return tile.arrays[i];
+  } else {
+    return 0;
+  }
 }
 
 /// Inner, over the values of an expression. They have the type Element.
@@ -45,15 +58,14 @@ struct Mapped : Inner {
   template <class AnyTile>
   DR_FUNCTION static State add_with(State state, const AnyTile& tile, const u64* parameters) {
     using Value = ValueOf<Element>;
-    using Plain = Tile<Value, decltype(+tile.positions[0]), AnyTile::size>;
-    If<OmitNan, Plain, decltype(tile_like<Value>(tile))> values = tile_like<Value>(tile);
+    auto values = with_operands_of(tile_like<Value, !OmitNan, true>(tile), tile);
     DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
       const auto x = static_cast<typename Code::Argument>(tile.values[i]);
       Value value = 0;
-      if (tile.present[i]) value = user_value<Element>(Code::apply(x, parameters));
+      if (tile.present[i])
+        value = user_value<Element>(Code::apply(x, operands_at(tile, i), parameters));
       values.present[i] = tile.present[i] & !(OmitNan && is_nan(value));
       values.values[i] = values.present[i] ? value : 0;
-      values.positions[i] = tile.positions[i];
     }
     return kernels::add_tile<Inner>(state, values);
   }
@@ -94,7 +106,10 @@ struct Defined {
     Own part = User::identity();
     DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
       const auto x = static_cast<typename Code::Argument>(tile.values[i]);
-      if (ignores_zero || tile.present[i]) part = add_one(part, x, parameters);
+      // With operands, an absent element's zero may stand beside anything.
+      constexpr bool takes_absent = ignores_zero && !requires { tile.arrays; };
+      if (takes_absent || tile.present[i])
+        part = add_one(part, x, operands_at(tile, i), parameters);
     }
     return merge(state, stored(part));
   }
@@ -116,9 +131,10 @@ struct Defined {
     return state;
   }
 
-  DR_FUNCTION static Own add_one(Own own, typename Code::Argument x, const u64* parameters) {
-    if constexpr (requires { User::add(own, x, Code::named(parameters)); }) {
-      return User::add(own, x, Code::named(parameters));
+  DR_FUNCTION static Own add_one(Own own, typename Code::Argument x, const auto& operands,
+                                 const u64* parameters) {
+    if constexpr (requires { User::add(own, x, Code::named(operands, parameters)); }) {
+      return User::add(own, x, Code::named(operands, parameters));
     } else {
       return User::add(own, x);
     }

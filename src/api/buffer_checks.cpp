@@ -15,8 +15,10 @@ struct UsedBuffer {
   PlacedFootprint placed;
   const char* role;
   int operation;  // -1 unless several operations need telling apart
+  const OperandSpec* operand = nullptr;
 
   [[nodiscard]] std::string name() const {
+    if (operand != nullptr) return operand->noun();
     return operation < 0 ? role : fmt::format("{} of operation {}", role, operation);
   }
 };
@@ -29,6 +31,7 @@ struct TensorRole {
 };
 
 constexpr TensorRole input_role{"input", "reads", "Problem::type"};
+constexpr TensorRole operand_role{"operand", "reads", "Operand::type"};
 constexpr TensorRole values_role{"output", "writes", "Operation::output_type"};
 constexpr TensorRole indices_role{"index output", "writes", "Operation::index_type"};
 
@@ -51,20 +54,22 @@ class BufferList {
       refuse("the {} at {} is misaligned; it needs a multiple of {} bytes", buffer.name(),
              placed.data, alignment);
     }
-    for (const UsedBuffer& earlier : std::span(buffers_.data(), size_)) {
+    // Operands come right after the input, and may share its memory and each other's.
+    for (const UsedBuffer& earlier :
+         std::span(buffers_.data(), buffer.operand == nullptr ? size_ : 0)) {
       if (const Overlap overlap = overlap_of(earlier.placed, placed); overlap != Overlap::no) {
-        refuse("the {} at {} {} the {} at {}; it needs memory of its own", buffer.name(),
-               placed.data, overlap == Overlap::yes ? "overlaps" : "may overlap", earlier.name(),
-               earlier.placed.data);
+        refuse("the {} at {} {} the {} at {}; it needs memory of its own", with_shape(buffer),
+               placed.data, overlap == Overlap::yes ? "overlaps" : "may overlap",
+               with_shape(earlier), earlier.placed.data);
       }
     }
     buffers_[size_++] = buffer;
   }
 
   void add_tensor(const TensorRole& role, int operation, const Footprint& footprint, Type type,
-                  const ConstBuffer& given) {
+                  const ConstBuffer& given, const OperandSpec* operand = nullptr) {
     const std::size_t element_bytes = size_of(type);
-    const UsedBuffer buffer{{&footprint, given.data, element_bytes}, role.name, operation};
+    const UsedBuffer buffer{{&footprint, given.data, element_bytes}, role.name, operation, operand};
     if (given.type && !can_hold(*given.type, type)) {
       refuse("the {0} has elements of {1}, but the problem {2} {3}; pass {3}, or set {4}",
              buffer.name(), name_of(*given.type), role.verb, name_of(type), role.type_member);
@@ -82,8 +87,18 @@ class BufferList {
     if (bytes > 0) add({{&one_block_, block.data, bytes}, role, -1}, block.bytes, alignment);
   }
 
-  void add_input(const Reduction& reduction, ConstBuffer input) {
+  void add_input(const Reduction& reduction, ConstBuffer input,
+                 std::span<const ConstBuffer> operands) {
+    const std::vector<OperandSpec>& specs = reduction.computation.operands;
+    if (operands.size() != specs.size()) {
+      refuse("{} buffers were given for {} operands; give one for each", operands.size(),
+             specs.size());
+    }
+    has_operands_ = !specs.empty();
     add_tensor(input_role, -1, reduction.input, reduction.computation.input, input);
+    for (std::size_t i = 0; i < specs.size(); ++i) {
+      add_tensor(operand_role, -1, reduction.operands[i], specs[i].type, operands[i], &specs[i]);
+    }
   }
 
   void add_outputs(const Reduction& reduction, std::span<const Output> outputs) {
@@ -106,8 +121,16 @@ class BufferList {
   }
 
  private:
+  /// Among several arrays, the shape helps to tell which one is meant.
+  [[nodiscard]] std::string with_shape(const UsedBuffer& buffer) const {
+    const Footprint* const footprint = buffer.placed.footprint;
+    if (!has_operands_ || footprint == &one_block_) return buffer.name();
+    return fmt::format("{} of shape {}", buffer.name(), listed(footprint->lengths));
+  }
+
+  bool has_operands_ = false;
   Footprint one_block_;
-  std::array<UsedBuffer, 2 + 2 * max_operations> buffers_;
+  std::array<UsedBuffer, 2 + max_operands + 2 * max_operations> buffers_;
   std::size_t size_ = 0;
 };
 
@@ -120,19 +143,21 @@ void check_output_count(const Computation& computation, std::span<const Output> 
 
 }  // namespace
 
-void check_buffers(const Reduction& reduction, ConstBuffer input, std::span<const Output> outputs,
+void check_buffers(const Reduction& reduction, ConstBuffer input,
+                   std::span<const ConstBuffer> operands, std::span<const Output> outputs,
                    Buffer workspace, std::size_t workspace_bytes) {
   check_output_count(reduction.computation, outputs);
   BufferList list;
-  list.add_input(reduction, input);
+  list.add_input(reduction, input, operands);
   list.add_outputs(reduction, outputs);
   list.add_block("workspace", workspace, workspace_bytes, Plan::workspace_alignment);
 }
 
-void check_shard_buffers(const Reduction& shard, ConstBuffer input, Buffer states,
+void check_shard_buffers(const Reduction& shard, ConstBuffer input,
+                         std::span<const ConstBuffer> operands, Buffer states,
                          std::size_t states_bytes, Buffer workspace, std::size_t workspace_bytes) {
   BufferList list;
-  list.add_input(shard, input);
+  list.add_input(shard, input, operands);
   list.add_block("states buffer", states, states_bytes, ShardPlan::states_alignment);
   list.add_block("workspace", workspace, workspace_bytes, Plan::workspace_alignment);
 }

@@ -4,6 +4,7 @@
 
 #include "api/c_status.hpp"
 #include "api/c_structs.hpp"
+#include "core/operands.hpp"
 #include "dynreduce/dynreduce.h"
 #include "dynreduce/log.hpp"
 
@@ -46,11 +47,21 @@ dynreduce_status dynreduce_reduce(const dynreduce_engine* engine, const dynreduc
                                   const void* input, size_t input_bytes,
                                   const dynreduce_output* outputs, int32_t output_count,
                                   void* stream) {
+  const dynreduce_array array{input, input_bytes};
+  return dynreduce_reduce_with(engine, problem, &array, 1, outputs, output_count, stream);
+}
+
+dynreduce_status dynreduce_reduce_with(const dynreduce_engine* engine,
+                                       const dynreduce_problem* problem,
+                                       const dynreduce_array* arrays, size_t array_count,
+                                       const dynreduce_output* outputs, int32_t output_count,
+                                       void* stream) {
   return status_of([&] {
     const dynreduce::Engine& target = required(engine, "engine").engine;
     const dynreduce::Problem asked = dynreduce::c::problem_from(problem);
-    target.reduce(asked, {input, input_bytes}, dynreduce::c::Outputs(outputs, output_count).span(),
-                  stream);
+    const dynreduce::c::Arrays given(arrays, array_count);
+    target.reduce(asked, given.input(), dynreduce::c::Outputs(outputs, output_count).span(), stream,
+                  given.operands());
   });
 }
 
@@ -74,10 +85,20 @@ dynreduce_status dynreduce_plan_run(const dynreduce_plan* plan, const void* inpu
                                     size_t input_bytes, const dynreduce_output* outputs,
                                     int32_t output_count, void* workspace, size_t workspace_bytes,
                                     void* stream) {
+  const dynreduce_array array{input, input_bytes};
+  return dynreduce_plan_run_with(plan, &array, 1, outputs, output_count, workspace, workspace_bytes,
+                                 stream);
+}
+
+dynreduce_status dynreduce_plan_run_with(const dynreduce_plan* plan, const dynreduce_array* arrays,
+                                         size_t array_count, const dynreduce_output* outputs,
+                                         int32_t output_count, void* workspace,
+                                         size_t workspace_bytes, void* stream) {
   return status_of([&] {
     const dynreduce::Plan& prepared = required(plan, "plan").plan;
-    prepared.run({input, input_bytes}, dynreduce::c::Outputs(outputs, output_count).span(),
-                 {workspace, workspace_bytes}, stream);
+    const dynreduce::c::Arrays given(arrays, array_count);
+    prepared.run(given.input(), dynreduce::c::Outputs(outputs, output_count).span(),
+                 {workspace, workspace_bytes}, stream, given.operands());
   });
 }
 
@@ -89,8 +110,8 @@ dynreduce_status dynreduce_shard_plan_create(const dynreduce_engine* engine,
     required(plan, "plan") = nullptr;
     const dynreduce::Engine& target = required(engine, "engine").engine;
     const dynreduce::Problem asked = dynreduce::c::problem_from(problem);
-    *plan = new dynreduce_shard_plan{
-        target.prepare(asked, dynreduce::c::shard_from(shard, asked.lengths.size()))};
+    *plan = new dynreduce_shard_plan{target.prepare(
+        asked, dynreduce::c::shard_from(shard, dynreduce::broadcast_lengths(asked).size()))};
   });
 }
 
@@ -111,23 +132,25 @@ dynreduce_status dynreduce_shard_plan_reduce(const dynreduce_shard_plan* plan, c
                                              size_t input_bytes, void* states, size_t states_bytes,
                                              void* workspace, size_t workspace_bytes, void* stream,
                                              const double* parameters, size_t parameter_count) {
-  return dynreduce_shard_plan_reduce_with(plan, input, input_bytes, states, states_bytes, workspace,
+  const dynreduce_array array{input, input_bytes};
+  return dynreduce_shard_plan_reduce_with(plan, &array, 1, states, states_bytes, workspace,
                                           workspace_bytes, stream, parameters, parameter_count,
                                           nullptr, 0);
 }
 
 dynreduce_status dynreduce_shard_plan_reduce_with(
-    const dynreduce_shard_plan* plan, const void* input, size_t input_bytes, void* states,
-    size_t states_bytes, void* workspace, size_t workspace_bytes, void* stream,
+    const dynreduce_shard_plan* plan, const dynreduce_array* arrays, size_t array_count,
+    void* states, size_t states_bytes, void* workspace, size_t workspace_bytes, void* stream,
     const double* parameters, size_t parameter_count, const int64_t* whole_parameters,
     size_t whole_parameter_count) {
   return status_of([&] {
     const dynreduce::ShardPlan& prepared = required(plan, "plan").plan;
     if (parameter_count > 0) required(parameters, "parameters");
     if (whole_parameter_count > 0) required(whole_parameters, "whole_parameters");
-    prepared.reduce({input, input_bytes}, {states, states_bytes}, {workspace, workspace_bytes},
-                    stream, {parameters, parameter_count},
-                    {whole_parameters, whole_parameter_count});
+    const dynreduce::c::Arrays given(arrays, array_count);
+    prepared.reduce(given.input(), {states, states_bytes}, {workspace, workspace_bytes}, stream,
+                    {parameters, parameter_count}, {whole_parameters, whole_parameter_count},
+                    given.operands());
   });
 }
 

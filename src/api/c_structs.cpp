@@ -4,6 +4,7 @@
 #include <cstring>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/type_table.hpp"
@@ -12,6 +13,7 @@ namespace dynreduce::c {
 namespace {
 
 static_assert(DYNREDUCE_MAX_RANK == max_rank && DYNREDUCE_MAX_OPERATIONS == max_operations);
+static_assert(DYNREDUCE_MAX_OPERANDS == max_operands);
 static_assert(DYNREDUCE_MAX_PARAMETERS == max_parameters);
 static_assert(DYNREDUCE_MAX_STATE_BYTES == max_state_bytes);
 static_assert(DYNREDUCE_WORKSPACE_ALIGNMENT == Plan::workspace_alignment);
@@ -50,8 +52,8 @@ Struct read_struct(const Struct* array, const char* name, std::size_t index = 0)
   return copy;
 }
 
-std::size_t count_within(int count, int least, int most, const char* name) {
-  if (count < least || count > most) {
+std::size_t count_within(auto count, int least, int most, const char* name) {
+  if (std::cmp_less(count, least) || std::cmp_greater(count, most)) {
     refuse("`{}` is {}; it must be from {} to {}", name, count, least, most);
   }
   return static_cast<std::size_t>(count);
@@ -109,6 +111,21 @@ Operation operation_from(const dynreduce_operation& given) {
           .round_to_nearest = given.round_to_nearest != 0};
 }
 
+std::vector<Operand> operands_from(const dynreduce_problem& problem) {
+  std::vector<Operand> operands(
+      count_within(problem.operand_count, 0, max_operands, "operand_count"));
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const auto given = read_struct(&required(problem.operands, "operands"), "dynreduce_operand", i);
+    const std::size_t rank = count_within(given.rank, 0, max_rank, "rank");
+    operands[i] = {.role = static_cast<Role>(given.role),
+                   .type = type_from(given.type, "type"),
+                   .lengths = list_from(given.lengths, rank, "lengths"),
+                   .strides = list_or_none(given.strides, rank),
+                   .name = given.name == nullptr ? "" : given.name};
+  }
+  return operands;
+}
+
 std::vector<Operation> operations_from(const dynreduce_problem& problem) {
   std::vector<Operation> operations(
       count_within(problem.operation_count, 1, max_operations, "operation_count"));
@@ -151,7 +168,8 @@ Problem problem_from(const dynreduce_problem* problem) {
                  .nan = static_cast<Nan>(given.nan),
                  .ties = static_cast<Ties>(given.ties),
                  .reproducible = given.reproducible != 0,
-                 .static_geometry = given.static_geometry != 0};
+                 .static_geometry = given.static_geometry != 0,
+                 .operands = operands_from(given)};
   if (given.output_strides != nullptr || given.index_strides != nullptr) {
     const std::size_t kept = output_lengths(result).size();
     result.output_strides = list_or_none(given.output_strides, kept);
@@ -165,6 +183,12 @@ Shard shard_from(const dynreduce_shard* shard, std::size_t rank) {
   const auto given = read_struct(shard, "dynreduce_shard");
   return {list_or_none(given.whole_lengths, rank), list_or_none(given.offsets, rank),
           given.first_index};
+}
+
+Arrays::Arrays(const dynreduce_array* arrays, std::size_t count)
+    : count_(count_within(count, 1, 1 + max_operands, "array_count")) {
+  required(arrays, "arrays");
+  for (std::size_t i = 0; i < count_; ++i) buffers_.at(i) = {arrays[i].data, arrays[i].bytes};
 }
 
 Outputs::Outputs(const dynreduce_output* outputs, int count)

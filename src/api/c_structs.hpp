@@ -40,4 +40,17 @@ class Outputs {
   std::size_t count_;
 };
 
+/// Likewise.
+class Arrays {
+ public:
+  Arrays(const dynreduce_array* arrays, std::size_t count);
+
+  [[nodiscard]] ConstBuffer input() const { return buffers_[0]; }
+  [[nodiscard]] std::span<const ConstBuffer> operands() const { return {&buffers_[1], count_ - 1}; }
+
+ private:
+  std::array<ConstBuffer, 1 + max_operands> buffers_;
+  std::size_t count_;
+};
+
 }  // namespace dynreduce::c

@@ -34,10 +34,10 @@ Plan Engine::prepare(const Problem& problem) const {
 }
 
 void Engine::reduce(const Problem& problem, ConstBuffer input, std::span<const Output> outputs,
-                    Stream stream) const {
+                    Stream stream, std::span<const ConstBuffer> operands) const {
   const Plan prepared = prepare(problem);
   const PooledWorkspace workspace(*state_->device, stream, prepared.workspace_bytes());
-  prepared.run(input, outputs, workspace.buffer(), stream);
+  prepared.run(input, outputs, workspace.buffer(), stream, operands);
 }
 
 Engine detail::Access::engine_on(std::unique_ptr<Device> device,

@@ -10,11 +10,11 @@ Plan::Plan(std::shared_ptr<const detail::PlanState> state) : state_(std::move(st
 
 std::size_t Plan::workspace_bytes() const { return state_->schedule.workspace_bytes; }
 
-void Plan::run(ConstBuffer input, std::span<const Output> outputs, Buffer workspace,
-               Stream stream) const {
+void Plan::run(ConstBuffer input, std::span<const Output> outputs, Buffer workspace, Stream stream,
+               std::span<const ConstBuffer> operands) const {
   const detail::PlanState& plan = *state_;
-  check_buffers(plan.reduction, input, outputs, workspace, plan.schedule.workspace_bytes);
-  plan.launch(input.data, outputs, workspace.data, stream);
+  check_buffers(plan.reduction, input, operands, outputs, workspace, plan.schedule.workspace_bytes);
+  plan.launch(pointers_to(input, operands), outputs, workspace.data, stream);
 }
 
 }  // namespace dynreduce

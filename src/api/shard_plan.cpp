@@ -19,7 +19,7 @@ using detail::ShardSteps;
 
 void check_indices_exist(const Reduction& whole, std::uint64_t index_end) {
   if (!whole.computation.tracks_positions() || whole.outputs == 0) return;
-  if (index_end == 0) {
+  if (index_end == 0 && !whole.computation.is_masked()) {
     refuse("the states are of no elements, and so have no index; merge in a shard that has some");
   }
   constexpr std::uint64_t most = std::numeric_limits<i64>::max();
@@ -40,13 +40,15 @@ std::size_t ShardPlan::workspace_bytes() const { return steps_->workspace_bytes(
 
 void ShardPlan::reduce(ConstBuffer input, Buffer states, Buffer workspace, Stream stream,
                        std::span<const double> parameters,
-                       std::span<const std::int64_t> whole_parameters) const {
+                       std::span<const std::int64_t> whole_parameters,
+                       std::span<const ConstBuffer> operands) const {
   const bool pooled = workspace.data == nullptr;
-  check_shard_buffers(steps_->placement().own, input, states, states_bytes(), workspace,
+  check_shard_buffers(steps_->placement().own, input, operands, states, states_bytes(), workspace,
                       pooled ? 0 : workspace_bytes());
   const PooledWorkspace pool(steps_->device(), stream, pooled ? workspace_bytes() : 0);
-  steps_->reduce(input.data, states.data, pooled ? pool.buffer().data : workspace.data,
-                 {parameters, whole_parameters}, stream);
+  steps_->reduce(pointers_to(input, operands), states.data,
+                 pooled ? pool.buffer().data : workspace.data, {parameters, whole_parameters},
+                 stream);
 }
 
 void ShardPlan::merge(std::span<const ConstBuffer> parts, Buffer merged, Stream stream) const {

@@ -54,9 +54,26 @@ void check_reproducible(Op op) {
   }
 }
 
-OperationSpec spec_of(const Problem& problem, const Operation& operation) {
+void check_weights(const OperandSpec& weights, const Operation& operation) {
+  const std::string_view name =
+      operation.definition.empty() ? name_of(operation.op) : "a definition";
+  if (weights.role == Role::factor && name != name_of(Op::sum)) {
+    refuse("{} takes no factor; only sum does, which is then a dot product", name);
+  }
+  constexpr auto takes_weights = [](const OperationRow& row) { return row.takes_weights; };
+  if (!operation.definition.empty() || !takes_weights(row_of(operation.op))) {
+    refuse("{} takes no weights; only {} do", name, names_of_operations(takes_weights));
+  }
+}
+
+OperationSpec spec_of(const Problem& problem, const Operation& operation,
+                      const OperandSpec* weights) {
   std::optional<UserCode> user = user_code_of(problem, operation);
-  const Type input = user ? user->value : problem.type;
+  Type input = user ? user->value : problem.type;
+  if (weights != nullptr) {
+    check_weights(*weights, operation);
+    input = promoted(input, weights->type);
+  }
   const bool defined = user && user->is_definition;
   const Yield yield = row_of(operation.op).yield;
   if (operation.index_type != Type::i64 && operation.index_type != Type::i32) {
@@ -97,8 +114,20 @@ bool Computation::tracks_positions() const {
 }
 
 Elements Computation::elements_of(const OperationSpec& spec) const {
-  if (spec.user) return {spec.user->value, spec.user->omit_nan, reproducible};
-  return {input, omit_nan, reproducible};
+  Elements elements{spec.user ? spec.user->value : input,
+                    spec.user ? spec.user->omit_nan : omit_nan, reproducible, is_masked()};
+  if (weights_array() != 0) elements.weights = type_of_array(weights_array());
+  return elements;
+}
+
+std::size_t Computation::mask_array() const {
+  const auto found = std::ranges::find_if(operands, &OperandSpec::masks);
+  return found == operands.end() ? 0 : 1 + (found - operands.begin());
+}
+
+std::size_t Computation::weights_array() const {
+  const auto found = std::ranges::find_if(operands, &OperandSpec::weighs);
+  return found == operands.end() ? 0 : 1 + (found - operands.begin());
 }
 
 std::size_t Computation::parameter_slots() const {
@@ -121,10 +150,19 @@ Computation computation_of(const Problem& problem) {
   Computation computation{.input = problem.type,
                           .operations = {},
                           .omit_nan = is_float(problem.type) && problem.nan == Nan::omit,
-                          .reproducible = problem.reproducible};
+                          .reproducible = problem.reproducible,
+                          .operands = operand_specs(problem)};
+  const std::size_t weighing = computation.weights_array();
+  const OperandSpec* const weights = weighing == 0 ? nullptr : &computation.operands[weighing - 1];
+  computation.omits_nan_factors =
+      problem.nan == Nan::omit && weights != nullptr && weights->role == Role::factor;
   for (const Operation& operation : problem.operations) {
-    computation.operations.push_back(spec_of(problem, operation));
+    computation.operations.push_back(spec_of(problem, operation, weights));
     if (problem.reproducible) check_reproducible(operation.op);
+  }
+  for (const OperandSpec& operand : computation.operands) {
+    if (operand.role != Role::input || computation.has_user_text()) continue;
+    refuse("no operation can use the {}; only an expression or a definition can", operand.noun());
   }
   return computation;
 }
@@ -141,6 +179,13 @@ Computation unfinished(Computation computation) {
 
 std::string text_of(const Computation& computation) {
   std::string text(name_of(computation.input));
+  for (const OperandSpec& operand : computation.operands) {
+    text += fmt::format("+{}={}",
+                        operand.role == Role::input
+                            ? "'" + operand.name + "'"
+                            : std::string(role_names.at(static_cast<std::size_t>(operand.role))),
+                        name_of(operand.type));
+  }
   char separator = ':';
   for (const OperationSpec& spec : computation.operations) {
     text.append(1, separator)
@@ -152,7 +197,7 @@ std::string text_of(const Computation& computation) {
     if (spec.indices) text.append("+").append(name_of(spec.index_type));
     separator = ',';
   }
-  if (computation.omit_nan) text += ":omit";
+  if (computation.omit_nan || computation.omits_nan_factors) text += ":omit";
   if (computation.reproducible) text += ":reproducible";
   return text;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/operands.hpp"
 #include "core/operation_table.hpp"
 #include "core/user_code.hpp"
 #include "dynreduce/problem.hpp"
@@ -48,6 +49,11 @@ struct Elements {
   Type type = Type::f32;
   bool omit_nan = false;
   bool reproducible = false;
+  bool masked = false;
+  std::optional<Type> weights{};
+
+  /// Whether an output may have fewer than the reduced axes hold.
+  [[nodiscard]] bool may_be_absent() const { return omit_nan || masked; }
 };
 
 struct Computation {
@@ -57,6 +63,18 @@ struct Computation {
   bool reproducible = false;
   /// Whether each operation's values are its states, as they are before its finish. For shards.
   bool unfinished = false;
+  std::vector<OperandSpec> operands{};
+  /// Whether a NaN in the factor of a dot product leaves its element out.
+  bool omits_nan_factors = false;
+
+  [[nodiscard]] std::size_t arrays() const { return 1 + operands.size(); }
+  [[nodiscard]] Type type_of_array(std::size_t array) const {
+    return array == 0 ? input : operands[array - 1].type;
+  }
+  /// The numbers of two arrays, or 0 where there is none.
+  [[nodiscard]] std::size_t mask_array() const;
+  [[nodiscard]] std::size_t weights_array() const;
+  [[nodiscard]] bool is_masked() const { return mask_array() != 0; }
 
   [[nodiscard]] bool tracks_positions() const;
   [[nodiscard]] Elements elements_of(const OperationSpec& spec) const;

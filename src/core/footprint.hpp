@@ -15,6 +15,8 @@ struct Footprint {
     i64 last;    // the axis's length less one, and so at least 1
   };
 
+  /// As the caller gave them. For messages, and only in problems with operands.
+  std::vector<i64> lengths;
   std::vector<Step> steps;
   i64 lowest = 0;
   i64 highest = 0;

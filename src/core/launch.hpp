@@ -17,8 +17,9 @@ namespace dynreduce {
 /// The name of the one function that every binary exports.
 inline constexpr std::string_view kernel_entry = "dynreduce_kernel";
 
-/// The limit on a kernel's argument block that all devices share.
+/// The limit on a kernel's argument block that all GPUs share, and ours for the CPU.
 inline constexpr std::size_t max_argument_bytes = 4096;
+inline constexpr std::size_t max_cpu_argument_bytes = 14336;
 
 struct LaunchShape {
   /// On the CPU, grid[0] counts the tasks and the rest is unused.
@@ -40,11 +41,17 @@ struct Launch {
 };
 
 template <class Geometry>
-std::vector<std::uint64_t> words_of(const Geometry& geometry) {
+void append_geometry(std::vector<std::uint64_t>& words, const Geometry& geometry) {
   static_assert(std::has_unique_object_representations_v<Geometry> && sizeof(Geometry) % 8 == 0,
                 "padding would put undefined bytes into the signatures of static mode");
-  std::vector<std::uint64_t> words(sizeof(Geometry) / 8);
-  std::memcpy(words.data(), &geometry, sizeof(Geometry));
+  words.resize(words.size() + sizeof(Geometry) / 8);
+  std::memcpy(&*(words.end() - sizeof(Geometry) / 8), &geometry, sizeof(Geometry));
+}
+
+template <class Geometry>
+std::vector<std::uint64_t> words_of(const Geometry& geometry) {
+  std::vector<std::uint64_t> words;
+  append_geometry(words, geometry);
   return words;
 }
 

@@ -46,6 +46,7 @@ struct OperationRow {
   bool seeks_lowest = false;
   /// Whether it has a reproducible mode. Exact results always do.
   bool reproducible = false;
+  bool takes_weights = false;
 
   /// Whether nothing is rounded on the way, so that it needs no accumulator.
   [[nodiscard]] constexpr bool is_exact() const {
@@ -63,7 +64,11 @@ constexpr OperationRow operation_row(Op op) {
   using enum Method;
   switch (op) {
     case Op::sum:
-      return {.name = "sum", .summary = "The sum.", .yield = total, .reproducible = true};
+      return {.name = "sum",
+              .summary = "The sum.",
+              .yield = total,
+              .reproducible = true,
+              .takes_weights = true};
     case Op::prod:
       return {"prod", "The product.", total, products};
     case Op::min:
@@ -77,7 +82,11 @@ constexpr OperationRow operation_row(Op op) {
     case Op::absmax:
       return {"absmax", "The greatest magnitude.", extreme, extremes, Term::magnitude};
     case Op::mean:
-      return {.name = "mean", .summary = "The mean.", .averages = true, .reproducible = true};
+      return {.name = "mean",
+              .summary = "The mean.",
+              .averages = true,
+              .reproducible = true,
+              .takes_weights = true};
     case Op::norm1:
       return {.name = "norm1",
               .summary = "The sum of the magnitudes.",
@@ -112,12 +121,13 @@ constexpr OperationRow operation_row(Op op) {
     case Op::logsumexp:
       return {"logsumexp", "The logarithm of the sum of exponentials.", real, logsumexp};
     case Op::var:
-      return {"var", "The variance.", real, variance};
+      return {.name = "var", .summary = "The variance.", .method = variance, .takes_weights = true};
     case Op::std:
       return {.name = "std",
               .summary = "The standard deviation.",
               .method = variance,
-              .then = Then::root};
+              .then = Then::root,
+              .takes_weights = true};
     case Op::all:
       return {.name = "all",
               .summary = "Whether no element is zero.",

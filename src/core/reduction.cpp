@@ -15,9 +15,9 @@ namespace {
 /// The farthest that an element may lie from another, so that byte offsets fit in 63 bits.
 constexpr i64 max_extent = i64{1} << 59;
 
-void check_lengths(std::span<const i64> lengths) {
+void check_lengths(std::span<const i64> lengths, std::string_view what = "input") {
   if (lengths.size() > max_rank) {
-    refuse("the input has {} axes; at most {} are allowed", lengths.size(), max_rank);
+    refuse("the {} has {} axes; at most {} are allowed", what, lengths.size(), max_rank);
   }
   i64 elements = 1;
   for (std::size_t axis = 0; axis < lengths.size(); ++axis) {
@@ -32,8 +32,8 @@ void check_lengths(std::span<const i64> lengths) {
 }
 
 /// The reduced axes, counted from the front, in the caller's order.
-std::vector<int> reduced_axes(const Problem& problem) {
-  const auto rank = static_cast<int>(problem.lengths.size());
+std::vector<int> reduced_axes(const Problem& problem, std::span<const i64> lengths) {
+  const auto rank = static_cast<int>(lengths.size());
   std::vector<int> axes;
   const auto& list = problem.axes.list();
   if (!list) {
@@ -109,7 +109,49 @@ Footprint output_footprint(std::span<const i64> lengths, std::span<const i64> st
   return footprint;
 }
 
+/// Those to which all the arrays broadcast.
+std::vector<i64> checked_lengths(const Problem& problem) {
+  check_lengths(problem.lengths);
+  if (problem.operands.empty()) return problem.lengths;
+  const std::vector<OperandSpec> specs = operand_specs(problem);
+  for (std::size_t i = 0; i < specs.size(); ++i)
+    check_lengths(problem.operands[i].lengths, specs[i].noun());
+  std::vector<i64> lengths = broadcast_lengths(problem);
+  check_lengths(lengths);
+  return lengths;
+}
+
+/// Notes the array's strides in the last of the axes, and returns its footprint.
+Footprint place_array(Reduction& reduction, std::size_t array, const std::vector<i64>& lengths,
+                      const std::vector<i64>& given_strides, std::string_view what) {
+  const std::vector<i64> strides = strides_or_packed(given_strides, lengths, what);
+  const auto axes = std::span(reduction.axes).last(lengths.size());
+  for (std::size_t i = 0; i < lengths.size(); ++i) {
+    axes[i].strides.at(array) = lengths[i] == axes[i].length ? strides[i] : 0;
+  }
+  return footprint_of(lengths, strides, what);
+}
+
+void place_operands(Reduction& reduction, const Problem& problem, const std::vector<i64>& kept) {
+  reduction.input.lengths = problem.lengths;
+  reduction.values.lengths = reduction.indices.lengths = kept;
+  for (std::size_t array = 1; const Operand& operand : problem.operands) {
+    reduction.operands.push_back(place_array(reduction, array, operand.lengths, operand.strides,
+                                             reduction.computation.operands[array - 1].noun()));
+    reduction.operands.back().lengths = operand.lengths;
+    if (reduction.distinct_bytes(array) > reduction.distinct_bytes(reduction.lead))
+      reduction.lead = array;
+    ++array;
+  }
+}
+
 }  // namespace
+
+i64 Reduction::distinct_bytes(std::size_t array) const {
+  auto bytes = static_cast<i64>(size_of(computation.type_of_array(array)));
+  for (const LogicalAxis& axis : axes) bytes *= axis.strides.at(array) == 0 ? 1 : axis.length;
+  return bytes;
+}
 
 std::string listed(std::span<const i64> numbers) {
   return fmt::format("[{}]", fmt::join(numbers, ", "));
@@ -118,6 +160,11 @@ std::string listed(std::span<const i64> numbers) {
 void check_indices_fit(const Computation& computation, i64 count) {
   for (const OperationSpec& spec : computation.operations) {
     const Type type = spec.indices ? spec.index_type : spec.output;
+    if (spec.tracks_positions() && computation.is_masked() && !is_signed_integer(type) &&
+        !is_float(type)) {
+      refuse("{} cannot hold the index -1 of an output that the mask leaves empty; choose i64",
+             name_of(type));
+    }
     if (spec.tracks_positions() && log2_up(count) > exact_bits(type)) {
       refuse("{} cannot hold the indices of {} reduced elements; choose i64", name_of(type), count);
     }
@@ -127,7 +174,8 @@ void check_indices_fit(const Computation& computation, i64 count) {
 Reduction checked(const Problem& problem) {
   Reduction reduction = checked_but_for_indices(problem);
   for (const OperationSpec& spec : reduction.computation.operations) {
-    if (spec.tracks_positions() && reduction.count == 0 && reduction.outputs > 0) {
+    if (spec.tracks_positions() && reduction.count == 0 && reduction.outputs > 0 &&
+        !reduction.computation.is_masked()) {
       refuse("{} over an axis of length 0 has no index; every reduced axis needs an element",
              name_of(spec.op));
     }
@@ -148,28 +196,28 @@ Reduction checked_but_for_indices(const Problem& problem) {
   reduction.ties = problem.ties;
   reduction.static_geometry = problem.static_geometry;
 
-  check_lengths(problem.lengths);
-  const std::vector<int> reduced = reduced_axes(problem);
-  const std::vector<i64> kept = kept_lengths(problem.lengths, reduced);
-  const auto strides = strides_or_packed(problem.strides, problem.lengths, "input");
+  const std::vector<i64> lengths = checked_lengths(problem);
+  const std::vector<int> reduced = reduced_axes(problem, lengths);
+  const std::vector<i64> kept = kept_lengths(lengths, reduced);
+  reduction.axes.resize(lengths.size());
+  for (std::size_t i = 0; i < lengths.size(); ++i) reduction.axes[i].length = lengths[i];
+  reduction.input = place_array(reduction, 0, problem.lengths, problem.strides, "input");
   const auto value_strides = strides_or_packed(problem.output_strides, kept, "output");
-  reduction.input = footprint_of(problem.lengths, strides, "input");
   reduction.values = output_footprint(kept, value_strides, "output");
   const bool has_indices = std::ranges::any_of(problem.operations, &Operation::indices);
   const auto index_strides =
       has_indices ? strides_or_packed(problem.index_strides, kept, "index output") : value_strides;
   if (has_indices) reduction.indices = output_footprint(kept, index_strides, "index output");
 
-  reduction.axes.resize(problem.lengths.size());
+  if (!problem.operands.empty()) place_operands(reduction, problem, kept);
   for (auto axis = reduced.rbegin(); axis != reduced.rend(); ++axis) {
     reduction.axes[*axis].reduced = true;
     reduction.axes[*axis].position_stride = reduction.count;
-    reduction.count *= problem.lengths[*axis];
+    reduction.count *= lengths[*axis];
   }
   for (std::size_t i = 0, next_kept = 0; i < reduction.axes.size(); ++i) {
     LogicalAxis& axis = reduction.axes[i];
-    axis.length = problem.lengths[i];
-    axis.stride = strides[i];
+    axis.stride = axis.strides.at(reduction.lead);
     if (axis.reduced) continue;
     axis.value_stride = value_strides[next_kept];
     axis.index_stride = index_strides[next_kept++];
@@ -179,8 +227,8 @@ Reduction checked_but_for_indices(const Problem& problem) {
 }
 
 std::vector<i64> output_lengths(const Problem& problem) {
-  check_lengths(problem.lengths);
-  return kept_lengths(problem.lengths, reduced_axes(problem));
+  const std::vector<i64> lengths = checked_lengths(problem);
+  return kept_lengths(lengths, reduced_axes(problem, lengths));
 }
 
 Type output_type(const Problem& problem, std::size_t operation) {

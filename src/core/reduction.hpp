@@ -17,6 +17,7 @@ inline constexpr i64 max_elements = i64{1} << 48;
 /// One of the caller's axes.
 struct LogicalAxis {
   i64 length = 1;
+  /// That of the leading array.
   i64 stride = 0;
   bool reduced = false;
   /// For a reduced axis, its step in the returned index.
@@ -24,6 +25,8 @@ struct LogicalAxis {
   /// For a kept axis, its steps in the outputs.
   i64 value_stride = 0;
   i64 index_stride = 0;
+  /// 0 where an array is broadcast.
+  PerArray<i64> strides{};
 };
 
 /// A problem that has been checked, with every default filled in.
@@ -40,6 +43,15 @@ struct Reduction {
   Footprint input;
   Footprint values;
   Footprint indices;
+  std::vector<Footprint> operands;
+  /// The array with the most bytes to read. Its order in memory decides how all are walked.
+  std::size_t lead = 0;
+
+  [[nodiscard]] const Footprint& footprint_of(std::size_t array) const {
+    return array == 0 ? input : operands[array - 1];
+  }
+  /// Its elements' bytes, without the repeats of broadcasting.
+  [[nodiscard]] i64 distinct_bytes(std::size_t array) const;
 };
 
 /// Throws an Error that names what is wrong with the problem, if anything is.

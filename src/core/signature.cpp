@@ -34,10 +34,16 @@ std::uint64_t geometry_hash(const Signature& signature) {
 
 std::string text_of(const Signature& signature) {
   const Variant& variant = signature.variant;
-  std::string text =
-      fmt::format("{}-u{}-v{}{}{}-i{} {} {}", variant.family->name, variant.loads, variant.vector,
-                  variant.ragged ? "-ragged" : "", variant.clustered ? "-cluster" : "",
-                  variant.wide ? 64 : 32, text_of(signature.computation), signature.target);
+  // One letter for each array: read as a vector, as a constant, gathered, or fixed.
+  std::string readings;
+  for (std::size_t i = 0;
+       i < signature.computation.arrays() && !signature.computation.operands.empty(); ++i) {
+    readings.append(i == 0 ? "-" : "").push_back("vcgf"[static_cast<int>(variant.readings.at(i))]);
+  }
+  std::string text = fmt::format(
+      "{}-u{}-v{}{}{}{}-i{} {} {}", variant.family->name, variant.loads, variant.vector,
+      variant.irregular ? "-irregular" : "", variant.clustered ? "-cluster" : "", readings,
+      variant.wide ? 64 : 32, text_of(signature.computation), signature.target);
   if (!signature.static_geometry.empty()) {
     text += fmt::format(" static={:016x}", geometry_hash(signature));
   }
@@ -49,9 +55,13 @@ std::size_t hash_of(const Signature& signature) {
   const Computation& computation = signature.computation;
   Hasher hasher;
   hasher.add(std::hash<const Family*>()(variant.family), variant.loads, variant.vector,
-             variant.ragged, variant.clustered, variant.wide, computation.input,
+             variant.irregular, variant.clustered, variant.wide, computation.input,
              computation.omit_nan, computation.reproducible, computation.unfinished,
              geometry_hash(signature));
+  for (std::size_t i = 0; i < computation.operands.size(); ++i) {
+    hasher.add(computation.operands[i].role, computation.operands[i].type,
+               variant.readings.at(i + 1));
+  }
   for (const OperationSpec& spec : computation.operations) {
     hasher.add(spec.op, spec.accumulator, spec.output, spec.indices, spec.index_type);
     if (spec.user) hasher.add(spec.user->digest);

@@ -25,6 +25,9 @@ struct Family {
   bool narrows_geometry = false;
 };
 
+using kernels::Reading;
+using Readings = PerArray<Reading>;
+
 /// The compile-time choices of a family, drawn from a short list so that binaries stay few.
 struct Variant {
   const Family* family = nullptr;
@@ -32,8 +35,8 @@ struct Variant {
   int loads = 1;
   /// Elements in one load.
   int vector = 1;
-  /// Whether loads can hold elements that do not belong.
-  bool ragged = false;
+  /// Whether it is the longer kernel that also takes awkward shapes. Its header says which.
+  bool irregular = false;
   /// Whether offsets and counts need 64 bits.
   bool wide = false;
   /// A limit for the compiler, so that the planner knows how many blocks fit on a processor; 0 for
@@ -42,6 +45,8 @@ struct Variant {
 
   /// Whether its blocks always form clusters.
   bool clustered = false;
+  /// For each array. Without operands the input is contiguous, whatever its strides.
+  Readings readings{};
 
   [[nodiscard]] bool has_narrow_geometry() const { return family->narrows_geometry && !wide; }
   bool operator==(const Variant&) const = default;

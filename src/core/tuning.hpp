@@ -14,40 +14,40 @@ struct GpuTuning {
   double launch_us = 0.22;
   /// For blocks that find no room beside those of the call before them.
   double late_launch_us = 0.57;
-  double cluster_us = 0.22;
+  double cluster_us = 0.372;
   double block_start_us = 0.017;
 
   // A block's life. A trip is one wait for memory.
   double trip_us = 0.4;
   /// Each of the first three, which nothing overlaps yet.
   double early_trip_us = 0.18;
-  double instruction_us = 0.0012;
+  double instruction_us = 0.00142;
   double closing_step_us = 0.053;
   double closing_instruction_us = 0.00031;
   /// The share of its closing that keeps a block's place from the next.
-  double closing_share = 0.23;
+  double closing_share = 0.204;
   double processor_instructions_per_us = 275e3;
   /// The share of the time for issuing instructions that loads do not hide.
-  double unhidden_issue_share = 0.18;
+  double unhidden_issue_share = 0.151;
 
   // Memory. Each is in bytes that the memory could have moved in the same time.
-  double segment_bytes = 4.79;
-  double aligned_stretch_bytes = 0.48;
-  double misaligned_stretch_bytes = 6.97;
-  double scattered_write_bytes = 45;
+  double segment_bytes = 4.15;
+  double aligned_stretch_bytes = 0.541;
+  double misaligned_stretch_bytes = 5.87;
+  double scattered_write_bytes = 56.8;
   /// Long-lived blocks drift apart. With more in flight on a processor, they get in each other's
   /// way.
-  double drift_surcharge = 0.045;
-  double ample_bytes_in_flight = 65536;
-  double surcharge_per_doubling_in_flight = 0.053;
+  double drift_surcharge = 0.0427;
+  double ample_bytes_in_flight = 73200;
+  double surcharge_per_doubling_in_flight = 0.0498;
 
   // Spreading blocks over the processors.
   double crowding = 1.86;
-  double crowding_surcharge = 0.01;
-  double uneven_surcharge = 0.015;
-  double draining_share = 0.031;
-  double last_wave_share = 0.2;
-  double empty_wave_share = 0.34;
+  double crowding_surcharge = 0.00982;
+  double uneven_surcharge = 0.0128;
+  double draining_share = 0.029;
+  double last_wave_share = 0.227;
+  double empty_wave_share = 0.653;
 
   // Clusters, each of which lies within one group of processors.
   double group_processors = 16;
@@ -56,26 +56,35 @@ struct GpuTuning {
   double surcharge_per_cluster_doubling = 0.0065;
   double cluster_overflow_share = 0.26;
   double large_states_in_clusters_surcharge = 0.1;
+  /// For blocks whose waves do not spread evenly over a processor's four schedulers.
+  double odd_blocks_in_clusters_surcharge = 0.0892;
 
   // A merge launch, and how many times each byte of its states counts.
   double merge_launch_us = 1.68;
-  double merged_bytes_weight = 2.23;
+  double merged_bytes_weight = 1.11;
   /// A large input drives the states out of the cache, and writing them disturbs its reading.
-  double merged_bytes_weight_if_large = 3.98;
-  double scattered_states_weight = 1.07;
+  double merged_bytes_weight_if_large = 3.69;
+  double scattered_states_weight = 1.02;
 
   /// Above this, reading the input takes much longer than launching does.
   i64 large_input_bytes = i64{96} << 20;
 
+  // The instructions that an operand adds to a slot, or in the last two to an element.
+  double operand_instructions = 3.84;
+  double misaligned_operand_instructions = 13.4;
+  double gathering_instructions = 4.1;
+  double staged_operand_instructions = 2.5;
+
   // Single solvers. Each says where it uses them what they stand for.
-  double narrow_ragged_rows_surcharge = 0.043;
+  double narrow_unaligned_rows_surcharge = 0.043;
   double few_tile_loads_surcharge = 0.024;
-  double long_misaligned_tiles_surcharge = 0.02;
-  double nested_fold_factor = 1.78;
-  double instructions_per_bank_turn = 2.39;
+  double long_misaligned_tiles_surcharge = 0.0162;
+  double fold_instructions_per_byte = 0.5;
+  double nested_fold_factor = 1.93;
+  double instructions_per_bank_turn = 2.01;
   double staged_closing_factor = 1.08;
-  double staged_trips_surcharge = 0.018;
-  double staged_block_surcharge = 0.013;
+  double staged_trips_surcharge = 0.019;
+  double staged_block_surcharge = 0.0117;
   double patch_segment_divisor = 8;
 };
 

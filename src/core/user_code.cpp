@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/errors.hpp"
+#include "core/operands.hpp"
 #include "core/type_table.hpp"
 
 namespace dynreduce {
@@ -32,26 +33,30 @@ bool is_plain_identifier(std::string_view name) {
          std::ranges::all_of(name, is_allowed);
 }
 
-void check_parameter_names(const std::vector<std::string>& names) {
-  if (names.size() > max_parameters) {
-    refuse("an operation has {} parameters; at most {} are allowed", names.size(), max_parameters);
+/// The inputs' names follow those of the parameters.
+void check_names(const std::vector<std::string>& names, std::size_t parameters) {
+  if (parameters > max_parameters) {
+    refuse("an operation has {} parameters; at most {} are allowed", parameters, max_parameters);
   }
   for (const std::string& name : names) {
+    const bool is_input = &name >= names.data() + parameters;
+    const std::string_view named = is_input ? "an input" : "a parameter";
     if (!is_plain_identifier(name)) {
       refuse(
-          "'{:.80}' cannot name a parameter; a name is a letter followed by letters, digits and "
+          "'{:.80}' cannot name {}; a name is a letter followed by letters, digits and "
           "underscores, {} in all at most",
-          name, max_parameter_name_bytes);
+          name, named, max_parameter_name_bytes);
     }
     if (name == "x" || name.starts_with("DR_") || name.find("__") != std::string::npos ||
         cxx_keywords.find(" " + name + " ") != std::string_view::npos) {
       refuse(
-          "'{}' cannot name a parameter; x, the keywords of C++, and names that start with DR_ or "
+          "'{}' cannot name {}; x, the keywords of C++, and names that start with DR_ or "
           "hold __ are taken",
-          name);
+          name, named);
     }
     if (std::ranges::count(names, name) > 1) {
-      refuse("the parameter '{}' is repeated; each needs a name of its own", name);
+      refuse("the {} '{}' is repeated; each needs a name of its own",
+             is_input ? "input" : "parameter", name);
     }
   }
 }
@@ -86,7 +91,9 @@ void check_definition(const Problem& problem, const Operation& operation) {
 }
 
 void choose_types(UserCode& code, const Problem& problem, const Operation& operation) {
-  const Type input = problem.type;
+  Type input = problem.type;
+  for (const NamedInput& other : code.inputs)
+    input = promoted(input, problem.operands[other.array - 1].type);
   const bool single = is_float(input) && input != Type::f64 && operation.accumulator != Type::f64 &&
                       operation.value_type != Type::f64;
   code.real = single ? Type::f32 : Type::f64;
@@ -94,8 +101,13 @@ void choose_types(UserCode& code, const Problem& problem, const Operation& opera
   if (is_fp8(code.value)) {
     refuse("{} is an input type only; value_type may be any other type", name_of(code.value));
   }
-  const Type integer = input == Type::u64 ? Type::u64 : Type::i64;
-  code.argument = is_float(input) || is_float(code.value) ? code.real : integer;
+  const auto seen_as = [&](Type own) {
+    if (is_float(input) || is_float(code.value)) return code.real;
+    return own == Type::u64 ? Type::u64 : Type::i64;
+  };
+  code.argument = seen_as(problem.type);
+  for (NamedInput& other : code.inputs)
+    other.argument = seen_as(problem.operands[other.array - 1].type);
   if (code.whole_parameter_count > 0 && is_float(code.argument)) {
     refuse(
         "'{}' is a whole parameter, but the text sees the {} input as {}; whole parameters need an "
@@ -128,6 +140,7 @@ std::string UserCode::parameter_list() const {
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     list.append(i < real_parameter_count() ? "" : "whole ").append(parameters[i]).append(",");
   }
+  for (const NamedInput& input : inputs) list.append("input ").append(input.name).append(",");
   return list;
 }
 
@@ -153,12 +166,18 @@ std::optional<UserCode> user_code_of(const Problem& problem, const Operation& op
   if (is_definition) check_definition(problem, operation);
   const std::string& text = is_definition ? operation.definition : operation.expression;
   check_code_text(text, is_definition ? "definition" : "expression");
-  check_parameter_names(names);
 
   UserCode code{.text = text,
                 .is_definition = is_definition,
                 .parameters = std::move(names),
                 .whole_parameter_count = operation.whole_parameters.size()};
+  std::vector<std::string> all_names = code.parameters;
+  for (std::size_t i = 0; i < problem.operands.size(); ++i) {
+    if (problem.operands[i].role != Role::input) continue;
+    code.inputs.push_back(
+        {.name = all_names.emplace_back(problem.operands[i].name), .array = i + 1});
+  }
+  check_names(all_names, code.parameters.size());
   choose_types(code, problem, operation);
   if (is_definition) {
     const auto bytes = static_cast<i64>(operation.state_bytes == 0 ? size_of(code.argument)

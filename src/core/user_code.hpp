@@ -11,6 +11,16 @@
 
 namespace dynreduce {
 
+/// A further input, as the text sees it.
+struct NamedInput {
+  std::string name;
+  Type argument = Type::f32;
+  /// Its number among the kernel's arrays.
+  std::size_t array = 0;
+
+  bool operator==(const NamedInput&) const = default;
+};
+
 struct UserCode {
   std::string text;
   /// Whether the text defines a whole operation, rather than an expression before a built-in one.
@@ -18,6 +28,7 @@ struct UserCode {
   /// The whole ones come last.
   std::vector<std::string> parameters;
   std::size_t whole_parameter_count = 0;
+  std::vector<NamedInput> inputs{};
   /// What the text sees: `x` and whole parameters have the first, and other parameters the second.
   Type argument = Type::f32;
   Type real = Type::f32;
@@ -33,7 +44,8 @@ struct UserCode {
   [[nodiscard]] std::size_t real_parameter_count() const {
     return parameters.size() - whole_parameter_count;
   }
-  /// Each parameter's name and a comma, with "whole " before the whole ones. Stored states hash it.
+  /// Each parameter's name and a comma, with "whole " before the whole ones, and likewise the
+  /// inputs with "input ". Stored states hash it.
   [[nodiscard]] std::string parameter_list() const;
   bool operator==(const UserCode&) const = default;
 };

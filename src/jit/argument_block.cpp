@@ -16,11 +16,13 @@ std::size_t destination_offset(std::size_t operation, std::size_t parameter_slot
 }  // namespace
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only written bytes are ever passed on.
-ArgumentBlock::ArgumentBlock(const Reduction& reduction, const void* input,
+ArgumentBlock::ArgumentBlock(const Reduction& reduction, const PerArray<const void*>& arrays,
                              std::span<const Output> outputs, void* workspace) {
   const std::size_t slots = reduction.computation.parameter_slots();
-  geometry_offset_ = destination_offset(outputs.size(), slots);
-  kernels::Buffers buffers{.input = input, .workspace = workspace, .scaled = 0};
+  const std::size_t operand_bytes = reduction.operands.size() * sizeof(void*);
+  std::memcpy(&bytes_[destination_offset(outputs.size(), slots)], &arrays[1], operand_bytes);
+  geometry_offset_ = destination_offset(outputs.size(), slots) + operand_bytes;
+  kernels::Buffers buffers{.input = arrays[0], .workspace = workspace, .scaled = 0};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Output& output = outputs[i];
     const kernels::Destination destination{.values = output.values.data,
@@ -57,6 +59,11 @@ std::vector<std::pair<std::string, std::size_t>> pointer_offsets(const Computati
     if (computation.operations[i].indices) {
       offsets.emplace_back("indices" + number, start + offsetof(kernels::Destination, indices));
     }
+  }
+  const std::size_t first =
+      destination_offset(computation.operations.size(), computation.parameter_slots());
+  for (std::size_t i = 0; i < computation.operands.size(); ++i) {
+    offsets.emplace_back("operand" + std::to_string(i), first + i * sizeof(void*));
   }
   return offsets;
 }

@@ -15,9 +15,9 @@ PlanState::PlanState(std::shared_ptr<EngineState> its_engine, Reduction its_redu
     kernels.push_back(engine->store.kernel(next.signature));
 }
 
-void PlanState::launch(const void* input, std::span<const Output> outputs, void* workspace,
-                       Stream stream) const {
-  ArgumentBlock arguments(reduction, input, outputs, workspace);
+void PlanState::launch(const PerArray<const void*>& arrays, std::span<const Output> outputs,
+                       void* workspace, Stream stream) const {
+  ArgumentBlock arguments(reduction, arrays, outputs, workspace);
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     const Launch& next = schedule.launches[i];
     kernels[i]->launch(next.shape, arguments.for_launch(next), stream);

@@ -28,7 +28,7 @@ struct PlanState {
             Schedule its_schedule);
 
   /// With buffers that have been checked.
-  void launch(const void* input, std::span<const Output> outputs, void* workspace,
+  void launch(const PerArray<const void*>& arrays, std::span<const Output> outputs, void* workspace,
               Stream stream) const;
 
   /// Keeps the device open for the kernels.

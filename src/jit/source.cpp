@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/launch.hpp"
@@ -78,6 +79,18 @@ std::string results_text(std::size_t operations) {
   return text;
 }
 
+std::string arrays_text(const Signature& signature) {
+  constexpr std::array reading_names{"contiguous", "constant", "gathered", "fixed"};
+  std::string text;
+  for (std::size_t i = 0; i < signature.computation.arrays(); ++i) {
+    text +=
+        fmt::format("{}Array<{}, Reading::{}>", i == 0 ? "" : ", ",
+                    kernel_type(signature.computation.type_of_array(i)),
+                    reading_names.at(static_cast<std::size_t>(signature.variant.readings.at(i))));
+  }
+  return text;
+}
+
 /// Declares `geometry`: the argument, or in static mode a constant that the compiler folds.
 std::string geometry_text(const Signature& signature) {
   if (signature.static_geometry.empty()) return "  const auto& geometry = arguments.geometry;\n";
@@ -96,8 +109,15 @@ using Element = {element};
 using Index = {index};
 constexpr bool omit_nan = {omit_nan};
 constexpr bool reproducible = {reproducible};
+constexpr bool masked = {mask_array} != 0;
+constexpr int weights_array = {weights_array};
+using Weight = {weight};
+constexpr bool omits_nan_weights = {omits_nan_weights};
 {operations}struct Computation {{
-  using Element = kernels::Element;
+  using Arrays = kernels::Arrays<{arrays}>;
+  static constexpr int mask_array = {mask_array};
+  static constexpr int weights_array = kernels::weights_array;
+  static constexpr bool mask_is_inverted = {mask_is_inverted};
   using Index = kernels::Index;
   using Results = {results};
   static constexpr bool omit_nan = kernels::omit_nan;
@@ -107,12 +127,12 @@ struct Config {{
   using Reducer = kernels::Reducer<Computation>;
   static constexpr int loads = {loads};
   static constexpr int vector = {vector};
-  static constexpr bool ragged = {ragged};
+  static constexpr bool irregular = {irregular};
   static constexpr bool clustered = {clustered};
 }};
 using Kernel = {kernel}<Config>;
 using KernelArguments = Arguments<Config::Reducer::Bound, Kernel::Geometry>;
-static_assert(sizeof(KernelArguments) <= {most_bytes}, "the host has no room for more");
+static_assert(sizeof(KernelArguments) <= (DR_GPU ? {gpu_bytes} : {cpu_bytes}), "the host has no room for more");
 static_assert(sizeof(Config::Reducer::State) == {state_bytes}, "the planner assumes this size");
 }}  // namespace dynreduce::kernels
 
@@ -164,9 +184,15 @@ std::string source_of(const Signature& signature) {
              arg("reproducible", computation.reproducible), arg("operations", operations),
              arg("results", results_text(computation.operations.size())),
              arg("loads", variant.loads), arg("vector", variant.vector),
-             arg("ragged", variant.ragged), arg("clustered", variant.clustered),
+             arg("irregular", variant.irregular), arg("clustered", variant.clustered),
              arg("kernel", variant.family->kernel), arg("slots", computation.parameter_slots()),
-             arg("most_bytes", max_argument_bytes),
+             arg("gpu_bytes", max_argument_bytes), arg("cpu_bytes", max_cpu_argument_bytes),
+             arg("arrays", arrays_text(signature)), arg("mask_array", computation.mask_array()),
+             arg("mask_is_inverted",
+                 std::ranges::count(computation.operands, Role::unless, &OperandSpec::role) > 0),
+             arg("weights_array", computation.weights_array()),
+             arg("weight", kernel_type(computation.type_of_array(computation.weights_array()))),
+             arg("omits_nan_weights", computation.omits_nan_factors),
              arg("state_bytes", works_on_records(signature)
                                     ? record_bytes(computation)
                                     : state_bytes(computation, variant.wide)),

@@ -14,7 +14,7 @@ namespace dynreduce::user::operation{number} {{
 using Real = {real};
 using Value = {argument};
 DR_USER_TEXT_BEGIN
-inline auto dynreduce_expression(const {argument} x{declarations}) {{ return (
+inline auto dynreduce_expression(const {argument} x{declarations}{input_declarations}) {{ return (
 #line 1 "expression{suffix}"
 {text}
 
@@ -26,8 +26,8 @@ DR_USER_TEXT_END
 namespace dynreduce::user::adapter{number} {{
 struct Code {{
   using Argument = {argument};
-  DR_FUNCTION static auto apply(Argument x, const u64* given) {{
-    return operation{number}::dynreduce_expression(x{comma}{values});
+  DR_FUNCTION static auto apply(Argument x, const auto& arrays, const u64* given) {{
+    return operation{number}::dynreduce_expression(x{comma}{values}{input_values});
   }}
 }};
 }}
@@ -38,7 +38,7 @@ namespace dynreduce::user::operation{number} {{
 using Real = {real};
 using Value = {argument};
 struct Parameters {{ {members}}};
-DR_USER_TEXT_BEGIN
+{inputs_struct}DR_USER_TEXT_BEGIN
 #line 1 "definition{suffix}"
 {text}
 
@@ -53,6 +53,9 @@ struct Code {{
   using Struct = operation{number}::Reduction;
   DR_FUNCTION static operation{number}::Parameters named(const u64* given) {{
     return {{{values}}};
+  }}
+  DR_FUNCTION static auto named(const auto& arrays, const u64* given) {{
+    return operation{number}::{given_to_add}{{named(given){input_values}}};
   }}
 }};
 }}
@@ -76,12 +79,28 @@ std::string user_source(const Computation& computation, std::size_t number) {
     values += fmt::format("{}static_cast<{}>(kernels::platform::bit_cast<{}>(given[{}]))",
                           i == 0 ? "" : ", ", type, whole ? type : "double", i);
   }
+  std::string input_declarations;
+  std::string input_members;
+  std::string input_values;
+  for (const NamedInput& input : code.inputs) {
+    const std::string_view type = kernel_type(input.argument);
+    input_declarations += fmt::format(", const {} {}", type, input.name);
+    input_members += fmt::format("{} {}; ", type, input.name);
+    input_values +=
+        fmt::format(", static_cast<{}>(kernels::of_array<{}>(arrays))", type, input.array);
+  }
+  const std::string inputs_struct =
+      code.inputs.empty() ? ""
+                          : fmt::format("struct Inputs : Parameters {{ {}}};\n", input_members);
   const bool alone = computation.operations.size() == 1;
   using fmt::arg;
   return fmt::format(
       fmt::runtime(code.is_definition ? user_definition_format : user_expression_format),
       arg("number", number), arg("real", real), arg("argument", kernel_type(code.argument)),
-      arg("declarations", declarations), arg("members", members), arg("values", values),
+      arg("declarations", declarations), arg("members", members),
+      arg("input_declarations", input_declarations), arg("input_values", input_values),
+      arg("inputs_struct", inputs_struct),
+      arg("given_to_add", code.inputs.empty() ? "Parameters" : "Inputs"), arg("values", values),
       arg("comma", values.empty() ? "" : ", "), arg("text", code.text),
       arg("suffix", alone ? "" : fmt::format(" of operation {}", number)));
 }

@@ -10,7 +10,8 @@
 namespace dynreduce {
 namespace {
 
-const formulas::Describer& describer_of(Op op) {
+const formulas::Describer& describer_of(Op op, const Computation& computation) {
+  if (computation.weights_array() != 0) return formulas::weighted;
   static constexpr std::array in_order_of_methods{&formulas::sums,      &formulas::products,
                                                   &formulas::extremes,  &formulas::variance,
                                                   &formulas::logsumexp, &formulas::logic};
@@ -46,7 +47,7 @@ std::string TypeText::text() const {
 }
 
 Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide) {
-  Formula formula = describer_of(spec.op).formula(subject_of(spec, computation), wide);
+  Formula formula = describer_of(spec.op, computation).formula(subject_of(spec, computation), wide);
   if (!spec.user) return formula;
   const Effort own = effort_of_text(spec.user->text);
   if (spec.user->is_definition) {
@@ -75,7 +76,7 @@ Record record_of(const OperationSpec& spec, const Computation& computation) {
   if (spec.user && spec.user->is_definition) {
     return {"states/record.h", {"states::DefinedRecord<Own>"}, round_up(spec.user->state_bytes, 8)};
   }
-  return describer_of(spec.op).record(subject_of(spec, computation));
+  return describer_of(spec.op, computation).record(subject_of(spec, computation));
 }
 
 i64 record_bytes(const Computation& computation) {
@@ -93,8 +94,11 @@ Type key_type(Op op, Type elements) {
 }
 
 Effort effort_of(const Computation& computation) {
-  const double widening = size_of(computation.input) < 4 ? 1 : 0;
-  Effort total{widening + (computation.omit_nan ? 2 : 0), 0, 0, 0};
+  Effort total{(computation.omit_nan ? 2.0 : 0.0) + (computation.is_masked() ? 2 : 0), 0, 0, 0};
+  for (std::size_t i = 0; i < computation.arrays(); ++i) {
+    // Small elements are widened, and an operand's are set to zero where they are absent.
+    total.per_element += (size_of(computation.type_of_array(i)) < 4 ? 1 : 0) + (i > 0 ? 1 : 0);
+  }
   for (const OperationSpec& spec : computation.operations) {
     const Effort effort = formula_of(spec, computation, false).effort;
     total.per_element += effort.per_element;

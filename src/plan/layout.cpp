@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <tuple>
 
+#include "core/errors.hpp"
+#include "kernel_templates/gpu/geometry.h"
+
 namespace dynreduce {
 namespace {
 
@@ -17,7 +20,7 @@ std::vector<LogicalAxis> forward_axes(const Reduction& reduction, Layout& layout
   axes.reserve(reduction.axes.size());
   for (LogicalAxis axis : reduction.axes) {
     if (axis.length == 1 || (axis.reduced && reduction.count == 0)) continue;
-    if (reduction.count == 0) axis.stride = 0;
+    if (reduction.count == 0) axis.strides = {axis.stride = 0};
     if (!positions) axis.position_stride = 0;
     if (backwards) axis.position_stride = -axis.position_stride;
     if (axis.stride < 0) {
@@ -25,7 +28,9 @@ std::vector<LogicalAxis> forward_axes(const Reduction& reduction, Layout& layout
         origin += stride * (axis.length - 1);
         stride = -stride;
       };
-      flip(layout.origin, axis.stride);
+      axis.stride = -axis.stride;
+      for (std::size_t i = 0; i < layout.array_count; ++i)
+        flip(layout.arrays.at(i).start, axis.strides.at(i));
       flip(layout.first_position, axis.position_stride);
       flip(layout.value_origin, axis.value_stride);
       flip(layout.index_origin, axis.index_stride);
@@ -52,14 +57,49 @@ void append_output_axis(std::vector<OutputAxis>& axes, const LogicalAxis& next) 
   axes.push_back({next.length, next.value_stride, next.index_stride});
 }
 
+/// The limit is that of a GPU kernel's arguments, and holds on the CPU too so that programs can
+/// move.
+void check_axis_counts(const Layout& layout) {
+  constexpr int most = kernels::gpu::general_axes_with_operands;
+  for (const bool reduced : {false, true}) {
+    const auto count = std::ranges::count(layout.axes, reduced, &Axis::reduced);
+    if (count <= most) continue;
+    refuse(
+        "the arrays have {} {} axes that cannot be joined; with operands, at most {} are allowed",
+        count, reduced ? "reduced" : "kept", most);
+  }
+}
+
 }  // namespace
+
+Axis Axis::in_steps_of(i64 factor, i64 steps) const {
+  Axis axis{steps, stride * factor, reduced, position_stride * factor, strides};
+  for (i64& each : axis.strides) each *= factor;
+  return axis;
+}
+
+Readings readings_along(const Layout& layout, std::span<const Axis> axes) {
+  Readings readings{};
+  for (std::size_t i = 0; i < layout.array_count && layout.array_count > 1; ++i) {
+    const auto everywhere = [&](bool alike) {
+      return std::ranges::all_of(axes, [&](const Axis& axis) {
+        return axis.length == 1 || axis.strides.at(i) == (alike ? axis.stride : 0);
+      });
+    };
+    readings.at(i) = everywhere(true)    ? Reading::contiguous
+                     : everywhere(false) ? Reading::constant
+                                         : Reading::gathered;
+  }
+  return readings;
+}
 
 void append_merged(std::vector<Axis>& axes, const Axis& next) {
   if (next.length == 1) return;
   if (!axes.empty()) {
     Axis& inner = axes.back();
-    if (inner.reduced == next.reduced && next.stride == inner.stride * inner.length &&
-        next.position_stride == inner.position_stride * inner.length) {
+    const Axis continued = inner.in_steps_of(inner.length, next.length);
+    if (inner.reduced == next.reduced && next.stride == continued.stride &&
+        next.position_stride == continued.position_stride && next.strides == continued.strides) {
       inner.length *= next.length;
       return;
     }
@@ -75,15 +115,22 @@ bool Layout::packed_output() const {
 
 Layout normalise(const Reduction& reduction) {
   Layout layout;
-  layout.extent = reduction.input.extent();
+  layout.array_count = reduction.computation.arrays();
+  layout.lead = reduction.lead;
+  for (std::size_t i = 0; i < layout.array_count && reduction.count > 0; ++i) {
+    const Footprint& footprint = reduction.footprint_of(i);
+    layout.arrays.at(i) = {footprint.lowest, footprint.extent(), -footprint.lowest};
+  }
   std::vector<LogicalAxis> axes = forward_axes(reduction, layout);
   std::ranges::sort(axes, {}, memory_order);
   layout.axes.reserve(axes.size() + 1);
   for (const LogicalAxis& axis : axes) {
-    append_merged(layout.axes, {axis.length, axis.stride, axis.reduced, axis.position_stride});
+    append_merged(layout.axes,
+                  {axis.length, axis.stride, axis.reduced, axis.position_stride, axis.strides});
     if (!axis.reduced) append_output_axis(layout.output_axes, axis);
   }
   if (reduction.count == 0) layout.axes.push_back({.length = 0, .reduced = true});
+  if (layout.array_count > 1) check_axis_counts(layout);
   return layout;
 }
 
@@ -91,7 +138,9 @@ std::string text_of(const Layout& layout) {
   std::string text;
   for (auto axis = layout.axes.rbegin(); axis != layout.axes.rend(); ++axis) {
     text += fmt::format("{}{}{}:{}", text.empty() ? "" : " ", axis->reduced ? 'R' : 'K',
-                        axis->length, axis->stride);
+                        axis->length, axis->strides[0]);
+    for (std::size_t i = 1; i < layout.array_count; ++i)
+      text += fmt::format("/{}", axis->strides.at(i));
   }
   return text.empty() ? "one element" : text;
 }

@@ -9,14 +9,30 @@ std::span<const Solver* const> solvers_for(const DeviceInfo& device) {
   return device.is_gpu() ? gpu_solvers() : cpu_solvers();
 }
 
+std::vector<Readings> all_readings(const Computation& computation,
+                                   std::initializer_list<Reading> others) {
+  std::vector<Readings> all(1);
+  for (std::size_t array = 0; array < computation.arrays(); ++array) {
+    for (std::size_t known = all.size(); known-- > 0;) {
+      for (const Reading reading : others)
+        all.emplace_back(Readings(all[known])).at(array) = reading;
+    }
+  }
+  std::erase_if(all, [&](const Readings& readings) {
+    return std::ranges::count(std::span(readings).first(computation.arrays()),
+                              Reading::contiguous) == 0;
+  });
+  return all;
+}
+
 Schedule plan(const Reduction& reduction, const DeviceInfo& device) {
   if (reduction.outputs == 0) return {.solver = "empty", .launches = {}};
   const Layout layout = normalise(reduction);
-  const Task task{reduction, layout, device};
+  const Request request{reduction, layout, device};
   const Solver* winner = nullptr;
   Choice best;
   for (const Solver* solver : solvers_for(device)) {
-    for (const Choice& choice : solver->offer(task).choices) {
+    for (const Choice& choice : solver->offer(request).choices) {
       if (winner == nullptr || choice.estimated_us < best.estimated_us) {
         winner = solver;
         best = choice;
@@ -24,14 +40,14 @@ Schedule plan(const Reduction& reduction, const DeviceInfo& device) {
     }
   }
   if (winner == nullptr) throw std::logic_error("the general solver declined " + text_of(layout));
-  return schedule_of(*winner, task, best);
+  return schedule_of(*winner, request, best);
 }
 
-Schedule schedule_of(const Solver& solver, const Task& task, const Choice& choice) {
-  Schedule schedule = solver.schedule(task, choice);
+Schedule schedule_of(const Solver& solver, const Request& request, const Choice& choice) {
+  Schedule schedule = solver.schedule(request, choice);
   schedule.solver = solver.name();
   schedule.estimated_us = choice.estimated_us;
-  if (task.reduction.static_geometry) {
+  if (request.reduction.static_geometry) {
     for (Launch& launch : schedule.launches) launch.signature.static_geometry = launch.geometry;
   }
   return schedule;

@@ -13,7 +13,7 @@ std::span<const Solver* const> solvers_for(const DeviceInfo& device);
 Schedule plan(const Reduction& reduction, const DeviceInfo& device);
 
 /// The schedule of one choice, whether or not it is the best.
-Schedule schedule_of(const Solver& solver, const Task& task, const Choice& choice);
+Schedule schedule_of(const Solver& solver, const Request& request, const Choice& choice);
 
 /// Every kernel that the computation can need on the device, at any shape.
 std::vector<Signature> all_signatures(const Computation& computation, const DeviceInfo& device);

@@ -13,7 +13,7 @@
 namespace dynreduce {
 
 /// What a solver is asked.
-struct Task {
+struct Request {
   const Reduction& reduction;
   const Layout& layout;
   const DeviceInfo& device;
@@ -49,17 +49,22 @@ class Solver {
   virtual ~Solver() = default;
 
   [[nodiscard]] virtual std::string_view name() const = 0;
-  [[nodiscard]] virtual Offer offer(const Task& task) const = 0;
+  [[nodiscard]] virtual Offer offer(const Request& request) const = 0;
 
   /// Fills in the launches and the workspace size for one of its own choices.
-  [[nodiscard]] virtual Schedule schedule(const Task& task, const Choice& choice) const = 0;
+  [[nodiscard]] virtual Schedule schedule(const Request& request, const Choice& choice) const = 0;
 
   /// Every variant that its schedules can launch, at any shape.
   [[nodiscard]] virtual std::vector<Variant> variants(const Computation& computation,
                                                       const DeviceInfo& device) const = 0;
 };
 
-/// Each list ends with a solver named "general", which accepts every task.
+/// Every way to read the computation's arrays in which at least one is contiguous, and the others
+/// are that or one of `others`.
+std::vector<Readings> all_readings(const Computation& computation,
+                                   std::initializer_list<Reading> others);
+
+/// Each list ends with a solver named "general", which accepts every request.
 std::span<const Solver* const> gpu_solvers();
 std::span<const Solver* const> cpu_solvers();
 

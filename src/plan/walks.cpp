@@ -5,7 +5,9 @@
 namespace dynreduce {
 
 bool needs_wide_index(const Reduction& reduction) {
-  return std::max({reduction.input.extent(), reduction.values.extent(), reduction.indices.extent(),
+  const auto is_far = [](const Footprint& operand) { return operand.extent() > max_narrow_index; };
+  return std::ranges::any_of(reduction.operands, is_far) ||
+         std::max({reduction.input.extent(), reduction.values.extent(), reduction.indices.extent(),
                    reduction.outputs * std::max<i64>(reduction.count, 1)}) > max_narrow_index;
 }
 

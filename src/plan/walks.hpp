@@ -38,6 +38,22 @@ kernels::Walk<MaxAxes> walk_over(std::span<const Axis> axes, bool wide) {
   return walk;
 }
 
+/// The same axes, with one array's strides in place of the leading one's.
+inline std::vector<Axis> seen_by(std::size_t array, std::span<const Axis> axes) {
+  std::vector<Axis> own(axes.begin(), axes.end());
+  for (Axis& axis : own) axis.stride = axis.strides.at(array);
+  return own;
+}
+
+/// One array's strides for the walk over these axes.
+template <int MaxAxes>
+kernels::Strides<MaxAxes> strides_over(std::size_t array, std::span<const Axis> axes) {
+  const auto walk = walk_over<MaxAxes>(seen_by(array, axes), true);
+  kernels::Strides<MaxAxes> strides{walk.stride, {}};
+  for (int i = 0; i + 1 < MaxAxes; ++i) strides.jumps[i] = walk.outer[i].offset_jump;
+  return strides;
+}
+
 inline kernels::Totals totals_of(const Reduction& reduction) {
   return {static_cast<kernels::u64>(reduction.count), reduction.ties == Ties::last};
 }

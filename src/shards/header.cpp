@@ -41,7 +41,7 @@ struct OperationEntry {
   std::uint8_t text_kind;
   /// Of a definition's `x`.
   std::uint8_t value;
-  std::uint8_t zero;
+  std::uint8_t weighted;
   std::uint16_t record_bytes;
   std::uint64_t text_digest;
 
@@ -73,6 +73,7 @@ OperationEntry entry_of(const OperationSpec& spec, const Operation& asked,
   OperationEntry entry{};
   entry.op = static_cast<std::uint8_t>(spec.op);
   entry.accumulator = accumulator_code(spec, asked, computation.elements_of(spec).type);
+  entry.weighted = computation.weights_array() != 0 ? 1 : 0;
   entry.indices = spec.indices ? 1 : 0;
   entry.record_bytes = static_cast<std::uint16_t>(
       format == StatesHeader::Format::first ? record.format1_bytes() : record.bytes);
@@ -116,6 +117,7 @@ std::string entry_text(const OperationEntry& entry) {
   } else if (entry.text_kind != no_text) {
     text += fmt::format(" of the expression {:016x}", entry.text_digest);
   }
+  if (entry.weighted != 0) text += " with weights";
   if (entry.indices != 0) text += " with indices";
   if (entry.accumulator != 0) text += ", accumulator " + type_text(entry.accumulator);
   return fmt::format("{} ({} bytes)", text, entry.record_bytes);

@@ -99,13 +99,15 @@ Placement placement_of(const Problem& problem, const Shard& shard) {
   placement.own.computation = unfinished(placement.own.computation);
 
   Problem whole = problem;
-  whole.lengths = given_or(shard.whole_lengths, problem.lengths, "whole lengths");
+  const std::vector<i64> lengths = broadcast_lengths(problem);
+  for (Operand& operand : whole.operands) operand.lengths = operand.strides = {};
+  whole.lengths = given_or(shard.whole_lengths, lengths, "whole lengths");
   whole.strides = {};
   placement.whole = checked_but_for_indices(whole);
   placement.output_lengths = output_lengths(whole);
   placement.results = results_map(placement.whole);
 
-  const auto offsets = given_or(shard.offsets, std::vector<i64>(problem.lengths.size()), "offsets");
+  const auto offsets = given_or(shard.offsets, std::vector<i64>(lengths.size()), "offsets");
   check_within_whole(placement.own, placement.whole, offsets);
   if (shard.first_index < 0 || shard.first_index > max_first_index) {
     refuse("the shard's first index is {}; it must be from 0 to 2^62", shard.first_index);

@@ -88,8 +88,8 @@ std::array<Output, max_operations> ShardSteps::arrays_in(void* workspace,
   return arrays;
 }
 
-void ShardSteps::write_shard(const void* input, void* target, bool with_header, void* workspace,
-                             ParameterValues parameters, Stream stream) const {
+void ShardSteps::write_shard(const PerArray<const void*>& inputs, void* target, bool with_header,
+                             void* workspace, ParameterValues parameters, Stream stream) const {
   const Reduction& own = placement_.own;
   const auto arrays = arrays_in(workspace, parameters);
   if (!reduction_ || own.outputs < placement_.whole.outputs) {
@@ -100,7 +100,7 @@ void ShardSteps::write_shard(const void* input, void* target, bool with_header, 
   if (!reduction_) return;
 
   const auto outputs = std::span(arrays).first(own.computation.operations.size());
-  reduction_->launch(input, outputs, workspace, stream);
+  reduction_->launch(inputs, outputs, workspace, stream);
   Geometry geometry = geometry_of(Step::record, {}, target, own.outputs);
   if (with_header) add_header(geometry, placement_.index_end);
   geometry.map = placement_.records;
@@ -175,7 +175,7 @@ void ShardSteps::launch(const Geometry& geometry, std::span<const Output> output
   static const std::array<Output, max_operations> null_outputs{};
   const Reduction& whole = placement_.whole;
   if (outputs.empty()) outputs = std::span(null_outputs).first(whole.corrections.size());
-  ArgumentBlock arguments(whole, nullptr, outputs, nullptr);
+  ArgumentBlock arguments(whole, {}, outputs, nullptr);
   kernel_->launch(states_shape(static_cast<i64>(geometry.items), device().info()),
                   arguments.with_geometry(std::as_bytes(std::span(&geometry, 1))), stream);
 }

@@ -51,9 +51,9 @@ class ShardSteps {
   /// For each operation, an output that has only its share of all the parameters.
   [[nodiscard]] std::array<Output, max_operations> outputs_with(ParameterValues parameters) const;
 
-  void reduce(const void* input, void* states, void* workspace, ParameterValues parameters,
-              Stream stream) const {
-    write_shard(input, states, true, workspace, parameters, stream);
+  void reduce(const PerArray<const void*>& arrays, void* states, void* workspace,
+              ParameterValues parameters, Stream stream) const {
+    write_shard(arrays, states, true, workspace, parameters, stream);
   }
 
   /// `merged` gets a header with this index end, and may be one of the parts.
@@ -67,9 +67,9 @@ class ShardSteps {
 
   // These three take bare records, with no header before them.
 
-  void reduce_records(const void* input, void* records, void* workspace, ParameterValues parameters,
-                      Stream stream) const {
-    write_shard(input, records, false, workspace, parameters, stream);
+  void reduce_records(const PerArray<const void*>& arrays, void* records, void* workspace,
+                      ParameterValues parameters, Stream stream) const {
+    write_shard(arrays, records, false, workspace, parameters, stream);
   }
 
   /// For any number of outputs, not only the whole's.
@@ -81,8 +81,8 @@ class ShardSteps {
  private:
   using Geometry = kernels::states::Geometry;
 
-  void write_shard(const void* input, void* target, bool with_header, void* workspace,
-                   ParameterValues parameters, Stream stream) const;
+  void write_shard(const PerArray<const void*>& arrays, void* target, bool with_header,
+                   void* workspace, ParameterValues parameters, Stream stream) const;
   /// Where each operation's unfinished states go, with its share of the parameters.
   [[nodiscard]] std::array<Output, max_operations> arrays_in(void* workspace,
                                                              ParameterValues parameters) const;

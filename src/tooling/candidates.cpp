@@ -83,8 +83,9 @@ std::string text_of(const Candidate& candidate) {
   const Variant& variant = choice.variant;
   return fmt::format("{} loads={} vector={}{}{} threads={} width={} depth={} splits={}{}",
                      candidate.solver->name(), variant.loads, variant.vector,
-                     variant.ragged ? " ragged" : "", variant.wide ? " wide" : "", choice.threads,
-                     choice.width, choice.depth, choice.splits, choice.cluster ? " cluster" : "");
+                     variant.irregular ? " irregular" : "", variant.wide ? " wide" : "",
+                     choice.threads, choice.width, choice.depth, choice.splits,
+                     choice.cluster ? " cluster" : "");
 }
 
 }  // namespace dynreduce

@@ -11,8 +11,8 @@
 namespace dynreduce {
 namespace {
 
-std::string standing_text(const Solver& solver, const Task& task, const Schedule& winner) {
-  const Offer offer = solver.offer(task);
+std::string standing_text(const Solver& solver, const Request& request, const Schedule& winner) {
+  const Offer offer = solver.offer(request);
   if (offer.choices.empty()) {
     return fmt::format("does not apply: {}",
                        offer.refusal.empty() ? "no launch suits this layout" : offer.refusal);

@@ -4,3 +4,6 @@
 #include "backend/cpu/thread_limit.hpp"  // usable_processors, follow_thread_limit
 #include "backend/vendor_library.hpp"    // add_library_folder
 #include "backend/vendor_scratch.hpp"    // VendorScratch::allow
+#include "core/blocked_signals.hpp"
+#include "core/control_groups.hpp"
+#include "core/interruption.hpp"

@@ -17,9 +17,12 @@ RecordPlan::RecordPlan(const Engine& engine, const Problem& problem,
     : steps_(detail::Access::shared_state_of(engine), problem,
              {std::move(whole_lengths), std::move(offsets), first_index}) {}
 
-void RecordPlan::reduce(Address input, Address records, Address workspace,
-                        const std::vector<double>& parameters, Address stream) const {
-  steps_.reduce_records(pointer_at(input), pointer_at(records), pointer_at(workspace), {parameters},
+void RecordPlan::reduce(std::span<const ConstBuffer> arrays, Address records, Address workspace,
+                        const std::vector<double>& reals, const std::vector<std::int64_t>& wholes,
+                        Address stream) const {
+  PerArray<const void*> pointers{};
+  for (std::size_t i = 0; i < arrays.size(); ++i) pointers.at(i) = arrays[i].data;
+  steps_.reduce_records(pointers, pointer_at(records), pointer_at(workspace), {reals, wholes},
                         pointer_at(stream));
 }
 
@@ -32,10 +35,10 @@ void RecordPlan::merge(Address first, std::size_t count, std::int64_t outputs, A
 }
 
 void RecordPlan::finish(Address first, std::size_t count, std::ptrdiff_t stride,
-                        const std::vector<Address>& results, const std::vector<double>& parameters,
-                        Address stream) const {
+                        const std::vector<Address>& results, const std::vector<double>& reals,
+                        const std::vector<std::int64_t>& wholes, Address stream) const {
   const std::vector<OperationSpec>& operations = steps_.placement().whole.computation.operations;
-  auto outputs = steps_.outputs_with({parameters});
+  auto outputs = steps_.outputs_with({reals, wholes});
   std::size_t next = 0;
   for (std::size_t i = 0; i < operations.size(); ++i) {
     outputs[i].values = pointer_at(results.at(next++));

@@ -20,8 +20,10 @@ class RecordPlan {
   [[nodiscard]] std::size_t record_bytes() const { return steps_.header().record_bytes(); }
   [[nodiscard]] std::size_t workspace_bytes() const { return steps_.workspace_bytes(); }
 
-  void reduce(Address input, Address records, Address workspace,
-              const std::vector<double>& parameters, Address stream) const;
+  /// `arrays` has the input, and then each operand.
+  void reduce(std::span<const ConstBuffer> arrays, Address records, Address workspace,
+              const std::vector<double>& reals, const std::vector<std::int64_t>& wholes,
+              Address stream) const;
 
   /// The parts lie back to back, with a record for each of `outputs`.
   void merge(Address first, std::size_t count, std::int64_t outputs, Address merged,
@@ -29,8 +31,8 @@ class RecordPlan {
 
   /// `results` has each operation's values, then its indices if it has any.
   void finish(Address first, std::size_t count, std::ptrdiff_t stride,
-              const std::vector<Address>& results, const std::vector<double>& parameters,
-              Address stream) const;
+              const std::vector<Address>& results, const std::vector<double>& reals,
+              const std::vector<std::int64_t>& wholes, Address stream) const;
 
  private:
   detail::ShardSteps steps_;

@@ -135,8 +135,8 @@ TEST_F(CApi, RefusesCountsAndCodesBeforeReadingAnArray) {
   EXPECT_EQ(with(problem.rank, 33), "`rank` is 33; it must be from 0 to 32");
   EXPECT_EQ(with(problem.axis_count, -2), "`axis_count` is -2; it must be from -1 to 32");
   EXPECT_EQ(with(problem.operation_count, 9), "`operation_count` is 9; it must be from 1 to 8");
-  EXPECT_EQ(with(problem.type, 0), "`type` is 0; it must be from 1 to 15");
-  EXPECT_EQ(with(operation.output_type, 16), "`output_type` is 16; it must be from 1 to 15");
+  EXPECT_EQ(with(problem.type, 0), "`type` is 0; it must be from 1 to 17");
+  EXPECT_EQ(with(operation.output_type, 18), "`output_type` is 18; it must be from 1 to 17");
   EXPECT_EQ(with(operation.reserved, 1), "`reserved` is 1; it must be 0");
   EXPECT_EQ(refusal_of(dynreduce_reduce(engine, &problem, matrix.data(), 24, &output, 9, nullptr)),
             "`output_count` is 9; it must be from 1 to 8");
@@ -226,18 +226,20 @@ TEST(CLog, WarningsReachTheCallbackUntilItIsRemoved) {
 }
 
 TEST(CCodes, MeanWhatTheyMeanInCpp) {
-  const std::array types{DYNREDUCE_TYPE_F16, DYNREDUCE_TYPE_BF16,   DYNREDUCE_TYPE_F32,
-                         DYNREDUCE_TYPE_F64, DYNREDUCE_TYPE_F8E4M3, DYNREDUCE_TYPE_F8E5M2,
-                         DYNREDUCE_TYPE_I8,  DYNREDUCE_TYPE_I16,    DYNREDUCE_TYPE_I32,
-                         DYNREDUCE_TYPE_I64, DYNREDUCE_TYPE_U8,     DYNREDUCE_TYPE_U16,
-                         DYNREDUCE_TYPE_U32, DYNREDUCE_TYPE_U64,    DYNREDUCE_TYPE_BOOL};
-  const std::array ops{DYNREDUCE_OP_SUM,          DYNREDUCE_OP_PROD,      DYNREDUCE_OP_MIN,
-                       DYNREDUCE_OP_MAX,          DYNREDUCE_OP_ABSMAX,    DYNREDUCE_OP_MEAN,
-                       DYNREDUCE_OP_NORM1,        DYNREDUCE_OP_NORM2,     DYNREDUCE_OP_PROD_NONZERO,
-                       DYNREDUCE_OP_ARGMIN,       DYNREDUCE_OP_ARGMAX,    DYNREDUCE_OP_SUMSQ,
-                       DYNREDUCE_OP_LOGSUM,       DYNREDUCE_OP_LOGSUMEXP, DYNREDUCE_OP_VAR,
-                       DYNREDUCE_OP_STD,          DYNREDUCE_OP_ALL,       DYNREDUCE_OP_ANY,
-                       DYNREDUCE_OP_COUNT_NONZERO};
+  const std::array types{DYNREDUCE_TYPE_F16,        DYNREDUCE_TYPE_BF16,      DYNREDUCE_TYPE_F32,
+                         DYNREDUCE_TYPE_F64,        DYNREDUCE_TYPE_F8E4M3,    DYNREDUCE_TYPE_F8E5M2,
+                         DYNREDUCE_TYPE_I8,         DYNREDUCE_TYPE_I16,       DYNREDUCE_TYPE_I32,
+                         DYNREDUCE_TYPE_I64,        DYNREDUCE_TYPE_U8,        DYNREDUCE_TYPE_U16,
+                         DYNREDUCE_TYPE_U32,        DYNREDUCE_TYPE_U64,       DYNREDUCE_TYPE_BOOL,
+                         DYNREDUCE_TYPE_F8E4M3FNUZ, DYNREDUCE_TYPE_F8E5M2FNUZ};
+  const std::array ops{
+      DYNREDUCE_OP_SUM,           DYNREDUCE_OP_PROD,      DYNREDUCE_OP_MIN,
+      DYNREDUCE_OP_MAX,           DYNREDUCE_OP_ABSMAX,    DYNREDUCE_OP_MEAN,
+      DYNREDUCE_OP_NORM1,         DYNREDUCE_OP_NORM2,     DYNREDUCE_OP_PROD_NONZERO,
+      DYNREDUCE_OP_ARGMIN,        DYNREDUCE_OP_ARGMAX,    DYNREDUCE_OP_SUMSQ,
+      DYNREDUCE_OP_LOGSUM,        DYNREDUCE_OP_LOGSUMEXP, DYNREDUCE_OP_VAR,
+      DYNREDUCE_OP_STD,           DYNREDUCE_OP_ALL,       DYNREDUCE_OP_ANY,
+      DYNREDUCE_OP_COUNT_NONZERO, DYNREDUCE_OP_COUNT,     DYNREDUCE_OP_RMS};
   ASSERT_EQ(types.size(), all_types.size());
   ASSERT_EQ(ops.size(), all_ops.size());
   for (std::size_t i = 0; i < types.size(); ++i)

@@ -93,8 +93,8 @@ TEST(ProblemRefusals, Operations) {
   EXPECT_EQ(objection_to_operation({.output_type = Type::f8e5m2}),
             "f8e5m2 is an input type only; the output may have any other type");
   EXPECT_EQ(objection_to({.operations = {{Op::sum}, {Op::var}}, .reproducible = true}),
-            "var has no reproducible mode; sum, mean, norm1, norm2, sumsq, min, max, absmax, "
-            "argmin, argmax, all, any and count_nonzero have one");
+            "var has no reproducible mode; sum, min, max, absmax, mean, norm1, norm2, "
+            "argmin, argmax, sumsq, all, any, count_nonzero, count and rms have one");
 }
 
 TEST(ProblemRefusals, Indices) {
@@ -121,12 +121,12 @@ TEST(ProblemRefusals, StopAtTheLimits) {
 }
 
 TEST(ProblemRefusals, CodesOutsideAnEnumeration) {
-  EXPECT_EQ(objection_to({.type = Type{15}}),
-            "15 is not the code of any type; codes run from 0 to 14");
+  EXPECT_EQ(objection_to({.type = Type{17}}),
+            "17 is not the code of any type; codes run from 0 to 16");
   EXPECT_EQ(objection_to_operation({.output_type = Type{-1}}),
-            "-1 is not the code of any type; codes run from 0 to 14");
+            "-1 is not the code of any type; codes run from 0 to 16");
   EXPECT_EQ(objection_to_operation({.op = Op::max, .accumulator = Type{40}}),
-            "40 is not the code of any type; codes run from 0 to 14");
+            "40 is not the code of any type; codes run from 0 to 16");
   const std::string no_such_op = "99 is not the code of any operation; codes run from 0 to " +
                                  std::to_string(all_ops.size() - 1);
   EXPECT_EQ(objection_to_operation({Op{99}}), no_such_op);
@@ -143,7 +143,7 @@ TEST(ProblemRefusals, Names) {
             "unknown back end 'rocm'; choose one of hip, cuda, cpu");
   EXPECT_EQ(refusal_of([] { type_named("{}"); }),
             "unknown type '{}'; choose one of f16, bf16, f32, f64, f8e4m3, f8e5m2, i8, i16, i32, "
-            "i64, u8, u16, u32, u64, bool");
+            "i64, u8, u16, u32, u64, bool, f8e4m3fnuz, f8e5m2fnuz");
   EXPECT_TRUE(refusal_of([] {
                 op_named("");
               }).starts_with("unknown operation ''; choose one of sum, prod, min"));

@@ -99,13 +99,13 @@ TEST_F(ShardRules, AnOutputThatNoShardReachesHasNoIndex) {
   EXPECT_EQ(finished<Pair>(plan, reduced(plan, x.data())), (Pair{-1, 1}));
 }
 
-TEST_F(ShardRules, ASumThatOverflowsItsAccumulatorIsInfinite) {
+TEST_F(ShardRules, ASumMayPassTheRangeOfItsAccumulator) {
   const ShardPlan plan = plan_of(Op::sum, {3});
   const std::array<float, 3> large{3e38F, 0, 0};
   const Words states = merged(plan, {reduced(plan, large.data()), reduced(plan, large.data())});
   const Problem wide_output{.lengths = {0},
                             .operations = {{.op = Op::sum, .output_type = Type::f64}}};
-  EXPECT_EQ(finished<double>(engine.prepare(wide_output, {}), states), HUGE_VAL);
+  EXPECT_EQ(finished<double>(engine.prepare(wide_output, {}), states), 2.0 * large[0]);
 }
 
 TEST_F(ShardRules, AShardMustLieInTheWhole) {
@@ -161,15 +161,15 @@ class ForeignStates : public ShardRules {
 };
 
 TEST_F(ForeignStates, OfAnotherProblemAreRefused) {
-  const std::string ours = "; the plan has sum, accumulator f32 (8 bytes)";
+  const std::string ours = "; the plan has sum, accumulator f32 (16 bytes)";
   EXPECT_EQ(refusal_after([](Problem& p) { p.operations = {{Op::argmax}}; }),
             "have as operation 0 argmax, accumulator f32 (16 bytes)" + ours);
   EXPECT_EQ(refusal_after([](Problem& p) { p.type = Type::f64; }),
-            "have as operation 0 sum, accumulator f64 (16 bytes)" + ours);
+            "have as operation 0 sum, accumulator f64 (40 bytes)" + ours);
   // The hash is that of ";x".
   EXPECT_EQ(
       refusal_after([](Problem& p) { p.operations[0].expression = "x"; }),
-      "have as operation 0 sum of the expression 081a4607b4d66de6, accumulator f32 (8 bytes)" +
+      "have as operation 0 sum of the expression 081a4607b4d66de6, accumulator f32 (16 bytes)" +
           ours);
   EXPECT_EQ(refusal_after([](Problem& p) { p.nan = Nan::omit; }),
             "have the mode nan=omit ties=first reproducible=false; the plan has nan=propagate "
@@ -191,8 +191,8 @@ TEST_F(ForeignStates, WithAnyOtherHeaderAreRefused) {
       EXPECT_EQ(refusal,
                 "start with the word 0x74617473726e7965; dynreduce's start with "
                 "0x74617473726e7964, or \"dynrstat\"");
-    } else if (bit == 65) {
-      EXPECT_EQ(refusal, "have format version 3; this release reads version 1");
+    } else if (bit == 64) {
+      EXPECT_EQ(refusal, "have format version 3; this release reads versions 1 to 2");
     }
   }
 }
@@ -201,9 +201,9 @@ TEST_F(ForeignStates, ThatAreCutShortAreRefused) {
   for (std::size_t bytes = 1; bytes < plan.states_bytes(); ++bytes) {
     // The copy ends with them, so a sanitizer sees any read beyond.
     const Words start(own.begin(), own.begin() + static_cast<std::ptrdiff_t>((bytes + 7) / 8));
-    EXPECT_EQ(refusal_for(start, bytes), "have " + std::to_string(bytes) + " bytes; they need 64");
+    EXPECT_EQ(refusal_for(start, bytes), "have " + std::to_string(bytes) + " bytes; they need 80");
   }
-  EXPECT_EQ(refusal_for({}), "are null; they need 64 bytes");
+  EXPECT_EQ(refusal_for({}), "are null; they need 80 bytes");
 }
 
 TEST_F(ShardRules, BuffersAreChecked) {
@@ -215,15 +215,15 @@ TEST_F(ShardRules, BuffersAreChecked) {
   const std::array<double, 1> parameter{1};
   const std::vector<std::pair<std::function<void()>, std::string>> cases{
       {[&] { plan.reduce({x.data(), 8}, start); }, "the input has 8 bytes; it needs 12"},
-      {[&] { plan.reduce(x.data(), {start, 40}); }, "the states buffer has 40 bytes; it needs 48"},
+      {[&] { plan.reduce(x.data(), {start, 40}); }, "the states buffer has 40 bytes; it needs 56"},
       {[&] { plan.reduce(x.data(), start + 4); }, "misaligned; it needs a multiple of 8 bytes"},
       {[&] { plan.reduce(start, start); }, "overlaps the input"},
-      {[&] { plan.reduce(x.data(), start, {start + 48, 1}); }, "the workspace has 1 bytes"},
+      {[&] { plan.reduce(x.data(), start, {start + 56, 1}); }, "the workspace has 1 bytes"},
       {[&] { plan.reduce(x.data(), start, start + 16); }, "overlaps the states buffer"},
       {[&] { plan.reduce(x.data(), start, {}, nullptr, parameter); },
        "1 values were given for the operations' 0 parameters"},
       {[&] { plan.merge(part, start + 8); }, "overlap part 0"},
-      {[&] { plan.merge(part, {start + 48, 8}); }, "merged states has 8 bytes; it needs 48"},
+      {[&] { plan.merge(part, {start + 56, 8}); }, "merged states has 8 bytes; it needs 56"},
       {[&] { plan.finish(start + 1, {.values = x.data()}); }, "are misaligned"},
       {[&] { plan.finish(start, {.values = start + 40}); }, "overlaps the states buffer"},
       {[&] { plan.finish(start, Output{}); }, "the output is null"},
@@ -241,7 +241,7 @@ TEST_F(CShards, RowsMergeIntoTheWhole) {
   const std::array<std::int64_t, 2> whole = lengths;
   lengths[0] = 1;
   dynreduce_shard_plan* plan = nullptr;
-  std::array<std::array<std::uint64_t, 8>, 2> states{};
+  std::array<std::array<std::uint64_t, 10>, 2> states{};
   for (const std::int64_t row : {0, 1}) {
     const std::array<std::int64_t, 2> offsets{row, 0};
     const dynreduce_shard shard{sizeof shard, whole.data(), offsets.data()};
@@ -264,7 +264,7 @@ TEST_F(CShards, RowsMergeIntoTheWhole) {
                                       nullptr);
   };
   EXPECT_EQ(refusal_of(merge(nullptr)), "`parts` is null; the call needs it");
-  EXPECT_EQ(refusal_of(merge(parts.data())), "the states of part 1 have 8 bytes; they need 64");
+  EXPECT_EQ(refusal_of(merge(parts.data())), "the states of part 1 have 8 bytes; they need 80");
   sizes[1] = sizes[0];
   EXPECT_EQ(merge(parts.data()), DYNREDUCE_SUCCESS);
   EXPECT_EQ(dynreduce_shard_plan_finish(plan, &states[1], sizes[1], &output, 1, nullptr),

@@ -19,7 +19,7 @@ foreach(folder IN ITEMS ${DYNREDUCE_HIP_INCLUDE} ${DYNREDUCE_CUDA_INCLUDE})
 endforeach()
 
 add_library(mock_cuda MODULE mock_cuda.cpp mock_cuda_stubs.cpp)
-target_include_directories(mock_cuda PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(mock_cuda PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(mock_cuda PRIVATE -O0)
 set_target_properties(mock_cuda PROPERTIES CXX_VISIBILITY_PRESET default UNITY_BUILD OFF)
 target_sources(backends_test PRIVATE mock_cuda_test.cpp)

@@ -14,10 +14,21 @@
 namespace dynreduce::test {
 namespace {
 
-/// The product of the non-zero booleans is 1, and the compiler rightly loads nothing to find that.
+/// The compiler rightly loads nothing to count elements, or to multiply the non-zero booleans.
 bool ignores_its_input(const Computation& computation) {
-  return computation.input == Type::boolean &&
-         computation.operations.front().op == Op::prod_nonzero;
+  const Op op = computation.operations.front().op;
+  return (op == Op::count && !computation.omit_nan) ||
+         (op == Op::prod_nonzero && computation.input == Type::boolean);
+}
+
+/// Of the widest array whose slots take one load each.
+int widest_element_bytes(const Signature& signature) {
+  std::size_t bytes = 0;
+  for (std::size_t i = 0; i < signature.computation.arrays(); ++i) {
+    if (signature.variant.readings.at(i) != Reading::contiguous) continue;
+    bytes = std::max(bytes, size_of(signature.computation.type_of_array(i)));
+  }
+  return static_cast<int>(bytes);
 }
 
 void add_amd_faults(const Binary& binary, const KernelResources& used, const Assumptions& assumed,
@@ -63,7 +74,7 @@ Assumptions assumptions_about(const Signature& signature,
   if (variant.family->loads_states) {
     assumed.bytes_in_flight = loads * static_cast<int>(state_bytes(computation, variant.wide));
   } else if (!ignores_its_input(computation)) {
-    assumed.load_bytes = variant.vector * static_cast<int>(size_of(computation.input));
+    assumed.load_bytes = variant.vector * widest_element_bytes(signature);
     assumed.bytes_in_flight = loads * assumed.load_bytes;
   }
   return assumed;

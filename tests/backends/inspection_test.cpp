@@ -72,6 +72,30 @@ INSTANTIATE_TEST_SUITE_P(, SomeKernels,
                                          "sm_120"),
                          target_name);
 
+using KernelsWithOperands = testing::TestWithParam<const char*>;
+INSTANTIATE_TEST_SUITE_P(, KernelsWithOperands, testing::Values("gfx90a", "gfx1030", "gfx942"),
+                         target_name);
+
+TEST_P(KernelsWithOperands, PassInspection) {
+  const std::vector<Problem> computations{
+      {.type = Type::bf16, .operations = {{Op::sum}}, .operands = {{Role::factor, Type::bf16}}},
+      {.type = Type::f32, .operations = {{Op::argmax}}, .operands = {{Role::where, Type::boolean}}},
+      {.type = Type::f16, .operations = {{Op::mean}}, .operands = {{Role::weights, Type::f32}}}};
+  with_compiler(GetParam(), [&](const Compiler& compiler) {
+    for (const Problem& computation : computations) {
+      std::set<const Family*> inspected;
+      for (const Signature& signature :
+           all_signatures(computation_of(computation), describe_target(GetParam()))) {
+        if (!inspected.insert(signature.variant.family).second) continue;
+        EXPECT_EQ(faults_in(compiler.compile(source_of(signature)), compiler,
+                            assumptions_about(signature, std::nullopt)),
+                  Faults{})
+            << text_of(signature);
+      }
+    }
+  });
+}
+
 TEST(KernelCover, HasAllThatTheSolversList) {
   const DeviceInfo device = describe_target("gfx90a");
   std::set<std::tuple<const Family*, Op>> operations;
@@ -80,7 +104,7 @@ TEST(KernelCover, HasAllThatTheSolversList) {
   for (const auto& [variant, computation, target, geometry] : kernel_cover(device)) {
     operations.emplace(variant.family, computation.operations.front().op);
     types.emplace(variant.family, computation.input);
-    widths.emplace(variant.family, size_of(computation.input), variant.ragged);
+    widths.emplace(variant.family, size_of(computation.input), variant.irregular);
   }
   for (const Type type : all_types) {
     for (const Op op : all_ops) {
@@ -88,7 +112,7 @@ TEST(KernelCover, HasAllThatTheSolversList) {
       for (const Signature& listed : all_signatures(computation, device)) {
         const Family* const family = listed.variant.family;
         EXPECT_TRUE(operations.contains({family, op}) && types.contains({family, type}) &&
-                    widths.contains({family, size_of(type), listed.variant.ragged}))
+                    widths.contains({family, size_of(type), listed.variant.irregular}))
             << text_of(listed);
       }
     }

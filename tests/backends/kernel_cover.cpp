@@ -56,7 +56,7 @@ std::array<std::string, traits_of_a_kernel> traits_of(const Signature& signature
           fmt::format("{} type {}", family, name_of(computation.input)),
           fmt::format("{} mode {} {} {}", family, first.indices, computation.omit_nan,
                       computation.reproducible),
-          fmt::format("{} bytes {} {}", family, size_of(computation.input), variant.ragged),
+          fmt::format("{} bytes {} {}", family, size_of(computation.input), variant.irregular),
           shape_of_variant(variant),
           fmt::format("{} wide {}", family, variant.wide)};
 }

@@ -8,7 +8,7 @@
 namespace dynreduce::test {
 
 /// Few kernels, in which each family that the device's solvers list appears with every operation,
-/// type, mode and variant, and both ragged and not with each width of element. Each target gets
+/// type, mode and variant, and both irregular and not with each width of element. Each target gets
 /// another selection.
 std::vector<Signature> kernel_cover(const DeviceInfo& device);
 

@@ -92,7 +92,7 @@ def test_scales_apply_once_whatever_the_repeats(driver, repeats):
         ("--int8 -C 2", "i8:sum/i64>i8"),
         ("--int8 -C 3 -O max,argmax", "i8:max>i8,argmax>i64"),
         ("--dtype i8", "i8:sum/i64>i64"),
-        ("--half --dtype f16 --out-dtype u8", "f16:sum/f32>u8"),
+        ("--half --dtype f16 --out-dtype u8", "f16:sum/f64>u8"),
         ("-O min,argmin -I 1 --index-dtype i32", "f32:min>f32+i32,argmin>i32"),
         ("-O min,absmax -N 0", "f32:min>f32,absmax>f32:omit"),
         ("-O argmax -N 0", "f32:argmax>i64"),

@@ -97,7 +97,7 @@ TEST(LastError, BelongsToItsThread) {
     EXPECT_EQ(dynreduce_size_of(100 + thread, &bytes), DYNREDUCE_INVALID_ARGUMENT);
     all_failed.arrive_and_wait();
     EXPECT_EQ(dynreduce_last_error(),
-              "`type` is " + std::to_string(100 + thread) + "; it must be from 1 to 15");
+              "`type` is " + std::to_string(100 + thread) + "; it must be from 1 to 17");
   });
 }
 

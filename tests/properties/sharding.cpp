@@ -24,7 +24,7 @@ StatesBytes downloaded(const DeviceBuffer& buffer, std::size_t bytes, std::size_
 
 /// A plan that only merges and finishes. Its shard is empty, unless the whole has no axes.
 ShardPlan merging_plan(Sharder& sharder, const Problem& whole) {
-  const std::vector<i64> zeros(whole.lengths.size());
+  const std::vector<i64> zeros(broadcast_lengths(whole).size());
   Random random(0);
   return sharder.prepare(random, piece_of(whole, zeros, zeros));
 }
@@ -33,22 +33,26 @@ ShardPlan merging_plan(Sharder& sharder, const Problem& whole) {
 
 Piece piece_of(const Problem& whole, const std::vector<i64>& offsets,
                const std::vector<i64>& lengths) {
-  Piece piece{whole, {whole.lengths, offsets}};
-  piece.problem.lengths = lengths;
-  piece.problem.strides.clear();
-  for (const LogicalAxis& axis : checked_but_for_indices(whole).axes) {
-    piece.problem.strides.push_back(axis.stride);
-  }
-  if (std::ranges::count(lengths, 0) == 0) {
-    piece.distance =
-        std::inner_product(offsets.begin(), offsets.end(), piece.problem.strides.begin(), i64{0});
+  Piece piece{whole, {broadcast_lengths(whole), offsets}};
+  const Reduction reduction = checked_but_for_indices(whole);
+  for (std::size_t array = 0; array <= whole.operands.size(); ++array) {
+    std::vector<i64> strides;
+    strides.reserve(lengths.size());
+    for (const LogicalAxis& axis : reduction.axes) strides.push_back(axis.strides.at(array));
+    if (std::ranges::count(lengths, 0) == 0) {
+      piece.distances.at(array) =
+          std::inner_product(offsets.begin(), offsets.end(), strides.begin(), i64{0});
+    }
+    (array == 0 ? piece.problem.lengths : piece.problem.operands[array - 1].lengths) = lengths;
+    (array == 0 ? piece.problem.strides : piece.problem.operands[array - 1].strides) = strides;
   }
   return piece;
 }
 
 std::vector<Piece> random_tiling(Random& random, const Problem& whole) {
-  std::vector<Piece> pieces{piece_of(whole, std::vector<i64>(whole.lengths.size()), whole.lengths)};
-  for (i64 cuts = whole.lengths.empty() ? 0 : random.between(0, 7); cuts > 0; --cuts) {
+  const std::vector<i64> all = broadcast_lengths(whole);
+  std::vector<Piece> pieces{piece_of(whole, std::vector<i64>(all.size()), all)};
+  for (i64 cuts = all.empty() ? 0 : random.between(0, 7); cuts > 0; --cuts) {
     Piece& piece = pieces[random.between(0, std::ssize(pieces) - 1)];
     std::vector<i64> offsets = piece.shard.offsets;
     std::vector<i64> lengths = piece.problem.lengths;
@@ -67,10 +71,10 @@ std::vector<Piece> random_tiling(Random& random, const Problem& whole) {
 Schedule Sharder::schedule(Random& random, const Reduction& reduction, const DeviceInfo& device) {
   if (!focus_) return plan(reduction, device);
   const Layout layout = normalise(reduction);
-  const Task task{reduction, layout, device, exhaustive_search()};
+  const Request request{reduction, layout, device, exhaustive_search()};
   const auto choices_of = [&](const Solver& solver, const Variant& variant, bool splits) {
     std::vector<Choice> choices;
-    for (const Choice& choice : solver.offer(task).choices) {
+    for (const Choice& choice : solver.offer(request).choices) {
       if (choice.variant == variant && choice.splits <= (splits ? 16 : 1))
         choices.push_back(choice);
     }
@@ -79,13 +83,13 @@ Schedule Sharder::schedule(Random& random, const Reduction& reduction, const Dev
   if (focus_->solver != nullptr) {
     if (const auto own = choices_of(*focus_->solver, focus_->variant, true); !own.empty()) {
       ++focused;
-      return schedule_of(*focus_->solver, task, random.among(own));
+      return schedule_of(*focus_->solver, request, random.among(own));
     }
   }
   const Solver& general = **std::ranges::find(solvers_for(device), "general", &Solver::name);
   const auto any =
       choices_of(general, general.variants(reduction.computation, device).at(0), false);
-  return any.empty() ? plan(reduction, device) : schedule_of(general, task, random.among(any));
+  return any.empty() ? plan(reduction, device) : schedule_of(general, request, random.among(any));
 }
 
 ShardPlan Sharder::prepare(Random& random, const Piece& piece) {
@@ -107,11 +111,17 @@ StatesBytes Sharder::reduce(Random& random, const Trial& trial, const Piece& pie
   for (const HostOutput& output : trial.outputs) {
     parameters.insert(parameters.end(), output.parameters.begin(), output.parameters.end());
   }
-  const auto* const start = static_cast<const std::byte*>(placed.input().data) +
-                            piece.distance * static_cast<i64>(size_of(trial.problem.type));
+  std::vector<ConstBuffer> arrays{placed.input()};
+  arrays.insert(arrays.end(), placed.operands().begin(), placed.operands().end());
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    const Type type = i == 0 ? trial.input.type : trial.operands[i - 1].type;
+    arrays[i] = static_cast<const std::byte*>(arrays[i].data) +
+                piece.distances.at(i) * static_cast<i64>(size_of(type));
+  }
   const DeviceStream stream(device);
   const std::function<void()> work = [&] {
-    plan.reduce(start, states.buffer(), workspace.buffer(), stream.get(), parameters);
+    plan.reduce(arrays[0], states.buffer(), workspace.buffer(), stream.get(), parameters, {},
+                std::span(arrays).subspan(1));
   };
   const auto queue = workspace.size() > 0 && random.one_in(4) ? stream.capture(work) : work;
   queue();

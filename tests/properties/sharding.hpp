@@ -17,8 +17,8 @@ using StatesBytes = std::vector<std::byte>;
 struct Piece {
   Problem problem;
   Shard shard;
-  /// From the whole's first element to its own.
-  i64 distance = 0;
+  /// In each array, from the whole's first element to its own.
+  PerArray<i64> distances{};
 };
 
 Piece piece_of(const Problem& whole, const std::vector<i64>& offsets,

@@ -44,9 +44,11 @@ class RecordDecoder {
       : in_(reader),
         op_(operation.op),
         accumulator_(operation.accumulator),
+        weighted_(operation.weighted != 0),
         reproducible_(reproducible) {}
 
   long double result(std::int64_t& index) {
+    if (weighted_) return weighted_result();
     switch (op_) {
       case DYNREDUCE_OP_SUM:
       case DYNREDUCE_OP_NORM1:
@@ -56,6 +58,10 @@ class RecordDecoder {
         return std::log(sum());
       case DYNREDUCE_OP_NORM2:
         return std::sqrt(sum());
+      case DYNREDUCE_OP_RMS: {
+        const long double squares = sum();
+        return std::sqrt(squares / in_.whole(8));
+      }
       case DYNREDUCE_OP_MEAN: {
         const long double all = sum();
         const long double count = in_.whole(8);
@@ -81,6 +87,7 @@ class RecordDecoder {
       case DYNREDUCE_OP_ALL:
       case DYNREDUCE_OP_ANY:
       case DYNREDUCE_OP_COUNT_NONZERO:
+      case DYNREDUCE_OP_COUNT:
         return in_.whole(8);
       default: {
         const long double extreme = number();
@@ -95,7 +102,7 @@ class RecordDecoder {
   [[nodiscard]] bool is_whole() const { return !single() && accumulator_ != DYNREDUCE_TYPE_F64; }
 
   [[nodiscard]] bool sums_squares() const {
-    return op_ == DYNREDUCE_OP_SUMSQ || op_ == DYNREDUCE_OP_NORM2;
+    return op_ == DYNREDUCE_OP_SUMSQ || op_ == DYNREDUCE_OP_NORM2 || op_ == DYNREDUCE_OP_RMS;
   }
 
   long double number() {
@@ -141,8 +148,8 @@ class RecordDecoder {
     const auto top = static_cast<std::int32_t>(in_.whole(4));
     long double all = std::bit_cast<float>(static_cast<std::uint32_t>(in_.whole(4)));
     if (count == 3) in_.expect(4, 0);
-    for (int k = 0; k < count; ++k)
-      all += std::ldexp(units.at(k), 40 * (top - k) - (sums_squares() ? 2045 : 1022));
+    const int bias = weighted_ ? 2200 : sums_squares() ? 2045 : 1022;
+    for (int k = 0; k < count; ++k) all += std::ldexp(units.at(k), 40 * (top - k) - bias);
     return all;
   }
 
@@ -154,9 +161,36 @@ class RecordDecoder {
     return std::ldexp(deviations / count, 2 * static_cast<int>(in_.signed_word()));
   }
 
+  long double products() {
+    if (is_whole()) {
+      const long double low = in_.whole(8);
+      const std::uint64_t middle = in_.whole(8);
+      // Together the upper two words are signed, and apart they would lose a small sum's digits.
+      __extension__ const auto high = (__int128{in_.signed_word()} << 64) + middle;
+      return low + 0x1p64L * static_cast<long double>(high);
+    }
+    return reproducible_ ? bins(3) : single() ? total() : three_totals();
+  }
+
+  long double weighted_result() {
+    if (op_ == DYNREDUCE_OP_SUM) return products();
+    if (op_ == DYNREDUCE_OP_MEAN) {
+      const long double above = products();
+      return above / products();
+    }
+    std::array<long double, 8> words{};
+    for (long double& word : words) word = in_.real();
+    const auto [mean, mean_rest, deviations, weights, unit, weight_unit, deviations_rest,
+                weights_rest] = words;
+    const long double variance =
+        (deviations + deviations_rest) / (weights + weights_rest) * unit * unit / 4;
+    return op_ == DYNREDUCE_OP_VAR ? variance : std::sqrt(variance);
+  }
+
   StatesReader& in_;
   int op_;
   int accumulator_;
+  bool weighted_;
   bool reproducible_;
 };
 
@@ -187,10 +221,9 @@ DecodedStates decode_states(std::span<const std::byte> bytes) {
   states.index_end = reader.whole(8);
   for (DecodedOperation& operation : states.operations) {
     for (int* field : {&operation.op, &operation.accumulator, &operation.indices,
-                       &operation.text_kind, &operation.value_type}) {
+                       &operation.text_kind, &operation.value_type, &operation.weighted}) {
       *field = reader.byte();
     }
-    reader.expect(1, 0);
     operation.record_bytes = reader.whole(2);
     operation.text_hash = reader.whole(8);
   }

@@ -13,6 +13,7 @@ struct DecodedOperation {
   int accumulator = 0;
   int indices = 0;
   int text_kind = 0;
+  int weighted = 0;
   int value_type = 0;
   std::size_t record_bytes = 0;
   std::uint64_t text_hash = 0;

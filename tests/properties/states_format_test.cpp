@@ -6,6 +6,7 @@
 #include "core/type_table.hpp"
 #include "dynreduce/dynreduce.h"
 #include "host/reference/elements.hpp"
+#include "properties/operand_computations.hpp"
 #include "properties/sharded_computations.hpp"
 #include "properties/sharding.hpp"
 #include "properties/states_decoder.hpp"
@@ -17,6 +18,8 @@ namespace {
 std::vector<Problem> built_in_computations() {
   std::vector<Problem> computations = sharded_computations();
   for (const Problem& more : reproducible_computations()) computations.push_back(more);
+  computations.push_back({.type = Type::f32, .operations = {{Op::rms}, {Op::count}}});
+  for (const Problem& more : weighted_computations()) computations.push_back(more);
   return computations;
 }
 
@@ -24,12 +27,17 @@ std::vector<Problem> built_in_computations() {
 Trial small_trial(Problem problem, i64 kept_length, double scale = 1) {
   problem.lengths = {kept_length, 5, kept_length};
   problem.axes = {1};
+  for (Operand& operand : problem.operands) operand.lengths = {5, 1};
   Random random(0);
   Trial trial = blank_trial(random, problem);
   constexpr std::array values{3.3, -1.1, 7.7, 7.7, 2.2, 5.5, 0.3};
   for (i64 i = 0; i < std::ssize(trial.input.offsets); ++i) {
     reference::store_real(problem.type, values.at(i % values.size()) * scale, trial.input.data(),
                           i);
+  }
+  for (HostTensor& operand : trial.operands) {
+    for (const i64 i : operand.offsets)
+      reference::store_real(operand.type, std::abs(values.at(i)), operand.data(), i);
   }
   return trial;
 }

@@ -13,16 +13,11 @@ namespace dynreduce::test {
 
 PlacedTrial::PlacedTrial(const Engine& engine, const Trial& trial)
     : device_(device_of(engine)), trial_(trial) {
-  const HostTensor& input = trial.input;
-  if (device_.info().is_gpu()) {
-    const auto memory = std::make_shared<DeviceBuffer>(device_, input.bytes.size());
-    memory->upload(input.bytes);
-    simulation::confine_to_reading(device_, {memory->data() + input.lowest, input.extent});
-    input_ = {memory->data() + input.origin, input.extent};
-    input_memory_ = memory;
-  } else {
-    place_input_between_guard_pages();
-  }
+  const auto place_input = [&](const HostTensor& tensor) {
+    return device_.info().is_gpu() ? place_on_gpu(tensor) : place_between_guard_pages(tensor);
+  };
+  input_ = place_input(trial.input);
+  for (const HostTensor& operand : trial.operands) operands_.push_back(place_input(operand));
   const auto place = [&](const HostTensor& tensor) {
     const DeviceBuffer& memory = output_memory_.emplace_back(device_, tensor.bytes.size());
     return Buffer(memory.data() + tensor.origin, tensor.extent);
@@ -33,21 +28,28 @@ PlacedTrial::PlacedTrial(const Engine& engine, const Trial& trial)
   }
 }
 
+ConstBuffer PlacedTrial::place_on_gpu(const HostTensor& input) {
+  const auto memory = std::make_shared<DeviceBuffer>(device_, input.bytes.size());
+  memory->upload(input.bytes);
+  simulation::confine_to_reading(device_, {memory->data() + input.lowest, input.extent});
+  input_memory_.push_back(memory);
+  return {memory->data() + input.origin, input.extent};
+}
+
 /// An aligned input starts at one guard page, and any other ends at the other.
-void PlacedTrial::place_input_between_guard_pages() {
-  const HostTensor& input = trial_.input;
+ConstBuffer PlacedTrial::place_between_guard_pages(const HostTensor& input) {
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   const std::size_t open = (input.bytes.size() / page + 1) * page;
   const std::size_t mapped = open + 2 * page;
   void* const memory = mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw std::bad_alloc();
-  input_memory_ = {memory, [mapped](void* start) { munmap(start, mapped); }};
+  input_memory_.emplace_back(memory, [mapped](void* start) { munmap(start, mapped); });
   std::byte* const pages = static_cast<std::byte*>(memory) + page;
   if (mprotect(pages, open, PROT_READ | PROT_WRITE) != 0) throw std::bad_alloc();
   std::fill_n(pages, open, std::byte{0x7b});
   std::byte* const start = input.lowest == 0 ? pages : pages + open - input.bytes.size();
   std::ranges::copy(input.bytes, start);
-  input_ = {start + input.origin, input.extent};
+  return {start + input.origin, input.extent};
 }
 
 std::vector<HostOutput> PlacedTrial::results_of(
@@ -72,13 +74,14 @@ std::vector<HostOutput> PlacedTrial::run(const Plan& plan) {
   constexpr std::size_t guard_bytes = 15 * Plan::workspace_alignment;
   const std::size_t bytes = plan.workspace_bytes();
   if (bytes == 0) {
-    return results_of([&](const auto& stream) { plan.run(input_, outputs_, {}, stream.get()); });
+    return results_of(
+        [&](const auto& stream) { plan.run(input_, outputs_, {}, stream.get(), operands_); });
   }
   DeviceBuffer memory(device_, bytes + 2 * guard_bytes);
   workspace_poison_ ^= std::byte{0x84};
   memory.fill(workspace_poison_);
   auto results = results_of([&](const DeviceStream& stream) {
-    plan.run(input_, outputs_, {memory.data() + guard_bytes, bytes}, stream.get());
+    plan.run(input_, outputs_, {memory.data() + guard_bytes, bytes}, stream.get(), operands_);
   });
   std::vector<std::byte> guard(guard_bytes);
   for (const std::size_t offset : {std::size_t{0}, guard_bytes + bytes}) {

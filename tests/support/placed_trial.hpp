@@ -11,7 +11,7 @@
 
 namespace dynreduce::test {
 
-/// A trial's buffers on a device. A read beyond the input faults on the CPU where it crosses a
+/// A trial's buffers on a device. A read beyond an array faults on the CPU where it crosses a
 /// page, fails in the simulation, and is reported by a GPU's memory checker.
 class PlacedTrial {
  public:
@@ -21,6 +21,7 @@ class PlacedTrial {
   [[nodiscard]] ConstBuffer input() const { return input_; }
   /// For the same elements, which the caller has laid out in another way.
   void read_from(ConstBuffer input) { input_ = input; }
+  [[nodiscard]] std::span<const ConstBuffer> operands() const { return operands_; }
   [[nodiscard]] std::span<const Output> outputs() const { return outputs_; }
 
   /// Restores the outputs, lets `queue` queue the reduction, and returns the outputs after it.
@@ -31,12 +32,14 @@ class PlacedTrial {
   std::vector<HostOutput> run(const Plan& plan);
 
  private:
-  void place_input_between_guard_pages();
+  ConstBuffer place_on_gpu(const HostTensor& input);
+  ConstBuffer place_between_guard_pages(const HostTensor& input);
 
   Device& device_;
   const Trial& trial_;
-  std::shared_ptr<void> input_memory_;
+  std::vector<std::shared_ptr<void>> input_memory_;
   ConstBuffer input_;
+  std::vector<ConstBuffer> operands_;
   /// Values and indices in turn.
   std::vector<DeviceBuffer> output_memory_;
   std::vector<Output> outputs_;

@@ -87,10 +87,33 @@ void make_outputs_few_and_long(Random& random, Problem& problem, i64 elements) {
 void empty_an_axis(Random& random, Problem& problem) {
   Problem emptied = problem;
   emptied.lengths[random.between(0, std::ssize(problem.lengths) - 1)] = 0;
-  if (!computation_of(problem).tracks_positions() ||
+  const Computation computation = computation_of(problem);
+  if (!computation.tracks_positions() || computation.is_masked() ||
       std::ranges::count(output_lengths(emptied), 0) > 0) {
     problem = emptied;
   }
+}
+
+/// Drops some axes to a length of 1, and perhaps those at the front altogether.
+void broadcast_randomly(Random& random, std::vector<i64>& lengths, std::vector<i64>& strides) {
+  const i64 rarity = random.between(1, 3);
+  for (i64& length : lengths) length = random.one_in(rarity) ? 1 : length;
+  while (!lengths.empty() && lengths[0] == 1 && random.one_in(2)) {
+    lengths.erase(lengths.begin());
+    if (!strides.empty()) strides.erase(strides.begin());
+  }
+}
+
+void shape_operands(Random& random, Problem& problem) {
+  bool has_whole = false;
+  for (Operand& operand : problem.operands) {
+    operand.lengths = problem.lengths;
+    operand.strides = random.one_in(3) ? std::vector<i64>() : problem.strides;
+    if (random.one_in(2)) broadcast_randomly(random, operand.lengths, operand.strides);
+    if (random.one_in(6)) operand.strides = random_strides(random, operand.lengths, true);
+    has_whole |= operand.lengths == problem.lengths;
+  }
+  if (has_whole && random.one_in(6)) broadcast_randomly(random, problem.lengths, problem.strides);
 }
 
 template <class Number>
@@ -160,7 +183,8 @@ std::vector<i64> random_strides(Random& random, const std::vector<i64>& lengths,
 
 Problem with_random_shape(Random& random, Problem computation, i64 most_elements) {
   Problem problem = std::move(computation);
-  const std::size_t rank = random_rank(random);
+  const std::size_t rank =
+      std::min<std::size_t>(random_rank(random), problem.operands.empty() ? max_rank : 12);
   const i64 elements = most_elements / random.up_to(random.one_in(4) ? most_elements : 30);
   problem.lengths = random_lengths(random, rank, std::max<i64>(elements, 1));
   problem.axes = random_axes(random, rank);
@@ -174,12 +198,16 @@ Problem with_random_shape(Random& random, Problem computation, i64 most_elements
   for (Operation& operation : problem.operations) {
     operation.correction = random.among({0.0, 0.0, 1.0, 1.0, 2.5, -1.0});
   }
+  shape_operands(random, problem);
   return problem;
 }
 
 std::string text_of(const Problem& problem) {
   std::string text = text_of(computation_of(problem)) + list_text("lengths", problem.lengths);
   if (!problem.strides.empty()) text += list_text("strides", problem.strides);
+  for (const Operand& operand : problem.operands) {
+    text += list_text("operand", operand.lengths) + list_text("strides", operand.strides);
+  }
   if (const auto& axes = problem.axes.list()) text += list_text("axes", *axes);
   if (!problem.output_strides.empty()) text += list_text("output_strides", problem.output_strides);
   if (!problem.index_strides.empty()) text += list_text("index_strides", problem.index_strides);

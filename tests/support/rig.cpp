@@ -93,10 +93,10 @@ std::optional<Forced> Rig::force(Random& random, const Problem& problem, const F
   if (reduction.outputs == 0) return Forced{problem, plan(reduction, info()), "no launch"};
   const DeviceInfo device = device_to_plan_for(random);
   const Layout layout = normalise(reduction);
-  const Task task{reduction, layout, device, exhaustive_search()};
-  const std::optional<Choice> choice = random_choice(random, focus.solver->offer(task), focus);
+  const Request request{reduction, layout, device, exhaustive_search()};
+  const std::optional<Choice> choice = random_choice(random, focus.solver->offer(request), focus);
   if (!choice) return std::nullopt;
-  Schedule schedule = schedule_of(*focus.solver, task, *choice);
+  Schedule schedule = schedule_of(*focus.solver, request, *choice);
   if (threads_of(schedule) > most_threads) return std::nullopt;
   return Forced{
       problem, std::move(schedule),
@@ -120,8 +120,10 @@ Plan Rig::load(const Forced& forced) const {
 
 std::string text_of(const Focus& focus) {
   const Variant& variant = focus.variant;
-  return fmt::format("{} loads={} vector={}{}{}{}", variant.family->name, variant.loads,
-                     variant.vector, variant.ragged ? " ragged" : "",
+  std::string readings;
+  for (const Reading reading : variant.readings) readings += "vcgf"[static_cast<int>(reading)];
+  return fmt::format("{} {} loads={} vector={}{}{}{}", variant.family->name, readings,
+                     variant.loads, variant.vector, variant.irregular ? " irregular" : "",
                      variant.clustered ? " clustered" : "", variant.wide ? " wide" : "");
 }
 

@@ -6,6 +6,7 @@
 
 #include "host/reference/verify.hpp"
 #include "support/problems.hpp"
+#include "support/user_texts.hpp"
 #include "support/values.hpp"
 
 namespace dynreduce::test {
@@ -41,6 +42,12 @@ Trial blank_trial(Random& random, const Problem& problem) {
                random_misalignment(random, problem.type), 0, filler},
               {},
               "given"};
+  for (const Operand& operand : problem.operands) {
+    // An operand is often as aligned as the input, as when both come straight from an allocator.
+    const bool alike = trial.input.lowest == 0 && !random.one_in(3);
+    trial.operands.emplace_back(operand.type, operand.lengths, operand.strides,
+                                alike ? 0 : random_misalignment(random, operand.type), 0, filler);
+  }
   const bool aligned = random.one_in(2);
   const auto guarded = [&](Type type, const std::vector<i64>& strides) {
     const std::size_t before =
@@ -60,6 +67,10 @@ Trial random_trial(Random& random, const Problem& problem) {
   Trial trial = blank_trial(random, problem);
   const i64 outputs = std::ssize(trial.outputs[0].values.offsets);
   trial.data_kind = fill_randomly(random, trial.input, outputs);
+  for (std::size_t i = 0; i < trial.operands.size(); ++i) {
+    trial.data_kind +=
+        "; " + fill_operand(random, problem.operands[i].role, trial.operands[i], outputs);
+  }
   if (!random.one_in(4)) return trial;
   for (HostOutput& output : trial.outputs) {
     output.alpha = random.among({1.0, 1.0, 2.0, -3.0, 0.5, -0.1, 0.0, 1e6});
@@ -74,8 +85,12 @@ std::string faults_of(const Trial& trial, const std::vector<HostOutput>& results
   for (std::size_t i = 0; i < results.size(); ++i) {
     outcomes[i] = {results[i].values.data(), results[i].indices.data(), results[i].alpha,
                    results[i].beta, trial.outputs[i].values.data()};
+    outcomes[i].expression = host_expression(trial.problem, trial.problem.operations[i].expression);
   }
-  const auto verdicts = reference::verify(trial.problem, trial.input.data(), outcomes);
+  std::vector<const void*> operands;
+  operands.reserve(trial.operands.size());
+  for (const HostTensor& operand : trial.operands) operands.push_back(operand.data());
+  const auto verdicts = reference::verify(trial.problem, trial.input.data(), outcomes, operands);
   std::string faults;
   for (std::size_t i = 0; i < results.size(); ++i) {
     const std::string fault = reference::failure_text(verdicts[i]) +

@@ -25,9 +25,10 @@ struct Trial {
   /// As they are before the run, with guard bytes around them.
   std::vector<HostOutput> outputs;
   std::string data_kind;
+  std::vector<HostTensor> operands{};
 };
 
-/// With random alignments and no scales. The caller fills the input.
+/// With random alignments and no scales. The caller fills the arrays.
 Trial blank_trial(Random& random, const Problem& problem);
 
 /// With random alignments, data and scales.

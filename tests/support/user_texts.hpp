@@ -3,10 +3,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <string>
 
 #include "host/bench/modes/own_norm1.hpp"
+#include "host/reference/verify.hpp"
 
 namespace dynreduce::test {
 
@@ -28,6 +30,22 @@ struct Reduction {
   }
   static Real finish(State s, Parameters p) { return s.seen ? s.least : p.none; }
 };  // A last line without its end)";
+
+/// Expressions of further inputs. They round once at most, so the host gets the very same values.
+inline constexpr const char* difference_text = "x - y";
+inline constexpr const char* choice_text = "x > y ? z : y > 0 ? u : x";
+
+/// One of those as the reference takes it, or nothing for any other text.
+inline reference::Expression host_expression(const Problem& problem, const std::string& text) {
+  const auto array = [&](const char* name) {
+    return 1 + std::ranges::find(problem.operands, name, &Operand::name) - problem.operands.begin();
+  };
+  if (text == difference_text) return [y = array("y")](auto at) { return at[0] - at[y]; };
+  if (text != choice_text) return {};
+  return [y = array("y"), z = array("z"), u = array("u")](auto at) {
+    return at[0] > at[y] ? at[z] : at[y] > 0 ? at[u] : at[0];
+  };
+}
 
 /// Every maths function. The first `exact_calls` give the same bits on every device.
 inline constexpr std::array maths_calls{

@@ -186,4 +186,22 @@ std::string fill_randomly(Random& random, HostTensor& tensor, i64 outputs) {
   return kind.name + (random.one_in(3) ? sprinkle_specials(random, tensor, outputs) : "");
 }
 
+std::string fill_operand(Random& random, Role role, HostTensor& tensor, i64 outputs) {
+  if (role == Role::where || role == Role::unless) {
+    const double density = random.among({0.0, 0.001, 0.05, 0.5, 0.5, 0.9, 0.999, 1.0});
+    // Any byte but 0 is true.
+    const auto truth = static_cast<std::byte>(random.among({1, 1, 0x80, 0xff}));
+    for (const i64 offset : tensor.offsets)
+      tensor.data()[offset] = random.fraction() < density ? truth : std::byte{0};
+    return "a mask of density " + std::to_string(density);
+  }
+  const std::string kind = fill_randomly(random, tensor, outputs);
+  if (role != Role::weights || random.one_in(4)) return kind;
+  for (const i64 offset : tensor.offsets) {
+    const double weight = reference::load_real(tensor.type, tensor.data(), offset);
+    if (weight < 0) reference::store_real(tensor.type, -weight, tensor.data(), offset);
+  }
+  return kind + " without signs";
+}
+
 }  // namespace dynreduce::test

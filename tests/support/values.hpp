@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "dynreduce/problem.hpp"
 #include "support/host_tensor.hpp"
 #include "support/random.hpp"
 
@@ -13,5 +14,8 @@ std::string fill_randomly(Random& random, HostTensor& tensor, i64 outputs);
 
 /// Likewise, but only with the kinds that strain the range or the digits of the type.
 std::string fill_from_the_ends(Random& random, HostTensor& tensor);
+
+/// Masks of every density. Weights are seldom negative, which would hide all else of a variance.
+std::string fill_operand(Random& random, Role role, HostTensor& tensor, i64 outputs);
 
 }  // namespace dynreduce::test

@@ -7,9 +7,9 @@
 #include <memory>
 #include <vector>
 
-#include "core/errors.hpp"
 #include "host/driver_online/command_line.hpp"
 #include "host/driver_online/file.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver::miopen {
 namespace {

@@ -36,7 +36,7 @@ void write_dumps(const std::vector<std::string>& names, const Workload& workload
 
 void carry_out(const Order& order) {
   const std::vector<std::string> dumps = dump_names(order);
-  check_output_paths(dumps, order.input_file);
+  check_output_paths(dumps, {order.input_file});
   Workload workload(Engine(order.engine), order.job);
   print_times(order, workload.run(order.iterations));
   if (!order.job.verifies) return;

@@ -4,9 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/operation_table.hpp"
-#include "core/type_table.hpp"
 #include "host/driver_online/command_line.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 
@@ -64,6 +63,8 @@ inline const auto online_flags = std::to_array<FlagSpec>({
     {"--input", "X.npy", "Data, type and lengths from a NumPy file"},
     {"--strides", "S,...", "With -D: a view of the flat data, in elements"},
     {"--offset", "N", "With --strides: the element at which the view starts"},
+    {"--where", "M.npy", "A mask of bool; elements where it is false are left out"},
+    {"--weights", "W.npy", "Weights for sum, mean, var and std"},
     {"--output", "Y.npy", "Write the results; one for each operation"},
     {"--output-indices", "I.npy", "Write the indices; one for each min, max and absmax"},
     {"--nan", "propagate|omit", "What a NaN does (default propagate)"},

@@ -3,7 +3,6 @@
 
 #include <stdexcept>
 
-#include "core/errors.hpp"
 #include "host/driver_online/online/flags.hpp"
 #include "host/driver_online/online/report.hpp"
 #include "host/driver_online/online/request.hpp"
@@ -12,6 +11,7 @@
 #include "tooling/emit.hpp"
 #include "tooling/explain.hpp"
 #include "tooling/plans.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 namespace {
@@ -53,7 +53,7 @@ void show_plan(const Request& request) {
                                      {.alpha = request.job.alpha, .beta = request.job.beta});
     for (const EmittedFile& file : emit(reduction, schedule, scales, *compiler)) {
       const std::string path = *request.emit_folder + "/" + file.name;
-      check_output_paths({path}, request.input_file);
+      check_output_paths({path}, request.input_files);
       files.open(path);
       files.write(file.content);
       text += fmt::format("Write output to file {}\n", path);

@@ -4,9 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "core/errors.hpp"
-#include "core/operation_table.hpp"
-#include "core/type_table.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 namespace {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <span>
 
-#include "core/launch.hpp"
 #include "host/driver_online/workload.hpp"
 #include "tooling/explain.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 

@@ -5,9 +5,9 @@
 #include <limits>
 #include <memory>
 
-#include "core/errors.hpp"
 #include "host/driver_online/npy_reader.hpp"
 #include "host/driver_online/online/problem_flags.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 namespace {
@@ -28,9 +28,8 @@ std::vector<i64> column_major_strides(const std::vector<i64>& lengths) {
 
 void take_shape_from_file(const CommandLine& flags, const NpyHeader& header, Problem& problem) {
   if (flags.has("-D") && problem.lengths != header.lengths) {
-    const Reduction reduction = checked(problem);
-    if (header.lengths.size() == 1 && reduction.outputs * reduction.count == header.elements)
-      return;
+    const Problem whole{.lengths = problem.lengths, .operations = {{Op::sum}}};
+    if (header.lengths.size() == 1 && checked(whole).count == header.elements) return;
     std::string shape;
     for (const i64 length : header.lengths)
       shape += fmt::format("{}{}", shape.empty() ? "" : ",", length);
@@ -98,6 +97,16 @@ void take_data(const CommandLine& flags, const std::shared_ptr<NpyReader>& file,
   }
 }
 
+void take_operand(const CommandLine& flags, const char* flag, Role role, Job& job) {
+  const auto path = flags.find(flag);
+  if (!path) return;
+  const auto file = std::make_shared<NpyReader>(path->text, std::nullopt);
+  const NpyHeader& header = file->header();
+  Operand& operand = job.problem.operands.emplace_back(Operand{role, header.type, header.lengths});
+  if (header.fortran_order) operand.strides = column_major_strides(header.lengths);
+  job.operands.emplace_back([file](std::span<std::byte> next) { file->read(next); });
+}
+
 Job job_from(const CommandLine& flags) {
   std::shared_ptr<NpyReader> file;
   if (const auto input = flags.find("--input")) {
@@ -106,6 +115,8 @@ Job job_from(const CommandLine& flags) {
   Job job;
   job.problem = problem_from(flags, file ? file->header().type : Type::f32);
   take_shape(flags, file.get(), job.problem);
+  take_operand(flags, "--where", Role::where, job);
+  take_operand(flags, "--weights", Role::weights, job);
   place_view(flags, file.get(), checked(job.problem).input, job);
   take_scales(flags, job);
   take_data(flags, file, job);
@@ -153,7 +164,9 @@ Request request_from(const CommandLine& flags) {
   request.job = job_from(flags);
   request.repeats =
       std::max(1, static_cast<int>(flags.get("nrepeat", "1").integer(0, max_repeats)));
-  request.input_file = flags.get("--input", "").text;
+  for (const char* flag : {"--input", "--where", "--weights"}) {
+    if (const auto file = flags.find(flag)) request.input_files.emplace_back(file->text);
+  }
   take_output_files(flags, request);
   take_target(flags, request);
   request.verify = flags.get("-v", "0").choice();

@@ -15,8 +15,8 @@ struct Request {
   EngineOptions engine;
   int repeats = 1;
 
-  /// Empty if the data is generated.
-  std::string input_file;
+  /// Those of the input, unless it is generated, and of the operands.
+  std::vector<std::string> input_files;
   /// None, or one for each operation.
   std::vector<std::string> value_files;
   /// None, or one for each operation that has indices.

@@ -1,8 +1,7 @@
 #include "host/driver_online/online/result_files.hpp"
 
-#include "core/errors.hpp"
-#include "core/type_table.hpp"
 #include "host/driver_online/npy_header.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::driver {
 namespace {
@@ -83,7 +82,7 @@ void check_result_files(const Request& request) {
       paths.push_back(dump.name);
     }
   }
-  check_output_paths(paths, request.input_file);
+  check_output_paths(paths, request.input_files);
 }
 
 void write_npy_results(const Request& request, const Workload& workload, OutputFiles& files) {

@@ -15,18 +15,20 @@ constexpr i64 longest_inner_axis = 64;
 constexpr i64 widest_gap_bytes = 31;
 
 /// What lies below the kept axis: a short reduced axis, a gap, both, or nothing.
-std::optional<Spans> with_inner_lanes(const Task& task, const Shape& shape) {
-  const std::vector<Axis>& axes = task.layout.axes;
+std::optional<Spans> with_inner_lanes(const Request& request, const Shape& shape) {
+  const std::vector<Axis>& axes = request.layout.axes;
   if (axes.empty() || axes[0].stride == 0) return std::nullopt;
   // The lanes in a gap are reduced like any others, and a user's text must not see them.
-  const i64 widest_gap = task.reduction.computation.has_user_text() ? 0 : widest_gap_bytes;
+  const i64 widest_gap = request.reduction.computation.has_user_text() ? 0 : widest_gap_bytes;
   const auto leaves_small_gap = [&](const Axis& axis, i64 below) {
     return axis.stride >= below && (axis.stride - below) * shape.element_bytes <= widest_gap;
   };
   const Axis& first = axes[0];
   if (first.reduced && first.stride == 1 && first.length <= longest_inner_axis &&
       shape.reduced.size() > 1 && leaves_small_gap(axes[1], first.length) &&
-      axes[1].stride <= shape.max_lanes) {
+      axes[1].stride <= shape.max_lanes &&
+      std::ranges::count(readings_along(request.layout, std::span(axes).first(2)),
+                         Reading::gathered) == 0) {
     return Spans{.run = 1, .has_inner = true, .inner_pitch = axes[1].stride};
   }
   if (!leaves_small_gap(first, 1)) return std::nullopt;
@@ -49,12 +51,12 @@ i64 most_span_outputs(const Shape& shape, i64 pitch) {
   return std::min(lanes, shape.max_lanes) / pitch;
 }
 
-double fold_cycles(const Task& task, const Shape& shape, const Spans& spans) {
+double fold_cycles(const Request& request, const Shape& shape, const Spans& spans) {
   const i64 row_lanes = spans.span_outputs * spans.inner_pitch;
   const i64 block_merges = (spans.ways - 1) * row_lanes / block_lanes + 8 * log2_up(spans.ways);
   const i64 inner_length = spans.has_inner ? shape.reduced[0].length : 1;
   const i64 single_merges = spans.inner_pitch == 1 ? 0 : 2 * inner_length;
-  return merge_cycles(task) *
+  return merge_cycles(request) *
          (static_cast<double>(block_merges) / static_cast<double>(spans.span_outputs) +
           static_cast<double>(single_merges));
 }
@@ -62,12 +64,12 @@ double fold_cycles(const Task& task, const Shape& shape, const Spans& spans) {
 class ColumnsSolver final : public SpanSolver {
  public:
   ColumnsSolver()
-      : SpanSolver({{.family = &columns_family, .loads = ragged_steps},
-                    {.family = &columns_family, .loads = ragged_steps, .wide = true}}) {}
+      : SpanSolver({{.family = &columns_family, .loads = partial_steps},
+                    {.family = &columns_family, .loads = partial_steps, .wide = true}}) {}
 
  private:
-  [[nodiscard]] Fit fit(const Task& task, const Shape& shape) const override {
-    const std::optional<Spans> inner = with_inner_lanes(task, shape);
+  [[nodiscard]] Fit fit(const Request& request, const Shape& shape) const override {
+    const std::optional<Spans> inner = with_inner_lanes(request, shape);
     if (!inner) return "no axis is contiguous, or nearly so";
     Spans spans = *inner;
     const Axis& kept = shape.kept[0];
@@ -79,8 +81,17 @@ class ColumnsSolver final : public SpanSolver {
     const i64 row_lanes = spans.line_outputs * spans.inner_pitch;
     const Axis& run = shape.reduced[spans.run];
     const bool whole_rows = spans.span_outputs == spans.line_outputs;
-    if (whole_rows && run.stride == row_lanes)
+    std::vector<Axis> lanes{kept.in_steps_of(1, spans.line_outputs)};
+    if (spans.has_inner) lanes.push_back(shape.reduced[0]);
+    spans.readings = readings_along(request.layout, lanes);
+    // Rows are joined only if every array goes on in the next as it did in this one.
+    lanes.push_back(run);
+    const Readings joined = readings_along(request.layout, lanes);
+    if (whole_rows && run.stride == row_lanes &&
+        std::ranges::count(joined, Reading::gathered) == 0) {
       spans.ways = ways_to_join(shape, row_lanes, run.length);
+      spans.readings = joined;
+    }
     const i64 row_bytes = run.stride * shape.element_bytes;
     spans.spread = whole_rows && run.length * row_bytes >= 4 * page_bytes;
     const bool one_stream = !spans.spread && spans.ways * row_bytes <= page_bytes / 4;
@@ -90,7 +101,7 @@ class ColumnsSolver final : public SpanSolver {
         span_bytes >= 2 * each_stream_lookahead) {
       spans.turning_blocks = each_stream_lookahead / (block_lanes * shape.element_bytes);
     }
-    spans.fold_cycles = fold_cycles(task, shape, spans);
+    spans.fold_cycles = fold_cycles(request, shape, spans);
     return spans;
   }
 };

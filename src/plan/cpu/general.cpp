@@ -10,19 +10,20 @@ constexpr Family general_family{"general", "cpu/general.h", "cpu::General"};
 
 /// The innermost reduced axis that fills tiles, or else the longest.
 std::size_t run_to_gather(const Shape& shape) {
-  const auto run = std::ranges::max_element(
-      shape.reduced, {}, [](const Axis& axis) { return std::min<i64>(axis.length, ragged_steps); });
+  const auto run = std::ranges::max_element(shape.reduced, {}, [](const Axis& axis) {
+    return std::min<i64>(axis.length, partial_steps);
+  });
   return run - shape.reduced.begin();
 }
 
 class GeneralSolver final : public SpanSolver {
  public:
   GeneralSolver()
-      : SpanSolver({{.family = &general_family, .loads = ragged_steps},
-                    {.family = &general_family, .loads = ragged_steps, .wide = true}}) {}
+      : SpanSolver({{.family = &general_family, .loads = partial_steps},
+                    {.family = &general_family, .loads = partial_steps, .wide = true}}) {}
 
  private:
-  [[nodiscard]] Fit fit(const Task& task, const Shape& shape) const override {
+  [[nodiscard]] Fit fit(const Request& request, const Shape& shape) const override {
     Spans spans{.run = run_to_gather(shape), .access_cycles = block_lanes, .whole_tiles = false};
     const Axis& run = shape.reduced[spans.run];
     const i64 most_lanes = std::min(max_copied_lanes, shape.max_lanes);
@@ -47,7 +48,7 @@ class GeneralSolver final : public SpanSolver {
       spans.ways =
           power_of_two_below(std::min(most_lanes / spans.span_outputs, run.length / tile_steps));
     }
-    spans.fold_cycles = merge_cycles(task) * static_cast<double>(spans.ways - 1) / block_lanes;
+    spans.fold_cycles = merge_cycles(request) * static_cast<double>(spans.ways - 1) / block_lanes;
     return spans;
   }
 };

@@ -9,34 +9,36 @@ namespace {
 constexpr Family rows_family{"rows", "cpu/rows.h", "cpu::Rows"};
 
 /// Takes in one tile what would otherwise leave a second half empty.
-constexpr int longer_ragged_steps = 6;
+constexpr int longer_partial_steps = 6;
 
 class RowsSolver final : public SpanSolver {
  public:
   RowsSolver()
-      : SpanSolver({{.family = &rows_family, .loads = ragged_steps},
-                    {.family = &rows_family, .loads = longer_ragged_steps},
-                    {.family = &rows_family, .loads = ragged_steps, .wide = true}}) {}
+      : SpanSolver({{.family = &rows_family, .loads = partial_steps},
+                    {.family = &rows_family, .loads = longer_partial_steps},
+                    {.family = &rows_family, .loads = partial_steps, .wide = true}}) {}
 
  private:
-  [[nodiscard]] Fit fit(const Task& task, const Shape& shape) const override {
+  [[nodiscard]] Fit fit(const Request& request, const Shape& shape) const override {
     const Axis& run = shape.reduced[0];
     if (run.stride != 1) return "no reduced axis is contiguous";
     // Long rows are read as one stream each. Short ones are taken in bulk, within the cache.
     const i64 rows = std::clamp<i64>(4 * page_bytes / (run.length * shape.element_bytes), 8, 64);
     const i64 most = std::min(rows, shape.max_lanes / block_lanes);
     const i64 rest = ceil_div(run.length % (tile_steps * block_lanes), block_lanes);
-    return Spans{.ways = block_lanes,
-                 .line_outputs = shape.kept[0].length,
-                 .span_outputs =
-                     even_pieces(shape.kept[0].length, most, most >= block_lanes ? block_lanes : 1),
-                 .lookahead_bytes = run.length * shape.element_bytes <= page_bytes / 2
-                                        ? lookahead_for_rows(shape)
-                                        : each_stream_lookahead,
-                 .ragged_steps = !shape.wide && rest > ragged_steps && rest <= longer_ragged_steps
-                                     ? longer_ragged_steps
-                                     : ragged_steps,
-                 .fold_cycles = 2 * merge_cycles(task)};
+    return Spans{
+        .ways = block_lanes,
+        .line_outputs = shape.kept[0].length,
+        .span_outputs =
+            even_pieces(shape.kept[0].length, most, most >= block_lanes ? block_lanes : 1),
+        .lookahead_bytes = run.length * shape.element_bytes <= page_bytes / 2
+                               ? lookahead_for_rows(shape)
+                               : each_stream_lookahead,
+        .partial_steps = !shape.wide && rest > partial_steps && rest <= longer_partial_steps
+                             ? longer_partial_steps
+                             : partial_steps,
+        .readings = readings_along(request.layout, {&run, 1}),
+        .fold_cycles = 2 * merge_cycles(request)};
   }
 };
 

@@ -13,10 +13,10 @@ constexpr i64 longest_short_row = 64;
 
 class ShortRowsSolver final : public SpanSolver {
  public:
-  ShortRowsSolver() : SpanSolver({{.family = &short_rows_family, .loads = ragged_steps}}) {}
+  ShortRowsSolver() : SpanSolver({{.family = &short_rows_family, .loads = partial_steps}}) {}
 
  private:
-  [[nodiscard]] Fit fit(const Task& task, const Shape& shape) const override {
+  [[nodiscard]] Fit fit(const Request& request, const Shape& shape) const override {
     const Axis& run = shape.reduced[0];
     if (run.stride != 1) return "no reduced axis is contiguous";
     if (run.length > longest_short_row) return "the rows are long";
@@ -25,7 +25,8 @@ class ShortRowsSolver final : public SpanSolver {
     return Spans{.line_outputs = shape.kept[0].length,
                  .span_outputs = even_pieces(shape.kept[0].length, most, block_lanes),
                  .lookahead_bytes = lookahead_for_rows(shape),
-                 .access_cycles = task.device.cpu_tuning.transposing_cycles,
+                 .readings = readings_along(request.layout, {&run, 1}),
+                 .access_cycles = request.device.cpu_tuning.transposing_cycles,
                  .whole_tiles = false};
   }
 };

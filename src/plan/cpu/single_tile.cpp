@@ -13,16 +13,16 @@ constexpr Family tiny_rows_family{"tiny-rows", "cpu/single_tile.h", "cpu::TinyRo
 constexpr std::string_view not_one_tile = "the reduced elements are not one axis of 1 to 4";
 
 bool fits_one_tile(const Shape& shape) {
-  return shape.reduced.size() == 1 && shape.count >= 1 && shape.count <= ragged_steps;
+  return shape.reduced.size() == 1 && shape.count >= 1 && shape.count <= partial_steps;
 }
 
 class ShallowColumnsSolver final : public SpanSolver {
  public:
   ShallowColumnsSolver()
-      : SpanSolver({{.family = &shallow_columns_family, .loads = ragged_steps}}) {}
+      : SpanSolver({{.family = &shallow_columns_family, .loads = partial_steps}}) {}
 
  private:
-  [[nodiscard]] Fit fit(const Task& /*task*/, const Shape& shape) const override {
+  [[nodiscard]] Fit fit(const Request& request, const Shape& shape) const override {
     const Axis& kept = shape.kept[0];
     if (!fits_one_tile(shape)) return not_one_tile;
     if (kept.stride != 1) return "no kept axis is contiguous";
@@ -30,23 +30,25 @@ class ShallowColumnsSolver final : public SpanSolver {
         .line_outputs = kept.length,
         .span_outputs = even_pieces(kept.length, 4 * page_bytes / shape.element_bytes, block_lanes),
         .lookahead_bytes = each_stream_lookahead,
+        .readings = readings_along(request.layout, {&kept, 1}),
         .keeps_states = false};
   }
 };
 
 class TinyRowsSolver final : public SpanSolver {
  public:
-  TinyRowsSolver() : SpanSolver({{.family = &tiny_rows_family, .loads = ragged_steps}}) {}
+  TinyRowsSolver() : SpanSolver({{.family = &tiny_rows_family, .loads = partial_steps}}) {}
 
  private:
-  [[nodiscard]] Fit fit(const Task& task, const Shape& shape) const override {
+  [[nodiscard]] Fit fit(const Request& request, const Shape& shape) const override {
     const Axis& kept = shape.kept[0];
     if (!fits_one_tile(shape)) return not_one_tile;
     if (shape.count > 1 && shape.reduced[0].stride != 1) return "no reduced axis is contiguous";
     return Spans{.line_outputs = kept.length,
                  .span_outputs = even_pieces(kept.length, max_copied_lanes, block_lanes),
                  .lookahead_bytes = one_stream_lookahead,
-                 .access_cycles = task.device.cpu_tuning.transposing_cycles,
+                 .readings = readings_along(request.layout, shape.reduced),
+                 .access_cycles = request.device.cpu_tuning.transposing_cycles,
                  .keeps_states = false};
   }
 };

@@ -36,8 +36,7 @@ struct Division {
         tiles(runs * run_tiles),
         line_pieces(ceil_div(spans.line_outputs, spans.span_outputs)),
         span_count(shape.outputs / spans.line_outputs * line_pieces),
-        wanted_tasks(
-            tasks_for(shape.outputs * std::max<i64>(shape.count, 1) * shape.element_bytes)) {}
+        wanted_tasks(tasks_for(shape.outputs * std::max<i64>(shape.count, 1) * shape.read_bytes)) {}
 
   Axis inner;
   Axis run;
@@ -78,26 +77,27 @@ i64 best_splits(const Shape& shape, const Spans& spans, const Division& division
                                    most_workspace_bytes / partial_row_bytes(shape)}));
 }
 
-double estimated_us(const Task& task, const Shape& shape, const Spans& spans,
+double estimated_us(const Request& request, const Shape& shape, const Spans& spans,
                     const Division& division) {
-  const CpuTuning& tuning = task.device.cpu_tuning;
-  const Effort effort = effort_of(task.reduction.computation);
+  const CpuTuning& tuning = request.device.cpu_tuning;
+  const Effort effort = effort_of(request.reduction.computation);
   const i64 steps = ceil_div(division.run.length, spans.ways);
   const i64 whole = spans.whole_tiles ? division.run.length / (spans.ways * tile_steps) : 0;
-  const i64 ragged = ceil_div(steps - whole * tile_steps, spans.ragged_steps);
+  const i64 partial = ceil_div(steps - whole * tile_steps, spans.partial_steps);
   const auto real = [](i64 n) { return static_cast<double>(n); };
   const double per_block_step =
-      spans.access_cycles + effort.per_element / tuning.instructions_per_cycle;
+      spans.access_cycles * static_cast<double>(request.layout.array_count) +
+      effort.per_element / tuning.instructions_per_cycle;
   const double per_block_run =
-      real(whole * tile_steps + ragged * (spans.ragged_steps + 1)) * per_block_step +
-      real(whole + ragged) *
+      real(whole * tile_steps + partial * (spans.partial_steps + 1)) * per_block_step +
+      real(whole + partial) *
           ((spans.keeps_states ? 4 : 1) + effort.per_tile / tuning.instructions_per_cycle);
   const i64 blocks = ceil_div(spans.ways * spans.span_outputs * spans.inner_pitch, block_lanes);
   const double per_span = tuning.cycles_per_span + real(division.tiles) * tuning.cycles_per_tile +
                           real(blocks) * real(division.runs) * per_block_run;
   const double per_output = spans.fold_cycles + effort.per_output / block_lanes;
   const double per_output_bytes =
-      real(shape.count * shape.element_bytes + output_bytes(task.reduction.computation));
+      real(shape.count * shape.element_bytes + output_bytes(request.reduction.computation));
   return (real(division.span_count) * per_span +
           real(shape.outputs) * (per_output + per_output_bytes / tuning.bytes_per_cycle)) /
          tuning.cycles_per_us;
@@ -112,18 +112,19 @@ std::vector<Axis> axes_of_runs(const Shape& shape, const Spans& spans) {
 }
 
 template <class Geometry>
-Launch cpu_launch(const Task& task, const Variant& variant, i64 tasks, const Geometry& geometry) {
-  static_assert(sizeof(Geometry) + 768 <= max_argument_bytes, "the buffers need room too");
-  return {.signature = {variant, task.reduction.computation, task.device.target},
+Launch cpu_launch(const Request& request, const Variant& variant, i64 tasks,
+                  const Geometry& geometry) {
+  return {.signature = {variant, request.reduction.computation, request.device.target},
           .shape = {.grid = {static_cast<std::uint32_t>(tasks), 1, 1}},
           .geometry = words_of(geometry)};
 }
 
-Launch merge_launch(const Task& task, const Shape& shape, const kernels::cpu::SpanGeometry& first) {
+Launch merge_launch(const Request& request, const Shape& shape,
+                    const kernels::cpu::SpanGeometry& first) {
   const i64 outputs_worth_a_task = least_task_bytes / (first.partials.splits * shape.state_bytes);
   const i64 task_outputs =
       std::min(round_up(std::max<i64>(outputs_worth_a_task, 128), block_lanes), shape.max_lanes);
-  return cpu_launch(task, {.family = &merge_family, .wide = shape.wide},
+  return cpu_launch(request, {.family = &merge_family, .wide = shape.wide},
                     ceil_div(shape.outputs, task_outputs),
                     kernels::cpu::MergeGeometry{.outputs = shape.outputs,
                                                 .task_outputs = task_outputs,
@@ -133,14 +134,20 @@ Launch merge_launch(const Task& task, const Shape& shape, const kernels::cpu::Sp
 
 }  // namespace
 
-Shape::Shape(const Task& task, bool wide_index)
-    : outputs(task.reduction.outputs),
-      count(task.reduction.count),
-      element_bytes(static_cast<i64>(size_of(task.reduction.computation.input))),
+Shape::Shape(const Request& request, bool wide_index)
+    : outputs(request.reduction.outputs),
+      count(request.reduction.count),
+      element_bytes(static_cast<i64>(
+          size_of(request.reduction.computation.type_of_array(request.layout.lead)))),
+      read_bytes(element_bytes),
       wide(wide_index),
-      state_bytes(dynreduce::state_bytes(task.reduction.computation, wide)),
+      state_bytes(dynreduce::state_bytes(request.reduction.computation, wide)),
       max_lanes(kernels::cpu::max_lanes(state_bytes)) {
-  for (const Axis& axis : task.layout.axes) (axis.reduced ? reduced : kept).push_back(axis);
+  for (const Axis& axis : request.layout.axes) (axis.reduced ? reduced : kept).push_back(axis);
+  for (std::size_t i = 0; i < request.layout.array_count && count > 0; ++i) {
+    if (i != request.layout.lead)
+      read_bytes += request.reduction.distinct_bytes(i) / (outputs * count);
+  }
   if (kept.empty()) kept.emplace_back();
   if (reduced.empty()) reduced.push_back({.reduced = true});
 }
@@ -155,44 +162,50 @@ i64 lookahead_for_rows(const Shape& shape) {
   return std::max(next_run, one_stream_lookahead);
 }
 
-double merge_cycles(const Task& task) {
-  return 1 + effort_of(task.reduction.computation).per_merge /
-                 task.device.cpu_tuning.instructions_per_cycle;
+double merge_cycles(const Request& request) {
+  return 1 + effort_of(request.reduction.computation).per_merge /
+                 request.device.cpu_tuning.instructions_per_cycle;
 }
 
-Offer SpanSolver::offer(const Task& task) const {
+Offer SpanSolver::offer(const Request& request) const {
   // Offsets in the input always have 64 bits. Only positions and outputs are counted in Index.
-  const Reduction& reduction = task.reduction;
+  const Reduction& reduction = request.reduction;
   const bool needs_wide = std::max({reduction.count, reduction.values.extent(),
                                     reduction.indices.extent()}) >= i64{1} << 31;
   Offer offer;
-  if (!needs_wide) add_choices(task, false, offer);
-  if (needs_wide || task.search.both_widths) add_choices(task, true, offer);
+  if (!needs_wide) add_choices(request, false, offer);
+  if (needs_wide || request.search.both_widths) add_choices(request, true, offer);
   if (!offer.choices.empty()) offer.refusal = {};
   return offer;
 }
 
-void SpanSolver::add_choices(const Task& task, bool wide, Offer& offer) const {
+void SpanSolver::add_choices(const Request& request, bool wide, Offer& offer) const {
   if (std::ranges::count(kernels_, wide, &Variant::wide) == 0) {
     if (offer.refusal.empty()) offer.refusal = "it has no kernel that counts in 64 bits";
     return;
   }
-  const Shape shape(task, wide);
-  const Fit fitted = fit(task, shape);
+  const Shape shape(request, wide);
+  const Fit fitted = fit(request, shape);
   if (const auto* refusal = std::get_if<std::string_view>(&fitted)) {
     offer.refusal = *refusal;
     return;
   }
   const auto& spans = std::get<Spans>(fitted);
+  if (std::ranges::count(spans.readings, Reading::gathered) > 0) {
+    offer.refusal = "an array neither lies like the largest nor is broadcast along its lanes";
+    return;
+  }
   const Division division(shape, spans);
-  Choice choice{
-      .variant = {.family = kernels_[0].family, .loads = spans.ragged_steps, .wide = wide},
-      .width = spans.span_outputs,
-      .depth = spans.ways,
-      .splits = best_splits(shape, spans, division),
-      .estimated_us = estimated_us(task, shape, spans, division)};
+  Choice choice{.variant = {.family = kernels_[0].family,
+                            .loads = spans.partial_steps,
+                            .wide = wide,
+                            .readings = spans.readings},
+                .width = spans.span_outputs,
+                .depth = spans.ways,
+                .splits = best_splits(shape, spans, division),
+                .estimated_us = estimated_us(request, shape, spans, division)};
   offer.choices.push_back(choice);
-  for (const i64 wanted : task.search.limits(wide).further_splits) {
+  for (const i64 wanted : request.search.limits(wide).further_splits) {
     choice.splits = feasible_splits(division, wanted);
     const auto same = [&](const Choice& other) {
       return other.splits == choice.splits && other.variant == choice.variant;
@@ -201,14 +214,12 @@ void SpanSolver::add_choices(const Task& task, bool wide, Offer& offer) const {
   }
 }
 
-Schedule SpanSolver::schedule(const Task& task, const Choice& choice) const {
-  const Shape shape(task, choice.variant.wide);
-  const Spans spans = std::get<Spans>(fit(task, shape));
+Schedule SpanSolver::schedule(const Request& request, const Choice& choice) const {
+  const Shape shape(request, choice.variant.wide);
+  const Spans spans = std::get<Spans>(fit(request, shape));
   const Division division(shape, spans);
   const kernels::cpu::SpanGeometry geometry{
-      .origin = task.layout.origin,
-      .extent = task.layout.extent,
-      .first_position = task.layout.first_position,
+      .first_position = request.layout.first_position,
       .line_outputs = spans.line_outputs,
       .line_pieces = division.line_pieces,
       .span_outputs = spans.span_outputs,
@@ -219,32 +230,46 @@ Schedule SpanSolver::schedule(const Task& task, const Choice& choice) const {
       .inner_length = division.inner.length,
       .inner_position_stride = division.inner.position_stride,
       .run_length = division.run.length,
-      .run_stride = division.run.stride,
       .run_position_stride = division.run.position_stride,
       .run_tiles = division.run_tiles,
       .tiles = division.tiles,
       .split_tiles = ceil_div(division.tiles, choice.splits),
       .partials = {choice.splits, round_up(shape.outputs, block_lanes)},
       .spread = spans.spread ? 1 : 0,
-      .lookahead_bytes = spans.lookahead_bytes,
       .turning_blocks = spans.turning_blocks,
-      .kept = walk_over<max_axes>(shape.kept, true),
-      .runs = walk_over<max_axes>(axes_of_runs(shape, spans), true),
-      .map = output_map<max_axes>(task.reduction, task.layout, shape.wide)};
+      .map = output_map<max_axes>(request.reduction, request.layout, shape.wide)};
 
   Schedule schedule;
   const i64 tasks = ceil_div(geometry.spans, geometry.task_spans) * choice.splits;
-  schedule.launches.push_back(cpu_launch(task, choice.variant, tasks, geometry));
+  schedule.launches.push_back(cpu_launch(request, choice.variant, tasks, geometry));
+  const std::vector<Axis> runs = axes_of_runs(shape, spans);
+  for (std::size_t i = 0; i < request.layout.array_count; ++i) {
+    const ArrayPlace& place = request.layout.arrays.at(i);
+    const auto bytes = static_cast<i64>(size_of(request.reduction.computation.type_of_array(i)));
+    append_geometry(schedule.launches[0].geometry,
+                    kernels::cpu::ArrayGeometry{
+                        .start = place.origin + place.start,
+                        .end = place.origin + place.extent,
+                        .run_stride = division.run.strides.at(i),
+                        .lookahead_bytes = spans.lookahead_bytes * bytes / shape.element_bytes,
+                        .kept = walk_over<max_axes>(seen_by(i, shape.kept), true),
+                        .runs = walk_over<max_axes>(seen_by(i, runs), true)});
+  }
   if (choice.splits > 1) {
-    schedule.launches.push_back(merge_launch(task, shape, geometry));
+    schedule.launches.push_back(merge_launch(request, shape, geometry));
     schedule.workspace_bytes = choice.splits * partial_row_bytes(shape);
   }
   return schedule;
 }
 
-std::vector<Variant> SpanSolver::variants(const Computation& /*computation*/,
+std::vector<Variant> SpanSolver::variants(const Computation& computation,
                                           const DeviceInfo& /*device*/) const {
-  std::vector<Variant> variants = kernels_;
+  std::vector<Variant> variants;
+  const bool gathers = name() == general_solver().name();
+  for (const Readings& readings :
+       gathers ? std::vector<Readings>(1) : all_readings(computation, {Reading::constant})) {
+    for (const Variant& kernel : kernels_) variants.emplace_back(kernel).readings = readings;
+  }
   for (const bool wide : {false, true}) variants.push_back({.family = &merge_family, .wide = wide});
   return variants;
 }

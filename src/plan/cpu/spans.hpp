@@ -12,7 +12,7 @@
 namespace dynreduce::cpu {
 
 using kernels::cpu::block_lanes;
-using kernels::cpu::ragged_steps;
+using kernels::cpu::partial_steps;
 using kernels::cpu::tile_steps;
 
 inline constexpr i64 max_copied_lanes = kernels::cpu::max_copied_lanes;
@@ -24,14 +24,16 @@ inline constexpr i64 each_stream_lookahead = 512;
 
 /// A task as the CPU solvers see it.
 struct Shape {
-  Shape(const Task& task, bool wide_index);
+  Shape(const Request& request, bool wide_index);
 
   /// Both innermost first, and never empty: an axis of length 1 stands in.
   std::vector<Axis> kept;
   std::vector<Axis> reduced;
   i64 outputs;
   i64 count;
+  /// Of the leading array, and of all arrays together for each element, without broadcast repeats.
   i64 element_bytes;
+  i64 read_bytes;
   bool wide;
   i64 state_bytes;
   i64 max_lanes;
@@ -49,7 +51,9 @@ struct Spans {
   bool spread = false;
   i64 lookahead_bytes = 0;
   i64 turning_blocks = 0;
-  int ragged_steps = kernels::cpu::ragged_steps;
+  int partial_steps = kernels::cpu::partial_steps;
+  /// Along the lanes that one load fills. A kernel takes no gathered array.
+  Readings readings{};
 
   /// Cycles beyond the operations' own: for each block of elements, and for each output.
   double access_cycles = 0;
@@ -70,22 +74,22 @@ i64 even_pieces(i64 line_outputs, i64 most, i64 unit);
 /// several, and else to the spans that follow.
 i64 lookahead_for_rows(const Shape& shape);
 
-double merge_cycles(const Task& task);
+double merge_cycles(const Request& request);
 
 class SpanSolver : public Solver {
  public:
-  /// All of one family. `loads` is the number of steps in a ragged tile.
+  /// All of one family. `loads` is the number of steps in a partial tile.
   explicit SpanSolver(std::vector<Variant> kernels) : kernels_(std::move(kernels)) {}
 
   [[nodiscard]] std::string_view name() const final { return kernels_[0].family->name; }
-  [[nodiscard]] Offer offer(const Task& task) const final;
-  [[nodiscard]] Schedule schedule(const Task& task, const Choice& choice) const final;
+  [[nodiscard]] Offer offer(const Request& request) const final;
+  [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const final;
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
                                               const DeviceInfo& device) const final;
 
  private:
-  void add_choices(const Task& task, bool wide, Offer& offer) const;
-  [[nodiscard]] virtual Fit fit(const Task& task, const Shape& shape) const = 0;
+  void add_choices(const Request& request, bool wide, Offer& offer) const;
+  [[nodiscard]] virtual Fit fit(const Request& request, const Shape& shape) const = 0;
 
   std::vector<Variant> kernels_;
 };

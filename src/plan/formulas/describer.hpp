@@ -38,7 +38,7 @@ struct Describer {
   Record (*record)(const Subject& subject);
 };
 
-extern const Describer sums, products, extremes, variance, logsumexp, logic;
+extern const Describer sums, products, extremes, variance, logsumexp, logic, weighted;
 
 inline StateShape words(i64 count, i64 bytes_each) { return {count * bytes_each, bytes_each}; }
 

@@ -68,7 +68,7 @@ void add_last_step(const Subject& subject, TypeText& type) {
 Formula sum_formula(const Subject& subject, bool /*wide*/) {
   Formula formula = total_formula(subject);
   Effort& effort = formula.effort;
-  if (subject.row.averages && subject.elements.omit_nan) {
+  if (subject.row.averages && subject.elements.may_be_absent()) {
     const bool binned = subject.elements.reproducible;
     formula.type.within("MeanOfPresent", binned ? "double" : "Accumulator");
     formula.state = side_by_side(formula.state, words(1, binned ? 8 : subject.accumulator_bytes()));

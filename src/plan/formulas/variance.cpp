@@ -16,7 +16,8 @@ Formula variance_formula(const Subject& subject, bool /*wide*/) {
                {"ScaledVariance<Accumulator>"},
                words(5, bytes),
                {6 * cost, 34 * cost, 36 * cost, 30 * cost}};
-  } else if (!is_float(subject.elements.type) && subject.element_bytes() == 1) {
+  } else if (!is_float(subject.elements.type) && subject.element_bytes() == 1 &&
+             !subject.elements.may_be_absent()) {
     formula = {header, {"ByteVariance"}, words(2, 8), {2, 4, 4, 80}};
   }
   if (subject.row.then == Then::root) formula.type.within("SquareRoot");

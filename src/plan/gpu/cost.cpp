@@ -109,20 +109,20 @@ double estimate_us(const Work& work, const DeviceInfo& device) {
          draining_us + overflow_us;
 }
 
-double estimate_merge_us(const Job& job, i64 states_per_output) {
-  const GpuTuning& tuning = job.tuning;
-  const double states = real(job.reduction.outputs * states_per_output);
-  const double bytes = states * real(job.state_bytes) +
-                       real(job.reduction.outputs * job.output_bytes) +
-                       job.scattered_writes * tuning.scattered_write_bytes;
+double estimate_merge_us(const GpuRequest& request, i64 states_per_output) {
+  const GpuTuning& tuning = request.tuning;
+  const double states = real(request.reduction.outputs * states_per_output);
+  const double bytes = states * real(request.state_bytes) +
+                       real(request.reduction.outputs * request.output_bytes) +
+                       request.scattered_writes * tuning.scattered_write_bytes;
   // With many splits, either the writes or the reads of the states are scattered.
   const double scattered = states_per_output > 4 * gather_batch
-                               ? states * real(sector_bytes * ceil_div(job.state_bytes, 16))
+                               ? states * real(sector_bytes * ceil_div(request.state_bytes, 16))
                                : 0;
   const double weight =
-      job.is_large() ? tuning.merged_bytes_weight_if_large : tuning.merged_bytes_weight;
+      request.is_large() ? tuning.merged_bytes_weight_if_large : tuning.merged_bytes_weight;
   return tuning.merge_launch_us +
-         transfer_us(weight * bytes + tuning.scattered_states_weight * scattered, job.device);
+         transfer_us(weight * bytes + tuning.scattered_states_weight * scattered, request.device);
 }
 
 }  // namespace dynreduce::gpu

@@ -1,7 +1,7 @@
 // The one model by which GPU solvers' choices are compared.
 #pragma once
 
-#include "plan/gpu/task.hpp"
+#include "plan/gpu/request.hpp"
 
 namespace dynreduce::gpu {
 
@@ -40,6 +40,6 @@ int resident_threads(int registers, const DeviceInfo& device);
 double estimate_us(const Work& work, const DeviceInfo& device);
 
 /// A merge launch has so little to do that its latency and its bytes decide.
-double estimate_merge_us(const Job& job, i64 states_per_output);
+double estimate_merge_us(const GpuRequest& request, i64 states_per_output);
 
 }  // namespace dynreduce::gpu

@@ -35,8 +35,15 @@ std::span<const Axis> axes_beyond(const Layout& layout, const Cut& cut) {
 std::vector<Axis> axes_within(const Layout& layout, const Cut& cut, bool reduced) {
   std::vector<Axis> axes = axes_of_kind(std::span(layout.axes).first(cut.inner_axes), reduced);
   if (cut.axis.reduced == reduced) {
-    append_merged(axes, {cut.count, cut.axis.stride, reduced, cut.axis.position_stride});
+    append_merged(axes, cut.axis.in_steps_of(1, cut.count));
   }
+  return axes;
+}
+
+std::vector<Axis> axes_of_span(const Layout& layout, const Cut& cut) {
+  std::vector<Axis> axes(layout.axes.begin(),
+                         layout.axes.begin() + static_cast<i64>(cut.inner_axes));
+  if (cut.count > 1) axes.push_back(cut.axis.in_steps_of(1, cut.count));
   return axes;
 }
 
@@ -51,16 +58,16 @@ bool walks_fit(const Layout& layout, const Cut& cut, int spare) {
   return std::max({within[0], within[1], beyond[0], beyond[1]}) <= tuned_axes;
 }
 
-Spans spans_of(const Job& job, const Cut& cut) {
-  return {
-      .per_line = field(cut.spans_per_line()),
-      .per_line_divisor = divisor_of(cut.spans_per_line(), job.wide),
-      .stride = field(cut.count * cut.axis.stride),
-      .width = field(cut.width()),
-      .outputs = field(cut.outputs()),
-      .line_width = field(cut.width_of(cut.axis.reduced ? cut.count : cut.axis.length)),
-      .line_outputs = field(cut.line_outputs()),
-      .lines = walk_over<tuned_axes>(axes_of_kind(axes_beyond(job.layout, cut), false), job.wide)};
+Spans spans_of(const GpuRequest& request, const Cut& cut) {
+  return {.per_line = field(cut.spans_per_line()),
+          .per_line_divisor = divisor_of(cut.spans_per_line(), request.wide),
+          .stride = field(cut.count * cut.axis.stride),
+          .width = field(cut.width()),
+          .outputs = field(cut.outputs()),
+          .line_width = field(cut.width_of(cut.axis.reduced ? cut.count : cut.axis.length)),
+          .line_outputs = field(cut.line_outputs()),
+          .lines = walk_over<tuned_axes>(axes_of_kind(axes_beyond(request.layout, cut), false),
+                                         request.wide)};
 }
 
 }  // namespace dynreduce::gpu

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "plan/gpu/task.hpp"
+#include "plan/gpu/request.hpp"
 
 namespace dynreduce::gpu {
 
@@ -27,8 +27,8 @@ struct Cut {
     return axis.reduced ? 1 : ceil_div(axis.length, count);
   }
   [[nodiscard]] i64 line_outputs() const { return item_outputs * (axis.reduced ? 1 : axis.length); }
-  [[nodiscard]] i64 blocks(const Job& job) const {
-    return job.reduction.outputs / line_outputs() * spans_per_line();
+  [[nodiscard]] i64 blocks(const GpuRequest& request) const {
+    return request.reduction.outputs / line_outputs() * spans_per_line();
   }
 };
 
@@ -41,10 +41,13 @@ std::span<const Axis> axes_beyond(const Layout& layout, const Cut& cut);
 /// A span's own reduced axes, or its kept ones.
 std::vector<Axis> axes_within(const Layout& layout, const Cut& cut, bool reduced);
 
+/// All of a span's own axes.
+std::vector<Axis> axes_of_span(const Layout& layout, const Cut& cut);
+
 /// Whether the walks over the span's axes and those beyond have room, with `spare` reduced axes
 /// over.
 bool walks_fit(const Layout& layout, const Cut& cut, int spare);
 
-Spans spans_of(const Job& job, const Cut& cut);
+Spans spans_of(const GpuRequest& request, const Cut& cut);
 
 }  // namespace dynreduce::gpu

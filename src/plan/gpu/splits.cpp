@@ -29,17 +29,17 @@ i64 fit_to_grid(i64 splits) {
   return splits <= max_grid_rows ? splits : round_up(splits, ceil_div(splits, max_grid_rows));
 }
 
-i64 shared_bytes_with_inbox(const Job& job, const Unsplit& unsplit, i64 splits) {
+i64 shared_bytes_with_inbox(const GpuRequest& request, const Unsplit& unsplit, i64 splits) {
   return unsplit.inbox_offset + inbox_header_bytes +
-         splits * unsplit.cluster_states * job.state_bytes;
+         splits * unsplit.cluster_states * request.state_bytes;
 }
 
 /// Partial states are stored output by output where that lets a wide team read them at once, and
 /// they are too few for their scattered writes to matter. Otherwise they are stored split by split.
-bool stored_by_output(const Job& job, i64 splits) {
+bool stored_by_output(const GpuRequest& request, i64 splits) {
   constexpr i64 few_states = 48 << 10;
   return splits > 4 * gather_batch &&
-         (job.reduction.outputs * splits <= few_states || job.reduction.outputs < 32);
+         (request.reduction.outputs * splits <= few_states || request.reduction.outputs < 32);
 }
 
 /// One merge launch, which leaves `splits` states of each output's `states`.
@@ -50,32 +50,32 @@ struct Merge {
   i64 splits;
 };
 
-Merge merge_of(const Job& job, i64 states) {
+Merge merge_of(const GpuRequest& request, i64 states) {
   const i64 batches = power_of_two_above(ceil_div(states, gather_batch));
   // Few lanes leave a wave enough neighbouring outputs to read whole sectors.
   const i64 lanes =
       std::min({max_threads, batches,
-                stored_by_output(job, states) ? batches : std::max<i64>(4, batches / 4)});
+                stored_by_output(request, states) ? batches : std::max<i64>(4, batches / 4)});
   const i64 threads = std::max<i64>(lanes, 128);
-  const i64 most = std::min(job.limits.merged_states, lanes * gather_batch * max_merge_chain);
+  const i64 most = std::min(request.limits.merged_states, lanes * gather_batch * max_merge_chain);
   return {lanes, threads,
-          std::min(ceil_div(job.reduction.outputs * lanes, threads), job.device.max_blocks),
+          std::min(ceil_div(request.reduction.outputs * lanes, threads), request.device.max_blocks),
           fit_to_grid(ceil_div(states, most))};
 }
 
-Partials partials_at(const Job& job, std::size_t byte_offset, i64 splits) {
-  const bool by_output = stored_by_output(job, splits);
+Partials partials_at(const GpuRequest& request, std::size_t byte_offset, i64 splits) {
+  const bool by_output = stored_by_output(request, splits);
   return {byte_offset / workspace_unit, field(by_output ? splits : 1),
-          field(by_output ? 1 : job.reduction.outputs)};
+          field(by_output ? 1 : request.reduction.outputs)};
 }
 
 /// To the outputs, unless there are several splits to keep apart.
-Outlet outlet_for(const Job& job, i64 splits, const Partials& partials) {
+Outlet outlet_for(const GpuRequest& request, i64 splits, const Partials& partials) {
   return {.cluster = {},
           .partial = splits > 1,
-          .mapped = splits == 1 && !job.layout.packed_output(),
+          .mapped = splits == 1 && !request.layout.packed_output(),
           .places = splits > 1 ? partials : Partials{0, 1, 0},
-          .totals = totals_of(job.reduction)};
+          .totals = totals_of(request.reduction)};
 }
 
 }  // namespace
@@ -85,17 +85,19 @@ i64 items_per_split(i64 items, i64 splits, i64 unit) {
 }
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only added splits are read.
-SplitList::SplitList(const Job& job, const Unsplit& unsplit) {
+SplitList::SplitList(const GpuRequest& request, const Unsplit& unsplit) {
   const i64 items = std::max<i64>(unsplit.items, 1);
   const i64 fewest = ceil_div(items, round_down(unsplit.most_per_split, unsplit.unit));
-  const SearchLimits& limits = job.limits;
+  const SearchLimits& limits = request.limits;
   const i64 worthwhile =
       items / std::min(limits.split_units * unsplit.unit, unsplit.fewest_per_split);
-  const i64 most = std::max(fewest, std::min(worthwhile, ample_workspace_bytes / job.state_bytes /
-                                                             job.reduction.outputs));
-  const i64 useful_cluster = job.is_large() ? limits.large_input_cluster : job.device.max_cluster;
+  const i64 most =
+      std::max(fewest, std::min(worthwhile, ample_workspace_bytes / request.state_bytes /
+                                                request.reduction.outputs));
+  const i64 useful_cluster =
+      request.is_large() ? limits.large_input_cluster : request.device.max_cluster;
   const i64 max_cluster =
-      unsplit.cluster_states > 0 ? std::min<i64>(useful_cluster, job.device.max_cluster) : 1;
+      unsplit.cluster_states > 0 ? std::min<i64>(useful_cluster, request.device.max_cluster) : 1;
 
   i64 last = 0;
   const auto aim_for = [&](i64 wanted) {
@@ -105,52 +107,56 @@ SplitList::SplitList(const Job& job, const Unsplit& unsplit) {
     if (std::ranges::find(this->splits(), splits, &Split::splits) != this->splits().end()) return;
     const bool cluster =
         splits > 1 && splits <= max_cluster &&
-        shared_bytes_with_inbox(job, unsplit, splits) <= job.device.shared_bytes_per_block;
+        shared_bytes_with_inbox(request, unsplit, splits) <= request.device.shared_bytes_per_block;
     // A small input cannot make up for a second launch that a cluster would save, unless its
     // clusters are so many that they get in each other's way.
-    const bool many = job.input_bytes() > i64{16} << 20 && keeps_busy(job, unsplit.blocks * splits);
-    splits_.at(size_++) = {
-        splits, cluster,
-        !cluster || many || job.is_large() || job.input_bytes() >= limits.bytes_worth_a_launch};
+    const bool many =
+        request.input_bytes() > i64{16} << 20 && keeps_busy(request, unsplit.blocks * splits);
+    splits_.at(size_++) = {splits, cluster,
+                           !cluster || many || request.is_large() ||
+                               request.input_bytes() >= limits.bytes_worth_a_launch};
   };
-  const bool starved = unsplit.blocks < job.device.processors / 2 &&
-                       job.input_bytes() > limits.lone_block_bytes * unsplit.blocks;
+  const bool starved = unsplit.blocks < request.device.processors / 2 &&
+                       request.input_bytes() > limits.lone_block_bytes * unsplit.blocks;
   if (!starved || most == fewest) aim_for(1);
   if (most == fewest) return;
   // A small input is best read in one wave of blocks. A large one evens out over several.
   constexpr std::array small_fills{1, 2, 3, 4};
   constexpr std::array large_fills{2, 3, 16, 32};
-  for (const i64 blocks_each : job.is_large() ? large_fills : small_fills) {
-    if (blocks_each == 1 && job.input_bytes() > limits.lone_wave_bytes) continue;
-    const i64 wanted = blocks_each * job.device.processors / unsplit.blocks;
-    if (!job.is_large() && last < max_cluster && wanted > max_cluster) aim_for(max_cluster);
+  for (const i64 blocks_each : request.is_large() ? large_fills : small_fills) {
+    if (blocks_each == 1 && request.input_bytes() > limits.lone_wave_bytes) continue;
+    const i64 wanted = blocks_each * request.device.processors / unsplit.blocks;
+    if (!request.is_large() && last < max_cluster && wanted > max_cluster) aim_for(max_cluster);
     aim_for(wanted);
   }
   for (const i64 wanted : limits.further_splits) aim_for(wanted);
 }
 
-double estimate_with_join(const Job& job, Work work, const Choice& choice, i64 cluster_states) {
-  const i64 outputs = job.reduction.outputs;
+double estimate_with_join(const GpuRequest& request, Work work, const Choice& choice,
+                          i64 cluster_states) {
+  const i64 outputs = request.reduction.outputs;
   work.blocks *= choice.splits;
   if (choice.splits > 1 && !choice.cluster) {
-    work.bytes += real(outputs * choice.splits * job.state_bytes);
+    work.bytes += real(outputs * choice.splits * request.state_bytes);
     work.only_launch = false;
-    return estimate_us(work, job.device) + estimate_merge_us(job, choice.splits);
+    return estimate_us(work, request.device) + estimate_merge_us(request, choice.splits);
   }
-  work.bytes += real(outputs * job.output_bytes);
-  work.scattered_writes = job.scattered_writes;
+  work.bytes += real(outputs * request.output_bytes);
+  work.scattered_writes = request.scattered_writes;
   if (choice.cluster) {
     work.cluster = choice.splits;
     // Many clusters of blocks with large states were measured to lose more than the steps show.
-    if (job.state_bytes > 16 && keeps_busy(job, work.blocks))
-      work.surcharge += job.tuning.large_states_in_clusters_surcharge;
-    work.shared_bytes += choice.splits * cluster_states * job.state_bytes;
+    if (request.state_bytes > 16 && keeps_busy(request, work.blocks))
+      work.surcharge += request.tuning.large_states_in_clusters_surcharge;
+    if (work.threads % (4 * i64{request.device.wave_width}) != 0)
+      work.surcharge += request.tuning.odd_blocks_in_clusters_surcharge;
+    work.shared_bytes += choice.splits * cluster_states * request.state_bytes;
     const i64 batches = ceil_div(choice.splits, 4);
     work.closing_steps += cluster_states * batches <= work.threads
                               ? 1 + log2_up(batches) / 2.0
                               : real(ceil_div(cluster_states, work.threads) * batches);
   }
-  return estimate_us(work, job.device);
+  return estimate_us(work, request.device);
 }
 
 template <int MaxAxes>
@@ -161,13 +167,13 @@ Variant merge_variant(bool wide) {
 }
 
 template <int MaxAxes>
-Joined<MaxAxes> join(const Job& job, const Choice& choice, const Unsplit& unsplit) {
-  Partials source = partials_at(job, 0, choice.splits);
+Joined<MaxAxes> join(const GpuRequest& request, const Choice& choice, const Unsplit& unsplit) {
+  Partials source = partials_at(request, 0, choice.splits);
   Joined<MaxAxes> joined{
-      .outlet = outlet_for(job, choice.cluster ? 1 : choice.splits, source),
-      .map = output_map<MaxAxes>(job.reduction, job.layout, job.wide),
-      .shape = shape_of(job, unsplit.blocks, choice.splits, choice.threads,
-                        choice.cluster ? shared_bytes_with_inbox(job, unsplit, choice.splits)
+      .outlet = outlet_for(request, choice.cluster ? 1 : choice.splits, source),
+      .map = output_map<MaxAxes>(request.reduction, request.layout, request.wide),
+      .shape = shape_of(request, unsplit.blocks, choice.splits, choice.threads,
+                        choice.cluster ? shared_bytes_with_inbox(request, unsplit, choice.splits)
                                        : unsplit.shared_bytes),
       .rest = {}};
   if (choice.cluster) {
@@ -177,17 +183,19 @@ Joined<MaxAxes> join(const Job& job, const Choice& choice, const Unsplit& unspli
   }
   std::size_t& workspace_bytes = joined.rest.workspace_bytes;
   for (i64 states = choice.splits; states > 1;) {
-    const Merge merge = merge_of(job, states);
-    workspace_bytes += round_up(job.reduction.outputs * states * job.state_bytes, workspace_unit);
-    const Partials target = partials_at(job, workspace_bytes, merge.splits);
+    const Merge merge = merge_of(request, states);
+    workspace_bytes +=
+        round_up(request.reduction.outputs * states * request.state_bytes, workspace_unit);
+    const Partials target = partials_at(request, workspace_bytes, merge.splits);
     const MergeGeometry<MaxAxes> geometry{
-        teams_of(job, {.variant = {}, .width = merge.lanes, .splits = merge.splits},
+        teams_of(request, {.variant = {}, .width = merge.lanes, .splits = merge.splits},
                  {.items = states}),
-        source, outlet_for(job, merge.splits, target), joined.map};
-    joined.rest.launches.push_back({job.signature(merge_variant<MaxAxes>(job.wide)),
-                                    shape_of(job, merge.blocks, merge.splits, merge.threads,
-                                             team_shared_bytes(job, merge.threads, merge.lanes)),
-                                    words_of(geometry)});
+        source, outlet_for(request, merge.splits, target), joined.map};
+    joined.rest.launches.push_back(
+        {request.signature(merge_variant<MaxAxes>(request.wide)),
+         shape_of(request, merge.blocks, merge.splits, merge.threads,
+                  team_shared_bytes(request, merge.threads, merge.lanes)),
+         words_of(geometry)});
     source = target;
     states = merge.splits;
   }
@@ -196,46 +204,49 @@ Joined<MaxAxes> join(const Job& job, const Choice& choice, const Unsplit& unspli
 
 template Variant merge_variant<tuned_axes>(bool);
 template Variant merge_variant<general_axes>(bool);
-template Joined<tuned_axes> join(const Job&, const Choice&, const Unsplit&);
-template Joined<general_axes> join(const Job&, const Choice&, const Unsplit&);
+template Joined<tuned_axes> join(const GpuRequest&, const Choice&, const Unsplit&);
+template Joined<general_axes> join(const GpuRequest&, const Choice&, const Unsplit&);
 
-LaunchShape shape_of(const Job& job, i64 blocks, i64 splits, i64 threads, i64 shared_bytes) {
+LaunchShape shape_of(const GpuRequest& request, i64 blocks, i64 splits, i64 threads,
+                     i64 shared_bytes) {
   const auto narrow = [](i64 n) { return static_cast<std::uint32_t>(n); };
   const i64 layers = ceil_div(splits, max_grid_rows);
   return {.grid = {narrow(blocks), narrow(splits / layers), narrow(layers)},
           .threads = narrow(threads),
           .shared_bytes = narrow(shared_bytes),
-          .early_start = job.device.early_start};
+          .early_start = request.device.early_start};
 }
 
-Schedule single_launch(const Job& job, const Choice& choice, i64 blocks, i64 shared_bytes,
-                       std::vector<std::uint64_t> geometry) {
+Schedule single_launch(const GpuRequest& request, const Choice& choice, i64 blocks,
+                       i64 shared_bytes, std::vector<std::uint64_t> geometry) {
   Schedule schedule;
-  schedule.launches.push_back({job.signature(choice.variant),
-                               shape_of(job, blocks, 1, choice.threads, shared_bytes),
+  schedule.launches.push_back({request.signature(choice.variant),
+                               shape_of(request, blocks, 1, choice.threads, shared_bytes),
                                std::move(geometry)});
   return schedule;
 }
 
-Teams teams_of(const Job& job, const Choice& choice, const Unsplit& unsplit) {
-  const i64 waves = choice.width > job.device.wave_width ? choice.width / job.device.wave_width : 0;
-  return {.outputs = field(job.reduction.outputs),
+Teams teams_of(const GpuRequest& request, const Choice& choice, const Unsplit& unsplit) {
+  const i64 waves =
+      choice.width > request.device.wave_width ? choice.width / request.device.wave_width : 0;
+  return {.outputs = field(request.reduction.outputs),
           .lane_shift = field(log2_up(choice.width)),
           .items = field(unsplit.items),
           .items_per_split = field(items_per_split(unsplit.items, choice.splits, unsplit.unit)),
           .waves = field(choice.cluster ? waves * choice.splits : waves)};
 }
 
-i64 team_shared_bytes(const Job& job, i64 threads, i64 lanes) {
-  if (lanes <= job.device.wave_width) return 0;
-  return inbox_header_bytes + threads / job.device.wave_width * job.state_bytes;
+i64 team_shared_bytes(const GpuRequest& request, i64 threads, i64 lanes) {
+  if (lanes <= request.device.wave_width) return 0;
+  return inbox_header_bytes + threads / request.device.wave_width * request.state_bytes;
 }
 
-void add_team_closing(const Job& job, i64 lanes, Work& work) {
+void add_team_closing(const GpuRequest& request, i64 lanes, Work& work) {
   const double merges = log2_up(lanes);
-  work.closing_steps += merges + (lanes > job.device.wave_width ? 2 : 0);
+  work.closing_steps += merges + (lanes > request.device.wave_width ? 2 : 0);
   work.closing_instructions +=
-      merges * (3 + real(job.state_bytes) / 4 + job.effort.per_merge) + 12 + job.effort.per_output;
+      merges * (3 + real(request.state_bytes) / 4 + request.effort.per_merge) + 12 +
+      request.effort.per_output;
 }
 
 }  // namespace dynreduce::gpu

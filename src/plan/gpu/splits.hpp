@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "plan/gpu/cost.hpp"
-#include "plan/gpu/task.hpp"
+#include "plan/gpu/request.hpp"
 
 namespace dynreduce::gpu {
 
@@ -36,14 +36,14 @@ struct Split {
   bool by_launch;
 };
 
-inline bool keeps_busy(const Job& job, i64 blocks) {
-  return 2 * blocks >= i64{3} * job.device.processors;
+inline bool keeps_busy(const GpuRequest& request, i64 blocks) {
+  return 2 * blocks >= i64{3} * request.device.processors;
 }
 
 /// The splits worth weighing, from fewest to most.
 class SplitList {
  public:
-  SplitList(const Job& job, const Unsplit& unsplit);
+  SplitList(const GpuRequest& request, const Unsplit& unsplit);
 
   [[nodiscard]] std::span<const Split> splits() const { return {splits_.data(), size_}; }
 
@@ -55,13 +55,14 @@ class SplitList {
 i64 items_per_split(i64 items, i64 splits, i64 unit);
 
 /// Adds what joining costs to the first launch's work, and returns the time of all launches.
-double estimate_with_join(const Job& job, Work work, const Choice& choice, i64 cluster_states);
+double estimate_with_join(const GpuRequest& request, Work work, const Choice& choice,
+                          i64 cluster_states);
 
 /// Adds the choice with each split that is worth weighing. `work_of(choice)` is its first launch's.
 template <class WorkOf>
-void weigh_splits(const Job& job, const Unsplit& unsplit, Choice choice, const WorkOf& work_of,
-                  Choices& choices) {
-  const SplitList list(job, unsplit);
+void weigh_splits(const GpuRequest& request, const Unsplit& unsplit, Choice choice,
+                  const WorkOf& work_of, Choices& choices) {
+  const SplitList list(request, unsplit);
   double previous_us = std::numeric_limits<double>::infinity();
   for (const Split& split : list.splits()) {
     double best_us = std::numeric_limits<double>::infinity();
@@ -70,15 +71,15 @@ void weigh_splits(const Job& job, const Unsplit& unsplit, Choice choice, const W
     for (const bool cluster : {true, false}) {
       if (!(cluster ? split.in_cluster : split.by_launch)) continue;
       choice.cluster = cluster;
-      choice.estimated_us = estimate_with_join(job, work, choice, unsplit.cluster_states);
+      choice.estimated_us = estimate_with_join(request, work, choice, unsplit.cluster_states);
       choices.add(choice);
       best_us = std::min(best_us, choice.estimated_us);
-      if (!job.is_large() && choices.outclass(best_us)) break;
+      if (!request.is_large() && choices.outclass(best_us)) break;
     }
     // For a small input, once more splits have made it slower, still more will too.
-    if (!job.is_large() && best_us > job.limits.worsening_ratio * previous_us) return;
+    if (!request.is_large() && best_us > request.limits.worsening_ratio * previous_us) return;
     // More splits gain little once every processor has blocks.
-    if (keeps_busy(job, unsplit.blocks * split.splits) && choices.outclass(best_us)) return;
+    if (keeps_busy(request, unsplit.blocks * split.splits) && choices.outclass(best_us)) return;
     previous_us = best_us;
   }
 }
@@ -92,32 +93,32 @@ struct Joined {
   /// The merge launches, if any, and their workspace.
   Schedule rest;
 
-  template <class Geometry>
-  Schedule after(Signature signature, const Geometry& geometry) && {
-    rest.launches.insert(rest.launches.begin(), {std::move(signature), shape, words_of(geometry)});
+  Schedule after(Signature signature, std::vector<std::uint64_t> geometry) && {
+    rest.launches.insert(rest.launches.begin(), {std::move(signature), shape, std::move(geometry)});
     return std::move(rest);
   }
 };
 
 template <int MaxAxes>
-Joined<MaxAxes> join(const Job& job, const Choice& choice, const Unsplit& unsplit);
+Joined<MaxAxes> join(const GpuRequest& request, const Choice& choice, const Unsplit& unsplit);
 
 template <int MaxAxes>
 Variant merge_variant(bool wide);
 
-LaunchShape shape_of(const Job& job, i64 blocks, i64 splits, i64 threads, i64 shared_bytes);
+LaunchShape shape_of(const GpuRequest& request, i64 blocks, i64 splits, i64 threads,
+                     i64 shared_bytes);
 
 /// The schedule of a choice that has no splits.
-Schedule single_launch(const Job& job, const Choice& choice, i64 blocks, i64 shared_bytes,
-                       std::vector<std::uint64_t> geometry);
+Schedule single_launch(const GpuRequest& request, const Choice& choice, i64 blocks,
+                       i64 shared_bytes, std::vector<std::uint64_t> geometry);
 
 /// For a choice whose width is the threads of a team.
-Teams teams_of(const Job& job, const Choice& choice, const Unsplit& unsplit);
+Teams teams_of(const GpuRequest& request, const Choice& choice, const Unsplit& unsplit);
 
 /// What merge_waves needs.
-i64 team_shared_bytes(const Job& job, i64 threads, i64 lanes);
+i64 team_shared_bytes(const GpuRequest& request, i64 threads, i64 lanes);
 
 /// The steps and instructions with which a team merges its states and stores the result.
-void add_team_closing(const Job& job, i64 lanes, Work& work);
+void add_team_closing(const GpuRequest& request, i64 lanes, Work& work);
 
 }  // namespace dynreduce::gpu

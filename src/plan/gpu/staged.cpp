@@ -19,17 +19,52 @@ constexpr i64 most_staged_slots = 8 * max_threads;
 
 constexpr i64 most_layers = 16;
 
-/// Unless it is copied in layers, a span can start anywhere within its first slot.
-i64 layer_slots(const Job& job, const Cut& cut, i64 layers) {
-  return ceil_div(cut.width() + (layers > 1 ? 0 : job.vector() - 1), job.vector());
+/// Whether an array has slots that are worth copying, and no wider than a load.
+bool can_stage(const Demands& demands, i64 array) {
+  const i64 bytes = demands.array_bytes.at(array) * demands.vector();
+  return bytes >= 4 && bytes <= slot_bytes;
 }
 
-/// The reduced axes, with their strides in shared memory.
-std::vector<Axis> staged_axes(const Job& job, const Cut& cut, i64 layers) {
-  std::vector<Axis> axes = axes_within(job.layout, cut, true);
-  i64 stride = layer_slots(job, cut, layers) * job.vector();
-  for (const Axis& axis : axes_of_kind(axes_beyond(job.layout, cut), true)) {
-    axes.push_back({axis.length, stride, true, axis.position_stride});
+/// The arrays that lie in the span as the leading one does are staged, and the others gathered.
+Readings staged_readings(const GpuRequest& request, const Cut& cut) {
+  Readings readings = readings_along(request.layout, axes_of_span(request.layout, cut));
+  for (i64 i = 0; i < request.arrays; ++i) {
+    if (readings.at(i) != Reading::contiguous || request.readings.at(i) != Reading::contiguous ||
+        !can_stage(request, i))
+      readings.at(i) = Reading::gathered;
+  }
+  return readings;
+}
+
+/// Where each staged array starts in shared memory, and last, where they end.
+std::array<i64, max_arrays + 1> shared_offsets(const GpuRequest& request, const Readings& readings,
+                                               i64 slots) {
+  std::array<i64, max_arrays + 1> offsets{};
+  for (std::size_t i = 0; i < max_arrays; ++i) {
+    const i64 bytes =
+        readings.at(i) == Reading::contiguous ? request.array_bytes.at(i) * request.vector() : 0;
+    offsets.at(i + 1) = offsets.at(i) + round_up(slots * bytes, slot_bytes);
+  }
+  return offsets;
+}
+
+/// How many slots of each array fit in shared memory.
+i64 most_slots(const GpuRequest& request) {
+  return most_staged_slots * slot_bytes /
+         std::max(slot_bytes, shared_offsets(request, request.readings, 4).back() / 4);
+}
+
+/// Unless it is copied in layers, a span can start anywhere within its first slot.
+i64 layer_slots(const GpuRequest& request, const Cut& cut, i64 layers) {
+  return ceil_div(cut.width() + (layers > 1 ? 0 : request.vector() - 1), request.vector());
+}
+
+/// The reduced axes. The leading stride of each is that in shared memory.
+std::vector<Axis> staged_axes(const GpuRequest& request, const Cut& cut, i64 layers) {
+  std::vector<Axis> axes = axes_within(request.layout, cut, true);
+  i64 stride = layer_slots(request, cut, layers) * request.vector();
+  for (const Axis& axis : axes_of_kind(axes_beyond(request.layout, cut), true)) {
+    axes.push_back({axis.length, stride, true, axis.position_stride, axis.strides});
     stride *= axis.length;
   }
   return axes;
@@ -67,17 +102,23 @@ struct Batches {
 
 i64 outputs_abreast(const Variant& variant) { return variant.loads == 4 ? short_outputs : 1; }
 
-Variant staged_variant(const Demands& demands, int reads, bool layered) {
-  const Variant variant{&staged_family, reads, static_cast<int>(demands.vector()), layered,
-                        demands.wide};
-  return with_register_limit(variant, demands, (layered ? 8 : 5) * staging_loads,
+Variant staged_variant(const Demands& demands, int reads, bool layered, const Readings& readings) {
+  const Variant variant{.family = &staged_family,
+                        .loads = reads,
+                        .vector = static_cast<int>(demands.vector()),
+                        .irregular = layered,
+                        .wide = demands.wide,
+                        .readings = readings};
+  return with_register_limit(variant, demands,
+                             (layered ? 8 : 5) * staging_loads + 12 * (demands.arrays - 1),
                              outputs_abreast(variant));
 }
 
-Cut staged_cut(const Job& job, const Choice& choice, i64 layers) {
-  const i64 most =
-      layers > 1 ? widest_cut(job.layout, choice.reach).width() : most_staged_slots * job.vector();
-  Cut cut = widest_cut(job.layout, std::min(most, (choice.depth / layers - 1) * job.vector()));
+Cut staged_cut(const GpuRequest& request, const Choice& choice, i64 layers) {
+  const i64 most = layers > 1 ? widest_cut(request.layout, choice.reach).width()
+                              : most_slots(request) * request.vector();
+  Cut cut =
+      widest_cut(request.layout, std::min(most, (choice.depth / layers - 1) * request.vector()));
   const i64 teams = choice.threads / choice.width * outputs_abreast(choice.variant);
   if (cut.outputs() > teams && !cut.axis.reduced) {
     cut.count = std::max<i64>(1, round_down(cut.outputs(), teams) / cut.item_outputs);
@@ -87,15 +128,15 @@ Cut staged_cut(const Job& job, const Choice& choice, i64 layers) {
 }
 
 /// How many turns shared memory needs to serve one read by 32 neighbouring threads.
-i64 bank_turns(const Job& job, i64 lanes, i64 lane_stride) {
+i64 bank_turns(const GpuRequest& request, i64 lanes, i64 lane_stride) {
   constexpr i64 banks = 32;
   std::array<Axis, 2> kept{};
 
   int kept_seen = 0;
-  for (const Axis& axis : job.layout.axes) {
+  for (const Axis& axis : request.layout.axes) {
     if (!axis.reduced && kept_seen < 2) kept[kept_seen++] = axis;
   }
-  const i64 bank_bytes = std::max<i64>(4, job.element_bytes);
+  const i64 bank_bytes = std::max<i64>(4, request.element_bytes);
   std::array<i64, banks> last_word;
   last_word.fill(-1);
   std::array<int, banks> turns{};
@@ -104,7 +145,7 @@ i64 bank_turns(const Job& job, i64 lanes, i64 lane_stride) {
   for (i64 thread = 0; thread < banks; thread += lanes) {
     for (i64 lane = 0; lane < std::min(lanes, banks); ++lane) {
       const i64 offset = row + along * kept[0].stride + lane * std::abs(lane_stride);
-      const i64 word = offset * job.element_bytes >> log2_up(bank_bytes);
+      const i64 word = offset * request.element_bytes >> log2_up(bank_bytes);
       if (std::exchange(last_word[word % banks], word) != word) ++turns[word % banks];
     }
     if (++along == kept[0].length) along = 0, row += kept[1].stride;
@@ -112,13 +153,13 @@ i64 bank_turns(const Job& job, i64 lanes, i64 lane_stride) {
   return *std::ranges::max_element(turns);
 }
 
-Work staged_work(const Job& job, const StagedRuns& runs, const Cut& cut, const Choice& choice,
-                 i64 turns) {
-  const i64 layers = job.reduction.count / cut.item_reduced;
-  const i64 slots = layers * layer_slots(job, cut, layers);
+Work staged_work(const GpuRequest& request, const StagedRuns& runs, const Cut& cut,
+                 const Choice& choice, i64 turns) {
+  const i64 layers = request.reduction.count / cut.item_reduced;
+  const i64 slots = layers * layer_slots(request, cut, layers);
   const i64 abreast = outputs_abreast(choice.variant);
   const Batches batches(runs, choice.width, choice.variant.loads);
-  const i64 wanted_threads = round_up(cut.outputs() * choice.width, job.device.wave_width);
+  const i64 wanted_threads = round_up(cut.outputs() * choice.width, request.device.wave_width);
   const i64 passes = ceil_div(wanted_threads, choice.threads * abreast);
   const i64 last_threads =
       std::min(choice.threads, wanted_threads - (passes - 1) * choice.threads * abreast);
@@ -126,38 +167,41 @@ Work staged_work(const Job& job, const StagedRuns& runs, const Cut& cut, const C
   const double trips = real(ceil_div(slots, choice.threads * staging_loads));
 
   const auto tile = [&](double reads, double addressing) {
-    const double per_read = std::max(addressing + job.effort.per_element,
-                                     job.tuning.instructions_per_bank_turn * real(turns));
-    return real(abreast) * (reads * per_read + job.effort.per_tile);
+    const double per_read = std::max(
+        addressing + request.tuning.staged_operand_instructions * real(request.arrays - 1) +
+            request.effort.per_element,
+        request.tuning.instructions_per_bank_turn * real(turns));
+    return real(abreast) * (reads * per_read + request.effort.per_tile);
   };
   const double per_run =
       8 + real(batches.whole) * (4 + tile(8, 2)) +
       real(batches.partial) * (abreast > 1 && runs.run.length == 2 ? tile(2, 2) : 14 + tile(4, 3));
   Work team;
-  add_team_closing(job, choice.width, team);
+  add_team_closing(request, choice.width, team);
   const double storing =
-      abreast == 1 ? team.closing_instructions : real(abreast) * (8 + job.effort.per_output);
-  const double span_bytes = real(cut.width() * job.element_bytes);
-  return {.blocks = cut.blocks(job),
+      abreast == 1 ? team.closing_instructions : real(abreast) * (8 + request.effort.per_output);
+  const double span_bytes = real(cut.width() * request.element_bytes);
+  return {.blocks = cut.blocks(request),
           .threads = choice.threads,
-          .shared_bytes = slots * slot_bytes,
+          .shared_bytes = shared_offsets(request, choice.variant.readings, slots).back(),
           .registers = choice.variant.registers,
-          .bytes = real(job.reduction.outputs) *
-                   (real(layers) * span_bytes / real(cut.outputs()) + real(job.output_bytes)),
+          .bytes = real(request.reduction.outputs) *
+                   (real(layers) * span_bytes * request.traffic / real(cut.outputs()) +
+                    real(request.output_bytes)),
           .stretch_bytes = span_bytes,
-          .misaligned = cut.count * cut.axis.stride * job.element_bytes % 32 != 0,
-          .scattered_writes = job.scattered_writes,
+          .misaligned = cut.count * cut.axis.stride * request.element_bytes % 32 != 0,
+          .scattered_writes = request.scattered_writes,
           .trips = trips,
-          .instructions = 60 + trips * (layers > 1 ? 150 : 50),
+          .instructions = 60 + trips * (layers > 1 ? 150 : 50) * real(request.arrays),
           .closing_steps =
               1 + real(passes) * (2 * real(runs.count * (batches.whole + batches.partial)) +
                                   team.closing_steps),
-          .closing_instructions = job.tuning.staged_closing_factor * busy_passes *
+          .closing_instructions = request.tuning.staged_closing_factor * busy_passes *
                                   (16 + real(runs.count) * per_run + storing),
           // Copying and reducing take turns, which overlap less the longer each is and the larger
           // the block.
-          .surcharge = (trips > 1 ? job.tuning.staged_trips_surcharge : 0) +
-                       job.tuning.staged_block_surcharge * real(choice.threads) / max_threads};
+          .surcharge = (trips > 1 ? request.tuning.staged_trips_surcharge : 0) +
+                       request.tuning.staged_block_surcharge * real(choice.threads) / max_threads};
 }
 
 class StagedSolver final : public GpuSolver {
@@ -165,52 +209,55 @@ class StagedSolver final : public GpuSolver {
   [[nodiscard]] std::string_view name() const override { return "staged"; }
 
  private:
-  std::string_view propose(const Job& job, Choices& choices) const override {
-    if (job.reduction.count == 0) return "there is nothing to stage";
+  std::string_view propose(const GpuRequest& request, Choices& choices) const override {
+    if (request.reduction.count == 0) return "there is nothing to stage";
     // The reduced axes beyond a span's reach make layers.
-    const i64 widest = (most_staged_slots - 1) * job.vector();
-    const i64 narrow = std::min(widest, job.limits.narrow_span_slots * job.vector());
-    if (widest_cut(job.layout, narrow).item_reduced !=
-        widest_cut(job.layout, widest).item_reduced) {
-      propose_within(job, narrow, choices);
+    const i64 widest = (most_slots(request) - 1) * request.vector();
+    const i64 narrow = std::min(widest, request.limits.narrow_span_slots * request.vector());
+    if (widest_cut(request.layout, narrow).item_reduced !=
+        widest_cut(request.layout, widest).item_reduced) {
+      propose_within(request, narrow, choices);
     }
-    return propose_within(job, widest, choices);
+    return propose_within(request, widest, choices);
   }
 
-  static std::string_view propose_within(const Job& job, i64 reach, Choices& choices) {
-    const Cut widest_span = widest_cut(job.layout, reach);
-    const i64 count = job.reduction.count;
+  static std::string_view propose_within(const GpuRequest& request, i64 reach, Choices& choices) {
+    const Cut widest_span = widest_cut(request.layout, reach);
+    const i64 count = request.reduction.count;
     const i64 layers = count / widest_span.item_reduced;
     if (widest_span.axis.reduced || layers > most_layers) {
       return "the elements of one output do not fit in shared memory";
     }
-    const StagedRuns runs(staged_axes(job, widest_span, layers));
-    if (!outputs_fit_tuned_kernels(job.layout) || runs.rest.axes.size() > tuned_axes)
+    const StagedRuns runs(staged_axes(request, widest_span, layers));
+    if (!outputs_fit_tuned_kernels(request.layout) || runs.rest.axes.size() > tuned_axes)
       return too_many_axes;
     const i64 widest =
-        std::min<i64>(job.device.wave_width, power_of_two_below(runs.run.length / 4));
-    const i64 fewest = std::min(
-        widest, power_of_two_below(count * job.element_bytes / job.limits.staged_lane_bytes));
+        std::min<i64>(request.device.wave_width, power_of_two_below(runs.run.length / 4));
+    const i64 fewest = std::min(widest, power_of_two_below(count * request.element_bytes /
+                                                           request.limits.staged_lane_bytes));
     const std::size_t first = choices.size();
     std::array<i64, 8> turns_by_shift{};
     const auto weigh_with = [&](const Choice& choice, i64 threads) {
-      weigh(job, runs, layers, choice, threads, turns_by_shift.at(log2_up(choice.width)), choices);
+      weigh(request, runs, layers, choice, threads, turns_by_shift.at(log2_up(choice.width)),
+            choices);
     };
-    for (i64 lanes = fewest; lanes <= std::min(widest, job.limits.staged_lane_range * fewest);
+    for (i64 lanes = fewest; lanes <= std::min(widest, request.limits.staged_lane_range * fewest);
          lanes *= 2) {
-      turns_by_shift.at(log2_up(lanes)) = bank_turns(job, lanes, runs.run.stride);
+      turns_by_shift.at(log2_up(lanes)) = bank_turns(request, lanes, runs.run.stride);
       for (const int reads : {4, 8}) {
         const Batches batches(runs, lanes, reads);
         if ((reads == 4 && lanes > 1) || runs.count * (batches.whole + batches.partial) > max_chain)
           continue;
-        const Choice choice{
-            .variant = staged_variant(job, reads, layers > 1), .width = lanes, .reach = reach};
+        const Choice choice{.variant = staged_variant(request, reads, layers > 1,
+                                                      staged_readings(request, widest_span)),
+                            .width = lanes,
+                            .reach = reach};
         weigh_with(choice, max_threads);
       }
     }
     // Weighing every block shape with all lanes would take too long, so the largest picks them.
     std::vector<Choice> best(
-        std::min<std::size_t>(choices.size() - first, job.limits.staged_block_shapes));
+        std::min<std::size_t>(choices.size() - first, request.limits.staged_block_shapes));
     std::ranges::partial_sort_copy(choices.since(first), best, {}, &Choice::estimated_us,
                                    &Choice::estimated_us);
     for (auto choice = best.begin(); choice != best.end(); ++choice) {
@@ -223,50 +270,83 @@ class StagedSolver final : public GpuSolver {
     return {};
   }
 
-  static void weigh(const Job& job, const StagedRuns& runs, i64 layers, Choice choice, i64 threads,
-                    i64 turns, Choices& choices) {
+  static void weigh(const GpuRequest& request, const StagedRuns& runs, i64 layers, Choice choice,
+                    i64 threads, i64 turns, Choices& choices) {
     for (i64 slots = 2 * threads; slots <= 8 * threads; slots *= 2) {
       choice.threads = threads;
-      choice.depth = slots;
-      const Cut cut = staged_cut(job, choice, layers);
-      if (cut.axis.reduced || cut.item_reduced * layers != job.reduction.count ||
-          !walks_fit(job.layout, cut, 0) || cut.blocks(job) > job.device.max_blocks) {
+      if (slots >= 2 * most_slots(request) && slots > 2 * threads) return;
+      choice.depth = std::min(slots, most_slots(request));
+      const Cut cut = staged_cut(request, choice, layers);
+      if (cut.axis.reduced || cut.item_reduced * layers != request.reduction.count ||
+          !walks_fit(request.layout, cut, 0) || cut.blocks(request) > request.device.max_blocks) {
         continue;
       }
-      choice.estimated_us = estimate_us(staged_work(job, runs, cut, choice, turns), job.device);
+      choice.estimated_us =
+          estimate_us(staged_work(request, runs, cut, choice, turns), request.device);
       choices.add(choice);
     }
   }
 
-  [[nodiscard]] Schedule build(const Job& job, const Choice& choice) const override {
-    const i64 layers = job.reduction.count / widest_cut(job.layout, choice.reach).item_reduced;
-    const Cut cut = staged_cut(job, choice, layers);
-    const StagedRuns runs(staged_axes(job, cut, layers));
-    const i64 slots = layer_slots(job, cut, layers);
-    std::vector<Axis> copied = axes_of_kind(axes_beyond(job.layout, cut), true);
-    copied.insert(copied.begin(), {slots, job.vector(), true, 0});
+  [[nodiscard]] Schedule build(const GpuRequest& request, const Choice& choice) const override {
+    const i64 layers =
+        request.reduction.count / widest_cut(request.layout, choice.reach).item_reduced;
+    const Cut cut = staged_cut(request, choice, layers);
+    const StagedRuns runs(staged_axes(request, cut, layers));
+    const i64 slots = layer_slots(request, cut, layers);
+    std::vector<Axis> copied = axes_of_kind(axes_beyond(request.layout, cut), true);
+    Axis of_slots{slots, request.vector(), true, 0};
+    of_slots.strides.fill(request.vector());
+    copied.insert(copied.begin(), of_slots);
     const StagedGeometry geometry{
-        .input = job.input_range(false, runs.rest),
-        .spans = spans_of(job, cut),
+        .input = request.input_range(false, runs.rest),
+        .spans = spans_of(request, cut),
         .lane_shift = field(log2_up(choice.width)),
         .run_length = field(runs.run.length),
         .run_stride = runs.run.stride,
         .position_stride = runs.run.position_stride,
         .runs = field(runs.count),
-        .outputs = walk_over<tuned_axes>(axes_within(job.layout, cut, false), job.wide),
-        .run_walk = walk_over<tuned_axes>(runs.rest.axes, job.wide),
-        .map = output_map<tuned_axes>(job.reduction, job.layout, job.wide),
+        .outputs = walk_over<tuned_axes>(axes_within(request.layout, cut, false), request.wide),
+        .run_walk = walk_over<tuned_axes>(runs.rest.axes, request.wide),
+        .map = output_map<tuned_axes>(request.reduction, request.layout, request.wide),
         .layered_slots = field(layers * slots),
-        .layers = walk_over<tuned_axes + 1>(copied, job.wide)};
-    return single_launch(job, choice, cut.blocks(job), layers * slots * slot_bytes,
-                         words_of(geometry));
+        .layers = walk_over<tuned_axes + 1>(copied, request.wide)};
+    const auto offsets = shared_offsets(request, choice.variant.readings, layers * slots);
+    const auto array_of = [&](std::size_t array) {
+      const bool staged = choice.variant.readings.at(array) == Reading::contiguous;
+      // A copy is read by the leading strides.
+      const auto as_read = [&](std::vector<Axis> axes) {
+        for (Axis& axis : axes)
+          axis.strides.at(array) = staged ? axis.stride : axis.strides.at(array);
+        return strides_over<tuned_axes>(array, axes);
+      };
+      InputRange input = request.input_range(false, runs.rest, array);
+      input.first_offset = field(staged ? runs.rest.offset : runs.rest.offsets.at(array));
+      return StagedGeometry::Array{
+          .input = input,
+          .lines = strides_over<tuned_axes>(array,
+                                            axes_of_kind(axes_beyond(request.layout, cut), false)),
+          .span_stride = cut.count * cut.axis.strides.at(array),
+          .start = field(request.layout.arrays.at(array).start),
+          .shared_offset = field(offsets.at(array)),
+          .run_stride = as_read({runs.run}).stride,
+          .outputs = as_read(axes_within(request.layout, cut, false)),
+          .run_walk = as_read(runs.rest.axes),
+          .layers = strides_over<tuned_axes + 1>(array, copied)};
+    };
+    return single_launch(request, choice, cut.blocks(request), offsets.back(),
+                         request.with_arrays(geometry, array_of));
   }
 
   [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands) const override {
+    Readings readings = demands.readings;
+    for (i64 i = 0; i < demands.arrays; ++i) {
+      if (readings.at(i) != Reading::contiguous || !can_stage(demands, i))
+        readings.at(i) = Reading::gathered;
+    }
     std::vector<Variant> variants;
     for (const int reads : {4, 8}) {
       for (const bool layered : {false, true})
-        variants.push_back(staged_variant(demands, reads, layered));
+        variants.push_back(staged_variant(demands, reads, layered, readings));
     }
     return variants;
   }

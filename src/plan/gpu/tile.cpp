@@ -21,18 +21,46 @@ i64 most_thread_states(const Demands& demands) {
   return std::min<i64>(long_merges ? 8 : 16, fitting);
 }
 
-Variant tile_variant(const Demands& demands, int loads) {
+Variant tile_variant(const Demands& demands, int loads, const Readings& readings) {
   const i64 element_bytes = demands.element_bytes;
   const i64 elements = most_round_elements(demands);
   const i64 vector = std::clamp(std::min(most_thread_states(demands), elements / 8),
                                 ceil_div(4, element_bytes), demands.vector());
   if (loads * vector > elements) loads = 4;
-  return with_register_limit(
-      {&tile_family, loads, static_cast<int>(vector), false, demands.wide}, demands,
-      (2 + vector * element_bytes / 4) * loads + (loads > 4 ? vector * 5 / 8 : 0), vector);
+  loads = demands.fitting_loads(loads, vector, readings);
+  // A fixed array takes its elements, and for the tails their offsets.
+  const i64 gaps = (std::ranges::count(readings, Reading::gathered) +
+                    2 * std::ranges::count(readings, Reading::fixed)) *
+                   vector;
+  return with_register_limit({.family = &tile_family,
+                              .loads = loads,
+                              .vector = static_cast<int>(vector),
+                              .wide = demands.wide,
+                              .readings = readings},
+                             demands,
+                             (1 + demands.arrays + demands.slot_words(vector, readings)) * loads +
+                                 (loads > 4 ? vector * 5 / 8 : 0) + gaps,
+                             vector);
 }
 
-bool has_costly_tiles(const Job& job) { return job.effort.per_tile >= 24; }
+bool has_costly_tiles(const GpuRequest& request) { return request.effort.per_tile >= 24; }
+
+/// Those with few loads and with many.
+class Variants {
+ public:
+  Variants(const GpuRequest& request, const Tiling& tiling)
+      : both_{tile_variant(request, 4, tiling.readings), tile_variant(request, 8, tiling.readings)},
+        usual_(both_[1].registers <= (has_costly_tiles(request) ? 128 : 80) ? 1 : 0) {}
+
+  [[nodiscard]] std::span<const Variant> all() const {
+    return std::span(both_).first(both_[0] == both_[1] ? 1 : 2);
+  }
+  [[nodiscard]] const Variant& usual() const { return both_.at(usual_); }
+
+ private:
+  std::array<Variant, 2> both_;
+  std::size_t usual_;
+};
 
 Unsplit unsplit_tile(const Tiling& tiling, const Folding& folding, const Choice& choice) {
   // A thread adds each of its tails as a tile of its own.
@@ -51,26 +79,29 @@ Unsplit unsplit_tile(const Tiling& tiling, const Folding& folding, const Choice&
 /// The work of a block shape, with what does not depend on its splits worked out once.
 class TileWork {
  public:
-  TileWork(const Job& job, const Tiling& tiling, const Folding& folding, const Choice& choice)
-      : job_(job),
+  TileWork(const GpuRequest& request, const Tiling& tiling, const Folding& folding,
+           const Choice& choice)
+      : request_(request),
         tiling_(tiling),
-        span_bytes_(real(tiling.cut.width() * job.element_bytes)),
+        span_bytes_(real(tiling.cut.width() * request.element_bytes)),
         adjoining_steps_(tiling.steps_adjoin ? tiling.cut.axis.length / tiling.cut.count : 1),
-        dense_(has_dense_outputs(job, tiling, choice)) {
+        dense_(has_dense_outputs(request, tiling, choice)) {
     const Cut& cut = tiling.cut;
     const double vector = real(tiling.vector);
-    const double misaligned = job.element_bytes < 4 ? 24 : 10;
+    const double misaligned = request.element_bytes < 4 ? 24 : 10;
     const double per_slot = 6 + 5 * real(std::max<i64>(0, tiling.step_axes - 1)) +
-                            (tiling.whole_slots ? 0 : misaligned) + vector * job.effort.per_element;
-    per_round_ = 8 + choice.variant.loads * per_slot + vector * job.effort.per_tile;
-    per_tail_ = vector * (4 + job.effort.per_element + job.effort.per_tile);
+                            (tiling.whole_slots ? 0 : misaligned) +
+                            vector * request.effort.per_element +
+                            request.operand_instructions(choice.variant, !tiling.whole_slots);
+    per_round_ = 8 + choice.variant.loads * per_slot + vector * request.effort.per_tile;
+    per_tail_ = vector * (4 + request.effort.per_element + request.effort.per_tile);
     shared_ = {
         .blocks = tiling.blocks,
         .threads = choice.threads,
         .shared_bytes = folding.shared_bytes,
         .registers = choice.variant.registers,
-        .bytes = real(job.reduction.outputs * job.reduction.count) /
-                 real(cut.outputs() * cut.reduced()) * span_bytes_,
+        .bytes = real(request.reduction.outputs * request.reduction.count) /
+                 real(cut.outputs() * cut.reduced()) * span_bytes_ * request.traffic,
         .segment_bytes = tiling.steps_adjoin ? 512 : std::min(512.0, span_bytes_),
         .misaligned = !tiling.whole_sectors && !(tiling.steps_adjoin && tiling.step_axes == 1)};
     add_fold(folding, choice);
@@ -87,15 +118,15 @@ class TileWork {
     work.instructions = 60 + rounds * per_round_ + tails * per_tail_;
     // Cutting small elements out of their slots leaves too few of four loads in flight.
     if (loads == 4 && tiling_.vector > 4)
-      work.surcharge = job_.tuning.few_tile_loads_surcharge * (1 - 1 / work.trips);
+      work.surcharge = request_.tuning.few_tile_loads_surcharge * (1 - 1 / work.trips);
     // Misaligned loads keep a processor so busy that one with an extra long-lived block lags.
-    if (job_.is_large() && !tiling_.whole_slots && work.trips > 24)
-      work.surcharge += job_.tuning.long_misaligned_tiles_surcharge;
+    if (request_.is_large() && !tiling_.whole_slots && work.trips > 24)
+      work.surcharge += request_.tuning.long_misaligned_tiles_surcharge;
     if (dense_ && choice.splits == 1) {
-      const bool aligned = has_aligned_outputs(job_, tiling_, choice);
+      const bool aligned = has_aligned_outputs(request_, tiling_, choice);
       const double vector = real(tiling_.vector);
       work.closing_steps = aligned ? 0 : 2 + vector;
-      work.closing_instructions = 10 + vector * (job_.effort.per_output + (aligned ? 0 : 8));
+      work.closing_instructions = 10 + vector * (request_.effort.per_output + (aligned ? 0 : 8));
     }
     return work;
   }
@@ -103,20 +134,22 @@ class TileWork {
  private:
   void add_fold(const Folding& folding, const Choice& choice) {
     Work team;
-    add_team_closing(job_, folding.lanes, team);
-    const i64 folders = round_up(tiling_.cut.outputs() * folding.lanes, job_.device.wave_width);
+    add_team_closing(request_, folding.lanes, team);
+    const i64 folders = round_up(tiling_.cut.outputs() * folding.lanes, request_.device.wave_width);
     const double batches = real(ceil_div(folding.items, folding.lanes * folding.batch));
     const double per_item =
-        (folding.flat ? 3 : 6) + real(job_.state_bytes) / 2 + job_.effort.per_merge;
+        (folding.flat ? 3 : 6) +
+        request_.tuning.fold_instructions_per_byte * real(request_.state_bytes) +
+        request_.effort.per_merge;
     shared_.closing_steps = 2 + real(ceil_div(folders, choice.threads)) *
                                     (2 * batches + team.closing_steps) *
-                                    (folding.flat ? 1 : job_.tuning.nested_fold_factor);
+                                    (folding.flat ? 1 : request_.tuning.nested_fold_factor);
     shared_.closing_instructions =
         30 + real(folders) / real(choice.threads) *
                  (10 + batches * real(folding.batch) * per_item + team.closing_instructions);
   }
 
-  const Job& job_;
+  const GpuRequest& request_;
   const Tiling& tiling_;
   double span_bytes_;
   i64 adjoining_steps_;
@@ -131,71 +164,71 @@ class TileSolver final : public GpuSolver {
   [[nodiscard]] std::string_view name() const override { return "tile"; }
 
  private:
-  std::string_view propose(const Job& job, Choices& choices) const override {
-    const std::vector<Axis>& axes = job.layout.axes;
-    if (job.reduction.count < 2) return "there is nothing to step along";
-    if (axes[0].stride == 0 || axes[0].stride * job.element_bytes > 4 * slot_bytes) {
+  std::string_view propose(const GpuRequest& request, Choices& choices) const override {
+    const std::vector<Axis>& axes = request.layout.axes;
+    if (request.reduction.count < 2) return "there is nothing to step along";
+    if (axes[0].stride == 0 || axes[0].stride * request.element_bytes > 4 * slot_bytes) {
       return "the innermost elements are not near one another";
     }
-    if (!outputs_fit_tuned_kernels(job.layout)) return too_many_axes;
+    if (!outputs_fit_tuned_kernels(request.layout)) return too_many_axes;
 
-    const std::array variants{tile_variant(job, 4), tile_variant(job, 8)};
     // Weighing every block shape with every width would take too long, so one shape picks the
     // widths.
-    const Variant& usual =
-        variants[variants[1].registers <= (has_costly_tiles(job) ? 128 : 80) ? 1 : 0];
-    const std::vector<Tiling> tilings = tilings_of(job, usual.vector);
+    const std::vector<Tiling> tilings =
+        tilings_of(request, tile_variant(request, 4, request.readings).vector);
     std::vector<std::pair<double, const Tiling*>> ranked;
     ranked.reserve(tilings.size());
     for (const Tiling& tiling : tilings) {
       const std::size_t first = choices.size();
-      weigh(job, tiling, usual, usual_threads(job, tiling), choices);
+      weigh(request, tiling, Variants(request, tiling).usual(), usual_threads(request, tiling),
+            choices);
       const auto own = choices.since(first);
       if (!own.empty())
         ranked.emplace_back(std::ranges::min(own, {}, &Choice::estimated_us).estimated_us, &tiling);
     }
     std::ranges::sort(ranked);
-    const i64 widths = job.is_large() ? job.limits.large_input_tile_widths : job.limits.tile_widths;
+    const i64 widths =
+        request.is_large() ? request.limits.large_input_tile_widths : request.limits.tile_widths;
     ranked.resize(std::min<std::size_t>(ranked.size(), widths));
-    for (const auto& [estimate, tiling] : ranked)
-      weigh_other_blocks(job, *tiling, variants, usual, choices);
+    for (const auto& [estimate, tiling] : ranked) weigh_other_blocks(request, *tiling, choices);
     return {};
   }
 
-  static void weigh_other_blocks(const Job& job, const Tiling& tiling,
-                                 std::span<const Variant> variants, const Variant& usual,
+  static void weigh_other_blocks(const GpuRequest& request, const Tiling& tiling,
                                  Choices& choices) {
-    const i64 most_usual = usual_threads(job, tiling);
+    const Variants variants(request, tiling);
+    const i64 most_usual = usual_threads(request, tiling);
     const i64 usual_depth = tiling.depth_with(most_usual);
     for (const i64 threads : {64, 128, 256}) {
       const i64 depth = tiling.depth_with(threads);
       if (threads > 64 && depth == tiling.depth_with(threads / 2)) continue;
-      if (threads > most_usual && has_costly_tiles(job) && job.is_large()) continue;
-      if (threads == 64 && tiling.steps > job.limits.small_block_steps * depth) continue;
-      for (const Variant& variant : variants) {
+      if (threads > most_usual && has_costly_tiles(request) && request.is_large()) continue;
+      if (threads == 64 && tiling.steps > request.limits.small_block_steps * depth) continue;
+      for (const Variant& variant : variants.all()) {
         const bool idle_loads = variant.loads > 4 && tiling.steps <= 4 * depth;
-        if (!idle_loads && !(depth == usual_depth && variant == usual))
-          weigh(job, tiling, variant, threads, choices);
+        if (!idle_loads && !(depth == usual_depth && variant == variants.usual()))
+          weigh(request, tiling, variant, threads, choices);
       }
     }
   }
 
-  static std::vector<Tiling> tilings_of(const Job& job, i64 vector) {
+  static std::vector<Tiling> tilings_of(const GpuRequest& request, i64 vector) {
     // 42 and 85 nearly fill a block in three or six layers.
     constexpr std::array widths{4, 8, 16, 32, 42, 64, 85, 128, 256};
     std::vector<Tiling> tilings;
     tilings.reserve(widths.size());
-    const Axis& inner = job.layout.axes[0];
-    const bool long_run = inner.reduced && inner.length > job.limits.long_run_slots * vector;
+    const Axis& inner = request.layout.axes[0];
+    const bool long_run = inner.reduced && inner.length > request.limits.long_run_slots * vector;
     const bool large_and_dense =
-        job.is_large() && job.layout.extent * job.element_bytes == job.input_bytes();
+        request.is_large() && request.layout.arrays.at(request.layout.lead).extent ==
+                                  request.reduction.outputs * request.reduction.count;
     for (const i64 slots : widths) {
-      if (slots < job.limits.least_dense_slots && large_and_dense) continue;
+      if (slots < request.limits.least_dense_slots && large_and_dense) continue;
       if (long_run && slots != 32 && slots != max_threads) continue;
-      const Tiling tiling(job, vector, slots);
+      const Tiling tiling(request, vector, slots);
       const bool is_new = tilings.empty() || tilings.back().cut.width() != tiling.cut.width();
-      if (is_new && walks_fit(job.layout, tiling.cut, 1) &&
-          tiling.blocks <= job.device.max_blocks) {
+      if (is_new && tiling.suits_all_arrays && walks_fit(request.layout, tiling.cut, 1) &&
+          tiling.blocks <= request.device.max_blocks) {
         tilings.push_back(tiling);
       }
     }
@@ -203,90 +236,104 @@ class TileSolver final : public GpuSolver {
   }
 
   /// The largest block whose states fit in shared memory, with room to spare for padding.
-  static i64 usual_threads(const Job& job, const Tiling& tiling) {
+  static i64 usual_threads(const GpuRequest& request, const Tiling& tiling) {
     const i64 fitting =
-        job.device.shared_bytes_per_block * 3 / 4 / (tiling.vector * job.state_bytes);
+        request.device.shared_bytes_per_block * 3 / 4 / (tiling.vector * request.state_bytes);
     // Threads that compute long between loads need several small blocks to take turns.
-    const bool small = has_costly_tiles(job) && tiling.slots <= max_threads / 2;
+    const bool small = has_costly_tiles(request) && tiling.slots <= max_threads / 2;
     return std::clamp<i64>(power_of_two_below(fitting), 64, small ? max_threads / 2 : max_threads);
   }
 
-  static void weigh(const Job& job, const Tiling& tiling, const Variant& variant, i64 threads,
-                    Choices& choices) {
+  static void weigh(const GpuRequest& request, const Tiling& tiling, const Variant& variant,
+                    i64 threads, Choices& choices) {
     const i64 depth = tiling.depth_with(threads);
     if (depth == 0) return;
     Choice choice{.variant = variant,
-                  .threads = round_up(depth * tiling.slots, job.device.wave_width),
+                  .threads = round_up(depth * tiling.slots, request.device.wave_width),
                   .width = tiling.asked_slots,
                   .depth = depth};
-    const Folding folding(job, tiling, choice);
-    if (folding.shared_bytes > job.device.shared_bytes_per_block) return;
-    choice.variant.ragged = !folding.flat;
+    const Folding folding(request, tiling, choice);
+    if (folding.shared_bytes > request.device.shared_bytes_per_block) return;
+    choice.variant.irregular = !folding.flat;
     const std::size_t first = choices.size();
-    weigh_splits(job, unsplit_tile(tiling, folding, choice), choice,
-                 TileWork(job, tiling, folding, choice), choices);
+    weigh_splits(request, unsplit_tile(tiling, folding, choice), choice,
+                 TileWork(request, tiling, folding, choice), choices);
     for (Choice& added : choices.since(first))
       added.variant.clustered = folding.flat && added.cluster;
   }
 
-  [[nodiscard]] Schedule build(const Job& job, const Choice& choice) const override {
-    const Tiling tiling(job, choice.variant.vector, choice.width);
-    const Folding folding(job, tiling, choice);
+  [[nodiscard]] Schedule build(const GpuRequest& request, const Choice& choice) const override {
+    const Tiling tiling(request, choice.variant.vector, choice.width);
+    const Folding folding(request, tiling, choice);
     const Cut& cut = tiling.cut;
-    const std::vector<Axis> outer = axes_of_kind(axes_beyond(job.layout, cut), true);
+    const std::vector<Axis> outer = axes_of_kind(axes_beyond(request.layout, cut), true);
     std::vector<Axis> steps;
     if (cut.axis.reduced) {
-      append_merged(steps, {cut.axis.length / cut.count, cut.count * cut.axis.stride, true,
-                            cut.count * cut.axis.position_stride});
+      append_merged(steps, cut.axis.in_steps_of(cut.count, cut.axis.length / cut.count));
     }
     for (const Axis& axis : outer) append_merged(steps, axis);
     const RisingAxes rising(std::move(steps));
 
     const i64 tail_start = round_down(cut.axis.length, cut.count);
     const Unsplit unsplit = unsplit_tile(tiling, folding, choice);
-    auto joined = join<tuned_axes>(job, choice, unsplit);
+    auto joined = join<tuned_axes>(request, choice, unsplit);
     TileGeometry geometry{
-        .input = job.input_range(tiling.whole_slots, rising),
+        .input = request.input_range(tiling.whole_slots, rising),
         .outlet = joined.outlet,
         .width = field(tiling.slots),
-        .width_divisor = divisor_of(tiling.slots, job.wide),
+        .width_divisor = divisor_of(tiling.slots, request.wide),
         .depth = field(choice.depth),
         .steps = field(tiling.steps),
         .steps_per_split = field(items_per_split(tiling.steps, choice.splits, choice.depth)),
         .splits = field(choice.splits),
-        .dense_outputs = has_dense_outputs(job, tiling, choice),
-        .aligned_outputs = has_aligned_outputs(job, tiling, choice),
+        .dense_outputs = has_dense_outputs(request, tiling, choice),
+        .aligned_outputs = has_aligned_outputs(request, tiling, choice),
         .pitch = field(folding.pitch),
-        .spans = spans_of(job, cut),
-        .step_walk = walk_over<tuned_axes>(rising.axes, job.wide),
-        .folds = {own_fold(job, tiling, folding, choice),
-                  choice.cluster ? inbox_fold(job, tiling, folding, choice, unsplit.inbox_offset)
-                                 : Fold{}},
+        .spans = spans_of(request, cut),
+        .step_walk = walk_over<tuned_axes>(rising.axes, request.wide),
+        .folds = {own_fold(request, tiling, folding, choice),
+                  choice.cluster
+                      ? inbox_fold(request, tiling, folding, choice, unsplit.inbox_offset)
+                      : Fold{}},
         .tail_steps = field(tiling.tail_steps),
         .tail_width =
             field(tiling.tail_steps == 0 ? 0 : cut.width_of(cut.axis.length - tail_start)),
         .tail_offset = tail_start * cut.axis.stride,
-        .tail_position = job.layout.first_position + tail_start * cut.axis.position_stride,
-        .tail_walk = walk_over<tuned_axes>(outer, job.wide),
+        .tail_position = request.layout.first_position + tail_start * cut.axis.position_stride,
+        .tail_walk = walk_over<tuned_axes>(outer, request.wide),
         .map = joined.map,
         .row_positions = {}};
     for (std::size_t i = 0; i + 1 < rising.axes.size(); ++i) {
       const Axis& row = rising.axes[i];
       if (row.position_stride > 0)
-        geometry.row_positions[i] = divisor_of(row.length * row.position_stride, job.wide);
+        geometry.row_positions[i] = divisor_of(row.length * row.position_stride, request.wide);
     }
-    return std::move(joined).after(job.signature(choice.variant), geometry);
+    const auto array_of = [&](std::size_t array) {
+      return TileGeometry::Array{
+          .input = request.input_range(
+              tiling.whole_slots && request.keeps_slots_whole(array, tiling.vector), rising, array),
+          .lines = strides_over<tuned_axes>(array,
+                                            axes_of_kind(axes_beyond(request.layout, cut), false)),
+          .span_stride = cut.count * cut.axis.strides.at(array),
+          .columns = columns_of(request, tiling, array),
+          .step_walk = strides_over<tuned_axes>(array, rising.axes),
+          .tail_offset =
+              request.layout.arrays.at(array).start + tail_start * cut.axis.strides.at(array),
+          .tail_walk = strides_over<tuned_axes>(array, outer)};
+    };
+    return std::move(joined).after(request.signature(choice.variant),
+                                   request.with_arrays(geometry, array_of));
   }
 
   [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands) const override {
     std::vector<Variant> variants{merge_variant<tuned_axes>(demands.wide)};
     for (const int loads : {4, 8}) {
-      const Variant flat = tile_variant(demands, loads);
+      const Variant flat = tile_variant(demands, loads, demands.readings);
       if (!demands.wide) {
         variants.push_back(flat);
         variants.emplace_back(flat).clustered = true;
       }
-      variants.emplace_back(flat).ragged = true;
+      variants.emplace_back(flat).irregular = true;
     }
     return variants;
   }

@@ -1,4 +1,4 @@
-// What all GPU solvers derive from a task.
+// What all GPU solvers derive from a request.
 #pragma once
 
 #include <algorithm>
@@ -36,6 +36,7 @@ struct RisingAxes {
   std::vector<Axis> axes;
   /// From where the given axes start to where these do.
   i64 offset = 0;
+  PerArray<i64> offsets{};
   i64 position = 0;
 };
 
@@ -46,32 +47,64 @@ struct Demands {
   /// Elements in a slot of the widest load.
   [[nodiscard]] i64 vector() const { return slot_bytes / element_bytes; }
 
+  /// The registers that the elements of one slot take in all arrays together.
+  [[nodiscard]] i64 slot_words(i64 elements, const Readings& each) const;
+  /// Whether one load holds the slot of each contiguous array.
+  [[nodiscard]] bool slots_hold_all() const;
+  /// Halves the loads of a round until those of all arrays fit in a thread's registers.
+  [[nodiscard]] int fitting_loads(int loads, i64 elements, const Readings& each) const;
+
   bool wide;
   /// In reproducible mode or with several operations, adding a tile takes many registers.
   bool compound;
   /// As in DeviceInfo.
   bool cheap_spills;
+  i64 arrays;
+  PerArray<i64> array_bytes{};
+  /// How they are read along the innermost axis.
+  Readings readings{};
+  /// Of the widest array that is not broadcast along that axis. It sets the length of a slot.
   i64 element_bytes;
   i64 state_bytes;
   i64 output_bytes;
   Effort effort;
 };
 
-struct Job : Task, Demands {
-  Job(const Task& task, bool wide_index);
+/// A request, and what follows from it for one width of Index.
+struct GpuRequest : Request, Demands {
+  GpuRequest(const Request& request, bool wide_index);
 
   const GpuTuning& tuning;
   const SearchLimits& limits;
   /// Writes of less than a sector, where outputs are stored in the order of their numbers.
   double scattered_writes = 0;
+  /// The bytes of all arrays, without the repeats of broadcasting, for each byte of a slot.
+  double traffic = 1;
 
   [[nodiscard]] i64 input_bytes() const {
-    return reduction.outputs * reduction.count * element_bytes;
+    return static_cast<i64>(
+        traffic * static_cast<double>(reduction.outputs * reduction.count * element_bytes));
   }
   /// Whether reading the input takes much longer than launching does.
   [[nodiscard]] bool is_large() const { return input_bytes() > tuning.large_input_bytes; }
 
-  [[nodiscard]] InputRange input_range(bool whole_slots, const RisingAxes& walked) const;
+  [[nodiscard]] InputRange input_range(bool whole_slots, const RisingAxes& walked,
+                                       std::size_t array = 0) const;
+  /// Whether the array's slots are aligned alike, given that the leading array's are.
+  [[nodiscard]] bool keeps_slots_whole(std::size_t array, i64 elements) const;
+  /// The instructions that the operands' loads add to those of a slot.
+  [[nodiscard]] double operand_instructions(const Variant& variant, bool misaligned = false) const;
+
+  /// The geometry, and where there are operands, what `array_of` gives for each array.
+  template <class Geometry, class ArrayOf>
+  [[nodiscard]] std::vector<std::uint64_t> with_arrays(const Geometry& geometry,
+                                                       const ArrayOf& array_of) const {
+    std::vector<std::uint64_t> words = words_of(geometry);
+    for (i64 i = 0; i < arrays && arrays > 1; ++i)
+      append_geometry(words, array_of(static_cast<std::size_t>(i)));
+    return words;
+  }
+
   [[nodiscard]] Signature signature(const Variant& variant) const;
 };
 
@@ -109,15 +142,15 @@ class Choices {
 /// A GPU solver, whose kernels exist for both widths of Index.
 class GpuSolver : public Solver {
  public:
-  [[nodiscard]] Offer offer(const Task& task) const final;
-  [[nodiscard]] Schedule schedule(const Task& task, const Choice& choice) const final;
+  [[nodiscard]] Offer offer(const Request& request) const final;
+  [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const final;
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
                                               const DeviceInfo& device) const final;
 
  private:
   /// Adds choices, or returns why there can be none.
-  virtual std::string_view propose(const Job& job, Choices& choices) const = 0;
-  [[nodiscard]] virtual Schedule build(const Job& job, const Choice& choice) const = 0;
+  virtual std::string_view propose(const GpuRequest& request, Choices& choices) const = 0;
+  [[nodiscard]] virtual Schedule build(const GpuRequest& request, const Choice& choice) const = 0;
   [[nodiscard]] virtual std::vector<Variant> variants_for(const Demands& demands) const = 0;
 };
 

@@ -1,0 +1,75 @@
+// The records of weighted operations. A weighted sum has one of the records of a sum of squares.
+#pragma once
+
+#include "kernel_templates/ops/weighted_variance.h"
+#include "kernel_templates/states/binned.h"
+#include "kernel_templates/states/sums.h"
+#include "kernel_templates/states/wholes.h"
+
+namespace dynreduce::kernels::states {
+
+template <class Sum>
+struct WeightedMeanRecord : WeightedMean<Sum> {
+  template <class Own>
+  DR_FUNCTION static typename WeightedMean<Sum>::State from(typename Own::State own,
+                                                            const Origin& origin) {
+    return {Sum::template from<Own>(own.products, origin),
+            Sum::template from<Own>(own.weights, origin)};
+  }
+};
+
+template <class Real>
+struct WeightedVarianceRecord {
+  using Op = WeightedVariance<Real>;
+  struct State {
+    typename Op::State own;
+    /// What merges have rounded away from the deviations and from the sum of the weights.
+    double deviations_rest;
+    double weights_rest;
+  };
+
+  DR_FUNCTION static State identity() { return {Op::identity(), 0, 0}; }
+
+  template <class Own>
+  DR_FUNCTION static State from(typename Own::State own, const Origin&) {
+    return {{own.moments, own.values, own.weights}, 0, 0};
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    const Sums of_a = sums_at(a, b);
+    const Sums of_b = sums_at(b, a);
+    // Without their own deviations, the two give only those that lie between them.
+    a.own.moments.deviations = b.own.moments.deviations = 0;
+    auto both = Op::merge(a.own, b.own);
+    const Total<double> deviations =
+        of_a.deviations + of_b.deviations + Total<double>{both.moments.deviations};
+    const Total<double> weights = of_a.weights + of_b.weights;
+    both.moments.deviations = deviations.sum;
+    both.moments.count = weights.sum;
+    return {both, deviations.rest, weights.rest};
+  }
+
+  DR_FUNCTION static auto finish(State state, const Summary& summary) {
+    state.own.moments.deviations += state.deviations_rest;
+    state.own.moments.count += state.weights_rest;
+    return Op::finish(state.own, summary);
+  }
+
+ private:
+  struct Sums {
+    Total<double> deviations;
+    Total<double> weights;
+  };
+
+  /// In the sizes that it will have once it is merged with the other.
+  DR_FUNCTION static Sums sums_at(const State& state, const State& other) {
+    const auto& own = state.own;
+    const double smaller = own.values.over(own.values.or_larger(other.own.values));
+    const double lighter = own.weights.over(own.weights.or_larger(other.own.weights));
+    return {
+        Total<double>{own.moments.deviations, state.deviations_rest} * smaller * smaller * lighter,
+        Total<double>{own.moments.count, state.weights_rest} * lighter};
+  }
+};
+
+}  // namespace dynreduce::kernels::states

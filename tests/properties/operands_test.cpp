@@ -1,0 +1,153 @@
+// Masks, weights and further inputs agree with the reference, whichever solver reads them.
+#include <algorithm>
+#include <cmath>
+
+#include "core/type_table.hpp"
+#include "host/reference/elements.hpp"
+#include "plan/planner.hpp"
+#include "properties/operand_computations.hpp"
+#include "properties/property_test.hpp"
+#include "properties/sharding.hpp"
+#include "support/placed_trial.hpp"
+#include "support/problems.hpp"
+
+namespace dynreduce::test {
+namespace {
+
+/// A sum shows any element that is missed, met twice or paired wrongly, and an index any that is
+/// misplaced. The arrays' elements have three sizes, and the input's is not always the widest.
+Problem telltale_computation(int number) {
+  constexpr std::array<std::array<Type, 2>, 4> types{{{Type::f16, Type::f32},
+                                                      {Type::f32, Type::bf16},
+                                                      {Type::f64, Type::f32},
+                                                      {Type::f8e5m2, Type::f16}}};
+  const auto [type, other] = types.at(number % types.size());
+  return {.type = type,
+          .operations = {{.expression = difference_text}, {.op = Op::max, .indices = true}},
+          .operands = {input_named("y", other), a_mask}};
+}
+
+/// Unsigned outputs cannot hold the index of an output without elements.
+Problem masked_computation(int number, std::size_t most_operations) {
+  Problem problem = numbered_computation(number, most_operations);
+  problem.operands = {{number % 3 == 0 ? Role::unless : Role::where, Type::boolean}};
+  for (Operation& operation : problem.operations) {
+    if (operation.op == Op::argmin || operation.op == Op::argmax) operation.output_type.reset();
+  }
+  return problem;
+}
+
+std::vector<Problem> formula_computations() {
+  std::vector<Problem> computations = weighted_computations();
+  std::ranges::move(expression_computations(), back_inserter(computations));
+  computations.push_back({.type = Type::f32,
+                          .operations = {{Op::mean}, {Op::norm2}, {Op::min}},
+                          .reproducible = true,
+                          .operands = {a_mask}});
+  return computations;
+}
+
+class Operands : public PropertyTest {
+ protected:
+  /// A real GPU, or more rounds, can afford to compile many kernels.
+  bool is_thorough() { return rig().is_real_gpu() || scaled(1) > 1; }
+
+  /// Otherwise the CPU and the simulated GPUs take turns.
+  bool takes(std::size_t number) {
+    const std::size_t turn = rig().is_simulated() ? simulation_number() : 3;
+    return is_thorough() ? is_mine(number) : number % 4 == turn && is_mine(number / 4);
+  }
+};
+DYNREDUCE_RUN_ON(Operands, 1, 1, 8);
+
+TEST_P(Operands, GoThroughEverySolver) {
+  int series = 2000;
+  for (int round = 0; round < (is_thorough() ? 4 * scaled(3) : 1); ++round) {
+    const Problem computation = telltale_computation(round + simulation_number());
+    for (Focus focus : rig().one_kernel_of_each_solver(computation, round + simulation_number())) {
+      focus.later_launches = is_thorough() || series % 4 == 0;
+      if (is_mine(++series)) check_series(computation, focus, series, scaled(60));
+    }
+  }
+}
+
+TEST_P(Operands, WeighAndMapRightly) {
+  const std::vector<Problem> computations = formula_computations();
+  for (std::size_t number = 0; number < computations.size(); ++number) {
+    if (!takes(number)) continue;
+    Random random(number);
+    const std::vector<Focus> kernels = rig().survey(computations[number]);
+    for (int kernel = 0; kernel < (is_thorough() ? 4 : 1); ++kernel) {
+      Focus focus = random.among(kernels);
+      focus.later_launches = is_thorough();
+      check_series(computations[number], focus, 3000 + 10 * static_cast<int>(number) + kernel,
+                   scaled(60));
+    }
+  }
+}
+
+TEST_P(Operands, MaskEveryOperationAndType) {
+  for (int number = 0; number < (is_thorough() ? computations_per_cycle : 12); ++number) {
+    if (!takes(number)) continue;
+    const Problem computation = masked_computation(is_thorough() ? number : 4 * number + 1,
+                                                   rig().info().is_gpu() ? max_operations : 3);
+    Random random(number);
+    Focus focus = random.among(rig().survey(computation));
+    focus.later_launches = is_thorough();
+    check_series(computation, focus, 4000 + number, scaled(40));
+  }
+}
+
+TEST_P(Operands, GiveTheSameBitsWhateverLiesUnderTheMask) {
+  const Problem computation = telltale_computation(simulation_number());
+  int series = 5000;
+  for (Focus focus : rig().one_kernel_of_each_solver(computation, simulation_number())) {
+    focus.later_launches = false;
+    if (!is_mine(++series)) continue;
+    for (const std::uint64_t seed : seeds(series, scaled(15))) {
+      Random random(seed);
+      const Forced forced = rig().draw(random, computation, focus);
+      Trial trial = random_trial(random, forced.problem);
+      const HostTensor& mask = trial.operands[1];
+      const std::vector<HostOutput> before = check(trial, forced, seed);
+      // Only an element that no selected position shares can change.
+      if (forced.problem.lengths != forced.problem.operands[1].lengths ||
+          forced.problem.lengths != broadcast_lengths(forced.problem))
+        continue;
+      Trial spoilt = trial;
+      for (const i64 offset : trial.input.offsets)
+        reference::store_real(computation.type, NAN, spoilt.input.data(), offset);
+      for (std::size_t i = 0; i < mask.offsets.size(); ++i) {
+        if (mask.element(i)[0] == std::byte{0}) continue;
+        std::ranges::copy(trial.input.element(i),
+                          spoilt.input.data() +
+                              trial.input.offsets[i] * static_cast<i64>(size_of(computation.type)));
+      }
+      ASSERT_TRUE(have_same_bits(before, check(spoilt, forced, seed)))
+          << "DYNREDUCE_TEST_SEED=" << seed;
+    }
+  }
+}
+
+TEST_P(Operands, AreRightInShards) {
+  std::vector<Problem> computations = formula_computations();
+  std::ranges::rotate(computations, computations.begin() + 1);
+  Sharder own = is_thorough() ? Sharder(rig().engine(), {}) : Sharder::frugal(rig().engine());
+  for (std::size_t number = 0; number < computations.size(); ++number) {
+    if (!takes(number)) continue;
+    for (const std::uint64_t seed : seeds(6000 + static_cast<int>(number), scaled(25))) {
+      Random random(seed);
+      const Trial trial =
+          random_trial(random, with_random_shape(random, computations[number], 2000));
+      std::vector<StatesBytes> parts;
+      for (const Piece& piece : random_tiling(random, trial.problem))
+        parts.push_back(own.reduce(random, trial, piece));
+      ASSERT_EQ(faults_of(trial, own.finish(trial, own.merge_anyhow(random, trial.problem, parts))),
+                "")
+          << text_of(trial) << "\nDYNREDUCE_TEST_SEED=" << seed;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace dynreduce::test
