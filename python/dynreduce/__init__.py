@@ -4,6 +4,7 @@ import sys as _sys
 
 from . import _native
 from . import distributed as distributed
+from ._api import dot as dot
 from ._api import function_for as _function_for
 from ._api import reduce as reduce
 from ._operation import Operation as Operation

@@ -30,14 +30,19 @@ class Operation:
 _Op: TypeAlias = str | Operation
 _Ops: TypeAlias = tuple[_Op, ...] | list[str] | list[_Op]
 
-class _Options(TypedDict, total=False):
+class _DotOptions(TypedDict, total=False):
+    where: Any
     keepdims: bool
     dtype: Any
     out: Any
     nan: Literal["propagate", "omit"]
+    reproducible: bool
+
+class _Options(_DotOptions, total=False):
+    weights: Any
+    inputs: Mapping[str, Any] | None
     ties: Literal["first", "last"]
     correction: float
-    reproducible: bool
 
 class _Reduction(Protocol):
     @overload
@@ -95,6 +100,10 @@ def reduce(
     indices: bool = False,
     **options: Unpack[_Options],
 ) -> Any: ...
+@overload
+def dot(x: _Array, y: Any, axis: _Axis = None, **options: Unpack[_DotOptions]) -> _Array: ...
+@overload
+def dot(x: Any, y: Any, axis: _Axis = None, **options: Unpack[_DotOptions]) -> Any: ...
 
 __version__: str
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from . import _lazy
-from ._numpy import NUMPY, reduce_array_like
+from ._numpy import NUMPY
+from ._operands import Operand, Operands, operands_of
 from ._request import Arguments, refuse_keywords
 
 
@@ -16,6 +17,9 @@ def reduce(
     op: Any,
     axis: Any = None,
     *,
+    where: Any = None,
+    weights: Any = None,
+    inputs: Any = None,
     keepdims: bool = False,
     dtype: Any = None,
     out: Any = None,
@@ -35,6 +39,10 @@ def reduce(
             objects with __array__ count as NumPy's arrays.
         op: An operation's name or an Operation, or a tuple of up to 8 that share one read of x.
         axis: The axes to reduce. None means all of them, and () none.
+        where: A mask of bool. An element where it is false is left out, whatever it holds.
+        weights: For sum, mean, var and std.
+        inputs: Further arrays, under the names by which expressions and definitions use them.
+            Like where and weights, they broadcast against x, and axis counts in the common shape.
         keepdims: Keep the reduced axes, with length 1.
         dtype: The result's type, or a tuple with one for each operation.
         out: Arrays to write to, arranged like the result.
@@ -51,7 +59,32 @@ def reduce(
     if _unknown:
         refuse_keywords("reduce", _unknown)
     arguments = (op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible)
-    return _reduce(x, arguments, out)
+    if where is None and weights is None and inputs is None:
+        return _reduce(x, arguments, out, ())
+    return _reduce(x, arguments, out, operands_of(where, weights, inputs))
+
+
+def dot(
+    x: Any,
+    y: Any,
+    axis: Any = None,
+    *,
+    where: Any = None,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    nan: str = "propagate",
+    reproducible: bool = False,
+    **_unknown: Any,
+) -> Any:
+    """The sum of x * y, which broadcast against each other. It is never a matrix product.
+
+    With nan="omit", a NaN in either leaves its pair out. The other arguments are those of
+    `dynreduce.reduce`.
+    """
+    refuse_keywords("dot", _unknown)
+    arguments = ("sum", axis, keepdims, dtype, nan, "first", 0, False, reproducible)
+    return _reduce(x, arguments, out, (Operand("factor", "", y), *operands_of(where, None, None)))
 
 
 def function_for(op: str, summary: str) -> Callable[..., Any]:
@@ -60,6 +93,9 @@ def function_for(op: str, summary: str) -> Callable[..., Any]:
         x: Any,
         axis: Any = None,
         *,
+        where: Any = None,
+        weights: Any = None,
+        inputs: Any = None,
         keepdims: bool = False,
         dtype: Any = None,
         out: Any = None,
@@ -73,7 +109,9 @@ def function_for(op: str, summary: str) -> Callable[..., Any]:
         if _unknown:
             refuse_keywords(op, _unknown)
         arguments = (op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible)
-        return _reduce(x, arguments, out)
+        if where is None and weights is None and inputs is None:
+            return _reduce(x, arguments, out, ())
+        return _reduce(x, arguments, out, operands_of(where, weights, inputs))
 
     function.__name__ = function.__qualname__ = op
     function.__module__ = "dynreduce"
@@ -81,17 +119,17 @@ def function_for(op: str, summary: str) -> Callable[..., Any]:
     return function
 
 
-def _reduce(x: Any, arguments: Arguments, out: Any) -> Any:
+def _reduce(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
     if hasattr(x, "__torch_dispatch__"):
-        return _lazy.reduce_tensor(x, arguments, out)
-    if isinstance(x, (np.ndarray, np.generic)):
-        return NUMPY.reduce(x, arguments, out)
-    return _reduce_another(x, arguments, out)
+        return _lazy.reduce_tensor(x, arguments, out, operands)
+    if isinstance(x, np.ndarray):
+        return NUMPY.reduce(x, arguments, out, operands)
+    return _reduce_another(x, arguments, out, operands)
 
 
-def _reduce_another(x: Any, arguments: Arguments, out: Any) -> Any:
+def _reduce_another(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
     if isinstance(x, getattr(sys.modules.get("cupy"), "ndarray", ())):
-        return _lazy.reduce_cupy_array(x, arguments, out)
+        return _lazy.reduce_cupy_array(x, arguments, out, operands)
     if isinstance(x, getattr(sys.modules.get("jax"), "Array", ())):
-        return _lazy.reduce_jax_array(x, arguments, out)
-    return reduce_array_like(x, arguments, out)
+        return _lazy.reduce_jax_array(x, arguments, out, operands)
+    return NUMPY.reduce(x, arguments, out, operands)

@@ -16,13 +16,13 @@ _BUFFERS = (array.array, memoryview, bytearray)
 _PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
 
-def array_of(name: str, x: Any) -> np.ndarray[Any, Any]:
+def array_of(name: str, x: Any, keeps_mask: bool = False) -> np.ndarray[Any, Any]:
     """It shares the memory of `x` where that has any."""
     if is_array(x) or isinstance(x, _BUFFERS):
         # Unlike asarray, this keeps a subclass that __array__ returns, such as netCDF's masks.
         given = np.asanyarray(x)
-        refuse_subclass(name, given, is_own=given is x)
-        return np.asarray(given)
+        refuse_subclass(name, given, is_own=given is x, keeps_mask=keeps_mask)
+        return given if isinstance(given, np.ma.MaskedArray) else np.asarray(given)
     if not isinstance(x, (numbers.Number, Sequence)) or isinstance(x, _TEXT):
         raise TypeError(
             f"{name} is a {name_of(type(x))}; it must be an array of NumPy, PyTorch, CuPy or JAX, "
@@ -39,10 +39,12 @@ def is_array(x: Any) -> bool:
     return any(hasattr(x, protocol) for protocol in _PROTOCOLS)
 
 
-def refuse_subclass(name: str, given: np.ndarray[Any, Any], is_own: bool = True) -> None:
+def refuse_subclass(
+    name: str, given: np.ndarray[Any, Any], is_own: bool = True, keeps_mask: bool = False
+) -> None:
     """A subclass that takes over NumPy's functions means more than its elements say."""
     kind = type(given)
-    if isinstance(given, np.ma.MaskedArray):
+    if isinstance(given, np.ma.MaskedArray) and not keeps_mask:
         fault = "whose mask would be ignored"
     elif any(
         getattr(kind, hook) is not getattr(np.ndarray, hook)
@@ -54,7 +56,7 @@ def refuse_subclass(name: str, given: np.ndarray[Any, Any], is_own: bool = True)
     subject = name if is_own else f"np.asanyarray({name})"
     advice = f"pass np.asarray({name}) for its bare elements"
     if name != "out" and hasattr(given, "filled"):
-        advice += f", or {subject}.astype(float).filled(np.nan) and nan='omit' to skip masked ones"
+        advice += f", and where=~{subject}.mask to skip masked ones"
     raise TypeError(f"{subject} is a {name_of(kind)}, {fault}; {advice}")
 
 

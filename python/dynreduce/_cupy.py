@@ -42,10 +42,10 @@ class CuPy(Library):
         return int(cupy.cuda.get_current_stream(layout.device).ptr)
 
     def run(
-        self, plan: _native.Plan, source: _native.View, results: list[Any], workspace: Any
+        self, plan: _native.Plan, sources: list[_native.View], results: list[Any], workspace: Any
     ) -> None:
-        super().run(plan, source, results, workspace)
-        stream = cupy.cuda.get_current_stream(source.layout.device)
+        super().run(plan, sources, results, workspace)
+        stream = cupy.cuda.get_current_stream(sources[0].layout.device)
         # CuPy's pool knows nothing of graphs, and would hand out memory that a replay writes to.
         # A graph is of use only while its results live, so the workspace lives as long.
         if workspace is not None and stream.ptr and _is_capturing(stream):

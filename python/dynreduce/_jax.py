@@ -14,6 +14,7 @@ from . import _native
 from ._engines import engine_on
 from ._layout import Layout
 from ._library import Library
+from ._operands import Operands, refuse_other_device
 from ._request import Arguments, request_of
 from ._types import numpy_type
 
@@ -50,27 +51,38 @@ class Jax(Library):
         return dtype if self._x64 else _WITHOUT_X64.get(dtype, dtype)
 
     def run(
-        self, plan: _native.Plan, source: _native.View, results: list[Any], workspace: Any
+        self, plan: _native.Plan, sources: list[_native.View], results: list[Any], workspace: Any
     ) -> None:
-        super().run(plan, source, results, workspace)
+        super().run(plan, sources, results, workspace)
         # JAX hands out several such streams in turn, so it cannot be asked to wait for this one.
         if self._stream is not None:
-            engine_on(*source.layout.place).synchronize(self._stream)
+            engine_on(*sources[0].layout.place).synchronize(self._stream)
 
 
 _library_on = functools.cache(Jax)
 
 
-def reduce_jax_array(x: Any, arguments: Arguments, out: Any) -> Any:
-    if isinstance(x, jax.core.Tracer):
-        raise TypeError("x is being traced; call dynreduce outside jax.jit, grad and vmap")
+def _device_of(name: str, array: Any) -> Any:
+    if isinstance(array, jax.core.Tracer):
+        raise TypeError(f"{name} is being traced; call dynreduce outside jax.jit, grad and vmap")
+    device, *others = array.devices()
+    if others:
+        raise ValueError(f"{name} is spread over {len(others) + 1} devices; it must be on one")
+    if device.platform != "cpu" and array.sharding.memory_kind != "device":
+        raise ValueError(
+            f"{name} is in {array.sharding.memory_kind} memory; it must be in device memory"
+        )
+    return device
+
+
+def reduce_jax_array(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
+    device = _device_of("x", x)
     if out is not None:
         raise TypeError("JAX arrays are immutable, so out must be None")
-    device, *others = x.devices()
-    if others:
-        raise ValueError(f"x is spread over {len(others) + 1} devices; it must be on one")
-    if device.platform != "cpu" and x.sharding.memory_kind != "device":
-        raise ValueError(f"x is in {x.sharding.memory_kind} memory; it must be in device memory")
+    for operand in operands:
+        if isinstance(operand.array, jax.Array):
+            own = (operand.array.shape, _device_of(operand.label, operand.array))
+            refuse_other_device((x.shape, device), operand.label, own)
     x64 = bool(jax.config.jax_enable_x64)
     if not x64:
         for dtype in request_of(arguments).types:
@@ -78,4 +90,4 @@ def reduce_jax_array(x: Any, arguments: Arguments, out: Any) -> Any:
                 raise TypeError(f"dtype is {dtype}, which JAX has only with jax_enable_x64")
     # A traced function may reduce a constant.
     with jax.ensure_compile_time_eval():
-        return _library_on(device, x64).reduce(x, arguments, None)
+        return _library_on(device, x64).reduce(x, arguments, None, operands)

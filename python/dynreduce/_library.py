@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from . import _native
 from ._engines import engine_on
 from ._layout import Layout
-from ._operation import parameter_values
-from ._problem import problem_into, problem_of, result_types
+from ._operands import Operand, Operands
+from ._operation import parameter_values, split_values
+from ._problem import problem_into, problem_of, result_types, types_in_text
 from ._request import Arguments, NamedArguments, Request, key_of, request_of_key
 from ._types import SHORT_NAMES
 
@@ -27,6 +28,8 @@ class Call(NamedTuple):
     allocators: list[Callable[[], Any]]
     # Arranges the arrays, unless the result is simply the one array.
     nested: Callable[[list[Any]], Any] | None
+    # Turns the values of the parameters into the arguments of Plan.with_parameters.
+    split_values: Callable[[list[float]], tuple[list[float], list[int]]]
 
 
 class Library(ABC):
@@ -57,33 +60,50 @@ class Library(ABC):
         return False
 
     def run(
-        self, plan: _native.Plan, source: _native.View, results: list[Any], workspace: Any
+        self, plan: _native.Plan, sources: list[_native.View], results: list[Any], workspace: Any
     ) -> None:
+        """`sources` has x, and then each operand."""
         views = [self.view(result) for result in results]
         scratch = None if workspace is None else self.view(workspace)
-        plan.run(source, views, scratch, self.stream(source.layout))
+        plan.run(sources, views, scratch, self.stream(sources[0].layout))
 
     def remember(self, x: Any, arguments: Arguments, out: Any, call: Call) -> None:  # noqa: B027
         """Told of a call that succeeded, for a library that has a quicker way to repeat it."""
 
-    def reduce(self, x: Any, arguments: Arguments, out: Any) -> Any:
-        source = self.view_of("x", x)
-        if not source.layout.lengths and self.takes_axis_of_scalar(arguments):
+    def reduce(self, x: Any, arguments: Arguments, out: Any, operands: Operands = ()) -> Any:
+        sources = [self.view_of("x", x)]
+        layout, described = sources[0].layout, operands
+        if operands:
+            sources += [self.view_of_operand(operand, layout) for operand in operands]
+            described = tuple(
+                [each.holding(sources[i].layout) for i, each in enumerate(operands, 1)]
+            )
+        if (
+            not layout.lengths
+            and not any(operand.array.lengths for operand in described)
+            and self.takes_axis_of_scalar(arguments)
+        ):
             arguments = NamedArguments(*arguments)._replace(axis=None)
         key = key_of(arguments)
         if out is None:
-            call = _prepared(self, source.layout, key, None)
+            call = _prepared(self, layout, described, key, None)
             results = [allocate() for allocate in call.allocators]
         else:
             results = self.arrays_of(request_of_key(key), out)
-            call = _prepared(self, source.layout, key, tuple(map(self.layout_of_out, results)))
+            call = _prepared(self, layout, described, key, tuple(map(self.layout_of_out, results)))
         plan = call.plan
         if key is not arguments:
-            plan = plan.with_parameters(parameter_values(NamedArguments(*arguments).op))
-        self.run(plan, source, results, call.allocate_workspace and call.allocate_workspace())
-        if key is arguments:
+            values = parameter_values(NamedArguments(*arguments).op)
+            plan = plan.with_parameters(*call.split_values(values))
+        self.run(plan, sources, results, call.allocate_workspace and call.allocate_workspace())
+        if key is arguments and not operands:
             self.remember(x, arguments, out, call)
         return call.nested(results) if call.nested else results[0]
+
+    def view_of_operand(self, operand: Operand, x: Layout) -> _native.View:
+        if not isinstance(operand.array, self.array_type):
+            raise stranger(operand, self.array_type, x.lengths)
+        return self.view_of(operand.label, operand.array)
 
     def layout_of_out(self, array: Any) -> Layout:
         view = self.view_of("out", array)
@@ -111,13 +131,17 @@ class Library(ABC):
 
 @functools.lru_cache(REMEMBERED_PLANS)
 def _prepared(
-    library: Library, layout: Layout, key: Arguments, outs: tuple[Layout, ...] | None
+    library: Library,
+    layout: Layout,
+    operands: Operands,
+    key: Arguments,
+    outs: tuple[Layout, ...] | None,
 ) -> Call:
-    request = request_of_key(key)
+    request = request_of_key(key)._replace(operands=operands)
     nested = request.nested if request.several or request.indices else None
     if outs is None:
         types = [library.default_type(dtype) for dtype in result_types(request, layout)]
-        shape = request.result_shape(layout.lengths)
+        shape = request.result_shape(request.common_lengths(layout))
         allocators = [library.allocator(layout, shape, dtype) for dtype in types]
         problem = problem_of(request, layout, types)
         if library.has_scalars and not shape:
@@ -131,6 +155,7 @@ def _prepared(
         library.allocator(layout, (size,), "u8") if size else None,
         allocators,
         nested,
+        functools.partial(split_values, request.codes, types_in_text(request, layout)),
     )
 
 
@@ -140,6 +165,18 @@ def nested_scalars(request: Request, arrays: list[Any]) -> Any:
 
 def name_of(kind: type) -> str:
     return f"{kind.__module__.partition('.')[0]}.{kind.__name__}".removeprefix("builtins.")
+
+
+def stranger(operand: Operand, array_type: type, x_shape: Sequence[int]) -> TypeError:
+    """For an operand that is no array of x's library."""
+    shape = getattr(operand.array, "shape", None)
+    given = name_of(type(operand.array)) + ("" if shape is None else f" of shape {tuple(shape)}")
+    is_number = operand.role == "input" and isinstance(operand.array, (int, float))
+    return TypeError(
+        f"x is a {name_of(array_type)} of shape {tuple(x_shape)}, and {operand.label} is a "
+        f"{given}; all arrays must be of one library and on one device"
+        + (", and a number belongs among an Operation's parameters" if is_number else "")
+    )
 
 
 def refusal(name: str, array: Any, error: Exception) -> TypeError:

@@ -11,12 +11,15 @@ import numpy as np
 from . import _native
 from ._array_like import array_of, is_array, refuse_subclass
 from ._layout import Layout
-from ._library import Library, name_of, refusal
-from ._overlap import Region, refuse_overlap
+from ._library import Library, name_of, refusal, stranger
+from ._masked import reduce_masked
+from ._operands import Operand, Operands
+from ._overlap import Region, labelled_outs, refuse_overlap
 from ._request import Arguments, NamedArguments, key_of, request_of_key
 from ._types import FROM_ML_DTYPES, SHORT_NAMES, numpy_type
 
 DLPACK_VERSION = (1, 1)
+_OTHER_LIBRARIES = ("torch", "cupy", "jax", "jaxlib")
 # NumPy's own refuse the axis 0 or -1 of an array of no axes, which its other reductions take.
 _STRICT_ABOUT_AXES = {"mean", "var", "std", "norm1", "norm2"}
 
@@ -30,10 +33,15 @@ def exportable(array: Any) -> tuple[Any, str | None]:
     return array, None
 
 
-def regions_of(arrays: Sequence[Any]) -> list[Region]:
+def regions_of(arrays: Sequence[tuple[str, Any]]) -> list[Region]:
     return [
-        Region("cpu", _native.Memory(each.ctypes.data, each.itemsize, each.shape, each.strides))
-        for each in arrays
+        Region(
+            "cpu",
+            _native.Memory(each.ctypes.data, each.itemsize, each.shape, each.strides),
+            label,
+            each.shape,
+        )
+        for label, each in arrays
     ]
 
 
@@ -75,10 +83,8 @@ class NumPy(Library):
 
     def view_of(self, name: str, array: Any) -> _native.View:
         """Of a copy, if kernels cannot read the array where it lies."""
-        if type(array) is not np.ndarray:
-            if isinstance(array, _native.View):
-                return array
-            array = array_of(name, array)
+        if isinstance(array, _native.View):
+            return array
         try:
             return self.view(_native_copy(array) if _needs_copy(array) else array)
         except BufferError as error:
@@ -86,6 +92,9 @@ class NumPy(Library):
                 f"{name} has elements of type {array.dtype}; convert it with astype to one of "
                 f"{', '.join(SHORT_NAMES)}"
             ) from error
+
+    def view_of_operand(self, operand: Operand, x: Layout) -> _native.View:
+        return self.view_of(operand.label, operand.array)
 
     def layout_of_out(self, array: Any) -> Layout:
         if type(array) is not np.ndarray:
@@ -106,25 +115,39 @@ class NumPy(Library):
             and _STRICT_ABOUT_AXES.isdisjoint(request.operations)
         )
 
-    def reduce(self, x: Any, arguments: Arguments, out: Any) -> Any:
-        if out is None or (
-            type(x) is type(out) is np.ndarray and not _needs_copy(x) and not _needs_copy(out)
+    def reduce(self, x: Any, arguments: Arguments, out: Any, operands: Operands = ()) -> Any:
+        if (
+            type(x) is np.ndarray
+            and not operands
+            and (
+                out is None
+                or (type(out) is np.ndarray and not _needs_copy(x) and not _needs_copy(out))
+            )
         ):
             return Library.reduce(self, x, arguments, out)
-        inputs = []
-        if not isinstance(x, _native.View):
-            x = x if type(x) is np.ndarray else array_of("x", x)
-            inputs.append(x)
+        x = _usable("x", x)
+        for operand in operands:
+            if type(operand.array).__module__.partition(".")[0] in _OTHER_LIBRARIES:
+                raise stranger(
+                    operand,
+                    np.ndarray,
+                    x.layout.lengths if isinstance(x, _native.View) else x.shape,
+                )
+        operands = tuple([each.holding(_usable(each.label, each.array)) for each in operands])
         request = request_of_key(key_of(arguments))
-        outs = self.arrays_of(request, out)
-        if not any(map(_needs_copy, inputs + outs)):
-            return Library.reduce(self, x, arguments, out)
+        outs = [] if out is None else self.arrays_of(request, out)
+        arrays = [("x", x), *((each.label, each.array) for each in operands)]
+        inputs = [(label, array) for label, array in arrays if isinstance(array, np.ndarray)]
+        if any(isinstance(array, np.ma.MaskedArray) for _, array in inputs + labelled_outs(outs)):
+            return reduce_masked(self, x, arguments, outs, operands)
+        if not outs or not any(_needs_copy(array) for _, array in inputs + labelled_outs(outs)):
+            return Library.reduce(self, x, arguments, out, operands)
         # All get a stand-in, since the operations of one call need the same strides.
         stand_ins = [
             np.empty(array.shape, numpy_type(self.layout_of_out(array)[2])) for array in outs
         ]
-        refuse_overlap(regions_of(outs), regions_of(inputs))
-        Library.reduce(self, x, arguments, request.nested(stand_ins))
+        refuse_overlap(regions_of(labelled_outs(outs)), regions_of(inputs))
+        Library.reduce(self, x, arguments, request.nested(stand_ins), operands)
         for array, stand_in in zip(outs, stand_ins, strict=True):
             copy_elements(array, stand_in)
         return request.nested(outs)
@@ -133,11 +156,16 @@ class NumPy(Library):
 NUMPY = NumPy()
 
 
-def reduce_array_like(x: Any, arguments: Arguments, out: Any) -> Any:
-    return NUMPY.reduce(_exported(x) if hasattr(x, "__dlpack__") else x, arguments, out)
+def _usable(name: str, given: Any) -> Any:
+    """An ndarray, which may be masked, or a view of another library's array."""
+    if type(given) is np.ndarray or isinstance(given, _native.View):
+        return given
+    if hasattr(given, "__dlpack__") and not isinstance(given, np.ndarray):
+        given = _exported(name, given)
+    return given if isinstance(given, _native.View) else array_of(name, given, keeps_mask=True)
 
 
-def _exported(x: Any) -> Any:
+def _exported(name: str, x: Any) -> Any:
     """A view of another library's array, or the array itself if only its __array__ can serve."""
     try:
         try:
@@ -147,10 +175,10 @@ def _exported(x: Any) -> Any:
     except (BufferError, RuntimeError, TypeError) as error:
         if is_array(x):
             return x
-        raise refusal("x", x, error) from error
+        raise refusal(name, x, error) from error
     if view.layout.backend != "cpu":
         raise TypeError(
-            f"x is a {name_of(type(x))} on a GPU, whose stream and allocator are unknown; "
+            f"{name} is a {name_of(type(x))} on a GPU, whose stream and allocator are unknown; "
             "pass it through from_dlpack of PyTorch, CuPy or JAX"
         )
     return view

@@ -4,7 +4,9 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ._types import spelt_out, type_named
+import numpy as np
+
+from ._types import FLOATS, spelt_out, type_named
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +19,8 @@ class Code:
     parameters: tuple[str, ...] = ()
     value_type: str | None = None
     state_bytes: int = 0
+    # The parameters that were given as integers, if value_type lets the text see any.
+    integers: tuple[str, ...] = ()
 
 
 class Operation:
@@ -30,6 +34,7 @@ class Operation:
         expression: Applied to each element `x` before `op`.
         definition: In place of both: text that defines `struct Reduction`.
         parameters: Numbers that the text may name. New values need no new plan and no compile.
+            Where the text sees x as an integer, an int stays one.
         value_type: What the expression's value, or the definition's result, is converted to.
         state_bytes: At least the size of the definition's State; 0 stands for the size of `x`.
     """
@@ -59,7 +64,13 @@ class Operation:
         given = parameters or {}
         self._values = tuple([_parameter(name, value) for name, value in given.items()])
         dtype = None if value_type is None else type_named(value_type)
-        self._code = Code(op, expression, definition, tuple(given), dtype, state_bytes)
+        whole = dtype is not None and dtype not in FLOATS
+        integers = [
+            name for i, name in enumerate(given) if whole and isinstance(self._values[i], int)
+        ]
+        self._code = Code(
+            op, expression, definition, tuple(given), dtype, state_bytes, tuple(integers)
+        )
 
 
 def _parameter(name: Any, value: Any) -> float:
@@ -70,9 +81,10 @@ def _parameter(name: Any, value: Any) -> float:
     ):
         raise TypeError(f"the parameter {name} is {value!r}; it must be a number")
     try:
-        return float(value)
+        real = float(value)
     except OverflowError:
         raise ValueError(f"the parameter {name} is too large; it must fit a float") from None
+    return int(value) if isinstance(value, (int, np.integer)) else real
 
 
 def code_of(operation: Any) -> Code | None:
@@ -86,6 +98,46 @@ def parameter_values(op: Any) -> list[float]:
     """Those of all the operations of a call, in their order."""
     operations = op if isinstance(op, (tuple, list)) else (op,)
     return [value for each in operations if isinstance(each, Operation) for value in each._values]
+
+
+def whole_parameters(code: Code, types: Sequence[str]) -> tuple[str, ...]:
+    """Those that the text sees as integers, as it does x. `types` are those of x and the inputs."""
+    return code.integers if set(FLOATS).isdisjoint(types) else ()
+
+
+def split_values(
+    codes: Sequence[Code | None], types: Sequence[str], values: Sequence[float]
+) -> tuple[list[float], list[int]]:
+    """The parameters' values as the engine takes them: doubles, and 64 bits for each whole one."""
+    reals: list[float] = []
+    wholes: list[int] = []
+    for code in filter(None, codes):
+        for name in code.parameters:
+            value = values[len(reals) + len(wholes)]
+            if name in whole_parameters(code, types):
+                wholes.append(_whole_bits(name, int(value), types[0]))
+                continue
+            if (
+                isinstance(value, int)
+                and abs(value) >= 2**53
+                and not {"i64", "u64"}.isdisjoint(types)
+            ):
+                raise ValueError(
+                    f"the parameter {name} is {value}, which would be rounded to a float, like x; "
+                    "name an integer or bool value_type to keep both exact, or pass a float"
+                )
+            reals.append(float(value))
+    return reals, wholes
+
+
+def _whole_bits(name: str, value: int, input_type: str) -> int:
+    lowest = 0 if input_type == "u64" else -(2**63)
+    if not lowest <= value < lowest + 2**64:
+        raise ValueError(
+            f"the parameter {name} is {value}; like x it is an integer from {lowest} to "
+            f"{lowest + 2**64 - 1}, so pass a float for any other number"
+        )
+    return value - 2**64 if value >= 2**63 else value
 
 
 def packed(codes: Sequence[Code | None]) -> list[str]:

@@ -6,8 +6,15 @@ from collections.abc import Sequence
 
 from . import _native
 from ._layout import Layout, packed_strides
+from ._operands import refuse_other_device
+from ._operation import whole_parameters
 from ._request import Request
-from ._types import FLOATS
+from ._types import FLOATS, LONG_NAMES
+
+
+def types_in_text(request: Request, layout: Layout) -> list[str]:
+    """Those of the arrays that a user's text may name."""
+    return [layout.type, *(each.array.type for each in request.operands if each.role == "input")]
 
 
 def problem_of(
@@ -25,11 +32,13 @@ def problem_of(
             name, output_type, accumulator, index_type, request.correction
         )
         if code is not None:
+            wholes = whole_parameters(code, types_in_text(request, layout))
+            reals = [name for name in code.parameters if name not in wholes]
             operation.set_code(
-                code.expression, code.definition, code.parameters, code.value_type, code.state_bytes
+                code.expression, code.definition, reals, wholes, code.value_type, code.state_bytes
             )
         operations.append(operation)
-    return _native.Problem(
+    problem = _native.Problem(
         layout.type,
         layout.lengths,
         layout.strides,
@@ -39,6 +48,16 @@ def problem_of(
         last_tie=request.ties == "last",
         reproducible=request.reproducible,
     )
+    for operand in request.operands:
+        own = operand.array
+        refuse_other_device(
+            (layout.lengths, layout.place_name), operand.label, (own.lengths, own.place_name)
+        )
+        if operand.role == "where" and own.type != "bool":
+            raise TypeError(f"where has elements of {LONG_NAMES[own.type]}; it must be of bool")
+        problem.add_operand(operand.role, operand.name, own.type, own.lengths, own.strides)
+    request.common_lengths(layout)
+    return problem
 
 
 def result_types(request: Request, layout: Layout) -> list[str]:
@@ -57,7 +76,8 @@ def result_types(request: Request, layout: Layout) -> list[str]:
 def problem_into(request: Request, layout: Layout, outs: Sequence[Layout]) -> _native.Problem:
     """The problem that writes to the caller's arrays."""
     result_types(request, layout)
-    shape = request.result_shape(layout.lengths)
+    lengths = request.common_lengths(layout)
+    shape = request.result_shape(lengths)
     for out in outs:
         if out.place != layout.place:
             raise ValueError(f"out is on {out.place_name}; x is on {layout.place_name}")
@@ -67,7 +87,7 @@ def problem_into(request: Request, layout: Layout, outs: Sequence[Layout]) -> _n
     typed = request._replace(types=request.types_for(types))
     problem = problem_of(typed, layout, types)
     values, indices = request.split(outs)
-    kept = request.kept_axes(len(layout.lengths)) if request.keepdims else range(len(shape))
+    kept = request.kept_axes(len(lengths)) if request.keepdims else range(len(shape))
     problem.output_strides = _shared_strides(values, kept)
     if indices:
         problem.index_strides = _shared_strides(indices, kept)

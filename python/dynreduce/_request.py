@@ -5,6 +5,8 @@ import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ._layout import Layout
+from ._operands import Operands, broadcast_shape
 from ._operation import Code, code_of
 from ._types import operations_that_give, spelt_out, type_named
 
@@ -20,6 +22,8 @@ _OUR_KEYWORDS = {
     "keepdim": "keepdims",
     "ddof": "correction",
     "unbiased": "correction=1",
+    "mask": "where",
+    "weight": "weights",
     "skipna": "nan='omit'",
 }
 
@@ -51,6 +55,7 @@ class Request(NamedTuple):
     reproducible: bool
     # None for each built-in operation.
     codes: tuple[Code | None, ...]
+    operands: Operands = ()
 
     def arguments(self) -> Arguments:
         """Hashable arguments that ask for the same, apart from the values of parameters."""
@@ -67,6 +72,11 @@ class Request(NamedTuple):
             indices=self.indices,
             reproducible=self.reproducible,
         )
+
+    def common_lengths(self, layout: Layout) -> tuple[int, ...]:
+        """The shape to which x and the operands broadcast."""
+        shapes = [operand.array.lengths for operand in self.operands]
+        return broadcast_shape(layout.lengths, self.operands, shapes)
 
     def has_indices(self, operation: str) -> bool:
         # Where no operation has any, the engine is asked for them and explains its refusal.

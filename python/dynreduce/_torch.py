@@ -76,9 +76,9 @@ class ExchangingTorch(Torch):
         return self._exchange.view(array)
 
     def run(
-        self, plan: _native.Plan, source: _native.View, results: list[Any], workspace: Any
+        self, plan: _native.Plan, sources: list[_native.View], results: list[Any], workspace: Any
     ) -> None:
-        self._exchange.run(plan, source, results, workspace)
+        self._exchange.run(plan, sources, results, workspace)
 
     def remember(self, x: Any, arguments: Arguments, out: Any, call: Call) -> None:
         if out is None or call.nested is None:
@@ -112,12 +112,12 @@ def first_with_gradient(operations: Sequence[str]) -> str | None:
     return None
 
 
-def refuse_gradient(x: Any, operations: Sequence[str]) -> None:
+def refuse_gradient(x: Any, operations: Sequence[str], name: str = "x") -> None:
     operation = first_with_gradient(operations)
     if operation is not None and (needs_gradient(x) or has_tangent(x)):
         raise ValueError(
-            f"x requires a gradient, and dynreduce has none for {operation}; "
-            "pass x.detach(), or in reverse mode call it under torch.no_grad()"
+            f"{name} requires a gradient, and dynreduce has none for {operation}; "
+            f"pass {name}.detach(), or in reverse mode call it under torch.no_grad()"
         )
 
 

@@ -7,9 +7,10 @@ import torch
 from torch.autograd import forward_ad
 
 from ._numpy import NUMPY
+from ._operands import Operands
 from ._request import Arguments, key_of, request_of_key
 from ._torch import TORCH, needs_gradient, refuse_gradient, repeat, tensors_of
-from ._torch_operator import through_operator
+from ._torch_operator import check_operands, through_operator
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 
@@ -20,7 +21,7 @@ _is_tracing = torch._C._is_tracing
 _is_transforming = torch._C._are_functorch_transforms_active
 
 
-def reduce_tensor(x: Any, arguments: Arguments, out: Any) -> Any:
+def reduce_tensor(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
     if (
         _is_compiling()
         or type(x) not in _PLAIN_TYPES
@@ -32,17 +33,19 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any) -> Any:
     ):
         # torch.compile shows NumPy's arrays with the attributes of tensors.
         if isinstance(x, np.ndarray):
-            return torch.compiler.disable(NUMPY.reduce)(x, arguments, out)
-        return through_operator(x, arguments, out)
+            return torch.compiler.disable(NUMPY.reduce)(x, arguments, out, operands)
+        return through_operator(x, arguments, out, operands)
     if x.requires_grad and torch.is_grad_enabled():
         refuse_gradient(x, request_of_key(key_of(arguments)).operations)
+    if operands:
+        return _reduce_with(x, arguments, out, operands)
     if out is not None:
         return _reduce_into(x, arguments, out)
     result = repeat(x, arguments, None)
     if result is not None:
         return result
     if _lacks_memory(x):
-        return through_operator(x, arguments, None)
+        return through_operator(x, arguments, None, ())
     return TORCH.reduce(x, arguments, None)
 
 
@@ -50,11 +53,17 @@ def _reduce_into(x: Any, arguments: Arguments, out: Any) -> Any:
     if _is_plain(out) and not needs_gradient(out) and repeat(x, arguments, out) is not None:
         _mark_written(out)
         return out
+    return _reduce_with(x, arguments, out, ())
+
+
+def _reduce_with(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
     request = request_of_key(key_of(arguments))
-    tensors = tensors_of(request, out)
-    if _lacks_memory(x) or not all(map(_is_plain, tensors)):
-        return through_operator(x, arguments, out)
-    result = TORCH.reduce(x, arguments, out)
+    check_operands(x, operands, request.operations)
+    tensors = [] if out is None else tensors_of(request, out)
+    others = [operand.array for operand in operands]
+    if not all(map(_is_plain, tensors + others)) or any(map(_lacks_memory, [x, *others])):
+        return through_operator(x, arguments, out, operands)
+    result = TORCH.reduce(x, arguments, out, operands)
     for tensor in tensors:
         _mark_written(tensor)
     return result

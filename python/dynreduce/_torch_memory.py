@@ -6,30 +6,27 @@ from typing import Any
 import torch
 
 from . import _native
-from ._overlap import Region, refuse_overlap
+from ._overlap import Region, labelled_outs, refuse_overlap
 from ._torch import TORCH
 
 _functorch = torch._C._functorch
 
 
-def check_memory(x: Any, outs: Sequence[Any]) -> None:
-    """What the direct way into the engine checks, for calls that PyTorch's own copies surround.
-
-    `x` may be None.
-    """
-    inputs = [] if x is None or x._is_zerotensor() else [_innermost(x)]
-    outs = [_innermost(out) for out in outs]
-    for name, tensors in (("x", inputs), ("out", outs)):
-        for tensor in filter(_has_address, tensors):
-            TORCH.view_of(name, tensor)
-    if outs:
-        refuse_overlap(regions_of(outs), regions_of(inputs))
+def check_memory(inputs: Sequence[tuple[str, Any]], outs: Sequence[Any]) -> None:
+    """What the direct way into the engine checks, for calls that PyTorch's own copies surround."""
+    read = [(label, _innermost(each)) for label, each in inputs if not each._is_zerotensor()]
+    written = labelled_outs([_innermost(out) for out in outs])
+    for label, tensor in read + written:
+        if _has_address(tensor):
+            TORCH.view_of(label, tensor)
+    if written:
+        refuse_overlap(regions_of(written), regions_of(read))
 
 
-def regions_of(tensors: Sequence[Any]) -> list[Region]:
+def regions_of(tensors: Sequence[tuple[str, Any]]) -> list[Region]:
     """It leaves out those whose layout depends on data that a traced graph has yet to see."""
     regions = []
-    for tensor in tensors:
+    for label, tensor in tensors:
         if tensor.layout != torch.strided or tensor.is_nested:
             continue
         offset, *numbers = map(
@@ -43,7 +40,8 @@ def regions_of(tensors: Sequence[Any]) -> list[Region]:
             space, address = tensor.device, tensor.data_ptr()
         else:
             space, address = _storage_of(tensor), offset * size
-        regions.append(Region(space, _native.Memory(address, size, lengths, strides)))
+        memory = _native.Memory(address, size, lengths, strides)
+        regions.append(Region(space, memory, label, tuple(lengths)))
     return regions
 
 

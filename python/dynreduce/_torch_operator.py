@@ -1,11 +1,14 @@
 """The call as a torch.library operator, for compilers, transforms and subclasses of Tensor."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from ._layout import Layout
+from ._library import stranger
+from ._operands import Operand, Operands, broadcast_shape, refuse_other_device
 from ._operation import packed, parameter_values, unpacked
 from ._problem import result_types
 from ._request import Arguments, NamedArguments, Request, request_of
@@ -24,48 +27,109 @@ from ._torch_memory import check_memory, views_of_graph_inputs
 from ._types import spelt_out, type_named
 
 
-def through_operator(x: Any, arguments: Arguments, out: Any) -> Any:
+def check_operands(x: Any, operands: Operands, operations: Sequence[str]) -> None:
+    for operand in operands:
+        tensor = operand.array
+        if not isinstance(tensor, torch.Tensor):
+            raise stranger(operand, torch.Tensor, x.shape)
+        refuse_other_device((x.shape, x.device), operand.label, (tensor.shape, tensor.device))
+        refuse_gradient(tensor, operations, operand.label)
+
+
+def through_operator(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
     """torch.compile traces this function, but not the operators' kernels."""
     request, values = request_of(arguments), parameter_values(NamedArguments(*arguments).op)
     refuse_gradient(x, request.operations)
+    check_operands(x, operands, request.operations)
     tensors = [] if out is None else tensors_of(request, out)
-    is_compiling = torch.compiler.is_dynamo_compiling()
     # On the way to a kernel, PyTorch may itself read x, to negate it.
-    if not is_compiling:
-        check_memory(x, tensors)
+    if not torch.compiler.is_dynamo_compiling():
+        check_memory(_labelled(x, operands), tensors)
     if out is None:
-        given = _operator_arguments(request, values, request.types)
+        given = _operator_arguments(request, values, request.types, operands)
         return request.nested(torch.ops.dynreduce.reduce(x, *given))
     types = request.types_for([type_named(tensor.dtype) for tensor in tensors])
-    results = torch.ops.dynreduce.reduce_for(
-        tensors, x, *_operator_arguments(request, values, types)
-    )
+    given = _operator_arguments(request, values, types, operands)
+    results = torch.ops.dynreduce.reduce_for(tensors, x, *given)
+    elements = math.prod(_common_shape(x, operands))
     for number, tensor in enumerate(tensors):
-        _check_fits(x, results[number], tensor)
+        _check_fits(elements, results[number], tensor)
     for number, tensor in enumerate(tensors):
         tensor.copy_(results[number])
     return request.nested(tensors)
 
 
-def _check_fits(x: Any, result: Any, out: Any) -> None:
+def _labelled(x: Any, operands: Operands) -> list[tuple[str, Any]]:
+    return [("x", x), *[(operand.label, operand.array) for operand in operands]]
+
+
+def _common_shape(x: Any, operands: Operands) -> tuple[int, ...]:
+    return broadcast_shape(x.shape, operands, [operand.array.shape for operand in operands])
+
+
+def _check_fits(elements: int, result: Any, out: Any) -> None:
     if out.shape != result.shape or out.device != result.device:
         raise ValueError(
             f"out has shape {tuple(out.shape)} on {out.device}; "
             f"the result has shape {tuple(result.shape)} on {result.device}"
         )
     # Only indices can differ in type.
-    if out.dtype != result.dtype and (out.dtype != torch.int32 or x.numel() > 2**31 * out.numel()):
+    if out.dtype != result.dtype and (out.dtype != torch.int32 or elements > 2**31 * out.numel()):
         raise ValueError(f"{out.dtype} cannot hold these indices; choose torch.int64")
 
 
 _SCHEMA = (
     "Tensor x, str[] ops, int[]? axes, bool keepdims, str[] types, str nan, str ties, "
-    "float correction, bool indices, bool reproducible, str[] code, Scalar[] parameters"
+    "float correction, bool indices, bool reproducible, str[] code, Scalar[] parameters, "
+    "str roles='', Tensor? a=None, Tensor? b=None, Tensor? c=None, Tensor? d=None"
 )
 
 
+class _Given(NamedTuple):
+    """The operator's arguments after x. PyTorch leaves out those that have their defaults."""
+
+    ops: list[str]
+    axes: list[int] | None
+    keepdims: bool
+    types: list[str]
+    nan: str
+    ties: str
+    correction: float
+    indices: bool
+    reproducible: bool
+    code: list[str]
+    parameters: list[float]
+    # Such as "input:y where:", for the operands that follow. A list could have no default.
+    roles: str = ""
+    a: Any = None
+    b: Any = None
+    c: Any = None
+    d: Any = None
+
+    def arguments(self) -> Arguments:
+        operations = unpacked(self.ops, self.code, self.parameters)
+        axes = None if self.axes is None else tuple(self.axes)
+        dtypes = tuple([None if dtype == "default" else spelt_out(dtype) for dtype in self.types])
+        return (
+            operations,
+            axes,
+            self.keepdims,
+            dtypes,
+            self.nan,
+            self.ties,
+            self.correction,
+            self.indices,
+            self.reproducible,
+        )
+
+    def operands(self) -> Operands:
+        named = [each.split(":") for each in self.roles.split()]
+        tensors = (self.a, self.b, self.c, self.d)
+        return tuple([Operand(role, name, tensors[i]) for i, (role, name) in enumerate(named)])
+
+
 def _operator_arguments(
-    request: Request, values: list[float], types: Sequence[str | None]
+    request: Request, values: list[float], types: Sequence[str | None], operands: Operands
 ) -> tuple[Any, ...]:
     """Those that follow x."""
     return (
@@ -80,32 +144,36 @@ def _operator_arguments(
         request.reproducible,
         packed(request.codes),
         values,
+        " ".join([f"{operand.role}:{operand.name}" for operand in operands]),
+        *[operand.array for operand in operands],
     )
 
 
-def _call_arguments(
-    ops: list[str], axes: list[int] | None, keepdims: bool, types: list[str], *others: Any
-) -> Arguments:
-    dtypes = tuple([None if dtype == "default" else spelt_out(dtype) for dtype in types])
-    operations = unpacked(ops, *others[-2:])
-    return (operations, None if axes is None else tuple(axes), keepdims, dtypes, *others[:-2])
-
-
-def _compute(x: Any, *given: Any) -> list[Any]:
-    arguments = _call_arguments(*given)
-    results = repeat(x, arguments, None) or TORCH.reduce(x, arguments, None)
+def _compute(x: Any, *others: Any) -> list[Any]:
+    given = _Given(*others)
+    arguments, operands = given.arguments(), given.operands()
+    repeated = None if operands else repeat(x, arguments, None)
+    results = repeated or TORCH.reduce(x, arguments, None, operands)
     return [each for result in results for each in (result if type(result) is tuple else (result,))]
 
 
-def _describe(x: Any, *given: Any) -> list[Any]:
+def _describe(x: Any, *others: Any) -> list[Any]:
+    def layout_of(tensor: Any) -> Layout:
+        # The lengths may be symbols, and the types do not depend on them.
+        return Layout("cpu", 0, type_named(tensor.dtype), (1,) * tensor.ndim)
+
+    given = _Given(*others)
+    operands = given.operands()
+    shape = _common_shape(x, operands)
     # The parameters' values may be symbols too.
-    request = request_of(_call_arguments(*given[:-1], [0] * len(given[-1])))
-    if x.ndim == 0 and request.axes in AXES_OF_SCALAR:
+    request = request_of(given._replace(parameters=[0.0] * len(given.parameters)).arguments())
+    request = request._replace(
+        operands=tuple([each.holding(layout_of(each.array)) for each in operands])
+    )
+    if not shape and request.axes in AXES_OF_SCALAR:
         request = request._replace(axes=None)
-    # The lengths may be symbols, and the types do not depend on them.
-    types = result_types(request, Layout("cpu", 0, type_named(x.dtype), (1,) * x.ndim))
-    shape = request.result_shape(x.shape)
-    return [x.new_empty(shape, dtype=torch_type(dtype)) for dtype in types]
+    types = result_types(request, layout_of(x))
+    return [x.new_empty(request.result_shape(shape), dtype=torch_type(dtype)) for dtype in types]
 
 
 def _below_autograd(keys: Any, x: Any, ops: list[str], *given: Any) -> list[Any]:
@@ -119,10 +187,13 @@ def _below_autograd(keys: Any, x: Any, ops: list[str], *given: Any) -> list[Any]
             below = keys & torch._C._after_autograd_keyset
             return list(torch.ops.dynreduce.reduce.default.redispatch(below, x, ops, *given))
 
-    if has_tangent(x) or torch._C._are_functorch_transforms_active():
-        refuse_gradient(x, ops)
-    if needs_gradient(x) and first_with_gradient(ops):
-        return list(_RefusedBackward.apply(x, compute))
+    inputs = _labelled(x, _Given(ops, *given).operands())
+    for label, tensor in inputs:
+        if has_tangent(tensor) or torch._C._are_functorch_transforms_active():
+            refuse_gradient(tensor, ops, label)
+    tracked = [tensor for _, tensor in inputs if needs_gradient(tensor)]
+    if tracked and first_with_gradient(ops):
+        return list(_RefusedBackward.apply(compute, *tracked))
     return compute()
 
 
@@ -130,7 +201,7 @@ class _RefusedBackward(torch.autograd.Function):  # type: ignore[misc]
     """A saved graph may run with autograd on, as long as nobody asks it for this gradient."""
 
     @staticmethod
-    def forward(context: Any, x: Any, compute: Any) -> tuple[Any, ...]:
+    def forward(context: Any, compute: Any, *tracked: Any) -> tuple[Any, ...]:
         return tuple(compute())
 
     @staticmethod
@@ -138,23 +209,28 @@ class _RefusedBackward(torch.autograd.Function):  # type: ignore[misc]
         raise RuntimeError("dynreduce has no gradients; pass it x.detach()")
 
 
-def _reduce_for(outs: list[Any], x: Any, *given: Any) -> Any:
+def _reduce_for(outs: list[Any], x: Any, *others: Any) -> Any:
     """The results for `outs`, once those are checked. A compiler replaces it by what it calls.
 
     Tracing shows how the graph's own tensors overlap. Its arguments may overlap anew in each run,
     so those are checked then too. The others must not be: a compiler lets equal ones share memory.
     """
-    check_memory(x, outs)
-    is_input, *are_inputs = views_of_graph_inputs([x, *outs])
+    inputs = _labelled(x, _Given(*others).operands())
+    check_memory(inputs, outs)
+    are_inputs = views_of_graph_inputs([*outs, *[tensor for _, tensor in inputs]])
     watched = [out for number, out in enumerate(outs) if are_inputs[number]]
     if not watched or torch._C._are_functorch_transforms_active():
-        return torch.ops.dynreduce.reduce(x, *given)
-    return torch.ops.dynreduce.reduce_apart(watched, is_input, x.detach(), *given)
+        return torch.ops.dynreduce.reduce(x, *others)
+    # A bit for x, and one for each operand.
+    arguments = sum(flag << bit for bit, flag in enumerate(are_inputs[len(outs) :]))
+    detached = [each.detach() if isinstance(each, torch.Tensor) else each for each in (x, *others)]
+    return torch.ops.dynreduce.reduce_apart(watched, arguments, *detached)
 
 
-def _compute_apart(outs: list[Any], from_x: bool, x: Any, *given: Any) -> list[Any]:
-    check_memory(x if from_x else None, outs)
-    return _compute(x, *given)
+def _compute_apart(outs: list[Any], arguments: int, x: Any, *others: Any) -> list[Any]:
+    inputs = _labelled(x, _Given(*others).operands())
+    check_memory([each for bit, each in enumerate(inputs) if arguments >> bit & 1], outs)
+    return _compute(x, *others)
 
 
 _operators = torch.library.Library("dynreduce", "FRAGMENT")
@@ -172,9 +248,9 @@ def _define(name: str, leading: str, kernels: dict[str, Any]) -> None:
 _define("reduce", "", {"CompositeExplicitAutograd": _compute, "Autograd": _below_autograd})
 _define("reduce_for", "Tensor[] outs, ", {"CompositeImplicitAutograd": _reduce_for})
 _define(
-    "reduce_apart", "Tensor[] outs, bool from_x, ", {"CompositeExplicitAutograd": _compute_apart}
+    "reduce_apart", "Tensor[] outs, int arguments, ", {"CompositeExplicitAutograd": _compute_apart}
 )
 torch.library.register_fake("dynreduce::reduce", _describe, lib=_operators)
 torch.library.register_fake(
-    "dynreduce::reduce_apart", lambda outs, from_x, *given: _describe(*given), lib=_operators
+    "dynreduce::reduce_apart", lambda outs, arguments, *given: _describe(*given), lib=_operators
 )

@@ -14,6 +14,9 @@ def reduce(
     *,
     shard_axis: int = 0,
     group: _Any = None,
+    where: _Any = None,
+    weights: _Any = None,
+    inputs: _Any = None,
     keepdims: bool = False,
     dtype: _Any = None,
     out: _Any = None,
@@ -34,6 +37,7 @@ def reduce(
             tensors may have any shapes, and count as if flattened and joined.
         shard_axis: Joined along this axis, in the order of the ranks, the pieces make the whole.
         group: A process group, by default that of all ranks.
+        where, weights, inputs: They broadcast against this rank's piece, which is then no list.
 
     The other arguments are those of `dynreduce.reduce`. If ranks disagree on them, or one fails,
     all raise the same error. That goes for a misspelt keyword too.
@@ -42,4 +46,6 @@ def reduce(
         What `dynreduce.reduce` gives for the whole, on x's device, with the same bits on all ranks.
     """
     arguments = (op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible)
-    return _lazy.reduce_shards(x, arguments, shard_axis, group, out, _unknown)
+    return _lazy.reduce_shards(
+        x, arguments, shard_axis, group, out, (where, weights, inputs), _unknown
+    )

@@ -4,6 +4,8 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <span>
 #include <vector>
 
 #include "dynreduce/engine.hpp"
@@ -16,42 +18,49 @@ class BoundPlan {
  public:
   BoundPlan(const Engine& engine, const Problem& problem) : plan_(engine.prepare(problem)) {
     for (const Operation& operation : problem.operations) {
-      operations_.push_back({operation.indices, std::vector<double>(operation.parameters.size())});
+      operations_.push_back({operation.indices, std::vector<double>(operation.parameters.size()),
+                             std::vector<std::int64_t>(operation.whole_parameters.size())});
     }
   }
 
   /// The same plan, with these values for the parameters of all operations in turn.
-  [[nodiscard]] BoundPlan with_parameters(const std::vector<double>& values) const {
+  [[nodiscard]] BoundPlan with_parameters(const std::vector<double>& reals,
+                                          const std::vector<std::int64_t>& wholes) const {
     BoundPlan copy = *this;
-    std::size_t next = 0;
+    std::size_t real = 0;
+    std::size_t whole = 0;
     for (Binding& operation : copy.operations_) {
-      for (double& value : operation.parameters) value = values.at(next++);
+      for (double& value : operation.parameters) value = reals.at(real++);
+      for (std::int64_t& value : operation.whole_parameters) value = wholes.at(whole++);
     }
     return copy;
   }
 
   [[nodiscard]] std::size_t workspace_bytes() const { return plan_.workspace_bytes(); }
 
-  /// `data_of` gives the address of an item of `results`.
+  /// `inputs` has x, and then each operand. `data_of` gives the address of an item of `results`.
   template <class DataOf>
-  void run(const void* input, const nanobind::list& results, DataOf data_of, void* workspace,
-           Stream stream) const {
+  void run(std::span<const ConstBuffer> inputs, const nanobind::list& results, DataOf data_of,
+           void* workspace, Stream stream) const {
     std::array<Output, max_operations> outputs;
     std::size_t next = 0;
     for (std::size_t i = 0; i < operations_.size(); ++i) {
       outputs[i].values = data_of(results[next++]);
       if (operations_[i].has_indices) outputs[i].indices = data_of(results[next++]);
       outputs[i].parameters = operations_[i].parameters;
+      outputs[i].whole_parameters = operations_[i].whole_parameters;
     }
     // A GPU's launch may block too, when its queue is full.
     const Unlocked unlocked;
-    plan_.run(input, {outputs.data(), operations_.size()}, workspace, stream);
+    plan_.run(inputs[0], {outputs.data(), operations_.size()}, workspace, stream,
+              inputs.subspan(1));
   }
 
  private:
   struct Binding {
     bool has_indices;
     std::vector<double> parameters;
+    std::vector<std::int64_t> whole_parameters;
   };
 
   Plan plan_;

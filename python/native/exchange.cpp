@@ -25,14 +25,14 @@ dlpack::Tensor Exchange::described(nb::handle array) const {
 
 View Exchange::view(nb::handle array) const { return {nb::borrow(array), described(array)}; }
 
-void Exchange::run(const BoundPlan& plan, const void* input, nb::dlpack::device device,
-                   const nb::list& results, nb::handle workspace) const {
+void Exchange::run(const BoundPlan& plan, std::span<const ConstBuffer> inputs,
+                   nb::dlpack::device device, const nb::list& results, nb::handle workspace) const {
   Stream stream = nullptr;
   if (api_->current_stream(device.device_type, device.device_id, &stream) != 0) {
     throw nb::python_error();
   }
   const auto data_of = [this](nb::handle array) { return dlpack::data_of(described(array)); };
-  plan.run(input, results, data_of, workspace.is_none() ? nullptr : data_of(workspace), stream);
+  plan.run(inputs, results, data_of, workspace.is_none() ? nullptr : data_of(workspace), stream);
 }
 
 }  // namespace dynreduce::python

@@ -17,7 +17,7 @@ class Exchange {
   [[nodiscard]] View view(nb::handle array) const;
 
   /// Runs on the current stream. All handles are the library's arrays; `workspace` may be None.
-  void run(const BoundPlan& plan, const void* input, nb::dlpack::device device,
+  void run(const BoundPlan& plan, std::span<const ConstBuffer> inputs, nb::dlpack::device device,
            const nb::list& results, nb::handle workspace) const;
 
  private:

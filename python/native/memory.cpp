@@ -5,8 +5,8 @@
 #include <span>
 #include <utility>
 
-#include "core/errors.hpp"
 #include "dynreduce/dynreduce.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::python {
 namespace {

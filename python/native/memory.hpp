@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/footprint.hpp"
 #include "python/native/dlpack.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::python {
 

@@ -5,11 +5,10 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
-#include "core/operation_table.hpp"
-#include "core/type_table.hpp"
 #include "dynreduce/dynreduce.hpp"
 #include "python/native/memory.hpp"
 #include "python/native/repeats.hpp"
@@ -17,6 +16,7 @@
 #include "tooling/device_resources.hpp"
 #include "tooling/process.hpp"
 #include "tooling/record_plan.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::python {
 namespace {
@@ -27,6 +27,13 @@ using WithoutGil = nb::call_guard<Unlocked>;
 
 std::optional<Type> optional_type(OptionalName name) {
   return name ? std::optional(type_named(*name)) : std::nullopt;
+}
+
+std::vector<ConstBuffer> buffers_of(const nb::list& views) {
+  std::vector<ConstBuffer> buffers;
+  buffers.reserve(views.size());
+  for (const nb::handle view : views) buffers.emplace_back(nb::cast<const View&>(view).data);
+  return buffers;
 }
 
 void translate_error(const std::exception_ptr& thrown, void* /*context*/) {
@@ -74,16 +81,17 @@ void bind_problem(nb::module_& module) {
       .def(
           "set_code",
           [](Operation& self, std::string expression, std::string definition,
-             std::vector<std::string> parameters, OptionalName value_type,
-             std::size_t state_bytes) {
+             std::vector<std::string> parameters, std::vector<std::string> whole_parameters,
+             OptionalName value_type, std::size_t state_bytes) {
             self.expression = std::move(expression);
             self.definition = std::move(definition);
             self.parameters = std::move(parameters);
+            self.whole_parameters = std::move(whole_parameters);
             self.value_type = optional_type(value_type);
             self.state_bytes = state_bytes;
           },
           nb::arg("expression"), nb::arg("definition"), nb::arg("parameters"),
-          nb::arg("value_type").none(), nb::arg("state_bytes"));
+          nb::arg("whole_parameters"), nb::arg("value_type").none(), nb::arg("state_bytes"));
 
   nb::class_<Problem>(module, "Problem")
       .def(
@@ -104,6 +112,13 @@ void bind_problem(nb::module_& module) {
           nb::arg("operations"), nb::arg("omit_nan"), nb::arg("last_tie"), nb::arg("reproducible"))
       .def_rw("output_strides", &Problem::output_strides)
       .def_rw("index_strides", &Problem::index_strides)
+      .def("add_operand",
+           [](Problem& self, std::string_view role, std::string name, std::string_view type,
+              Numbers lengths, Numbers strides) {
+             self.operands.push_back(
+                 {static_cast<Role>(std::ranges::find(role_names, role) - role_names.begin()),
+                  type_named(type), std::move(lengths), std::move(strides), std::move(name)});
+           })
       .def("check", [](const Problem& self) { static_cast<void>(checked(self)); })
       .def("output_lengths", &output_lengths)
       .def("output_type", [](const Problem& self, std::size_t operation) {
@@ -134,14 +149,14 @@ void bind_engine(nb::module_& module) {
       .def("with_parameters", &BoundPlan::with_parameters)
       .def(
           "run",
-          [](const BoundPlan& self, const View& input, const nb::list& results,
+          [](const BoundPlan& self, const nb::list& inputs, const nb::list& results,
              const View* workspace, std::uintptr_t stream) {
             self.run(
-                input.data, results,
+                buffers_of(inputs), results,
                 [](nb::handle view) { return nb::cast<const View&>(view).data; },
                 workspace == nullptr ? nullptr : workspace->data, reinterpret_cast<Stream>(stream));
           },
-          nb::arg("input"), nb::arg("results"), nb::arg("workspace").none(), nb::arg("stream"));
+          nb::arg("inputs"), nb::arg("results"), nb::arg("workspace").none(), nb::arg("stream"));
 }
 
 void bind_records(nb::module_& module) {
@@ -149,15 +164,14 @@ void bind_records(nb::module_& module) {
       .def(nb::init<const Engine&, const Problem&, Numbers, Numbers, std::int64_t>(), WithoutGil())
       .def_prop_ro("record_bytes", &RecordPlan::record_bytes)
       .def_prop_ro("workspace_bytes", &RecordPlan::workspace_bytes)
-      .def(
-          "reduce",
-          [](const RecordPlan& self, const View& input, RecordPlan::Address records,
-             RecordPlan::Address workspace, const std::vector<double>& parameters,
-             RecordPlan::Address stream) {
-            self.reduce(reinterpret_cast<RecordPlan::Address>(input.data), records, workspace,
-                        parameters, stream);
-          },
-          WithoutGil())
+      .def("reduce",
+           [](const RecordPlan& self, const nb::list& inputs, RecordPlan::Address records,
+              RecordPlan::Address workspace, const std::vector<double>& reals,
+              const Numbers& wholes, RecordPlan::Address stream) {
+             const std::vector<ConstBuffer> arrays = buffers_of(inputs);
+             const Unlocked unlocked;
+             self.reduce(arrays, records, workspace, reals, wholes, stream);
+           })
       .def("merge", &RecordPlan::merge, WithoutGil())
       .def("finish", &RecordPlan::finish, WithoutGil());
 }
@@ -186,11 +200,12 @@ void bind_arrays(nb::module_& module) {
       .def("view", &Exchange::view)
       .def(
           "run",
-          [](const Exchange& self, const BoundPlan& plan, const View& input,
+          [](const Exchange& self, const BoundPlan& plan, const nb::list& inputs,
              const nb::list& results, nb::handle workspace) {
-            self.run(plan, input.data, input.device, results, workspace);
+            self.run(plan, buffers_of(inputs), nb::cast<const View&>(inputs[0]).device, results,
+                     workspace);
           },
-          nb::arg("plan"), nb::arg("input"), nb::arg("results"), nb::arg("workspace").none());
+          nb::arg("plan"), nb::arg("inputs"), nb::arg("results"), nb::arg("workspace").none());
 
   nb::class_<Repeats>(module, "Repeats")
       .def(nb::init<const Exchange&, std::size_t>())

@@ -138,7 +138,8 @@ nb::object Repeats::run(nb::handle x, nb::handle arguments, nb::handle out) cons
   // The allocator is ordered on the stream, so the workspace may go back before the kernels end.
   const nb::object workspace =
       entry->allocate_workspace.is_none() ? nb::none() : entry->allocate_workspace();
-  exchange_.run(entry->plan, dlpack::data_of(key.input()), key.input().device, results, workspace);
+  const ConstBuffer input = dlpack::data_of(key.input());
+  exchange_.run(entry->plan, {&input, 1}, key.input().device, results, workspace);
   return entry->nested.is_none() ? nb::object(results[0]) : entry->nested(results);
 }
 

@@ -2,7 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include "core/interruption.hpp"
+#include "tooling/process.hpp"
 
 namespace dynreduce::python {
 

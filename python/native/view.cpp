@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/type_table.hpp"
 #include "dynreduce/dynreduce.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::python {
 namespace {

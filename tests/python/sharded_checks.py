@@ -6,7 +6,7 @@ from world import NUMPYS, bits_of, mapped, split
 import dynreduce
 
 REPRODUCIBLE = ("sum", "mean", "norm1", "norm2", "sumsq", "min", "max", "absmax")
-REPRODUCIBLE += ("argmin", "argmax", "all", "any", "count_nonzero")
+REPRODUCIBLE += ("argmin", "argmax", "all", "any", "count_nonzero", "count", "rms")
 OPERATIONS = (*REPRODUCIBLE, "prod", "prod_nonzero", "logsum", "logsumexp", "var", "std")
 
 P_NORM = """

@@ -40,6 +40,8 @@ PAIRS = [
     ("all", "bool"),
     ("any", "float16"),
     ("count_nonzero", "bfloat16"),
+    ("count", "float8_e5m2fnuz"),
+    ("rms", "float8_e4m3fnuz"),
 ]
 if os.environ.get("DYNREDUCE_TEST_ALL_PAIRS"):
     PAIRS = list(itertools.product(*(sorted(set(each)) for each in zip(*PAIRS, strict=True))))
@@ -55,7 +57,7 @@ def is_float(dtype):
 def result_type(op, dtype):
     if op in ("all", "any"):
         return np.dtype(bool)
-    if op in (*POSITIONS, "count_nonzero"):
+    if op in (*POSITIONS, "count_nonzero", "count"):
         return np.dtype(np.int64)
     if is_float(dtype):
         return np.dtype(np.float32) if dtype.itemsize == 1 else dtype
@@ -93,6 +95,8 @@ def expected_value(op, rows, correction):
         "all": lambda: rows.all(-1),
         "any": lambda: rows.any(-1),
         "count_nonzero": lambda: np.count_nonzero(rows, axis=-1),
+        "count": lambda: np.full(rows.shape[:-1], n),
+        "rms": lambda: np.sqrt((real * real).sum(-1) / np.float64(n)),
     }
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")

@@ -19,7 +19,7 @@ def test_each_operation_is_a_function():
     with pytest.raises(ValueError, match="choose one of") as refusal:
         dynreduce.reduce(X, "median")
     names = str(refusal.value).partition("choose one of ")[2].split(", ")
-    assert sorted([*names, "distributed", "reduce", "Operation"]) == [
+    assert sorted([*names, "distributed", "dot", "reduce", "Operation"]) == [
         name for name in dir(dynreduce) if name[0] != "_"
     ]
     for name in names:
@@ -98,7 +98,7 @@ def test_a_type_name_with_two_readings_is_refused(name, wide, narrow):
 def test_another_librarys_keyword_gets_our_name_for_it(theirs, ours):
     for name in {*dir(dynreduce)} - {"distributed", "Operation"}:
         if name[0] != "_":
-            arguments = (X, "var") if name == "reduce" else (X,)
+            arguments = {"reduce": (X, "var"), "dot": (X, X)}.get(name, (X,))
             with pytest.raises(TypeError, match=rf"^{name}\(\) .* '{theirs}'; .* {ours}$"):
                 getattr(dynreduce, name)(*arguments, **{theirs: 1})
 
@@ -179,9 +179,8 @@ BAD_ARGUMENTS = [
     (ValueError, "inhomogeneous", {"x": [[1], [2, 3]]}),
     (ValueError, "neither int64 nor uint64", {"x": [[2**63 + 1, -1]]}),
     (ValueError, "neither int64 nor uint64", {"x": [[2**64]]}),
-    (TypeError, "float8_e4m3fnuz", {"x": X.astype(ml_dtypes.float8_e4m3fnuz)}),
+    (TypeError, "float8_e4m3b11fnuz", {"x": X.astype(ml_dtypes.float8_e4m3b11fnuz)}),
     (TypeError, "object", {"x": X.astype(object)}),
-    (TypeError, "mask would be ignored", {"x": np.ma.masked_less(X, 0)}),
     (ValueError, "33 axes; at most 32", {"x": empty(*[1] * 33)}),
     (ValueError, "has no index", {"x": empty(6, 0), "op": "argmax"}),
     (ValueError, "'max'.*'absmax'", {"op": "amax"}),

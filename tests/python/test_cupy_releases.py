@@ -11,6 +11,8 @@ from unittest import mock
 import numpy as np
 import pytest
 
+from dynreduce._layout import Layout
+
 
 @pytest.fixture
 def binding(monkeypatch):
@@ -38,7 +40,7 @@ def test_managed_memory_is_on_the_arrays_own_device(binding):
         data=types.SimpleNamespace(device_id=3),
         __dlpack__=export_as_managed_on_device_0,
     )
-    assert binding.CuPy().view(array).layout[:2] == ("cuda", 3)
+    assert binding.CuPy().view(array).layout.place == ("cuda", 3)
 
 
 @pytest.mark.parametrize("answer", [True, False, "refused"])
@@ -51,7 +53,9 @@ def test_on_rocm_a_captured_workspace_lives_as_long_as_the_result(binding, answe
     binding.cupy.cuda.get_current_stream().is_capturing = is_capturing
     result, workspace = np.ones(1), np.ones(1)
     alive = weakref.ref(workspace)
-    binding.CuPy().run(None, types.SimpleNamespace(layout=("hip", 0)), [result], workspace)
+    binding.CuPy().run(
+        None, [types.SimpleNamespace(layout=Layout("hip", 0, "f64", ()))], [result], workspace
+    )
     del workspace
     gc.collect()
     assert (alive() is not None) == (answer is True)

@@ -19,6 +19,7 @@ from sharded_checks import (
     OPERATIONS,
     P_NORM,
     REPRODUCIBLE,
+    assert_all_raise,
     assert_close,
     check_whole,
     random_lengths,
@@ -33,7 +34,7 @@ SPLITS = {1: [433], 2: [140, 293], 3: [0, 433, 0], 5: [130, 0, 170, 133, 0]}
 
 def test_the_list_has_every_operation():
     functions = {name for name in dir(dynreduce) if name[0] != "_"}
-    assert functions - {"Operation", "distributed", "reduce"} == set(OPERATIONS)
+    assert functions - {"Operation", "distributed", "dot", "reduce"} == set(OPERATIONS)
 
 
 @pytest.mark.parametrize("op", OPERATIONS)
@@ -44,7 +45,7 @@ def test_every_operation_matches_the_whole(world, op):
         check_whole(world, ranks, whole[0], lengths, op)
 
 
-@pytest.mark.parametrize("op", ["sum", REPRODUCIBLE[:5], REPRODUCIBLE[5:]], ids=str)
+@pytest.mark.parametrize("op", ["sum", REPRODUCIBLE[:7], REPRODUCIBLE[7:]], ids=str)
 def test_reproducible_bits_are_the_same_for_every_split(world, op):
     random = np.random.default_rng(3)
     whole = wild(14, 433)
@@ -52,6 +53,22 @@ def test_reproducible_bits_are_the_same_for_every_split(world, op):
         lengths = random_lengths(random, 433, ranks)
         check_whole(world, ranks, whole, lengths, op, axis=1, shard_axis=1, reproducible=True)
         check_whole(world, ranks, whole[0], lengths, op, reproducible=True)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_masks_and_weights_broadcast_against_each_piece(world, axis):
+    whole, weights = tame(14, 433), np.arange(14, dtype=np.float32)[:, None]
+    where = np.arange(433) % 7 > 2
+    for op, options in (("mean", {"weights": weights}), ("argmax", {})):
+        masks = {rank: {"where": mask} for rank, mask in enumerate(split(where, SPLITS[5]))}
+        pieces = split(whole, SPLITS[5], 1)
+        result = world.reduce(5, pieces, op, axis, shard_axis=1, changes=masks, **options)
+        assert_close(result, dynreduce.reduce(whole, op, axis, where=where, **options))
+
+
+def test_ranks_must_agree_on_their_operands(world):
+    errors = world.attempt(2, [tame(2, 3)] * 2, "sum", changes={1: {"where": np.ones(3, bool)}})
+    assert_all_raise(errors, ValueError, "the other arrays is none on rank 0, but where of bool")
 
 
 def test_without_the_mode_these_splits_do_change_the_bits(world):

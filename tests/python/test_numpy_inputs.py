@@ -96,7 +96,7 @@ class WithUnit(np.ndarray):
         return NotImplemented
 
 
-@pytest.mark.parametrize("kind", [Percent, WithUnit, np.ma.MaskedArray])
+@pytest.mark.parametrize("kind", [Percent, WithUnit])
 def test_a_subclass_with_rules_of_its_own_is_refused(kind):
     x, out = X.view(kind), np.zeros(6, np.float32).view(kind)
     for changes, advice in (
@@ -110,13 +110,6 @@ def test_a_subclass_with_rules_of_its_own_is_refused(kind):
             dynreduce.sum(**{"x": X, "axis": 1} | changes)
     dynreduce.sum(np.asarray(x), 1, out=np.asarray(out))
     assert_array_equal(np.asarray(out), X.sum(1))
-
-
-def test_the_advice_for_a_mask_works_for_integers_too():
-    x = np.ma.masked_less([1, -5, 2], 0)
-    with pytest.raises(TypeError, match=r"x.astype\(float\).filled\(np.nan\) and nan='omit'"):
-        dynreduce.sum(x)
-    assert dynreduce.sum(x.astype(float).filled(np.nan), nan="omit") == 3
 
 
 @pytest.mark.filterwarnings("ignore:the matrix subclass")

@@ -91,3 +91,39 @@ def test_a_compile_error_names_the_line():
 def test_bad_arguments(options, error, message):
     with pytest.raises(error, match=message):
         dynreduce.reduce(X, Operation(**options))
+
+
+STAMPS = 1_700_000_000_000_000_000 + np.array([1, 2, 3])
+
+
+def later_than(stamp, **options):
+    return dynreduce.Operation(
+        "count_nonzero", expression="x > k * one", parameters={"k": stamp, "one": 1}, **options
+    )
+
+
+def test_an_int_parameter_stays_whole_beside_an_integer_x(library):
+    for stamps in (STAMPS, STAMPS.astype(np.uint64) * 10):
+        counts = [
+            dynreduce.reduce(library.put(stamps), later_than(k, value_type=bool)) for k in stamps
+        ]
+        assert [library.get(count) for count in counts] == [2, 1, 0]
+
+
+def test_an_int_parameter_is_never_rounded_or_wrapped():
+    with pytest.raises(
+        ValueError, match=r"k is 1700000000000000001, which would be rounded.*value_type"
+    ):
+        dynreduce.reduce(STAMPS, later_than(int(STAMPS[0])))
+    with pytest.raises(ValueError, match="k is -1; like x it is an integer from 0 to"):
+        dynreduce.reduce(STAMPS.astype(np.uint64), later_than(-1, value_type=bool))
+
+
+def test_an_int_parameter_stays_whole_under_torch_compile(device):
+    import torch
+
+    @torch.compile(fullgraph=True, backend="aot_eager")
+    def count(x, k):
+        return dynreduce.reduce(x, later_than(k, value_type=torch.bool))
+
+    assert [count(torch.from_numpy(STAMPS).to(device), int(k)) for k in STAMPS] == [2, 1, 0]

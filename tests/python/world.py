@@ -106,6 +106,8 @@ def reduce(x, library="torch-cpu", out=None, **keywords):
     """Takes and gives NumPy's arrays, and makes the call with those of the library."""
     library = library_named(library)
     x, out = mapped(library.put, (x, out), np.ndarray)
+    for name in {"where", "weights"} & keywords.keys():
+        keywords[name] = library.put(keywords[name])
     result = dynreduce.distributed.reduce(x, out=out, **keywords)
     arrays = (np.ndarray, np.generic, torch.Tensor)
     if out is not None:

@@ -15,6 +15,7 @@ from .._engines import engine_on
 from .._layout import Place
 from .._library import REMEMBERED_PLANS
 from .._problem import result_types
+from .._request import Request
 from .._types import LONG_NAMES
 from .link import HEAD_BYTES, Link, empty_bytes, tensor_of
 from .piece import MIXING_RULE, Block, Piece, Task, block_of, common_type
@@ -108,7 +109,7 @@ def _description_of(
         rank, shard_axis = len(block.lengths), block.axis
         axes = tuple(range(rank)) if axes is None else tuple(axis % rank for axis in axes)
         axes = axes if task.has_positions else tuple(sorted(axes))
-        types = tuple(request.split(result_types(request, block.layout_at(("cpu", 0))))[0])
+        types = tuple(request.split(result_types(request, block.layout_at(_place_of(request))))[0])
     index_types = request.split(out_types)[1] if out_types else []
     call = {
         "dynreduce's release": _native.version,
@@ -116,6 +117,10 @@ def _description_of(
         "op": ", ".join(request.operations),
         "the operations' code": ascii(request.codes),
         "the parameters": parameters,
+        "the other arrays": ", ".join(
+            f"{each.label} of {LONG_NAMES[each.array.type]}" for each in request.operands
+        )
+        or "none",
         "axis": str(axes),
         "shard_axis": "unused" if task.is_flat else str(shard_axis),
         "dtype": ", ".join(LONG_NAMES[dtype] if dtype else "None" for dtype in types),
@@ -126,6 +131,11 @@ def _description_of(
     if block is None:
         return call, {}
     return call, {_TYPE_OF_X: task.family_of(block), "the shape of x": task.pattern_of(block)}
+
+
+def _place_of(request: Request) -> Place:
+    """One where x could lie, for a question that needs no device."""
+    return request.operands[0].array.place if request.operands else ("cpu", 0)
 
 
 def _compare(link: Link, piece: Piece, digests: Sequence[int], ranks: Sequence[int]) -> None:

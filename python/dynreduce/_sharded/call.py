@@ -22,11 +22,17 @@ def reduce_shards(*arguments: Any) -> Any:
 
 
 def _reduce(
-    x: Any, arguments: Arguments, shard_axis: Any, group: Any, out: Any, unknown: dict[str, Any]
+    x: Any,
+    arguments: Arguments,
+    shard_axis: Any,
+    group: Any,
+    out: Any,
+    others: tuple[Any, ...],
+    unknown: dict[str, Any],
 ) -> Any:
     link = Link(group, _gpu_of(x))
     link.attempt(refuse_keywords, "reduce", unknown)
-    piece = link.attempt(Piece, x, arguments, shard_axis, out)
+    piece = link.attempt(Piece, x, arguments, shard_axis, out, others)
     early = piece and link.attempt(_route_for_own_piece, link, piece)
     whole = agree(link, piece, early.records if isinstance(early, Enclosed) else None)
     assert piece is not None

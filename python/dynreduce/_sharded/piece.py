@@ -17,9 +17,10 @@ from .._library import REMEMBERED_PLANS, Library, name_of
 from .._native import View
 from .._numpy import NUMPY
 from .._numpy import regions_of as numpy_regions_of
-from .._operation import parameter_values
-from .._overlap import refuse_overlap
-from .._problem import result_types
+from .._operands import operands_of
+from .._operation import parameter_values, split_values
+from .._overlap import labelled_outs, refuse_overlap
+from .._problem import result_types, types_in_text
 from .._request import Arguments, NamedArguments, Request, key_of, request_of_key
 from .._torch import TORCH, refuse_gradient, tensors_of
 from .._torch_memory import regions_of as torch_regions_of
@@ -87,19 +88,31 @@ class Task(NamedTuple):
 
 
 class Piece:
-    def __init__(self, x: Any, arguments: Arguments, shard_axis: Any, out: Any) -> None:
+    def __init__(
+        self, x: Any, arguments: Arguments, shard_axis: Any, out: Any, others: tuple[Any, ...]
+    ) -> None:
+        """`others` has where, weights and inputs."""
+        operands = operands_of(*others)
         is_list = isinstance(x, (list, tuple))
         arrays = x if is_list else (x,)
+        if is_list and operands:
+            raise TypeError(f"x is a list, and takes no {operands[0].label}; pass one tensor")
         request = request_of_key(key_of(arguments))
         self.arguments = arguments
         self.parameters = tuple(parameter_values(NamedArguments(*arguments).op))
         self.library = _library_of(arrays[0] if arrays else _first_of(out))
         names = [f"x[{number}]" for number in range(len(arrays))] if is_list else ["x"]
-        arrays = [
-            _checked_array(self.library, *each, request) for each in zip(names, arrays, strict=True)
+        given = [*zip(names, arrays, strict=True), *((each.label, each.array) for each in operands)]
+        inputs = [
+            (name, _checked_array(self.library, name, array, request)) for name, array in given
         ]
-        self.views = [_view_of(self.library, *each) for each in zip(names, arrays, strict=True)]
+        views = [_view_of(self.library, *each) for each in inputs]
+        self.views = views[: len(arrays)]
         self.layouts = tuple([view.layout for view in self.views])
+        self.operands = tuple([each.holding(views[i]) for i, each in enumerate(operands, 1)])
+        described = [each.holding(each.array.layout) for each in self.operands]
+        # For the piece itself. In the task the operands have no axes, so that they fit any block.
+        self.request = request._replace(operands=tuple(described))
         self.outs = None if out is None else _arrays_of_out(self.library, request, out)
         # They are filled by a copy, so their strides do not matter.
         self.out_layouts = tuple(
@@ -107,11 +120,22 @@ class Piece:
         )
         if self.outs is not None:
             regions_of = numpy_regions_of if self.library is NUMPY else torch_regions_of
-            refuse_overlap(regions_of(self.outs), regions_of(arrays))
-            request = request._replace(types=request.types_for(self.out_types))
-        self.task = Task(request, _integer(shard_axis), is_list)
+            refuse_overlap(regions_of(labelled_outs(self.outs)), regions_of(inputs))
+            self.request = self.request._replace(types=request.types_for(self.out_types))
+        shapeless = [
+            each.holding(each.array._replace(lengths=(), strides=())) for each in described
+        ]
+        self.task = Task(
+            self.request._replace(operands=tuple(shapeless)), _integer(shard_axis), is_list
+        )
         # None for an empty list.
-        self.block = _joined(self.task, self.layouts)
+        self.block = _joined(self.task, self.request, self.layouts)
+
+    def values_for(self, layout: Layout) -> tuple[list[float], list[int]]:
+        """The parameters, as a plan for that input takes them."""
+        return split_values(
+            self.request.codes, types_in_text(self.request, layout), self.parameters
+        )
 
     @property
     def out_types(self) -> tuple[str, ...]:
@@ -141,11 +165,11 @@ def block_of(task: Task, dtype: str, lengths: Sequence[int]) -> Block:
 
 
 @functools.lru_cache(REMEMBERED_PLANS // 8)
-def _joined(task: Task, layouts: tuple[Layout, ...]) -> Block | None:
+def _joined(task: Task, request: Request, layouts: tuple[Layout, ...]) -> Block | None:
     if not layouts:
         return None
-    result_types(task.request, layouts[0])
-    blocks = [block_of(task, layout.type, layout.lengths) for layout in layouts]
+    result_types(request, layouts[0])
+    blocks = [block_of(task, layout.type, request.common_lengths(layout)) for layout in layouts]
     traits = [
         (f"on {layout.place_name}", task.family_of(block), f"of shape {task.pattern_of(block)}")
         for layout, block in zip(layouts, blocks, strict=True)
@@ -173,13 +197,13 @@ def _library_of(array: Any) -> Library:
 def _checked_array(library: Library, name: str, array: Any, request: Request) -> Any:
     if library is TORCH and isinstance(array, torch.Tensor):
         _refuse_wrapper(name, array)
-        refuse_gradient(array, request.operations)
+        refuse_gradient(array, request.operations, name)
         return array.clone() if array._is_zerotensor() else array
     if library is NUMPY and _library_of(array) is NUMPY:
         return array if type(array) is np.ndarray else array_of(name, array)
     raise TypeError(
         f"{name} is a {name_of(type(array))}; x must be a tensor of PyTorch, an array of NumPy, "
-        "or a list of one of these kinds"
+        "or a list of one of these kinds, and all arrays must be of one library"
     )
 
 

@@ -9,7 +9,8 @@ import math
 from typing import Any
 
 from .. import _native
-from .._layout import Place
+from .._layout import Layout, Place
+from .._operands import Operand
 from .._torch import Torch
 from .agreement import ENCLOSED_BYTES, NOTE_BYTES, Whole
 from .link import HEAD_BYTES, Link, empty_bytes
@@ -120,9 +121,9 @@ class Kept:
         mine = [array[: math.prod(shape)].view(shape) for array in self._parts.mine]
         start = 0
         for view in piece.views:
-            length = view.layout.lengths[block.axis]
+            length = piece.request.common_lengths(view.layout)[block.axis]
             out = request.nested([array.narrow(axis, start, length) for array in mine])
-            _VIEWS.reduce(view, piece.arguments, out)
+            _VIEWS.reduce(view, piece.arguments, out, piece.operands)
             start += length
 
     def run(self, whole: Whole) -> Any:
@@ -147,6 +148,9 @@ class _Views(Torch):
 
     def view_of(self, name: str, array: Any) -> _native.View:
         return array if isinstance(array, _native.View) else super().view_of(name, array)
+
+    def view_of_operand(self, operand: Operand, x: Layout) -> _native.View:
+        return self.view_of(operand.label, operand.array)
 
 
 _VIEWS = _Views()

@@ -32,6 +32,7 @@ class Steps:
         self._stream = TORCH.stream(block.layout_at(place))
         rows = Layout(*place, block.type, (max(finished, 1), 0))
         self._plan = _finishing_plan(piece.task.request, rows, results.types)
+        self._values = piece.values_for(rows)
         self.record_bytes = self._plan.record_bytes
 
     def reduce(self, records: Any, whole: Block | None = None, start: int = 0) -> None:
@@ -39,11 +40,14 @@ class Steps:
         piece, size = self._piece, records.numel()
         if size == 0:
             return
-        plans, workspace_bytes = _reducing_plans(piece.task, piece.layouts, whole, start)
+        plans, workspace_bytes = _reducing_plans(
+            piece.task._replace(request=piece.request), piece.layouts, whole, start
+        )
         workspace = empty_bytes(workspace_bytes, self._device)
-        others = (workspace.data_ptr(), piece.parameters, self._stream)
+        others = (workspace.data_ptr(), *self._values, self._stream)
         if len(plans) == 1:
-            plans[0].reduce(piece.views[0], records.data_ptr(), *others)
+            views = [piece.views[0], *(operand.array for operand in piece.operands)]
+            plans[0].reduce(views, records.data_ptr(), *others)
             return
         room = min(len(plans), max(2, LIST_BYTES // size))
         parts = empty_bytes(room * size, self._device)
@@ -52,7 +56,7 @@ class Steps:
             if held == room:
                 self._plan.merge(first, held, self._outputs, first, self._stream)
                 held = 1
-            plan.reduce(view, first + held * size, *others)
+            plan.reduce([view], first + held * size, *others)
             held += 1
         self._plan.merge(first, held, self._outputs, records.data_ptr(), self._stream)
 
@@ -60,8 +64,9 @@ class Steps:
         """Merges `count` parts that lie `stride` bytes apart, and writes their results."""
         if self._finished:
             addresses = [array.data_ptr() for array in arrays]
-            parameters = self._piece.parameters
-            self._plan.finish(parts.data_ptr(), count, stride, addresses, parameters, self._stream)
+            self._plan.finish(
+                parts.data_ptr(), count, stride, addresses, *self._values, self._stream
+            )
 
 
 @functools.lru_cache(REMEMBERED_PLANS)
@@ -84,7 +89,7 @@ def _reducing_plans(
         else:
             offsets = tuple(start if a == whole.axis else 0 for a in range(len(whole.lengths)))
             plans.append(_reducing_plan(task.request, layout, whole.lengths, offsets, 0))
-        start += block_of(task, layout.type, layout.lengths).length
+        start += block_of(task, layout.type, task.request.common_lengths(layout)).length
     return plans, max((plan.workspace_bytes for plan in plans), default=0)
 
 

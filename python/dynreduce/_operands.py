@@ -1,0 +1,81 @@
+"""The arrays of a call beside x. torch.compile traces this code, so it keeps to plain Python."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+
+class Operand(NamedTuple):
+    # One of "where", "unless", "weights", "factor" and "input".
+    role: str
+    # Only an input has one.
+    name: str
+    # The caller's array. In a request, and so in every cache's key, its Layout takes its place.
+    array: Any
+
+    @property
+    def label(self) -> str:
+        """What the caller knows it as."""
+        if self.role == "input":
+            return f"inputs[{self.name!r}]"
+        return {"factor": "y", "unless": "the mask"}.get(self.role, self.role)
+
+    def holding(self, array: Any) -> "Operand":
+        return Operand(self.role, self.name, array)
+
+
+Operands = tuple[Operand, ...]
+
+
+def operands_of(where: Any, weights: Any, inputs: Any) -> Operands:
+    operands = []
+    if inputs is not None:
+        if not isinstance(inputs, Mapping):
+            raise TypeError(f"inputs is a {type(inputs).__name__}; it must map names to arrays")
+        for name in inputs:
+            if not isinstance(name, str) or not name.isidentifier():
+                raise ValueError(f"{name!r} cannot name an input; it must be an identifier")
+        # In one order, so that equal calls share their kernels.
+        operands = [Operand("input", name, inputs[name]) for name in sorted(inputs)]
+    if weights is not None:
+        operands.append(Operand("weights", "", weights))
+    if len(operands) > 3:
+        raise ValueError(
+            f"the call has {1 + len(operands)} arrays; at most 4 are allowed, and where besides"
+        )
+    # True is NumPy's way to ask for no mask.
+    if where is not None and where is not True:
+        operands.append(Operand("where", "", where))
+    return tuple(operands)
+
+
+def broadcast_shape(
+    shape: Sequence[int], operands: Operands, shapes: Sequence[Sequence[int]]
+) -> tuple[int, ...]:
+    """Of x's shape and those of the operands."""
+    common = list(shape)
+    for own in shapes:
+        common = [1] * (len(own) - len(common)) + common
+        for back in range(1, len(own) + 1):
+            if common[-back] == 1:
+                common[-back] = own[-back]
+            elif own[-back] != 1 and own[-back] != common[-back]:
+                others = [
+                    f"{each.label} has shape {tuple(shapes[i])}" for i, each in enumerate(operands)
+                ]
+                raise ValueError(
+                    f"x has shape {tuple(shape)}, and {', and '.join(others)}, which do not "
+                    "broadcast; counted from the last axis, their lengths must be equal or 1"
+                )
+    return tuple(common)
+
+
+def refuse_other_device(
+    x: tuple[Sequence[int], Any], label: str, other: tuple[Sequence[int], Any]
+) -> None:
+    """Each array is given as its shape and its device."""
+    (shape, device), (other_shape, other_device) = x, other
+    if device != other_device:
+        raise ValueError(
+            f"x, of shape {tuple(shape)}, is on {device}, and {label}, of shape "
+            f"{tuple(other_shape)}, is on {other_device}; all arrays must be on one device"
+        )
