@@ -18,6 +18,7 @@ add_library(dynreduce_bench STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp
   cases/cases.cpp
   cases/csv_reader.cpp
+  cases/operands.cpp
   cases/random_cases.cpp
   csv.cpp
   modes/host_costs.cpp

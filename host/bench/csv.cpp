@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <system_error>
 
-#include "core/errors.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 namespace {

@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
 #include <cstdio>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 
@@ -63,5 +66,15 @@ std::string joined(const Range& values, std::string_view separator = ",") {
 
 /// The parts, without blanks around them. Empty text has none.
 std::vector<std::string_view> split(std::string_view text, char separator);
+
+template <class Integer>
+Integer whole_number(std::string_view text, std::string_view column) {
+  Integer value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end()) {
+    refuse("the column {} holds '{}', which is not a whole number in range", column, text);
+  }
+  return value;
+}
 
 }  // namespace dynreduce::bench

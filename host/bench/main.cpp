@@ -1,16 +1,14 @@
-// dynreduce-bench: times reductions against the floor. docs/performance.md has the method.
+// dynreduce-bench: times reductions against the floor. docs/benchmark.md has the method.
 #include <CLI/CLI.hpp>
 #include <filesystem>
 
-#include "core/errors.hpp"
-#include "core/operation_table.hpp"
-#include "core/type_table.hpp"
 #include "dynreduce/error.hpp"
 #include "host/bench/modes/host_costs.hpp"
 #include "host/bench/modes/measure.hpp"
 #include "host/bench/modes/tune.hpp"
 #include "tooling/device_resources.hpp"
 #include "tooling/process.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 namespace {
@@ -30,11 +28,12 @@ struct Options {
 
 void declare_selection(CLI::App& app, Selection& selection) {
   app.add_option("--cases", selection.file, "A case file, in place of the built-in suites");
-  app.add_option("--suite", selection.suites, "Only these of sweep, large, small and random")
+  app.add_option("--suite", selection.suites,
+                 "Only these of sweep, large, small, random, paired and random-paired")
       ->delimiter(',');
   app.add_option("--name", selection.names, "Only cases that match one of these shell patterns")
       ->delimiter(',');
-  app.add_option("--seed", selection.seed, "For the random suite and for --tune (1)")
+  app.add_option("--seed", selection.seed, "For the random suites and for --tune (1)")
       ->check(CLI::NonNegativeNumber);
   app.add_option("--ops", selection.operations, "Such as min,max, in place of each case's own");
   app.add_flag("--reproducible", selection.reproducible, "For the cases that have that mode");

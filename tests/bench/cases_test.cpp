@@ -35,8 +35,8 @@ std::string refusal_of_case(const std::string& line) {
 TEST(BenchCases, TheBuiltInSuitesAreComplete) {
   std::map<std::string, int> sizes;
   for (const Case& listed : selected_cases({})) ++sizes[listed.suite];
-  const std::map<std::string, int> expected{
-      {"sweep", 180}, {"large", 20}, {"small", 6}, {"random", 100}};
+  const std::map<std::string, int> expected{{"sweep", 180},  {"large", 20},  {"small", 6},
+                                            {"random", 100}, {"paired", 14}, {"random-paired", 60}};
   EXPECT_EQ(sizes, expected);
 }
 
@@ -58,7 +58,7 @@ TEST(BenchCases, RandomSuitesKeepTheirPromises) {
       ranks.insert(problem.lengths.size());
       views += problem.strides.empty() ? 0 : 1;
     }
-    EXPECT_EQ(ops.size(), all_ops.size());
+    EXPECT_EQ(ops.size(), all_ops.size() - 1) << "all but count";
     EXPECT_EQ(element_sizes, (std::set<std::size_t>{1, 2, 4}));
     EXPECT_EQ(ranks, (std::set<std::size_t>{2, 3, 4, 5}));
     EXPECT_EQ(views, 30);
@@ -86,6 +86,21 @@ TEST(BenchCases, BadCasesAreRefusedByName) {
   }
 }
 
+TEST(BenchCases, OperandsAreReadBackAndChecked) {
+  const auto outcome = [](const std::string& rest) {
+    return outcome_of_file("suite,name,lengths,axes,dtype,op,operands\ns,n,\"4,5\",1,f16," + rest);
+  };
+  EXPECT_EQ(outcome("sum(x - y),y=f32:5  where=bool:4x1"),
+            "s|n|4,5||0|1|sum(x-y)|f16|y=f32:5 where=bool:4x1|");
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "'mask=bool:5' is not an operand",
+                      outcome("sum,mask=bool:5"));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "cannot verify the expression 'x/y'",
+                      outcome("sum(x/y),y=f16:5"));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "do not broadcast", outcome("sum,factor=f16:4"));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "unknown column 'operand'",
+                      outcome_of_file("suite,name,lengths,strides,offset,axes,op,dtype,operand\n"));
+}
+
 TEST(BenchCases, AFileMayBeTypedLooselyOrComeFromASpreadsheet) {
   for (const char* text :
        {"\xef\xbb\xbfSuite, Name, Lengths, Strides, Axes, Op, Dtype\r\n \r\n"
@@ -97,7 +112,7 @@ TEST(BenchCases, AFileMayBeTypedLooselyOrComeFromASpreadsheet) {
         "f16,\"min,max\",1,\"4,5\",a b,s\n",
         "suite,name,lengths,strides,offset,axes,op,dtype,device,floor_us\n"
         "s,a b,\"4,5\",,0,1,\"min,max\",f16,chip,1.5\n"}) {
-    EXPECT_EQ(outcome_of_file(text), "s|a b|4,5||0|1|min,max|f16|") << text;
+    EXPECT_EQ(outcome_of_file(text), "s|a b|4,5||0|1|min,max|f16||") << text;
   }
 }
 

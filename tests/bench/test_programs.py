@@ -182,7 +182,10 @@ def test_host_costs(cases):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--suite", "huge"], "no suite 'huge'; there are: large,random,small,sweep"),
+        (
+            ["--suite", "huge"],
+            "no suite 'huge'; there are: large,paired,random,random-paired,small,sweep",
+        ),
         (["--name", "nothing"], "no case is left"),
         (["--ops", "amax"], "absmax"),
         (["--ops", "var", "--reproducible"], "var has no reproducible mode"),

@@ -4,31 +4,37 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <fstream>
 #include <iterator>
 #include <set>
 #include <sstream>
 
-#include "core/errors.hpp"
-#include "core/reduction.hpp"
 #include "host/bench/cases/csv_reader.hpp"
 #include "host/bench/embedded.hpp"
 #include "host/bench/timing/runs.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 namespace {
 
-constexpr std::array<std::string_view, 8> case_columns{"suite",  "name", "lengths", "strides",
-                                                       "offset", "axes", "op",      "dtype"};
+constexpr std::array<std::string_view, 9> case_columns{
+    "suite", "name", "lengths", "strides", "offset", "axes", "op", "dtype", "operands"};
 
-bool is_optional(std::string_view column) { return column == "strides" || column == "offset"; }
+bool is_optional(std::string_view column) {
+  return column == "strides" || column == "offset" || column == "operands";
+}
 
 /// A misspelt column that went unnoticed would measure another case than the one that was meant.
-/// So others, such as remarks or results, may stand only where none of ours is missing.
+/// So others, such as remarks or results, may stand only where none of ours is missing, or where
+/// that is operands and none of them looks like it.
 void check_columns(const std::vector<std::string>& columns, std::string_view origin) {
   const auto has = [&](std::string_view column) { return std::ranges::count(columns, column) > 0; };
-  if (std::ranges::all_of(case_columns, has)) return;
+  const auto looks_like_operands = [](const std::string& column) {
+    return column.starts_with("oper");
+  };
+  if (std::ranges::all_of(std::span(case_columns).first(case_columns.size() - 1), has) &&
+      (has("operands") || std::ranges::none_of(columns, looks_like_operands)))
+    return;
   for (const std::string& column : columns) {
     if (std::ranges::count(case_columns, column) == 0) {
       refuse(
@@ -40,16 +46,6 @@ void check_columns(const std::vector<std::string>& columns, std::string_view ori
   for (const std::string_view column : case_columns) {
     if (!has(column) && !is_optional(column)) refuse("{} lacks the column {}", origin, column);
   }
-}
-
-template <class Integer>
-Integer whole_number(std::string_view text, std::string_view column) {
-  Integer value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end()) {
-    refuse("the column {} holds '{}', which is not a whole number in range", column, text);
-  }
-  return value;
 }
 
 template <class Integer>
@@ -73,6 +69,7 @@ Case case_of(const Row& row) {
                   .strides = whole_numbers<i64>(row, "strides"),
                   .axes = whole_numbers<int>(row, "axes"),
                   .operations = operations_named(row["op"])};
+  problem.operands = operands_named(row["operands"]);
   Case parsed{.suite = std::string(row["suite"]),
               .name = std::string(row["name"]),
               .problem = std::move(problem),
@@ -101,7 +98,10 @@ std::vector<Case> cases_of_suites(const Selection& selection) {
   std::vector<Case> cases = selection.file.empty()
                                 ? parse_cases(builtin_cases_text, "the built-in cases")
                                 : parse_cases(case_file_text(selection.file), selection.file);
-  if (selection.file.empty()) std::ranges::move(random_cases(selection.seed), back_inserter(cases));
+  if (selection.file.empty()) {
+    std::ranges::move(random_cases(selection.seed), back_inserter(cases));
+    std::ranges::move(random_paired_cases(selection.seed), back_inserter(cases));
+  }
   std::set<std::string> known;
   for (const Case& listed : cases) known.insert(listed.suite);
   for (const std::string& suite : selection.suites) {
@@ -122,12 +122,6 @@ bool matches_any(const std::vector<std::string>& patterns, const std::string& na
 
 }  // namespace
 
-std::vector<Operation> operations_named(std::string_view names) {
-  std::vector<Operation> operations;
-  for (const std::string_view name : split(names, ',')) operations.push_back({op_named(name)});
-  return operations;
-}
-
 std::vector<Case> parse_cases(std::string_view text, std::string_view origin) {
   const Table table = parse_csv(text, case_columns, origin);
   check_columns(table.columns, origin);
@@ -145,9 +139,6 @@ std::vector<Case> parse_cases(std::string_view text, std::string_view origin) {
 
 Row row_of(const Case& bench_case) {
   const Problem& problem = bench_case.problem;
-  std::vector<std::string_view> operations;
-  operations.reserve(problem.operations.size());
-  for (const Operation& operation : problem.operations) operations.push_back(name_of(operation.op));
   return Row()
       .add("suite", bench_case.suite)
       .add("name", bench_case.name)
@@ -155,16 +146,21 @@ Row row_of(const Case& bench_case) {
       .add("strides", joined(problem.strides))
       .add("offset", bench_case.offset)
       .add("axes", joined(problem.axes.list().value()))
-      .add("op", joined(operations))
-      .add("dtype", name_of(problem.type));
+      .add("op", text_of(problem.operations))
+      .add("dtype", name_of(problem.type))
+      .add("operands", text_of(problem.operands));
 }
 
 std::vector<Case> selected_cases(const Selection& selection) {
   const std::vector<Operation> replacement = operations_named(selection.operations);
-  std::string reason = "the suites have no case of such a name";
+  std::string reason;
   std::vector<Case> cases;
   for (Case& listed : cases_of_suites(selection)) {
     if (!selection.names.empty() && !matches_any(selection.names, listed.name)) continue;
+    if (!replacement.empty() && !listed.problem.operands.empty()) {
+      if (reason.empty()) reason = "--ops leaves out the cases with operands";
+      continue;
+    }
     if (!replacement.empty()) listed.problem.operations = replacement;
     checked(listed.problem);
     try {
@@ -175,13 +171,24 @@ std::vector<Case> selected_cases(const Selection& selection) {
       reason = error.what();
     }
   }
-  if (cases.empty()) refuse("no case is left to measure: {}", reason);
+  if (cases.empty())
+    refuse("no case is left to measure: {}",
+           reason.empty() ? "the suites have no case of such a name" : reason);
   return cases;
 }
 
-i64 storage_bytes(const Case& bench_case) {
-  const i64 elements = bench_case.offset + checked(bench_case.problem).input.highest + 1;
-  return elements * static_cast<i64>(size_of(bench_case.problem.type));
+std::vector<i64> operand_starts(const Case& bench_case) {
+  const Reduction reduction = checked(bench_case.problem);
+  const auto element_bytes = [&](std::size_t array) {
+    return static_cast<i64>(size_of(reduction.computation.type_of_array(array)));
+  };
+  std::vector<i64> starts{(bench_case.offset + reduction.input.highest + 1) * element_bytes(0)};
+  for (const Footprint& operand : reduction.operands) {
+    // As an allocator would place it.
+    starts.back() = round_up(starts.back(), 512);
+    starts.push_back(starts.back() + operand.extent() * element_bytes(starts.size()));
+  }
+  return starts;
 }
 
 std::vector<i64> output_sizes(const Problem& problem) {

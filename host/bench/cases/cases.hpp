@@ -6,9 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "core/arithmetic.hpp"
 #include "dynreduce/problem.hpp"
+#include "host/bench/cases/operands.hpp"
 #include "host/bench/csv.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 
@@ -20,8 +21,8 @@ struct Case {
   i64 offset = 0;
 };
 
-/// The columns are suite, name, lengths, axes, op and dtype, and for views strides and offset.
-/// Beside all eight, others are ignored, so a file of results is a case file too.
+/// The columns are suite, name, lengths, axes, op and dtype, and for views strides and offset, and
+/// operands. Beside the first eight, others are ignored, so a file of results is a case file too.
 std::vector<Case> parse_cases(std::string_view text, std::string_view origin);
 
 /// Those columns.
@@ -30,8 +31,11 @@ Row row_of(const Case& bench_case);
 /// The suite "random": 100 shapes of 16 MB to 1 GB, the same on every machine.
 std::vector<Case> random_cases(std::uint64_t seed);
 
+/// The suite "random-paired": 60 such shapes, with operands like those of the suite "paired".
+std::vector<Case> random_paired_cases(std::uint64_t seed);
+
 struct Selection {
-  /// By default the built-in cases and the random suite.
+  /// By default the built-in cases and the random suites.
   std::string file;
   std::vector<std::string> suites;
   /// Shell patterns.
@@ -46,10 +50,11 @@ struct Selection {
 /// At least one case, and only valid ones.
 std::vector<Case> selected_cases(const Selection& selection);
 
-std::vector<Operation> operations_named(std::string_view names);
+/// In bytes from the aligned address: where each operand starts, and then where the last array
+/// ends.
+std::vector<i64> operand_starts(const Case& bench_case);
 
-/// From the aligned address to the end of the highest element.
-i64 storage_bytes(const Case& bench_case);
+inline i64 storage_bytes(const Case& bench_case) { return operand_starts(bench_case).back(); }
 
 /// For each operation, the size of its values.
 std::vector<i64> output_sizes(const Problem& problem);

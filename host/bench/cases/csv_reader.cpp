@@ -6,7 +6,7 @@
 #include <cctype>
 #include <new>
 
-#include "core/errors.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/arithmetic.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 

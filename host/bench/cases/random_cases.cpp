@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/reduction.hpp"
 #include "host/bench/cases/cases.hpp"
 #include "host/bench/cases/draws.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 namespace {
@@ -14,7 +14,8 @@ constexpr int random_case_count = 100;
 constexpr i64 least_input_bytes = i64{1} << 24;
 constexpr i64 most_input_bytes = i64{1} << 30;
 
-/// Every operation, on types that it is used with. The cases take them in turn.
+/// Every operation but count, which need read nothing, on types that it is used with. The cases
+/// take them in turn.
 constexpr std::array<std::pair<Op, Type>, 34> random_computations{{
     {Op::sum, Type::f32},          {Op::sum, Type::f16},
     {Op::sum, Type::bf16},         {Op::sum, Type::i8},
@@ -25,7 +26,7 @@ constexpr std::array<std::pair<Op, Type>, 34> random_computations{{
     {Op::min, Type::i16},          {Op::max, Type::f32},
     {Op::max, Type::u8},           {Op::absmax, Type::bf16},
     {Op::absmax, Type::f8e5m2},    {Op::norm1, Type::f16},
-    {Op::norm2, Type::f32},        {Op::norm2, Type::bf16},
+    {Op::norm2, Type::f32},        {Op::rms, Type::bf16},
     {Op::sumsq, Type::f16},        {Op::argmin, Type::i32},
     {Op::argmax, Type::f32},       {Op::argmax, Type::bf16},
     {Op::argmax, Type::u8},        {Op::logsum, Type::f32},
@@ -120,16 +121,64 @@ Case random_case(int number, Draws& draws) {
   return drawn;
 }
 
-}  // namespace
+struct PairedKind {
+  const char* name;
+  const char* operations;
+  /// {0} is the input's type, {1} its shape, and {2} a shape that broadcasts to it.
+  const char* operands;
+};
 
-std::vector<Case> random_cases(std::uint64_t seed) {
+constexpr int paired_case_count = 60;
+constexpr std::array paired_types{Type::f32, Type::bf16, Type::f16};
+constexpr std::array<PairedKind, 10> paired_kinds{{
+    {"dot", "sum", "factor={0}:{1}"},
+    {"masked-pool", "mean", "where=bool:{2}"},
+    {"weighted-mean", "mean", "weights=f32:{2}"},
+    {"masked-sum", "sum", "where=bool:{1}"},
+    {"masked-max", "max", "where=bool:{1}"},
+    {"allowed-argmax", "argmax", "where=bool:{2}"},
+    {"mse", "mean((x-y)*(x-y))", "y={0}:{1}"},
+    {"largest-difference", "absmax(x-y)", "y=f32:{1}"},
+    {"bn-grad", "sum(x*(y-z))", "y={0}:{1} z={0}:{2}"},
+    {"distances", "norm2(x-y)", "y={0}:{2}"},
+}};
+
+Case random_paired_case(int number, Draws& draws) {
+  const PairedKind& kind = paired_kinds.at(number % paired_kinds.size());
+  const Type type = paired_types.at(number % paired_types.size());
+  Problem problem{.type = type,
+                  .lengths = random_lengths(type, draws),
+                  .operations = operations_named(kind.operations)};
+  const auto rank = static_cast<int>(problem.lengths.size());
+  problem.axes = random_axes(rank, draws);
+  std::vector<i64> broadcast = problem.lengths;
+  for (const int axis : random_axes(rank, draws)) broadcast[axis] = 1;
+  problem.operands =
+      operands_named(fmt::format(fmt::runtime(kind.operands), name_of(type),
+                                 joined(problem.lengths, "x"), joined(broadcast, "x")));
+  return {"random-paired", fmt::format("{:02}-{}-{}", number, kind.name, name_of(type)),
+          std::move(problem)};
+}
+
+std::vector<Case> cases_within_limits(std::size_t count, Case (*draw)(int, Draws&),
+                                      std::uint64_t seed) {
   Draws draws(seed);
   std::vector<Case> cases;
-  while (cases.size() < random_case_count) {
-    Case drawn = random_case(static_cast<int>(cases.size()), draws);
+  while (cases.size() < count) {
+    Case drawn = draw(static_cast<int>(cases.size()), draws);
     if (within_random_limits(drawn)) cases.push_back(std::move(drawn));
   }
   return cases;
+}
+
+}  // namespace
+
+std::vector<Case> random_cases(std::uint64_t seed) {
+  return cases_within_limits(random_case_count, random_case, seed);
+}
+
+std::vector<Case> random_paired_cases(std::uint64_t seed) {
+  return cases_within_limits(paired_case_count, random_paired_case, seed);
 }
 
 }  // namespace dynreduce::bench

@@ -17,6 +17,8 @@ SPECIAL_TYPES = {
     "bf16": "bfloat16",
     "f8e4m3": "float8_e4m3fn",
     "f8e5m2": "float8_e5m2",
+    "f8e4m3fnuz": "float8_e4m3fnuz",
+    "f8e5m2fnuz": "float8_e5m2fnuz",
     "bool": "bool",
 }
 
@@ -29,6 +31,19 @@ def long_type_name(dtype: str) -> str:
 
 def packed_strides(lengths: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(lengths[axis + 1 :]) for axis in range(len(lengths)))
+
+
+@dataclass(frozen=True)
+class Operand:
+    # where, weights, factor, y or z.
+    name: str
+    dtype: str
+    lengths: tuple[int, ...]
+
+
+def operand_of(text: str) -> Operand:
+    name, dtype, lengths = text.replace("=", ":").split(":")
+    return Operand(name, dtype, tuple(int(length) for length in lengths.split("x") if length))
 
 
 @dataclass(frozen=True)
@@ -46,6 +61,7 @@ class Case:
     copies: int
     pitch_bytes: int
     calls: int
+    operands: tuple[Operand, ...] = ()
 
     @property
     def element_bytes(self) -> int:
@@ -91,6 +107,7 @@ def case_of(row: Row) -> Case:
         copies=row.parsed("copies", int),
         pitch_bytes=row.parsed("pitch_bytes", int),
         calls=row.parsed("calls", int),
+        operands=tuple(map(operand_of, row.get("operands", "").split())),
     )
 
 
@@ -115,6 +132,7 @@ DISTRIBUTIONS: dict[str, Callable[[str, Array], Array]] = {
     "some_zeros": lambda dtype, z: spread_over(dtype, z) * (z > 0),
     "few_zeros": lambda _, z: z <= 3,
     "few_nonzeros": lambda _, z: z > 3,
+    "most_ones": lambda _, z: z < 0.5244,
 }
 
 
@@ -125,6 +143,10 @@ def random_block(dtype: str, distribution: str) -> Array:
     values = DISTRIBUTIONS[distribution](dtype, np.concatenate([deviates, -deviates]))
     if dtype == "bf16":
         return (values.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)
+    # Read as an FNUZ type, the same bits are half as large, and those of -0 are NaN.
+    if dtype.endswith("fnuz"):
+        bits = random_block(dtype.removesuffix("fnuz"), distribution)
+        return np.where(bits == 0x80, np.uint8(0), bits)
     if dtype == "f8e5m2":
         return (values.astype(np.float16).view(np.uint16) >> 8).astype(np.uint8)
     if dtype == "f8e4m3":

@@ -10,6 +10,7 @@ import numpy as np
 
 from .cases import Case, RandomBytes
 from .formulas import Call, numpy_call, torch_call
+from .paired import arrays_of, in_numpy, in_torch, paired_call
 from .peer import Peer, Timing, median_within, numpy_type, torch_views
 
 BUDGET_US = 5e5
@@ -28,6 +29,8 @@ def time_on_host(call: Call, x: Any, case: Case) -> Timing:
 
 def numpy_peer(data: RandomBytes) -> Peer:
     def time_case(case: Case) -> Timing:
+        if case.operands:
+            return time_on_host(paired_call(np, case), arrays_of(case, in_numpy), case)
         size = case.element_bytes
         strides = [stride * size for stride in case.strides]
         x = np.ndarray(case.lengths, numpy_type(case), data.of(case), case.offset * size, strides)
@@ -42,6 +45,10 @@ def torch_peer(data: RandomBytes) -> Peer:
         torch.set_num_threads(int(threads))
 
     def time_case(case: Case) -> Timing:
+        if case.operands:
+            return time_on_host(
+                paired_call(torch, case), arrays_of(case, in_torch(torch, "cpu")), case
+            )
         (x,) = torch_views(torch, torch.from_numpy(data.of(case)), case)
         return time_on_host(torch_call(torch, case), x, case)
 

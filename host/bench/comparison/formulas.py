@@ -54,6 +54,8 @@ def numpy_call(xp: Any, case: Case, widen: Call = lambda x: x) -> Call:
         "argmax": along_one_axis(xp.argmax),
         "logsum": lambda x: xp.log(x.sum(axes)),
         "logsumexp": logsumexp,
+        "rms": lambda x: xp.sqrt(xp.square(x).mean(axes)),
+        "count": lambda x: xp.count_nonzero(x == x, axes),
     }
     return each_of(case, formulas, widen)
 
@@ -97,5 +99,7 @@ def torch_call(torch: Any, case: Case) -> Call:
         "all": lambda x: x.all(axes),
         "any": lambda x: x.any(axes),
         "count_nonzero": lambda x: x.count_nonzero(axes),
+        "count": lambda x: (x == x).sum(axes),
+        "rms": lambda x: norm(real(x), 2, axes) / math.sqrt(math.prod(x.shape[a] for a in axes)),
     }
     return each_of(case, formulas, widen)

@@ -12,6 +12,7 @@ import torch
 from .cases import Case, RandomBytes
 from .cudnn import Cudnn
 from .formulas import Call, UnsupportedError, numpy_call, torch_call
+from .paired import arrays_of, in_torch, paired_call
 from .peer import Peer, Timing, median_within, numpy_type, torch_views
 
 # For the replays of one case.
@@ -73,9 +74,19 @@ class GpuPeers:
             torch.cuda.empty_cache()
         return torch_views(torch, self._data.of(case), case)
 
+    def _in_pytorch(self, case: Case) -> tuple[Call, list[Any]]:
+        """The formula, and its argument for each copy."""
+        if not case.operands:
+            return torch_call(torch, case), self._views(case)
+        torch.cuda.empty_cache()
+        copies = [arrays_of(case, in_torch(torch, "cuda")) for _ in range(case.copies)]
+        return paired_call(torch, case), copies
+
     def _time_unless_hopeless(
         self, case: Case, call_for: Callable[[Case], Call], convert: Call = lambda x: x
     ) -> Timing:
+        if case.operands:
+            raise UnsupportedError("no operands")
         if case.pitch_bytes >= SAMPLED_BYTES:
             sample = case.sample(SAMPLE_DIVISOR)
             sample_us = warm_call_us(call_for(sample), convert(self._views(sample)[0]))
@@ -86,7 +97,7 @@ class GpuPeers:
     def pytorch(self) -> Peer:
         return Peer(
             torch.__version__,
-            lambda case: time_in_graph(torch_call(torch, case), self._views(case), case),
+            lambda case: time_in_graph(*self._in_pytorch(case), case),
         )
 
     def cupy(self) -> Peer:
@@ -115,8 +126,8 @@ class GpuPeers:
     def inductor(self) -> Peer:
         def time_case(case: Case) -> Timing:
             torch.compiler.reset()
-            call = torch.compile(torch_call(torch, case), dynamic=False)
-            inputs = self._views(case)
+            formula, inputs = self._in_pytorch(case)
+            call = torch.compile(formula, dynamic=False)
             start = time.perf_counter()
             call(inputs[0])
             note = f"first call {time.perf_counter() - start:.2f} s"
@@ -134,8 +145,8 @@ class GpuPeers:
             return x.astype("float32") if is_float and x.dtype.itemsize < 4 else x
 
         def time_case(case: Case) -> Timing:
-            if not case.packed:
-                raise UnsupportedError("no views")
+            if not case.packed or case.operands:
+                raise UnsupportedError("no views or operands")
             formula = numpy_call(jax.numpy, case, widen)
 
             def narrowed(x: Any) -> list[Any]:

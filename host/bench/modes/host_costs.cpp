@@ -85,7 +85,7 @@ void print_loading_cost(const Engine& engine, const std::vector<Signature>& sign
 std::map<std::string_view, Signature> largest_kernels(const Computation& computation,
                                                       const DeviceInfo& device) {
   const auto size = [](const Variant& variant) {
-    return std::pair(variant.loads * variant.vector, variant.ragged);
+    return std::pair(variant.loads * variant.vector, variant.irregular);
   };
   std::map<std::string_view, Signature> largest;
   for (const Signature& signature : kernels_of(computation, device)) {

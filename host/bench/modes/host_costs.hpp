@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "core/device_info.hpp"
 #include "dynreduce/engine.hpp"
 #include "host/bench/cases/cases.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 

@@ -5,13 +5,13 @@
 #include <cmath>
 #include <map>
 
-#include "core/type_table.hpp"
 #include "dynreduce/error.hpp"
 #include "host/bench/modes/own_norm1.hpp"
 #include "host/bench/timing/kernel_set.hpp"
 #include "host/bench/timing/rig.hpp"
 #include "host/bench/timing/stopwatch.hpp"
 #include "tooling/plans.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 namespace {

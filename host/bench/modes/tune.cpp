@@ -60,7 +60,7 @@ Row choice_row(const Case& bench_case, const DeviceInfo& device, const Candidate
       .add("family", choice.variant.family->name)
       .add("loads", choice.variant.loads)
       .add("vector", choice.variant.vector)
-      .add("ragged", int{choice.variant.ragged})
+      .add("irregular", int{choice.variant.irregular})
       .add("wide", int{choice.variant.wide})
       .add("threads", choice.threads)
       .add("width", choice.width)

@@ -5,9 +5,9 @@
 #include <limits>
 #include <vector>
 
-#include "core/device_info.hpp"
 #include "dynreduce/engine.hpp"
 #include "host/bench/cases/cases.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "core/launch.hpp"
 #include "dynreduce/engine.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 

@@ -1,14 +1,16 @@
 #include "host/bench/timing/random_data.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
-#include "core/type_table.hpp"
 #include "host/bench/cases/draws.hpp"
 #include "host/bench/embedded.hpp"
 #include "host/bench/timing/own_kernel.hpp"
 #include "host/reference/elements.hpp"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 namespace {
@@ -56,6 +58,8 @@ double element_from(DataKind kind, double deviate) {
       return deviate > 3 ? 0 : 1;
     case Distribution::few_nonzeros:
       return deviate > 3 ? 1 : 0;
+    case Distribution::most_ones:
+      return deviate < 0.5244 ? 1 : 0;  // Seven in ten.
   }
   return 0;
 }
@@ -75,13 +79,19 @@ void write_table(DataKind kind, std::span<std::byte> table) {
 }  // namespace
 
 std::string_view name_of(Distribution distribution) {
-  constexpr std::array names{"normal",     "positive",  "near_one",
-                             "some_zeros", "few_zeros", "few_nonzeros"};
+  constexpr std::array names{"normal",    "positive",     "near_one", "some_zeros",
+                             "few_zeros", "few_nonzeros", "most_ones"};
   return names.at(static_cast<std::size_t>(distribution));
 }
 
 DataKind data_kind_of(const Problem& problem) {
   return {problem.type, distribution_for(problem.operations.front().op)};
+}
+
+DataKind data_kind_of(const Operand& operand) {
+  if (operand.role == Role::where) return {operand.type, Distribution::most_ones};
+  return {operand.type,
+          operand.role == Role::weights ? Distribution::positive : Distribution::normal};
 }
 
 RandomData::RandomData(const Engine& engine, const DeviceStream& stream, i64 capacity_bytes)
@@ -99,22 +109,29 @@ const DeviceBuffer& RandomData::table_of(DataKind kind) {
   return entry->second;
 }
 
+void RandomData::fill(DataKind kind, i64 first_word, i64 end_word) {
+  const kernels::bench::FillArguments arguments{
+      .table = reinterpret_cast<const kernels::u64*>(table_of(kind).data()),
+      .words = reinterpret_cast<kernels::u64*>(data_.data()),
+      .begin = static_cast<kernels::u64>(first_word),
+      .end = static_cast<kernels::u64>(end_word)};
+  launch_own_kernel(*fill_, ceil_div(end_word - first_word, kernels::bench::fill_words), arguments,
+                    stream_.get());
+  stream_.synchronize();
+}
+
 const std::byte* RandomData::on_device(DataKind kind, i64 bytes) {
   if (kind != kind_) filled_words_ = mirrored_bytes_ = 0;
   kind_ = kind;
   const i64 words = ceil_div(bytes, word_bytes);
-  if (words > filled_words_) {
-    const kernels::bench::FillArguments arguments{
-        .table = reinterpret_cast<const kernels::u64*>(table_of(kind).data()),
-        .words = reinterpret_cast<kernels::u64*>(data_.data()),
-        .begin = static_cast<kernels::u64>(filled_words_),
-        .end = static_cast<kernels::u64>(words)};
-    launch_own_kernel(*fill_, ceil_div(words - filled_words_, kernels::bench::fill_words),
-                      arguments, stream_.get());
-    stream_.synchronize();
-    filled_words_ = words;
-  }
+  if (words > filled_words_) fill(kind, std::exchange(filled_words_, words), words);
   return data_.data();
+}
+
+void RandomData::overwrite(DataKind kind, i64 first_byte, i64 end_byte) {
+  fill(kind, first_byte / word_bytes, ceil_div(end_byte, word_bytes));
+  kind_.reset();
+  mirrored_bytes_ = std::min(mirrored_bytes_, first_byte);
 }
 
 const std::byte* RandomData::on_host(i64 bytes) {

@@ -12,7 +12,15 @@
 namespace dynreduce::bench {
 
 /// Normal deviates, unless they would make an operation's result the same everywhere.
-enum class Distribution { normal, positive, near_one, some_zeros, few_zeros, few_nonzeros };
+enum class Distribution {
+  normal,
+  positive,
+  near_one,
+  some_zeros,
+  few_zeros,
+  few_nonzeros,
+  most_ones
+};
 
 std::string_view name_of(Distribution distribution);
 
@@ -24,6 +32,7 @@ struct DataKind {
 };
 
 DataKind data_kind_of(const Problem& problem);
+DataKind data_kind_of(const Operand& operand);
 
 /// Cases of the same kind of data share it, so it pays to take them together.
 class RandomData {
@@ -33,11 +42,15 @@ class RandomData {
   /// A device address with at least that many bytes of this kind.
   const std::byte* on_device(DataKind kind, i64 bytes);
 
+  /// Gives some of those bytes another kind, until the next call of on_device.
+  void overwrite(DataKind kind, i64 first_byte, i64 end_byte);
+
   /// The first bytes of what on_device gave last, in host memory.
   const std::byte* on_host(i64 bytes);
 
  private:
   const DeviceBuffer& table_of(DataKind kind);
+  void fill(DataKind kind, i64 first_word, i64 end_word);
 
   Device& device_;
   const DeviceStream& stream_;

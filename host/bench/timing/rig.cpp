@@ -69,6 +69,14 @@ void Rig::mount(const Case& bench_case) {
   rotation_ = rotation_of(bench_case, device_.info(), effort_);
   input_ =
       data_.on_device(data_kind_of(bench_case.problem), rotation_.copies * rotation_.pitch_bytes);
+  operand_starts_ = operand_starts(bench_case);
+  for (i64 copy = 0; copy < rotation_.copies; ++copy) {
+    const i64 start = copy * rotation_.pitch_bytes;
+    for (std::size_t i = 0; i < bench_case.problem.operands.size(); ++i) {
+      data_.overwrite(data_kind_of(bench_case.problem.operands[i]), start + operand_starts_[i],
+                      start + operand_starts_[i + 1]);
+    }
+  }
   output_starts_ = output_starts_of(bench_case.problem);
   has_passed_ = false;
 }
@@ -110,8 +118,10 @@ double Rig::time_us(const Plan& plan) {
     outputs[i].values = outputs_.data() + output_starts_[i];
   }
   const i64 offset = offset_bytes();
+  std::vector<ConstBuffer> operands(case_->problem.operands.size());
   return time_calls([&](const std::byte* copy) {
-    plan.run(copy + offset, outputs, workspace_.buffer(), stream_.get());
+    for (std::size_t i = 0; i < operands.size(); ++i) operands[i] = copy + operand_starts_[i];
+    plan.run(copy + offset, outputs, workspace_.buffer(), stream_.get(), operands);
   });
 }
 
@@ -129,9 +139,13 @@ std::string Rig::check_outputs() {
   std::vector<reference::Outcome> outcomes(problem.operations.size());
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     outcomes[i].values = downloaded_.data() + output_starts_[i];
+    outcomes[i].expression = host_expression(problem, problem.operations[i]);
   }
-  const std::byte* const input = data_.on_host(storage_bytes(*case_)) + offset_bytes();
-  const std::vector<reference::Verdict> verdicts = reference::verify(problem, input, outcomes);
+  const std::byte* const copy = data_.on_host(storage_bytes(*case_));
+  std::vector<const void*> operands(problem.operands.size());
+  for (std::size_t i = 0; i < operands.size(); ++i) operands[i] = copy + operand_starts_[i];
+  const std::vector<reference::Verdict> verdicts =
+      reference::verify(problem, copy + offset_bytes(), outcomes, operands);
   for (std::size_t i = 0; i < verdicts.size(); ++i) {
     if (!verdicts[i].passed()) {
       return fmt::format("{}: {}", name_of(problem.operations[i].op), failure_text(verdicts[i]));

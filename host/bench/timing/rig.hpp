@@ -61,6 +61,7 @@ class Rig {
   const Case* case_ = nullptr;
   Rotation rotation_;
   const std::byte* input_ = nullptr;
+  std::vector<i64> operand_starts_;
   /// Where each operation's values start, and where the last end.
   std::vector<i64> output_starts_;
   std::vector<std::byte> downloaded_;

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/errors.hpp"
-#include "core/reduction.hpp"
 #include "host/bench/kernels/arguments.h"
+#include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 
@@ -50,6 +49,10 @@ Runs runs_of(const Case& bench_case) {
       refuse("the stride {} interleaves with the smaller ones; the floor needs gaps that nest",
              step.stride);
     }
+  }
+  if (!bench_case.problem.operands.empty()) {
+    if (!runs.repeats.empty()) refuse("the view has gaps; the floor takes none beside operands");
+    runs.run_bytes = storage_bytes(bench_case) - runs.first_byte;
   }
   if (runs.repeats.size() > max_run_axes) {
     refuse("{} axes of the view have gaps; the floor takes at most {}", runs.repeats.size(),

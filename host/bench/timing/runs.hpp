@@ -1,4 +1,4 @@
-// Which 32-byte sectors of memory an input touches.
+// Which 32-byte sectors of memory a case touches. Its operands lie right after its input.
 #pragma once
 
 #include <vector>
