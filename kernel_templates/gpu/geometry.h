@@ -130,12 +130,12 @@ struct RowsGeometry {
   Word run_length;
   /// For unaligned runs: loads start at the address below the run's that has these bits clear.
   Word alignment_mask;
-  Word run_slots;
-  Divisor run_slots_divisor;
   Walk<tuned_axes> outputs;
-  /// Through the slots of a run, and then from run to run.
+  /// Through the slots of a run, and then from run to run. The tag counts elements within the run.
   Walk<tuned_axes + 1> slots;
   OutputMap<tuned_axes> map;
+  /// Through the same slots. Its offsets are positions.
+  Walk<tuned_axes + 1> positions;
 };
 
 struct StagedGeometry {

@@ -56,6 +56,17 @@ class Input {
   using Loaded = Slot<Element, Vector>;
   using Single = Slot<Element, 1>;
 
+  /// Loads that have been issued. Misaligned slots of small elements come with one more word, and
+  /// have yet to be cut out.
+  template <int Loads>
+  struct Pending {
+    Loaded slots[Loads];
+    u32 next_words[Loads];
+    /// Two bits for each slot: the bytes by which it starts into its first word.
+    u32 skews;
+    bool whole_slots;
+  };
+
   Input() = default;
   DR_FUNCTION Input(const void* data, const InputRange& range)
       : lowest_(pinned(static_cast<const u8*>(data) + range.origin * i64{element_bytes})),
@@ -87,34 +98,37 @@ class Input {
   /// For slots that start at any element, and may reach past the input's end.
   template <int Loads>
   DR_FUNCTION void load(const Round<Index, Loads>& round, Loaded (&slots)[Loads]) const {
-    load(whole_slots_, round, slots);
+    receive(issue(round), slots);
   }
 
-  /// Likewise for slots that may also reach past its start, and of which only the thread can tell
-  /// whether they are aligned.
+  /// The half of `load` that waits for nothing, so that other arrays' loads can follow at once.
   template <int Loads>
-  DR_FUNCTION void load_anywhere(const Round<Index, Loads>& round, Loaded (&slots)[Loads]) const {
+  DR_FUNCTION Pending<Loads> issue(const Round<Index, Loads>& round) const {
+    return issue(whole_slots_, round);
+  }
+
+  /// Likewise for slots that may also reach past the input's start, and of which only the thread
+  /// can tell whether they are aligned.
+  template <int Loads>
+  DR_FUNCTION Pending<Loads> issue_anywhere(const Round<Index, Loads>& round) const {
     bool whole = true;
     DR_UNROLL for (int i = 0; i < Loads; ++i)
       whole &= !round.wanted[i] |
                ((phase_of(round.offsets[i]) % Vector == 0) & is_inside(round.offsets[i], 0));
-    load(whole, round, slots);
+    return issue(whole, round);
   }
 
   template <int Loads>
-  DR_FUNCTION void load(bool whole_slots, const Round<Index, Loads>& round,
-                        Loaded (&slots)[Loads]) const {
-    if (__builtin_expect(whole_slots, 1)) {
-      DR_UNROLL for (int i = 0; i < Loads; ++i)
-        slots[i] = slot_if(round.wanted[i], round.offsets[i]);
-      // Or the compiler would share the last load with the other path, and split it to do so.
-      slots[Loads - 1] = DR_IN_ORDER(slots[Loads - 1]);
-      return;
-    }
-    if constexpr (whole_words) {
-      load_by_element(round, slots);
-    } else {
-      load_by_word(round, slots);
+  DR_FUNCTION static void receive(const Pending<Loads>& pending, Loaded (&slots)[Loads]) {
+    DR_UNROLL for (int i = 0; i < Loads; ++i)
+      slots[i] = pending.slots[i];
+    if (whole_words || __builtin_expect(pending.whole_slots, 1)) return;
+    DR_UNROLL for (int i = 0; i < Loads; ++i) {
+      DR_UNROLL for (int k = 0; k < Loaded::words; ++k) {
+        const u32 next = k + 1 < Loaded::words ? slots[i].pack.at[k + 1] : pending.next_words[i];
+        slots[i].pack.at[k] =
+            shifted_pair(next, slots[i].pack.at[k], 8 * (pending.skews >> 2 * i & 3));
+      }
     }
   }
 
@@ -125,7 +139,7 @@ class Input {
     DR_UNROLL for (int i = 0; i < Loads; ++i) {
       const bool inside = is_inside(round.offsets[i], 0);
       slots[i] = slot_if(round.wanted[i] & inside, round.offsets[i]);
-      at_an_end |= round.wanted[i] & !inside ? 1U << (whole_words ? 0 : i) : 0;
+      at_an_end |= round.wanted[i] & !inside ? 1U << (whole_words ? 0 : 2 * i) : 0;
     }
     if constexpr (whole_words) {
       if (__builtin_expect(at_an_end != 0, 0)) load_by_element(round, slots);
@@ -139,11 +153,6 @@ class Input {
   static constexpr int slot_bytes = Vector * element_bytes;
 
   static constexpr bool whole_words = element_bytes >= 4;
-
-  /// The aligned words around a misaligned slot of smaller elements.
-  struct Cover {
-    u32 words[Loaded::words + 1];
-  };
 
   DR_FUNCTION const u8* address_of(Index offset) const {
     return lowest_ + u64{offset} * element_bytes;
@@ -166,6 +175,23 @@ class Input {
   }
 
   template <int Loads>
+  DR_FUNCTION Pending<Loads> issue(bool whole_slots, const Round<Index, Loads>& round) const {
+    Pending<Loads> pending;
+    pending.whole_slots = whole_slots;
+    if (__builtin_expect(whole_slots, 1)) {
+      DR_UNROLL for (int i = 0; i < Loads; ++i)
+        pending.slots[i] = slot_if(round.wanted[i], round.offsets[i]);
+      // Or the compiler would share the last load with the other path, and split it to do so.
+      pending.slots[Loads - 1] = DR_IN_ORDER(pending.slots[Loads - 1]);
+    } else if constexpr (whole_words) {
+      load_by_element(round, pending.slots);
+    } else {
+      issue_by_word(round, pending);
+    }
+    return pending;
+  }
+
+  template <int Loads>
   DR_FUNCTION void load_by_element(const Round<Index, Loads>& round, Loaded (&slots)[Loads]) const {
     DR_UNROLL for (int i = 0; i < Loads; ++i) {
       const u8* const address = signed_address_of(round.offsets[i]);
@@ -178,45 +204,37 @@ class Input {
     }
   }
 
-  /// Loading a cover's words one by one is faster than loading two aligned slots, which takes more
-  /// registers and more picking.
+  /// Loads the aligned words that cover each slot. One by one, that is faster than loading two
+  /// aligned slots, which takes more registers and more picking.
   template <int Loads>
-  DR_FUNCTION void load_by_word(const Round<Index, Loads>& round, Loaded (&slots)[Loads]) const {
-    Cover covers[Loads];
+  DR_FUNCTION void issue_by_word(const Round<Index, Loads>& round, Pending<Loads>& pending) const {
+    constexpr u32 per_word = 4 / element_bytes;
+    const u8* const first_word = pinned(lowest_ - bytes_into_word(0));
     u32 at_an_end = 0;
+    pending.skews = 0;
     DR_UNROLL for (int i = 0; i < Loads; ++i) {
-      const bool inside = is_inside(round.offsets[i], (sizeof(Cover) - slot_bytes) / element_bytes);
-      covers[i] = cover_if(round.wanted[i] & inside, round.offsets[i]);
-      at_an_end |= round.wanted[i] & !inside ? 1U << i : 0;
+      const bool inside = is_inside(round.offsets[i], per_word);
+      const u8* const words =
+          first_word + u64{(round.offsets[i] + phase_of(0) % per_word) / per_word} * 4;
+      pending.slots[i] = Loaded::filled_with(Filler);
+      pending.next_words[i] = Loaded::word_of(Filler, 0);
+      DR_UNROLL for (int k = 0; k <= Loaded::words; ++k) {
+        load_if<4>(round.wanted[i] & inside, words + 4 * k,
+                   k < Loaded::words ? pending.slots[i].pack.at + k : pending.next_words + i);
+      }
+      pending.skews |= bytes_into_word(round.offsets[i]) << 2 * i;
+      at_an_end |= round.wanted[i] & !inside ? 1U << 2 * i : 0;
     }
-    DR_UNROLL for (int i = 0; i < Loads; ++i)
-      slots[i] = slot_within(covers[i], round.offsets[i]);
-    load_singly(round, at_an_end, slots);
+    pending.skews &= ~(3 * at_an_end);
+    load_singly(round, at_an_end, pending.slots);
   }
 
   DR_FUNCTION u32 bytes_into_word(Index offset) const {
     return phase_of(offset) * element_bytes % 4;
   }
 
-  DR_FUNCTION Cover cover_if(bool wanted, Index offset) const {
-    const u8* const first = address_of(offset) - bytes_into_word(offset);
-    Cover cover;
-    DR_UNROLL for (int i = 0; i <= Loaded::words; ++i) {
-      cover.words[i] = Loaded::word_of(Filler, i);
-      load_if<4>(wanted, first + 4 * i, cover.words + i);
-    }
-    return cover;
-  }
-
-  DR_FUNCTION Loaded slot_within(const Cover& cover, Index offset) const {
-    Loaded slot;
-    DR_UNROLL for (int i = 0; i < Loaded::words; ++i)
-      slot.pack.at[i] =
-          shifted_pair(cover.words[i + 1], cover.words[i], 8 * bytes_into_word(offset));
-    return slot;
-  }
-
-  /// Fills the slots whose bits are set, element by element. It is rare, so it is kept small.
+  /// Fills each slot i for which bit 2i is set, element by element. It is rare, so it is kept
+  /// small.
   template <int Loads>
   DR_FUNCTION void load_singly(const Round<Index, Loads>& round, u32 pending,
                                Loaded (&slots)[Loads]) const {
@@ -224,7 +242,7 @@ class Input {
       const u32 next = pending & (0 - pending);
       Index offset = 0;
       DR_UNROLL for (int i = 0; i < Loads; ++i)
-        offset = next == 1U << i ? round.offsets[i] : offset;
+        offset = next == 1U << 2 * i ? round.offsets[i] : offset;
       const u8* const address = signed_address_of(offset);
       Loaded slot{};
       DR_UNROLL for (u32 i = 0; i < Vector; ++i) {
@@ -234,7 +252,7 @@ class Input {
       }
       DR_UNROLL for (int i = 0; i < Loads; ++i) {
         DR_UNROLL for (int k = 0; k < Loaded::words; ++k) {
-          slots[i].pack.at[k] = next == 1U << i ? slot.pack.at[k] : slots[i].pack.at[k];
+          slots[i].pack.at[k] = next == 1U << 2 * i ? slot.pack.at[k] : slots[i].pack.at[k];
         }
       }
     }

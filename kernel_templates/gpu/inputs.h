@@ -73,6 +73,13 @@ class OneInput : public InputOf<Reducer, Vector, 0> {
   /// After that, and once memory may be read: loads what the arrays that are fixed hold there.
   DR_FUNCTION void load_fixed(bool /*wanted*/, Offset /*offset*/) {}
 
+  /// Where the mask is read in this way, tells whether it selects an element, and leaves the slot
+  /// as if it did. A kernel can so apply it to many elements at once.
+  template <Reading How>
+  DR_FUNCTION static bool take_mask(auto& /*slot*/, int /*element*/) {
+    return true;
+  }
+
   template <int J>
   DR_FUNCTION const InputOf<Reducer, Vector, 0>& of() const {
     return *this;
@@ -99,11 +106,13 @@ class ManyInputs {
   struct Gathered {
     SingleOf<J> singles[Vector];
     DR_FUNCTION auto value(int i) const { return singles[i].value(0); }
+    DR_FUNCTION auto& single_at(int i) { return singles[i]; }
   };
   template <int J>
   struct Constant {
     SingleOf<J> single;
     DR_FUNCTION auto value(int /*i*/) const { return single.value(0); }
+    DR_FUNCTION auto& single_at(int /*i*/) { return single; }
   };
   template <int J>
   using LoadedOf = If<reading<J> == Reading::contiguous, typename Own<J>::Loaded,
@@ -238,6 +247,19 @@ class ManyInputs {
     return single;
   }
 
+  template <Reading How>
+  DR_FUNCTION static bool take_mask(Loaded& slot, int element) {
+    constexpr int mask = Reducer::Settings::mask_array;
+    if constexpr (is_masked && reading<mask> == How) {
+      constexpr bool inverted = Reducer::Settings::mask_is_inverted;
+      auto& single = of_array<mask>(slot.each).single_at(element);
+      const bool selects = (single.value(0) == 0) == inverted;
+      single = SingleOf<mask>::filled_with(inverted ? 0 : 1);
+      return selects;
+    }
+    return true;
+  }
+
   template <int Loads>
   DR_FUNCTION void load(const Round<Offset, Loads>& round, Loaded (&slots)[Loads]) const {
     load_each<false>(round, slots);
@@ -272,23 +294,56 @@ class ManyInputs {
     return slot;
   }
 
+  template <int Loads>
+  struct PendingOf {
+    template <int J>
+    using Array = typename Own<J>::template Pending<Loads>;
+  };
+
+  template <int J, int Loads>
+  DR_FUNCTION static Round<Index, Loads> part_of_round(const Round<Offset, Loads>& round) {
+    Round<Index, Loads> own;
+    DR_UNROLL for (int i = 0; i < Loads; ++i) {
+      own.offsets[i] = round.offsets[i].of[J];
+      own.wanted[i] = round.wanted[i];
+    }
+    return own;
+  }
+
+  /// Every array's loads are issued before any is awaited.
   template <bool Shifted, int Loads>
   DR_FUNCTION void load_each(const Round<Offset, Loads>& round, Loaded (&slots)[Loads]) const {
-    each_array<count>([&]<int J>() {
-      Round<Index, Loads> own;
-      DR_UNROLL for (int i = 0; i < Loads; ++i) {
-        own.offsets[i] = round.offsets[i].of[J];
-        own.wanted[i] = round.wanted[i];
-      }
-      LoadedOf<J> loaded[Loads];
-      load_one<J, Shifted>(own, loaded);
+    PerArray<PendingOf<Loads>::template Array, count> pending;
+    const auto put = [&]<int J>(const LoadedOf<J>(&loaded)[Loads]) {
       DR_UNROLL for (int i = 0; i < Loads; ++i)
         of_array<J>(slots[i].each) = loaded[i];
+    };
+    each_array<count>([&]<int J>() {
+      const Round<Index, Loads> own = part_of_round<J>(round);
+      if constexpr (is_received_later<J, Shifted>) {
+        of_array<J>(pending) = Shifted ? of<J>().issue_anywhere(own) : of<J>().issue(own);
+      } else {
+        LoadedOf<J> loaded[Loads];
+        load_at_once<J>(own, loaded);
+        put.template operator()<J>(loaded);
+      }
+    });
+    each_array<count>([&]<int J>() {
+      if constexpr (is_received_later<J, Shifted>) {
+        LoadedOf<J> loaded[Loads];
+        of<J>().receive(of_array<J>(pending), loaded);
+        put.template operator()<J>(loaded);
+      }
     });
   }
 
-  template <int J, bool Shifted, int Loads>
-  DR_FUNCTION void load_one(const Round<Index, Loads>& round, LoadedOf<J> (&slots)[Loads]) const {
+  template <int J, bool Shifted>
+  static constexpr bool is_received_later =
+      reading<J> == Reading::contiguous && !(Shifted && J == aligning());
+
+  template <int J, int Loads>
+  DR_FUNCTION void load_at_once(const Round<Index, Loads>& round,
+                                LoadedOf<J> (&slots)[Loads]) const {
     if constexpr (reading<J> == Reading::constant) {
       DR_UNROLL for (int i = 0; i < Loads; ++i)
         slots[i].single = of<J>().single_if(round.wanted[i], round.offsets[i]);
@@ -298,12 +353,8 @@ class ManyInputs {
     } else if constexpr (reading<J> == Reading::fixed) {
       DR_UNROLL for (auto& slot : slots)
         slot = of_array<J>(fixed_);
-    } else if constexpr (!Shifted) {
-      of<J>().load(round, slots);
-    } else if constexpr (J == aligning()) {
-      of<J>().load_aligned(round, slots);
     } else {
-      of<J>().load_anywhere(round, slots);
+      of<J>().load_aligned(round, slots);
     }
   }
 

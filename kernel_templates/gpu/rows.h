@@ -46,12 +46,11 @@ struct RowsKernel {
 
           // So far a position only counts the elements of the output's slots.
           return Reducer::renumbered(state, [&](Index counted) {
-            const auto place =
-                spot_at<Source>(geometry, geometry.slots, &Array::slots, counted / vector);
-            const Index back =
-                shift_of(geometry, input, counted / vector, base + place.offset).back;
-            return static_cast<Index>(geometry.input.first_position) + place.tag +
-                   counted % vector - back;
+            const Index slot = counted / vector;
+            const auto place = spot_at<Source>(geometry, geometry.slots, &Array::slots, slot);
+            return static_cast<Index>(geometry.input.first_position) +
+                   locate(geometry.positions, slot).offset + counted % vector -
+                   shift_of(geometry, input, base, place).back;
           });
         });
   }
@@ -64,12 +63,11 @@ struct RowsKernel {
     Index start;
   };
 
-  DR_FUNCTION static SlotShift shift_of(const Geometry& geometry, const Source& input, Index slot,
-                                        Offset offset) {
+  DR_FUNCTION static SlotShift shift_of(const Geometry& geometry, const Source& input, Offset base,
+                                        typename Source::Spot slot) {
     if constexpr (!unaligned) return {0, 0};
-    const Index run = divide(slot, geometry.run_slots_divisor);
-    const Index into_run = (slot - run * static_cast<Index>(geometry.run_slots)) * vector;
-    const u32 back = input.phase_of(offset + Source::along_slot(0 - into_run)) &
+    const Index into_run = slot.tag;
+    const u32 back = input.phase_of(base + slot.offset + Source::along_slot(0 - into_run)) &
                      static_cast<u32>(geometry.alignment_mask);
     return {back, into_run - back};
   }
@@ -84,7 +82,7 @@ struct RowsKernel {
     Index starts[loads];
     DR_UNROLL for (u32 i = 0; i < loads; ++i) {
       const Index slot = first + i * share.step;
-      const SlotShift shift = shift_of(geometry, input, slot, base + places[i].offset);
+      const SlotShift shift = shift_of(geometry, input, base, places[i]);
       starts[i] = shift.start;
       round.offsets[i] = base + places[i].offset + Source::along_slot(0 - shift.back);
       round.wanted[i] =
@@ -100,6 +98,15 @@ struct RowsKernel {
     } else {
       input.load(round, slots);
     }
+    // With all that holds for a whole slot in its end, one comparison tells if an element is
+    // present.
+    Index ends[loads];
+    if constexpr (unaligned) {
+      DR_UNROLL for (int i = 0; i < loads; ++i)
+        ends[i] = round.wanted[i] & Source::template take_mask<Reading::constant>(slots[i], 0)
+                      ? length
+                      : 0;
+    }
 
     constexpr int tile_slots = loads * vector < rows_tile ? loads : rows_tile / vector;
     DR_UNROLL for (u32 group = 0; group < loads; group += tile_slots) {
@@ -107,10 +114,10 @@ struct RowsKernel {
           (first + group * share.step) * vector, share.step * vector);
       DR_UNROLL for (u32 i = 0; i < tile_slots * vector; ++i) {
         const u32 slot = group + i / vector;
-        const bool in_run = !unaligned || starts[slot] + i % vector < length;
         tile.values[i] = slots[slot].value(i % vector);
-        tile.present[i] = (unaligned ? Source::pads_elements : Source::pads_slots) ||
-                          (round.wanted[slot] & in_run);
+        tile.present[i] = unaligned
+                              ? Source::pads_elements || starts[slot] + i % vector < ends[slot]
+                              : Source::pads_slots || round.wanted[slot];
       }
       state = DR_IN_ORDER(Reducer::add(state, tile, parameters));
     }

@@ -1,7 +1,8 @@
 // Each output's elements lie close together. A block copies a span that holds many outputs' worth
 // flat into shared memory, and reduces them there, where no access pattern wastes bandwidth.
 // The layered variants copy a few such spans, which lie far apart and need not be aligned alike.
-// An array whose strides differ from the span's is not copied, but gathered from where it is.
+// An array whose strides differ from the span's is not copied, but gathered from where it is. One
+// that is constant along a run, or fixed from one output to the next, takes fewer loads.
 //
 // The lengths of 4 points of 3 floats each:
 //
@@ -173,6 +174,7 @@ struct StagedKernel {
     };
     const auto position_stride = static_cast<Index>(geometry.position_stride);
     constexpr u64 filler = Reducer::filler;
+    typename Reducer::Value values[Items];
     DR_UNROLL for (int output = 0; output < abreast; ++output) {
       RisingTile<typename Reducer::Value, Index, Items, 1, true> tile(
           static_cast<Index>(geometry.input.first_position) + run.tag + first * position_stride,
@@ -187,8 +189,15 @@ struct StagedKernel {
           const auto value = value_at<0>(geometry, input, offset);
           tile.values[i] = present ? value : widen_bits<Element>(filler);
         } else {
-          each_array<Reducer::arrays>(
-              [&]<int J>() { of_array<J>(tile.values[i]) = value_at<J>(geometry, input, offset); });
+          each_array<Reducer::arrays>([&]<int J>() {
+            constexpr Reading reading = Reducer::template reading<J>;
+            if (reading == Reading::constant && i > 0) {
+              of_array<J>(values[i]) = of_array<J>(values[0]);
+            } else if (reading != Reading::fixed || output == 0) {
+              of_array<J>(values[i]) = value_at<J>(geometry, input, offset);
+            }
+          });
+          tile.values[i] = values[i];
         }
         tile.present[i] = Reducer::padded || present;
       }

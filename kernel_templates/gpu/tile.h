@@ -154,12 +154,15 @@ struct TileKernel {
         // What lies past the span's end is never folded, but a user's text must not see it.
         if (Reducer::has_user_text && element > 0 && element >= own.room) continue;
         RisingTile<typename Reducer::Value, Index, loads, 1, true> tile(step, depth);
+        bool selected = true;
         DR_UNROLL for (int i = 0; i < loads; ++i) {
           slots[i] = DR_IN_ORDER(slots[i]);
+          selected = Source::template take_mask<Reading::fixed>(slots[i], element);
           tile.values[i] = slots[i].value(element);
           tile.present[i] = Source::pads_slots || round.wanted[i];
         }
-        states.at[element] = DR_IN_ORDER(Reducer::add(states.at[element], tile, parameters));
+        if (selected)
+          states.at[element] = DR_IN_ORDER(Reducer::add(states.at[element], tile, parameters));
       }
       step += loads * depth;
     } while (step < end);

@@ -47,6 +47,16 @@ DR_FUNCTION auto operands_at(const AnyTile& tile, int i) {
   }
 }
 
+/// An element that is known to be present, and so needs no zero put in its place.
+template <class AnyTile>
+DR_FUNCTION auto input_at(const AnyTile& tile, int i) {
+  if constexpr (requires { tile.arrays; }) {
+    return of_array<0>(tile.arrays[i]);
+  } else {
+    return tile.values[i];
+  }
+}
+
 /// Inner, over the values of an expression. They have the type Element.
 template <class Code, class Element, bool OmitNan, class Inner>
 struct Mapped : Inner {
@@ -60,7 +70,7 @@ struct Mapped : Inner {
     using Value = ValueOf<Element>;
     auto values = with_operands_of(tile_like<Value, !OmitNan, true>(tile), tile);
     DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
-      const auto x = static_cast<typename Code::Argument>(tile.values[i]);
+      const auto x = static_cast<typename Code::Argument>(input_at(tile, i));
       Value value = 0;
       if (tile.present[i])
         value = user_value<Element>(Code::apply(x, operands_at(tile, i), parameters));

@@ -17,7 +17,7 @@ Variant rows_variant(const Demands& demands, int loads, bool unaligned) {
   loads = demands.fitting_loads(loads, vector, demands.readings);
   const i64 words = loads * (demands.slot_words(vector, demands.readings) + demands.arrays +
                              (unaligned ? 2 : 0)) +
-                    vector / 2;
+                    vector / 2 + 2 * (demands.arrays - 1);
   return with_register_limit({.family = &rows_family,
                               .loads = loads,
                               .vector = vector,
@@ -168,17 +168,21 @@ class RowsSolver final : public GpuSolver {
     const Unsplit unsplit = unsplit_rows(request, runs, choice);
     std::vector<Axis> slots{runs.inner.in_steps_of(request.vector(), runs.slots)};
     slots.insert(slots.end(), runs.outer.axes.begin(), runs.outer.axes.end());
+    std::vector<Axis> positions = slots;
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      positions[i].stride = slots[i].position_stride;
+      slots[i].position_stride = i == 0 ? request.vector() : 0;
+    }
     auto joined = join<tuned_axes>(request, choice, unsplit);
     const RowsGeometry geometry{.input = request.input_range(!runs.unaligned, runs.outer),
                                 .teams = teams_of(request, choice, unsplit),
                                 .outlet = joined.outlet,
                                 .run_length = field(runs.inner.length),
                                 .alignment_mask = field(runs.alignment_mask),
-                                .run_slots = field(runs.slots),
-                                .run_slots_divisor = divisor_of(runs.slots, request.wide),
                                 .outputs = walk_over<tuned_axes>(runs.kept, request.wide),
                                 .slots = walk_over<tuned_axes + 1>(slots, request.wide),
-                                .map = joined.map};
+                                .map = joined.map,
+                                .positions = walk_over<tuned_axes + 1>(positions, request.wide)};
     const auto array_of = [&](std::size_t array) {
       return RowsGeometry::Array{
           request.input_range(!runs.unaligned && request.keeps_slots_whole(array, request.vector()),

@@ -25,17 +25,6 @@ bool can_stage(const Demands& demands, i64 array) {
   return bytes >= 4 && bytes <= slot_bytes;
 }
 
-/// The arrays that lie in the span as the leading one does are staged, and the others gathered.
-Readings staged_readings(const GpuRequest& request, const Cut& cut) {
-  Readings readings = readings_along(request.layout, axes_of_span(request.layout, cut));
-  for (i64 i = 0; i < request.arrays; ++i) {
-    if (readings.at(i) != Reading::contiguous || request.readings.at(i) != Reading::contiguous ||
-        !can_stage(request, i))
-      readings.at(i) = Reading::gathered;
-  }
-  return readings;
-}
-
 /// Where each staged array starts in shared memory, and last, where they end.
 std::array<i64, max_arrays + 1> shared_offsets(const GpuRequest& request, const Readings& readings,
                                                i64 slots) {
@@ -87,6 +76,24 @@ struct StagedRuns {
   RisingAxes rest;
   i64 count = 1;
 };
+
+/// The arrays that lie in the span as the leading one does are staged, and the others gathered.
+Readings staged_readings(const GpuRequest& request, const Cut& cut, const StagedRuns& runs) {
+  const std::vector<Axis> axes = axes_of_span(request.layout, cut);
+  Readings readings = readings_along(request.layout, axes);
+  for (i64 i = 0; i < request.arrays; ++i) {
+    if (readings.at(i) == Reading::contiguous && request.readings.at(i) == Reading::contiguous &&
+        can_stage(request, i))
+      continue;
+    const auto tells_outputs = [&](const Axis& axis) {
+      return !axis.reduced && axis.strides.at(i) != 0;
+    };
+    readings.at(i) = runs.run.strides.at(i) == 0                 ? Reading::constant
+                     : std::ranges::none_of(axes, tells_outputs) ? Reading::fixed
+                                                                 : Reading::gathered;
+  }
+  return readings;
+}
 
 /// The tiles that a thread adds for one run: whole ones of 8, and then ones of up to 4.
 struct Batches {
@@ -167,10 +174,16 @@ Work staged_work(const GpuRequest& request, const StagedRuns& runs, const Cut& c
   const double trips = real(ceil_div(slots, choice.threads * staging_loads));
 
   const auto tile = [&](double reads, double addressing) {
-    const double per_read = std::max(
-        addressing + request.tuning.staged_operand_instructions * real(request.arrays - 1) +
-            request.effort.per_element,
-        request.tuning.instructions_per_bank_turn * real(turns));
+    const auto read_as = [&](Reading reading) {
+      return real(std::ranges::count(choice.variant.readings, reading));
+    };
+    const double operand_reads = real(request.arrays - 1) -
+                                 read_as(Reading::constant) * (1 - 1 / reads) -
+                                 read_as(Reading::fixed) * (1 - 1 / real(abreast));
+    const double per_read =
+        std::max(addressing + request.tuning.staged_operand_instructions * operand_reads +
+                     request.effort.per_element,
+                 request.tuning.instructions_per_bank_turn * real(turns));
     return real(abreast) * (reads * per_read + request.effort.per_tile);
   };
   const double per_run =
@@ -249,7 +262,7 @@ class StagedSolver final : public GpuSolver {
         if ((reads == 4 && lanes > 1) || runs.count * (batches.whole + batches.partial) > max_chain)
           continue;
         const Choice choice{.variant = staged_variant(request, reads, layers > 1,
-                                                      staged_readings(request, widest_span)),
+                                                      staged_readings(request, widest_span, runs)),
                             .width = lanes,
                             .reach = reach};
         weigh_with(choice, max_threads);
@@ -340,7 +353,7 @@ class StagedSolver final : public GpuSolver {
   [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands) const override {
     Readings readings = demands.readings;
     for (i64 i = 0; i < demands.arrays; ++i) {
-      if (readings.at(i) != Reading::contiguous || !can_stage(demands, i))
+      if (readings.at(i) == Reading::contiguous && !can_stage(demands, i))
         readings.at(i) = Reading::gathered;
     }
     std::vector<Variant> variants;

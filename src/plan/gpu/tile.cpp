@@ -21,11 +21,18 @@ i64 most_thread_states(const Demands& demands) {
   return std::min<i64>(long_merges ? 8 : 16, fitting);
 }
 
-Variant tile_variant(const Demands& demands, int loads, const Readings& readings) {
-  const i64 element_bytes = demands.element_bytes;
+/// The elements in a slot. With operands, half as many may be faster: a thread then has fewer
+/// states, and what its wave gathers with one load lies closer together.
+std::vector<i64> tile_vectors(const Demands& demands) {
+  const i64 most =
+      std::clamp(std::min(most_thread_states(demands), most_round_elements(demands) / 8),
+                 ceil_div(4, demands.element_bytes), demands.vector());
+  if (demands.arrays == 1 || most <= 4) return {most};
+  return {most, most / 2};
+}
+
+Variant tile_variant(const Demands& demands, int loads, i64 vector, const Readings& readings) {
   const i64 elements = most_round_elements(demands);
-  const i64 vector = std::clamp(std::min(most_thread_states(demands), elements / 8),
-                                ceil_div(4, element_bytes), demands.vector());
   if (loads * vector > elements) loads = 4;
   loads = demands.fitting_loads(loads, vector, readings);
   // A fixed array takes its elements, and for the tails their offsets.
@@ -49,7 +56,8 @@ bool has_costly_tiles(const GpuRequest& request) { return request.effort.per_til
 class Variants {
  public:
   Variants(const GpuRequest& request, const Tiling& tiling)
-      : both_{tile_variant(request, 4, tiling.readings), tile_variant(request, 8, tiling.readings)},
+      : both_{tile_variant(request, 4, tiling.vector, tiling.readings),
+              tile_variant(request, 8, tiling.vector, tiling.readings)},
         usual_(both_[1].registers <= (has_costly_tiles(request) ? 128 : 80) ? 1 : 0) {}
 
   [[nodiscard]] std::span<const Variant> all() const {
@@ -172,10 +180,14 @@ class TileSolver final : public GpuSolver {
     }
     if (!outputs_fit_tuned_kernels(request.layout)) return too_many_axes;
 
-    // Weighing every block shape with every width would take too long, so one shape picks the
-    // widths.
-    const std::vector<Tiling> tilings =
-        tilings_of(request, tile_variant(request, 4, request.readings).vector);
+    for (const i64 vector : tile_vectors(request)) propose_with(request, vector, choices);
+    return {};
+  }
+
+  /// Weighing every block shape with every width would take too long, so one shape picks the
+  /// widths.
+  static void propose_with(const GpuRequest& request, i64 vector, Choices& choices) {
+    const std::vector<Tiling> tilings = tilings_of(request, vector);
     std::vector<std::pair<double, const Tiling*>> ranked;
     ranked.reserve(tilings.size());
     for (const Tiling& tiling : tilings) {
@@ -191,7 +203,6 @@ class TileSolver final : public GpuSolver {
         request.is_large() ? request.limits.large_input_tile_widths : request.limits.tile_widths;
     ranked.resize(std::min<std::size_t>(ranked.size(), widths));
     for (const auto& [estimate, tiling] : ranked) weigh_other_blocks(request, *tiling, choices);
-    return {};
   }
 
   static void weigh_other_blocks(const GpuRequest& request, const Tiling& tiling,
@@ -327,13 +338,15 @@ class TileSolver final : public GpuSolver {
 
   [[nodiscard]] std::vector<Variant> variants_for(const Demands& demands) const override {
     std::vector<Variant> variants{merge_variant<tuned_axes>(demands.wide)};
-    for (const int loads : {4, 8}) {
-      const Variant flat = tile_variant(demands, loads, demands.readings);
-      if (!demands.wide) {
-        variants.push_back(flat);
-        variants.emplace_back(flat).clustered = true;
+    for (const i64 vector : tile_vectors(demands)) {
+      for (const int loads : {4, 8}) {
+        const Variant flat = tile_variant(demands, loads, vector, demands.readings);
+        if (!demands.wide) {
+          variants.push_back(flat);
+          variants.emplace_back(flat).clustered = true;
+        }
+        variants.emplace_back(flat).irregular = true;
       }
-      variants.emplace_back(flat).irregular = true;
     }
     return variants;
   }
