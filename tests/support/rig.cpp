@@ -38,6 +38,13 @@ std::optional<Choice> random_choice(Random& random, const Offer& offer, const Fo
   return random.among(random.among(by_join));
 }
 
+std::vector<Problem> surveyed_shapes(const Problem& computation, i64 most_elements) {
+  Random random(0);
+  std::vector<Problem> problems(300);
+  for (Problem& problem : problems) problem = with_random_shape(random, computation, most_elements);
+  return problems;
+}
+
 }  // namespace
 
 Rig::Rig(const std::string& target)
@@ -61,9 +68,7 @@ DeviceInfo Rig::device_to_plan_for(Random& random) const {
 
 std::vector<Focus> Rig::survey(const Problem& computation) const {
   std::vector<Focus> kernels;
-  Random random(0);
-  for (int shape = 0; shape < 300; ++shape) {
-    const Problem problem = with_random_shape(random, computation, most_elements);
+  for (const Problem& problem : surveyed_shapes(computation, most_elements)) {
     for (const Candidate& candidate : candidates_of(problem, info(), true)) {
       const Focus focus{candidate.solver, candidate.choice.variant};
       if (std::ranges::find(kernels, focus) == kernels.end()) kernels.push_back(focus);
@@ -110,6 +115,12 @@ Forced Rig::draw(Random& random, const Problem& computation, const Focus& focus)
     // Every kernel would take the shapes without an output, however few others it takes.
     if (attempt > 0 && std::ranges::count(output_lengths(problem), 0) > 0) continue;
     if (std::optional<Forced> forced = force(random, problem, focus)) return *std::move(forced);
+  }
+  // With several operands, a kernel may be so rare that only the survey's luck has met it.
+  for (const Problem& problem : surveyed_shapes(computation, most_elements)) {
+    for (int attempt = 0; attempt < 8; ++attempt) {
+      if (std::optional<Forced> forced = force(random, problem, focus)) return *std::move(forced);
+    }
   }
   throw std::runtime_error("no random shape reaches " + text_of(focus));
 }
