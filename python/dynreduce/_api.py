@@ -4,11 +4,9 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from . import _lazy
-from ._numpy import NUMPY
-from ._operands import Operand, Operands, operands_of
+from ._operands import Operands, operands_of
+from ._other_arrays import reduce_other_array
 from ._request import Arguments, refuse_keywords
 
 
@@ -84,7 +82,7 @@ def dot(
     """
     refuse_keywords("dot", _unknown)
     arguments = ("sum", axis, keepdims, dtype, nan, "first", 0, False, reproducible)
-    return _reduce(x, arguments, out, (Operand("factor", "", y), *operands_of(where, None, None)))
+    return _reduce(x, arguments, out, operands_of(where, None, None, y))
 
 
 def function_for(op: str, summary: str) -> Callable[..., Any]:
@@ -122,14 +120,7 @@ def function_for(op: str, summary: str) -> Callable[..., Any]:
 def _reduce(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
     if hasattr(x, "__torch_dispatch__"):
         return _lazy.reduce_tensor(x, arguments, out, operands)
-    if isinstance(x, np.ndarray):
-        return NUMPY.reduce(x, arguments, out, operands)
-    return _reduce_another(x, arguments, out, operands)
-
-
-def _reduce_another(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
-    if isinstance(x, getattr(sys.modules.get("cupy"), "ndarray", ())):
-        return _lazy.reduce_cupy_array(x, arguments, out, operands)
-    if isinstance(x, getattr(sys.modules.get("jax"), "Array", ())):
-        return _lazy.reduce_jax_array(x, arguments, out, operands)
-    return NUMPY.reduce(x, arguments, out, operands)
+    # torch.compile may be at work even where it skips this function, and trace those it calls.
+    if "torch._dynamo" in sys.modules:
+        return _lazy.reduce_untraced(x, arguments, out, operands)
+    return reduce_other_array(x, arguments, out, operands)

@@ -12,7 +12,7 @@ from ._engines import engine_on
 from ._layout import Layout
 from ._operands import Operand, Operands
 from ._operation import parameter_values, split_values
-from ._problem import problem_into, problem_of, result_types, types_in_text
+from ._problem import common_lengths, problem_into, problem_of, result_types, types_in_text
 from ._request import Arguments, NamedArguments, Request, key_of, request_of_key
 from ._types import SHORT_NAMES
 
@@ -67,7 +67,9 @@ class Library(ABC):
         scratch = None if workspace is None else self.view(workspace)
         plan.run(sources, views, scratch, self.stream(sources[0].layout))
 
-    def remember(self, x: Any, arguments: Arguments, out: Any, call: Call) -> None:  # noqa: B027
+    def remember(  # noqa: B027
+        self, x: Any, arguments: Arguments, out: Any, operands: Operands, call: Call
+    ) -> None:
         """Told of a call that succeeded, for a library that has a quicker way to repeat it."""
 
     def reduce(self, x: Any, arguments: Arguments, out: Any, operands: Operands = ()) -> Any:
@@ -91,17 +93,16 @@ class Library(ABC):
         else:
             results = self.arrays_of(request_of_key(key), out)
             call = _prepared(self, layout, described, key, tuple(map(self.layout_of_out, results)))
-        plan = call.plan
         if key is not arguments:
             values = parameter_values(NamedArguments(*arguments).op)
-            plan = plan.with_parameters(*call.split_values(values))
-        self.run(plan, sources, results, call.allocate_workspace and call.allocate_workspace())
-        if key is arguments and not operands:
-            self.remember(x, arguments, out, call)
+            call = call._replace(plan=call.plan.with_parameters(*call.split_values(values)))
+        self.run(call.plan, sources, results, call.allocate_workspace and call.allocate_workspace())
+        self.remember(x, arguments, out, operands, call)
         return call.nested(results) if call.nested else results[0]
 
     def view_of_operand(self, operand: Operand, x: Layout) -> _native.View:
-        if not isinstance(operand.array, self.array_type):
+        # A view is of an array that has been checked already.
+        if not isinstance(operand.array, (self.array_type, _native.View)):
             raise stranger(operand, self.array_type, x.lengths)
         return self.view_of(operand.label, operand.array)
 
@@ -141,7 +142,7 @@ def _prepared(
     nested = request.nested if request.several or request.indices else None
     if outs is None:
         types = [library.default_type(dtype) for dtype in result_types(request, layout)]
-        shape = request.result_shape(request.common_lengths(layout))
+        shape = request.result_shape(common_lengths(layout, operands))
         allocators = [library.allocator(layout, shape, dtype) for dtype in types]
         problem = problem_of(request, layout, types)
         if library.has_scalars and not shape:

@@ -1,82 +1,149 @@
-"""numpy.ma: its masks leave elements out, and a result is masked where none was left."""
+"""numpy.ma: its masks leave elements out, and a result is masked where they left none."""
 
-import functools
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import _native
 from ._array_like import refuse_subclass
-from ._library import Library
-from ._operands import Operand, Operands, broadcast_shape
-from ._request import Arguments, NamedArguments, Request, key_of, request_of_key
+from ._layout import Layout
+from ._masks import blank_mask, one_mask
+from ._numpy_memory import regions_of
+from ._operands import Operand, Operands
+from ._overlap import labelled_outs, refuse_overlap
+from ._problem import common_lengths
+from ._request import Arguments, NamedArguments, key_of, request_of_key
+from ._types import spelt_out
 
 
-def reduce_masked(
-    numpy: Library, x: Any, arguments: Arguments, outs: list[Any], operands: Operands
-) -> Any:
-    request = request_of_key(key_of(arguments))
-    x = _with_shape(x)
-    operands = tuple([each.holding(_with_shape(each.array)) for each in operands])
-    shape = broadcast_shape(x.shape, operands, [each.array.shape for each in operands])
-    for out in outs:
-        refuse_subclass("out", out, keeps_mask=True)
-    mask = _one_mask(x, operands)
-    bare = [each.holding(np.asarray(each.array)) for each in operands if each.role != "where"]
-    into = request.nested([np.asarray(out) for out in outs]) if outs else None
-    result = numpy.reduce(np.asarray(x), arguments, into, (*bare, mask) if mask else tuple(bare))
+class Pass(NamedTuple):
+    """A call on plain arrays. Its last operand may hold a JoinedMask."""
 
-    arrays = outs or [np.ma.MaskedArray(each) for each in request.flattened(result)]
-    counts = _counts(numpy, request, shape, mask)
-    for array, operation in zip(arrays, _operation_of_each(request), strict=True):
-        if not isinstance(array, np.ma.MaskedArray):
-            continue
-        is_weighted = any(each.role == "weights" for each in operands)
-        too_few = request.correction if operation in ("var", "std") and not is_weighted else 0
-        if counts is not None and operation != "count":
-            array.mask = counts <= max(too_few, 0)
-        elif outs:
-            array.mask = False
-    return request.nested(outs or [array if array.ndim else array[()] for array in arrays])
+    x: Any
+    arguments: Arguments
+    out: Any
+    operands: Operands
 
 
-def _with_shape(array: Any) -> Any:
-    if not isinstance(array, np.ndarray):
+def has_masked(x: Any, operands: Operands, outs: Sequence[Any]) -> bool:
+    arrays = (x, *[each.array for each in operands], *outs)
+    return any(isinstance(array, np.ma.MaskedArray) for array in arrays)
+
+
+class MaskedCall:
+    """The caller makes each of `passes`, and hands what they give to `result`.
+
+    The result's mask needs a count of the elements that are left. The first pass brings that along
+    if it can, and otherwise a second one reads the mask alone. With `over_ranks`, the passes do
+    not depend on what ranks may differ in: the strides of `out`, and whether an array has a mask.
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        arguments: Arguments,
+        outs: list[Any],
+        operands: Operands,
+        over_ranks: bool = False,
+    ) -> None:
+        self._request = request = request_of_key(key_of(arguments))
+        self._outs = outs
+        shape = _checked_shape(x, operands, outs)
+        mask = _mask_of(x, operands, shape) or (blank_mask(()) if over_ranks else None)
+        bare = [each.holding(np.asarray(each.array)) for each in operands if each.role != "where"]
+        is_weighted = any(each.role in ("weights", "factor") for each in bare)
+        # The count at or below which var and std have no result.
+        self._too_few = 0 if is_weighted else max(request.correction, 0)
+        into = request.nested([np.asarray(out) for out in outs]) if outs else None
+        first = Pass(np.asarray(x), arguments, into, (*bare, mask) if mask else tuple(bare))
+
+        self._counts = mask is not None
+        if mask is None:
+            self.passes = [first]
+        elif (
+            # `count` takes no weights, and would leave out the NaNs too.
+            not is_weighted
+            and request.nan != "omit"
+            and 0 < len(request.operations) < _native.max_operations
+            and not request.has_indices("count")
+            # The operations of one call need the same strides.
+            and (over_ranks or all(out.flags.c_contiguous for out in outs))
+        ):
+            self.passes = [self._with_count(first)]
+        else:
+            self.passes = [first, self._count_alone(arguments, mask, shape)]
+
+    def result(self, results: Sequence[Any]) -> Any:
+        request, outs = self._request, self._outs
+        values, counts = results[0], None
+        if len(results) == 2:
+            counts = results[1]
+        elif self._counts:
+            values, counts = values[:-1] if request.several else values[0], values[-1]
+        arrays = outs or [np.ma.MaskedArray(each) for each in request.flattened(values)]
+        names = [name for name in request.operations for _ in range(1 + request.has_indices(name))]
+        for array, name in zip(arrays, names, strict=True):
+            if not isinstance(array, np.ma.MaskedArray):
+                continue
+            if counts is not None and name != "count":
+                array.mask = counts <= (int(self._too_few) if name in ("var", "std") else 0)
+            elif outs:
+                array.mask = False
+        return request.nested(outs or [array if array.ndim else array[()] for array in arrays])
+
+    @property
+    def _count_type(self) -> str:
+        """A count saturates, so a byte usually tells whether it is too small."""
+        return "uint8" if self._too_few < 255 else "int64"
+
+    def _with_count(self, call: Pass) -> Pass:
+        several, given = self._request.several, NamedArguments(*call.arguments)
+        arguments = given._replace(
+            op=(*(given.op if several else [given.op]), "count"),
+            dtype=(*map(spelt_out, self._request.types), self._count_type),
+        )
+        out = call.out
+        if self._outs:
+            out = (*(out if several else [out]), np.empty(self._outs[0].shape, self._count_type))
+        return call._replace(arguments=arguments, out=out)
+
+    def _count_alone(self, arguments: Arguments, mask: Operand, shape: tuple[int, ...]) -> Pass:
+        counting = NamedArguments(*arguments)._replace(
+            op="count", dtype=self._count_type, nan="propagate", indices=False
+        )
+        # The count never looks at x, which only gives the shape.
+        return Pass(np.broadcast_to(False, shape), counting, None, (mask,))
+
+
+def _checked_shape(x: Any, operands: Operands, outs: list[Any]) -> tuple[int, ...]:
+    """The common one. It checks what the passes cannot, since they do not get the arrays' masks."""
+    inputs = [("x", x), *[(each.label, each.array) for each in operands]]
+    if not all(isinstance(array, np.ndarray) for _, array in inputs):
         raise TypeError(
             "an array of another library is beside a masked one; pass np.from_dlpack of it"
         )
-    return array
+    for out in outs:
+        refuse_subclass("out", out, keeps_mask=True)
+    if outs:
+        written = labelled_outs(outs)
+        refuse_overlap(
+            regions_of(written + _masks_of(written)), regions_of(inputs + _masks_of(inputs))
+        )
+    x_layout, *layouts = [Layout("cpu", 0, "bool", array.shape) for _, array in inputs]
+    return common_lengths(x_layout, tuple(map(Operand.holding, operands, layouts)))
 
 
-def _one_mask(x: Any, operands: Operands) -> Operand | None:
-    """A single mask is read where it lies. Several take a temporary array of their common shape."""
-    where = next((each for each in operands if each.role == "where"), None)
-    arrays = (x, *(each.array for each in operands))
-    masks: list[Any] = [mask for mask in map(np.ma.getmask, arrays) if mask is not np.ma.nomask]
-    if where and (not masks or where.array.dtype != bool):
-        return where.holding(np.asarray(where.array))
-    if where:
-        masks.append(~np.asarray(where.array))
-    return Operand("unless", "", functools.reduce(np.logical_or, masks)) if masks else None
+def _masks_of(arrays: Sequence[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    masks = [(f"the mask of {label}", np.ma.getmask(array)) for label, array in arrays]
+    return [(label, mask) for label, mask in masks if mask is not np.ma.nomask]
 
 
-def _counts(numpy: Library, request: Request, shape: tuple[int, ...], mask: Operand | None) -> Any:
-    """The elements that each output has, or None where nothing is masked."""
-    if mask is None:
-        return None
-    arguments = NamedArguments(
-        "count",
-        request.axes if shape else None,
-        request.keepdims,
-        None,
-        "propagate",
-        "first",
-        0,
-        False,
-        False,
-    )
-    return numpy.reduce(np.broadcast_to(mask.array, shape), arguments, None, (mask,))
-
-
-def _operation_of_each(request: Request) -> list[str]:
-    """One for each array of the result."""
-    return [name for name in request.operations for _ in range(1 + request.has_indices(name))]
+def _mask_of(x: Any, operands: Operands, shape: tuple[int, ...]) -> Operand | None:
+    where = next((np.asarray(each.array) for each in operands if each.role == "where"), None)
+    if where is not None and where.dtype != bool:
+        # For the engine to refuse.
+        return Operand("where", "", where)
+    masks = map(np.ma.getmask, (x, *[each.array for each in operands]))
+    distinct = {id(mask): np.asarray(mask) for mask in masks if mask is not np.ma.nomask}
+    return one_mask(list(distinct.values()), where, shape)

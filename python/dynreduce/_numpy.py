@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,15 @@ from . import _native
 from ._array_like import array_of, is_array, refuse_subclass
 from ._layout import Layout
 from ._library import Library, name_of, refusal, stranger
-from ._masked import reduce_masked
+from ._masked import MaskedCall, Pass, has_masked
+from ._masks import has_joined_mask
+from ._numpy_memory import copy_elements, regions_of
 from ._operands import Operand, Operands
-from ._overlap import Region, labelled_outs, refuse_overlap
+from ._overlap import labelled_outs, refuse_overlap
 from ._request import Arguments, NamedArguments, key_of, request_of_key
+from ._tiles import reduce_in_tiles
 from ._types import FROM_ML_DTYPES, SHORT_NAMES, numpy_type
+from ._weak_numbers import is_weak, weakened
 
 DLPACK_VERSION = (1, 1)
 _OTHER_LIBRARIES = ("torch", "cupy", "jax", "jaxlib")
@@ -33,18 +37,6 @@ def exportable(array: Any) -> tuple[Any, str | None]:
     return array, None
 
 
-def regions_of(arrays: Sequence[tuple[str, Any]]) -> list[Region]:
-    return [
-        Region(
-            "cpu",
-            _native.Memory(each.ctypes.data, each.itemsize, each.shape, each.strides),
-            label,
-            each.shape,
-        )
-        for label, each in arrays
-    ]
-
-
 def _needs_copy(array: Any) -> bool:
     """Kernels take only aligned elements in the machine's byte order."""
     if array.flags.aligned and array.dtype.isnative:
@@ -54,15 +46,6 @@ def _needs_copy(array: Any) -> bool:
 
 def _empty_native(array: Any) -> Any:
     return np.empty(array.shape, numpy_type(SHORT_NAMES[array.dtype.name]))
-
-
-def copy_elements(target: Any, source: Any) -> None:
-    """As integers, since ml_dtypes does not heed the byte order of its types."""
-    target, source = (
-        np.asarray(array).view(np.dtype(f"u{array.itemsize}").newbyteorder(array.dtype.byteorder))
-        for array in (target, source)
-    )
-    np.copyto(target, source)
 
 
 def _native_copy(array: Any) -> Any:
@@ -93,9 +76,6 @@ class NumPy(Library):
                 f"{', '.join(SHORT_NAMES)}"
             ) from error
 
-    def view_of_operand(self, operand: Operand, x: Layout) -> _native.View:
-        return self.view_of(operand.label, operand.array)
-
     def layout_of_out(self, array: Any) -> Layout:
         if type(array) is not np.ndarray:
             refuse_subclass("out", array)
@@ -125,21 +105,14 @@ class NumPy(Library):
             )
         ):
             return Library.reduce(self, x, arguments, out)
-        x = _usable("x", x)
-        for operand in operands:
-            if type(operand.array).__module__.partition(".")[0] in _OTHER_LIBRARIES:
-                raise stranger(
-                    operand,
-                    np.ndarray,
-                    x.layout.lengths if isinstance(x, _native.View) else x.shape,
-                )
-        operands = tuple([each.holding(_usable(each.label, each.array)) for each in operands])
+        x, operands = usable_arrays(x, operands)
         request = request_of_key(key_of(arguments))
         outs = [] if out is None else self.arrays_of(request, out)
         arrays = [("x", x), *((each.label, each.array) for each in operands)]
         inputs = [(label, array) for label, array in arrays if isinstance(array, np.ndarray)]
-        if any(isinstance(array, np.ma.MaskedArray) for _, array in inputs + labelled_outs(outs)):
-            return reduce_masked(self, x, arguments, outs, operands)
+        if has_masked(x, operands, outs):
+            masked = MaskedCall(x, arguments, outs, operands)
+            return masked.result([self._reduce_pass(each) for each in masked.passes])
         if not outs or not any(_needs_copy(array) for _, array in inputs + labelled_outs(outs)):
             return Library.reduce(self, x, arguments, out, operands)
         # All get a stand-in, since the operations of one call need the same strides.
@@ -152,12 +125,33 @@ class NumPy(Library):
             copy_elements(array, stand_in)
         return request.nested(outs)
 
+    def _reduce_pass(self, call: Pass) -> Any:
+        x, arguments, out, operands = call
+        if not has_joined_mask(operands):
+            return self.reduce(x, arguments, out, operands)
+        return reduce_in_tiles(self, x, arguments, out, operands)
+
 
 NUMPY = NumPy()
 
 
+def usable_arrays(x: Any, operands: Operands) -> tuple[Any, Operands]:
+    """x and the operands, as ndarrays, which may be masked, or views of other libraries' arrays."""
+    for operand in operands:
+        if type(operand.array).__module__.partition(".")[0] in _OTHER_LIBRARIES:
+            x = _usable("x", x)
+            shape = x.layout.lengths if isinstance(x, _native.View) else x.shape
+            raise stranger(operand, np.ndarray, shape)
+    given = [("x", x), *[(each.label, each.array) for each in operands]]
+    strong = {label: _usable(label, array) for label, array in given if not is_weak(array)}
+    x, *others = [
+        strong[label] if label in strong else _usable(label, weakened(array, strong.values()))
+        for label, array in given
+    ]
+    return x, tuple(map(Operand.holding, operands, others))
+
+
 def _usable(name: str, given: Any) -> Any:
-    """An ndarray, which may be masked, or a view of another library's array."""
     if type(given) is np.ndarray or isinstance(given, _native.View):
         return given
     if hasattr(given, "__dlpack__") and not isinstance(given, np.ndarray):

@@ -26,7 +26,8 @@ class Operand(NamedTuple):
 Operands = tuple[Operand, ...]
 
 
-def operands_of(where: Any, weights: Any, inputs: Any) -> Operands:
+def operands_of(where: Any, weights: Any, inputs: Any, *factors: Any) -> Operands:
+    """A dot product has its y as the one factor."""
     operands = []
     if inputs is not None:
         if not isinstance(inputs, Mapping):
@@ -38,35 +39,11 @@ def operands_of(where: Any, weights: Any, inputs: Any) -> Operands:
         operands = [Operand("input", name, inputs[name]) for name in sorted(inputs)]
     if weights is not None:
         operands.append(Operand("weights", "", weights))
-    if len(operands) > 3:
-        raise ValueError(
-            f"the call has {1 + len(operands)} arrays; at most 4 are allowed, and where besides"
-        )
+    operands += [Operand("factor", "", y) for y in factors]
     # True is NumPy's way to ask for no mask.
     if where is not None and where is not True:
         operands.append(Operand("where", "", where))
     return tuple(operands)
-
-
-def broadcast_shape(
-    shape: Sequence[int], operands: Operands, shapes: Sequence[Sequence[int]]
-) -> tuple[int, ...]:
-    """Of x's shape and those of the operands."""
-    common = list(shape)
-    for own in shapes:
-        common = [1] * (len(own) - len(common)) + common
-        for back in range(1, len(own) + 1):
-            if common[-back] == 1:
-                common[-back] = own[-back]
-            elif own[-back] != 1 and own[-back] != common[-back]:
-                others = [
-                    f"{each.label} has shape {tuple(shapes[i])}" for i, each in enumerate(operands)
-                ]
-                raise ValueError(
-                    f"x has shape {tuple(shape)}, and {', and '.join(others)}, which do not "
-                    "broadcast; counted from the last axis, their lengths must be equal or 1"
-                )
-    return tuple(common)
 
 
 def refuse_other_device(

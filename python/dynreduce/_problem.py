@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from . import _native
 from ._layout import Layout, packed_strides
-from ._operands import refuse_other_device
+from ._operands import Operand, Operands, refuse_other_device
 from ._operation import whole_parameters
 from ._request import Request
-from ._types import FLOATS, LONG_NAMES
+from ._types import FLOATS
 
 
 def types_in_text(request: Request, layout: Layout) -> list[str]:
@@ -53,11 +54,28 @@ def problem_of(
         refuse_other_device(
             (layout.lengths, layout.place_name), operand.label, (own.lengths, own.place_name)
         )
-        if operand.role == "where" and own.type != "bool":
-            raise TypeError(f"where has elements of {LONG_NAMES[own.type]}; it must be of bool")
         problem.add_operand(operand.role, operand.name, own.type, own.lengths, own.strides)
-    request.common_lengths(layout)
     return problem
+
+
+def _sum_of(layout: Layout, operands: Operands) -> _native.Problem:
+    """For a question about the arrays alone."""
+    total = _native.Operation("sum", None, None, None, 0)
+    problem = _native.Problem(layout.type, layout.lengths, (), None, [total], False, False, False)
+    for role, name, own in operands:
+        problem.add_operand(role, name, own.type, own.lengths, ())
+    return problem
+
+
+def common_lengths(layout: Layout, operands: Operands) -> tuple[int, ...]:
+    """The shape to which x and the operands broadcast. Those hold their layouts."""
+    return tuple(_sum_of(layout, operands).common_lengths()) if operands else layout.lengths
+
+
+@functools.cache
+def type_of_dot(x: str, y: str) -> str:
+    factor = Operand("factor", "", Layout("cpu", 0, y, ()))
+    return _sum_of(Layout("cpu", 0, x, ()), (factor,)).output_type(0)
 
 
 def result_types(request: Request, layout: Layout) -> list[str]:
@@ -76,7 +94,7 @@ def result_types(request: Request, layout: Layout) -> list[str]:
 def problem_into(request: Request, layout: Layout, outs: Sequence[Layout]) -> _native.Problem:
     """The problem that writes to the caller's arrays."""
     result_types(request, layout)
-    lengths = request.common_lengths(layout)
+    lengths = common_lengths(layout, request.operands)
     shape = request.result_shape(lengths)
     for out in outs:
         if out.place != layout.place:

@@ -5,8 +5,7 @@ import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ._layout import Layout
-from ._operands import Operands, broadcast_shape
+from ._operands import Operands
 from ._operation import Code, code_of
 from ._types import operations_that_give, spelt_out, type_named
 
@@ -14,6 +13,7 @@ from ._types import operations_that_give, spelt_out, type_named
 Arguments = tuple[Any, ...]
 
 _EXTREMES = operations_that_give("extreme")
+_INDICES = operations_that_give("index")
 # What NumPy, PyTorch, pandas and xarray call our keywords.
 _OUR_KEYWORDS = {
     "dim": "axis",
@@ -73,10 +73,9 @@ class Request(NamedTuple):
             reproducible=self.reproducible,
         )
 
-    def common_lengths(self, layout: Layout) -> tuple[int, ...]:
-        """The shape to which x and the operands broadcast."""
-        shapes = [operand.array.lengths for operand in self.operands]
-        return broadcast_shape(layout.lengths, self.operands, shapes)
+    @property
+    def has_positions(self) -> bool:
+        return self.indices or any(operation in _INDICES for operation in self.operations)
 
     def has_indices(self, operation: str) -> bool:
         # Where no operation has any, the engine is asked for them and explains its refusal.
@@ -175,11 +174,17 @@ def refuse_keywords(function: str, unknown: Mapping[str, Any]) -> None:
         raise TypeError(f"{function}() got an unexpected keyword argument {name!r}{advice}")
 
 
+def has_plain_axis(arguments: Arguments) -> bool:
+    """In a key, 1.0 and True would pass for the axis 1."""
+    _, axis, *_ = arguments
+    return (
+        axis is None or type(axis) is int or (type(axis) is tuple and {*map(type, axis)} <= {int})
+    )
+
+
 def key_of(arguments: Arguments) -> Arguments:
     """The arguments if they can be a cache's key, and otherwise others that ask for the same."""
-    _, axis, *_ = arguments
-    # In a key, 1.0 and True would pass for the axis 1.
-    if axis is None or type(axis) is int or (type(axis) is tuple and {*map(type, axis)} <= {int}):
+    if has_plain_axis(arguments):
         try:
             hash(arguments)
             return arguments

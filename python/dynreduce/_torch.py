@@ -12,7 +12,9 @@ from torch.autograd import forward_ad
 from . import _native
 from ._layout import Layout, packed_strides
 from ._library import REMEMBERED_PLANS, Call, Library
-from ._request import Arguments, Request, key_of, request_of_key
+from ._operands import Operands
+from ._operation import Operation
+from ._request import Arguments, Request, has_plain_axis, key_of, request_of_key
 from ._types import LONG_NAMES, operations_that_give
 
 _WITHOUT_GRADIENT = operations_that_give("index", "truth", "count")
@@ -70,7 +72,7 @@ class ExchangingTorch(Torch):
 
     def __init__(self) -> None:
         self._exchange = _native.Exchange(getattr(torch.Tensor, "__dlpack_c_exchange_api__", None))
-        self.repeats = _native.Repeats(self._exchange, REMEMBERED_PLANS)
+        self.repeats = _native.Repeats(self._exchange, REMEMBERED_PLANS, Operation)
 
     def view(self, array: Any) -> _native.View:
         return self._exchange.view(array)
@@ -80,16 +82,18 @@ class ExchangingTorch(Torch):
     ) -> None:
         self._exchange.run(plan, sources, results, workspace)
 
-    def remember(self, x: Any, arguments: Arguments, out: Any, call: Call) -> None:
-        if out is None or call.nested is None:
-            self.repeats.remember(x, arguments, out, call)
+    def remember(
+        self, x: Any, arguments: Arguments, out: Any, operands: Operands, call: Call
+    ) -> None:
+        if (out is None or call.nested is None) and has_plain_axis(arguments):
+            self.repeats.remember(x, arguments, out, operands, call)
 
 
-def _quickest_library() -> tuple[Torch, Callable[[Any, Arguments, Any], Any]]:
+def _quickest_library() -> tuple[Torch, Callable[[Any, Arguments, Any, Operands], Any]]:
     try:
         library = ExchangingTorch()
     except BufferError:
-        return Torch(), lambda x, arguments, out: None
+        return Torch(), lambda x, arguments, out, operands: None
     return library, library.repeats.run
 
 

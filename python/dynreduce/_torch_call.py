@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch.autograd import forward_ad
 
-from ._numpy import NUMPY
 from ._operands import Operands
+from ._other_arrays import reduce_other_array
 from ._request import Arguments, key_of, request_of_key
 from ._torch import TORCH, needs_gradient, refuse_gradient, repeat, tensors_of
 from ._torch_operator import check_operands, through_operator
@@ -19,6 +19,9 @@ _is_compiling = torch.compiler.is_dynamo_compiling
 _dispatch_modes = torch._C._len_torch_dispatch_stack
 _is_tracing = torch._C._is_tracing
 _is_transforming = torch._C._are_functorch_transforms_active
+
+# This is torch.compiler.disable, less the second that it takes to import the compiler.
+reduce_untraced = torch._disable_dynamo(reduce_other_array)
 
 
 def reduce_tensor(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
@@ -33,30 +36,30 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any, operands: Operands) ->
     ):
         # torch.compile shows NumPy's arrays with the attributes of tensors.
         if isinstance(x, np.ndarray):
-            return torch.compiler.disable(NUMPY.reduce)(x, arguments, out, operands)
+            return reduce_untraced(x, arguments, out, operands)
         return through_operator(x, arguments, out, operands)
     if x.requires_grad and torch.is_grad_enabled():
         refuse_gradient(x, request_of_key(key_of(arguments)).operations)
-    if operands:
-        return _reduce_with(x, arguments, out, operands)
-    if out is not None:
-        return _reduce_into(x, arguments, out)
-    result = repeat(x, arguments, None)
-    if result is not None:
-        return result
-    if _lacks_memory(x):
-        return through_operator(x, arguments, None, ())
-    return TORCH.reduce(x, arguments, None)
-
-
-def _reduce_into(x: Any, arguments: Arguments, out: Any) -> Any:
-    if _is_plain(out) and not needs_gradient(out) and repeat(x, arguments, out) is not None:
+    # What a layout does not tell, and so `repeat` cannot see.
+    for operand in operands:
+        if not _is_plain(operand.array) or needs_gradient(operand.array):
+            return _reduce_checked(x, arguments, out, operands)
+    if out is None:
+        result = repeat(x, arguments, None, operands)
+        if result is not None:
+            return result
+    elif (
+        _is_plain(out)
+        and not needs_gradient(out)
+        and repeat(x, arguments, out, operands) is not None
+    ):
         _mark_written(out)
         return out
-    return _reduce_with(x, arguments, out, ())
+    return _reduce_checked(x, arguments, out, operands)
 
 
-def _reduce_with(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
+def _reduce_checked(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
+    """The long way, for a call that is new or may be at fault."""
     request = request_of_key(key_of(arguments))
     check_operands(x, operands, request.operations)
     tensors = [] if out is None else tensors_of(request, out)

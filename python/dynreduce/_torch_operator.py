@@ -8,7 +8,7 @@ import torch
 
 from ._layout import Layout
 from ._library import stranger
-from ._operands import Operand, Operands, broadcast_shape, refuse_other_device
+from ._operands import Operand, Operands, refuse_other_device
 from ._operation import packed, parameter_values, unpacked
 from ._problem import result_types
 from ._request import Arguments, NamedArguments, Request, request_of
@@ -64,7 +64,24 @@ def _labelled(x: Any, operands: Operands) -> list[tuple[str, Any]]:
 
 
 def _common_shape(x: Any, operands: Operands) -> tuple[int, ...]:
-    return broadcast_shape(x.shape, operands, [operand.array.shape for operand in operands])
+    """The engine's rule for broadcasting, which cannot take the symbolic lengths of a graph."""
+    common = list(x.shape)
+    for operand in operands:
+        own = operand.array.shape
+        common = [1] * (len(own) - len(common)) + common
+        for back in range(1, len(own) + 1):
+            if common[-back] == 1:
+                common[-back] = own[-back]
+            elif own[-back] != 1 and own[-back] != common[-back]:
+                shapes = [
+                    f"{label} has shape {tuple(each.shape)}"
+                    for label, each in _labelled(x, operands)
+                ]
+                raise ValueError(
+                    f"the arrays do not broadcast: {', '.join(shapes)}; counted from the last "
+                    "axis, their lengths must be equal or 1"
+                )
+    return tuple(common)
 
 
 def _check_fits(elements: int, result: Any, out: Any) -> None:
@@ -83,6 +100,7 @@ _SCHEMA = (
     "float correction, bool indices, bool reproducible, str[] code, Scalar[] parameters, "
     "str roles='', Tensor? a=None, Tensor? b=None, Tensor? c=None, Tensor? d=None"
 )
+_OPERAND_SLOTS = _SCHEMA.count("Tensor? ")
 
 
 class _Given(NamedTuple):
@@ -132,6 +150,11 @@ def _operator_arguments(
     request: Request, values: list[float], types: Sequence[str | None], operands: Operands
 ) -> tuple[Any, ...]:
     """Those that follow x."""
+    if len(operands) > _OPERAND_SLOTS:
+        raise ValueError(
+            f"the call has {len(operands)} arrays beside x; at most {_OPERAND_SLOTS} fit "
+            "PyTorch's operator, and one of those must be where"
+        )
     return (
         list(request.operations),
         None if request.axes is None else list(request.axes),
@@ -152,8 +175,7 @@ def _operator_arguments(
 def _compute(x: Any, *others: Any) -> list[Any]:
     given = _Given(*others)
     arguments, operands = given.arguments(), given.operands()
-    repeated = None if operands else repeat(x, arguments, None)
-    results = repeated or TORCH.reduce(x, arguments, None, operands)
+    results = repeat(x, arguments, None, operands) or TORCH.reduce(x, arguments, None, operands)
     return [each for result in results for each in (result if type(result) is tuple else (result,))]
 
 

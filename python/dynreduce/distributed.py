@@ -4,7 +4,7 @@ from typing import Any as _Any
 
 from . import _lazy
 
-__all__ = ["reduce"]
+__all__ = ["dot", "reduce"]
 
 
 def reduce(
@@ -34,7 +34,8 @@ def reduce(
 
     Args:
         x: This rank's piece, of PyTorch or NumPy, or a list of pieces. Without `axis`, a list's
-            tensors may have any shapes, and count as if flattened and joined.
+            tensors may have any shapes, and count as if flattened and joined. A piece that is no
+            list may be a numpy.ma array.
         shard_axis: Joined along this axis, in the order of the ranks, the pieces make the whole.
         group: A process group, by default that of all ranks.
         where, weights, inputs: They broadcast against this rank's piece, which is then no list.
@@ -47,5 +48,27 @@ def reduce(
     """
     arguments = (op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible)
     return _lazy.reduce_shards(
-        x, arguments, shard_axis, group, out, (where, weights, inputs), _unknown
+        "reduce", x, arguments, shard_axis, group, out, (where, weights, inputs), _unknown
+    )
+
+
+def dot(
+    x: _Any,
+    y: _Any,
+    axis: _Any = None,
+    *,
+    shard_axis: int = 0,
+    group: _Any = None,
+    where: _Any = None,
+    keepdims: bool = False,
+    dtype: _Any = None,
+    out: _Any = None,
+    nan: str = "propagate",
+    reproducible: bool = False,
+    **_unknown: _Any,
+) -> _Any:
+    """`dynreduce.dot` of the wholes, from this rank's pieces. The rest is as in `reduce`."""
+    arguments = ("sum", axis, keepdims, dtype, nan, "first", 0, False, reproducible)
+    return _lazy.reduce_shards(
+        "dot", x, arguments, shard_axis, group, out, (where, None, None, y), _unknown
     )

@@ -61,6 +61,7 @@ void export_tables(nb::module_& module) {
     types.append(nb::make_tuple(row_of(type).name, row_of(type).long_name, is_float(type)));
   module.attr("operations") = operations;
   module.attr("types") = types;
+  module.attr("max_operations") = max_operations;
 }
 
 void bind_problem(nb::module_& module) {
@@ -120,6 +121,7 @@ void bind_problem(nb::module_& module) {
                   type_named(type), std::move(lengths), std::move(strides), std::move(name)});
            })
       .def("check", [](const Problem& self) { static_cast<void>(checked(self)); })
+      .def("common_lengths", &broadcast_lengths)
       .def("output_lengths", &output_lengths)
       .def("output_type", [](const Problem& self, std::size_t operation) {
         return name_of(output_type(self, operation));
@@ -208,10 +210,11 @@ void bind_arrays(nb::module_& module) {
           nb::arg("plan"), nb::arg("inputs"), nb::arg("results"), nb::arg("workspace").none());
 
   nb::class_<Repeats>(module, "Repeats")
-      .def(nb::init<const Exchange&, std::size_t>())
+      .def(nb::init<const Exchange&, std::size_t, nb::handle>())
       .def("remember", &Repeats::remember, nb::arg("x"), nb::arg("arguments"),
-           nb::arg("out").none(), nb::arg("call"))
-      .def("run", &Repeats::run, nb::arg("x"), nb::arg("arguments"), nb::arg("out").none());
+           nb::arg("out").none(), nb::arg("operands"), nb::arg("call"))
+      .def("run", &Repeats::run, nb::arg("x"), nb::arg("arguments"), nb::arg("out").none(),
+           nb::arg("operands"));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <span>
 #include <utility>
 #include <vector>
@@ -11,22 +12,58 @@
 namespace dynreduce::python {
 namespace {
 
-/// The layouts of a call's arrays, and a hash of those and of its arguments.
+constexpr std::size_t max_inputs = 1 + max_operands;
+
+/// The places in a dynreduce._operands.Operand.
+enum class Field : std::uint8_t { role, name, array };
+
+nb::handle field_of(nb::handle operand, Field field) {
+  PyObject* const item = PyTuple_GetItem(operand.ptr(), static_cast<Py_ssize_t>(field));
+  if (item == nullptr) throw nb::python_error();
+  return item;
+}
+
+/// They tell a parameter of -0.0 from one of 0.0.
+std::uint64_t bits_of(nb::handle real) {
+  return std::bit_cast<std::uint64_t>(PyFloat_AS_DOUBLE(real.ptr()));
+}
+
+/// A dynreduce.Operation has no hash, so its code and its parameters' values stand for it.
+nb::object contents_of(nb::handle operation) {
+  return nb::make_tuple(operation.attr("_code"), operation.attr("_values"));
+}
+
+/// The layouts of a call's arrays, and a hash of those, of its arguments and of the operands'
+/// roles.
 class CallKey {
  public:
-  CallKey(const Exchange& exchange, nb::handle x, nb::handle arguments, nb::handle out) {
-    valid_ = exchange.describe(x, input_) && add_layout(input_) &&
-             (out.is_none() || (exchange.describe(out, output_) && add_layout(output_))) &&
-             add_argument(arguments.ptr());
+  CallKey(const Exchange& exchange, nb::handle operation_type, nb::handle x, nb::handle arguments,
+          nb::handle out, const nb::tuple& operands)
+      : operation_type_(operation_type) {
+    valid_ = operands.size() < max_inputs && add_array(exchange, x);
+    for (const nb::handle operand : operands) {
+      valid_ = valid_ && add_array(exchange, field_of(operand, Field::array)) &&
+               add_argument(field_of(operand, Field::role).ptr()) &&
+               add_argument(field_of(operand, Field::name).ptr());
+    }
+    valid_ = valid_ && (out.is_none() || add_array(exchange, out)) && add_argument(arguments.ptr());
     // The long way through Python meets the fault again, and explains it.
     if (!valid_) PyErr_Clear();
   }
 
   [[nodiscard]] bool valid() const { return valid_; }
   [[nodiscard]] std::uint64_t hash() const { return hash_; }
-  [[nodiscard]] const dlpack::Tensor& input() const { return input_; }
-  [[nodiscard]] const dlpack::Tensor& output() const { return output_; }
+  /// x is 0. The operands follow, and then any `out`.
+  [[nodiscard]] const dlpack::Tensor& tensor(std::size_t number) const { return tensors_[number]; }
   [[nodiscard]] std::span<const std::int64_t> layouts() const { return {words_.data(), size_}; }
+
+  /// A layout says nothing of the memory behind it, which may have gone since the last call.
+  [[nodiscard]] bool all_have_memory() const {
+    for (std::size_t i = 0; i < count_; ++i) {
+      if (!lies_in_storage(arrays_[i], Reach::of(tensors_[i]))) return false;
+    }
+    return true;
+  }
 
  private:
   void mix(std::uint64_t word) {
@@ -37,6 +74,12 @@ class CallKey {
   void add_word(std::int64_t word) {
     words_[size_++] = word;
     mix(word);
+  }
+
+  bool add_array(const Exchange& exchange, nb::handle array) {
+    arrays_[count_] = array;
+    dlpack::Tensor& tensor = tensors_[count_++];
+    return exchange.describe(array, tensor) && add_layout(tensor);
   }
 
   bool add_layout(const dlpack::Tensor& tensor) {
@@ -59,6 +102,13 @@ class CallKey {
       }
       return true;
     }
+    if (nb::handle(argument).type().is(operation_type_)) {
+      return add_argument(contents_of(argument).ptr());
+    }
+    if (PyFloat_CheckExact(argument)) {
+      mix(bits_of(argument));
+      return true;
+    }
     // Python gives the axes -1 and -2 one hash.
     const auto hash =
         PyLong_CheckExact(argument) ? PyLong_AsLong(argument) : PyObject_Hash(argument);
@@ -66,22 +116,60 @@ class CallKey {
     return hash != -1 || PyErr_Occurred() == nullptr;
   }
 
-  dlpack::Tensor input_;
-  dlpack::Tensor output_;
-  std::array<std::int64_t, 2 * (2 + 2 * max_rank)> words_;
+  static constexpr std::size_t max_tensors = max_inputs + 1;
+
+  nb::handle operation_type_;
+  std::array<nb::handle, max_tensors> arrays_;
+  std::array<dlpack::Tensor, max_tensors> tensors_;
+  std::size_t count_ = 0;
+  std::array<std::int64_t, max_tensors * (2 + 2 * max_rank)> words_;
   std::size_t size_ = 0;
   std::uint64_t hash_ = 1;
   bool valid_;
 };
 
 /// Stricter than ==, for which 1.0 and True would pass for the axis 1.
-bool same_argument(nb::handle a, nb::handle b) {
+bool same_argument(nb::handle a, nb::handle b, nb::handle operation_type) {
   if (a.is(b)) return true;
   if (!a.type().is(b.type())) return false;
+  if (a.type().is(operation_type)) {
+    return same_argument(contents_of(a), contents_of(b), operation_type);
+  }
+  if (PyFloat_CheckExact(a.ptr())) return bits_of(a) == bits_of(b);
   if (!PyTuple_CheckExact(a.ptr())) return a.equal(b);
   if (PyTuple_GET_SIZE(a.ptr()) != PyTuple_GET_SIZE(b.ptr())) return false;
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(a.ptr()); ++i) {
-    if (!same_argument(PyTuple_GET_ITEM(a.ptr(), i), PyTuple_GET_ITEM(b.ptr(), i))) return false;
+    if (!same_argument(PyTuple_GET_ITEM(a.ptr(), i), PyTuple_GET_ITEM(b.ptr(), i),
+                       operation_type)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+/// An operand without its tensor, which a remembered call must not keep alive.
+struct Purpose {
+  nb::object role;
+  nb::object name;
+};
+
+std::vector<Purpose> purposes_of(const nb::tuple& operands) {
+  std::vector<Purpose> purposes;
+  purposes.reserve(operands.size());
+  for (const nb::handle operand : operands) {
+    purposes.push_back(
+        {nb::borrow(field_of(operand, Field::role)), nb::borrow(field_of(operand, Field::name))});
+  }
+  return purposes;
+}
+
+bool same_purposes(std::span<const Purpose> purposes, const nb::tuple& operands) {
+  if (purposes.size() != operands.size()) return false;
+  for (std::size_t i = 0; i < purposes.size(); ++i) {
+    if (!purposes[i].role.equal(field_of(operands[i], Field::role)) ||
+        !purposes[i].name.equal(field_of(operands[i], Field::name))) {
+      return false;
+    }
   }
   return true;
 }
@@ -91,21 +179,24 @@ bool same_argument(nb::handle a, nb::handle b) {
 struct Repeats::Entry {
   std::vector<std::int64_t> layouts;
   nb::object arguments;
+  std::vector<Purpose> purposes;
   BoundPlan plan;
   nb::object allocate_workspace;
   nb::list allocators;
   nb::object nested;
 };
 
-Repeats::Repeats(const Exchange& exchange, std::size_t capacity)
-    : exchange_(exchange), capacity_(capacity) {}
+Repeats::Repeats(const Exchange& exchange, std::size_t capacity, nb::handle operation_type)
+    : exchange_(exchange), capacity_(capacity), operation_type_(nb::borrow(operation_type)) {}
 
-void Repeats::remember(nb::handle x, nb::handle arguments, nb::handle out, nb::handle call) {
-  const CallKey key(exchange_, x, arguments, out);
+void Repeats::remember(nb::handle x, nb::handle arguments, nb::handle out,
+                       const nb::tuple& operands, nb::handle call) {
+  const CallKey key(exchange_, operation_type_, x, arguments, out, operands);
   if (!key.valid()) return;
   auto entry =
       std::make_shared<const Entry>(Entry{.layouts = {key.layouts().begin(), key.layouts().end()},
                                           .arguments = nb::borrow(arguments),
+                                          .purposes = purposes_of(operands),
                                           .plan = nb::cast<const BoundPlan&>(call.attr("plan")),
                                           .allocate_workspace = call.attr("allocate_workspace"),
                                           .allocators = nb::cast<nb::list>(call.attr("allocators")),
@@ -116,19 +207,16 @@ void Repeats::remember(nb::handle x, nb::handle arguments, nb::handle out, nb::h
   entries_[key.hash()].swap(entry);
 }
 
-nb::object Repeats::run(nb::handle x, nb::handle arguments, nb::handle out) const {
-  const CallKey key(exchange_, x, arguments, out);
+nb::object Repeats::run(nb::handle x, nb::handle arguments, nb::handle out,
+                        const nb::tuple& operands) const {
+  const CallKey key(exchange_, operation_type_, x, arguments, out, operands);
   const auto found = key.valid() ? entries_.find(key.hash()) : entries_.end();
   if (found == entries_.end()) return nb::none();
   // Another thread may forget it while this one is without the GIL.
   const std::shared_ptr<const Entry> entry = found->second;
   if (!std::ranges::equal(entry->layouts, key.layouts()) ||
-      !same_argument(entry->arguments, arguments)) {
-    return nb::none();
-  }
-  // A layout says nothing of the memory behind it, which may have gone since the last call.
-  if (!lies_in_storage(x, Reach::of(key.input())) ||
-      (!out.is_none() && !lies_in_storage(out, Reach::of(key.output())))) {
+      !same_argument(entry->arguments, arguments, operation_type_) ||
+      !same_purposes(entry->purposes, operands) || !key.all_have_memory()) {
     return nb::none();
   }
 
@@ -138,8 +226,10 @@ nb::object Repeats::run(nb::handle x, nb::handle arguments, nb::handle out) cons
   // The allocator is ordered on the stream, so the workspace may go back before the kernels end.
   const nb::object workspace =
       entry->allocate_workspace.is_none() ? nb::none() : entry->allocate_workspace();
-  const ConstBuffer input = dlpack::data_of(key.input());
-  exchange_.run(entry->plan, {&input, 1}, key.input().device, results, workspace);
+  std::array<ConstBuffer, max_inputs> buffers;
+  const auto inputs = std::span(buffers).first(1 + operands.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = dlpack::data_of(key.tensor(i));
+  exchange_.run(entry->plan, inputs, key.tensor(0).device, results, workspace);
   return entry->nested.is_none() ? nb::object(results[0]) : entry->nested(results);
 }
 

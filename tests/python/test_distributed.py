@@ -4,6 +4,7 @@ import itertools
 import math
 import subprocess
 import sys
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -64,6 +65,57 @@ def test_masks_and_weights_broadcast_against_each_piece(world, axis):
         pieces = split(whole, SPLITS[5], 1)
         result = world.reduce(5, pieces, op, axis, shard_axis=1, changes=masks, **options)
         assert_close(result, dynreduce.reduce(whole, op, axis, where=where, **options))
+
+
+def call_with_numpy(group, function="reduce", joined_elements=1 << 20, **keywords):
+    with mock.patch("dynreduce._masks.JOINED_ELEMENTS", joined_elements):
+        return getattr(dynreduce.distributed, function)(group=group, **keywords)
+
+
+def test_a_dot_product_leaves_out_a_pair_with_a_nan(world):
+    x, y = np.float32([1, 2, np.nan, 4]), np.float32([5, np.nan, 7, 8])
+    options = {"function": "dot", "nan": "omit", "where": [True, True]}
+    keywords = [options | {"x": x[part], "y": y[part]} for part in (slice(2), slice(2, 4))]
+    assert world.run(2, call_with_numpy, keywords) == [37, 37]
+    tensors = [{"x": torch.ones(2), "y": torch.full((2,), 3.0), "function": "dot"}] * 2
+    assert world.run(2, call_with_numpy, tensors) == [12, 12]
+    errors = world.run(2, call_with_numpy, [tensors[0], tensors[0] | {"y": [1, 2]}])
+    assert_all_raise(errors, TypeError, "rank 1 failed", "and y is a list")
+
+
+@pytest.mark.parametrize("joined_elements", [1 << 20, 7])
+@pytest.mark.parametrize("axis", [None, 0, 1])
+@pytest.mark.parametrize(
+    ("op", "options"),
+    [("argmax", {}), ("var", {"correction": 2}), ("mean", {"weights": 2}), ("sum", {"out": True})],
+)
+def test_masked_arrays_give_masked_results(world, op, options, axis, joined_elements):
+    # Rank 0 has two masks, rank 1 only `where`, and rank 2 neither.
+    lengths, whole = [9, 4, 1], np.ma.array(tame(5, 14), mask=False)
+    whole[:, 3] = whole[1, :9] = whole[2, 2:9] = np.ma.masked
+    where = np.ones(whole.shape, bool)
+    where[1:3, 9:13] = where[0, :2] = False
+    pieces, wheres = split(whole, lengths, 1), split(where, lengths, 1)
+    if "out" in options:
+        options = {"out": np.ma.zeros(np.shape(whole.sum(axis)))}
+    common = options | {"op": op, "axis": axis, "shard_axis": 1, "joined_elements": joined_elements}
+    keywords = [
+        common | {"x": pieces[0], "where": wheres[0]},
+        common | {"x": np.ma.array(pieces[1].data), "where": wheres[1]},
+        common | {"x": np.ma.array(pieces[2].data)},
+    ]
+    results = world.run(3, call_with_numpy, keywords)
+    expected = dynreduce.reduce(whole, op, axis, where=where, **options)
+    for result in results:
+        assert type(result) is type(expected), result
+        np.testing.assert_array_equal(np.ma.getmaskarray(result), np.ma.getmaskarray(expected))
+        assert_close(np.ma.filled(result, 0), np.ma.filled(expected, 0))
+
+
+def test_all_ranks_or_none_have_masked_arrays(world):
+    keywords = [{"x": kind([1.0]), "op": "sum"} for kind in (np.array, np.ma.array)]
+    errors = world.run(2, call_with_numpy, keywords)
+    assert_all_raise(errors, ValueError, ": numpy.ma is not used on rank 0, but used on rank 1")
 
 
 def test_ranks_must_agree_on_their_operands(world):

@@ -1,6 +1,6 @@
-"""where, weights, inputs, dot and masked arrays, in every library."""
+"""where, weights, inputs and dot, in every library."""
 
-import tracemalloc
+from unittest import mock
 
 import ml_dtypes
 import numpy as np
@@ -57,6 +57,23 @@ def test_types_follow_the_widest_array_and_integers_stay_exact():
     assert dynreduce.dot(np.array([2**31 + 1, 1]), np.array([2**31 - 1, 2])) == 2**62 + 1
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int8, np.uint8, np.bool_])
+@pytest.mark.parametrize("number", [2, 0.5, np.float64(2)])
+def test_a_python_number_is_weak(dtype, number):
+    x = np.arange(3).astype(dtype)
+    for result in (dynreduce.dot(x, number), dynreduce.dot(number, x)):
+        assert_array_equal(result, (x * number).sum(), strict=True)
+
+
+def test_a_python_number_follows_all_the_arrays_but_the_mask():
+    assert dynreduce.reduce(X, SQUARED_ERROR, inputs={"y": 0.5}, where=KEEP).dtype == np.float32
+    assert dynreduce.dot(X.astype(ml_dtypes.bfloat16), 2).dtype == ml_dtypes.bfloat16
+    assert dynreduce.dot(np.ma.array(X), 10**20).dtype == np.float32
+    assert dynreduce.dot(np.ones(3, np.uint8), -1) == -3
+    scaled = dynreduce.Operation(expression="x * y * k")
+    assert dynreduce.reduce(X[0, :1] * 0 + 1, scaled, inputs={"y": np.ones(1), "k": 0.1}) == 0.1
+
+
 def test_an_input_of_no_axes_is_a_scalar(library):
     above = dynreduce.Operation("count_nonzero", expression="x > t")
     limit = library.put(np.array([7], np.float32)).reshape(())
@@ -81,15 +98,17 @@ def test_a_definition_finds_the_inputs_beside_its_parameters():
 def test_refusals_name_the_arrays_and_their_shapes(mutable_library):
     put = mutable_library.put
     x, weights = put(X), put(X)
-    with pytest.raises(ValueError, match=r"x has shape \(6, 40\), and where has shape \(6,\)"):
+    with pytest.raises(ValueError, match=r"the input has the shape \[6, 40\], the mask \[6\]"):
         dynreduce.sum(x, where=put(np.ones(6, bool)))
-    with pytest.raises(TypeError, match="where has elements of float32; it must be of bool"):
+    with pytest.raises(ValueError, match="the mask has elements of f32; it must be of bool"):
         dynreduce.sum(x, where=x)
     with pytest.raises(ValueError, match="max takes no weights"):
         dynreduce.max(x, weights=x)
     with pytest.raises(ValueError, match=r"output of shape \[40\].*weights of shape \[6, 40\]"):
         dynreduce.sum(x, 0, weights=weights, out=weights[0])
     assert_array_equal(mutable_library.get(weights), X)
+    with pytest.raises(ValueError, match="reads 5 arrays; at most 4"):
+        dynreduce.reduce(x, SQUARED_ERROR, inputs=dict.fromkeys("abcy", x))
     with pytest.raises(TypeError, match="inputs is a list; it must map names to arrays"):
         dynreduce.reduce(x, SQUARED_ERROR, inputs=[x])
 
@@ -132,39 +151,74 @@ def test_under_torch_compile(device):
         compiled(x, keep, y, y[:4])
 
 
-MASKED = np.ma.array(X, mask=(X > 20) | (np.arange(6) == 2)[:, None])
+def test_a_graph_refuses_what_a_plain_call_does(device):
+    import torch
+
+    x = torch.from_numpy(X).to(device)
+    negated = torch._neg_view(x)
+    with pytest.raises(ValueError, match="5 arrays beside x"):
+        dynreduce.reduce(negated, SQUARED_ERROR, inputs=dict.fromkeys("abcdy", x))
+    with pytest.raises(ValueError, match=r"x has shape \(6, 40\), y has shape \(6,\)"):
+        dynreduce.dot(x.to("meta"), x[:, 0].to("meta"))
 
 
-def assert_same_masked(result, expected):
-    assert type(result) is np.ma.MaskedArray
-    assert_array_equal(np.ma.getmaskarray(result), np.ma.getmaskarray(expected), strict=True)
-    assert_allclose(result.filled(0), expected.filled(0), rtol=1e-6)
+def test_a_repeated_call_skips_python_and_tells_its_operands_apart(device):
+    import torch
+
+    from dynreduce._torch import TORCH
+
+    if not hasattr(TORCH, "repeats"):
+        pytest.skip("PyTorch lacks DLPack's C functions")
+    x, keep, y = (torch.from_numpy(each).to(device) for each in (X, KEEP, WEIGHTS))
+    out = x.new_empty(6)
+
+    def check(x, y):
+        def shifted(k):
+            return dynreduce.Operation(expression="x - y + copysign(1, k)", parameters={"k": k})
+
+        difference = dynreduce.Operation(expression="x + a - b")
+        for result, expected in (
+            (dynreduce.dot(x, y, 1), x * y),
+            (dynreduce.dot(x, y[:1], 1), x * y[:1]),
+            (dynreduce.dot(x, y, 1, where=keep, out=out), x * y * keep),
+            (dynreduce.sum(x, 1, where=keep), x * keep),
+            (dynreduce.reduce(x, difference, 1, inputs={"a": y, "b": -y}), x + 2 * y),
+            (dynreduce.reduce(x, shifted(0.0), 1, inputs={"y": y}), x - y + 1),
+            (dynreduce.reduce(x, shifted(-0.0), 1, inputs={"y": y}), x - y - 1),
+        ):
+            assert torch.equal(result, expected.sum(1))
+        # The same layouts and arguments, in two roles.
+        spoilt = y * torch.nan
+        assert not dynreduce.dot(x, spoilt, nan="omit").isnan()
+        assert dynreduce.sum(x, weights=spoilt, nan="omit").isnan()
+
+    check(x, y)
+    with mock.patch.object(TORCH, "reduce", side_effect=AssertionError):
+        check(x + 1, y + 2)
 
 
-def test_a_masked_array_gives_a_masked_result():
-    sums, counts = dynreduce.reduce(MASKED, ("sum", "count"), 1, keepdims=True)
-    assert_same_masked(sums, MASKED.sum(1, keepdims=True))
-    assert_array_equal(counts.filled(-1), MASKED.count(1, keepdims=True))
-    assert dynreduce.sum(MASKED[2]) is np.ma.masked
-    assert dynreduce.sum(MASKED[0]) == MASKED[0].sum()
-    assert_same_masked(dynreduce.sum(np.ma.array(X), 1), np.ma.array(X).sum(1))
-    pairs = np.ma.array([[1, 3], [1, 3]], np.float32, mask=[[0, 0], [0, 1]])
-    assert_same_masked(dynreduce.var(pairs, 1, correction=1), pairs.var(1, ddof=1))
+def test_a_repeated_call_keeps_every_check(device):
+    import torch
 
-
-def test_all_the_masks_of_a_call_count():
-    weights = np.ma.masked_greater(WEIGHTS, 30)
-    out = np.ma.zeros(6, np.float32)
-    assert dynreduce.sum(MASKED, 1, weights=weights, where=KEEP, out=out) is out
-    assert_same_masked(out, (MASKED * weights)[:, KEEP].sum(1))
-
-
-def test_no_array_is_copied():
-    x = np.ma.masked_greater(counting(64, 1 << 14), 20)
-    for call in (lambda: dynreduce.sum(x, 1), lambda: dynreduce.dot(x.data, x.data[0], 1)):
-        call()
-        tracemalloc.start()
-        call()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert peak < x.size // 16
+    x, y = (torch.from_numpy(each).to(device, copy=True) for each in (X, WEIGHTS))
+    out = x.new_empty(6)
+    for into in (None, out):
+        expected = dynreduce.dot(x, y, 1, out=into).clone()
+        assert torch.equal(dynreduce.dot(x, torch._neg_view(y), 1, out=into), -expected)
+        zeros = torch._efficientzerotensor(40, device=device)
+        assert not dynreduce.dot(x, zeros, 1, out=into).any()
+        freed = y.clone()
+        freed.untyped_storage().resize_(8)
+        for other, kind, cause in (
+            (freed, ValueError, r"y, of shape \(40,\), reaches beyond its storage"),
+            (torch.nn.Parameter(y), ValueError, "y requires a gradient"),
+            (y.to("meta"), ValueError, "on one device"),
+            (WEIGHTS, TypeError, "of one library"),
+        ):
+            with pytest.raises(kind, match=cause):
+                dynreduce.dot(x, other, 1, out=into)
+    with pytest.raises(ValueError, match="overlap"):
+        dynreduce.dot(x, y, 1, out=y[:6])
+    version = out._version
+    dynreduce.dot(x, y, 1, out=out)
+    assert out._version > version

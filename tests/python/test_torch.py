@@ -149,6 +149,25 @@ def test_a_compiled_function_may_reduce_a_numpy_array():
         np.testing.assert_array_equal(compiled(x), 2 * x.sum(1) + 1, strict=True)
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda plain, masked: dynreduce.sum(masked),
+        lambda plain, masked: dynreduce.dot(plain, masked),
+        lambda plain, masked: dynreduce.sum(plain, out=np.ma.zeros(())),
+        lambda plain, masked: dynreduce.sum([1.0, 2.0], weights=plain),
+        lambda plain, masked: dynreduce.sum(range(3)),
+        lambda plain, masked: dynreduce.dot(2.0, plain),
+        lambda plain, masked: dynreduce.sum(masked.data.view(np.recarray)),
+        lambda plain, masked: dynreduce.sum(memoryview(b"ab")),
+    ],
+)
+def test_a_compiled_function_may_take_every_way_into_numpy(call):
+    torch.compiler.reset()
+    arrays = np.array([3.0, 4]), np.ma.array([1.0, 2], mask=[0, 1])
+    assert torch.compile(call, backend="eager")(*arrays) == call(*arrays)
+
+
 def test_the_first_call_may_be_a_compiled_one():
     program = """
 import dynreduce, torch

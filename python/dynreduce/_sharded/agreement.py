@@ -30,6 +30,8 @@ _HEAD = struct.Struct("<BBHIqQQ")
 assert _HEAD.size == HEAD_BYTES
 _TYPES = tuple(LONG_NAMES)
 _TYPE_OF_X = "the type of x"
+_MASKED = "numpy.ma"
+_MASKED_PASSES = ("not used", "used", "used with a pass that counts")
 
 
 class Whole(NamedTuple):
@@ -108,12 +110,13 @@ def _description_of(
     if block is not None and not task.is_list:
         rank, shard_axis = len(block.lengths), block.axis
         axes = tuple(range(rank)) if axes is None else tuple(axis % rank for axis in axes)
-        axes = axes if task.has_positions else tuple(sorted(axes))
+        axes = axes if task.request.has_positions else tuple(sorted(axes))
         types = tuple(request.split(result_types(request, block.layout_at(_place_of(request))))[0])
     index_types = request.split(out_types)[1] if out_types else []
     call = {
         "dynreduce's release": _native.version,
         "x": "a list" if task.is_list else "a tensor",
+        _MASKED: _MASKED_PASSES[task.masked_passes],
         "op": ", ".join(request.operations),
         "the operations' code": ascii(request.codes),
         "the parameters": parameters,
@@ -151,6 +154,9 @@ def _raise_difference(link: Link, piece: Piece, one: int, other: int) -> NoRetur
 
     ones, others = (json.loads(link.text_from(rank, description)) for rank in (one, other))
     differing = [name for name, text in ones.items() if others.get(name, text) != text]
+    # A masked call brings an operation and an operand that its caller has not named.
+    if _MASKED in differing and _MASKED_PASSES[0] in (ones[_MASKED], others[_MASKED]):
+        differing = [_MASKED]
     differences = [
         f"{name} is {ones[name]} on rank {one}, but {others[name]} on rank {other}"
         for name in differing

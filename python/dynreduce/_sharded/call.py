@@ -7,7 +7,7 @@ import torch
 from .._request import Arguments, refuse_keywords
 from .agreement import agree
 from .link import Link
-from .piece import Piece
+from .piece import Piece, pieces_of
 from .routes import Enclosed, Kept, Scattered
 
 
@@ -22,6 +22,7 @@ def reduce_shards(*arguments: Any) -> Any:
 
 
 def _reduce(
+    function: str,
     x: Any,
     arguments: Arguments,
     shard_axis: Any,
@@ -31,8 +32,17 @@ def _reduce(
     unknown: dict[str, Any],
 ) -> Any:
     link = Link(group, _gpu_of(x))
-    link.attempt(refuse_keywords, "reduce", unknown)
-    piece = link.attempt(Piece, x, arguments, shard_axis, out, others)
+    link.attempt(refuse_keywords, function, unknown)
+    prepared = link.attempt(pieces_of, x, arguments, shard_axis, out, others)
+    if prepared is None:
+        return _reduce_piece(link, None)
+    pieces, masked = prepared
+    results = [_reduce_piece(link, piece) for piece in pieces]
+    return masked.result(results) if masked else results[0]
+
+
+def _reduce_piece(link: Link, piece: Piece | None) -> Any:
+    """A rank that has failed has no piece, and raises once it has told the others."""
     early = piece and link.attempt(_route_for_own_piece, link, piece)
     whole = agree(link, piece, early.records if isinstance(early, Enclosed) else None)
     assert piece is not None

@@ -13,20 +13,22 @@ import torch
 
 from .._array_like import array_of, is_array
 from .._layout import Layout, Place
-from .._library import REMEMBERED_PLANS, Library, name_of
+from .._library import REMEMBERED_PLANS, Library, name_of, stranger
+from .._masked import MaskedCall, has_masked
+from .._masks import has_joined_mask, with_blank_mask
 from .._native import View
-from .._numpy import NUMPY
-from .._numpy import regions_of as numpy_regions_of
-from .._operands import operands_of
+from .._numpy import NUMPY, usable_arrays
+from .._numpy_memory import regions_of as numpy_regions_of
+from .._operands import Operand, Operands, operands_of
 from .._operation import parameter_values, split_values
 from .._overlap import labelled_outs, refuse_overlap
-from .._problem import result_types, types_in_text
+from .._problem import common_lengths, result_types, types_in_text
 from .._request import Arguments, NamedArguments, Request, key_of, request_of_key
+from .._tiles import Tiles
 from .._torch import TORCH, refuse_gradient, tensors_of
 from .._torch_memory import regions_of as torch_regions_of
-from .._types import FLOATS, LONG_NAMES, operations_that_give
+from .._types import FLOATS, LONG_NAMES
 
-_INDICES = set(operations_that_give("index"))
 MIXING_RULE = (
     "lists may mix floats of up to 32 bits, and with dtype=float64 all floats, unless reproducible"
 )
@@ -47,6 +49,10 @@ class Block(NamedTuple):
         lengths = (*self.lengths[: self.axis], length, *self.lengths[self.axis + 1 :])
         return self._replace(lengths=lengths)
 
+    def offsets_of(self, start: int) -> tuple[int, ...]:
+        """Those of the piece that starts there along the axis."""
+        return tuple([start if a == self.axis else 0 for a in range(len(self.lengths))])
+
     def layout_at(self, place: Place) -> Layout:
         return Layout(*place, self.type, self.lengths, (0,) * len(self.lengths))
 
@@ -57,14 +63,12 @@ class Task(NamedTuple):
     request: Request
     shard_axis: int
     is_list: bool
+    # The number of passes that a call with numpy.ma arrays takes, and 0 for any other call.
+    masked_passes: int
 
     @property
     def is_flat(self) -> bool:
         return self.is_list and self.request.axes is None
-
-    @property
-    def has_positions(self) -> bool:
-        return self.request.indices or not _INDICES.isdisjoint(self.request.operations)
 
     def keeps(self, block: Block) -> bool:
         return block.axis in self.request.kept_axes(len(block.lengths))
@@ -81,22 +85,48 @@ class Task(NamedTuple):
     def pattern_of(self, block: Block) -> str:
         """The shape, with a star for each length in which pieces may differ."""
         free = {block.axis}
-        if self.is_list and not self.has_positions and not self.keeps(block):
+        if self.is_list and not self.request.has_positions and not self.keeps(block):
             rank = len(block.lengths)
             free = set(range(rank)) - set(self.request.kept_axes(rank))
         return f"({', '.join('*' if a in free else str(n) for a, n in enumerate(block.lengths))})"
 
 
+def pieces_of(
+    x: Any, arguments: Arguments, shard_axis: Any, out: Any, others: tuple[Any, ...]
+) -> tuple[list[Piece], MaskedCall | None]:
+    """One, or one for each pass of a call with masked arrays. `others` is for `operands_of`."""
+    operands = operands_of(*others)
+    if isinstance(x, (list, tuple)):
+        if operands:
+            raise TypeError(f"x is a list, and takes no {operands[0].label}; pass one tensor")
+    elif _library_of(x) is NUMPY:
+        x, operands = usable_arrays(x, operands)
+        outs = [] if out is None else NUMPY.arrays_of(request_of_key(key_of(arguments)), out)
+        if has_masked(x, operands, outs):
+            masked = MaskedCall(x, arguments, outs, operands, over_ranks=True)
+            return [Piece(*each, shard_axis, len(masked.passes)) for each in masked.passes], masked
+    elif isinstance(x, torch.Tensor):
+        for operand in operands:
+            if not isinstance(operand.array, torch.Tensor):
+                raise stranger(operand, torch.Tensor, x.shape)
+    return [Piece(x, arguments, out, operands, shard_axis)], None
+
+
 class Piece:
     def __init__(
-        self, x: Any, arguments: Arguments, shard_axis: Any, out: Any, others: tuple[Any, ...]
+        self,
+        x: Any,
+        arguments: Arguments,
+        out: Any,
+        operands: Operands,
+        shard_axis: Any,
+        masked_passes: int = 0,
     ) -> None:
-        """`others` has where, weights and inputs."""
-        operands = operands_of(*others)
+        joined = operands if has_joined_mask(operands) else None
+        if joined:
+            operands = with_blank_mask(joined)
         is_list = isinstance(x, (list, tuple))
         arrays = x if is_list else (x,)
-        if is_list and operands:
-            raise TypeError(f"x is a list, and takes no {operands[0].label}; pass one tensor")
         request = request_of_key(key_of(arguments))
         self.arguments = arguments
         self.parameters = tuple(parameter_values(NamedArguments(*arguments).op))
@@ -122,11 +152,14 @@ class Piece:
             regions_of = numpy_regions_of if self.library is NUMPY else torch_regions_of
             refuse_overlap(regions_of(labelled_outs(self.outs)), regions_of(inputs))
             self.request = self.request._replace(types=request.types_for(self.out_types))
-        shapeless = [
-            each.holding(each.array._replace(lengths=(), strides=())) for each in described
-        ]
+        # They take the place of the views where masks are too large to join at once.
+        self.tiles = Tiles(NUMPY, x, arguments, joined, self.out_types) if joined else None
+        alike = [_alike_on_all_ranks(each, masked_passes > 0) for each in described]
         self.task = Task(
-            self.request._replace(operands=tuple(shapeless)), _integer(shard_axis), is_list
+            self.request._replace(operands=tuple(alike)),
+            _integer(shard_axis),
+            is_list,
+            masked_passes,
         )
         # None for an empty list.
         self.block = _joined(self.task, self.request, self.layouts)
@@ -145,6 +178,12 @@ class Piece:
     def place(self) -> Place | None:
         layouts = self.layouts or self.out_layouts
         return layouts[0].place if layouts else None
+
+
+def _alike_on_all_ranks(operand: Operand, is_masked: bool) -> Operand:
+    """Whether a rank's mask is its `where` or its array's own has no bearing on the states."""
+    role = "unless" if is_masked and operand.role == "where" else operand.role
+    return Operand(role, operand.name, operand.array._replace(lengths=(), strides=()))
 
 
 def common_type(types: Collection[str]) -> str:
@@ -169,7 +208,9 @@ def _joined(task: Task, request: Request, layouts: tuple[Layout, ...]) -> Block 
     if not layouts:
         return None
     result_types(request, layouts[0])
-    blocks = [block_of(task, layout.type, request.common_lengths(layout)) for layout in layouts]
+    blocks = [
+        block_of(task, layout.type, common_lengths(layout, request.operands)) for layout in layouts
+    ]
     traits = [
         (f"on {layout.place_name}", task.family_of(block), f"of shape {task.pattern_of(block)}")
         for layout, block in zip(layouts, blocks, strict=True)
@@ -201,9 +242,11 @@ def _checked_array(library: Library, name: str, array: Any, request: Request) ->
         return array.clone() if array._is_zerotensor() else array
     if library is NUMPY and _library_of(array) is NUMPY:
         return array if type(array) is np.ndarray else array_of(name, array)
+    if not name.startswith("x"):
+        raise TypeError(f"{name} is no array of NumPy, as x is; pass np.from_dlpack of it")
     raise TypeError(
         f"{name} is a {name_of(type(array))}; x must be a tensor of PyTorch, an array of NumPy, "
-        "or a list of one of these kinds, and all arrays must be of one library"
+        "or a list of one of these kinds"
     )
 
 

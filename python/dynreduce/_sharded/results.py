@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -11,11 +10,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._layout import Layout, Place
-from .._library import REMEMBERED_PLANS, nested_scalars
-from .._numpy import NUMPY, copy_elements
-from .._problem import problem_into, problem_of, result_types
-from .._request import Request
+from .._layout import Place
+from .._library import nested_scalars
+from .._numpy import NUMPY
+from .._numpy_memory import copy_elements
+from .._records import finished_types
 from .._torch import torch_device, torch_type
 from .._types import numpy_type
 from .link import STATUS_BYTES, Link, empty_bytes
@@ -34,13 +33,7 @@ def copy_to_twin(twin: Any, buffer: Any) -> None:
 
 def checked_types(piece: Piece, block: Block, place: Place) -> tuple[str, ...]:
     """One for each array of the result. It refuses what `dynreduce.reduce` would for that block."""
-    return _checked_types(piece.task.request, block.layout_at(place), piece.out_layouts)
-
-
-@functools.lru_cache(REMEMBERED_PLANS)
-def _checked_types(request: Request, layout: Layout, outs: tuple[Layout, ...]) -> tuple[str, ...]:
-    (problem_into(request, layout, outs) if outs else problem_of(request, layout)).check()
-    return tuple([out.type for out in outs] or result_types(request, layout))
+    return finished_types(piece.task.request, block.layout_at(place), piece.out_layouts)
 
 
 class Results:
@@ -59,14 +52,16 @@ class Results:
             torch.empty(room, dtype=torch_type(t), device=self.device) for t in self.types
         ]
         if piece.library is NUMPY:
-            self._numpy_types = [numpy_type(dtype) for dtype in self.types]
+            # A missing ml_dtypes must fail while the other ranks can still be told.
+            for dtype in self.types:
+                numpy_type(dtype)
 
     def delivered(self) -> Any:
         arrays = self.arrays
         if self._is_padded:
             arrays = [array[: self.count].view(self.shape) for array in arrays]
         if self._piece.library is NUMPY:
-            arrays = list(map(_in_numpy, arrays, self._numpy_types))
+            arrays = list(map(in_numpy, arrays, self.types))
         if self._piece.outs is not None:
             for out, array in zip(self._piece.outs, arrays, strict=True):
                 _copy_out(out, array)
@@ -104,9 +99,9 @@ class Parts:
         ]
 
 
-def _in_numpy(tensor: Any, dtype: np.dtype[Any]) -> Any:
+def in_numpy(tensor: Any, dtype: str) -> Any:
     """By way of integers, since PyTorch gives NumPy no bfloat16."""
-    return tensor.view(getattr(torch, f"int{8 * dtype.itemsize}")).numpy().view(dtype)
+    return tensor.view(getattr(torch, f"int{8 * tensor.itemsize}")).numpy().view(numpy_type(dtype))
 
 
 def _copy_out(out: Any, array: Any) -> None:

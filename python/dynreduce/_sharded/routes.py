@@ -9,13 +9,13 @@ import math
 from typing import Any
 
 from .. import _native
-from .._layout import Layout, Place
-from .._operands import Operand
+from .._layout import Place
+from .._problem import common_lengths
 from .._torch import Torch
 from .agreement import ENCLOSED_BYTES, NOTE_BYTES, Whole
 from .link import HEAD_BYTES, Link, empty_bytes
 from .piece import Block, Piece
-from .results import Parts, Results, checked_types, copy_to_twin, twin_on
+from .results import Parts, Results, checked_types, copy_to_twin, in_numpy, twin_on
 from .states import Steps
 
 # Their last bits depend on each machine's maths library.
@@ -39,7 +39,7 @@ class Enclosed:
         count = math.prod(request.result_shape(block.lengths))
         if (
             8 * count > ENCLOSED_BYTES
-            or piece.task.has_positions
+            or piece.task.request.has_positions
             or any(name in _INEXACT for name in request.operations)
             or any(code and code.definition for code in request.codes)
         ):
@@ -73,7 +73,7 @@ class Scattered:
         self.records = records
         if records is None:
             self.records = empty_bytes(sum(self._sizes), results.device)
-            if not piece.task.has_positions:
+            if not piece.task.request.has_positions:
                 self._steps.reduce(self.records)
         self._outgoing = twin_on(wire, self.records)
         self._incoming = empty_bytes(link.size * self._sizes[link.rank], wire)
@@ -93,7 +93,7 @@ class Scattered:
         return self._results.delivered()
 
     def _prepare_outgoing(self, whole: Whole) -> None:
-        if self._piece.task.has_positions:
+        if self._piece.task.request.has_positions:
             checked_types(self._piece, whole.block, whole.place)
             self._steps.reduce(self.records, whole.block, sum(whole.lengths[: self._link.rank]))
         copy_to_twin(self._outgoing, self.records)
@@ -119,9 +119,12 @@ class Kept:
 
         shape = request.result_shape(block.with_length(whole.lengths[link.rank]).lengths)
         mine = [array[: math.prod(shape)].view(shape) for array in self._parts.mine]
+        if piece.tiles:
+            piece.tiles.reduce_into(list(map(in_numpy, mine, results.types)))
+            return
         start = 0
         for view in piece.views:
-            length = piece.request.common_lengths(view.layout)[block.axis]
+            length = common_lengths(view.layout, piece.request.operands)[block.axis]
             out = request.nested([array.narrow(axis, start, length) for array in mine])
             _VIEWS.reduce(view, piece.arguments, out, piece.operands)
             start += length
@@ -148,9 +151,6 @@ class _Views(Torch):
 
     def view_of(self, name: str, array: Any) -> _native.View:
         return array if isinstance(array, _native.View) else super().view_of(name, array)
-
-    def view_of_operand(self, operand: Operand, x: Layout) -> _native.View:
-        return self.view_of(operand.label, operand.array)
 
 
 _VIEWS = _Views()

@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _native
-from .._engines import engine_on
 from .._layout import Layout, Place
 from .._library import REMEMBERED_PLANS
-from .._problem import problem_of
-from .._request import Request
+from .._problem import common_lengths
+from .._records import finishing_plan, reducing_plan
 from .._torch import TORCH
 from .link import empty_bytes
 from .piece import Block, Piece, Task, block_of
@@ -31,7 +30,7 @@ class Steps:
         self._device = results.device
         self._stream = TORCH.stream(block.layout_at(place))
         rows = Layout(*place, block.type, (max(finished, 1), 0))
-        self._plan = _finishing_plan(piece.task.request, rows, results.types)
+        self._plan = finishing_plan(piece.task.request, rows, results.types)
         self._values = piece.values_for(rows)
         self.record_bytes = self._plan.record_bytes
 
@@ -39,6 +38,10 @@ class Steps:
         """Only positions need the whole, and where the piece starts in it."""
         piece, size = self._piece, records.numel()
         if size == 0:
+            return
+        if piece.tiles:
+            place = () if whole is None else (whole.lengths, whole.offsets_of(start))
+            piece.tiles.write_records(records.numpy(), *place)
             return
         plans, workspace_bytes = _reducing_plans(
             piece.task._replace(request=piece.request), piece.layouts, whole, start
@@ -69,12 +72,6 @@ class Steps:
             )
 
 
-@functools.lru_cache(REMEMBERED_PLANS)
-def _finishing_plan(request: Request, rows: Layout, types: tuple[str, ...]) -> _native.RecordPlan:
-    problem = problem_of(request._replace(axes=(1,)), rows, types)
-    return _native.RecordPlan(engine_on(*rows.place), problem, (), (), 0)
-
-
 @functools.lru_cache(REMEMBERED_PLANS // 8)
 def _reducing_plans(
     task: Task, layouts: tuple[Layout, ...], whole: Block | None, start: int
@@ -83,16 +80,11 @@ def _reducing_plans(
     plans = []
     for layout in layouts:
         if whole is None:
-            plans.append(_reducing_plan(task.request, layout, (), (), 0))
+            plans.append(reducing_plan(task.request, layout, (), (), 0))
         elif task.is_flat:
-            plans.append(_reducing_plan(task.request, layout, (), (), start))
+            plans.append(reducing_plan(task.request, layout, (), (), start))
         else:
-            offsets = tuple(start if a == whole.axis else 0 for a in range(len(whole.lengths)))
-            plans.append(_reducing_plan(task.request, layout, whole.lengths, offsets, 0))
-        start += block_of(task, layout.type, task.request.common_lengths(layout)).length
+            offsets = whole.offsets_of(start)
+            plans.append(reducing_plan(task.request, layout, whole.lengths, offsets, 0))
+        start += block_of(task, layout.type, common_lengths(layout, task.request.operands)).length
     return plans, max((plan.workspace_bytes for plan in plans), default=0)
-
-
-@functools.lru_cache(REMEMBERED_PLANS)
-def _reducing_plan(request: Request, layout: Layout, *shard: Any) -> _native.RecordPlan:
-    return _native.RecordPlan(engine_on(*layout.place), problem_of(request, layout), *shard)
