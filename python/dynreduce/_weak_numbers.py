@@ -1,6 +1,7 @@
 """As in NumPy 2, a Python number takes its type from the arrays beside it."""
 
 import functools
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -29,7 +30,7 @@ def weakened(number: float, beside: Iterable[Any]) -> Any:
     # Floats first, since the dot product of two integer types forgets how narrow they were.
     common = functools.reduce(type_of_dot, sorted(known, key=lambda dtype: dtype not in FLOATS))
     common = type_of_dot(common, common)
-    if common in FLOATS:
+    if common in FLOATS and (isinstance(number, float) or abs(number) <= sys.float_info.max):
         return np.asarray(float(number), numpy_type(common))
     if common == "u64" and isinstance(number, int) and 0 <= number < 2**64:
         return np.asarray(number, np.uint64)

@@ -70,6 +70,8 @@ def test_a_python_number_follows_all_the_arrays_but_the_mask():
     assert dynreduce.dot(X.astype(ml_dtypes.bfloat16), 2).dtype == ml_dtypes.bfloat16
     assert dynreduce.dot(np.ma.array(X), 10**20).dtype == np.float32
     assert dynreduce.dot(np.ones(3, np.uint8), -1) == -3
+    with pytest.raises(ValueError, match="the integers of y fit neither"):
+        dynreduce.dot(X, 10**400)
     scaled = dynreduce.Operation(expression="x * y * k")
     assert dynreduce.reduce(X[0, :1] * 0 + 1, scaled, inputs={"y": np.ones(1), "k": 0.1}) == 0.1
 

@@ -241,7 +241,13 @@ def _checked_array(library: Library, name: str, array: Any, request: Request) ->
         refuse_gradient(array, request.operations, name)
         return array.clone() if array._is_zerotensor() else array
     if library is NUMPY and _library_of(array) is NUMPY:
-        return array if type(array) is np.ndarray else array_of(name, array)
+        array = array if type(array) is np.ndarray else array_of(name, array, keeps_mask=True)
+        if isinstance(array, np.ma.MaskedArray):
+            raise TypeError(
+                f"{name} is a masked array in a list, where its mask would be ignored; "
+                "pass one array as x, such as np.ma.concatenate of the list"
+            )
+        return array
     if not name.startswith("x"):
         raise TypeError(f"{name} is no array of NumPy, as x is; pass np.from_dlpack of it")
     raise TypeError(
