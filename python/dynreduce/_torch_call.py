@@ -40,10 +40,8 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any, operands: Operands) ->
         return through_operator(x, arguments, out, operands)
     if x.requires_grad and torch.is_grad_enabled():
         refuse_gradient(x, request_of_key(key_of(arguments)).operations)
-    # What a layout does not tell, and so `repeat` cannot see.
-    for operand in operands:
-        if not _is_plain(operand.array) or needs_gradient(operand.array):
-            return _reduce_checked(x, arguments, out, operands)
+    if operands and not _may_repeat(operands):
+        return _reduce_checked(x, arguments, out, operands)
     if out is None:
         result = repeat(x, arguments, None, operands)
         if result is not None:
@@ -56,6 +54,15 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any, operands: Operands) ->
         _mark_written(out)
         return out
     return _reduce_checked(x, arguments, out, operands)
+
+
+def _may_repeat(operands: Operands) -> bool:
+    """It asks what a layout does not tell, and so `repeat` cannot see."""
+    for operand in operands:
+        tensor = operand.array
+        if not _is_plain(tensor) or needs_gradient(tensor):
+            return False
+    return True
 
 
 def _reduce_checked(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
