@@ -150,24 +150,36 @@ struct TileKernel {
       }
       typename Source::Loaded slots[loads];
       input.load(round, slots);
-      DR_UNROLL for (u32 element = 0; element < vector; ++element) {
-        // What lies past the span's end is never folded, but a user's text must not see it.
-        if (Reducer::has_user_text && element > 0 && element >= own.room) continue;
-        RisingTile<typename Reducer::Value, Index, loads, 1, true> tile(step, depth);
-        bool selected = true;
-        DR_UNROLL for (int i = 0; i < loads; ++i) {
-          slots[i] = DR_IN_ORDER(slots[i]);
-          selected = Source::template take_mask<Reading::fixed>(slots[i], element);
-          tile.values[i] = slots[i].value(element);
-          tile.present[i] = Source::pads_slots || round.wanted[i];
-        }
-        if (selected)
-          states.at[element] = DR_IN_ORDER(Reducer::add(states.at[element], tile, parameters));
+      // With operands, passing over absent elements takes up to a third of the instructions.
+      if (Reducer::arrays > 1 && !Source::pads_slots && round.wanted[loads - 1]) {
+        add_round<true>(slots, round, step, depth, own.room, parameters, states);
+      } else {
+        add_round<Source::pads_slots>(slots, round, step, depth, own.room, parameters, states);
       }
       step += loads * depth;
     } while (step < end);
 
     steps_to_positions(geometry, states);
+  }
+
+  template <bool AllPresent>
+  DR_FUNCTION static void add_round(typename Source::Loaded (&slots)[loads],
+                                    const Round<Offset, loads>& round, Index step, Index depth,
+                                    u32 room, Parameters parameters, States& states) {
+    DR_UNROLL for (u32 element = 0; element < vector; ++element) {
+      // What lies past the span's end is never folded, but a user's text must not see it.
+      if (Reducer::has_user_text && element > 0 && element >= room) continue;
+      RisingTile<typename Reducer::Value, Index, loads, 1, true> tile(step, depth);
+      bool selected = true;
+      DR_UNROLL for (int i = 0; i < loads; ++i) {
+        slots[i] = DR_IN_ORDER(slots[i]);
+        selected = Source::template take_mask<Reading::fixed>(slots[i], element);
+        tile.values[i] = slots[i].value(element);
+        tile.present[i] = AllPresent || round.wanted[i];
+      }
+      if (selected)
+        states.at[element] = DR_IN_ORDER(Reducer::add(states.at[element], tile, parameters));
+    }
   }
 
   /// So far a position only counts steps. It is turned into the true one axis by axis, so that one

@@ -69,11 +69,21 @@ struct GpuTuning {
   /// Above this, reading the input takes much longer than launching does.
   i64 large_input_bytes = i64{96} << 20;
 
-  // The instructions that an operand adds to a slot, or in the last two to an element.
+  // The instructions that an operand adds to a slot: always, where the slot is misaligned, and for
+  // each further axis of the walk.
   double operand_instructions = 3.84;
   double misaligned_operand_instructions = 13.4;
-  double gathering_instructions = 4.1;
+  double operand_instructions_per_axis = 1;
+  // Those that it adds to an element. The wider a slot, the more cache lines one gathering touches.
+  double gathering_instructions = 2;
+  double gathering_instructions_per_lane_gap = 0.8;
   double staged_operand_instructions = 2.5;
+  double general_operand_instructions = 3;
+  /// The share by which operands lengthen a tile thread's round, and its block's closing.
+  double tile_round_operand_share = 0.05;
+  double tile_closing_operand_share = 0.05;
+  double rows_round_operand_share = 0.05;
+  double operands_in_clusters_surcharge = 0.1;
 
   // Single solvers. Each says where it uses them what they stand for.
   double narrow_unaligned_rows_surcharge = 0.043;

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/arithmetic.hpp"
+#include "core/computation.hpp"
 
 namespace dynreduce {
 
@@ -66,8 +67,14 @@ struct Search {
   SearchLimits wide{};
   /// Whether the wide kernels are offered where the narrow ones would do.
   bool both_widths = false;
+  /// In place of `narrow`. Operands make more kernels wait for arithmetic, and so launch shapes win
+  /// that never do without them.
+  SearchLimits with_operands{
+      .team_range = 256, .tile_widths = 3, .large_input_tile_widths = 3, .least_dense_slots = 4};
 
-  [[nodiscard]] const SearchLimits& limits(bool is_wide) const { return is_wide ? wide : narrow; }
+  [[nodiscard]] const SearchLimits& limits(bool is_wide, const Computation& computation) const {
+    return is_wide ? wide : computation.operands.empty() ? narrow : with_operands;
+  }
 };
 
 inline constexpr Search planners_search{};

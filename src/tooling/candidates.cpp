@@ -35,7 +35,7 @@ constexpr Search make_exhaustive_search(std::span<const i64> splits) {
   SearchLimits wide = narrow;
   wide.merged_states = 8;
   wide.split_team_threads = 1;
-  return {narrow, wide, true};
+  return {narrow, wide, true, narrow};
 }
 
 const Search& search_for(bool exhaustive) {

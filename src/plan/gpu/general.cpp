@@ -40,9 +40,11 @@ Work general_work(const GpuRequest& request, const Choice& choice, const Unsplit
       std::clamp(inner.stride * request.element_bytes, request.element_bytes, sector_bytes);
   const i64 share = items_per_split(unsplit.items, choice.splits, unsplit.unit);
   const double rounds = real(ceil_div(share, choice.width * gather_batch));
-  const double reduced_axes = real(std::ranges::count(axes, true, &Axis::reduced));
-  const double per_load = 6 + 5 * std::max(0.0, reduced_axes - 1) + request.effort.per_element +
-                          request.operand_instructions(choice.variant);
+  const i64 reduced_axes = std::ranges::count(axes, true, &Axis::reduced);
+  const i64 outer_axes = std::max<i64>(0, reduced_axes - 1);
+  const double per_load = 6 + 5 * real(outer_axes) + request.effort.per_element +
+                          request.operand_instructions(choice.variant, outer_axes, false) +
+                          request.tuning.general_operand_instructions * real(request.arrays - 1);
   Work work{
       .blocks = unsplit.blocks,
       .threads = choice.threads,
@@ -57,7 +59,7 @@ Work general_work(const GpuRequest& request, const Choice& choice, const Unsplit
           element_bytes),
       .misaligned = true,
       .trips = rounds,
-      .instructions = 50 + 8 * (real(std::ssize(axes)) - reduced_axes) +
+      .instructions = 50 + 8 * real(std::ssize(axes) - reduced_axes) +
                       rounds * (8 + gather_batch * per_load + request.effort.per_tile)};
   add_team_closing(request, choice.width, work);
   return work;

@@ -78,7 +78,7 @@ GpuRequest::GpuRequest(const Request& request, bool wide_index)
     : Request(request),
       Demands(request.reduction.computation, request.device, wide_index),
       tuning(device.gpu_tuning),
-      limits(search.limits(wide_index)) {
+      limits(search.limits(wide_index, reduction.computation)) {
   if (arrays > 1 && !layout.axes.empty()) {
     readings = readings_along(layout, std::span(layout.axes).first(1));
     element_bytes = array_bytes.at(layout.lead);
@@ -117,14 +117,18 @@ bool GpuRequest::keeps_slots_whole(std::size_t array, i64 elements) const {
   return layout.arrays.at(array).start % elements == 0 && std::ranges::all_of(layout.axes, in_step);
 }
 
-double GpuRequest::operand_instructions(const Variant& variant, bool misaligned) const {
+double GpuRequest::operand_instructions(const Variant& variant, i64 outer_axes,
+                                        bool misaligned) const {
   const auto read_as = [&](Reading reading) {
     return real(std::ranges::count(std::span(variant.readings).first(arrays), reading));
   };
-  return tuning.operand_instructions * (real(arrays - 1) - read_as(Reading::fixed)) +
+  return (tuning.operand_instructions + tuning.operand_instructions_per_axis * real(outer_axes)) *
+             (real(arrays - 1) - read_as(Reading::fixed)) +
          (misaligned ? tuning.misaligned_operand_instructions * (read_as(Reading::contiguous) - 1)
                      : 0) +
-         tuning.gathering_instructions * read_as(Reading::gathered) * variant.vector;
+         (tuning.gathering_instructions +
+          tuning.gathering_instructions_per_lane_gap * variant.vector) *
+             read_as(Reading::gathered) * variant.vector;
 }
 
 Signature GpuRequest::signature(const Variant& variant) const {
@@ -135,7 +139,8 @@ Offer GpuSolver::offer(const Request& request) const {
   const bool wide = needs_wide_index(request.reduction);
   Offer offer;
 
-  Choices choices(offer.choices, request.search.limits(wide).hopeless_ratio);
+  Choices choices(offer.choices,
+                  request.search.limits(wide, request.reduction.computation).hopeless_ratio);
   offer.refusal = propose(GpuRequest(request, wide), choices);
   if (request.search.both_widths && !wide) propose(GpuRequest(request, true), choices);
   if (offer.choices.empty() && offer.refusal.empty()) {

@@ -93,7 +93,10 @@ struct GpuRequest : Request, Demands {
   /// Whether the array's slots are aligned alike, given that the leading array's are.
   [[nodiscard]] bool keeps_slots_whole(std::size_t array, i64 elements) const;
   /// The instructions that the operands' loads add to those of a slot.
-  [[nodiscard]] double operand_instructions(const Variant& variant, bool misaligned = false) const;
+  [[nodiscard]] double operand_instructions(const Variant& variant, i64 outer_axes,
+                                            bool misaligned) const;
+  /// 1 without operands, and otherwise 1 and this share.
+  [[nodiscard]] double with_operands(double share) const { return arrays > 1 ? 1 + share : 1; }
 
   /// The geometry, and where there are operands, what `array_of` gives for each array.
   template <class Geometry, class ArrayOf>

@@ -76,12 +76,13 @@ Work rows_work(const GpuRequest& request, const Runs& runs, const Choice& choice
   const Variant& variant = choice.variant;
   const i64 share = items_per_split(unsplit.items, choice.splits, unsplit.unit);
   const double rounds = real(ceil_div(share, choice.width * variant.loads));
-  const double per_slot = 6 + 5 * real(std::ssize(runs.outer.axes)) +
-                          (!runs.unaligned             ? 0
-                           : request.element_bytes < 4 ? 22
-                                                       : 18) +
-                          variant.vector * request.effort.per_element +
-                          request.operand_instructions(variant, runs.unaligned);
+  const double per_slot =
+      6 + 5 * real(std::ssize(runs.outer.axes)) +
+      (!runs.unaligned             ? 0
+       : request.element_bytes < 4 ? 22
+                                   : 18) +
+      variant.vector * request.effort.per_element +
+      request.operand_instructions(variant, std::ssize(runs.outer.axes), runs.unaligned);
   const i64 run_bytes = runs.inner.length * request.element_bytes;
   const bool adjacent = !runs.kept.empty() && runs.kept[0].stride == runs.inner.length;
   const i64 block_outputs = choice.threads / choice.width;
@@ -96,8 +97,9 @@ Work rows_work(const GpuRequest& request, const Runs& runs, const Choice& choice
           std::min(run_bytes * (adjacent ? block_outputs : 1), share * slot_bytes * block_outputs)),
       .misaligned = runs.unaligned,
       .trips = rounds,
-      .instructions = 40 + rounds * (8 + variant.loads * per_slot +
-                                     real(tiles_per_round(variant)) * request.effort.per_tile)};
+      .instructions = 40 + rounds * request.with_operands(request.tuning.rows_round_operand_share) *
+                               (8 + variant.loads * per_slot +
+                                real(tiles_per_round(variant)) * request.effort.per_tile)};
   // The pieces that narrow teams read of unaligned runs straddle sectors.
   if (runs.unaligned && choice.width < 16)
     work.surcharge = request.tuning.narrow_unaligned_rows_surcharge;

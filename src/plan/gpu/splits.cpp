@@ -148,6 +148,8 @@ double estimate_with_join(const GpuRequest& request, Work work, const Choice& ch
     // Many clusters of blocks with large states were measured to lose more than the steps show.
     if (request.state_bytes > 16 && keeps_busy(request, work.blocks))
       work.surcharge += request.tuning.large_states_in_clusters_surcharge;
+    if (request.arrays > 1 && request.state_bytes > 8)
+      work.surcharge += request.tuning.operands_in_clusters_surcharge;
     if (work.threads % (4 * i64{request.device.wave_width}) != 0)
       work.surcharge += request.tuning.odd_blocks_in_clusters_surcharge;
     work.shared_bytes += choice.splits * cluster_states * request.state_bytes;

@@ -97,11 +97,13 @@ class TileWork {
     const Cut& cut = tiling.cut;
     const double vector = real(tiling.vector);
     const double misaligned = request.element_bytes < 4 ? 24 : 10;
-    const double per_slot = 6 + 5 * real(std::max<i64>(0, tiling.step_axes - 1)) +
-                            (tiling.whole_slots ? 0 : misaligned) +
-                            vector * request.effort.per_element +
-                            request.operand_instructions(choice.variant, !tiling.whole_slots);
-    per_round_ = 8 + choice.variant.loads * per_slot + vector * request.effort.per_tile;
+    const i64 outer_axes = std::max<i64>(0, tiling.step_axes - 1);
+    const double per_slot =
+        6 + 5 * real(outer_axes) + (tiling.whole_slots ? 0 : misaligned) +
+        vector * request.effort.per_element +
+        request.operand_instructions(choice.variant, outer_axes, !tiling.whole_slots);
+    per_round_ = (8 + choice.variant.loads * per_slot + vector * request.effort.per_tile) *
+                 request.with_operands(request.tuning.tile_round_operand_share);
     per_tail_ = vector * (4 + request.effort.per_element + request.effort.per_tile);
     shared_ = {
         .blocks = tiling.blocks,
@@ -149,9 +151,10 @@ class TileWork {
         (folding.flat ? 3 : 6) +
         request_.tuning.fold_instructions_per_byte * real(request_.state_bytes) +
         request_.effort.per_merge;
-    shared_.closing_steps = 2 + real(ceil_div(folders, choice.threads)) *
-                                    (2 * batches + team.closing_steps) *
-                                    (folding.flat ? 1 : request_.tuning.nested_fold_factor);
+    shared_.closing_steps =
+        2 + real(ceil_div(folders, choice.threads)) * (2 * batches + team.closing_steps) *
+                (folding.flat ? 1 : request_.tuning.nested_fold_factor) *
+                request_.with_operands(request_.tuning.tile_closing_operand_share);
     shared_.closing_instructions =
         30 + real(folders) / real(choice.threads) *
                  (10 + batches * real(folding.batch) * per_item + team.closing_instructions);
