@@ -102,8 +102,8 @@ DR_FUNCTION auto to_output(Scaled<Real, Power, Rounded> x) {
   }
 }
 
-template <class Out, Conversion How, class Real, class Rounded>
-DR_FUNCTION auto to_output(SignedSum<Real, Rounded> x) {
+template <class Out, Conversion How, class Real, class Rounded, int Power>
+DR_FUNCTION auto to_output(SignedSum<Real, Rounded, Power> x) {
   if constexpr (is_integer<Out> || (is_same<Out, double> && is_same<Rounded, float>)) {
     return to_output<Out, How>(x.sum);
   } else {

@@ -39,9 +39,9 @@ DR_FUNCTION Scaled<double, 2, Rounded> times_power_of_two(double value, i32 expo
 }
 
 /// A sum whose terms may have cancelled, and the sum of their magnitudes in the same unit.
-template <class Real, class Rounded = Real>
+template <class Real, class Rounded = Real, int Power = 1>
 struct SignedSum {
-  Scaled<Real, 1, Rounded> sum;
+  Scaled<Real, Power, Rounded> sum;
   Real magnitudes;
 };
 

@@ -102,11 +102,23 @@ struct DoubleProducts : DoubleSquares {
   DR_FUNCTION static State add_pairs(State state, const AnyPairs& pairs) {
     if constexpr (DR_GPU) {
       const auto sum = sum_of_products<double>(pairs);
-      if (__builtin_expect(in_range(magnitude(sum)), 1)) {
+      if (__builtin_expect(in_range(magnitude(sum)), 1))
         return {state.small, state.middle + sum, state.large};
-      }
     }
+    return merge(state, sorted(pairs).sums);
+  }
+
+ protected:
+  struct Sorted {
+    State sums;
+    /// Of the products in the large sum, and in its unit.
+    double magnitudes;
+  };
+
+  template <class AnyPairs>
+  DR_FUNCTION static Sorted sorted(const AnyPairs& pairs) {
     State own = identity();
+    double magnitudes = 0;
     DR_UNROLL for (int i = 0; i < AnyPairs::size; ++i) {
       const auto x = static_cast<double>(pairs.values[i]);
       const auto weight = static_cast<double>(pairs.weights[i]);
@@ -118,8 +130,9 @@ struct DoubleProducts : DoubleSquares {
       const double scale = large ? 0x1p-600 : small ? 0x1p600 : 1;
       const double product = (x * scale) * (weight * scale);
       own = merge(own, {small ? product : 0, large | small ? 0 : product, large ? product : 0});
+      magnitudes += magnitude(large ? product : 0);
     }
-    return merge(state, own);
+    return {own, magnitudes};
   }
 };
 
@@ -165,23 +178,28 @@ struct WholeProducts : WholeSum<u64, Term::square> {
 struct BinnedProducts : BinnedSum<Term::plain, 3> {
   template <class AnyPairs>
   DR_FUNCTION static State add_pairs(State state, const AnyPairs& pairs) {
-    double terms[AnyPairs::size];
-    i32 exponents[AnyPairs::size];
+    constexpr int size = AnyPairs::size;
+    // Where a double cannot hold a product, what it rounds away is a term of its own. Else that
+    // could remain, far beyond the output's range, once the products have cancelled.
+    constexpr bool has_rests = sizeof pairs.values[0] == 8 || sizeof pairs.weights[0] == 8;
+    double terms[has_rests ? 2 * size : size];
+    i32 exponents[size];
     i32 highest = 0;
-    DR_UNROLL for (int i = 0; i < AnyPairs::size; ++i) {
+    DR_UNROLL for (int i = 0; i < size; ++i) {
       const Split x = split(static_cast<double>(pairs.values[i]));
       const Split weight = split(static_cast<double>(pairs.weights[i]));
       const double product = x.fraction * weight.fraction;
       const bool counts = is_finite(product) & (product != 0);
       state.special += is_finite(product) ? 0 : static_cast<float>(product);
       terms[i] = counts ? product : 0;
+      if constexpr (has_rests) terms[size + i] = counts ? rest_of(x.fraction, weight.fraction) : 0;
       exponents[i] = counts ? x.exponent + weight.exponent + bias : 0;
       highest = larger(highest, exponents[i]);
     }
     // A product of fractions is below 4.
     state = raised(state, larger(state.top, (highest + 2) / span));
-    DR_UNROLL for (int i = 0; i < AnyPairs::size; ++i)
-      terms[i] *= power_of_two(larger(exponents[i] - span * state.top, -200));
+    DR_UNROLL for (int i = 0; i < (has_rests ? 2 * size : size); ++i)
+      terms[i] *= power_of_two(larger(exponents[i % size] - span * state.top, -200));
     return with_terms(state, terms);
   }
 
@@ -190,9 +208,20 @@ struct BinnedProducts : BinnedSum<Term::plain, 3> {
     return times_power_of_two<double>(scaled_total(state), span * state.top - bias);
   }
 
- private:
+ protected:
   /// Keeps the sum of two exponents above 0.
   static constexpr i32 bias = 2200;
+
+ private:
+  /// What the product of two fractions rounds away, by Dekker's method: their halves multiply
+  /// exactly. A fused multiplication would be shorter, but not every CPU has one.
+  DR_FUNCTION static double rest_of(double a, double b) {
+    const double a_high = (a + 0x1.8p27) - 0x1.8p27;
+    const double b_high = (b + 0x1.8p27) - 0x1.8p27;
+    const double a_low = a - a_high;
+    const double b_low = b - b_high;
+    return (((a_high * b_high - a * b) + a_high * b_low) + a_low * b_high) + a_low * b_low;
+  }
 };
 
 template <class Rounded>

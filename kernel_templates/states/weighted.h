@@ -1,12 +1,43 @@
-// The records of weighted operations. A weighted sum has one of the records of a sum of squares.
+// The records of weighted operations. Products are held as a sum of squares holds its terms.
 #pragma once
 
+#include "kernel_templates/ops/signed_products.h"
 #include "kernel_templates/ops/weighted_variance.h"
 #include "kernel_templates/states/binned.h"
 #include "kernel_templates/states/sums.h"
 #include "kernel_templates/states/wholes.h"
 
 namespace dynreduce::kernels::states {
+
+/// The weighted sum's record.
+template <class Real>
+struct SignedProductsRecord {
+  using Sum = SquaresRecord<Real>;
+  struct State {
+    typename Sum::State total;
+    /// Divided by 2^1200. It leaves out the products whose shards did not keep theirs.
+    double magnitudes;
+  };
+
+  DR_FUNCTION static State identity() { return {}; }
+
+  template <class Own>
+  DR_FUNCTION static State from(typename Own::State own, const Origin& origin) {
+    if constexpr (requires { own.magnitudes; }) {
+      return {Sum::template from<Own>(own.sums(), origin), own.large_magnitudes()};
+    } else {
+      return {Sum::template from<Own>(own, origin), 0};
+    }
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    return {Sum::merge(a.total, b.total), a.magnitudes + b.magnitudes};
+  }
+
+  DR_FUNCTION static auto finish(State state, const Summary& summary) {
+    return with_magnitudes(Sum::finish(state.total, summary), state.magnitudes);
+  }
+};
 
 template <class Sum>
 struct WeightedMeanRecord : WeightedMean<Sum> {

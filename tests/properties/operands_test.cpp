@@ -47,6 +47,69 @@ std::vector<Problem> formula_computations() {
   return computations;
 }
 
+/// Dot products whose terms can lie far beyond the range of their output.
+std::vector<Problem> far_reaching_computations() {
+  const auto dot = [](Type type, Type other, bool reproducible = false) {
+    return Problem{.type = type,
+                   .operations = {{Op::sum}},
+                   .reproducible = reproducible,
+                   .operands = {{Role::factor, other}}};
+  };
+  std::vector<Problem> all{dot(Type::f32, Type::f32),       dot(Type::f64, Type::f64),
+                           dot(Type::f32, Type::bf16),      dot(Type::f64, Type::f64, true),
+                           dot(Type::f32, Type::f32, true), dot(Type::f64, Type::f32)};
+  all[2].operations.push_back({Op::sum, Type::f32, Type::f64});
+  return all;
+}
+
+/// Each output's products come in threes, a(b + c) - ab - ac, so its true result is 0. They are
+/// shuffled and of many sizes, so that their roundings do not cancel.
+Trial cancelling_trial(Random& random, Problem problem) {
+  const i64 outputs = random.among({1, 3, 40});
+  const i64 length = 3 * random.up_to(outputs == 1 ? 3000 : 100);
+  const bool by_rows = random.one_in(2);
+  problem.lengths = by_rows ? std::vector{outputs, length} : std::vector{length, outputs};
+  problem.operands[0].lengths = problem.lengths;
+  problem.axes = {by_rows ? 1 : 0};
+  Trial trial = blank_trial(random, problem);
+  HostTensor& factor = trial.operands[0];
+  const auto near_the_end = [&](Type type) {
+    const i64 exponent = (type == Type::f64 ? 1020 : 124) - random.between(0, 70);
+    return std::ldexp(1, static_cast<int>(exponent));
+  };
+  const auto digits = [&](Type type) {
+    const int bits = exact_bits(type) - 1;
+    return std::ldexp(static_cast<double>(random.bits() >> (64 - bits)), -bits);
+  };
+  for (i64 output = 0; output < outputs; ++output) {
+    std::vector<std::array<double, 2>> pairs;
+    while (std::ssize(pairs) < length) {
+      const double a = random.sign() * digits(problem.type) * near_the_end(problem.type);
+      const double size = near_the_end(factor.type);
+      const double b = digits(factor.type) * size;
+      const double c = digits(factor.type) * size;
+      pairs.insert(pairs.end(), {{a, b + c}, {-a, b}, {-a, c}});
+    }
+    random.shuffle(pairs);
+    for (i64 i = 0; i < length; ++i) {
+      const i64 at = by_rows ? output * length + i : i * outputs + output;
+      reference::store_real(problem.type, pairs[i][0], trial.input.data(), at);
+      reference::store_real(factor.type, pairs[i][1], factor.data(), at);
+    }
+  }
+  return trial;
+}
+
+/// The reference rounds too, and so cannot tell that these results fit.
+bool are_finite(const std::vector<HostOutput>& results) {
+  return std::ranges::all_of(results, [](const HostOutput& result) {
+    const HostTensor& values = result.values;
+    return std::ranges::all_of(values.offsets, [&](i64 offset) {
+      return std::isfinite(reference::load_real(values.type, values.data(), offset));
+    });
+  });
+}
+
 class Operands : public PropertyTest {
  protected:
   /// A real GPU, or more rounds, can afford to compile many kernels.
@@ -125,6 +188,28 @@ TEST_P(Operands, GiveTheSameBitsWhateverLiesUnderTheMask) {
       }
       ASSERT_TRUE(have_same_bits(before, check(spoilt, forced, seed)))
           << "DYNREDUCE_TEST_SEED=" << seed;
+    }
+  }
+}
+
+TEST_P(Operands, StayFiniteWhereProductsBeyondTheRangeCancel) {
+  const std::vector<Problem> computations = far_reaching_computations();
+  Sharder sharder = Sharder::frugal(rig().engine());
+  for (std::size_t number = 0; number < computations.size(); ++number) {
+    // A GPU has a path of its own for the first two.
+    if (number < 2 ? !is_mine(number) : !takes(number + 1)) continue;
+    for (const std::uint64_t seed : seeds(7000 + static_cast<int>(number), scaled(6))) {
+      Random random(seed);
+      const Trial trial = cancelling_trial(random, computations[number]);
+      std::vector<StatesBytes> parts;
+      for (const Piece& piece : random_tiling(random, trial.problem))
+        parts.push_back(sharder.reduce(random, trial, piece));
+      for (const std::vector<HostOutput>& results :
+           {PlacedTrial(rig().engine(), trial).run(rig().engine().prepare(trial.problem)),
+            sharder.finish(trial, sharder.merge_anyhow(random, trial.problem, parts))}) {
+        ASSERT_EQ(faults_of(trial, results) + (are_finite(results) ? "" : "not finite"), "")
+            << text_of(trial) << "\nDYNREDUCE_TEST_SEED=" << seed;
+      }
     }
   }
 }

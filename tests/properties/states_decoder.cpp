@@ -173,7 +173,11 @@ class RecordDecoder {
   }
 
   long double weighted_result() {
-    if (op_ == DYNREDUCE_OP_SUM) return products();
+    if (op_ == DYNREDUCE_OP_SUM) {
+      const long double all = products();
+      if (!is_whole() && !reproducible_) in_.real();
+      return all;
+    }
     if (op_ == DYNREDUCE_OP_MEAN) {
       const long double above = products();
       return above / products();
