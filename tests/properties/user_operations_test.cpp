@@ -89,7 +89,10 @@ class UserOperations : public PropertyTest {
       for (std::size_t i = 0; i < trial.outputs.size(); ++i) {
         trial.outputs[i].parameters = {of_none, c_of(i)};
         // A plain running sum overflows, and so no scale may bring its result back into range.
-        if (computation.operations[i].definition == own_norm1) trial.outputs[i].alpha += 5;
+        if (computation.operations[i].definition == own_norm1) {
+          trial.outputs[i].alpha += 5;
+          trial.outputs[i].beta = 0;
+        }
         trial.outputs[i].parameters.resize(computation.operations[i].parameters.size());
       }
       const auto results = PlacedTrial(rig().engine(), trial).run(rig().load(forced));
