@@ -56,20 +56,20 @@ std::string_view kind_of_code(std::string_view code) {
 }
 
 /// NumPy saves the other types of ml_dtypes as bare bytes, "V1" or "V2", so the user must name one.
-Type type_of_code(std::string_view code, std::string_view descr, std::optional<Type> named) {
-  if (code == "V2") {
-    if (named == Type::bf16) return *named;
+Type type_of_code(std::string_view code, std::string_view descr, NamedType named) {
+  if (code == "V2" && !named.flag.empty()) {
+    if (named.type == Type::bf16) return Type::bf16;
     refuse(
         "the elements are 2 bytes of no stated type ('{}'), as NumPy saves bfloat16; if they are "
-        "that, give --dtype bf16",
-        descr);
+        "that, give {} bf16",
+        descr, named.flag);
   }
-  if (code == "V1") {
-    if (named && is_fp8(*named)) return *named;
+  if (code == "V1" && !named.flag.empty()) {
+    if (named.type && is_fp8(*named.type)) return *named.type;
     std::string choices;
     for (const Type type : all_types) {
       if (!is_fp8(type)) continue;
-      choices += fmt::format("{}--dtype {} if they are {}", choices.empty() ? "" : ", or ",
+      choices += fmt::format("{}{} {} if they are {}", choices.empty() ? "" : ", or ", named.flag,
                              name_of(type), row_of(type).long_name);
     }
     refuse("the elements are 1 byte of no stated type ('{}'), as NumPy saves 8-bit floats; give {}",
@@ -82,7 +82,7 @@ Type type_of_code(std::string_view code, std::string_view descr, std::optional<T
   return *type;
 }
 
-void apply_descr(std::string_view descr, std::optional<Type> named, NpyHeader& header) {
+void apply_descr(std::string_view descr, NamedType named, NpyHeader& header) {
   const bool has_order = descr.find_first_of("<>|=") == 0;
   header.type = type_of_code(descr.substr(has_order ? 1 : 0), descr, named);
   header.swapped = descr.front() == (native_order == '<' ? '>' : '<') && size_of(header.type) > 1;
@@ -91,7 +91,7 @@ void apply_descr(std::string_view descr, std::optional<Type> named, NpyHeader& h
 /// Reads the Python literal {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 class NpyDictionary {
  public:
-  NpyDictionary(std::string_view text, std::optional<Type> named) : rest_(text), named_(named) {}
+  NpyDictionary(std::string_view text, NamedType named) : rest_(text), named_(named) {}
 
   NpyHeader parse() {
     std::set<std::string_view> missing{"descr", "fortran_order", "shape"};
@@ -180,7 +180,7 @@ class NpyDictionary {
   }
 
   std::string_view rest_;
-  std::optional<Type> named_;
+  NamedType named_;
   NpyHeader header_;
   i64 room_ = max_elements;
 };
@@ -199,7 +199,7 @@ std::string read_header_part(const ByteReader& read, std::size_t bytes) {
 
 }  // namespace
 
-NpyHeader read_npy_header(const ByteReader& read, std::optional<Type> named) {
+NpyHeader read_npy_header(const ByteReader& read, NamedType named) {
   const std::string magic = read_up_to(read, npy_magic.size());
   if (magic.empty()) refuse("the file is empty; expected a .npy file");
   if (magic.starts_with(zip_magic)) {

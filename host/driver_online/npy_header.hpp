@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "dynreduce/types.hpp"
@@ -27,9 +28,16 @@ struct NpyHeader {
 /// Reads the next bytes of a stream, and returns how many there were.
 using ByteReader = std::function<std::size_t(std::span<std::byte>)>;
 
-/// Consumes the header and no more. What it cannot accept it refuses by name. `named` is the type
-/// that the user gave, which counts only where the file has elements of that size and no type.
-NpyHeader read_npy_header(const ByteReader& read, std::optional<Type> named);
+/// The type that the user gave, which counts only where the file has elements of that size and no
+/// type.
+struct NamedType {
+  std::optional<Type> type{};
+  /// The flag that gives it. Where there is none, a file must state its type.
+  std::string_view flag{};
+};
+
+/// Consumes the header and no more. What it cannot accept it refuses by name.
+NpyHeader read_npy_header(const ByteReader& read, NamedType named);
 
 /// All that precedes the data of a row-major array. NumPy must have the type.
 std::string npy_header_for(Type type, std::span<const i64> lengths);

@@ -43,10 +43,10 @@ void naming_file(const std::string& name, const Work& work) {
 
 }  // namespace
 
-NpyReader::NpyReader(const std::string& path, std::optional<Type> named)
+NpyReader::NpyReader(const std::string& path, NamedType named)
     : NpyReader(open_for_reading(path), path, named) {}
 
-NpyReader::NpyReader(File file, std::string name, std::optional<Type> named)
+NpyReader::NpyReader(File file, std::string name, NamedType named)
     : file_(std::move(file)), name_(std::move(name)) {
   naming_file(name_, [&] {
     header_ = read_npy_header([&](std::span<std::byte> bytes) { return read_bytes(bytes); }, named);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <span>
 #include <string>
 
@@ -13,10 +12,9 @@ namespace dynreduce::driver {
 /// Reads a .npy file from front to back, so that a pipe serves too. It holds none of the data.
 class NpyReader {
  public:
-  /// Reads the header, and refuses a regular file that is too short for it. `named` is as for
-  /// read_npy_header.
-  NpyReader(const std::string& path, std::optional<Type> named);
-  NpyReader(File file, std::string name, std::optional<Type> named = {});
+  /// Reads the header, and refuses a regular file that is too short for it.
+  NpyReader(const std::string& path, NamedType named);
+  NpyReader(File file, std::string name, NamedType named = {});
 
   [[nodiscard]] const NpyHeader& header() const { return header_; }
 

@@ -65,6 +65,7 @@ inline const auto online_flags = std::to_array<FlagSpec>({
     {"--offset", "N", "With --strides: the element at which the view starts"},
     {"--where", "M.npy", "A mask of bool; elements where it is false are left out"},
     {"--weights", "W.npy", "Weights for sum, mean, var and std"},
+    {"--weights-dtype", "T", "Type of the weights (default: the file's)"},
     {"--output", "Y.npy", "Write the results; one for each operation"},
     {"--output-indices", "I.npy", "Write the indices; one for each min, max and absmax"},
     {"--nan", "propagate|omit", "What a NaN does (default propagate)"},

@@ -83,6 +83,11 @@ void take_scales(const CommandLine& flags, Job& job) {
   job.beta = scales[1].real();
 }
 
+auto source_of_file(const std::shared_ptr<NpyReader>& file, Type type) {
+  return converted_source([file](std::span<std::byte> next) { file->read(next); },
+                          file->header().type, type);
+}
+
 void take_data(const CommandLine& flags, const std::shared_ptr<NpyReader>& file, Job& job) {
   const i64 method = flags.get("init_method", "1").integer();
   const Distribution values = method == 0   ? integers_between(1, 1)
@@ -90,33 +95,44 @@ void take_data(const CommandLine& flags, const std::shared_ptr<NpyReader>& file,
                                             : integers_between(1, 4);
   job.earlier_values = [values](Type type) { return random_source(type, values, 2); };
   if (file) {
-    job.input = converted_source([file](std::span<std::byte> next) { file->read(next); },
-                                 file->header().type, job.problem.type);
+    job.input = source_of_file(file, job.problem.type);
   } else {
     job.input = random_source(job.problem.type, values, 1);
   }
 }
 
-void take_operand(const CommandLine& flags, const char* flag, Role role, Job& job) {
+void take_operand(const CommandLine& flags, const char* flag, Role role, NamedType named,
+                  Job& job) {
   const auto path = flags.find(flag);
   if (!path) return;
-  const auto file = std::make_shared<NpyReader>(path->text, std::nullopt);
+  const auto file = std::make_shared<NpyReader>(path->text, named);
   const NpyHeader& header = file->header();
-  Operand& operand = job.problem.operands.emplace_back(Operand{role, header.type, header.lengths});
+  const Type type = named.type.value_or(header.type);
+  Operand& operand = job.problem.operands.emplace_back(Operand{role, type, header.lengths});
   if (header.fortran_order) operand.strides = column_major_strides(header.lengths);
-  job.operands.emplace_back([file](std::span<std::byte> next) { file->read(next); });
+  job.operands.push_back(source_of_file(file, type));
+}
+
+/// In the order in which Python lists them, so that both use the same kernels.
+void take_operands(const CommandLine& flags, Job& job) {
+  NamedType of_weights{.flag = "--weights-dtype"};
+  if (const auto name = flags.find("--weights-dtype")) {
+    if (!flags.has("--weights")) refuse("--weights-dtype needs --weights");
+    of_weights.type = type_named(name->text);
+  }
+  take_operand(flags, "--weights", Role::weights, of_weights, job);
+  take_operand(flags, "--where", Role::where, {}, job);
 }
 
 Job job_from(const CommandLine& flags) {
   std::shared_ptr<NpyReader> file;
   if (const auto input = flags.find("--input")) {
-    file = std::make_shared<NpyReader>(input->text, input_type_from(flags));
+    file = std::make_shared<NpyReader>(input->text, NamedType{input_type_from(flags), "--dtype"});
   }
   Job job;
   job.problem = problem_from(flags, file ? file->header().type : Type::f32);
   take_shape(flags, file.get(), job.problem);
-  take_operand(flags, "--where", Role::where, job);
-  take_operand(flags, "--weights", Role::weights, job);
+  take_operands(flags, job);
   place_view(flags, file.get(), checked(job.problem).input, job);
   take_scales(flags, job);
   take_data(flags, file, job);
