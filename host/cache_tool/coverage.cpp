@@ -36,6 +36,23 @@ std::vector<Setting> type_settings(const std::vector<std::string>& names,
   return settings;
 }
 
+/// One setting for each type of weights or of a factor. A problem has only one of them.
+std::vector<Setting> weighing_settings(const Coverage& coverage) {
+  std::vector<Setting> settings;
+  const auto add = [&](Role role, const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+      settings.emplace_back([role, type = type_named(name)](Problem& problem) {
+        problem.operands.push_back({role, type});
+      });
+    }
+  };
+  add(Role::weights, coverage.weight_types);
+  add(Role::factor, coverage.factor_types);
+  return settings;
+}
+
+void add_mask(Problem& problem) { problem.operands.push_back({Role::where, Type::boolean}); }
+
 void ask_for_indices(Problem& problem) {
   for (Operation& operation : problem.operations) {
     const Op op = operation.op;
@@ -73,6 +90,9 @@ std::vector<Computation> computations_in(const Coverage& coverage) {
       problems.push_back({.type = type_named(type), .operations = operations_named(ops)});
     }
   }
+  // The order of operands is part of a kernel. Python and the driver put the mask last.
+  widen(problems, weighing_settings(coverage));
+  if (coverage.masked) widen(problems, {add_mask});
   if (coverage.omit_nan) widen(problems, {[](Problem& problem) { problem.nan = Nan::omit; }});
   if (coverage.reproducible)
     widen(problems, {[](Problem& problem) { problem.reproducible = true; }});

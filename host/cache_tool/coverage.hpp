@@ -17,6 +17,9 @@ struct Coverage {
   std::vector<std::string> output_types;
   std::vector<std::string> accumulators;
   std::vector<std::string> index_types;
+  std::vector<std::string> weight_types;
+  std::vector<std::string> factor_types;
+  bool masked = false;
   bool omit_nan = false;
   bool indices = false;
   bool reproducible = false;

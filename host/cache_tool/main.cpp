@@ -87,6 +87,9 @@ void add_build(CLI::App& app, ToolFlags& flags) {
   add_list("--index-dtypes", coverage.index_types, "Also these types of indices: i32");
   add_list("--out-dtypes", coverage.output_types, "Also these output types");
   add_list("--accumulators", coverage.accumulators, "Also these accumulators: f64");
+  add_list("--weights", coverage.weight_types, "Also with weights of these types");
+  add_list("--dot", coverage.factor_types, "Also sum as a dot product with these types");
+  build.add_flag("--where", coverage.masked, "Also with a mask");
   build.add_flag("--reproducible", coverage.reproducible, "Also reproducible mode");
   build.add_flag("--shards", coverage.shards, "Also the kernels of sharded reductions");
   build.callback([&flags] {

@@ -45,6 +45,14 @@ TEST(BuildCoverage, SettingsAddToTheDefaultsWhereTheyApply) {
                    c.accumulators = {"f64"};
                  }),
             (Texts{"f16:sum/f32>f16", "f16:sum/f32>f32", "f16:sum/f64>f16", "f16:sum/f64>f32"}));
+  EXPECT_EQ(with({"mean", "max"}, {"f16"},
+                 [](auto& c) {
+                   c.weight_types = {"f32"};
+                   c.masked = true;
+                 }),
+            (Texts{"f16+weights=f32+where=bool:mean/f32>f32", "f16+weights=f32:mean/f32>f32",
+                   "f16+where=bool:max>f16", "f16+where=bool:mean/f32>f16", "f16:max>f16",
+                   "f16:mean/f32>f16"}));
 }
 
 class BuiltDatabase : public CacheTest, public testing::WithParamInterface<const char*> {
@@ -68,6 +76,11 @@ TEST_P(BuiltDatabase, ListOfSignaturesCoversEveryPlan) {
   int wide = 0;
   const auto any_computation = [](int number) {
     Problem problem = numbered_computation(number);
+    if (number % 4 == 3) {
+      problem.operations = {{Op::sum}};
+      problem.operands = {{Role::weights, Type::f32}, {Role::where, Type::boolean}};
+      problem.operands.resize(1 + number / 4 % 2);
+    }
     // A narrower index could not count the elements of the largest shapes.
     for (Operation& operation : problem.operations) {
       operation.index_type = Type::i64;

@@ -180,6 +180,14 @@ def test_build_takes_every_setting(machine, quick_compiler):
     assert {"f16:max>f16 x86-64-v2", "f16:max>f64+i32:reproducible x86-64-v3"} <= built
 
 
+def test_build_takes_operands(machine, quick_compiler):
+    settings = ["--ops=sum", "--dtypes=f16", "--weights=f32", "--dot=f16", "--where"]
+    machine.tool("build", "--backend=cpu", *settings, "--output=a.db", **quick_compiler)
+    arrays = {signature.split(" ")[1].split(":")[0] for signature in machine.signatures("a.db")}
+    unmasked = {"f16", "f16+weights=f32", "f16+factor=f16"}
+    assert arrays == unmasked | {each + "+where=bool" for each in unmasked}
+
+
 def test_build_adds_the_kernels_of_shards(machine, quick_compiler):
     problem = ["--ops=max", "--dtypes=f16", "--out-dtypes=f64", "--arch=x86-64-v2", "--shards"]
     machine.tool("build", "--backend=cpu", *problem, "--output=a.db", **quick_compiler)
