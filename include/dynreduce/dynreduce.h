@@ -236,7 +236,9 @@ typedef struct dynreduce_output {
   size_t whole_parameter_count;
 } dynreduce_output;
 
-/* Where a problem's input lies in a larger tensor. It may be cut along any axes, and be empty. */
+/* Where a problem's input lies in a larger tensor. It may be cut along any axes, and be empty.
+ * With operands, both lists are of the shape to which all the arrays broadcast, so their length is
+ * the highest rank among these. */
 typedef struct dynreduce_shard {
   size_t struct_size;
   /* The whole tensor's, one for each axis. NULL means those of the input. */
@@ -359,7 +361,8 @@ DYNREDUCE_API dynreduce_status dynreduce_shard_plan_finish(const dynreduce_shard
                                                            const dynreduce_output* outputs,
                                                            int32_t output_count, void* stream);
 
-/* The lengths of the kept axes, which every output has. `lengths` has room for problem->rank. */
+/* The lengths of the kept axes, which every output has. `lengths` has room for the highest rank
+ * among the input and the operands. DYNREDUCE_MAX_RANK is always enough. */
 DYNREDUCE_API dynreduce_status dynreduce_output_lengths(const dynreduce_problem* problem,
                                                         int64_t* lengths, int32_t* rank);
 

@@ -14,6 +14,7 @@
 namespace dynreduce {
 
 /// Where a problem's input lies in a larger tensor. It may be cut along any axes, and be empty.
+/// With operands, both lists are of the shape to which all the arrays broadcast.
 struct Shard {
   /// The whole tensor's, one for each axis. None means those of the input.
   std::vector<std::int64_t> whole_lengths{};
