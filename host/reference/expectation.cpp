@@ -21,7 +21,8 @@ constexpr Precision precision_of(Type type, double sum_error) {
           .smallest_normal = Limits::min()};
 }
 
-bool works_on_wholes(Type input, const Operation& operation) {
+/// `is_long` says whether the elements or their weights have 64 bits.
+bool works_on_wholes(Type input, bool is_long, const Operation& operation) {
   if (!holds_wholes(input)) return false;
   switch (operation.op) {
     case Op::sum:
@@ -39,7 +40,7 @@ bool works_on_wholes(Type input, const Operation& operation) {
     case Op::mean:
     case Op::var:
     case Op::std:
-      return size_of(input) == 8;
+      return is_long;
     default:
       return false;
   }
@@ -63,7 +64,7 @@ Type real_for(const std::vector<Type>& types) {
 Type type_of_expression(const Problem& problem) {
   std::vector<Type> types{problem.type};
   for (const Operand& operand : problem.operands) {
-    if (operand.role == Role::input) types.push_back(operand.type);
+    if (operand.role != Role::where && operand.role != Role::unless) types.push_back(operand.type);
   }
   return real_for(types);
 }
@@ -92,7 +93,10 @@ Rules::Rules(const Problem& problem, const Operation& operation, Type output_typ
       omits_nan(problem.nan == Nan::omit),
       last_of_equals(problem.ties == Ties::last),
       reproducible(problem.reproducible),
-      on_wholes(works_on_wholes(input, operation)),
+      on_wholes(works_on_wholes(
+          input,
+          size_of(value) == 8 || (weights != 0 && size_of(problem.operands[weights - 1].type) == 8),
+          operation)),
       precision(needs_doubles(input) || operation.accumulator == Type::f64 ||
                         (holds_wholes(output) && output != Type::boolean)
                     ? precision_of<double>(Type::f64, 1e-13)

@@ -41,16 +41,35 @@ Precise WeightedSumTally::Terms::allowed_error(const Rules& rules) const {
          (rules.reproducible ? count * largest * rules.binning_error : 0);
 }
 
+void WeightedSumTally::WholeTerms::add(Whole value, Whole weight) {
+  const auto size_of_whole = [](Whole x) { return static_cast<WholeBits>(x < 0 ? -x : x); };
+  const WholeBits size = size_of_whole(value) * size_of_whole(weight);
+  const Whole sign = (value < 0) == (weight < 0) ? 1 : -1;
+  high += sign * static_cast<std::uint64_t>(size >> 64);
+  low += sign * static_cast<std::uint64_t>(size);
+}
+
+void WeightedSumTally::WholeTerms::merge(const WholeTerms& other) {
+  high += other.high;
+  low += other.low;
+}
+
+WholeBits WeightedSumTally::WholeTerms::low_bits() const {
+  return (static_cast<WholeBits>(high) << 64) + static_cast<WholeBits>(low);
+}
+
+Precise WeightedSumTally::WholeTerms::value() const {
+  return static_cast<Precise>(high + (low >> 64)) * 0x1p64L + static_cast<std::uint64_t>(low);
+}
+
 void WeightedSumTally::add(const Rules& rules, std::span<const Pair> row) {
-  const auto bits_of = [](Precise number) {
-    return static_cast<WholeBits>(static_cast<Whole>(number));
-  };
   for (const auto& [value, weight] : row) {
-    products_.add(value * weight);
-    if (rules.op == Op::mean) {
-      weights_.add(weight);
-    } else if (rules.on_wholes) {
-      whole_ += bits_of(value) * bits_of(weight);
+    if (rules.on_wholes) {
+      whole_products_.add(static_cast<Whole>(value), static_cast<Whole>(weight));
+      whole_weights_ += static_cast<Whole>(weight);
+    } else {
+      products_.add(value * weight);
+      if (rules.op == Op::mean) weights_.add(weight);
     }
   }
 }
@@ -58,17 +77,19 @@ void WeightedSumTally::add(const Rules& rules, std::span<const Pair> row) {
 void WeightedSumTally::merge(const WeightedSumTally& other) {
   products_.merge(other.products_);
   weights_.merge(other.weights_);
-  whole_ += other.whole_;
+  whole_products_.merge(other.whole_products_);
+  whole_weights_ += other.whole_weights_;
 }
 
 Expectation WeightedSumTally::result(const Rules& rules) const {
+  if (rules.on_wholes) {
+    const WholeBits bits = whole_products_.low_bits();
+    const Precise real = whole_products_.value();
+    return rules.op == Op::mean ? whole_quotient(rules, bits, real, whole_weights_, 6)
+                                : whole_result(rules, bits, real, 4);
+  }
   if (rules.op == Op::mean) return mean(rules);
   const Precise sum = products_.sum.value();
-  if (rules.on_wholes) {
-    const bool has_wrapped = std::abs(sum) > 0x1p126L;
-    return whole_result(rules, whole_,
-                        has_wrapped ? sum : static_cast<Precise>(static_cast<Whole>(whole_)), 4);
-  }
   if (products_.special != 0) return Expectation::exactly(products_.special);
   const Precise error = products_.allowed_error(rules);
   return rules.between(sum - error, sum, sum + error);

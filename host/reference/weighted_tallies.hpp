@@ -35,11 +35,24 @@ class WeightedSumTally {
     double special = 0;
   };
 
+  /// Exact, in two parts that each have room for 2^63 products.
+  struct WholeTerms {
+    void add(Whole value, Whole weight);
+    void merge(const WholeTerms& other);
+    [[nodiscard]] WholeBits low_bits() const;
+    [[nodiscard]] Precise value() const;
+
+    /// It counts 2^64 times.
+    Whole high = 0;
+    Whole low = 0;
+  };
+
   [[nodiscard]] Expectation mean(const Rules& rules) const;
 
   Terms products_;
   Terms weights_;
-  WholeBits whole_ = 0;
+  WholeTerms whole_products_;
+  Whole whole_weights_ = 0;
 };
 
 /// var and std.

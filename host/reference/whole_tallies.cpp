@@ -14,20 +14,26 @@ Expectation within_roundings(const Rules& rules, Precise best, Precise roundings
   return rules.between(low, best, high);
 }
 
-Expectation whole_mean(const Rules& rules, Whole sum, std::int64_t count) {
-  if (count == 0) return Expectation::exactly(not_a_number);
-  Expectation expected = within_roundings(rules, static_cast<Precise>(sum) / count, 4);
-  Whole quotient = sum / count;
-  const Whole twice_left = 2 * (sum < 0 ? -sum % count : sum % count);
-  if (rules.rounds_to_nearest &&
-      (twice_left > count || (twice_left == count && quotient % 2 != 0))) {
-    quotient += sum < 0 ? -1 : 1;
-  }
-  expected.whole_part = quotient;
+}  // namespace
+
+Expectation whole_quotient(const Rules& rules, WholeBits bits, Precise real, Whole divisor,
+                           Precise roundings) {
+  const Precise best = real / static_cast<Precise>(divisor);
+  if (divisor == 0) return Expectation::exactly(static_cast<double>(best));
+  Expectation expected = within_roundings(rules, best, roundings);
+  if (std::abs(best) > 0x1p66) return expected;
+  // The rest works on magnitudes. What a guess just below leaves over fits, even if the dividend
+  // does not.
+  const auto size = static_cast<WholeBits>(divisor < 0 ? -divisor : divisor);
+  auto quotient = static_cast<WholeBits>(std::max<Precise>(std::abs(best) - 64, 0));
+  const WholeBits left = (real < 0 ? 0 - bits : bits) - quotient * size;
+  quotient += left / size;
+  const WholeBits twice_left = 2 * (left % size);
+  if (rules.rounds_to_nearest && (twice_left > size || (twice_left == size && quotient % 2 != 0)))
+    ++quotient;
+  expected.whole_part = static_cast<Whole>(best < 0 ? 0 - quotient : quotient);
   return expected;
 }
-
-}  // namespace
 
 Expectation whole_result(const Rules& rules, WholeBits bits, Precise real, Precise roundings) {
   const Type wrapping = as_real(rules.input, -1) == 0 ? Type::u64 : Type::i64;
@@ -60,7 +66,7 @@ void WholeSumTally::merge(const Rules& /*rules*/, const WholeSumTally& other) {
 
 Expectation WholeSumTally::result(const Rules& rules, std::int64_t count) const {
   const auto sum = static_cast<Whole>(sum_);
-  if (rules.op == Op::mean) return whole_mean(rules, sum, count);
+  if (rules.op == Op::mean) return whole_quotient(rules, sum_, static_cast<Precise>(sum), count, 4);
   return whole_result(rules, sum_, rules.op == Op::sumsq ? squares_.value() : sum, 4);
 }
 

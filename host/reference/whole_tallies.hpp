@@ -13,6 +13,10 @@ namespace dynreduce::reference {
 /// `real` is near the true result, whose low 128 bits are given.
 Expectation whole_result(const Rules& rules, WholeBits bits, Precise real, Precise roundings);
 
+/// Likewise for a mean, where they are those of the dividend.
+Expectation whole_quotient(const Rules& rules, WholeBits bits, Precise real, Whole divisor,
+                           Precise roundings);
+
 /// sum, norm1, sumsq, and the mean of 64-bit integers.
 class WholeSumTally {
  public:

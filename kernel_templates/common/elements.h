@@ -156,7 +156,7 @@ DR_FUNCTION Real raised_to(Real so_far, Real x) {
   return larger(x, so_far);
 }
 
-/// For exponents from -1022 to 1023.
+/// For exponents from -1022 to 1023. The one below gives 0, and the one above infinity.
 DR_FUNCTION double power_of_two(i64 exponent) {
   return platform::bit_cast<double>(static_cast<u64>(exponent + 1023) << 52);
 }

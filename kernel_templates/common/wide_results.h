@@ -55,7 +55,7 @@ struct Exact {
   bool negative;
   /// The low bits of the whole part, in two's complement.
   u64 bits;
-  /// It has the result's sign.
+  /// It has the result's sign, and only decides how the whole part is rounded.
   double fraction = 0;
 };
 

@@ -101,10 +101,9 @@ struct Variance {
   }
 
   DR_FUNCTION static Real ratio(Real part, Real count) {
-    if constexpr (is_same<Real, float>)
-      return platform::rough_quotient(part, larger<Real>(count, 1));
-    // Weights may add up to less than 1.
-    return part / (count > 0 ? count : 1);
+    const Real divisor = larger<Real>(count, 1);
+    if constexpr (is_same<Real, float>) return platform::rough_quotient(part, divisor);
+    return part / divisor;
   }
 };
 
@@ -131,7 +130,7 @@ struct Size {
   [[nodiscard]] DR_FUNCTION Real scale() const {
     return with_bits(bits_of(infinity<Real>()) - bits_of(power));
   }
-  /// Its ratio to a size that is no smaller.
+  /// Its ratio to another size, or 0 where that would be subnormal.
   [[nodiscard]] DR_FUNCTION Real over(Size other) const {
     return with_bits(larger<Bits>(bits_of(power) - bits_of(other.power) + bits_of(1), 0));
   }

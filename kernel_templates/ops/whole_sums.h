@@ -28,14 +28,23 @@ struct LongInteger {
     return other;
   }
 
-  [[nodiscard]] DR_FUNCTION Exact<double, true> result() const {
-    const auto sign = static_cast<u64>(static_cast<i64>(words[Words - 1]) >> 63);
-    // Words of the magnitude, unlike those of a negative number, do not cancel when they are
-    // rounded.
+  /// Every bit is set if the number is negative.
+  [[nodiscard]] DR_FUNCTION u64 sign_bits() const {
+    return static_cast<u64>(static_cast<i64>(words[Words - 1]) >> 63);
+  }
+
+  [[nodiscard]] DR_FUNCTION LongInteger magnitude() const {
     LongInteger size;
     DR_UNROLL for (int i = 0; i < Words; ++i)
-      size.words[i] = words[i] ^ sign;
-    size = size + of(sign & 1);
+      size.words[i] = words[i] ^ sign_bits();
+    return size + of(sign_bits() & 1);
+  }
+
+  [[nodiscard]] DR_FUNCTION Exact<double, true> result() const {
+    const u64 sign = sign_bits();
+    // Words of the magnitude, unlike those of a negative number, do not cancel when they are
+    // rounded.
+    const LongInteger size = magnitude();
     double high = 0;
     DR_UNROLL for (int i = Words - 1; i > 0; --i)
       high = (high + static_cast<double>(size.words[i])) * 0x1p64;

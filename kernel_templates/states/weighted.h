@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel_templates/ops/signed_products.h"
+#include "kernel_templates/ops/weighted_long_means.h"
 #include "kernel_templates/ops/weighted_variance.h"
 #include "kernel_templates/states/binned.h"
 #include "kernel_templates/states/sums.h"
@@ -41,11 +42,58 @@ struct SignedProductsRecord {
 
 template <class Sum>
 struct WeightedMeanRecord : WeightedMean<Sum> {
+  template <class Own, class OwnState>
+  DR_FUNCTION static typename WeightedMean<Sum>::State from(OwnState own, const Origin& origin) {
+    if constexpr (requires { own.low; }) {
+      const auto high = from<Own>(own.high, origin);
+      return {Sum::merge(high.products, Sum::template from<Own>(own.low, origin)), high.weights};
+    } else {
+      return {Sum::template from<Own>(own.products, origin),
+              Sum::template from<Own>(own.weights, origin)};
+    }
+  }
+};
+
+/// As in MixedMeanRecord, the shards whose sums are exact are kept apart from the others.
+template <class Sum>
+struct MixedWeightedMeanRecord {
+  using Reals = WeightedMeanRecord<Sum>;
+  using Wholes = WholeWeightedMean;
+  struct State {
+    typename Reals::State reals;
+    Wholes::State wholes;
+  };
+
+  DR_FUNCTION static State identity() { return {Reals::identity(), Wholes::identity()}; }
+
   template <class Own>
-  DR_FUNCTION static typename WeightedMean<Sum>::State from(typename Own::State own,
-                                                            const Origin& origin) {
-    return {Sum::template from<Own>(own.products, origin),
-            Sum::template from<Own>(own.weights, origin)};
+  DR_FUNCTION static State from(typename Own::State own, const Origin& origin) {
+    if constexpr (requires { own.products.words; }) {
+      return {Reals::identity(), own};
+    } else {
+      return {Reals::template from<Own>(own, origin), Wholes::identity()};
+    }
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    return {Reals::merge(a.reals, b.reals), Wholes::merge(a.wholes, b.wholes)};
+  }
+
+  DR_FUNCTION static Exact<Scaled<double, 2>, false> finish(State state, const Summary& summary) {
+    const Scaled<double, 2> products = Sum::finish(state.reals.products, summary);
+    const Scaled<double, 2> weights = Sum::finish(state.reals.weights, summary);
+    const auto exact = Wholes::finish(state.wholes, summary);
+    const bool only_wholes = products.value == 0 && weights.value == 0;
+    return {quotient(plus(products, state.wholes.products), plus(weights, state.wholes.weights)),
+            only_wholes && exact.fits, exact.negative, exact.bits, exact.fraction};
+  }
+
+ private:
+  DR_FUNCTION static Scaled<double, 2> plus(Scaled<double, 2> sum, LongInteger<3> wholes) {
+    const double more = wholes.result().approximation;
+    if (more == 0) return sum;
+    if (sum.unit <= 1) return {sum.product() + more, 1};
+    return {sum.value + more / sum.unit / sum.unit, sum.unit};
   }
 };
 
@@ -95,11 +143,10 @@ struct WeightedVarianceRecord {
   /// In the sizes that it will have once it is merged with the other.
   DR_FUNCTION static Sums sums_at(const State& state, const State& other) {
     const auto& own = state.own;
-    const double smaller = own.values.over(own.values.or_larger(other.own.values));
-    const double lighter = own.weights.over(own.weights.or_larger(other.own.weights));
+    const auto share = Op::share_of(own, Op::units_of(own, other.own));
     return {
-        Total<double>{own.moments.deviations, state.deviations_rest} * smaller * smaller * lighter,
-        Total<double>{own.moments.count, state.weights_rest} * lighter};
+        Total<double>{own.moments.deviations, state.deviations_rest} * share.values * share.values,
+        Total<double>{own.moments.count, state.weights_rest} * share.weights};
   }
 };
 

@@ -1,6 +1,7 @@
 #include "core/computation.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -55,13 +56,13 @@ void check_reproducible(Op op) {
 }
 
 void check_weights(const OperandSpec& weights, const Operation& operation) {
-  const std::string_view name =
-      operation.definition.empty() ? name_of(operation.op) : "a definition";
-  if (weights.role == Role::factor && name != name_of(Op::sum)) {
+  const bool defined = !operation.definition.empty();
+  const std::string_view name = defined ? "a definition" : name_of(operation.op);
+  if (weights.role == Role::factor && (defined || operation.op != Op::sum)) {
     refuse("{} takes no factor; only sum does, which is then a dot product", name);
   }
   constexpr auto takes_weights = [](const OperationRow& row) { return row.takes_weights; };
-  if (!operation.definition.empty() || !takes_weights(row_of(operation.op))) {
+  if (defined || !takes_weights(row_of(operation.op))) {
     refuse("{} takes no weights; only {} do", name, names_of_operations(takes_weights));
   }
 }
@@ -72,7 +73,7 @@ OperationSpec spec_of(const Problem& problem, const Operation& operation,
   Type input = user ? user->value : problem.type;
   if (weights != nullptr) {
     check_weights(*weights, operation);
-    input = promoted(input, weights->type);
+    input = common_type(std::array{input, weights->type});
   }
   const bool defined = user && user->is_definition;
   const Yield yield = row_of(operation.op).yield;
@@ -120,13 +121,8 @@ Elements Computation::elements_of(const OperationSpec& spec) const {
   return elements;
 }
 
-std::size_t Computation::mask_array() const {
-  const auto found = std::ranges::find_if(operands, &OperandSpec::masks);
-  return found == operands.end() ? 0 : 1 + (found - operands.begin());
-}
-
-std::size_t Computation::weights_array() const {
-  const auto found = std::ranges::find_if(operands, &OperandSpec::weighs);
+std::size_t Computation::array_that(bool (OperandSpec::*acts)() const) const {
+  const auto found = std::ranges::find_if(operands, acts);
   return found == operands.end() ? 0 : 1 + (found - operands.begin());
 }
 

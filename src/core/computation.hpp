@@ -71,9 +71,10 @@ struct Computation {
   [[nodiscard]] Type type_of_array(std::size_t array) const {
     return array == 0 ? input : operands[array - 1].type;
   }
-  /// The numbers of two arrays, or 0 where there is none.
-  [[nodiscard]] std::size_t mask_array() const;
-  [[nodiscard]] std::size_t weights_array() const;
+  /// The number of the first such array, or 0 where there is none.
+  [[nodiscard]] std::size_t array_that(bool (OperandSpec::*acts)() const) const;
+  [[nodiscard]] std::size_t mask_array() const { return array_that(&OperandSpec::masks); }
+  [[nodiscard]] std::size_t weights_array() const { return array_that(&OperandSpec::weighs); }
   [[nodiscard]] bool is_masked() const { return mask_array() != 0; }
 
   [[nodiscard]] bool tracks_positions() const;

@@ -77,21 +77,24 @@ std::vector<i64> broadcast_lengths(const Problem& problem) {
   return lengths;
 }
 
-Type promoted(Type a, Type b) {
-  if (a == b) return a;
-  if (!is_float(a) && !is_float(b)) {
-    if (is_signed_integer(a) || is_signed_integer(b)) return Type::i64;
-    return size_of(a) > size_of(b) || b == Type::boolean ? a : b;
-  }
-  const auto holds = [](Type wide, Type other) {
-    if (!is_float(wide)) return false;
-    return is_float(other) ? size_of(wide) > size_of(other) || wide == other
-                           : exact_bits(wide) >= exact_bits(other);
+Type common_type(std::span<const Type> types) {
+  const auto holds_all = [&](Type wide) {
+    return std::ranges::all_of(types, [&](Type other) {
+      if (wide == other) return true;
+      return is_float(other) ? size_of(wide) > size_of(other)
+                             : exact_bits(wide) >= exact_bits(other);
+    });
   };
-  for (const Type type : {a, b, Type::f32}) {
-    if (holds(type, a) && holds(type, b)) return type;
+  if (std::ranges::count(types, types.front()) == std::ssize(types)) return types.front();
+  if (std::ranges::none_of(types, is_float)) {
+    if (std::ranges::any_of(types, is_signed_integer)) return Type::i64;
+    return std::ranges::max(types, {}, exact_bits);
   }
-  return Type::f64;
+  Type narrowest = holds_all(Type::f32) ? Type::f32 : Type::f64;
+  for (const Type type : types) {
+    if (is_float(type) && holds_all(type)) narrowest = type;
+  }
+  return narrowest;
 }
 
 }  // namespace dynreduce

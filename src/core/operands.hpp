@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,7 +26,7 @@ inline constexpr std::array<std::string_view, 5> role_names{"input", "where", "w
 struct OperandSpec {
   Role role = Role::input;
   Type type = Type::f32;
-  std::string name;
+  std::string name{};
 
   /// For messages, such as "mask" or "input 'y'".
   [[nodiscard]] std::string noun() const;
@@ -41,8 +42,9 @@ std::vector<OperandSpec> operand_specs(const Problem& problem);
 /// The input's lengths, broadcast against those of the operands.
 std::vector<i64> broadcast_lengths(const Problem& problem);
 
-/// The type from which the defaults follow where two arrays meet: the narrowest float that holds
-/// both, or f64. Of integers, only whether any is signed matters.
-Type promoted(Type a, Type b);
+/// The type from which the defaults follow where arrays meet: the narrowest float that holds them
+/// all, or f64. Of integers, only whether any is signed matters. It takes all at once, since pair
+/// by pair the order would matter: u8 with i8 is i64, which no f32 holds.
+Type common_type(std::span<const Type> types);
 
 }  // namespace dynreduce

@@ -91,23 +91,24 @@ void check_definition(const Problem& problem, const Operation& operation) {
 }
 
 void choose_types(UserCode& code, const Problem& problem, const Operation& operation) {
-  Type input = problem.type;
+  std::vector<Type> types{problem.type};
   for (const NamedInput& other : code.inputs)
-    input = promoted(input, problem.operands[other.array - 1].type);
-  const bool single = is_float(input) && input != Type::f64 && operation.accumulator != Type::f64 &&
+    types.push_back(problem.operands[other.array - 1].type);
+  const Type input = common_type(types);
+  // The text does not see the weights, so they have a say in its precision alone.
+  for (const Operand& operand : problem.operands) {
+    if (OperandSpec{.role = operand.role}.weighs()) types.push_back(operand.type);
+  }
+  const Type all = common_type(types);
+  const bool single = is_float(all) && all != Type::f64 && operation.accumulator != Type::f64 &&
                       operation.value_type != Type::f64;
   code.real = single ? Type::f32 : Type::f64;
   code.value = operation.value_type.value_or(code.real);
   if (is_fp8(code.value)) {
     refuse("{} is an input type only; value_type may be any other type", name_of(code.value));
   }
-  const auto seen_as = [&](Type own) {
-    if (is_float(input) || is_float(code.value)) return code.real;
-    return own == Type::u64 ? Type::u64 : Type::i64;
-  };
-  code.argument = seen_as(problem.type);
-  for (NamedInput& other : code.inputs)
-    other.argument = seen_as(problem.operands[other.array - 1].type);
+  const Type whole = input == Type::u64 ? Type::u64 : Type::i64;
+  code.argument = is_float(input) || is_float(code.value) ? code.real : whole;
   if (code.whole_parameter_count > 0 && is_float(code.argument)) {
     refuse(
         "'{}' is a whole parameter, but the text sees the {} input as {}; whole parameters need an "

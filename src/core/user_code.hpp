@@ -14,7 +14,6 @@ namespace dynreduce {
 /// A further input, as the text sees it.
 struct NamedInput {
   std::string name;
-  Type argument = Type::f32;
   /// Its number among the kernel's arrays.
   std::size_t array = 0;
 
@@ -29,7 +28,8 @@ struct UserCode {
   std::vector<std::string> parameters;
   std::size_t whole_parameter_count = 0;
   std::vector<NamedInput> inputs{};
-  /// What the text sees: `x` and whole parameters have the first, and other parameters the second.
+  /// What the text sees: `x`, inputs and whole parameters have the first, and other parameters the
+  /// second.
   Type argument = Type::f32;
   Type real = Type::f32;
   /// What its values are converted to.

@@ -83,7 +83,7 @@ std::string user_source(const Computation& computation, std::size_t number) {
   std::string input_members;
   std::string input_values;
   for (const NamedInput& input : code.inputs) {
-    const std::string_view type = kernel_type(input.argument);
+    const std::string_view type = kernel_type(code.argument);
     input_declarations += fmt::format(", const {} {}", type, input.name);
     input_members += fmt::format("{} {}; ", type, input.name);
     input_values +=

@@ -1,4 +1,5 @@
 // Operands through the C++ and C APIs: known values, and every refusal.
+#include <algorithm>
 #include <cmath>
 
 #include "api/api_test.hpp"
@@ -41,6 +42,80 @@ TEST_F(OperandsApi, NoProductLeavesTheRangeOnTheWay) {
   std::array<double, 3> sums{};
   engine.reduce(dot, a, {.values = sums}, nullptr, std::array{ConstBuffer(b)});
   EXPECT_EQ(sums, (std::array{HUGE_VAL, 0x1p1023, 0x1p-1074}));
+}
+
+/// Of vectors with one operand.
+template <class Result, class Value, class Other>
+Result result_of(const Operation& operation, Operand operand, const std::vector<Value>& values,
+                 const std::vector<Other>& others) {
+  operand.type = *ConstBuffer(others).type;
+  operand.lengths = {std::ssize(others)};
+  const Problem problem{.type = *ConstBuffer(values).type,
+                        .lengths = {std::ssize(values)},
+                        .operations = {operation},
+                        .operands = {operand}};
+  std::array<Result, 1> result{};
+  cpu_engine().reduce(problem, values, {.values = result}, nullptr,
+                      std::array{ConstBuffer(others)});
+  return result[0];
+}
+
+TEST_F(OperandsApi, WeightedMeansAreThoseOfLongIntegersThemselves) {
+  using Longs = std::vector<std::int64_t>;
+  const Operand by{Role::weights};
+  const Operation whole{Op::mean, Type::i64};
+  const Operation nearest{.op = Op::mean, .output_type = Type::i64, .round_to_nearest = true};
+  const Longs times{1700000000000000001, 1700000000000000003};
+  EXPECT_EQ(result_of<std::int64_t>(whole, by, times, Longs{1, 1}), 1700000000000000002);
+  EXPECT_EQ(result_of<std::int64_t>(whole, by, times, Longs{3, 1}), 1700000000000000001);
+  EXPECT_EQ(result_of<std::int64_t>(nearest, by, times, Longs{3, 1}), 1700000000000000002);
+  EXPECT_EQ(result_of<std::int64_t>(nearest, by, times, Longs{-1, -3}), 1700000000000000002);
+  EXPECT_EQ(result_of<std::int64_t>(whole, by, times, Longs{INT64_MAX, 1 - INT64_MAX}), INT64_MIN);
+
+  const Longs opposites{(1LL << 60) + 1, -(1LL << 60)};
+  EXPECT_EQ(result_of<double>({Op::mean}, by, opposites, std::vector{1, 1}), 0.5);
+  EXPECT_EQ(result_of<double>({Op::mean}, by, opposites, std::vector{0.25, 0.25}), 0.5);
+  EXPECT_EQ(result_of<double>({Op::mean}, by, opposites, std::vector{3.0F, 3.0F}), 0.5);
+}
+
+TEST_F(OperandsApi, ANearlyWeightlessOutlierCostsAVarianceNoDigits) {
+  const auto variance = [](const std::vector<double>& values, const std::vector<double>& by,
+                           double correction = 0) {
+    return result_of<double>({.op = Op::var, .correction = correction}, {Role::weights}, values,
+                             by);
+  };
+  EXPECT_DOUBLE_EQ(variance({1e200, 1, 2}, {1e-300, 1e300, 1e300}), 0.25);
+  EXPECT_DOUBLE_EQ(variance({1e170, 1, 2}, {1e-300, 1e20, 1e20}), 5e19);
+  EXPECT_DOUBLE_EQ(variance({0x1p1023, 0}, {0x1p-1074, 0x1p1023}), 0x1p-51);
+  EXPECT_DOUBLE_EQ(variance({0x1p600, -0x1p600}, {0x1p-1070, 0x1p-1070}, -4), 0x1p129);
+}
+
+TEST_F(OperandsApi, ATextSeesAllArraysInOneType) {
+  const std::vector<std::uint64_t> five{5};
+  const auto whole = [&](const char* text, std::int64_t y) {
+    return result_of<std::int64_t>({.op = Op::min, .expression = text, .value_type = Type::i64},
+                                   {.name = "y"}, five, std::vector{y});
+  };
+  EXPECT_EQ(whole("x - y", 7), -2);
+  EXPECT_EQ(whole("x > y", -7), 1);
+
+  const auto square = result_of<double>({.expression = "x * x"}, {Role::weights},
+                                        std::vector{0x1p100F}, std::vector{1.0});
+  EXPECT_EQ(square, 0x1p200);
+  const auto odd = result_of<double>({.expression = "x & 1", .value_type = Type::i64},
+                                     {Role::weights}, five, std::vector{0.5});
+  EXPECT_EQ(odd, 0.5);
+}
+
+TEST_F(OperandsApi, TheOrderOfTheArraysDoesNotChangeTheType) {
+  std::array types{Type::f32, Type::i8, Type::u8};
+  do {
+    const Problem mixed{
+        .type = types[0],
+        .operations = {{.expression = "(x - a) * b"}},
+        .operands = {{.type = types[1], .name = "a"}, {.type = types[2], .name = "b"}}};
+    EXPECT_EQ(output_type(mixed), Type::f32);
+  } while (std::ranges::next_permutation(types).found);
 }
 
 TEST_F(OperandsApi, DecideTheShapeAndTheTypeOfTheResult) {
@@ -100,6 +175,19 @@ TEST_F(OperandsApi, RefusalsOfBuffersNameTheArrays) {
 }
 
 using COperands = CRowSums;
+
+TEST_F(COperands, AnOperandMayGiveTheOutputMoreAxesThanTheInputHas) {
+  const std::array<std::int64_t, 4> wider{7, 5, 2, 3};
+  const dynreduce_operand mask{sizeof mask, DYNREDUCE_ROLE_WHERE, DYNREDUCE_TYPE_BOOL, 4,
+                               wider.data()};
+  problem.operands = &mask;
+  problem.operand_count = 1;
+  std::array<std::int64_t, 4> kept{};
+  std::int32_t rank = 0;
+  ASSERT_EQ(dynreduce_output_lengths(&problem, kept.data(), &rank), DYNREDUCE_SUCCESS);
+  EXPECT_EQ(rank, 3);
+  EXPECT_EQ(kept, (std::array<std::int64_t, 4>{7, 2, 3, 0}));
+}
 
 TEST_F(COperands, ADotProductMayReadOneArrayTwice) {
   const dynreduce_operand factor{sizeof factor, DYNREDUCE_ROLE_FACTOR, DYNREDUCE_TYPE_F32, 1,

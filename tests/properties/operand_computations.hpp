@@ -26,7 +26,12 @@ inline std::vector<Problem> weighted_computations() {
       weighted(Type::i8, Role::factor, Type::u8, {{Op::sum}}),
       weighted(Type::i64, Role::weights, Type::i32, {{Op::mean}, {Op::var}}),
       weighted(Type::f32, Role::weights, Type::f64, {{Op::sum}, {Op::mean}}),
-      weighted(Type::f16, Role::factor, Type::f8e4m3, {{Op::sum}})};
+      weighted(Type::f16, Role::factor, Type::f8e4m3, {{Op::sum}}),
+      weighted(Type::u64, Role::weights, Type::i64,
+               {{Op::mean, Type::i64},
+                {.op = Op::mean, .output_type = Type::u64, .round_to_nearest = true}}),
+      weighted(Type::i64, Role::weights, Type::f64, {{Op::mean}, {Op::std}}),
+      weighted(Type::f64, Role::weights, Type::f64, {{Op::var}, {Op::std}})};
   all[0].nan = all[3].nan = Nan::omit;
   all[1].operands.push_back(a_mask);
   all[6].reproducible = all[7].reproducible = true;

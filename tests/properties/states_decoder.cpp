@@ -161,14 +161,16 @@ class RecordDecoder {
     return std::ldexp(deviations / count, 2 * static_cast<int>(in_.signed_word()));
   }
 
+  long double three_words() {
+    const long double low = in_.whole(8);
+    const std::uint64_t middle = in_.whole(8);
+    // Together the upper two words are signed, and apart they would lose a small sum's digits.
+    __extension__ const auto high = (__int128{in_.signed_word()} << 64) + middle;
+    return low + 0x1p64L * static_cast<long double>(high);
+  }
+
   long double products() {
-    if (is_whole()) {
-      const long double low = in_.whole(8);
-      const std::uint64_t middle = in_.whole(8);
-      // Together the upper two words are signed, and apart they would lose a small sum's digits.
-      __extension__ const auto high = (__int128{in_.signed_word()} << 64) + middle;
-      return low + 0x1p64L * static_cast<long double>(high);
-    }
+    if (is_whole()) return three_words();
     return reproducible_ ? bins(3) : single() ? total() : three_totals();
   }
 
@@ -179,8 +181,11 @@ class RecordDecoder {
       return all;
     }
     if (op_ == DYNREDUCE_OP_MEAN) {
-      const long double above = products();
-      return above / products();
+      long double above = products();
+      const long double below = products();
+      if (single()) return above / below;
+      above += three_words();
+      return above / (below + three_words());
     }
     std::array<long double, 8> words{};
     for (long double& word : words) word = in_.real();

@@ -49,8 +49,10 @@ std::vector<HostOutput> decoded_outputs(const Trial& trial, const DecodedStates&
     const DecodedOperation& operation = states.operations.at(i);
     auto& [values, indices, alpha, beta, parameters] = outputs[i];
     for (i64 at = 0; at < std::ssize(values.offsets); ++at) {
-      reference::store_real(values.type, static_cast<double>(operation.results.at(at)),
-                            values.data(), at);
+      const auto result = static_cast<double>(operation.results.at(at));
+      const bool rounds = trial.problem.operations[i].round_to_nearest;
+      reference::store_real(values.type, rounds ? std::nearbyint(result) : result, values.data(),
+                            at);
       if (operation.indices == 0) continue;
       reference::store_whole(indices.type, operation.result_indices.at(at), indices.data(), at);
     }

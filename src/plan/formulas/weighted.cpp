@@ -6,6 +6,10 @@ namespace {
 
 bool is_variance(const Subject& subject) { return subject.row.method == Method::variance; }
 
+bool is_long_integer(Type type) { return !is_float(type) && size_of(type) == 8; }
+
+Type weights_of(const Subject& subject) { return subject.elements.weights.value_or(Type::f32); }
+
 bool has_range_of_float(Type type) { return type == Type::f32 || type == Type::bf16; }
 
 Formula products_formula(const Subject& subject) {
@@ -19,7 +23,7 @@ Formula products_formula(const Subject& subject) {
   const bool is_sum = !subject.row.averages;
   constexpr std::string_view signed_header = "ops/signed_products.h";
   const Type values = subject.elements.type;
-  const Type weights = subject.elements.weights.value_or(values);
+  const Type weights = weights_of(subject);
   if (subject.elements.reproducible) {
     const double per_element = size_of(values) == 8 || size_of(weights) == 8 ? 70 : 50;
     return {is_sum ? signed_header : header,
@@ -41,20 +45,35 @@ Formula products_formula(const Subject& subject) {
       header, {"Products<Element, Weight, Accumulator>"}, words(1, 8), {subject.cost(), 8, 2, 12}};
 }
 
-Formula weighted_formula(const Subject& subject, bool /*wide*/) {
+Formula weighted_mean_formula(const Subject& subject) {
+  constexpr std::string_view long_header = "ops/weighted_long_means.h";
+  const Type values = subject.elements.type;
+  const Type weights = weights_of(subject);
+  const bool splits = is_long_integer(values);
+  if (!is_float(values) && !is_float(weights) && (splits || is_long_integer(weights)))
+    return {long_header, {"WholeWeightedMean"}, words(6, 8), {34, 0, 12, 110}};
   Formula formula = products_formula(subject);
+  if (splits) formula.header = long_header;
+  formula.type.within(splits ? "SplitWeightedMean" : "WeightedMean");
+  const int totals = splits ? 3 : 2;
+  formula.state.bytes *= totals;
   Effort& effort = formula.effort;
-  if (is_variance(subject)) {
-    formula = {"ops/weighted_variance.h",
-               {"WeightedVariance<Accumulator>"},
-               words(6, 8),
-               {30, 130, 90, 70}};
-  } else if (subject.row.averages) {
-    formula.type.within("WeightedMean");
-    formula.state.bytes *= 2;
-    effort = {2 * effort.per_element, 2 * effort.per_tile, 2 * effort.per_merge,
-              effort.per_output + 60};
-  }
+  effort = {totals * effort.per_element + (splits ? 12 : 0), totals * effort.per_tile,
+            totals * effort.per_merge, effort.per_output + 60};
+  return formula;
+}
+
+Formula weighted_variance_formula(const Subject& subject) {
+  return {"ops/weighted_variance.h",
+          {"WeightedVariance<Accumulator>"},
+          words(6, 8),
+          {weights_of(subject) == Type::f64 ? 50.0 : 30.0, 130, 90, 70}};
+}
+
+Formula weighted_formula(const Subject& subject, bool /*wide*/) {
+  Formula formula = is_variance(subject)   ? weighted_variance_formula(subject)
+                    : subject.row.averages ? weighted_mean_formula(subject)
+                                           : products_formula(subject);
   formula.type.within("Weighted", "weights_array, omits_nan_weights");
   if (subject.row.then == Then::root) formula.type.within("SquareRoot");
   return formula;
@@ -78,8 +97,9 @@ Record weighted_record(const Subject& subject) {
   if (is_variance(subject)) {
     record = {"", {"states::WeightedVarianceRecord<Recorded>"}, 64};
   } else if (subject.row.averages) {
-    record.type.within("states::WeightedMeanRecord");
-    record.bytes *= 2;
+    const bool mixed = !subject.records_floats();
+    record.type.within(mixed ? "states::MixedWeightedMeanRecord" : "states::WeightedMeanRecord");
+    record.bytes = 2 * record.bytes + (mixed ? 48 : 0);
   }
   if (subject.row.then == Then::root) record.type.within("SquareRoot");
   record.header = "states/weighted.h";
