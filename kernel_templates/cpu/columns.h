@@ -8,7 +8,7 @@
 //   lane     0 1 2 3   4 5 6 7   8 9 10 11   12 13 14 15    lanes 0, 4, 8 and 12 -> output 0
 #pragma once
 
-#include "kernel_templates/cpu/spans.h"
+#include "kernel_templates/cpu/gatherer.h"
 #include "kernel_templates/cpu/ways.h"
 
 namespace dynreduce::kernels::cpu {
@@ -18,13 +18,14 @@ class ColumnAccess {
  public:
   using State = typename Reducer::State;
 
-  DR_FUNCTION explicit ColumnAccess(const SpanGeometry& geometry)
+  DR_FUNCTION explicit ColumnAccess(const GeometryOf<Reducer>& geometry)
       : ways_(geometry.ways),
         inner_pitch_(geometry.inner_pitch),
         inner_length_(geometry.inner_length),
         turning_blocks_(geometry.turning_blocks),
         lanes_differ_(geometry.inner_position_stride != 0 ||
-                      (ways_ > 1 && geometry.run_position_stride != 0)) {
+                      (ways_ > 1 && geometry.run_position_stride != 0)),
+        gatherer_(geometry) {
     if (!lanes_differ_) return;
     const i64 way_lanes = geometry.span_outputs * inner_pitch_;
     DR_ROLLED for (i64 lane = 0, inner = 0; lane < way_lanes; ++lane) {
@@ -36,27 +37,17 @@ class ColumnAccess {
 
   [[nodiscard]] DR_FUNCTION i64 lanes(i64 outputs) const { return lanes_of(ways_, outputs); }
 
-  DR_FUNCTION void add(States<State> states, TileSource<Reducer> source, i64 outputs,
-                       i64 along) const {
+  DR_FUNCTION void add(States<State> states, TileSource<Reducer> source, i64 outputs, i64 along) {
     if (lanes_differ_) {
       source.lane_positions = positions_;
       source.lane_positions_stride = block_lanes;
     }
     const i64 steps = along >> __builtin_ctzll(ways_);
-    const i64 whole_blocks = steps == tile_steps ? lanes(outputs) / block_lanes : 0;
-    const i64 turn = larger<i64>(whole_blocks - turning_blocks_, 0);
-    add_whole(states, source, turn);
-    if (turning_blocks_ > 0) {
-      source.each_stream([&]<int>(auto& stream) DR_LAMBDA {
-        stream.lookahead +=
-            (tile_steps * stream.step_stride - lanes(outputs)) * sizeof *stream.first;
-      });
-      add_whole(states, source, whole_blocks, turn);
-    }
-    add_lanes(states, source, lanes(outputs), steps, whole_blocks);
+    add_steps(states, gatherer_.gathered(source, steps, lanes(outputs)), lanes(outputs), steps);
     if (const i64 ways_left = along & (ways_ - 1); ways_left > 0) {
       source.advance(steps);
-      add_lanes(states, source, lanes_of(ways_left, outputs), 1);
+      const i64 lanes_left = lanes_of(ways_left, outputs);
+      add_lanes(states, gatherer_.gathered(source, 1, lanes_left), lanes_left, 1);
     }
   }
 
@@ -76,6 +67,20 @@ class ColumnAccess {
   }
 
  private:
+  DR_FUNCTION void add_steps(States<State> states, TileSource<Reducer> source, i64 lanes,
+                             i64 steps) const {
+    const i64 whole_blocks = steps == tile_steps ? lanes / block_lanes : 0;
+    const i64 turn = larger<i64>(whole_blocks - turning_blocks_, 0);
+    add_whole(states, source, turn);
+    if (turning_blocks_ > 0) {
+      source.each_stream([&]<int>(auto& stream) DR_LAMBDA {
+        stream.lookahead += (tile_steps * stream.step_stride - lanes) * sizeof *stream.first;
+      });
+      add_whole(states, source, whole_blocks, turn);
+    }
+    add_lanes(states, source, lanes, steps, whole_blocks);
+  }
+
   /// The last gap is left out, since it may lie beyond the input.
   [[nodiscard]] DR_FUNCTION i64 lanes_of(i64 ways, i64 outputs) const {
     return (ways * outputs - 1) * inner_pitch_ + inner_length_;
@@ -86,6 +91,7 @@ class ColumnAccess {
   i64 inner_length_;
   i64 turning_blocks_;
   bool lanes_differ_;
+  Gatherer<Reducer> gatherer_;
   alignas(64) typename Reducer::Index positions_[max_lanes(sizeof(State))];
 };
 

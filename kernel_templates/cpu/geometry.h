@@ -40,6 +40,8 @@ struct ArrayGeometry {
   i64 start;
   i64 end;
   i64 run_stride;
+  /// Along a short reduced axis that lies within a span.
+  i64 inner_stride;
   /// From an element to one that will be read a little later.
   i64 lookahead_bytes;
   /// Where an output's elements start, and where each of its runs starts from there.

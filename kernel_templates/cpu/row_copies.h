@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernel_templates/cpu/tiles.h"
+#include "kernel_templates/cpu/gatherer.h"
 
 namespace dynreduce::kernels::cpu {
 
@@ -10,8 +10,11 @@ template <class Reducer, bool OftenFull>
 class RowCopies {
  public:
   DR_FUNCTION explicit RowCopies(const GeometryOf<Reducer>& geometry) {
-    DR_UNROLL for (int j = 0; j < Reducer::arrays; ++j)
-      row_strides_[j] = geometry.arrays[j].kept.stride;
+    each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
+      row_strides_[J] = geometry.arrays[J].kept.stride;
+      if constexpr (is_gathered<J>)
+        fill_lane_offsets(of_array<J>(row_offsets_).at, geometry, geometry.arrays[J]);
+    });
   }
 
   template <class Sink>
@@ -29,6 +32,10 @@ class RowCopies {
         auto* const copy = of_array<J>(copies_).at;
         if constexpr (Reducer::template reading<J> == Reading::constant) {
           repeat_elements(copy, stream.first, row_strides_[J], rows);
+        } else if constexpr (is_gathered<J>) {
+          gather_steps(copy, stream.first, of_array<J>(row_offsets_).at, stream.step_stride, rows,
+                       smaller<i64>(along, partial_steps));
+          stream.first += partial_steps * stream.step_stride;
         } else {
           copy_steps(copy, stream.first, row_strides_[J], rows, stream.end);
           stream.first += partial_steps;
@@ -49,6 +56,13 @@ class RowCopies {
   }
 
  private:
+  template <int J>
+  static constexpr bool is_gathered = Reducer::template reading<J> == Reading::gathered;
+  template <int J>
+  struct RowOffsets {
+    u64 at[is_gathered<J> ? max_copied_lanes : 1];
+  };
+
   /// It copies whatever follows a row's end too, and whole blocks of rows, except at the array's
   /// ends.
   template <class Element>
@@ -81,6 +95,20 @@ class RowCopies {
     }
   }
 
+  /// The last step also stands in for those past the rows' end.
+  template <class Element>
+  DR_SHARED static void gather_steps(Element* copy, const Element* from, const u64* offsets,
+                                     i64 step_stride, i64 rows, i64 steps) {
+    const Element* firsts[partial_steps];
+    DR_UNROLL for (int step = 0; step < partial_steps; ++step)
+      firsts[step] = from + smaller<i64>(step, steps - 1) * step_stride;
+    DR_ROLLED for (i64 row = 0; row < rows; ++row) {
+      const auto offset = static_cast<i64>(offsets[row]);
+      DR_UNROLL for (int step = 0; step < partial_steps; ++step)
+        copy[row * partial_steps + step] = firsts[step][offset];
+    }
+  }
+
   /// Into the lanes that fill up the last block, so that they too hold the caller's elements.
   template <class Element>
   DR_FUNCTION static void repeat_first_row(Element* copy, i64 rows) {
@@ -89,6 +117,7 @@ class RowCopies {
   }
 
   i64 row_strides_[Reducer::arrays];
+  PerArray<RowOffsets, Reducer::arrays> row_offsets_;
   typename Room<Reducer, max_copied_lanes * partial_steps>::Elements copies_;
 };
 

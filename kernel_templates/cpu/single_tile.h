@@ -41,12 +41,12 @@ struct SingleTile {
                               u32 task) {
     const OutputWriter<Reducer> writer(bound, geometry.map);
     Checkpoints checkpoints;
+    [[maybe_unused]] RowCopies<Reducer, false> copies(geometry);
     each_span(geometry, task, [&](i64 first, i64 count) DR_LAMBDA {
       checkpoints.before(count * geometry.run_length);
       const SpanOutputs<Reducer> outputs{writer, first, count};
       const auto source = tile_source<Reducer>(bound, geometry, start_of(geometry, first), 0, 1);
       if constexpr (ContiguousRun) {
-        RowCopies<Reducer, false> copies(geometry);
         copies.add(outputs, source, count, smaller<i64>(geometry.run_length, partial_steps));
       } else {
         add_lanes(outputs, source, count, geometry.run_length);

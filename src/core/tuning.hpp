@@ -97,6 +97,8 @@ struct CpuTuning {
   double cycles_per_span = 60;
   /// Of one block of elements in short rows.
   double transposing_cycles = 4;
+  /// Of one block of elements that are copied one by one.
+  double gathering_cycles = 12;
 };
 
 }  // namespace dynreduce

@@ -14,6 +14,10 @@ constexpr Family columns_family{"columns", "cpu/columns.h", "cpu::Columns"};
 constexpr i64 longest_inner_axis = 64;
 constexpr i64 widest_gap_bytes = 31;
 
+bool can_read(const Shape& shape, const Readings& readings) {
+  return shape.gathers || std::ranges::count(readings, Reading::gathered) == 0;
+}
+
 /// What lies below the kept axis: a short reduced axis, a gap, both, or nothing.
 std::optional<Spans> with_inner_lanes(const Request& request, const Shape& shape) {
   const std::vector<Axis>& axes = request.layout.axes;
@@ -27,8 +31,7 @@ std::optional<Spans> with_inner_lanes(const Request& request, const Shape& shape
   if (first.reduced && first.stride == 1 && first.length <= longest_inner_axis &&
       shape.reduced.size() > 1 && leaves_small_gap(axes[1], first.length) &&
       axes[1].stride <= shape.max_lanes &&
-      std::ranges::count(readings_along(request.layout, std::span(axes).first(2)),
-                         Reading::gathered) == 0) {
+      can_read(shape, readings_along(request.layout, std::span(axes).first(2)))) {
     return Spans{.run = 1, .has_inner = true, .inner_pitch = axes[1].stride};
   }
   if (!leaves_small_gap(first, 1)) return std::nullopt;
@@ -65,30 +68,33 @@ class ColumnsSolver final : public SpanSolver {
  public:
   ColumnsSolver()
       : SpanSolver({{.family = &columns_family, .loads = partial_steps},
-                    {.family = &columns_family, .loads = partial_steps, .wide = true}}) {}
+                    {.family = &columns_family, .loads = partial_steps, .wide = true}},
+                   Gathering::where_needed) {}
 
  private:
   [[nodiscard]] Fit fit(const Request& request, const Shape& shape) const override {
     const std::optional<Spans> inner = with_inner_lanes(request, shape);
     if (!inner) return "no axis is contiguous, or nearly so";
     Spans spans = *inner;
-    const Axis& kept = shape.kept[0];
-    spans.line_outputs = kept.stride == spans.inner_pitch ? kept.length : 1;
-    spans.span_outputs =
-        even_pieces(spans.line_outputs, most_span_outputs(shape, spans.inner_pitch),
-                    spans.inner_pitch == 1 ? block_lanes : 1);
+    const i64 most = most_span_outputs(shape, spans.inner_pitch);
+    std::vector<Axis> lanes;
+    if (shape.kept[0].stride == spans.inner_pitch) {
+      const Line line = line_over(line_axes(shape), most);
+      spans.line_outputs = line.outputs;
+      spans.span_outputs =
+          spans.inner_pitch == 1 ? line.span_outputs : even_pieces(line.outputs, most, line.unit);
+      lanes.assign(line.axes.begin(), line.axes.end());
+    }
 
     const i64 row_lanes = spans.line_outputs * spans.inner_pitch;
     const Axis& run = shape.reduced[spans.run];
     const bool whole_rows = spans.span_outputs == spans.line_outputs;
-    std::vector<Axis> lanes{kept.in_steps_of(1, spans.line_outputs)};
     if (spans.has_inner) lanes.push_back(shape.reduced[0]);
     spans.readings = readings_along(request.layout, lanes);
-    // Rows are joined only if every array goes on in the next as it did in this one.
+    // Where rows are joined, an array that does not go on in the next as in this one is gathered.
     lanes.push_back(run);
     const Readings joined = readings_along(request.layout, lanes);
-    if (whole_rows && run.stride == row_lanes &&
-        std::ranges::count(joined, Reading::gathered) == 0) {
+    if (whole_rows && run.stride == row_lanes && can_read(shape, joined)) {
       spans.ways = ways_to_join(shape, row_lanes, run.length);
       spans.readings = joined;
     }

@@ -20,7 +20,8 @@ class GeneralSolver final : public SpanSolver {
  public:
   GeneralSolver()
       : SpanSolver({{.family = &general_family, .loads = partial_steps},
-                    {.family = &general_family, .loads = partial_steps, .wide = true}}) {}
+                    {.family = &general_family, .loads = partial_steps, .wide = true}},
+                   Gathering::always) {}
 
  private:
   [[nodiscard]] Fit fit(const Request& request, const Shape& shape) const override {
@@ -33,17 +34,12 @@ class GeneralSolver final : public SpanSolver {
     const i64 most =
         of_rows ? std::clamp<i64>(2 * page_bytes / row_bytes, 4, most_lanes) : most_lanes;
 
-    // One table must serve all spans, so a span has whole inner axes and a part of the next.
-    i64 unit = 1;
-    for (const Axis& axis : shape.kept) {
-      unit = spans.line_outputs;
-      spans.line_outputs *= axis.length;
-      if (spans.line_outputs > most) break;
-    }
-    spans.span_outputs = even_pieces(spans.line_outputs, most, unit);
+    const Line line = line_over(shape.kept, most);
+    spans.line_outputs = line.outputs;
+    spans.span_outputs = even_pieces(line.outputs, most, line.unit);
     // A way's lanes must be as many in every span.
     if (spans.line_outputs % spans.span_outputs != 0 && most < block_lanes)
-      spans.span_outputs = unit;
+      spans.span_outputs = line.unit;
     if (spans.line_outputs % spans.span_outputs == 0) {
       spans.ways =
           power_of_two_below(std::min(most_lanes / spans.span_outputs, run.length / tile_steps));

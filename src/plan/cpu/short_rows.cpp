@@ -13,7 +13,9 @@ constexpr i64 longest_short_row = 64;
 
 class ShortRowsSolver final : public SpanSolver {
  public:
-  ShortRowsSolver() : SpanSolver({{.family = &short_rows_family, .loads = partial_steps}}) {}
+  ShortRowsSolver()
+      : SpanSolver({{.family = &short_rows_family, .loads = partial_steps}},
+                   Gathering::where_needed) {}
 
  private:
   [[nodiscard]] Fit fit(const Request& request, const Shape& shape) const override {
@@ -22,12 +24,10 @@ class ShortRowsSolver final : public SpanSolver {
     if (run.length > longest_short_row) return "the rows are long";
     const i64 most = std::clamp<i64>(page_bytes / (run.length * shape.element_bytes), block_lanes,
                                      std::min(max_copied_lanes, shape.max_lanes));
-    return Spans{.line_outputs = shape.kept[0].length,
-                 .span_outputs = even_pieces(shape.kept[0].length, most, block_lanes),
-                 .lookahead_bytes = lookahead_for_rows(shape),
-                 .readings = readings_along(request.layout, {&run, 1}),
-                 .access_cycles = request.device.cpu_tuning.transposing_cycles,
-                 .whole_tiles = false};
+    Spans spans = spans_of_rows(request, shape, most);
+    spans.lookahead_bytes = lookahead_for_rows(shape);
+    spans.whole_tiles = false;
+    return spans;
   }
 };
 

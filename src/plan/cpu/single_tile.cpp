@@ -37,19 +37,18 @@ class ShallowColumnsSolver final : public SpanSolver {
 
 class TinyRowsSolver final : public SpanSolver {
  public:
-  TinyRowsSolver() : SpanSolver({{.family = &tiny_rows_family, .loads = partial_steps}}) {}
+  TinyRowsSolver()
+      : SpanSolver({{.family = &tiny_rows_family, .loads = partial_steps}},
+                   Gathering::where_needed) {}
 
  private:
   [[nodiscard]] Fit fit(const Request& request, const Shape& shape) const override {
-    const Axis& kept = shape.kept[0];
     if (!fits_one_tile(shape)) return not_one_tile;
     if (shape.count > 1 && shape.reduced[0].stride != 1) return "no reduced axis is contiguous";
-    return Spans{.line_outputs = kept.length,
-                 .span_outputs = even_pieces(kept.length, max_copied_lanes, block_lanes),
-                 .lookahead_bytes = one_stream_lookahead,
-                 .readings = readings_along(request.layout, shape.reduced),
-                 .access_cycles = request.device.cpu_tuning.transposing_cycles,
-                 .keeps_states = false};
+    Spans spans = spans_of_rows(request, shape, max_copied_lanes);
+    spans.lookahead_bytes = one_stream_lookahead;
+    spans.keeps_states = false;
+    return spans;
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "plan/formula.hpp"
 #include "plan/walks.hpp"
@@ -77,6 +78,21 @@ i64 best_splits(const Shape& shape, const Spans& spans, const Division& division
                                    most_workspace_bytes / partial_row_bytes(shape)}));
 }
 
+bool has_gathered(const Readings& readings) {
+  return std::ranges::count(readings, Reading::gathered) > 0;
+}
+
+/// For one step of a block. The columns kernel copies what is broadcast along the run only once.
+double gathering_cycles(const Request& request, const Spans& spans, const Axis& run) {
+  double cycles = 0;
+  for (std::size_t i = 0; i < request.layout.array_count; ++i) {
+    if (spans.readings.at(i) != Reading::gathered) continue;
+    const bool once = spans.whole_tiles && spans.keeps_states && run.strides.at(i) == 0;
+    cycles += request.device.cpu_tuning.gathering_cycles / (once ? tile_steps : 1);
+  }
+  return cycles;
+}
+
 double estimated_us(const Request& request, const Shape& shape, const Spans& spans,
                     const Division& division) {
   const CpuTuning& tuning = request.device.cpu_tuning;
@@ -87,6 +103,7 @@ double estimated_us(const Request& request, const Shape& shape, const Spans& spa
   const auto real = [](i64 n) { return static_cast<double>(n); };
   const double per_block_step =
       spans.access_cycles * static_cast<double>(request.layout.array_count) +
+      gathering_cycles(request, spans, division.run) +
       effort.per_element / tuning.instructions_per_cycle;
   const double per_block_run =
       real(whole * tile_steps + partial * (spans.partial_steps + 1)) * per_block_step +
@@ -134,13 +151,14 @@ Launch merge_launch(const Request& request, const Shape& shape,
 
 }  // namespace
 
-Shape::Shape(const Request& request, bool wide_index)
+Shape::Shape(const Request& request, bool wide_index, bool may_gather)
     : outputs(request.reduction.outputs),
       count(request.reduction.count),
       element_bytes(static_cast<i64>(
           size_of(request.reduction.computation.type_of_array(request.layout.lead)))),
       read_bytes(element_bytes),
       wide(wide_index),
+      gathers(may_gather),
       state_bytes(dynreduce::state_bytes(request.reduction.computation, wide)),
       max_lanes(kernels::cpu::max_lanes(state_bytes)) {
   for (const Axis& axis : request.layout.axes) (axis.reduced ? reduced : kept).push_back(axis);
@@ -148,6 +166,7 @@ Shape::Shape(const Request& request, bool wide_index)
     if (i != request.layout.lead)
       read_bytes += request.reduction.distinct_bytes(i) / (outputs * count);
   }
+  if (gathers) max_lanes = std::min(max_lanes, max_copied_lanes);
   if (kept.empty()) kept.emplace_back();
   if (reduced.empty()) reduced.push_back({.reduced = true});
 }
@@ -155,6 +174,44 @@ Shape::Shape(const Request& request, bool wide_index)
 i64 even_pieces(i64 line_outputs, i64 most, i64 unit) {
   if (line_outputs <= most) return line_outputs;
   return round_up(ceil_div(line_outputs, ceil_div(line_outputs, round_down(most, unit))), unit);
+}
+
+std::span<const Axis> line_axes(const Shape& shape) {
+  const auto last = std::ranges::adjacent_find(shape.kept, [&](const Axis& in, const Axis& out) {
+    return !shape.gathers || out.stride != in.stride * in.length;
+  });
+  return {shape.kept.begin(), last == shape.kept.end() ? last : last + 1};
+}
+
+Line line_over(std::span<const Axis> axes, i64 most_span_outputs) {
+  Line line;
+  for (const Axis& axis : axes) {
+    line.axes = axes.first(line.axes.size() + 1);
+    line.unit = line.outputs;
+    line.outputs *= axis.length;
+    if (line.outputs > most_span_outputs) break;
+  }
+  // Whole blocks of lanes waste the least.
+  const i64 in_blocks = std::lcm(line.unit, i64{block_lanes});
+  line.span_outputs = even_pieces(line.outputs, most_span_outputs,
+                                  in_blocks <= most_span_outputs ? in_blocks : line.unit);
+  return line;
+}
+
+Spans spans_of_rows(const Request& request, const Shape& shape, i64 most) {
+  const Line line = line_over(line_axes(shape), most);
+  Readings readings = readings_along(request.layout, std::span(shape.reduced).first(1));
+  for (std::size_t i = 0; i < request.layout.array_count; ++i) {
+    const auto turns = [&](const Axis& in, const Axis& out) {
+      return out.strides.at(i) != in.strides.at(i) * in.length;
+    };
+    if (std::ranges::adjacent_find(line.axes, turns) != line.axes.end())
+      readings.at(i) = Reading::gathered;
+  }
+  return {.line_outputs = line.outputs,
+          .span_outputs = line.span_outputs,
+          .readings = readings,
+          .access_cycles = request.device.cpu_tuning.transposing_cycles};
 }
 
 i64 lookahead_for_rows(const Shape& shape) {
@@ -173,25 +230,31 @@ Offer SpanSolver::offer(const Request& request) const {
   const bool needs_wide = std::max({reduction.count, reduction.values.extent(),
                                     reduction.indices.extent()}) >= i64{1} << 31;
   Offer offer;
-  if (!needs_wide) add_choices(request, false, offer);
-  if (needs_wide || request.search.both_widths) add_choices(request, true, offer);
+  for (const bool gathers : {false, true}) {
+    if (gathers && (gathering_ != Gathering::where_needed || request.layout.array_count == 1))
+      break;
+    if (!needs_wide) add_choices(request, false, gathers, offer);
+    if (needs_wide || request.search.both_widths) add_choices(request, true, gathers, offer);
+  }
   if (!offer.choices.empty()) offer.refusal = {};
   return offer;
 }
 
-void SpanSolver::add_choices(const Request& request, bool wide, Offer& offer) const {
+void SpanSolver::add_choices(const Request& request, bool wide, bool gathers, Offer& offer) const {
   if (std::ranges::count(kernels_, wide, &Variant::wide) == 0) {
     if (offer.refusal.empty()) offer.refusal = "it has no kernel that counts in 64 bits";
     return;
   }
-  const Shape shape(request, wide);
+  const Shape shape(request, wide, gathers);
   const Fit fitted = fit(request, shape);
   if (const auto* refusal = std::get_if<std::string_view>(&fitted)) {
     offer.refusal = *refusal;
     return;
   }
   const auto& spans = std::get<Spans>(fitted);
-  if (std::ranges::count(spans.readings, Reading::gathered) > 0) {
+  // If nothing is gathered after all, the spans that were offered first serve as well.
+  if (gathers && !has_gathered(spans.readings)) return;
+  if (!gathers && has_gathered(spans.readings)) {
     offer.refusal = "an array neither lies like the largest nor is broadcast along its lanes";
     return;
   }
@@ -215,7 +278,7 @@ void SpanSolver::add_choices(const Request& request, bool wide, Offer& offer) co
 }
 
 Schedule SpanSolver::schedule(const Request& request, const Choice& choice) const {
-  const Shape shape(request, choice.variant.wide);
+  const Shape shape(request, choice.variant.wide, has_gathered(choice.variant.readings));
   const Spans spans = std::get<Spans>(fit(request, shape));
   const Division division(shape, spans);
   const kernels::cpu::SpanGeometry geometry{
@@ -251,6 +314,7 @@ Schedule SpanSolver::schedule(const Request& request, const Choice& choice) cons
                         .start = place.origin + place.start,
                         .end = place.origin + place.extent,
                         .run_stride = division.run.strides.at(i),
+                        .inner_stride = division.inner.strides.at(i),
                         .lookahead_bytes = spans.lookahead_bytes * bytes / shape.element_bytes,
                         .kept = walk_over<max_axes>(seen_by(i, shape.kept), true),
                         .runs = walk_over<max_axes>(seen_by(i, runs), true)});
@@ -265,9 +329,12 @@ Schedule SpanSolver::schedule(const Request& request, const Choice& choice) cons
 std::vector<Variant> SpanSolver::variants(const Computation& computation,
                                           const DeviceInfo& /*device*/) const {
   std::vector<Variant> variants;
-  const bool gathers = name() == general_solver().name();
-  for (const Readings& readings :
-       gathers ? std::vector<Readings>(1) : all_readings(computation, {Reading::constant})) {
+  const std::vector<Readings> all =
+      gathering_ == Gathering::always ? std::vector<Readings>(1)
+      : gathering_ == Gathering::never
+          ? all_readings(computation, {Reading::constant})
+          : all_readings(computation, {Reading::constant, Reading::gathered});
+  for (const Readings& readings : all) {
     for (const Variant& kernel : kernels_) variants.emplace_back(kernel).readings = readings;
   }
   for (const bool wide : {false, true}) variants.push_back({.family = &merge_family, .wide = wide});

@@ -2,6 +2,8 @@
 // a solver only says how a span lies in the layout, and what that costs.
 #pragma once
 
+#include <cstdint>
+#include <span>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -24,7 +26,7 @@ inline constexpr i64 each_stream_lookahead = 512;
 
 /// A task as the CPU solvers see it.
 struct Shape {
-  Shape(const Request& request, bool wide_index);
+  Shape(const Request& request, bool wide_index, bool may_gather);
 
   /// Both innermost first, and never empty: an axis of length 1 stands in.
   std::vector<Axis> kept;
@@ -35,6 +37,9 @@ struct Shape {
   i64 element_bytes;
   i64 read_bytes;
   bool wide;
+  /// Whether spans are laid out for the leading array alone. Any other that they do not suit is
+  /// then gathered.
+  bool gathers;
   i64 state_bytes;
   i64 max_lanes;
 };
@@ -52,7 +57,7 @@ struct Spans {
   i64 lookahead_bytes = 0;
   i64 turning_blocks = 0;
   int partial_steps = kernels::cpu::partial_steps;
-  /// Along the lanes that one load fills. A kernel takes no gathered array.
+  /// Along the lanes that one load fills.
   Readings readings{};
 
   /// Cycles beyond the operations' own: for each block of elements, and for each output.
@@ -70,16 +75,40 @@ using Fit = std::variant<Spans, std::string_view>;
 /// Cuts a line into pieces of at most `most` outputs, alike in size and in whole `unit`s.
 i64 even_pieces(i64 line_outputs, i64 most, i64 unit);
 
+/// The outputs that a span may be cut from: the innermost kept axis, and if the shape gathers, the
+/// next ones that carry on from it in the leading array.
+std::span<const Axis> line_axes(const Shape& shape);
+
+/// The outputs of one line and of one span.
+struct Line {
+  i64 outputs = 1;
+  i64 span_outputs = 1;
+  /// The axes that it takes, and the outputs in one step of the last.
+  std::span<const Axis> axes{};
+  i64 unit = 1;
+};
+
+/// One table of offsets must serve all spans, so a span has whole inner axes and a part of the
+/// next.
+Line line_over(std::span<const Axis> axes, i64 most_span_outputs);
+
+/// Gives each of up to `most` contiguous rows one lane.
+Spans spans_of_rows(const Request& request, const Shape& shape, i64 most);
+
 /// For spans of rows that are read in the order of memory: to the span's next run if it has
 /// several, and else to the spans that follow.
 i64 lookahead_for_rows(const Shape& shape);
 
 double merge_cycles(const Request& request);
 
+/// Which arrays a family's kernels can read through a table of offsets.
+enum class Gathering : std::uint8_t { never, where_needed, always };
+
 class SpanSolver : public Solver {
  public:
   /// All of one family. `loads` is the number of steps in a partial tile.
-  explicit SpanSolver(std::vector<Variant> kernels) : kernels_(std::move(kernels)) {}
+  explicit SpanSolver(std::vector<Variant> kernels, Gathering gathering = Gathering::never)
+      : kernels_(std::move(kernels)), gathering_(gathering) {}
 
   [[nodiscard]] std::string_view name() const final { return kernels_[0].family->name; }
   [[nodiscard]] Offer offer(const Request& request) const final;
@@ -88,10 +117,11 @@ class SpanSolver : public Solver {
                                               const DeviceInfo& device) const final;
 
  private:
-  void add_choices(const Request& request, bool wide, Offer& offer) const;
+  void add_choices(const Request& request, bool wide, bool gathers, Offer& offer) const;
   [[nodiscard]] virtual Fit fit(const Request& request, const Shape& shape) const = 0;
 
   std::vector<Variant> kernels_;
+  Gathering gathering_;
 };
 
 const Solver& columns_solver();
