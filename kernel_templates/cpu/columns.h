@@ -69,6 +69,12 @@ class ColumnAccess {
  private:
   DR_FUNCTION void add_steps(States<State> states, TileSource<Reducer> source, i64 lanes,
                              i64 steps) const {
+    // A partial block costs several whole ones. So it takes in what follows the span, into states
+    // that nothing reads, unless a user's text would see that.
+    if constexpr (Reducer::arrays > 1 && !Reducer::has_user_text) {
+      if (steps == tile_steps && has_room(source, blocks_for(lanes)))
+        lanes = blocks_for(lanes) * block_lanes;
+    }
     const i64 whole_blocks = steps == tile_steps ? lanes / block_lanes : 0;
     const i64 turn = larger<i64>(whole_blocks - turning_blocks_, 0);
     add_whole(states, source, turn);

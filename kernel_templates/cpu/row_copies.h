@@ -24,14 +24,18 @@ class RowCopies {
       auto* const copy = of_array<J>(copies_).at;
       // Each pass over the rows fetches a part of the next span, in the order of memory.
       stream = {
-          copy, block_lanes, partial_steps * block_lanes, stream.end,
+          copy, block_lanes, steps_of<J> * block_lanes, stream.end,
           stream.lookahead + (reinterpret_cast<i64>(stream.first) - reinterpret_cast<i64>(copy))};
+    });
+    original.each_stream([&]<int J>(auto& stream) DR_LAMBDA {
+      if constexpr (is_constant<J>)
+        copy_elements(of_array<J>(copies_).at, stream.first, row_strides_[J], rows);
     });
     DR_ROLLED for (; along > 0; along -= partial_steps) {
       original.each_stream([&]<int J>(auto& stream) DR_LAMBDA {
         auto* const copy = of_array<J>(copies_).at;
-        if constexpr (Reducer::template reading<J> == Reading::constant) {
-          repeat_elements(copy, stream.first, row_strides_[J], rows);
+        if constexpr (is_constant<J>) {
+          return;
         } else if constexpr (is_gathered<J>) {
           gather_steps(copy, stream.first, of_array<J>(row_offsets_).at, stream.step_stride, rows,
                        smaller<i64>(along, partial_steps));
@@ -57,6 +61,10 @@ class RowCopies {
 
  private:
   template <int J>
+  static constexpr bool is_constant = Reducer::template reading<J> == Reading::constant;
+  template <int J>
+  static constexpr int steps_of = is_constant<J> ? 1 : partial_steps;
+  template <int J>
   static constexpr bool is_gathered = Reducer::template reading<J> == Reading::gathered;
   template <int J>
   struct RowOffsets {
@@ -79,33 +87,46 @@ class RowCopies {
       }
       return;
     }
+    if (stride == 0) {
+      // All rows are one, which ends with the array.
+      Element only[partial_steps] = {};
+      platform::copy_bytes(only, from, (end - from) * sizeof(Element));
+      copy_steps(copy, only, 0, rows, only + partial_steps);
+      return;
+    }
     DR_ROLLED for (i64 row = 0; row < rows; ++row, from += stride) {
       platform::copy_bytes(copy + row * partial_steps, from,
                            smaller<i64>(end - from, partial_steps) * sizeof(Element));
     }
   }
 
-  /// For an array that has one element for each row.
+  /// For an array that has one element for each row. The first also fills up the last block.
   template <class Element>
-  DR_SHARED static void repeat_elements(Element* copy, const Element* from, i64 stride, i64 rows) {
-    DR_ROLLED for (i64 row = 0; row < rows; ++row) {
-      const Element element = from[row * stride];
-      DR_UNROLL for (int step = 0; step < partial_steps; ++step)
-        copy[row * partial_steps + step] = element;
+  DR_SHARED static void copy_elements(Element* copy, const Element* from, i64 stride, i64 rows) {
+    if (stride == 1) {
+      platform::copy_bytes(copy, from, rows * sizeof(Element));
+    } else {
+      DR_ROLLED for (i64 row = 0; row < rows; ++row)
+        copy[row] = from[row * stride];
     }
+    DR_ROLLED for (i64 row = rows; row % block_lanes != 0; ++row)
+      copy[row] = *from;
   }
 
   /// The last step also stands in for those past the rows' end.
   template <class Element>
   DR_SHARED static void gather_steps(Element* copy, const Element* from, const u64* offsets,
                                      i64 step_stride, i64 rows, i64 steps) {
-    const Element* firsts[partial_steps];
+    using Bits = Unsigned<sizeof(Element)>;
+    auto* const to = reinterpret_cast<Bits*>(copy);
+    const Bits* firsts[partial_steps];
     DR_UNROLL for (int step = 0; step < partial_steps; ++step)
-      firsts[step] = from + smaller<i64>(step, steps - 1) * step_stride;
+      firsts[step] = platform::opaque(reinterpret_cast<const Bits*>(from) +
+                                      smaller<i64>(step, steps - 1) * step_stride);
     DR_ROLLED for (i64 row = 0; row < rows; ++row) {
       const auto offset = static_cast<i64>(offsets[row]);
       DR_UNROLL for (int step = 0; step < partial_steps; ++step)
-        copy[row * partial_steps + step] = firsts[step][offset];
+        to[row * partial_steps + step] = firsts[step][offset];
     }
   }
 

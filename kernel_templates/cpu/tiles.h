@@ -78,6 +78,10 @@ enum class Fill {
   transposed_partial,
 };
 
+constexpr bool is_transposed(Fill how) {
+  return how == Fill::transposed || how == Fill::transposed_partial;
+}
+
 /// Which elements of a block's tile are present: the first `lanes` of each step, but no more than
 /// `elements` when counting through whole steps.
 struct Presence {
@@ -119,10 +123,43 @@ DR_FUNCTION void add_to_block(States<typename Reducer::State> states, i64 first,
       tile_of, [&](i32 i) DR_LAMBDA { return states.get(first + i); }, states, first, parameters);
 }
 
+/// In a transposed tile, an array that is constant along each row has only one element for it.
+template <Fill How, class Reducer, int J>
+inline constexpr bool has_one_step =
+    is_transposed(How) && Reducer::template reading<J> == Reading::constant;
+
+/// Loads one block of array J. A step without lanes reads an earlier one's elements instead.
+template <Fill How, class Reducer, int J, int Steps, class Element>
+DR_FUNCTION void load_steps(ValueOf<Element>* values, const Stream<Element>& stream, i64 block,
+                            const i32 (&lanes)[Steps], const i64 (&offsets)[Steps]) {
+  // With operands the Reducer itself clears absent elements, so a mask only prevents a fault.
+  constexpr bool masked =
+      How == Fill::partial && (Reducer::arrays == 1 || platform::has_masked_loads);
+  const Element* const first = stream.first + block * stream.block_stride;
+  const Element* from = first;
+  DR_UNROLL for (int step = 0; step < (has_one_step<How, Reducer, J> ? 1 : Steps); ++step) {
+    if constexpr (Reducer::arrays == 1 || is_transposed(How)) {
+      from = first + offsets[step];
+    } else {
+      // The compiler would keep two pointers for each step of each array, far more than it has
+      // registers for, and take longer to set them up than a few blocks take.
+      from = platform::opaque(step == 0            ? first
+                              : How == Fill::whole ? from + stream.step_stride
+                                                   : first + offsets[step]);
+    }
+    if constexpr (!is_transposed(How) && Reducer::template reading<J> == Reading::constant) {
+      fill_block(values + step * block_lanes, *from);
+    } else {
+      platform::prefetch<block_lanes * sizeof *from>(from, stream.lookahead);
+      load_block<masked>(values + step * block_lanes, from, (1U << lanes[step]) - 1);
+    }
+  }
+}
+
 template <Fill How, int Steps, class Reducer, class Sink>
 DR_FUNCTION void add_blocks(const Sink sink, TileSource<Reducer> source, i64 first_block,
                             i64 last_block, Presence presence = {}) {
-  constexpr bool transposed = How == Fill::transposed || How == Fill::transposed_partial;
+  constexpr bool transposed = is_transposed(How);
   i32 lanes[Steps];
   i64 offsets[Reducer::arrays][Steps];
   DR_UNROLL for (int step = 0; step < Steps; ++step) {
@@ -136,17 +173,8 @@ DR_FUNCTION void add_blocks(const Sink sink, TileSource<Reducer> source, i64 fir
     const auto* const positions = source.lane_positions + block * source.lane_positions_stride;
     typename Room<Reducer, Steps * block_lanes>::Values values;
     source.each_stream([&]<int J>(auto& stream) DR_LAMBDA {
-      const auto* const from = stream.first + block * stream.block_stride;
       auto& own = of_array<J>(values).at;
-      DR_UNROLL for (int step = 0; step < Steps; ++step) {
-        if constexpr (!transposed && Reducer::template reading<J> == Reading::constant) {
-          fill_block(own + step * block_lanes, from[offsets[J][step]]);
-        } else {
-          platform::prefetch<block_lanes * sizeof *from>(from + offsets[J][step], stream.lookahead);
-          load_block<How == Fill::partial>(own + step * block_lanes, from + offsets[J][step],
-                                           (1U << lanes[step]) - 1);
-        }
-      }
+      load_steps<How, Reducer, J>(own, stream, block, lanes, offsets[J]);
       platform::forget_lanes(own);
     });
     const auto tile_of = [&](i32 i) DR_LAMBDA {
@@ -160,7 +188,8 @@ DR_FUNCTION void add_blocks(const Sink sink, TileSource<Reducer> source, i64 fir
           tile.values[step] = !transposed || tile.present[step] ? value : 0;
         } else {
           each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
-            of_array<J>(tile.values[step]) = of_array<J>(values).at[place];
+            of_array<J>(tile.values[step]) =
+                of_array<J>(values).at[has_one_step<How, Reducer, J> ? i : place];
           });
         }
       }
@@ -174,6 +203,18 @@ template <class Reducer>
 DR_SHARED void add_whole(States<typename Reducer::State> states, const TileSource<Reducer>& source,
                          i64 blocks, i64 first_block = 0) {
   add_blocks<Fill::whole, tile_steps>(states, source, first_block, blocks);
+}
+
+/// Whether a whole tile of so many blocks stays within every array.
+template <class Reducer>
+DR_FUNCTION bool has_room(TileSource<Reducer> source, i64 blocks) {
+  bool room = true;
+  source.each_stream([&]<int J>(auto& stream) DR_LAMBDA {
+    if (Reducer::template reading<J> == Reading::constant) return;
+    room &= larger<i64>((tile_steps - 1) * stream.step_stride, 0) + blocks * block_lanes <=
+            stream.end - stream.first;
+  });
+  return room;
 }
 
 /// Where loads cannot be masked, a block near an array's end is read from a copy of its present

@@ -116,6 +116,13 @@ DR_FUNCTION void forget_lanes([[maybe_unused]] Array& array) {
 #endif
 }
 
+/// The same number, which the compiler then cannot relate to any other.
+template <class T>
+DR_FUNCTION T opaque(T value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
 /// Extends integers of 8 or 16 bits to 32, by their sign if they have one.
 template <class T, int N>
 DR_FUNCTION Vector<u32, N> extended(Vector<T, N> narrow) {

@@ -98,7 +98,9 @@ struct CpuTuning {
   /// Of one block of elements in short rows.
   double transposing_cycles = 4;
   /// Of one block of elements that are copied one by one.
-  double gathering_cycles = 12;
+  double gathering_cycles = 10;
+  /// What operands add to each row of the rows kernel, whose last tile is seldom full.
+  double operand_cycles_per_row = 20;
 };
 
 }  // namespace dynreduce

@@ -50,6 +50,22 @@ TEST(CpuSolvers, GiveEachKindOfShapeItsKernel) {
   EXPECT_EQ(solver({.lengths = {5000, 300}, .strides = {7000, 23}, .axes = {1}}), "general");
 }
 
+TEST(CpuSolvers, FillTheirLanesWhereAnOperandIsBroadcastAlongAShortAxis) {
+  const auto solver = [](const std::vector<i64>& lengths, const Axes& axes,
+                         const std::vector<i64>& weights) {
+    const Schedule schedule = cpu_sum_schedule(
+        {.lengths = lengths, .axes = axes, .operands = {{Role::weights, Type::f32, weights}}});
+    EXPECT_EQ(schedule.launches[0].signature.variant.readings[1], Reading::gathered);
+    return schedule.solver;
+  };
+  EXPECT_EQ(solver({500'000, 3}, {0}, {500'000, 1}), "columns");
+  EXPECT_EQ(solver({500'000, 3}, {0}, {3}), "columns");
+  EXPECT_EQ(solver({500'000, 3}, {0, 1}, {500'000, 1}), "columns");
+  EXPECT_EQ(solver({40, 50'000, 3}, {0}, {50'000, 1}), "columns");
+  EXPECT_EQ(solver({50'000, 3, 7}, {2}, {50'000, 1, 7}), "short-rows");
+  EXPECT_EQ(solver({500'000, 2, 3}, {2}, {500'000, 1, 3}), "tiny-rows");
+}
+
 TEST(CpuSolvers, MakeOneTaskOfATinyInputAndManyOfALargeOne) {
   const Schedule tiny = cpu_sum_schedule({.lengths = {20, 200}});
   ASSERT_EQ(tiny.launches.size(), 1);

@@ -1,6 +1,7 @@
 // Masks, weights and further inputs agree with the reference, whichever solver reads them.
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/type_table.hpp"
 #include "host/reference/elements.hpp"
@@ -10,6 +11,7 @@
 #include "properties/sharding.hpp"
 #include "support/placed_trial.hpp"
 #include "support/problems.hpp"
+#include "tooling/candidates.hpp"
 
 namespace dynreduce::test {
 namespace {
@@ -47,6 +49,22 @@ std::vector<Problem> formula_computations() {
   return computations;
 }
 
+/// A long axis over short ones, along some of which the operand is broadcast.
+Problem with_short_inner_axes(Random& random, Problem problem) {
+  problem.lengths = {random.between(1, 3), random.between(2, 700)};
+  for (i64 axes = random.between(1, 2); axes > 0; --axes)
+    problem.lengths.push_back(random.among({2, 3, 3, 4, 5, 7, 19}));
+  problem.axes = random_axes(random, problem.lengths.size());
+  if (random.one_in(3)) problem.axes = {-1};
+  Operand& operand = problem.operands.at(0);
+  operand.lengths = problem.lengths;
+  for (i64& length : operand.lengths) length = random.one_in(2) ? 1 : length;
+  if (random.one_in(4)) operand.strides = random_strides(random, operand.lengths, true);
+  if (random.one_in(5)) problem.strides = random_strides(random, problem.lengths, false);
+  problem.ties = random.among({Ties::first, Ties::last});
+  return problem;
+}
+
 class Operands : public PropertyTest {
  protected:
   /// A real GPU, or more rounds, can afford to compile many kernels.
@@ -68,6 +86,35 @@ TEST_P(Operands, GoThroughEverySolver) {
       focus.later_launches = is_thorough() || series % 4 == 0;
       if (is_mine(++series)) check_series(computation, focus, series, scaled(60));
     }
+  }
+}
+
+/// One kernel of each solver may gather nothing, and random shapes seldom have short inner axes.
+TEST_P(Operands, AreGatheredRightlyAcrossShortAxes) {
+  if (rig().info().is_gpu()) GTEST_SKIP() << "these shapes are cut to the CPU's spans";
+  // A user's text sees only the caller's elements, and the built-in operations take other paths.
+  const std::array computations{
+      Problem{.type = Type::f16,
+              .operations = {{.expression = difference_text}, {Op::argmax}},
+              .operands = {input_named("y", Type::f32)}},
+      Problem{.operations = {{Op::sum}, {Op::argmax}}, .operands = {a_mask}}};
+  for (int number = 0; number < std::ssize(computations); ++number) {
+    if (!is_mine(number)) continue;
+    std::set<std::string_view> gathering;
+    for (const std::uint64_t seed : seeds(7000 + number, scaled(150))) {
+      Random random(seed);
+      const Problem problem = with_short_inner_axes(random, computations.at(number));
+      const Trial trial = random_trial(random, problem);
+      for (const Candidate& candidate : candidates_of(problem, rig().info())) {
+        const Variant& variant = candidate.choice.variant;
+        if (variant.readings[0] != Reading::contiguous) continue;
+        const bool gathers = variant.readings[1] == Reading::gathered;
+        if (!gathers && candidate.solver->name() != "columns") continue;
+        if (gathers) gathering.insert(candidate.solver->name());
+        check(trial, rig().force(random, problem, {candidate.solver, variant}).value(), seed);
+      }
+    }
+    EXPECT_EQ(gathering, (std::set<std::string_view>{"columns", "short-rows", "tiny-rows"}));
   }
 }
 

@@ -26,6 +26,8 @@ class RowsSolver final : public SpanSolver {
     const i64 rows = std::clamp<i64>(4 * page_bytes / (run.length * shape.element_bytes), 8, 64);
     const i64 most = std::min(rows, shape.max_lanes / block_lanes);
     const i64 rest = ceil_div(run.length % (tile_steps * block_lanes), block_lanes);
+    const double for_operands =
+        request.layout.array_count > 1 ? request.device.cpu_tuning.operand_cycles_per_row : 0;
     return Spans{
         .ways = block_lanes,
         .line_outputs = shape.kept[0].length,
@@ -38,7 +40,7 @@ class RowsSolver final : public SpanSolver {
                              ? longer_partial_steps
                              : partial_steps,
         .readings = readings_along(request.layout, {&run, 1}),
-        .fold_cycles = 2 * merge_cycles(request)};
+        .fold_cycles = 2 * merge_cycles(request) + for_operands};
   }
 };
 
