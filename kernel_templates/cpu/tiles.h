@@ -136,17 +136,11 @@ DR_FUNCTION void load_steps(ValueOf<Element>* values, const Stream<Element>& str
   constexpr bool masked =
       How == Fill::partial && (Reducer::arrays == 1 || platform::has_masked_loads);
   const Element* const first = stream.first + block * stream.block_stride;
-  const Element* from = first;
   DR_UNROLL for (int step = 0; step < (has_one_step<How, Reducer, J> ? 1 : Steps); ++step) {
-    if constexpr (Reducer::arrays == 1 || is_transposed(How)) {
-      from = first + offsets[step];
-    } else {
-      // The compiler would keep two pointers for each step of each array, far more than it has
-      // registers for, and take longer to set them up than a few blocks take.
-      from = platform::opaque(step == 0            ? first
-                              : How == Fill::whole ? from + stream.step_stride
-                                                   : first + offsets[step]);
-    }
+    const Element* from = first + offsets[step];
+    // The compiler would set up two pointers for each step of each array, which takes longer than
+    // the few blocks of a partial tile do.
+    if constexpr (Reducer::arrays > 1 && How == Fill::partial) from = platform::opaque(from);
     if constexpr (!is_transposed(How) && Reducer::template reading<J> == Reading::constant) {
       fill_block(values + step * block_lanes, *from);
     } else {
