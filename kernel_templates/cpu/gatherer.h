@@ -12,9 +12,8 @@
 
 namespace dynreduce::kernels::cpu {
 
-/// It copies integers, of which a processor stores more in a cycle than of floats.
-template <class Bits>
-DR_SHARED void gather(Bits* to, const Bits* from, const u64* offsets, i64 count) {
+template <class Element>
+DR_SHARED void gather(Element* to, const Element* from, const u64* offsets, i64 count) {
   i64 i = 0;
   DR_ROLLED for (; i + 4 <= count; i += 4) {
     DR_UNROLL for (int j = 0; j < 4; ++j)
@@ -25,10 +24,10 @@ DR_SHARED void gather(Bits* to, const Bits* from, const u64* offsets, i64 count)
 }
 
 /// All steps of a tile, with one look into the table for each lane.
-template <class Bits>
-DR_SHARED void gather_tile(Bits* to, const Bits* from, i64 step_stride, const u64* offsets,
+template <class Element>
+DR_SHARED void gather_tile(Element* to, const Element* from, i64 step_stride, const u64* offsets,
                            i64 count) {
-  const Bits* firsts[tile_steps];
+  const Element* firsts[tile_steps];
   DR_UNROLL for (int step = 0; step < tile_steps; ++step)
     firsts[step] = platform::opaque(from + step * step_stride);
   DR_ROLLED for (i64 i = 0; i < count; ++i) {
@@ -81,18 +80,17 @@ class Gatherer {
     DR_FUNCTION Stream<Element> filled_from(const Stream<Element>& stream, i64 steps, i64 lanes) {
       // Along a broadcast axis one step serves for all, and often for the next tile too.
       const bool repeats = stream.step_stride == 0;
-      using Bits = Unsigned<sizeof(Element)>;
-      auto* const to = reinterpret_cast<Bits*>(elements);
-      const auto* const from = reinterpret_cast<const Bits*>(stream.first);
+      const Element* const from = stream.first;
       if (repeats) {
-        if (stream.first != held_first || lanes > held_lanes) gather(to, from, offsets, lanes);
-        held_first = stream.first;
+        if (from != held_first || lanes > held_lanes) gather(elements, from, offsets, lanes);
+        held_first = from;
         held_lanes = lanes;
       } else if (!Every && steps == tile_steps) {
-        gather_tile(to, from, stream.step_stride, offsets, lanes);
+        gather_tile(elements, from, stream.step_stride, offsets, lanes);
       } else {
         DR_ROLLED for (i64 step = 0; step < steps; ++step)
-          gather(to + step * max_copied_lanes, from + step * stream.step_stride, offsets, lanes);
+          gather(elements + step * max_copied_lanes, from + step * stream.step_stride, offsets,
+                 lanes);
       }
       return {elements, repeats ? 0 : max_copied_lanes, block_lanes,
               elements + tile_steps * max_copied_lanes, 0};

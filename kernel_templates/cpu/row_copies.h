@@ -117,16 +117,13 @@ class RowCopies {
   template <class Element>
   DR_SHARED static void gather_steps(Element* copy, const Element* from, const u64* offsets,
                                      i64 step_stride, i64 rows, i64 steps) {
-    using Bits = Unsigned<sizeof(Element)>;
-    auto* const to = reinterpret_cast<Bits*>(copy);
-    const Bits* firsts[partial_steps];
+    const Element* firsts[partial_steps];
     DR_UNROLL for (int step = 0; step < partial_steps; ++step)
-      firsts[step] = platform::opaque(reinterpret_cast<const Bits*>(from) +
-                                      smaller<i64>(step, steps - 1) * step_stride);
+      firsts[step] = platform::opaque(from + smaller<i64>(step, steps - 1) * step_stride);
     DR_ROLLED for (i64 row = 0; row < rows; ++row) {
       const auto offset = static_cast<i64>(offsets[row]);
       DR_UNROLL for (int step = 0; step < partial_steps; ++step)
-        to[row * partial_steps + step] = firsts[step][offset];
+        copy[row * partial_steps + step] = firsts[step][offset];
     }
   }
 
