@@ -10,7 +10,7 @@ import numpy as np
 
 from .cases import Case, RandomBytes
 from .formulas import Call, numpy_call, torch_call
-from .paired import arrays_of, in_numpy, in_torch, paired_call
+from .paired import Arrays, arrays_of, cpu_calls, in_numpy, in_torch
 from .peer import Peer, Timing, median_within, numpy_type, torch_views
 
 BUDGET_US = 5e5
@@ -27,10 +27,15 @@ def time_on_host(call: Call, x: Any, case: Case) -> Timing:
         return Timing(median_within(BUDGET_US, replay_us) / case.calls)
 
 
+def time_paired(xp: Any, arrays: Arrays, case: Case) -> Timing:
+    timings = [time_on_host(call, arrays, case) for call in cpu_calls(xp, case)]
+    return min(timings, key=lambda timing: timing.us)
+
+
 def numpy_peer(data: RandomBytes) -> Peer:
     def time_case(case: Case) -> Timing:
         if case.operands:
-            return time_on_host(paired_call(np, case), arrays_of(case, in_numpy), case)
+            return time_paired(np, arrays_of(case, in_numpy), case)
         size = case.element_bytes
         strides = [stride * size for stride in case.strides]
         x = np.ndarray(case.lengths, numpy_type(case), data.of(case), case.offset * size, strides)
@@ -46,9 +51,7 @@ def torch_peer(data: RandomBytes) -> Peer:
 
     def time_case(case: Case) -> Timing:
         if case.operands:
-            return time_on_host(
-                paired_call(torch, case), arrays_of(case, in_torch(torch, "cpu")), case
-            )
+            return time_paired(torch, arrays_of(case, in_torch(torch, "cpu")), case)
         (x,) = torch_views(torch, torch.from_numpy(data.of(case)), case)
         return time_on_host(torch_call(torch, case), x, case)
 

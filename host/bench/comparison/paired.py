@@ -61,7 +61,27 @@ def _dot(xp: Any, x: Any, y: Any, axes: tuple[int, ...]) -> Any:
     return (x * y).sum(axes)
 
 
-def paired_call(xp: Any, case: Case) -> Call:
+def _contraction(xp: Any, x: Any, y: Any, axes: tuple[int, ...]) -> Any:
+    """Tells einsum which axes `y` lacks, so that it may sum over them first, or call BLAS."""
+    every = list(range(x.ndim))
+    own = [axis for axis in every[x.ndim - y.ndim :] if y.shape[axis - x.ndim] > 1]
+    y = y.reshape([x.shape[axis] for axis in own])
+    kept = [axis for axis in every if axis not in axes]
+    return xp.einsum(x, every, y, own, kept, **({"optimize": True} if xp is np else {}))
+
+
+def cpu_calls(xp: Any, case: Case) -> list[Call]:
+    """Where a user has two ways, which is quicker depends on the shape."""
+    contracts = any(
+        each.name in ("weights", "factor")
+        and each.dtype == case.dtype
+        and math.prod(each.lengths) < math.prod(case.lengths)
+        for each in case.operands
+    )
+    return [paired_call(xp, case), *([paired_call(xp, case, _contraction)] if contracts else [])]
+
+
+def paired_call(xp: Any, case: Case, dot: Callable[..., Any] = _dot) -> Call:
     """It takes the dictionary of arrays. `xp` is NumPy or PyTorch."""
     axes = case.axes
     count = math.prod(case.lengths[axis] for axis in axes)
@@ -82,7 +102,7 @@ def paired_call(xp: Any, case: Case) -> Call:
             x = xp.where(mask, x, -math.inf if op in ("max", "argmax") else 0)
         divisor = weights if mask is None else mask
         formulas: dict[str, Callable[[], Any]] = {
-            "sum": lambda: x.sum(axes) if weights is None else _dot(xp, x, weights, axes),
+            "sum": lambda: x.sum(axes) if weights is None else dot(xp, x, weights, axes),
             "mean": lambda: formulas["sum"]() / (count if divisor is None else total_of(divisor)),
             "max": lambda: xp.amax(x, axes),
             "absmax": lambda: xp.amax(abs(x), axes),
