@@ -100,7 +100,7 @@ Work transpose_work(const GpuRequest& request, const PatchTable& table, const Ch
       std::min(table.rows.length, patch_outputs / columns) * request.output_bytes;
   // A wave's load takes a turn of the cache for each line that it touches.
   const double per_load = std::max(3 + request.effort.per_element, real(step_bytes)) +
-                          request.operand_instructions(choice.variant);
+                          request.operand_instructions(choice.variant, 0, false);
   return {
       .blocks = table.patches(columns),
       .threads = patch_threads,
