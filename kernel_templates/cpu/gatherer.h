@@ -69,7 +69,7 @@ class Gatherer {
     return source;
   }
 
- private:
+  // Clang 15 checks access to these from where PerArray uses them, so they cannot be private.
   template <class Element>
   struct Copy {
     alignas(64) Element elements[tile_steps * max_copied_lanes];
@@ -103,6 +103,7 @@ class Gatherer {
   template <int J>
   using CopyOf = If<takes<J>, Copy<typename Reducer::template ElementOf<J>>, NoCopy>;
 
+ private:
   PerArray<CopyOf, Reducer::arrays> copies_;
 };
 

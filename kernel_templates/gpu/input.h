@@ -71,7 +71,10 @@ class Input {
   DR_FUNCTION Input(const void* data, const InputRange& range)
       : lowest_(pinned(static_cast<const u8*>(data) + range.origin * i64{element_bytes})),
         extent_(static_cast<Index>(range.extent)),
-        whole_slots_(static_cast<u32>(range.whole_slots) != 0 && phase_of(0) % Vector == 0) {}
+        whole_slots_(static_cast<u32>(range.whole_slots) != 0 && phase_of(0) % Vector == 0) {
+    // The 64-bit bounds of slots that are cut from words would exhaust AMD's scalar registers.
+    if constexpr (sizeof(Index) == 8 && !whole_words) extent_ = DR_PER_LANE(extent_);
+  }
 
   /// The low bits of an element's address, counted in elements.
   DR_FUNCTION u32 phase_of(Index offset) const {
@@ -153,6 +156,8 @@ class Input {
   static constexpr int slot_bytes = Vector * element_bytes;
 
   static constexpr bool whole_words = element_bytes >= 4;
+  /// The elements that a slot lacks to fill a word, such as one of two bytes of a mask.
+  static constexpr u32 rest_of_word = slot_bytes < 4 ? (4 - slot_bytes) / element_bytes : 0;
 
   DR_FUNCTION const u8* address_of(Index offset) const {
     return lowest_ + u64{offset} * element_bytes;
@@ -160,7 +165,7 @@ class Input {
 
   /// An offset before the start has wrapped round, and so is too large as well.
   DR_FUNCTION bool is_inside(Index offset, u32 margin) const {
-    const Index reach = Vector + 2 * margin - 1;
+    const Index reach = Vector + 2 * margin - 1 + (margin > 0 ? rest_of_word : 0);
     return offset - margin < larger(extent_, reach) - reach;
   }
 
