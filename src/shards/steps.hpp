@@ -81,7 +81,7 @@ class ShardSteps {
  private:
   using Geometry = kernels::states::Geometry;
 
-  void write_shard(const PerArray<const void*>& arrays, void* target, bool with_header,
+  void write_shard(const PerArray<const void*>& inputs, void* target, bool with_header,
                    void* workspace, ParameterValues parameters, Stream stream) const;
   /// Where each operation's unfinished states go, with its share of the parameters.
   [[nodiscard]] std::array<Output, max_operations> arrays_in(void* workspace,

@@ -172,8 +172,8 @@ TEST_P(UserOperations, SeeOnlyTheCallersElements) {
   int series = 0;
   for (const Problem& computation : trapping_computations()) {
     for (const Focus& focus : rig().one_kernel_of_each_solver(computation, simulation_number())) {
-      if (!is_mine(++series) || (rig().is_simulated() && series % 3 != simulation_number()))
-        continue;
+      ++series;
+      if (!is_mine(series) || (rig().is_simulated() && series % 3 != simulation_number())) continue;
       for (const std::uint64_t seed : seeds(series, scaled(30))) {
         Random random(seed);
         const Forced forced = rig().draw(random, computation, focus);

@@ -195,7 +195,7 @@ std::string fill_operand(Random& random, Role role, HostTensor& tensor, i64 outp
       tensor.data()[offset] = random.fraction() < density ? truth : std::byte{0};
     return "a mask of density " + std::to_string(density);
   }
-  const std::string kind = fill_randomly(random, tensor, outputs);
+  std::string kind = fill_randomly(random, tensor, outputs);
   if (role != Role::weights || random.one_in(4)) return kind;
   for (const i64 offset : tensor.offsets) {
     const double weight = reference::load_real(tensor.type, tensor.data(), offset);

@@ -268,7 +268,8 @@ void SpanSolver::add_choices(const Request& request, bool wide, bool gathers, Of
                 .splits = best_splits(shape, spans, division),
                 .estimated_us = estimated_us(request, shape, spans, division)};
   offer.choices.push_back(choice);
-  for (const i64 wanted : request.search.limits(wide, request.reduction.computation).further_splits) {
+  for (const i64 wanted :
+       request.search.limits(wide, request.reduction.computation).further_splits) {
     choice.splits = feasible_splits(division, wanted);
     const auto same = [&](const Choice& other) {
       return other.splits == choice.splits && other.variant == choice.variant;
