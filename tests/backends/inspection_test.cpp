@@ -45,11 +45,16 @@ auto geometry_bytes(const DeviceInfo& device) {
   return bytes;
 }
 
+/// hipRTC 5.2 takes over a second for a kernel, so its two targets share the work.
+Codes codes_for(const std::string& target) {
+  return target == "gfx90a" ? Codes::even : target == "gfx1030" ? Codes::odd : Codes::all;
+}
+
 void expect_sound_kernels(const std::string& target, std::size_t step) {
   with_compiler(target, [&](const Compiler& compiler) {
     const DeviceInfo device = describe_target(target);
     auto geometry = geometry_bytes(device);
-    const std::vector<Signature> cover = kernel_cover(device);
+    const std::vector<Signature> cover = kernel_cover(device, codes_for(target));
     for (std::size_t i = 0; i < cover.size(); i += step) {
       const Variant& variant = cover[i].variant;
       const Assumptions assumed =
@@ -100,19 +105,22 @@ TEST(KernelCover, HasAllThatTheSolversList) {
   const DeviceInfo device = describe_target("gfx90a");
   std::set<std::tuple<const Family*, Op>> operations;
   std::set<std::tuple<const Family*, Type>> types;
-  std::set<std::tuple<const Family*, std::size_t, bool>> widths;
-  for (const auto& [variant, computation, target, geometry] : kernel_cover(device)) {
-    operations.emplace(variant.family, computation.operations.front().op);
-    types.emplace(variant.family, computation.input);
-    widths.emplace(variant.family, size_of(computation.input), variant.irregular);
+  std::map<Codes, std::set<std::tuple<const Family*, std::size_t, bool>>> widths;
+  for (const Codes codes : {Codes::even, Codes::odd}) {
+    for (const auto& [variant, computation, target, geometry] : kernel_cover(device, codes)) {
+      operations.emplace(variant.family, computation.operations.front().op);
+      types.emplace(variant.family, computation.input);
+      widths[codes].emplace(variant.family, size_of(computation.input), variant.irregular);
+    }
   }
   for (const Type type : all_types) {
     for (const Op op : all_ops) {
       const Computation computation = computation_of({.type = type, .operations = {{op}}});
       for (const Signature& listed : all_signatures(computation, device)) {
         const Family* const family = listed.variant.family;
+        const std::tuple width{family, size_of(type), listed.variant.irregular};
         EXPECT_TRUE(operations.contains({family, op}) && types.contains({family, type}) &&
-                    widths.contains({family, size_of(type), listed.variant.irregular}))
+                    widths[Codes::even].contains(width) && widths[Codes::odd].contains(width))
             << text_of(listed);
       }
     }

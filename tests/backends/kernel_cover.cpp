@@ -47,13 +47,17 @@ std::string shape_of_variant(Variant variant) {
 
 constexpr std::size_t traits_of_a_kernel = 6;
 
-std::array<std::string, traits_of_a_kernel> traits_of(const Signature& signature) {
+std::array<std::string, traits_of_a_kernel> traits_of(const Signature& signature, Codes codes) {
   const auto& [variant, computation, target, geometry] = signature;
   const std::string_view family = variant.family->name;
   const OperationSpec& first = computation.operations.front();
   const bool several = computation.operations.size() > 1;
-  return {fmt::format("{} op {}", family, several ? "several" : name_of(first.op)),
-          fmt::format("{} type {}", family, name_of(computation.input)),
+  const auto name_if_ours = [&](auto value) {
+    const Codes own = static_cast<int>(value) % 2 == 0 ? Codes::even : Codes::odd;
+    return codes == Codes::all || codes == own ? name_of(value) : "left to another target";
+  };
+  return {fmt::format("{} op {}", family, several ? "several" : name_if_ours(first.op)),
+          fmt::format("{} type {}", family, name_if_ours(computation.input)),
           fmt::format("{} mode {} {} {}", family, first.indices, computation.omit_nan,
                       computation.reproducible),
           fmt::format("{} bytes {} {}", family, size_of(computation.input), variant.irregular),
@@ -63,11 +67,11 @@ std::array<std::string, traits_of_a_kernel> traits_of(const Signature& signature
 
 }  // namespace
 
-std::vector<Signature> kernel_cover(const DeviceInfo& device) {
+std::vector<Signature> kernel_cover(const DeviceInfo& device, Codes codes) {
   std::vector<std::pair<Signature, std::array<std::string, traits_of_a_kernel>>> candidates;
   for (const Computation& computation : computations_to_cover()) {
     for (const Signature& signature : all_signatures(computation, device)) {
-      candidates.emplace_back(signature, traits_of(signature));
+      candidates.emplace_back(signature, traits_of(signature, codes));
     }
   }
   std::vector<std::size_t> order(candidates.size());
