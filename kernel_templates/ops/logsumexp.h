@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernel_templates/common/portable_maths.h"
 #include "kernel_templates/ops/operation.h"
 
 namespace dynreduce::kernels {
@@ -7,33 +8,19 @@ namespace dynreduce::kernels {
 /// e^x for x up to 0, and for +inf and NaN. It gives 0 in place of a subnormal result.
 template <class Real>
 DR_FUNCTION Real exponential(Real x) {
-  constexpr bool single = is_same<Real, float>;
-  constexpr auto log2_e = static_cast<Real>(1.4426950408889634);
-  if constexpr (single && platform::has_rough_exp2) {
-    return platform::rough_exp2(x * log2_e);
+  using C = Constants<Real>;
+  if constexpr (C::single && platform::has_rough_exp2) {
+    return platform::rough_exp2(x * C::log2_e);
   } else {
-    constexpr int fraction_bits = single ? 23 : 52;
-    constexpr int degree = single ? 7 : 13;
-    constexpr Real least = single ? -86 : -707;
-    // Adding it rounds to a whole number, which is left in the low bits.
-    constexpr Real rounder = single ? 0x1.8p23 : 0x1.8p52;
-    // The leading part of ln 2 is short enough to be multiplied exactly.
-    constexpr Real ln2_leading = single ? 0x1.62e4p-1 : 0x1.62e42feep-1;
-    constexpr auto ln2_rest = static_cast<Real>(single ? 1.4286068203e-6 : 1.9082149292705877e-10);
-
-    const Real rounded = platform::fused(x, log2_e, rounder);
-    const Real twos = rounded - rounder;
-    const Real rest = platform::fused(twos, DR_PER_LANE(-ln2_rest),
-                                      platform::fused(twos, DR_PER_LANE(-ln2_leading), x));
-    double factorial = single ? 5040.0 : 6227020800.0;
-    auto series = static_cast<Real>(1 / factorial);
-    DR_UNROLL for (int n = degree; n > 0; --n) {
-      factorial /= n;
-      series = platform::fused(series, rest, DR_PER_LANE(static_cast<Real>(1 / factorial)));
-    }
+    constexpr Real least = C::single ? -86 : -707;
+    const Real rounded = platform::fused(x, C::log2_e, C::rounder);
+    const Real twos = rounded - C::rounder;
+    const Real rest = platform::fused(twos, DR_PER_LANE(-C::ln2_rest),
+                                      platform::fused(twos, DR_PER_LANE(-C::ln2_leading), x));
+    const Real series = exponential_series<0, false>(rest);
     const Real result =
         platform::bit_cast<Real>(platform::bit_cast<BitsOf<Real>>(series) +
-                                 (platform::bit_cast<BitsOf<Real>>(rounded) << fraction_bits));
+                                 (platform::bit_cast<BitsOf<Real>>(rounded) << C::fraction_bits));
     return x < least ? 0 : x <= 0 ? result : x;
   }
 }
@@ -52,6 +39,15 @@ DR_FUNCTION Real logarithm_of_one_plus(Real x) {
   const Real lost = (x - (sum - 1)) / sum;
   return platform::logarithm(sum) + (is_nan(lost) ? 0 : lost);
 }
+
+/// What a softmax needs of a reduction: the sum of exp(x - largest) is 1 + rest.
+template <class Real>
+struct Shares {
+  /// -inf where there is no element.
+  Real largest;
+  /// NaN if an element is. It means nothing beside a largest of +inf.
+  Real rest;
+};
 
 /// The largest element is kept out of the sum. In it, its term of 1 would round the others away,
 /// though they make up the whole of a result near 0.
@@ -109,6 +105,10 @@ struct LogSumExp {
       return state.largest + faded<double>(state.sum, gap);
     }
     return state.largest + logarithm_of_one_plus(state.sum * exponential(gap));
+  }
+
+  DR_FUNCTION static Shares<Real> shares(State state) {
+    return {state.largest, state.sum * exponential(state.shift - held(state.largest))};
   }
 
   DR_FUNCTION static Real held(Real x) {

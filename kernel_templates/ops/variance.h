@@ -29,6 +29,51 @@ DR_FUNCTION double lost_in_rounding(Integer x) {
   return (static_cast<double>(x - low) - static_cast<double>(x)) + static_cast<i32>(low);
 }
 
+/// The power of two at or below the largest magnitude so far. Measuring numbers in half of it
+/// changes none of their digits, and whatever then underflows is too small to count.
+template <class Real>
+struct Size {
+  Real power;
+
+  DR_FUNCTION static Size least() {
+    return {sizeof(Real) == 4 ? Real{0x1p-126} : static_cast<Real>(0x1p-1022)};
+  }
+  DR_FUNCTION static Size of(Real largest) {
+    return {with_bits(bits_of(largest) & bits_of(infinity<Real>()))};
+  }
+
+  [[nodiscard]] DR_FUNCTION Size or_larger(Size other) const {
+    return {with_bits(larger(bits_of(power), bits_of(other.power)))};
+  }
+
+  // These two need no division.
+
+  /// 2 / power. An infinite size gives 0, and so makes that infinity a NaN.
+  [[nodiscard]] DR_FUNCTION Real scale() const {
+    return with_bits(bits_of(infinity<Real>()) - bits_of(power));
+  }
+  /// Its ratio to another size, or 0 where that would be subnormal.
+  [[nodiscard]] DR_FUNCTION Real over(Size other) const {
+    return with_bits(larger<Bits>(bits_of(power) - bits_of(other.power) + bits_of(1), 0));
+  }
+
+ private:
+  using Bits = SignedOf<Real>;
+  DR_FUNCTION static Bits bits_of(Real x) { return platform::bit_cast<Bits>(x); }
+  DR_FUNCTION static Real with_bits(Bits bits) { return platform::bit_cast<Real>(bits); }
+};
+
+/// What a normalisation needs of a reduction. All are of the elements times the size's scale.
+template <class Real>
+struct Moments {
+  Size<Real> size;
+  /// In two parts. Subtracting one and then the other from constant data leaves exactly 0.
+  Real mean;
+  Real mean_rest;
+  /// Without a correction. NaN if an element is not finite, or if there is none.
+  Real variance;
+};
+
 /// Takes each tile's deviations from its own mean, and merges by Chan's formula. The mean is kept
 /// in two parts, since rounding it would cost the variance digits wherever it dwarfs the spread.
 /// Real must have range to spare for the squares.
@@ -89,6 +134,13 @@ struct Variance {
     return variance_of(state.deviations, state.count, summary);
   }
 
+  DR_FUNCTION static Moments<Real> moments(State state, const Summary&) {
+    return {{2},
+            state.mean,
+            state.mean_rest,
+            state.count > 0 ? ratio(state.deviations, state.count) : quiet_nan<Real>()};
+  }
+
  private:
   template <class AnyTile>
   DR_FUNCTION static auto first_present(const AnyTile& tile) {
@@ -107,43 +159,9 @@ struct Variance {
   }
 };
 
-/// The power of two at or below the largest magnitude so far. Measuring numbers in half of it
-/// changes none of their digits, and whatever then underflows is too small to count.
-template <class Real>
-struct Size {
-  Real power;
-
-  DR_FUNCTION static Size least() {
-    return {sizeof(Real) == 4 ? Real{0x1p-126} : static_cast<Real>(0x1p-1022)};
-  }
-  DR_FUNCTION static Size of(Real largest) {
-    return {with_bits(bits_of(largest) & bits_of(infinity<Real>()))};
-  }
-
-  [[nodiscard]] DR_FUNCTION Size or_larger(Size other) const {
-    return {with_bits(larger(bits_of(power), bits_of(other.power)))};
-  }
-
-  // These two need no division.
-
-  /// 2 / power. An infinite size gives 0, and so makes that infinity a NaN.
-  [[nodiscard]] DR_FUNCTION Real scale() const {
-    return with_bits(bits_of(infinity<Real>()) - bits_of(power));
-  }
-  /// Its ratio to another size, or 0 where that would be subnormal.
-  [[nodiscard]] DR_FUNCTION Real over(Size other) const {
-    return with_bits(larger<Bits>(bits_of(power) - bits_of(other.power) + bits_of(1), 0));
-  }
-
- private:
-  using Bits = SignedOf<Real>;
-  DR_FUNCTION static Bits bits_of(Real x) { return platform::bit_cast<Bits>(x); }
-  DR_FUNCTION static Real with_bits(Bits bits) { return platform::bit_cast<Real>(bits); }
-};
-
 /// The state of a Variance, had its elements been multiplied by the ratio.
-template <class Moments, class Real>
-DR_FUNCTION Moments rescaled(const Moments& moments, Real ratio) {
+template <class State, class Real>
+DR_FUNCTION State rescaled(const State& moments, Real ratio) {
   return {moments.mean * ratio, moments.mean_rest * ratio, moments.deviations * ratio * ratio,
           moments.count};
 }
@@ -181,6 +199,12 @@ struct ScaledVariance {
   DR_FUNCTION static Scaled<Real, 2> finish(State state, const Summary& summary) {
     return {Plain::finish(state.moments, summary) * Real{0.25}, state.size.power};
   }
+
+  DR_FUNCTION static Moments<Real> moments(State state, const Summary& summary) {
+    Moments<Real> scaled = Plain::moments(state.moments, summary);
+    scaled.size = state.size;
+    return scaled;
+  }
 };
 
 /// For 8-bit integers, whose sum and sum of squares are exact in 64 bits, and far cheaper.
@@ -208,17 +232,28 @@ struct ByteVariance {
     return {a.sum + b.sum, a.squares + b.squares};
   }
 
-  /// Measures from the whole number nearest the mean, so that nothing cancels after rounding.
   DR_FUNCTION static double finish(State state, const Summary& summary) {
+    return variance_of(centred(state, summary).deviations, static_cast<double>(summary.count),
+                       summary);
+  }
+
+  DR_FUNCTION static Moments<double> moments(State state, const Summary& summary) {
+    const auto [mean, mean_rest, deviations, count] = centred(state, summary);
+    return {{2}, mean, mean_rest, deviations / count};
+  }
+
+ private:
+  /// Measures from the whole number nearest the mean, so that nothing cancels after rounding.
+  DR_FUNCTION static Variance<double, double>::State centred(State state, const Summary& summary) {
     const auto count = static_cast<double>(summary.count);
     const double share = 1 / larger(count, 1.0);
-    const i64 centre = static_cast<i32>(static_cast<double>(state.sum) * share + 256.5) - 256;
+    const i32 centre = static_cast<i32>(static_cast<double>(state.sum) * share + 256.5) - 256;
     const i64 excess = state.sum - centre * static_cast<i64>(summary.count);
     const u64 squares =
         state.squares - static_cast<u64>(centre) * static_cast<u64>(state.sum + excess);
     const auto real_excess = static_cast<double>(excess);
-    return variance_of(static_cast<double>(squares) - real_excess * real_excess * share, count,
-                       summary);
+    return {static_cast<double>(centre), real_excess * share,
+            static_cast<double>(squares) - real_excess * real_excess * share, count};
   }
 };
 

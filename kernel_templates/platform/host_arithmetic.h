@@ -30,10 +30,15 @@ DR_FUNCTION u64 high_product(u64 a, u64 b) {
 DR_FUNCTION float fused(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 DR_FUNCTION double fused(double a, double b, double c) { return __builtin_fma(a, b, c); }
 #else
-// No result relies on the single rounding, and the library's emulation is far too slow.
+// The library's emulation is far too slow for results that do not rely on the single rounding.
 DR_FUNCTION float fused(float a, float b, float c) { return a * b + c; }
 DR_FUNCTION double fused(double a, double b, double c) { return a * b + c; }
 #endif
+
+#define DR_HAS_ALWAYS_FUSED
+/// Where `fused` may round twice, this does not.
+DR_FUNCTION float always_fused(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+DR_FUNCTION double always_fused(double a, double b, double c) { return __builtin_fma(a, b, c); }
 
 DR_FUNCTION float magnitude(float x) { return __builtin_fabsf(x); }
 DR_FUNCTION double magnitude(double x) { return __builtin_fabs(x); }

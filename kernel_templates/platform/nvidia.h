@@ -57,8 +57,9 @@ DR_FUNCTION float rough_exp2(float x) {
 DR_FUNCTION float larger_number(float a, float b) { return fmaxf(a, b); }
 DR_FUNCTION float smaller_number(float a, float b) { return fminf(a, b); }
 
-/// The larger or smaller of two, or NaN if either is.
+/// The larger or smaller of two, or NaN if either is. The macro says that each is one instruction.
 #if __CUDA_ARCH__ >= 800
+#define DR_HAS_QUICK_OR_NAN
 DR_FUNCTION float larger_or_nan(float a, float b) {
   float c;
   asm("max.NaN.f32 %0, %1, %2;" : "=f"(c) : "f"(a), "f"(b));

@@ -1,6 +1,7 @@
 // All that a user's text may name, as docs/user-operations.md promises it.
 #pragma once
 
+#include "kernel_templates/common/portable_maths.h"
 #include "kernel_templates/user/library.h"
 
 #ifndef DR_REPRODUCIBLE
@@ -17,7 +18,7 @@ template <class Real>
 DR_FUNCTION Real for_inexact_function(Real x) {
   static_assert(sizeof(Real) == 0 || !DR_REPRODUCIBLE,
                 "the last bits of this function differ between devices, so reproducible mode lacks "
-                "it; it has abs, min, max, sqrt, floor, ceil, trunc, rint and copysign");
+                "it; it has abs, min, max, sqrt, exp, log, floor, ceil, trunc, rint and copysign");
   return x;
 }
 
@@ -105,17 +106,22 @@ DR_USER_FUNCTION(erf, kernels::for_inexact_function)
 #undef DR_USER_FUNCTION
 // NOLINTEND(bugprone-macro-parentheses)
 
+// A call into the C library keeps a loop from being vectorised, so the CPU takes the straight-line
+// forms of these two for floats in any mode.
+
 template <class T>
 DR_FUNCTION auto exp(T x) {
-  const auto real = kernels::for_inexact_function<kernels::RealOf<T>>(x);
-  if constexpr (!DR_GPU && kernels::is_same<T, float>) return kernels::library::straight_exp(real);
+  const auto real = static_cast<kernels::RealOf<T>>(x);
+  if constexpr (DR_REPRODUCIBLE || (!DR_GPU && kernels::is_same<T, float>))
+    return kernels::straight_exp<DR_REPRODUCIBLE>(real);
   return kernels::library::exp(real);
 }
 
 template <class T>
 DR_FUNCTION auto log(T x) {
-  const auto real = kernels::for_inexact_function<kernels::RealOf<T>>(x);
-  if constexpr (!DR_GPU && kernels::is_same<T, float>) return kernels::library::straight_log(real);
+  const auto real = static_cast<kernels::RealOf<T>>(x);
+  if constexpr (DR_REPRODUCIBLE || (!DR_GPU && kernels::is_same<T, float>))
+    return kernels::straight_log<DR_REPRODUCIBLE>(real);
   return kernels::library::log(real);
 }
 
