@@ -9,15 +9,18 @@ target_sources(dynreduce_engine PRIVATE
   api/engine.cpp
   api/plan.cpp
   api/shard_plan.cpp
+  api/target_checks.cpp
   core/backend_names.cpp
   core/computation.cpp
   core/control_groups.cpp
   core/footprint.cpp
+  core/function_table.cpp
   core/interruption.cpp
   core/operands.cpp
   core/operation_table.cpp
   core/reduction.cpp
   core/signature.cpp
+  core/transform.cpp
   core/type_table.cpp
   core/user_code.cpp
   core/warn.cpp
@@ -26,6 +29,7 @@ target_sources(dynreduce_engine PRIVATE
   jit/kernel_source.cpp
   jit/kernel_store.cpp
   jit/loaded.cpp
+  jit/map_source.cpp
   jit/source.cpp
   jit/templates.cpp
   jit/user_source.cpp
@@ -55,6 +59,13 @@ target_sources(dynreduce_engine PRIVATE
   plan/gpu/transpose.cpp
   plan/layout.cpp
   plan/planner.cpp
+  plan/transforms/cpu_two_stage.cpp
+  plan/transforms/first_stage.cpp
+  plan/transforms/gpu_cost.cpp
+  plan/transforms/gpu_one_stage.cpp
+  plan/transforms/gpu_slotting.cpp
+  plan/transforms/gpu_two_stage.cpp
+  plan/transforms/map_geometry.cpp
   plan/walks.cpp
   shards/header.cpp
   shards/placement.cpp

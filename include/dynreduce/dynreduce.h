@@ -45,7 +45,8 @@ enum {
   DYNREDUCE_INTERNAL_ERROR = 6
 };
 
-/* The 8-bit floats serve as inputs only. They are OCP's formats, and MI300's that end in FNUZ. */
+/* The 8-bit floats serve as inputs, and as outputs of a transform. They are OCP's formats, and
+ * MI300's that end in FNUZ. */
 typedef int32_t dynreduce_type;
 enum {
   DYNREDUCE_TYPE_DEFAULT = 0,
@@ -92,6 +93,18 @@ enum {
   DYNREDUCE_OP_COUNT_NONZERO = 18,
   DYNREDUCE_OP_COUNT = 19,
   DYNREDUCE_OP_RMS = 20
+};
+
+/* What a transform computes. */
+typedef int32_t dynreduce_function;
+enum {
+  DYNREDUCE_FUNCTION_EXPRESSION = 0,
+  DYNREDUCE_FUNCTION_SOFTMAX = 1,
+  DYNREDUCE_FUNCTION_LOG_SOFTMAX = 2,
+  DYNREDUCE_FUNCTION_RMS_NORM = 3,
+  DYNREDUCE_FUNCTION_LAYER_NORM = 4,
+  DYNREDUCE_FUNCTION_QUANTIZE = 5,
+  DYNREDUCE_FUNCTION_CROSS_ENTROPY = 6
 };
 
 /* Whether a NaN makes the result NaN or is left out. */
@@ -179,6 +192,34 @@ typedef struct dynreduce_operand {
   const char* name;
 } dynreduce_operand;
 
+/* Reduces, and then maps each element with what its reduction gave (docs/transforms.md). A run's
+ * first output gets the result, which may be the input itself. Any further ones get the function's
+ * statistics, which have the lengths of the kept axes; one with NULL values is passed over.
+ * The functions know the operands "weight", "bias" and "target" by those names. */
+typedef struct dynreduce_transform {
+  size_t struct_size;
+  dynreduce_function function;
+  /* By default the input's type. For quantize there is no default. */
+  dynreduce_type output_type;
+  /* Of the result, one for each axis. NULL means packed. */
+  const int64_t* strides;
+  /* NULL means 1e-6 for rms_norm, and 1e-5 for layer_norm. */
+  const double* eps;
+  /* For cross_entropy: the target that gives a loss of 0. NULL means -100. */
+  const int64_t* ignore_index;
+  /* The rest is for DYNREDUCE_FUNCTION_EXPRESSION, whose statistics are the problem's operations.
+   * The other functions have their own, so the problem lists none. */
+  /* It may use `x`, the results, the inputs and the parameters. It must be trusted. */
+  const char* expression;
+  /* A name for each of the problem's operations. */
+  const char* const* results;
+  /* As in an operation. Each run gives their values, in its first output. */
+  const char* const* parameters;
+  const char* const* whole_parameters;
+  int32_t parameter_count;
+  int32_t whole_parameter_count;
+} dynreduce_transform;
+
 /* The memory of the input or of an operand. */
 typedef struct dynreduce_array {
   const void* data;
@@ -213,6 +254,8 @@ typedef struct dynreduce_problem {
   /* With these, `axes` counts in the shape to which all the arrays broadcast. */
   const dynreduce_operand* operands;
   size_t operand_count;
+  /* NULL for a plain reduction. */
+  const dynreduce_transform* transform;
 } dynreduce_problem;
 
 /* Where one operation writes: values = alpha * result + beta * values.
@@ -361,12 +404,13 @@ DYNREDUCE_API dynreduce_status dynreduce_shard_plan_finish(const dynreduce_shard
                                                            const dynreduce_output* outputs,
                                                            int32_t output_count, void* stream);
 
-/* The lengths of the kept axes, which every output has. `lengths` has room for the highest rank
- * among the input and the operands. DYNREDUCE_MAX_RANK is always enough. */
+/* The lengths of the kept axes, which every output has but a transform's full-size result.
+ * `lengths` has room for the highest rank among the input and the operands. DYNREDUCE_MAX_RANK is
+ * always enough. */
 DYNREDUCE_API dynreduce_status dynreduce_output_lengths(const dynreduce_problem* problem,
                                                         int64_t* lengths, int32_t* rank);
 
-/* The type of the values that one of the problem's operations writes. */
+/* The type of the values in one of a run's outputs. */
 DYNREDUCE_API dynreduce_status dynreduce_output_type(const dynreduce_problem* problem,
                                                      int32_t operation, dynreduce_type* type);
 

@@ -79,7 +79,8 @@ struct Operation {
 
 /// What an operand is for.
 enum class Role {
-  /// A further input, which the text of a user-defined operation may name.
+  /// A further input, which a user's text may name. A Transform's functions know their `weight`,
+  /// `bias` and `target` by those names.
   input,
   /// A mask of bool. An element where it is false is left out, whatever it holds.
   where,
@@ -106,6 +107,36 @@ struct Operand {
   std::string name{};
 };
 
+/// Reduces, and then maps each element with what its reduction gave (docs/transforms.md). A run's
+/// first Output gets the result, which may be the input itself. Any further ones get the function's
+/// statistics, which have the lengths of the kept axes; one with null values is passed over.
+///
+///     Problem norm{.lengths = {tokens, 768}, .axes = {1}, .operands = {{.lengths = {768}, .name =
+///     "weight"}},
+///                  .transform = Transform{Function::rms_norm}};
+struct Transform {
+  Function function = Function::expression;
+  /// By default the input's type. For quantize there is no default.
+  std::optional<Type> output_type{};
+  /// Of the result, one for each axis. Those of cross_entropy are the problem's output_strides.
+  std::vector<std::int64_t> strides{};
+  /// By default 1e-6 for rms_norm, and 1e-5 for layer_norm.
+  std::optional<double> eps{};
+  /// For cross_entropy: the target that gives a loss of 0.
+  std::int64_t ignore_index = -100;
+
+  // The rest is for Function::expression, whose statistics are the problem's operations. The other
+  // functions have their own, so the problem lists none.
+
+  /// It may use `x`, the results, the inputs and the parameters. It must be trusted.
+  std::string expression{};
+  /// A name for each of the problem's operations.
+  std::vector<std::string> results{};
+  /// As in an Operation. Each run gives their values, in its first Output.
+  std::vector<std::string> parameters{};
+  std::vector<std::string> whole_parameters{};
+};
+
 /// A reduction of one tensor. Strides count elements, and none means packed in row-major order.
 ///
 ///     Problem row_norms{.type = Type::f16, .lengths = {64, 4096}, .axes = {1},
@@ -130,12 +161,13 @@ struct Problem {
   bool static_geometry = false;
   /// With these, `axes` counts in the shape to which all the arrays broadcast.
   std::vector<Operand> operands{};
+  std::optional<Transform> transform{};
 };
 
-/// The lengths of the kept axes, which every output has.
+/// The lengths of the kept axes, which every output has but a transform's full-size result.
 DYNREDUCE_API std::vector<std::int64_t> output_lengths(const Problem& problem);
 
-/// The type of the values that one of the problem's operations writes.
+/// The type of the values in one of a run's Outputs.
 DYNREDUCE_API Type output_type(const Problem& problem, std::size_t operation = 0);
 
 }  // namespace dynreduce

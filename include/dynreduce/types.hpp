@@ -8,8 +8,8 @@
 
 namespace dynreduce {
 
-/// Element types. The 8-bit floats serve as inputs only. They are OCP's formats, and those of AMD's
-/// MI300 that end in fnuz.
+/// Element types. The 8-bit floats serve as inputs, and as outputs of a Transform. They are OCP's
+/// formats, and those of AMD's MI300 that end in fnuz.
 enum class Type {
   f16,
   bf16,
@@ -55,6 +55,17 @@ enum class Op {
   rms,
 };
 
+/// What a Transform computes.
+enum class Function {
+  expression,
+  softmax,
+  log_softmax,
+  rms_norm,
+  layer_norm,
+  quantize,
+  cross_entropy,
+};
+
 /// Whether a NaN makes the result NaN or is left out.
 enum class Nan { propagate, omit };
 
@@ -67,11 +78,13 @@ DYNREDUCE_API std::size_t size_of(Type type);
 
 DYNREDUCE_API std::string_view name_of(Type type);
 DYNREDUCE_API std::string_view name_of(Op op);
+DYNREDUCE_API std::string_view name_of(Function function);
 DYNREDUCE_API std::string_view name_of(Backend backend);
 
 /// The inverses of name_of. An unknown name throws an Error that lists the known ones.
 DYNREDUCE_API Type type_named(std::string_view name);
 DYNREDUCE_API Op op_named(std::string_view name);
+DYNREDUCE_API Function function_named(std::string_view name);
 DYNREDUCE_API Backend backend_named(std::string_view name);
 
 }  // namespace dynreduce

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel_templates/common/integers.h"
+#include "kernel_templates/common/reading.h"
 
 namespace dynreduce::kernels {
 
@@ -42,6 +43,16 @@ struct Bindings<Operations, 0> {
 template <class Bound, int Operands>
 struct BindingsWithOperands : Bound {
   const void* operands[Operands];
+};
+
+/// A kernel that maps has these after the bindings of its reduction.
+struct MapBuffers {
+  /// The input, the operands and the result, which alone is written.
+  const void* arrays[max_arrays];
+  /// The bits of a double, or of a whole number.
+  u64 parameters[6];
+  /// Null where the caller wants none.
+  void* statistics[8];
 };
 
 template <class Bound, class Geometry>

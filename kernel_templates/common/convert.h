@@ -67,7 +67,7 @@ enum class Conversion {
   usual,
   /// To a float type: every NaN has the same bits, whichever device made it.
   one_nan,
-  /// To an integer type: rounds to nearest even, and does not truncate.
+  /// To the nearest finite number: an integer is not truncated, and a small float saturates.
   nearest,
 };
 
@@ -80,7 +80,14 @@ DR_FUNCTION double nearest_whole(double x) {
 
 template <class Out, Conversion How, class Value>
 DR_FUNCTION auto to_output(Value x) {
-  if constexpr (How == Conversion::nearest && !is_integer<Value>) {
+  if constexpr (How == Conversion::nearest && is_small_float<Out>) {
+    constexpr auto most = static_cast<Value>(Out::Format::largest);
+    return convert<Out>(smaller(most, larger(-most, x)));
+  } else if constexpr (How == Conversion::nearest && is_same<Value, float> && is_same<Out, i8>) {
+    // The addition rounds to a whole number, and leaves it in the low bits.
+    const float held = is_nan(x) ? 0 : smaller(larger(x, -128.0F), 127.0F);
+    return static_cast<i8>(platform::bit_cast<u32>(held + 0x1.8p23F));
+  } else if constexpr (How == Conversion::nearest && !is_integer<Value>) {
     return convert<Out>(nearest_whole(x));
   } else if constexpr (How != Conversion::one_nan) {
     return convert<Out>(x);

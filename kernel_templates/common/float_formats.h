@@ -22,8 +22,7 @@ DR_FUNCTION constexpr double number_with(u64 bits, int fraction_bits, u64 bias) 
   return value;
 }
 
-/// A format that the hardware converts hides `widened` with a quicker one. Those that serve as
-/// outputs add `narrowed`, which rounds a float to nearest even.
+/// A format that the hardware converts hides `widened` and `narrowed` with quicker ones.
 template <int ExponentBits, int FractionBits, int Bias, Specials Kind>
 struct FloatFormat {
   static constexpr bool has_infinity = Kind == Specials::ieee;
@@ -52,6 +51,24 @@ struct FloatFormat {
     const u32 number = size >> FractionBits == 0 ? subnormal : normal;
     return platform::bit_cast<float>(
         is_nan ? 0x7fc00000 : number | (bits - size) << (31 - ExponentBits - FractionBits));
+  }
+
+  /// For 8 bits. It rounds to nearest even, and a format without infinity saturates.
+  DR_FUNCTION static u8 narrowed(float x) {
+    constexpr int dropped = 23 - FractionBits;
+    const u32 bits = platform::bit_cast<u32>(x);
+    const u32 size = bits & 0x7fffffff;
+    // The last place of this number is that of a subnormal, so the addition does the rounding.
+    constexpr u32 rounder = (128 - Bias + dropped) << 23;
+    const u32 subnormal =
+        platform::bit_cast<u32>(platform::magnitude(x) + platform::bit_cast<float>(rounder)) -
+        rounder;
+    const u32 normal =
+        (size - ((127 - Bias) << 23) + (1 << (dropped - 1)) - 1 + (size >> dropped & 1)) >> dropped;
+    const u32 held = normal < greatest ? normal : static_cast<u32>(greatest);
+    const u32 number = size < (128 - Bias) << 23 ? subnormal : held;
+    const u32 own_sign = Kind == Specials::minus_zero_is_nan && number == 0 ? 0 : bits >> 24 & 0x80;
+    return static_cast<u8>(x != x ? static_cast<u32>(quiet_nan) : number | own_sign);
   }
 };
 

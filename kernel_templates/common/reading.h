@@ -3,8 +3,8 @@
 
 namespace dynreduce::kernels {
 
-/// The input, and up to four operands.
-inline constexpr int max_arrays = 5;
+/// The input, up to four operands, and the result of a transform.
+inline constexpr int max_arrays = 6;
 
 /// How a kernel loads the neighbouring elements that it takes from one array at a time.
 enum class Reading {

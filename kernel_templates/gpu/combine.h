@@ -20,12 +20,18 @@ DR_FUNCTION typename Reducer::State merge_batch(typename Reducer::State (&states
   return states[0];
 }
 
-template <class Reducer, class State>
-DR_FUNCTION State merged_across(State state, u32 distance) {
+/// The state of the lane whose number is this one's xor `distance`.
+template <class State>
+DR_FUNCTION State exchanged(State state, u32 distance) {
   auto words = platform::bit_cast<WordsOf<State>>(state);
   DR_UNROLL for (u32& word : words.at)
     word = platform::exchange(word, distance);
-  return Reducer::merge(state, platform::bit_cast<State>(words));
+  return platform::bit_cast<State>(words);
+}
+
+template <class Reducer, class State>
+DR_FUNCTION State merged_across(State state, u32 distance) {
+  return Reducer::merge(state, exchanged(state, distance));
 }
 
 /// The steps from First to before End. One that `lanes` does not need is taken and then dropped.

@@ -1,4 +1,5 @@
-// Where the blocks of a cluster send their states: the shared memory of its first block.
+// Where the blocks of a cluster send their states: the shared memory of its first block, or of
+// each.
 #pragma once
 
 #include "kernel_templates/gpu/combine.h"
@@ -20,15 +21,16 @@ class Inbox {
     if (exists()) platform::open_inbox(offset(), states * state_bytes);
   }
 
-  DR_FUNCTION void send(u32 place, State state) const {
+  DR_FUNCTION void send(u32 place, State state, u32 block = 0) const {
     const auto words = platform::bit_cast<WordsOf<State>>(state);
     DR_UNROLL for (u32 i = 0; i < WordsOf<State>::count; ++i) {
-      platform::send_to_inbox(offset(), offset() + inbox_header_bytes + place * state_bytes + 4 * i,
+      platform::send_to_inbox(block, offset(),
+                              offset() + inbox_header_bytes + place * state_bytes + 4 * i,
                               words.at[i]);
     }
   }
 
-  /// For threads of the first block.
+  /// For threads of a block that is sent states.
   DR_FUNCTION void await() const { platform::await_inbox(offset()); }
 
  private:

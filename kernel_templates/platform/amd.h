@@ -21,26 +21,31 @@
 #define DR_OCCUPANCY
 #endif
 
+#ifndef DR_MAX_THREADS
+#define DR_MAX_THREADS 256
+#endif
+
 DR_FUNCTION const dynreduce::kernels::LaunchSizes& dynreduce_launch_sizes();
 
 // A by-value argument is a private copy, which a run-time index would force into scratch memory.
 // So the body reads the argument where the launch put it.
-#define DR_KERNEL(Arguments)                                                                 \
-  struct DynreduceArgument {                                                                 \
-    Arguments own;                                                                           \
-    dynreduce::kernels::LaunchSizes sizes;                                                   \
-  };                                                                                         \
-  DR_FUNCTION const DynreduceArgument& dynreduce_argument() {                                \
-    return *(const DynreduceArgument*)__builtin_amdgcn_kernarg_segment_ptr();                \
-  }                                                                                          \
-  DR_FUNCTION const dynreduce::kernels::LaunchSizes& dynreduce_launch_sizes() {              \
-    return dynreduce_argument().sizes;                                                       \
-  }                                                                                          \
-  DR_FUNCTION void dynreduce_body(const Arguments&);                                         \
-  extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, 256), DR_OCCUPANCY)) void \
-  dynreduce_kernel(DynreduceArgument) {                                                      \
-    dynreduce_body(dynreduce_argument().own);                                                \
-  }                                                                                          \
+#define DR_KERNEL(Arguments)                                                                     \
+  struct DynreduceArgument {                                                                     \
+    Arguments own;                                                                               \
+    dynreduce::kernels::LaunchSizes sizes;                                                       \
+  };                                                                                             \
+  DR_FUNCTION const DynreduceArgument& dynreduce_argument() {                                    \
+    return *(const DynreduceArgument*)__builtin_amdgcn_kernarg_segment_ptr();                    \
+  }                                                                                              \
+  DR_FUNCTION const dynreduce::kernels::LaunchSizes& dynreduce_launch_sizes() {                  \
+    return dynreduce_argument().sizes;                                                           \
+  }                                                                                              \
+  DR_FUNCTION void dynreduce_body(const Arguments&);                                             \
+  extern "C"                                                                                     \
+      __attribute__((global, amdgpu_flat_work_group_size(1, DR_MAX_THREADS), DR_OCCUPANCY)) void \
+      dynreduce_kernel(DynreduceArgument) {                                                      \
+    dynreduce_body(dynreduce_argument().own);                                                    \
+  }                                                                                              \
   DR_FUNCTION void dynreduce_body(const Arguments& arguments)
 
 extern __attribute__((shared, aligned(16))) unsigned char dynreduce_shared[];
@@ -196,7 +201,7 @@ DR_FUNCTION void await_earlier_work() {}
 
 inline constexpr bool has_clusters = false;
 DR_FUNCTION void open_inbox(u32, u32) {}
-DR_FUNCTION void send_to_inbox(u32, u32, u32) {}
+DR_FUNCTION void send_to_inbox(u32, u32, u32, u32) {}
 DR_FUNCTION void await_inbox(u32) {}
 
 }  // namespace dynreduce::kernels::platform

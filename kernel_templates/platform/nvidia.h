@@ -11,9 +11,14 @@
 #ifndef DR_REGISTERS
 #define DR_REGISTERS 255
 #endif
-#define DR_KERNEL(Arguments)                                                              \
-  extern "C" __global__ __launch_bounds__(256, 256 / DR_REGISTERS) void dynreduce_kernel( \
-      const __grid_constant__ Arguments arguments)
+#ifndef DR_MAX_THREADS
+#define DR_MAX_THREADS 256
+#endif
+#define DR_KERNEL(Arguments)               \
+  extern "C" __global__ __launch_bounds__( \
+      DR_MAX_THREADS,                      \
+      65536 / DR_MAX_THREADS /             \
+          DR_REGISTERS) void dynreduce_kernel(const __grid_constant__ Arguments arguments)
 
 extern __shared__ uint4 dynreduce_shared[];
 
@@ -107,6 +112,36 @@ DR_FUNCTION u16 float_to_bfloat(float x) {
 }
 #endif
 
+#if __CUDA_ARCH__ >= 800
+#define DR_HAS_PAIRED_HALVES
+/// Optional: these round two floats to nearest even. The first goes into the low bits.
+DR_FUNCTION u32 floats_to_halves(float low, float high) {
+  u32 pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+DR_FUNCTION u32 floats_to_bfloats(float low, float high) {
+  u32 pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+#endif
+
+#if __CUDA_ARCH__ >= 890
+#define DR_HAS_PAIRED_BYTES
+/// Optional: likewise, and they saturate.
+DR_FUNCTION u32 floats_to_e4m3(float low, float high) {
+  u16 pair;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+DR_FUNCTION u32 floats_to_e5m2(float low, float high) {
+  u16 pair;
+  asm("cvt.rn.satfinite.e5m2x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+#endif
+
 #define DR_HAS_BYTE_PERMUTE
 /// Optional: each hexadecimal digit of the selector picks a byte. 0 to 3 are the word's, 4 is zero,
 /// and 8 to b repeat the sign of 0 to 3.
@@ -166,7 +201,38 @@ DR_FUNCTION void load_if(bool wanted, const u8* address, u32* words) {
   } else {
     DR_LOAD(".u8", "%0, [%2]", "%1", "+r"(words[0]));
   }
+}
+
+#define DR_HAS_GLOBAL_STORES
+/// Optional: a store that the compiler knows to be to global memory.
+template <class Value>
+DR_FUNCTION void to_global(u8* address, Value value) {
+  __builtin_assume(__isGlobal(address));
+  *reinterpret_cast<Value*>(address) = value;
+}
+
+#define DR_HAS_STREAMING
+/// Optional: these two tell the caches that the bytes, 8 or 16, will not be needed again soon.
+template <int Bytes>
+DR_FUNCTION void load_streaming_if(bool wanted, const u8* address, u32* words) {
+  if constexpr (Bytes == 16) {
+    DR_LOAD(".cs.v4.u32", "{%0, %1, %2, %3}, [%5]", "%4", "+r"(words[0]), "+r"(words[1]),
+            "+r"(words[2]), "+r"(words[3]));
+  } else {
+    DR_LOAD(".cs.v2.u32", "{%0, %1}, [%3]", "%2", "+r"(words[0]), "+r"(words[1]));
+  }
+}
 #undef DR_LOAD
+
+template <int Bytes>
+DR_FUNCTION void store_streaming(u8* address, const u32* words) {
+  if constexpr (Bytes == 16) {
+    asm volatile("st.global.cs.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(words[0]),
+                 "r"(words[1]), "r"(words[2]), "r"(words[3]));
+  } else {
+    asm volatile("st.global.cs.v2.u32 [%0], {%1, %2};" ::"l"(address), "r"(words[0]),
+                 "r"(words[1]));
+  }
 }
 
 /// A kernel that starts early touches no global memory before this call.
@@ -176,7 +242,7 @@ DR_FUNCTION void await_earlier_work() {
 #endif
 }
 
-// Clusters. Blocks send words to the shared memory of the cluster's first block, where an 8-byte
+// Clusters. Blocks send words to the shared memory of one of the cluster's blocks, where an 8-byte
 // counter at `inbox` awaits them. A barrier across the cluster would fence the whole device.
 // `inbox` and `place` are byte offsets into shared memory.
 
@@ -202,16 +268,16 @@ DR_FUNCTION void open_inbox(u32 inbox, u32 expected_bytes) {
   asm volatile("barrier.cluster.wait;" ::: "memory");
 }
 
-DR_FUNCTION void send_to_inbox(u32 inbox, u32 place, u32 word) {
-  u32 first_block;
-  asm("mapa.shared::cluster.u32 %0, %1, 0;" : "=r"(first_block) : "r"(shared_address(0)));
+DR_FUNCTION void send_to_inbox(u32 block, u32 inbox, u32 place, u32 word) {
+  u32 receiver;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(receiver) : "r"(shared_address(0)), "r"(block));
   asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %1, [%2];" ::"r"(
-                   first_block + place),
-               "r"(word), "r"(first_block + inbox)
+                   receiver + place),
+               "r"(word), "r"(receiver + inbox)
                : "memory");
 }
 
-/// For threads of the cluster's first block: returns when all expected bytes are there.
+/// For threads of a block that is sent words: returns when all expected bytes are there.
 DR_FUNCTION void await_inbox(u32 inbox) {
   u32 arrived = 0;
   while (arrived == 0) {
@@ -226,7 +292,7 @@ DR_FUNCTION void await_inbox(u32 inbox) {
 #else
 inline constexpr bool has_clusters = false;
 DR_FUNCTION void open_inbox(u32, u32) {}
-DR_FUNCTION void send_to_inbox(u32, u32, u32) {}
+DR_FUNCTION void send_to_inbox(u32, u32, u32, u32) {}
 DR_FUNCTION void await_inbox(u32) {}
 #endif
 

@@ -9,19 +9,25 @@
 
 namespace dynreduce::kernels {
 
-/// Any number of C++, converted to Element as an output would be.
-template <class Element, class Number>
-DR_FUNCTION ValueOf<Element> user_value(Number number) {
+/// Any number of C++, as a float, a double, or one of our integers of 32 or 64 bits.
+template <class Number>
+DR_FUNCTION auto plain_number(Number number) {
   using Promoted = decltype(+number);
   static_assert(
       sizeof(Promoted) <= 8 && requires { number* number; },
       "an expression, or finish, must give one number of at most 64 bits");
   if constexpr (is_same<Promoted, float> || is_same<Promoted, double>) {
-    return widen(convert<Element>(number));
+    return number;
   } else {
     using Whole = If<(static_cast<Promoted>(-1) < 0), SignedOf<Promoted>, BitsOf<Promoted>>;
-    return widen(convert<Element>(static_cast<Whole>(number)));
+    return static_cast<Whole>(number);
   }
+}
+
+/// Likewise, converted to Element as an output would be.
+template <class Element, class Number>
+DR_FUNCTION ValueOf<Element> user_value(Number number) {
+  return widen(convert<Element>(plain_number(number)));
 }
 
 /// With the same operands as `tile`, if that has any.

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/errors.hpp"
+#include "core/function_table.hpp"
 #include "dynreduce/shards.hpp"
 
 namespace dynreduce {
@@ -19,6 +20,8 @@ struct UsedBuffer {
 
   [[nodiscard]] std::string name() const {
     if (operand != nullptr) return operand->noun();
+    if (role == std::string_view("statistic"))
+      return fmt::format("statistic in output {}", operation);
     return operation < 0 ? role : fmt::format("{} of operation {}", role, operation);
   }
 };
@@ -33,11 +36,25 @@ struct TensorRole {
 constexpr TensorRole input_role{"input", "reads", "Problem::type"};
 constexpr TensorRole operand_role{"operand", "reads", "Operand::type"};
 constexpr TensorRole values_role{"output", "writes", "Operation::output_type"};
+constexpr TensorRole result_role{"result", "writes", "Transform::output_type"};
+constexpr TensorRole statistic_role{"statistic", "writes", "its values to null"};
 constexpr TensorRole indices_role{"index output", "writes", "Operation::index_type"};
 
 /// C++20 has no 16-bit float, so programs keep their bits in uint16_t.
 bool can_hold(Type given, Type needed) {
   return given == needed || (given == Type::u16 && (needed == Type::f16 || needed == Type::bf16));
+}
+
+void check_parameter_counts(const Output& output, const std::optional<UserCode>& code,
+                            std::string_view owner, std::size_t number) {
+  const auto check_count = [&](std::size_t given, std::size_t named, std::string_view kind) {
+    if (given == named) return;
+    refuse("{} values were given for the {} {} of {} {}; give one for each", given, named, kind,
+           owner, number);
+  };
+  check_count(output.parameters.size(), code ? code->real_parameter_count() : 0, "parameters");
+  check_count(output.whole_parameters.size(), code ? code->whole_parameter_count : 0,
+              "whole parameters");
 }
 
 class BufferList {
@@ -57,10 +74,12 @@ class BufferList {
     // Operands come right after the input, and may share its memory and each other's.
     for (const UsedBuffer& earlier :
          std::span(buffers_.data(), buffer.operand == nullptr ? size_ : 0)) {
+      if (in_place_ && earlier.role == input_role.name && buffer.role == result_role.name) continue;
       if (const Overlap overlap = overlap_of(earlier.placed, placed); overlap != Overlap::no) {
-        refuse("the {} at {} {} the {} at {}; it needs memory of its own", with_shape(buffer),
+        refuse("the {} at {} {} the {} at {}; it needs memory of its own{}", with_shape(buffer),
                placed.data, overlap == Overlap::yes ? "overlaps" : "may overlap",
-               with_shape(earlier), earlier.placed.data);
+               with_shape(earlier), earlier.placed.data,
+               buffer.role == result_role.name ? ", or to be the input itself" : "");
       }
     }
     buffers_[size_++] = buffer;
@@ -105,18 +124,26 @@ class BufferList {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       const OperationSpec& spec = reduction.computation.operations[i];
       const Output& output = outputs[i];
-      const auto check_count = [&](std::size_t given, std::size_t named, std::string_view kind) {
-        if (given == named) return;
-        refuse("{} values were given for the {} {} of operation {}; give one for each", given,
-               named, kind, i);
-      };
-      check_count(output.parameters.size(), spec.real_parameter_count(), "parameters");
-      check_count(output.whole_parameters.size(), spec.whole_parameter_count(), "whole parameters");
+      check_parameter_counts(output, spec.user, "operation", i);
       const int operation = outputs.size() == 1 ? -1 : static_cast<int>(i);
       add_tensor(values_role, operation, reduction.values, spec.output, output.values);
       if (spec.indices) {
         add_tensor(indices_role, operation, reduction.indices, spec.index_type, output.indices);
       }
+    }
+  }
+
+  void add_transform_outputs(const Reduction& reduction, ConstBuffer input,
+                             std::span<const Output> outputs) {
+    const MapSpec& map = reduction.computation.map.value();
+    const bool full_size = row_of(map.function).maps_elements;
+    in_place_ = reduction.fits_in_place && outputs[0].values.data == input.data;
+    add_tensor(result_role, -1, full_size ? reduction.mapped : reduction.values, map.output,
+               outputs[0].values);
+    for (std::size_t i = 1; i < outputs.size(); ++i) {
+      if (outputs[i].values.data == nullptr) continue;
+      add_tensor(statistic_role, static_cast<int>(i), reduction.values,
+                 map.statistics[full_size ? i - 1 : i], outputs[i].values);
     }
   }
 
@@ -129,6 +156,7 @@ class BufferList {
   }
 
   bool has_operands_ = false;
+  bool in_place_ = false;
   Footprint one_block_;
   std::array<UsedBuffer, 2 + max_operands + 2 * max_operations> buffers_;
   std::size_t size_ = 0;
@@ -141,15 +169,39 @@ void check_output_count(const Computation& computation, std::span<const Output> 
   }
 }
 
+void check_transform_outputs(const Computation& computation, std::span<const Output> outputs) {
+  const MapSpec& map = computation.map.value();
+  const std::size_t most = map.statistics.size() + (row_of(map.function).maps_elements ? 1 : 0);
+  if (outputs.empty() || outputs.size() > most) {
+    refuse("{} outputs were given for {}; give one for the result, and up to {} for statistics",
+           outputs.size(), name_of(map.function), most - 1);
+  }
+  static const std::optional<UserCode> no_text;
+  for (std::size_t i = 0; i < most; ++i) {
+    const Output output = i < outputs.size() ? outputs[i] : Output{};
+    if (output.alpha != 1 || output.beta != 0) {
+      refuse("output {} has alpha {} and beta {}; those of a transform must be 1 and 0", i,
+             output.alpha, output.beta);
+    }
+    const auto& code = i == 0 ? map.user : map.user ? computation.operations[i - 1].user : no_text;
+    check_parameter_counts(output, code, "output", i);
+  }
+}
+
 }  // namespace
 
 void check_buffers(const Reduction& reduction, ConstBuffer input,
                    std::span<const ConstBuffer> operands, std::span<const Output> outputs,
                    Buffer workspace, std::size_t workspace_bytes) {
-  check_output_count(reduction.computation, outputs);
+  const bool transforms = reduction.computation.map.has_value();
+  (transforms ? check_transform_outputs : check_output_count)(reduction.computation, outputs);
   BufferList list;
   list.add_input(reduction, input, operands);
-  list.add_outputs(reduction, outputs);
+  if (transforms) {
+    list.add_transform_outputs(reduction, input, outputs);
+  } else {
+    list.add_outputs(reduction, outputs);
+  }
   list.add_block("workspace", workspace, workspace_bytes, Plan::workspace_alignment);
 }
 

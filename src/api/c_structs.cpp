@@ -127,13 +127,37 @@ std::vector<Operand> operands_from(const dynreduce_problem& problem) {
 }
 
 std::vector<Operation> operations_from(const dynreduce_problem& problem) {
-  std::vector<Operation> operations(
-      count_within(problem.operation_count, 1, max_operations, "operation_count"));
-  required(problem.operations, "operations");
+  std::vector<Operation> operations(count_within(problem.operation_count,
+                                                 problem.transform == nullptr ? 1 : 0,
+                                                 max_operations, "operation_count"));
+  if (!operations.empty()) required(problem.operations, "operations");
   for (std::size_t i = 0; i < operations.size(); ++i) {
     operations[i] = operation_from(read_struct(problem.operations, "dynreduce_operation", i));
   }
   return operations;
+}
+
+Transform transform_from(const dynreduce_transform* transform, const Problem& problem) {
+  const auto given = read_struct(transform, "dynreduce_transform");
+  std::size_t rank = problem.lengths.size();
+  for (const Operand& operand : problem.operands) rank = std::max(rank, operand.lengths.size());
+  Transform result{
+      .function = static_cast<Function>(given.function),
+      .output_type = type_or_default(given.output_type, "output_type"),
+      .strides = list_or_none(given.strides, rank),
+      .expression = given.expression == nullptr ? "" : given.expression,
+      .parameters =
+          names_from(given.parameters, given.parameter_count, "parameters", "parameter_count"),
+      .whole_parameters = names_from(given.whole_parameters, given.whole_parameter_count,
+                                     "whole_parameters", "whole_parameter_count")};
+  if (given.eps != nullptr) result.eps = *given.eps;
+  if (given.ignore_index != nullptr) result.ignore_index = *given.ignore_index;
+  if (given.results == nullptr) return result;
+  for (const char* name : std::span(given.results, problem.operations.size())) {
+    if (name == nullptr) refuse("result {} has a null name; each needs one", result.results.size());
+    result.results.emplace_back(name);
+  }
+  return result;
 }
 
 }  // namespace
@@ -170,6 +194,7 @@ Problem problem_from(const dynreduce_problem* problem) {
                  .reproducible = given.reproducible != 0,
                  .static_geometry = given.static_geometry != 0,
                  .operands = operands_from(given)};
+  if (given.transform != nullptr) result.transform = transform_from(given.transform, result);
   if (given.output_strides != nullptr || given.index_strides != nullptr) {
     const std::size_t kept = output_lengths(result).size();
     result.output_strides = list_or_none(given.output_strides, kept);
@@ -192,7 +217,7 @@ Arrays::Arrays(const dynreduce_array* arrays, std::size_t count)
 }
 
 Outputs::Outputs(const dynreduce_output* outputs, int count)
-    : count_(count_within(count, 1, max_operations, "output_count")) {
+    : count_(count_within(count, 1, 1 + max_operations, "output_count")) {
   required(outputs, "outputs");
   for (std::size_t i = 0; i < count_; ++i) {
     const auto given = read_struct(outputs, "dynreduce_output", i);

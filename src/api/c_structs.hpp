@@ -36,7 +36,7 @@ class Outputs {
   [[nodiscard]] std::span<const Output> span() const { return {outputs_.data(), count_}; }
 
  private:
-  std::array<Output, max_operations> outputs_;
+  std::array<Output, 1 + max_operations> outputs_;
   std::size_t count_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "api/access.hpp"
 #include "api/buffer_checks.hpp"
+#include "api/target_checks.hpp"
 #include "dynreduce/engine.hpp"
 
 namespace dynreduce {
@@ -14,6 +15,7 @@ void Plan::run(ConstBuffer input, std::span<const Output> outputs, Buffer worksp
                std::span<const ConstBuffer> operands) const {
   const detail::PlanState& plan = *state_;
   check_buffers(plan.reduction, input, operands, outputs, workspace, plan.schedule.workspace_bytes);
+  if (!plan.engine->device->info().is_gpu()) check_targets(plan.reduction, operands);
   plan.launch(pointers_to(input, operands), outputs, workspace.data, stream);
 }
 

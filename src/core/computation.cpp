@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "core/transform.hpp"
 #include "core/type_table.hpp"
 
 namespace dynreduce {
@@ -126,6 +127,11 @@ std::size_t Computation::array_that(bool (OperandSpec::*acts)() const) const {
   return found == operands.end() ? 0 : 1 + (found - operands.begin());
 }
 
+std::size_t Computation::array_named(std::string_view name) const {
+  const auto found = std::ranges::find(operands, name, &OperandSpec::name);
+  return found == operands.end() ? 0 : 1 + (found - operands.begin());
+}
+
 std::size_t Computation::parameter_slots() const {
   std::size_t slots = 0;
   for (const OperationSpec& spec : operations) {
@@ -134,7 +140,9 @@ std::size_t Computation::parameter_slots() const {
   return slots;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): a transform asks once, for its reduction alone.
 Computation computation_of(const Problem& problem) {
+  if (problem.transform) return computation_of_transform(problem);
   if (problem.operations.empty() || problem.operations.size() > max_operations) {
     refuse("the problem has {} operations; it must have from 1 to {}", problem.operations.size(),
            max_operations);
@@ -192,6 +200,11 @@ std::string text_of(const Computation& computation) {
     if (spec.rounds) text.append("~");
     if (spec.indices) text.append("+").append(name_of(spec.index_type));
     separator = ',';
+  }
+  if (const std::optional<MapSpec>& map = computation.map) {
+    text.append(":").append(name_of(map->function));
+    if (map->user) text += fmt::format("({:016x})", map->user->digest);
+    text += fmt::format("/{}>{}", name_of(map->real), name_of(map->output));
   }
   if (computation.omit_nan || computation.omits_nan_factors) text += ":omit";
   if (computation.reproducible) text += ":reproducible";

@@ -56,6 +56,19 @@ struct Elements {
   [[nodiscard]] bool may_be_absent() const { return omit_nan || masked; }
 };
 
+/// What follows the reduction in a transform.
+struct MapSpec {
+  Function function = Function::expression;
+  Type output = Type::f32;
+  /// The precision of its arithmetic: f32 or f64.
+  Type real = Type::f32;
+  /// The types of the outputs that have one value for each reduction.
+  std::vector<Type> statistics{};
+  std::optional<UserCode> user{};
+
+  bool operator==(const MapSpec&) const = default;
+};
+
 struct Computation {
   Type input = Type::f32;
   std::vector<OperationSpec> operations;
@@ -66,7 +79,9 @@ struct Computation {
   std::vector<OperandSpec> operands{};
   /// Whether a NaN in the factor of a dot product leaves its element out.
   bool omits_nan_factors = false;
+  std::optional<MapSpec> map{};
 
+  /// Those that are read.
   [[nodiscard]] std::size_t arrays() const { return 1 + operands.size(); }
   [[nodiscard]] Type type_of_array(std::size_t array) const {
     return array == 0 ? input : operands[array - 1].type;
@@ -75,6 +90,7 @@ struct Computation {
   [[nodiscard]] std::size_t array_that(bool (OperandSpec::*acts)() const) const;
   [[nodiscard]] std::size_t mask_array() const { return array_that(&OperandSpec::masks); }
   [[nodiscard]] std::size_t weights_array() const { return array_that(&OperandSpec::weighs); }
+  [[nodiscard]] std::size_t array_named(std::string_view name) const;
   [[nodiscard]] bool is_masked() const { return mask_array() != 0; }
 
   [[nodiscard]] bool tracks_positions() const;

@@ -41,6 +41,7 @@ struct DeviceInfo {
   double gigabytes_per_second = 0;
 
   GpuTuning gpu_tuning{};
+  TransformTuning transform_tuning{};
   CpuTuning cpu_tuning{};
 
   [[nodiscard]] bool is_gpu() const { return backend != Backend::cpu; }

@@ -61,6 +61,9 @@ struct Schedule {
   std::vector<Launch> launches;
   std::size_t workspace_bytes = 0;
   double estimated_us = 0;
+  /// For a transform in two stages: where in the workspace the first leaves each operation's
+  /// states.
+  std::array<std::size_t, max_operations> state_offsets{};
 };
 
 }  // namespace dynreduce

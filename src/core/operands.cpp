@@ -9,7 +9,7 @@
 namespace dynreduce {
 namespace {
 
-static_assert(max_arrays == 1 + max_operands);
+static_assert(max_arrays == 2 + max_operands);
 
 OperandSpec spec_of_operand(const Operand& operand) {
   const OperandSpec spec{operand.role, operand.type, operand.name};

@@ -14,7 +14,7 @@
 
 namespace dynreduce {
 
-/// Array 0 is the input, and the operands follow in their order.
+/// Array 0 is the input, and the operands follow in their order. A transform's result comes last.
 using kernels::max_arrays;
 template <class T>
 using PerArray = std::array<T, max_arrays>;

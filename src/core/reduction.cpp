@@ -7,6 +7,7 @@
 #include <span>
 
 #include "core/errors.hpp"
+#include "core/transform.hpp"
 #include "core/type_table.hpp"
 
 namespace dynreduce {
@@ -112,7 +113,7 @@ Footprint output_footprint(std::span<const i64> lengths, std::span<const i64> st
 /// Those to which all the arrays broadcast.
 std::vector<i64> checked_lengths(const Problem& problem) {
   check_lengths(problem.lengths);
-  if (problem.operands.empty()) return problem.lengths;
+  if (problem.operands.empty() || takes_targets(problem)) return problem.lengths;
   const std::vector<OperandSpec> specs = operand_specs(problem);
   for (std::size_t i = 0; i < specs.size(); ++i)
     check_lengths(problem.operands[i].lengths, specs[i].noun());
@@ -142,6 +143,42 @@ void place_operands(Reduction& reduction, const Problem& problem, const std::vec
     if (reduction.distinct_bytes(array) > reduction.distinct_bytes(reduction.lead))
       reduction.lead = array;
     ++array;
+  }
+}
+
+/// Targets have the kept axes alone, and so are broadcast along the classes.
+void place_targets(Reduction& reduction, const Problem& problem, const std::vector<int>& reduced,
+                   const std::vector<i64>& kept) {
+  const Operand& target = problem.operands.front();
+  if (reduced.size() != 1) {
+    refuse("cross_entropy is given {} axes; it takes one, that of the classes", reduced.size());
+  }
+  if (target.lengths != kept) {
+    refuse("the target has the shape {}; it must be {}, that of the input {} without axis {}",
+           listed(target.lengths), listed(kept), listed(problem.lengths), reduced[0]);
+  }
+  std::vector<i64> lengths = kept;
+  std::vector<i64> strides = strides_or_packed(target.strides, kept, "target");
+  lengths.insert(lengths.begin() + reduced[0], 1);
+  strides.insert(strides.begin() + reduced[0], 0);
+  reduction.operands.push_back(place_array(reduction, 1, lengths, strides, "target"));
+  reduction.input.lengths = problem.lengths;
+  reduction.values.lengths = reduction.operands.back().lengths = kept;
+  reduction.mapped.empty = true;
+}
+
+void place_result(Reduction& reduction, const Transform& transform,
+                  const std::vector<i64>& lengths) {
+  const std::vector<i64> strides = strides_or_packed(transform.strides, lengths, "result");
+  reduction.mapped = output_footprint(lengths, strides, "result");
+  reduction.mapped.lengths = lengths;
+  reduction.lead = reduction.computation.arrays();
+  reduction.fits_in_place =
+      size_of(reduction.computation.input) == size_of(reduction.computation.map.value().output);
+  for (std::size_t i = 0; i < lengths.size(); ++i) {
+    LogicalAxis& axis = reduction.axes[i];
+    axis.strides.at(reduction.lead) = strides[i];
+    reduction.fits_in_place &= axis.length == 1 || axis.strides[0] == strides[i];
   }
 }
 
@@ -190,6 +227,7 @@ Reduction checked_but_for_indices(const Problem& problem) {
   for (const Operation& operation : problem.operations) {
     reduction.corrections.push_back(operation.correction);
   }
+  reduction.corrections.resize(reduction.computation.operations.size());
   if (problem.ties != Ties::first && problem.ties != Ties::last) {
     refuse("{} is not a tie rule; choose first (0) or last (1)", static_cast<int>(problem.ties));
   }
@@ -209,7 +247,13 @@ Reduction checked_but_for_indices(const Problem& problem) {
       has_indices ? strides_or_packed(problem.index_strides, kept, "index output") : value_strides;
   if (has_indices) reduction.indices = output_footprint(kept, index_strides, "index output");
 
-  if (!problem.operands.empty()) place_operands(reduction, problem, kept);
+  if (takes_targets(problem)) {
+    place_targets(reduction, problem, reduced, kept);
+  } else {
+    if (!problem.operands.empty()) place_operands(reduction, problem, kept);
+    if (problem.transform) place_result(reduction, *problem.transform, lengths);
+  }
+  if (problem.transform) reduction.setting = setting_of(*problem.transform, reduction.computation);
   for (auto axis = reduced.rbegin(); axis != reduced.rend(); ++axis) {
     reduction.axes[*axis].reduced = true;
     reduction.axes[*axis].position_stride = reduction.count;
@@ -233,11 +277,18 @@ std::vector<i64> output_lengths(const Problem& problem) {
 
 Type output_type(const Problem& problem, std::size_t operation) {
   const Computation computation = computation_of(problem);
-  if (operation >= computation.operations.size()) {
-    refuse("there is no operation {}; the problem has {}, counted from 0", operation,
-           computation.operations.size());
+  std::vector<Type> types;
+  if (const std::optional<MapSpec>& map = computation.map) {
+    types = map->statistics;
+    if (row_of(map->function).maps_elements) types.insert(types.begin(), map->output);
+  } else {
+    for (const OperationSpec& spec : computation.operations) types.push_back(spec.output);
   }
-  return computation.operations[operation].output;
+  if (operation >= types.size()) {
+    refuse("there is no {} {}; the problem has {}, counted from 0",
+           computation.map ? "output" : "operation", operation, types.size());
+  }
+  return types[operation];
 }
 
 }  // namespace dynreduce

@@ -44,11 +44,23 @@ struct Reduction {
   Footprint values;
   Footprint indices;
   std::vector<Footprint> operands;
-  /// The array with the most bytes to read. Its order in memory decides how all are walked.
+  /// A transform's result, or else the array with the most bytes to read. Its order in memory
+  /// decides how all are walked.
   std::size_t lead = 0;
 
+  // For a transform. Its statistics have the footprint `values`.
+  Footprint mapped;
+  /// Whether each element of the result would lie on the input's own, given the same pointer.
+  bool fits_in_place = false;
+  /// The bits of the one number that a built-in function takes.
+  std::uint64_t setting = 0;
+
+  /// With a transform's result.
+  [[nodiscard]] std::size_t arrays() const {
+    return computation.arrays() + (computation.map ? 1 : 0);
+  }
   [[nodiscard]] const Footprint& footprint_of(std::size_t array) const {
-    return array == 0 ? input : operands[array - 1];
+    return array == 0 ? input : array <= operands.size() ? operands[array - 1] : mapped;
   }
   /// Its elements' bytes, without the repeats of broadcasting.
   [[nodiscard]] i64 distinct_bytes(std::size_t array) const;

@@ -36,8 +36,9 @@ std::string text_of(const Signature& signature) {
   const Variant& variant = signature.variant;
   // One letter for each array: read as a vector, as a constant, gathered, or fixed.
   std::string readings;
-  for (std::size_t i = 0;
-       i < signature.computation.arrays() && !signature.computation.operands.empty(); ++i) {
+  const Computation& computation = signature.computation;
+  const bool has_readings = !computation.operands.empty() && !computation.map;
+  for (std::size_t i = 0; i < computation.arrays() && has_readings; ++i) {
     readings.append(i == 0 ? "-" : "").push_back("vcgf"[static_cast<int>(variant.readings.at(i))]);
   }
   std::string text = fmt::format(
@@ -65,6 +66,9 @@ std::size_t hash_of(const Signature& signature) {
   for (const OperationSpec& spec : computation.operations) {
     hasher.add(spec.op, spec.accumulator, spec.output, spec.indices, spec.index_type);
     if (spec.user) hasher.add(spec.user->digest);
+  }
+  if (const std::optional<MapSpec>& map = computation.map) {
+    hasher.add(map->function, map->output, map->user ? map->user->digest : 0);
   }
   return hasher.value();
 }

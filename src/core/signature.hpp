@@ -47,6 +47,8 @@ struct Variant {
   bool clustered = false;
   /// For each array. Without operands the input is contiguous, whatever its strides.
   Readings readings{};
+  /// On a GPU: the most in a block. Like `registers`, it follows from the rest.
+  int max_threads = 256;
 
   [[nodiscard]] bool has_narrow_geometry() const { return family->narrows_geometry && !wide; }
   bool operator==(const Variant&) const = default;

@@ -98,6 +98,37 @@ struct GpuTuning {
   double patch_segment_divisor = 8;
 };
 
+/// Likewise for the kernels of transforms.
+struct TransformTuning {
+  double launch_us = 1;
+  /// Of the nominal bandwidth, with reads and writes mixed.
+  double bandwidth_share = 0.9;
+  double processor_instructions_per_us = 175e3;
+  /// Bytes that the memory could have moved in the time that each contiguous piece costs.
+  double segment_bytes = 10;
+  double misaligned_segment_bytes = 20;
+  /// For each further sector that a wave touches, beyond those that its elements would fill.
+  double partial_sector_share = 0.3;
+  /// The share of the L2 cache in which elements survive until they are read again.
+  double cache_share = 0.45;
+  /// A second read from there, as a share of one from memory.
+  double reread_share = 0.15;
+
+  // A block's life. A trip is one wait for memory.
+  double trip_us = 0.7;
+  double instruction_us = 0.002;
+  double exchange_us = 0.03;
+  double barrier_us = 0.2;
+  double cluster_us = 1.2;
+  double block_start_us = 0.02;
+  /// Blocks wait at the same time if there are few, so each counts as this many fewer.
+  double idle_blocks = 0.3;
+
+  /// The first of two stages, beyond reading its input at the bandwidth.
+  double first_stage_surcharge = 0.05;
+  double first_stage_us = 3;
+};
+
 /// Of one core.
 struct CpuTuning {
   double cycles_per_us = 3000;

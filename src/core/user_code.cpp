@@ -33,14 +33,17 @@ bool is_plain_identifier(std::string_view name) {
          std::ranges::all_of(name, is_allowed);
 }
 
-/// The inputs' names follow those of the parameters.
-void check_names(const std::vector<std::string>& names, std::size_t parameters) {
+/// The names of the parameters come first, then those of the inputs, and then those of results.
+void check_names(const std::vector<std::string>& names, std::size_t parameters,
+                 std::size_t inputs) {
   if (parameters > max_parameters) {
     refuse("an operation has {} parameters; at most {} are allowed", parameters, max_parameters);
   }
   for (const std::string& name : names) {
-    const bool is_input = &name >= names.data() + parameters;
-    const std::string_view named = is_input ? "an input" : "a parameter";
+    const auto number = static_cast<std::size_t>(&name - names.data());
+    const std::string_view named = number < parameters            ? "a parameter"
+                                   : number < parameters + inputs ? "an input"
+                                                                  : "a result";
     if (!is_plain_identifier(name)) {
       refuse(
           "'{:.80}' cannot name {}; a name is a letter followed by letters, digits and "
@@ -56,7 +59,7 @@ void check_names(const std::vector<std::string>& names, std::size_t parameters) 
     }
     if (std::ranges::count(names, name) > 1) {
       refuse("the {} '{}' is repeated; each needs a name of its own",
-             is_input ? "input" : "parameter", name);
+             named.substr(named.find(' ') + 1), name);
     }
   }
 }
@@ -142,6 +145,7 @@ std::string UserCode::parameter_list() const {
     list.append(i < real_parameter_count() ? "" : "whole ").append(parameters[i]).append(",");
   }
   for (const NamedInput& input : inputs) list.append("input ").append(input.name).append(",");
+  for (const std::string& result : results) list.append("result ").append(result).append(",");
   return list;
 }
 
@@ -152,7 +156,8 @@ std::uint64_t fnv1a(std::string_view bytes) {
   return digest;
 }
 
-std::optional<UserCode> user_code_of(const Problem& problem, const Operation& operation) {
+std::optional<UserCode> user_code_of(const Problem& problem, const Operation& operation,
+                                     const std::vector<std::string>& results) {
   const bool is_definition = !operation.definition.empty();
   if (!is_definition && operation.state_bytes != 0) {
     refuse("state_bytes is {} with no definition; it must be 0", operation.state_bytes);
@@ -171,14 +176,16 @@ std::optional<UserCode> user_code_of(const Problem& problem, const Operation& op
   UserCode code{.text = text,
                 .is_definition = is_definition,
                 .parameters = std::move(names),
-                .whole_parameter_count = operation.whole_parameters.size()};
+                .whole_parameter_count = operation.whole_parameters.size(),
+                .results = results};
   std::vector<std::string> all_names = code.parameters;
   for (std::size_t i = 0; i < problem.operands.size(); ++i) {
     if (problem.operands[i].role != Role::input) continue;
     code.inputs.push_back(
         {.name = all_names.emplace_back(problem.operands[i].name), .array = i + 1});
   }
-  check_names(all_names, code.parameters.size());
+  all_names.insert(all_names.end(), results.begin(), results.end());
+  check_names(all_names, code.parameters.size(), code.inputs.size());
   choose_types(code, problem, operation);
   if (is_definition) {
     const auto bytes = static_cast<i64>(operation.state_bytes == 0 ? size_of(code.argument)

@@ -28,6 +28,8 @@ struct UserCode {
   std::vector<std::string> parameters;
   std::size_t whole_parameter_count = 0;
   std::vector<NamedInput> inputs{};
+  /// In a transform's expression: a name for each operation's result.
+  std::vector<std::string> results{};
   /// What the text sees: `x`, inputs and whole parameters have the first, and other parameters the
   /// second.
   Type argument = Type::f32;
@@ -54,6 +56,7 @@ struct UserCode {
 std::uint64_t fnv1a(std::string_view bytes);
 
 /// Checks the operation's text and what goes with it. A built-in operation has none.
-std::optional<UserCode> user_code_of(const Problem& problem, const Operation& operation);
+std::optional<UserCode> user_code_of(const Problem& problem, const Operation& operation,
+                                     const std::vector<std::string>& results = {});
 
 }  // namespace dynreduce

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernel_templates/common/arguments.h"
+#include "core/transform.hpp"
 
 namespace dynreduce {
 namespace {
@@ -13,16 +13,63 @@ std::size_t destination_offset(std::size_t operation, std::size_t parameter_slot
          operation * (sizeof(kernels::Destination) + parameter_slots * sizeof(double));
 }
 
+static_assert(sizeof(kernels::MapBuffers::parameters) == max_parameters * sizeof(double));
+static_assert(sizeof(kernels::MapBuffers::statistics) == max_operations * sizeof(void*));
+
+void copy_parameters(const Output& output, std::byte* to) {
+  to = std::ranges::copy(std::as_bytes(output.parameters), to).out;
+  std::ranges::copy(std::as_bytes(output.whole_parameters), to);
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only written bytes are ever passed on.
 ArgumentBlock::ArgumentBlock(const Reduction& reduction, const PerArray<const void*>& arrays,
-                             std::span<const Output> outputs, void* workspace) {
+                             std::span<const Output> outputs, void* workspace,
+                             std::span<const std::size_t> state_offsets) {
+  const Computation& computation = reduction.computation;
+  if (!computation.map) {
+    bind_reduction(reduction, arrays[0], std::span(arrays).subspan(1, reduction.operands.size()),
+                   outputs, workspace);
+    return;
+  }
+  bind_map(reduction, arrays, outputs);
+
+  // A transform's reduction reads only some of the operands, and leaves its states in the
+  // workspace.
+  PerArray<const void*> operands{};
+  std::size_t operand_count = 0;
+  for (std::size_t array = 1; array < computation.arrays(); ++array) {
+    if (reduction_reads(computation, array)) operands.at(operand_count++) = arrays.at(array);
+  }
+  std::array<Output, max_operations> states;
+  for (std::size_t i = 0; i < computation.operations.size(); ++i) {
+    if (i + 1 < outputs.size()) states.at(i) = outputs[i + 1];
+    states.at(i).values = static_cast<std::byte*>(workspace) + state_offsets[i];
+  }
+  bind_reduction(reduction, arrays[0], std::span(operands).first(operand_count),
+                 std::span(states).first(computation.operations.size()), workspace);
+}
+
+void ArgumentBlock::bind_map(const Reduction& reduction, const PerArray<const void*>& arrays,
+                             std::span<const Output> outputs) {
+  map_buffers_ = {.arrays = {}, .parameters = {reduction.setting}, .statistics = {}};
+  std::ranges::copy(arrays, map_buffers_.arrays);
+  copy_parameters(outputs[0], reinterpret_cast<std::byte*>(map_buffers_.parameters));
+  if (row_of(reduction.computation.map.value().function).maps_elements) {
+    map_buffers_.arrays[reduction.computation.arrays()] = outputs[0].values.data;
+    outputs = outputs.subspan(1);
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    map_buffers_.statistics[i] = outputs[i].values.data;
+}
+
+void ArgumentBlock::bind_reduction(const Reduction& reduction, const void* input,
+                                   std::span<const void* const> operands,
+                                   std::span<const Output> outputs, void* workspace) {
   const std::size_t slots = reduction.computation.parameter_slots();
-  const std::size_t operand_bytes = reduction.operands.size() * sizeof(void*);
-  std::memcpy(&bytes_[destination_offset(outputs.size(), slots)], &arrays[1], operand_bytes);
-  geometry_offset_ = destination_offset(outputs.size(), slots) + operand_bytes;
-  kernels::Buffers buffers{.input = arrays[0], .workspace = workspace, .scaled = 0};
+  geometry_offset_ = put(std::as_bytes(operands), destination_offset(outputs.size(), slots));
+  kernels::Buffers buffers{.input = input, .workspace = workspace, .scaled = 0};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const Output& output = outputs[i];
     const kernels::Destination destination{.values = output.values.data,
@@ -33,19 +80,25 @@ ArgumentBlock::ArgumentBlock(const Reduction& reduction, const PerArray<const vo
     const std::size_t start = destination_offset(i, slots);
     std::memcpy(&bytes_[start], &destination, sizeof destination);
     if (slots > 0) {
-      std::byte* next = &bytes_[start + sizeof destination];
+      std::byte* const next = &bytes_[start + sizeof destination];
       std::fill_n(next, slots * sizeof(double), std::byte{0});
-      next = std::ranges::copy(std::as_bytes(output.parameters), next).out;
-      std::ranges::copy(std::as_bytes(output.whole_parameters), next);
+      copy_parameters(output, next);
     }
     if (output.alpha != 1 || output.beta != 0) buffers.scaled |= 1U << i;
   }
   std::memcpy(bytes_.data(), &buffers, sizeof buffers);
 }
 
-std::span<const std::byte> ArgumentBlock::with_geometry(std::span<const std::byte> geometry) {
-  std::memcpy(&bytes_[geometry_offset_], geometry.data(), geometry.size());
-  return {bytes_.data(), geometry_offset_ + geometry.size()};
+std::span<const std::byte> ArgumentBlock::for_launch(const Launch& launch) {
+  const std::size_t offset = launch.signature.computation.map
+                                 ? put(std::as_bytes(std::span(&map_buffers_, 1)), geometry_offset_)
+                                 : geometry_offset_;
+  return {bytes_.data(), put(std::as_bytes(std::span(launch.geometry)), offset)};
+}
+
+std::size_t ArgumentBlock::put(std::span<const std::byte> bytes, std::size_t offset) {
+  std::ranges::copy(bytes, &bytes_[offset]);
+  return offset + bytes.size();
 }
 
 std::vector<std::pair<std::string, std::size_t>> pointer_offsets(const Computation& computation) {

@@ -10,22 +10,34 @@
 #include "core/launch.hpp"
 #include "core/reduction.hpp"
 #include "dynreduce/engine.hpp"
+#include "kernel_templates/common/arguments.h"
 
 namespace dynreduce {
 
 /// The bytes that a kernel receives, as kernel_templates/common/arguments.h declares them.
 class ArgumentBlock {
  public:
+  /// A transform also needs its schedule's `state_offsets`.
   ArgumentBlock(const Reduction& reduction, const PerArray<const void*>& arrays,
-                std::span<const Output> outputs, void* workspace);
+                std::span<const Output> outputs, void* workspace,
+                std::span<const std::size_t> state_offsets = {});
 
   /// Valid until the next call.
-  std::span<const std::byte> for_launch(const Launch& launch) {
-    return with_geometry(std::as_bytes(std::span(launch.geometry)));
+  std::span<const std::byte> for_launch(const Launch& launch);
+  std::span<const std::byte> with_geometry(std::span<const std::byte> geometry) {
+    return {bytes_.data(), put(geometry, geometry_offset_)};
   }
-  std::span<const std::byte> with_geometry(std::span<const std::byte> geometry);
 
  private:
+  void bind_reduction(const Reduction& reduction, const void* input,
+                      std::span<const void* const> operands, std::span<const Output> outputs,
+                      void* workspace);
+  void bind_map(const Reduction& reduction, const PerArray<const void*>& arrays,
+                std::span<const Output> outputs);
+  /// Returns the offset of their end.
+  std::size_t put(std::span<const std::byte> bytes, std::size_t offset);
+
+  kernels::MapBuffers map_buffers_;
   alignas(8) std::array<std::byte, max_cpu_argument_bytes> bytes_;
   std::size_t geometry_offset_;
 };

@@ -17,7 +17,7 @@ PlanState::PlanState(std::shared_ptr<EngineState> its_engine, Reduction its_redu
 
 void PlanState::launch(const PerArray<const void*>& arrays, std::span<const Output> outputs,
                        void* workspace, Stream stream) const {
-  ArgumentBlock arguments(reduction, arrays, outputs, workspace);
+  ArgumentBlock arguments(reduction, arrays, outputs, workspace, schedule.state_offsets);
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     const Launch& next = schedule.launches[i];
     kernels[i]->launch(next.shape, arguments.for_launch(next), stream);

@@ -6,7 +6,9 @@
 #include <array>
 
 #include "core/launch.hpp"
+#include "core/transform.hpp"
 #include "core/type_table.hpp"
+#include "jit/map_source.hpp"
 #include "jit/templates.hpp"
 #include "jit/user_source.hpp"
 #include "plan/formula.hpp"
@@ -123,15 +125,15 @@ constexpr bool omits_nan_weights = {omits_nan_weights};
   static constexpr bool omit_nan = kernels::omit_nan;
   static constexpr int parameter_slots = {slots};
 }};
-struct Config {{
+{mapping}struct Config {{
   using Reducer = kernels::Reducer<Computation>;
-  static constexpr int loads = {loads};
+{mapper}  static constexpr int loads = {loads};
   static constexpr int vector = {vector};
   static constexpr bool irregular = {irregular};
   static constexpr bool clustered = {clustered};
 }};
 using Kernel = {kernel}<Config>;
-using KernelArguments = Arguments<Config::Reducer::Bound, Kernel::Geometry>;
+using KernelArguments = Arguments<Config::{bound}, Kernel::Geometry>;
 static_assert(sizeof(KernelArguments) <= (DR_GPU ? {gpu_bytes} : {cpu_bytes}), "the host has no room for more");
 static_assert(sizeof(Config::Reducer::State) == {state_bytes}, "the planner assumes this size");
 }}  // namespace dynreduce::kernels
@@ -148,7 +150,11 @@ DR_KERNEL(dynreduce::kernels::KernelArguments) {{
 
 }  // namespace
 
-std::string source_of(const Signature& signature) {
+std::string source_of(const Signature& whole) {
+  const std::optional<MapSpec>& map = whole.computation.map;
+  // What a Reducer is made from.
+  Signature signature = whole;
+  if (map) signature.computation = reducing_part(whole.computation);
   const Computation& computation = signature.computation;
   const Variant& variant = signature.variant;
   std::string includes = include_line("ops/reducer.h") + include_line("ops/finishes.h");
@@ -161,13 +167,19 @@ std::string source_of(const Signature& signature) {
       includes += include_line(record_of(computation.operations[number], computation).header);
     }
     operations += operation_text(signature, number);
-    if (computation.operations[number].user) user_texts += user_source(computation, number);
+    if (computation.operations[number].user) user_texts += user_source(whole.computation, number);
   }
   if (computation.unfinished) includes += include_line("states/unfinished.h");
+  if (map) includes += include_line(fmt::format("maps/{}", row_of(map->function).header));
+  if (map && map->user) user_texts += user_source(whole.computation, map_number);
   includes += include_line(variant.family->header);
   using fmt::arg;
   std::string macros =
       variant.registers == 0 ? "" : fmt::format("#define DR_REGISTERS {}\n", variant.registers);
+  if (variant.max_threads != Variant{}.max_threads) {
+    macros +=
+        fmt::format("#undef DR_MAX_THREADS\n#define DR_MAX_THREADS {}\n", variant.max_threads);
+  }
   if (variant.has_narrow_geometry()) macros += "#define DR_NARROW_GEOMETRY\n";
   if (!signature.static_geometry.empty()) macros += "#define DR_STATIC 1\n";
   if (!user_texts.empty()) {
@@ -178,7 +190,10 @@ std::string source_of(const Signature& signature) {
 
   return macros + with_templates(includes) + user_texts +
          fmt::format(
-             entry_format, arg("signature", text_of(Signature{variant, computation, ""})),
+             entry_format, arg("signature", text_of(Signature{variant, whole.computation, ""})),
+             arg("mapping", map ? mapping_source(whole.computation) : ""),
+             arg("mapper", map ? "  using Mapper = kernels::Mapper<Reducer, Mapping>;\n" : ""),
+             arg("bound", map ? "Mapper::Bound" : "Reducer::Bound"),
              arg("element", kernel_type(computation.input)),
              arg("index", variant.wide ? "u64" : "u32"), arg("omit_nan", computation.omit_nan),
              arg("reproducible", computation.reproducible), arg("operations", operations),

@@ -26,7 +26,7 @@ DR_USER_TEXT_END
 namespace dynreduce::user::adapter{number} {{
 struct Code {{
   using Argument = {argument};
-  DR_FUNCTION static auto apply(Argument x, const auto& arrays, const u64* given) {{
+  DR_FUNCTION static auto apply(Argument x, const auto& arrays, const u64* given{results}) {{
     return operation{number}::dynreduce_expression(x{comma}{values}{input_values});
   }}
 }};
@@ -66,7 +66,9 @@ struct Code {{
 std::string_view kernel_type(Type type) { return row_of(type).kernel_name; }
 
 std::string user_source(const Computation& computation, std::size_t number) {
-  const UserCode& code = computation.operations[number].user.value();
+  const bool is_map = number == map_number;
+  const UserCode& code =
+      (is_map ? computation.map.value().user : computation.operations[number].user).value();
   const std::string_view real = kernel_type(code.real);
   std::string declarations;
   std::string members;
@@ -89,17 +91,21 @@ std::string user_source(const Computation& computation, std::size_t number) {
     input_values +=
         fmt::format(", static_cast<{}>(kernels::of_array<{}>(arrays))", type, input.array);
   }
+  for (std::size_t i = 0; i < code.results.size(); ++i) {
+    input_declarations += fmt::format(", const auto {}", code.results[i]);
+    input_values += fmt::format(", kernels::of_array<{}>(results)", i);
+  }
   const std::string inputs_struct =
       code.inputs.empty() ? ""
                           : fmt::format("struct Inputs : Parameters {{ {}}};\n", input_members);
-  const bool alone = computation.operations.size() == 1;
+  const bool alone = is_map || (computation.operations.size() == 1 && !computation.map);
   using fmt::arg;
   return fmt::format(
       fmt::runtime(code.is_definition ? user_definition_format : user_expression_format),
       arg("number", number), arg("real", real), arg("argument", kernel_type(code.argument)),
       arg("declarations", declarations), arg("members", members),
       arg("input_declarations", input_declarations), arg("input_values", input_values),
-      arg("inputs_struct", inputs_struct),
+      arg("inputs_struct", inputs_struct), arg("results", is_map ? ", const auto& results" : ""),
       arg("given_to_add", code.inputs.empty() ? "Parameters" : "Inputs"), arg("values", values),
       arg("comma", values.empty() ? "" : ", "), arg("text", code.text),
       arg("suffix", alone ? "" : fmt::format(" of operation {}", number)));

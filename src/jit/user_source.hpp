@@ -12,6 +12,9 @@ namespace dynreduce {
 /// The type's name in kernel_templates/.
 std::string_view kernel_type(Type type);
 
+/// In place of an operation's number, it stands for a transform's expression.
+inline constexpr std::size_t map_number = max_operations;
+
 /// Declares `dynreduce::user::adapter<number>::Code` for an operation that has a user's text.
 std::string user_source(const Computation& computation, std::size_t number);
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
 
 #include "core/errors.hpp"
@@ -23,6 +24,8 @@ std::vector<LogicalAxis> forward_axes(const Reduction& reduction, Layout& layout
     if (reduction.count == 0) axis.strides = {axis.stride = 0};
     if (!positions) axis.position_stride = 0;
     if (backwards) axis.position_stride = -axis.position_stride;
+    // A transform's offsets count from the caller's pointers, in either direction.
+    if (reduction.computation.map) axis.stride = std::abs(axis.stride);
     if (axis.stride < 0) {
       const auto flip = [&](i64& origin, i64& stride) {
         origin += stride * (axis.length - 1);
@@ -115,7 +118,7 @@ bool Layout::packed_output() const {
 
 Layout normalise(const Reduction& reduction) {
   Layout layout;
-  layout.array_count = reduction.computation.arrays();
+  layout.array_count = reduction.arrays();
   layout.lead = reduction.lead;
   for (std::size_t i = 0; i < layout.array_count && reduction.count > 0; ++i) {
     const Footprint& footprint = reduction.footprint_of(i);
@@ -130,8 +133,25 @@ Layout normalise(const Reduction& reduction) {
     if (!axis.reduced) append_output_axis(layout.output_axes, axis);
   }
   if (reduction.count == 0) layout.axes.push_back({.length = 0, .reduced = true});
-  if (layout.array_count > 1) check_axis_counts(layout);
+  if (!reduction.operands.empty()) check_axis_counts(layout);
   return layout;
+}
+
+std::vector<i64> output_number_strides(const Reduction& reduction) {
+  std::vector<std::size_t> order(reduction.axes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t number) {
+    LogicalAxis axis = reduction.axes[number];
+    axis.stride = reduction.count == 0 ? 0 : std::abs(axis.stride);
+    return memory_order(axis);
+  });
+  std::vector<i64> strides(order.size());
+  for (i64 stride = 1; const std::size_t number : order) {
+    if (reduction.axes[number].reduced) continue;
+    strides[number] = stride;
+    stride *= reduction.axes[number].length;
+  }
+  return strides;
 }
 
 std::string text_of(const Layout& layout) {

@@ -51,7 +51,7 @@ struct Layout {
   /// By rising stride, with broadcast axes last. Each has a length of 2 or more, except that an
   /// empty reduction has one reduced axis of length 0.
   std::vector<Axis> axes;
-  /// One for the input, and one for each operand.
+  /// One for the input, for each operand, and for a transform's result.
   PerArray<ArrayPlace> arrays{};
   std::size_t array_count = 1;
   std::size_t lead = 0;
@@ -71,6 +71,9 @@ struct Layout {
 /// Flips, sorts and merges the axes of a reduction that has at least one output. The leading
 /// array decides their order, and they merge only where every array agrees.
 Layout normalise(const Reduction& reduction);
+
+/// For a transform: what a step along each of the caller's axes adds to an output's number.
+std::vector<i64> output_number_strides(const Reduction& reduction);
 
 /// How each array can be read if lanes run along these axes, which the leading array has side by
 /// side. Without operands there is nothing to tell.

@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "core/transform.hpp"
+
 namespace dynreduce {
 
-std::span<const Solver* const> solvers_for(const DeviceInfo& device) {
+std::span<const Solver* const> solvers_for(const DeviceInfo& device,
+                                           const Computation& computation) {
+  if (computation.map) return device.is_gpu() ? gpu_transform_solvers() : cpu_transform_solvers();
   return device.is_gpu() ? gpu_solvers() : cpu_solvers();
 }
 
@@ -31,7 +35,7 @@ Schedule plan(const Reduction& reduction, const DeviceInfo& device) {
   const Request request{reduction, layout, device};
   const Solver* winner = nullptr;
   Choice best;
-  for (const Solver* solver : solvers_for(device)) {
+  for (const Solver* solver : solvers_for(device, reduction.computation)) {
     for (const Choice& choice : solver->offer(request).choices) {
       if (winner == nullptr || choice.estimated_us < best.estimated_us) {
         winner = solver;
@@ -53,9 +57,11 @@ Schedule schedule_of(const Solver& solver, const Request& request, const Choice&
   return schedule;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): a first stage has no map.
 std::vector<Signature> all_signatures(const Computation& computation, const DeviceInfo& device) {
   std::vector<Signature> signatures;
-  for (const Solver* solver : solvers_for(device)) {
+  if (computation.map) signatures = all_signatures(unfinished(reducing_part(computation)), device);
+  for (const Solver* solver : solvers_for(device, computation)) {
     for (const Variant& variant : solver->variants(computation, device)) {
       const Signature signature{variant, computation, device.target};
       if (std::ranges::find(signatures, signature) == signatures.end()) {

@@ -7,7 +7,8 @@
 
 namespace dynreduce {
 
-std::span<const Solver* const> solvers_for(const DeviceInfo& device);
+std::span<const Solver* const> solvers_for(const DeviceInfo& device,
+                                           const Computation& computation = {});
 
 /// The schedule of the choice with the lowest estimated time.
 Schedule plan(const Reduction& reduction, const DeviceInfo& device);

@@ -68,4 +68,8 @@ std::vector<Readings> all_readings(const Computation& computation,
 std::span<const Solver* const> gpu_solvers();
 std::span<const Solver* const> cpu_solvers();
 
+/// For transforms. Each list ends with a solver named "two-stage", which accepts every request.
+std::span<const Solver* const> gpu_transform_solvers();
+std::span<const Solver* const> cpu_transform_solvers();
+
 }  // namespace dynreduce

@@ -92,6 +92,10 @@ void place_indices(Placement& placement, std::span<const i64> offsets) {
 }  // namespace
 
 Placement placement_of(const Problem& problem, const Shard& shard) {
+  if (problem.transform) {
+    refuse("{} is a transform, which shards do not take; they take operations alone",
+           name_of(problem.transform->function));
+  }
   Placement placement;
   Problem own = problem;
   own.output_strides = own.index_strides = {};

@@ -56,7 +56,7 @@ std::vector<Candidate> candidates_of(const Problem& problem, const DeviceInfo& d
   if (reduction.outputs == 0) return {};
   const Layout layout = normalise(reduction);
   std::vector<Candidate> candidates;
-  for (const Solver* solver : solvers_for(device)) {
+  for (const Solver* solver : solvers_for(device, reduction.computation)) {
     for (const Choice& choice :
          solver->offer({reduction, layout, device, search_for(exhaustive)}).choices) {
       candidates.push_back({solver, choice, exhaustive});

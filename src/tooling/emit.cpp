@@ -32,7 +32,7 @@ DeviceInfo with_plain_launches(DeviceInfo device) {
 
 std::vector<EmittedFile> emit(const Reduction& reduction, const Schedule& schedule,
                               std::span<const Output> outputs, const Compiler& compiler) {
-  ArgumentBlock arguments(reduction, {}, outputs, nullptr);
+  ArgumentBlock arguments(reduction, {}, outputs, nullptr, schedule.state_offsets);
   std::vector<EmittedFile> files;
   auto launches = nlohmann::ordered_json::array();
   for (const Launch& launch : schedule.launches) {

@@ -57,7 +57,7 @@ std::vector<SolverStanding> standings_of(const Reduction& reduction, const Devic
   const Schedule winner = plan(reduction, device);
   const Layout layout = normalise(reduction);
   std::vector<SolverStanding> standings;
-  for (const Solver* solver : solvers_for(device)) {
+  for (const Solver* solver : solvers_for(device, reduction.computation)) {
     standings.push_back(
         {solver->name(), standing_text(*solver, {reduction, layout, device}, winner)});
   }

@@ -37,7 +37,7 @@ std::function<void()> bare_launches(const Plan& plan, const void* input,
                                     std::span<const Output> outputs, void* workspace,
                                     Stream stream) {
   const detail::PlanState& state = detail::Access::state_of(plan);
-  ArgumentBlock block(state.reduction, {input}, outputs, workspace);
+  ArgumentBlock block(state.reduction, {input}, outputs, workspace, state.schedule.state_offsets);
   std::vector<std::vector<std::byte>> arguments;
   for (const Launch& launch : state.schedule.launches) {
     const std::span<const std::byte> bytes = block.for_launch(launch);

@@ -121,8 +121,9 @@ bool Cluster::release_waiting_threads() {
   }
   const Thread* const receiver = first_in(threads_, State::awaiting_inbox);
   if (released || receiver == nullptr) return released;
-  if (const std::string fault = shared[0].deliver(); !fault.empty()) fail_at(*receiver, fault);
-  for (Thread& each : threads_) {
+  if (const std::string fault = shared[receiver->rank].deliver(); !fault.empty())
+    fail_at(*receiver, fault);
+  for (Thread& each : std::span(threads_).subspan(receiver->rank * block_threads, block_threads)) {
     if (each.state == State::awaiting_inbox) each.state = State::ready;
   }
   return true;
@@ -134,7 +135,10 @@ void Cluster::check_all_finished() {
       fail_at(*stuck, fmt::format("waits at {} that not all threads reach", activity_of(state)));
     }
   }
-  if (shared[0].has_mail()) fail_at(threads_[0], "ends before the words sent to its block arrive");
+  for (const Thread& each : threads_) {
+    if (shared[each.rank].has_mail())
+      fail_at(each, "ends before the words sent to its block arrive");
+  }
 }
 
 void Cluster::run(std::minstd_rand& random) {

@@ -117,6 +117,7 @@ class SimulatedKernel final : public Kernel {
     const auto declared = static_cast<i64>(facts_.argument_bytes);
     require_within("bytes of arguments", std::ssize(arguments), declared,
                    std::min<i64>(declared, max_argument_bytes));
+    require_within("threads", shape.threads, 1, facts_.max_threads);
     device_.run({.entry = entry_,
                  .arguments = {arguments},
                  .image = {std::as_bytes(std::span(facts_.image_begin, facts_.image_end))},
@@ -140,7 +141,7 @@ std::unique_ptr<Kernel> SimulatedDevice::load(const Binary& binary) {
 }  // namespace
 
 void check_launch_shape(const LaunchShape& shape, const DeviceInfo& device) {
-  require_within("threads", shape.threads, 1, 256);
+  require_within("threads", shape.threads, 1, 1024);
   require_within("blocks along x", shape.grid[0], 1, device.max_blocks);
   require_within("blocks along y", shape.grid[1], 1, 65535);
   require_within("blocks along z", shape.grid[2], 1, 65535);

@@ -89,13 +89,13 @@ void simulated_open_inbox(unsigned inbox, unsigned expected_bytes) {
   cluster().wait(Cluster::State::at_inbox_opening, __builtin_return_address(0));
 }
 
-void simulated_send_to_inbox(unsigned inbox, unsigned place, unsigned word) {
-  cluster().report(cluster().shared[0].check_inbox(inbox));
-  cluster().report(cluster().shared[0].send(place, word));
+void simulated_send_to_inbox(unsigned block, unsigned inbox, unsigned place, unsigned word) {
+  if (block >= cluster().shared.size()) cluster().report("sends to a block outside its cluster");
+  cluster().report(cluster().shared[block].check_inbox(inbox));
+  cluster().report(cluster().shared[block].send(place, word));
 }
 
 void simulated_await_inbox(unsigned inbox) {
-  if (this_thread().rank != 0) cluster().report("awaits the inbox outside the first block");
   cluster().report(own_shared_memory().check_inbox(inbox));
   if (!own_shared_memory().delivered()) cluster().wait(Cluster::State::awaiting_inbox, nullptr);
 }

@@ -10,6 +10,7 @@ struct KernelFacts {
   /// The loaded binary, which holds the kernel's constants.
   const char* image_begin;
   const char* image_end;
+  unsigned max_threads;
 };
 
 }  // namespace dynreduce::simulation
@@ -24,5 +25,6 @@ DR_EXPORTED void simulated_barrier();
 DR_EXPORTED unsigned simulated_exchange(unsigned word, unsigned distance);
 DR_EXPORTED void simulated_await_earlier_work();
 DR_EXPORTED void simulated_open_inbox(unsigned inbox, unsigned expected_bytes);
-DR_EXPORTED void simulated_send_to_inbox(unsigned inbox, unsigned place, unsigned word);
+DR_EXPORTED void simulated_send_to_inbox(unsigned block, unsigned inbox, unsigned place,
+                                         unsigned word);
 DR_EXPORTED void simulated_await_inbox(unsigned inbox);

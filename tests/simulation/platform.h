@@ -15,12 +15,15 @@
 #define DR_ROLLED
 #define DR_GPU 1
 
+// A kernel's source defines it anew where it takes larger blocks.
+#define DR_MAX_THREADS 256
+
 // The linker defines these at the two ends of the binary.
 extern "C" __attribute__((visibility("hidden"))) const char __ehdr_start[], _end[];
 
-#define DR_KERNEL(Arguments)                                                                       \
-  DR_EXPORTED const dynreduce::simulation::KernelFacts dynreduce_kernel_facts{sizeof(Arguments),   \
-                                                                              __ehdr_start, _end}; \
+#define DR_KERNEL(Arguments)                                                   \
+  DR_EXPORTED const dynreduce::simulation::KernelFacts dynreduce_kernel_facts{ \
+      sizeof(Arguments), __ehdr_start, _end, DR_MAX_THREADS};                  \
   DR_EXPORTED void dynreduce_kernel(const Arguments& arguments)
 
 // Inlined, so that the simulation can tell one call from another by its return address.
@@ -50,8 +53,8 @@ DR_CALL_SITE void barrier() { simulated_barrier(); }
 DR_CALL_SITE u32 exchange(u32 word, u32 distance) { return simulated_exchange(word, distance); }
 DR_CALL_SITE void await_earlier_work() { simulated_await_earlier_work(); }
 DR_CALL_SITE void open_inbox(u32 inbox, u32 bytes) { simulated_open_inbox(inbox, bytes); }
-DR_CALL_SITE void send_to_inbox(u32 inbox, u32 place, u32 word) {
-  simulated_send_to_inbox(inbox, place, word);
+DR_CALL_SITE void send_to_inbox(u32 block, u32 inbox, u32 place, u32 word) {
+  simulated_send_to_inbox(block, inbox, place, word);
 }
 DR_CALL_SITE void await_inbox(u32 inbox) { simulated_await_inbox(inbox); }
 

@@ -1,0 +1,172 @@
+// One thread's way into one array of a transform. A slot takes one wide access where its address
+// allows, and is read or written element by element where not.
+#pragma once
+
+#include "kernel_templates/common/convert.h"
+#include "kernel_templates/common/map_geometry.h"
+#include "kernel_templates/gpu/input.h"
+
+namespace dynreduce::kernels::gpu {
+
+/// Which elements of a slot lie within its run: element i does if `start + i`, which may wrap
+/// round, is below `length`. Without Irregular, all do.
+template <class Index, int Vector, bool Irregular>
+struct SlotExtent {
+  bool wanted;
+  Index start;
+  Index length;
+
+  [[nodiscard]] DR_FUNCTION bool has(u32 element) const {
+    return wanted & (!Irregular || start + element < length);
+  }
+  [[nodiscard]] DR_FUNCTION bool is_full() const { return has(0) & has(Vector - 1); }
+};
+
+template <class Element, int Vector, bool Irregular>
+class Cursor {
+ public:
+  using Loaded = Slot<Element, Vector>;
+
+  Cursor() = default;
+  /// `offset` is that of the thread's output.
+  DR_FUNCTION Cursor(const void* data, i64 offset, const MapArray& array)
+      : first_(pinned(static_cast<const u8*>(data) + offset * element_bytes)),
+        along_(array.along_slot),
+        wide_(Irregular ? array.along_slot == 1
+                        : Vector == 1 || (array.steps_by_slots != 0 && is_aligned(first_))),
+        is_inner_(Irregular &&
+                  (offset >= array.inner_offsets[0]) & (offset <= array.inner_offsets[1])) {}
+
+  /// How many elements lie between this one and the aligned address below it.
+  [[nodiscard]] DR_FUNCTION u32 phase_of(u32 offset) const {
+    return (static_cast<u32>(reinterpret_cast<u64>(first_)) / element_bytes + offset) % Vector;
+  }
+
+  /// It waits for no wide load. A slot that is not wanted is filler, and what lies outside a run is
+  /// anything. With Last, the caches need not keep what is read.
+  template <bool Last, int N, class Index, class Extent>
+  DR_FUNCTION void load(const Index (&offsets)[N], const Extent (&extents)[N], u64 filler,
+                        Loaded* slots) const {
+    bool narrow[N];
+    bool any_narrow = false;
+    DR_UNROLL for (int i = 0; i < N; ++i) {
+      const u8* const address = address_of(offsets[i]);
+      const bool wide = is_wide(address) & (!Irregular || is_inner_ | extents[i].is_full());
+      slots[i] = Loaded::filled_with(filler);
+      DR_UNROLL for (int done = 0; done < slot_bytes; done += access_bytes)
+        load_wide<Last>(extents[i].wanted & wide, address + done, slots[i].pack.at + done / 4);
+      narrow[i] = extents[i].wanted & !wide;
+      any_narrow |= narrow[i];
+    }
+    if (Vector == 1 || !any_narrow) return;
+    if (along_ == 0) {
+      DR_UNROLL for (int i = 0; i < N; ++i)
+        slots[i] = repeated(extents[i].wanted, address_of(offsets[i]));
+      return;
+    }
+    DR_UNROLL for (int i = 0; i < N; ++i) {
+      if (__builtin_expect(narrow[i], 0)) slots[i] = gathered(address_of(offsets[i]), extents[i]);
+    }
+  }
+
+  /// For a slot that is wanted. With `streaming`, the caches need not keep what is written.
+  template <class Index, class Extent>
+  DR_FUNCTION void store(Index offset, const Extent& extent, const Loaded& slot,
+                         bool streaming) const {
+    u8* address = const_cast<u8*>(address_of(offset));
+    if (__builtin_expect(is_wide(address) & (!Irregular || extent.is_full()), 1)) {
+      DR_UNROLL for (int done = 0; done < slot_bytes; done += access_bytes)
+        store_wide(address + done, slot.pack.at + done / 4, streaming);
+      return;
+    }
+    DR_UNROLL for (u32 i = 0; i < Vector; ++i, address += along_ * element_bytes) {
+      const u32* const words = slot.pack.at + i * element_bytes / 4;
+      if (!extent.has(i)) continue;
+      const u32 shifted[2]{words[0] >> i * element_bytes % 4 * 8, words[element_bytes / 8]};
+      store_words<element_bytes>(address, shifted);
+    }
+  }
+
+ private:
+  static constexpr int element_bytes = sizeof(Element);
+  static constexpr int slot_bytes = Vector * element_bytes;
+  static constexpr int access_bytes = slot_bytes < 16 ? slot_bytes : 16;
+  using Single = Slot<Element, 1>;
+
+  DR_FUNCTION static bool is_aligned(const u8* address) {
+    return static_cast<u32>(reinterpret_cast<u64>(address)) % access_bytes == 0;
+  }
+
+  [[nodiscard]] DR_FUNCTION bool is_wide(const u8* address) const {
+    return Vector == 1 || (wide_ & (!Irregular || is_aligned(address)));
+  }
+
+  template <class Index>
+  DR_FUNCTION const u8* address_of(Index offset) const {
+    return first_ + static_cast<SignedOf<Index>>(offset) * i64{element_bytes};
+  }
+
+  template <bool Last>
+  DR_FUNCTION static void load_wide(bool wanted, const u8* address, u32* words) {
+#ifdef DR_HAS_STREAMING
+    if constexpr (Last && access_bytes >= 8) {
+      return platform::load_streaming_if<access_bytes>(wanted, address, words);
+    }
+#endif
+    load_if<access_bytes>(wanted, address, words);
+  }
+
+  template <int Bytes>
+  DR_FUNCTION static void store_words(u8* address, const u32* words) {
+    using Stored = If<(Bytes < 4), Unsigned<Bytes>, Pack<u32, (Bytes + 3) / 4>>;
+    Stored stored{};
+    if constexpr (Bytes < 4) {
+      stored = static_cast<Stored>(words[0]);
+    } else {
+      DR_UNROLL for (int i = 0; i < Bytes / 4; ++i)
+        stored.at[i] = words[i];
+    }
+#ifdef DR_HAS_GLOBAL_STORES
+    platform::to_global(address, stored);
+#else
+    *reinterpret_cast<Stored*>(address) = stored;
+#endif
+  }
+
+  DR_FUNCTION static void store_wide(u8* address, const u32* words,
+                                     [[maybe_unused]] bool streaming) {
+#ifdef DR_HAS_STREAMING
+    if constexpr (access_bytes >= 8) {
+      if (streaming) return platform::store_streaming<access_bytes>(address, words);
+    }
+#endif
+    store_words<access_bytes>(address, words);
+  }
+
+  DR_FUNCTION static Loaded repeated(bool wanted, const u8* address) {
+    Single single{};
+    load_if<element_bytes>(wanted, address, single.pack.at);
+    return Loaded::filled_with(u64{single.pack.at[Single::words - 1]} << 32 | single.pack.at[0]);
+  }
+
+  template <class Extent>
+  DR_FUNCTION Loaded gathered(const u8* address, const Extent& extent) const {
+    Single singles[Vector]{};
+    DR_UNROLL for (u32 i = 0; i < Vector; ++i, address += along_ * element_bytes)
+      load_if<element_bytes>(extent.has(i), address, singles[i].pack.at);
+    Loaded slot{};
+    DR_UNROLL for (u32 i = 0; i < Vector; ++i) {
+      DR_UNROLL for (int word = 0; word < Single::words; ++word)
+        slot.pack.at[i * element_bytes / 4 + word] |= singles[i].pack.at[word]
+                                                      << i * element_bytes % 4 * 8;
+    }
+    return slot;
+  }
+
+  const u8* first_;
+  i64 along_;
+  bool wide_;
+  bool is_inner_;
+};
+
+}  // namespace dynreduce::kernels::gpu

@@ -1,0 +1,199 @@
+// One thread's items of a transform: it loads a round of them, adds them to its states, and maps
+// and stores them.
+#pragma once
+
+#include "kernel_templates/common/map_walk.h"
+#include "kernel_templates/gpu/transforms/cursor.h"
+#include "kernel_templates/gpu/transforms/narrowing.h"
+
+namespace dynreduce::kernels::gpu {
+
+/// Where a thread sits in its block. See MapShape.
+struct Seat {
+  /// Among the block's outputs.
+  u32 output;
+  u32 outputs;
+  u32 lane;
+  u32 lanes;
+
+  DR_FUNCTION explicit Seat(const MapShape& shape) {
+    const auto column_shift = static_cast<u32>(shape.column_shift);
+    const auto lane_shift = static_cast<u32>(shape.lane_shift);
+    const u32 thread = platform::thread_index();
+    lanes = 1U << lane_shift;
+    lane = thread >> column_shift & (lanes - 1);
+    outputs = platform::block_threads() >> lane_shift;
+    output = (thread >> column_shift >> lane_shift << column_shift) +
+             (thread & ((1U << column_shift) - 1));
+  }
+};
+
+/// The largest divisor of `number` that is at most `most`.
+DR_FUNCTION constexpr int divisor_up_to(int most, int number) {
+  while (most > 1 && number % most != 0) --most;
+  return most > 1 ? most : 1;
+}
+
+/// With Across, each element of a slot belongs to another reduction. Otherwise all belong to one.
+template <class Config, class Index, bool Across>
+class Worker {
+  // Clang 15 checks access to these from where PerArray uses them, so they cannot be private.
+ public:
+  using Mapper = typename Config::Mapper;
+  using Reducer = typename Config::Reducer;
+  using State = typename Reducer::State;
+  using Factors = typename Mapper::Factors;
+  static constexpr int loads = Config::loads;
+  static constexpr int vector = Config::vector;
+  static constexpr bool irregular = Config::irregular;
+  /// The reductions that a thread takes part in.
+  static constexpr int width = Across ? vector : 1;
+  using Geometry = MapGeometry<Mapper::arrays, vector == 1>;
+
+  template <int J>
+  using CursorOf = Cursor<typename Mapper::template ElementOf<J>, vector, irregular>;
+  template <int J>
+  struct SlotsOf {
+    typename CursorOf<J>::Loaded at[loads];
+  };
+  /// One round of each array. Those that only the map reads are loaded just before it needs them.
+  using Held = PerArray<SlotsOf, Mapper::arrays>;
+
+  /// The thread has the items `first`, `first + step` and so on, below `end`.
+  DR_FUNCTION Worker(const typename Mapper::Bound& bound, const Geometry& geometry,
+                     const MapPlace<i64, Geometry::channels>& output, Index step, Index end)
+      : geometry_(geometry),
+        step_(step),
+        end_(end),
+        result_(bound.map.arrays[Geometry::result], output.of[Geometry::result],
+                geometry.arrays[Geometry::result]) {
+    each_array<Mapper::arrays>([&]<int J>() {
+      of_array<J>(cursors_) = CursorOf<J>(bound.map.arrays[J], output.of[J], geometry.arrays[J]);
+    });
+  }
+
+  /// Loads the arrays of the reduction. With Last, they will not be read again.
+  template <bool Last>
+  DR_FUNCTION void load(Index first, Held& held) const {
+    constexpr int group = divisor_up_to(vector == 1 ? 8 : 4, loads);
+    DR_UNROLL for (u32 done = 0; done < loads; done += group) {
+      const Items<group> items = items_from<group>(first + done * step_);
+      each_array<Mapper::arrays>([&]<int J>() {
+        if constexpr (Mapper::template is_reduced<J>) load_array<J, Last>(items, held, done);
+      });
+    }
+  }
+
+  DR_FUNCTION void add(Index first, Held& held, State (&states)[width],
+                       typename Reducer::Parameters parameters) const {
+    constexpr int tile_elements = sizeof(State) > 20 ? 16 : 32;
+    constexpr int per_slot = vector / width;
+    constexpr int group = divisor_up_to(tile_elements / per_slot, loads);
+    DR_UNROLL for (u32 done = 0; done < loads; done += group) {
+      if (done > 0 && first + done * step_ >= end_) break;
+      const Items<group> items = items_from<group>(first + done * step_);
+      if constexpr (irregular && Reducer::arrays == 1)
+        keep_within_runs(items, of_array<0>(held).at + done);
+      DR_UNROLL for (int own = 0; own < width; ++own) {
+        RisingTile<typename Reducer::Value, u32, group * per_slot, per_slot, !irregular> tile(0, 0);
+        DR_UNROLL for (u32 i = 0; i < group * per_slot; ++i) {
+          const u32 element = own + i % per_slot;
+          tile.values[i] =
+              Mapper::reduced_value(values_of<true>(held, done + i / per_slot, element));
+          tile.present[i] = Reducer::padded || items.extents[i / per_slot].has(element);
+        }
+        states[own] = DR_IN_ORDER(Reducer::add(states[own], tile, parameters));
+      }
+    }
+  }
+
+  DR_FUNCTION void map(Index first, Held& held, const Factors (&factors)[width],
+                       const MapParameters& parameters, bool streaming) const {
+    constexpr int group = divisor_up_to(vector == 1                                      ? 8
+                                        : vector * sizeof(typename Mapper::Element) < 16 ? 4
+                                                                                         : 2,
+                                        loads);
+    DR_UNROLL for (u32 done = 0; done < loads; done += group) {
+      if (first + done * step_ >= end_) break;
+      const Items<group> items = items_from<group>(first + done * step_);
+      each_array<Mapper::arrays>([&]<int J>() {
+        if constexpr (!Mapper::template is_reduced<J>) load_array<J, false>(items, held, done);
+      });
+      DR_UNROLL for (u32 i = 0; i < group; ++i) {
+        decltype(Mapper::apply(factors[0], {}, parameters, true)) results[vector];
+        DR_UNROLL for (u32 element = 0; element < vector; ++element) {
+          results[element] =
+              Mapper::apply(factors[element % width], values_of<false>(held, done + i, element),
+                            parameters, items.extents[i].has(element));
+        }
+        const auto slot = narrowed_slot<typename Mapper::Out, Mapper::conversion>(results);
+        if (items.extents[i].wanted)
+          result_.store(items.offsets[Geometry::result][i], items.extents[i], slot, streaming);
+      }
+    }
+  }
+
+ private:
+  template <int N>
+  struct Items {
+    Index offsets[Mapper::arrays + 1][N];
+    SlotExtent<Index, vector, irregular> extents[N];
+  };
+
+  /// An irregular run's slots are moved back, so that the input's lie at aligned addresses.
+  template <int N>
+  DR_FUNCTION Items<N> items_from(Index first) const {
+    MapPlace<Index, Geometry::channels> places[N];
+    locate_items(geometry_, first, step_, places);
+    const auto length = static_cast<Index>(geometry_.shape.run_length);
+    Items<N> items;
+    DR_UNROLL for (u32 i = 0; i < N; ++i) {
+      const Index into_run = places[i].of[Geometry::counter];
+      const Index back =
+          irregular ? of_array<0>(cursors_).phase_of(static_cast<u32>(places[i].of[0] - into_run))
+                    : 0;
+      const Index start = into_run - back;
+      const bool meets_run = !irregular || start + (vector - 1) < length + (vector - 1);
+      items.extents[i] = {(first + i * step_ < end_) && meets_run, start, length};
+      DR_UNROLL for (int j = 0; j <= Mapper::arrays; ++j)
+        items.offsets[j][i] =
+            places[i].of[j] - back * static_cast<Index>(geometry_.arrays[j].along_slot);
+    }
+    return items;
+  }
+
+  template <int J, bool Last, int N>
+  DR_FUNCTION void load_array(const Items<N>& items, Held& held, u32 first_slot) const {
+    of_array<J>(cursors_).template load<Last && J == 0>(items.offsets[J], items.extents,
+                                                        J == 0 ? Reducer::filler : 0,
+                                                        of_array<J>(held).at + first_slot);
+  }
+
+  template <int N>
+  DR_FUNCTION static void keep_within_runs(const Items<N>& items,
+                                           typename CursorOf<0>::Loaded* slots) {
+    DR_UNROLL for (int i = 0; i < N; ++i) {
+      const auto& extent = items.extents[i];
+      if (extent.wanted & !extent.is_full())
+        slots[i].keep(extent.start, extent.length, Reducer::filler);
+    }
+  }
+
+  template <bool OnlyReduced>
+  DR_FUNCTION static typename Mapper::Values values_of(const Held& held, u32 slot, u32 element) {
+    typename Mapper::Values values{};
+    each_array<Mapper::arrays>([&]<int J>() {
+      if constexpr (!OnlyReduced || Mapper::template is_reduced<J>)
+        of_array<J>(values) = of_array<J>(held).at[slot].value(element);
+    });
+    return values;
+  }
+
+  const Geometry& geometry_;
+  Index step_;
+  Index end_;
+  PerArray<CursorOf, Mapper::arrays> cursors_;
+  Cursor<typename Mapper::Out, vector, irregular> result_;
+};
+
+}  // namespace dynreduce::kernels::gpu

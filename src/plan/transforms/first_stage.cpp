@@ -1,0 +1,65 @@
+#include "plan/transforms/first_stage.hpp"
+
+#include "core/transform.hpp"
+#include "dynreduce/engine.hpp"
+#include "plan/formula.hpp"
+#include "plan/planner.hpp"
+
+namespace dynreduce::transforms {
+namespace {
+
+Reduction reduction_to_states(const Reduction& whole) {
+  Reduction own = whole;
+  own.computation = unfinished(reducing_part(whole.computation));
+  own.values = {.lengths = {}, .steps = {}, .highest = whole.outputs - 1};
+  own.operands.clear();
+  own.lead = 0;
+  const std::vector<i64> numbers = output_number_strides(whole);
+  for (std::size_t i = 0; i < own.axes.size(); ++i) {
+    LogicalAxis& axis = own.axes[i];
+    axis.value_stride = axis.index_stride = numbers[i];
+    axis.strides = {axis.strides[0]};
+  }
+  for (std::size_t array = 1; array < whole.computation.arrays(); ++array) {
+    if (!reduction_reads(whole.computation, array)) continue;
+    own.operands.push_back(whole.footprint_of(array));
+    const std::size_t number = own.operands.size();
+    for (std::size_t i = 0; i < own.axes.size(); ++i)
+      own.axes[i].strides.at(number) = whole.axes[i].strides.at(array);
+    if (own.distinct_bytes(number) > own.distinct_bytes(own.lead)) own.lead = number;
+  }
+  for (LogicalAxis& axis : own.axes) axis.stride = axis.strides.at(own.lead);
+  return own;
+}
+
+}  // namespace
+
+Schedule first_stage(const Request& request) {
+  const Reduction own = reduction_to_states(request.reduction);
+  Schedule schedule = plan(own, request.device);
+  const bool wide = schedule.launches.back().signature.variant.wide;
+  auto end = static_cast<i64>(schedule.workspace_bytes);
+  for (std::size_t i = 0; const OperationSpec& spec : own.computation.operations) {
+    end = round_up(end, Plan::workspace_alignment);
+    schedule.state_offsets.at(i++) = end;
+    end += own.outputs * formula_of(spec, own.computation, wide).state.bytes;
+  }
+  schedule.workspace_bytes = end;
+  return schedule;
+}
+
+Variant after(const Schedule& first, Variant second, const Computation& computation) {
+  second.wide = !computation.tracks_positions() || first.launches.back().signature.variant.wide;
+  return second;
+}
+
+std::vector<Variant> widths_of(Variant second, const Computation& computation) {
+  std::vector<Variant> variants;
+  for (const bool wide : {true, false}) {
+    second.wide = wide;
+    if (wide || computation.tracks_positions()) variants.push_back(second);
+  }
+  return variants;
+}
+
+}  // namespace dynreduce::transforms

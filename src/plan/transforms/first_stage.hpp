@@ -1,0 +1,18 @@
+// The first of a transform's two stages is a plain reduction that stops at its states.
+#pragma once
+
+#include "plan/solver.hpp"
+
+namespace dynreduce::transforms {
+
+/// Its launches and its workspace, in which it leaves a state for each output's number.
+Schedule first_stage(const Request& request);
+
+/// The variant of a second stage that reads those states. Only states with a position in them
+/// depend on the width of an Index.
+Variant after(const Schedule& first, Variant second, const Computation& computation);
+
+/// All that `after` can make of the variant.
+std::vector<Variant> widths_of(Variant second, const Computation& computation);
+
+}  // namespace dynreduce::transforms

@@ -1,0 +1,131 @@
+#include "plan/transforms/gpu_slotting.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/transform.hpp"
+#include "core/type_table.hpp"
+#include "plan/gpu/cost.hpp"
+
+namespace dynreduce::transforms {
+namespace {
+
+i64 bytes_of(Type type) { return static_cast<i64>(size_of(type)); }
+
+i64 words_in(const std::vector<i64>& element_bytes, i64 elements) {
+  i64 words = 0;
+  for (const i64 bytes : element_bytes) words += ceil_div(elements * bytes, 4);
+  return words;
+}
+
+}  // namespace
+
+MapDemands::MapDemands(const Computation& computation, const DeviceInfo& its_device)
+    : device(its_device), input_bytes(bytes_of(computation.input)) {
+  const MapSpec& map = computation.map.value();
+  const FunctionRow& row = row_of(map.function);
+  const Computation reducing = reducing_part(computation);
+  result_bytes = row.maps_elements ? bytes_of(map.output) : 0;
+  for (std::size_t array = 0; array < computation.arrays(); ++array) {
+    const i64 bytes = bytes_of(computation.type_of_array(array));
+    if (reduction_reads(computation, array)) {
+      held_bytes.push_back(bytes);
+    } else if (row.maps_elements) {
+      late_bytes.push_back(bytes);
+    }
+  }
+  state_bytes = dynreduce::state_bytes(reducing, false);
+  factors_bytes = map.user ? 8 * std::ssize(computation.operations) : 4 * bytes_of(map.real);
+  effort = effort_of(reducing);
+  const double cost = (map.real == Type::f64 ? 4 : 1) * (computation.reproducible ? 2 : 1);
+  map_per_element = cost * row.instructions_per_element + 2 * gpu::real(std::ssize(late_bytes)) +
+                    (input_bytes < 4 ? 1 : 0) + (result_bytes < 4 ? 1 : 0);
+  map_per_output = cost * row.instructions_per_output;
+}
+
+i64 MapDemands::vector(Slotting slotting) const {
+  if (slotting == Slotting::single) return 1;
+  // Across columns, each further element is another state to keep and to merge.
+  const i64 most = slotting == Slotting::columns ? (state_bytes > 24 ? 2 : 4) : 8;
+  return std::min(
+      {gpu::slot_bytes / input_bytes, 2 * gpu::slot_bytes / std::max<i64>(result_bytes, 1), most});
+}
+
+std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotting, int loads,
+                                           bool reduces) const {
+  const i64 elements = vector(slotting);
+  const bool irregular = slotting == Slotting::irregular_rows;
+  const i64 held = loads * words_in(held_bytes, elements);
+  if (held > 64 && loads > 2) return std::nullopt;
+  const i64 arrays = std::ssize(held_bytes) + std::ssize(late_bytes) + 1;
+  const i64 adding = width(slotting) * state_bytes / 4 + static_cast<i64>(effort.per_tile / 2) + 8;
+  const i64 mapping =
+      width(slotting) * factors_bytes / 4 + 2 * words_in(late_bytes, std::max<i64>(elements, 4));
+  const i64 needed = 12 + held + 2 * arrays + (irregular ? 12 : 0) + (reduces ? 0 : 8) +
+                     std::max(reduces ? adding : 0, mapping + elements);
+  Variant variant{.family = &family,
+                  .loads = loads,
+                  .vector = static_cast<int>(elements),
+                  .irregular = irregular};
+  if (device.cheap_spills) {
+    constexpr std::array limits{48, 64, 80, 128};
+    const auto* const limit = std::ranges::lower_bound(limits, needed);
+    variant.registers = limit == limits.end() ? 255 : *limit;
+  } else {
+    // AMD's compiler unpacks small elements early, and overlaps the steps of long formulas.
+    const i64 taken = needed + 16 + 12 * arrays + static_cast<i64>(2 * effort.per_element);
+    variant.registers = taken > 168 ? 256 : static_cast<int>(taken);
+  }
+  if (reduces) {
+    const i64 fitting = std::min(gpu::resident_threads(variant.registers, device), 1024);
+    // NVIDIA's compiler takes the limit from a number of such blocks, which must fill the
+    // registers.
+    const bool divides = !device.cheap_spills || variant.registers % 64 == 0;
+    if (divides)
+      variant.max_threads =
+          static_cast<int>(std::max(power_of_two_below(fitting), gpu::max_threads));
+  }
+  return variant;
+}
+
+std::optional<Walks> walks_for(const Request& request, const MapDemands& demands,
+                               Slotting slotting) {
+  const Layout& layout = request.layout;
+  Walks walks(layout);
+  if (slotting == Slotting::single) return walks;
+  if (layout.axes.empty() || request.reduction.count == 0) return std::nullopt;
+
+  const Axis& inner = layout.axes[0];
+  const std::size_t result = demands.result_bytes == 0 ? 0 : layout.array_count - 1;
+  const i64 vector = demands.vector(slotting);
+  if (inner.strides[0] != 1 || inner.strides.at(result) != 1 ||
+      inner.reduced == (slotting == Slotting::columns) || !walks.fit_tuned_kernels(layout)) {
+    return std::nullopt;
+  }
+  const auto outer = std::span(layout.axes).subspan(1);
+  const bool in_step = std::ranges::all_of(outer, [&](const Axis& axis) {
+    return (axis.strides[0] - axis.strides.at(result)) % vector == 0;
+  });
+  const bool whole =
+      inner.length % vector == 0 &&
+      std::ranges::all_of(outer, [&](const Axis& axis) { return axis.strides[0] % vector == 0; });
+  if (!in_step || (slotting == Slotting::irregular_rows ? inner.length < vector : !whole))
+    return std::nullopt;
+  if (slotting == Slotting::columns) {
+    walks.cut_outputs(vector);
+  } else {
+    walks.cut_items(vector, slotting == Slotting::irregular_rows);
+  }
+  return walks;
+}
+
+}  // namespace dynreduce::transforms
+
+std::span<const dynreduce::Solver* const> dynreduce::gpu_transform_solvers() {
+  using transforms::one_stage_solver;
+  using enum transforms::Slotting;
+  static const std::array solvers{&one_stage_solver(rows), &one_stage_solver(irregular_rows),
+                                  &one_stage_solver(columns), &one_stage_solver(single),
+                                  &transforms::gpu_two_stage_solver()};
+  return solvers;
+}

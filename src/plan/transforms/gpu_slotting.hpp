@@ -1,0 +1,61 @@
+// How a GPU's threads can cut a transform's elements into slots, and what their kernels then need.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "plan/formula.hpp"
+#include "plan/transforms/map_geometry.hpp"
+
+namespace dynreduce::transforms {
+
+/// Where the elements of one load lie.
+enum class Slotting {
+  /// Along a reduced axis, in runs that are whole, aligned slots.
+  rows,
+  /// Likewise, in runs that may start and end inside a slot.
+  irregular_rows,
+  /// Along a kept axis.
+  columns,
+  /// Each load is one element.
+  single,
+};
+
+/// What a transform asks of a kernel, whatever the shape.
+struct MapDemands {
+  MapDemands(const Computation& computation, const DeviceInfo& its_device);
+
+  [[nodiscard]] i64 vector(Slotting slotting) const;
+  /// The reductions that one thread takes part in.
+  [[nodiscard]] i64 width(Slotting slotting) const {
+    return slotting == Slotting::columns ? vector(slotting) : 1;
+  }
+  /// Nothing, if a thread has too few registers for so many loads.
+  [[nodiscard]] std::optional<Variant> variant(const Family& family, Slotting slotting, int loads,
+                                               bool reduces) const;
+
+  const DeviceInfo& device;
+  i64 input_bytes;
+  /// 0 where there is no map.
+  i64 result_bytes;
+  /// Of one element of each array that the reduction reads, and of each of the others.
+  std::vector<i64> held_bytes;
+  std::vector<i64> late_bytes;
+  i64 state_bytes;
+  /// At least the size of the function's Factors.
+  i64 factors_bytes;
+  /// Of the reduction.
+  Effort effort;
+  /// Instructions to map one element, and to prepare for a reduction's.
+  double map_per_element;
+  double map_per_output;
+};
+
+/// The walks for that way to cut slots, if the layout allows it.
+std::optional<Walks> walks_for(const Request& request, const MapDemands& demands,
+                               Slotting slotting);
+
+const Solver& one_stage_solver(Slotting slotting);
+const Solver& gpu_two_stage_solver();
+
+}  // namespace dynreduce::transforms

@@ -1,0 +1,154 @@
+// Accepts every transform. It reads the input twice, and so wins only where a reduction is too
+// large for the cache, or where there are too few reductions to fill the device.
+#include <algorithm>
+#include <array>
+
+#include "plan/gpu/request.hpp"
+#include "plan/transforms/first_stage.hpp"
+#include "plan/transforms/gpu_cost.hpp"
+#include "plan/walks.hpp"
+
+namespace dynreduce::transforms {
+namespace {
+
+constexpr std::string_view second_stage_header = "gpu/transforms/second_stage.h";
+constexpr Family map_rows{"map-rows", second_stage_header, "gpu::MapAlong"};
+constexpr Family map_columns{"map-columns", second_stage_header, "gpu::MapAcross"};
+constexpr Family map_general{"map-general", second_stage_header, "gpu::MapAlong"};
+
+Slotting slotting_of(const Variant& variant) {
+  if (variant.family == &map_rows)
+    return variant.irregular ? Slotting::irregular_rows : Slotting::rows;
+  return variant.family == &map_columns ? Slotting::columns : Slotting::single;
+}
+
+std::vector<Variant> second_stages(const MapDemands& demands) {
+  std::vector<Variant> variants;
+  const auto add = [&](const Family& family, Slotting slotting, int loads) {
+    while (!demands.variant(family, slotting, loads, false)) loads /= 2;
+    variants.push_back(demands.variant(family, slotting, loads, false).value());
+    variants.back().wide = true;
+  };
+  if (demands.result_bytes > 0) {
+    add(map_rows, Slotting::rows, 4);
+    add(map_rows, Slotting::irregular_rows, 4);
+    add(map_columns, Slotting::columns, 8);
+  }
+  add(map_general, Slotting::single, 16);
+  return variants;
+}
+
+/// Threads lie along a short innermost run, as along the channels of a group, where further items
+/// lie beyond the kept axis that follows it.
+std::optional<Walks> second_stage_walks(const Request& request, const MapDemands& demands,
+                                        Slotting slotting) {
+  std::optional<Walks> walks = walks_for(request, demands, slotting);
+  const std::vector<Axis>& axes = request.layout.axes;
+  if (walks && demands.result_bytes > 0 && slotting != Slotting::irregular_rows &&
+      axes.size() > 2 && axes[0].reduced && !axes[1].reduced && walks->items[0].length <= 32 &&
+      walks->item_count() >= 8 * std::max<i64>(walks->items[0].length, 1)) {
+    walks->spread_inner_items();
+  }
+  return walks;
+}
+
+double first_stage_us(const Request& request, const MapDemands& demands) {
+  const DeviceInfo& device = request.device;
+  const TransformTuning& tuning = device.transform_tuning;
+  const Reduction& reduction = request.reduction;
+  const double bytes = gpu::real(reduction.outputs) *
+                       gpu::real(reduction.count * demands.input_bytes + 2 * demands.state_bytes);
+  return tuning.first_stage_us + bytes * (1 + tuning.first_stage_surcharge) /
+                                     (device.gigabytes_per_second * 1e3 * tuning.bandwidth_share);
+}
+
+class GpuTwoStageSolver final : public Solver {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "two-stage"; }
+
+  [[nodiscard]] Offer offer(const Request& request) const override {
+    const MapDemands demands(request.reduction.computation, request.device);
+    const double before_us = first_stage_us(request, demands);
+    Offer offer;
+    for (const Variant& variant : second_stages(demands)) {
+      const std::optional<Walks> walks = second_stage_walks(request, demands, slotting_of(variant));
+      if (!walks) continue;
+      if (demands.result_bytes == 0) {
+        return {{{.variant = variant,
+                  .threads = gpu::max_threads,
+                  .estimated_us = before_us + request.device.transform_tuning.first_stage_us}}};
+      }
+      const bool outputs_are_inner =
+          !walks->outputs.empty() &&
+          (walks->items.empty() || walks->outputs[0].stride < walks->items[0].stride);
+      const i64 items = std::max<i64>(walks->item_count(), 1);
+      const i64 columns = !outputs_are_inner ? 1
+                                             : std::min(power_of_two_above(walks->output_count()),
+                                                        gpu::max_threads);
+      for (i64 narrower = columns; narrower >= std::min<i64>(columns, 32); narrower /= 2) {
+        for (const i64 rounds : {1, 2, 4}) {
+          const i64 lanes = std::min(gpu::max_threads / narrower,
+                                     power_of_two_above(ceil_div(items, variant.loads)));
+          Choice choice{.variant = variant,
+                        .threads = gpu::max_threads,
+                        .width = narrower,
+                        .depth = lanes,
+                        .splits = ceil_div(items, lanes * variant.loads * rounds)};
+          choice.estimated_us =
+              before_us + MapLaunch{request, demands, *walks, slotting_of(variant), choice, false}
+                              .estimated_us();
+          offer.choices.push_back(choice);
+          if (choice.splits == 1) break;
+        }
+      }
+    }
+    return offer;
+  }
+
+  [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {
+    const Computation& computation = request.reduction.computation;
+    const MapDemands demands(computation, request.device);
+    const Walks walks = second_stage_walks(request, demands, slotting_of(choice.variant)).value();
+    const MapLaunch launch{request, demands, walks, slotting_of(choice.variant), choice, false};
+    const i64 mapping_blocks =
+        demands.result_bytes == 0 ? 0 : launch.output_blocks() * choice.splits;
+    kernels::MapShape shape = launch.shape();
+    shape.blocks = mapping_blocks;
+    shape.outputs_first = launch.columns() > 1;
+    shape.fast_blocks = launch.columns() > 1 ? launch.output_blocks() : choice.splits;
+    shape.fast_divisor = divisor_of(static_cast<i64>(shape.fast_blocks), true);
+
+    const i64 blocks =
+        std::max(mapping_blocks, ceil_div(request.reduction.outputs, choice.threads));
+    constexpr i64 most_along_y = 65535;
+    const i64 lines = ceil_div(blocks, request.device.max_blocks);
+    const i64 planes = ceil_div(lines, most_along_y);
+    const auto narrow = [](i64 number) { return static_cast<std::uint32_t>(number); };
+    Schedule schedule = first_stage(request);
+    schedule.launches.push_back(
+        {{after(schedule, choice.variant, computation), computation, request.device.target},
+         {.grid = {narrow(ceil_div(blocks, lines)), narrow(ceil_div(lines, planes)),
+                   narrow(planes)},
+          .threads = narrow(choice.threads),
+          .early_start = request.device.early_start},
+         map_geometry(request, walks, shape, true)});
+    return schedule;
+  }
+
+  [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
+                                              const DeviceInfo& device) const override {
+    std::vector<Variant> all;
+    for (const Variant& variant : second_stages(MapDemands(computation, device)))
+      std::ranges::copy(widths_of(variant, computation), std::back_inserter(all));
+    return all;
+  }
+};
+
+}  // namespace
+
+const Solver& gpu_two_stage_solver() {
+  static const GpuTwoStageSolver solver;
+  return solver;
+}
+
+}  // namespace dynreduce::transforms
