@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel_templates/common/convert.h"
+#include "kernel_templates/common/portable_maths.h"
 #include "kernel_templates/ops/operation.h"
 
 namespace dynreduce::kernels {
@@ -104,6 +105,15 @@ template <class Inner>
 struct Logarithm : Inner {
   DR_FUNCTION static auto finish(typename Inner::State state, const Summary& summary) {
     return logarithm_of(Inner::finish(state, summary));
+  }
+};
+
+/// With the same bits on every device. The sum is Scaled.
+template <class Inner>
+struct PortableLogarithm : Inner {
+  DR_FUNCTION static double finish(typename Inner::State state, const Summary& summary) {
+    const auto sum = Inner::finish(state, summary);
+    return straight_log(sum.value, exponent_of(sum.unit));
   }
 };
 

@@ -55,6 +55,12 @@ def has_joined_mask(operands: Operands) -> bool:
     return bool(operands) and isinstance(operands[-1].array, JoinedMask)
 
 
+def with_whole_mask(operands: Operands) -> Operands:
+    """In place of the joined one, at the cost of a byte for each of its elements."""
+    joined = operands[-1].array
+    return (*operands[:-1], Operand("unless", "", joined.part(joined.shape)))
+
+
 def with_blank_mask(operands: Operands) -> Operands:
     """In place of the joined one, for the checks that need a layout of each array."""
     return (*operands[:-1], blank_mask(operands[-1].array.shape))

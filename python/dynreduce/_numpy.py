@@ -13,7 +13,7 @@ from ._array_like import array_of, is_array, refuse_subclass
 from ._layout import Layout
 from ._library import Library, name_of, refusal, stranger
 from ._masked import MaskedCall, Pass, has_masked
-from ._masks import has_joined_mask
+from ._masks import has_joined_mask, with_whole_mask
 from ._numpy_memory import copy_elements, regions_of
 from ._operands import Operand, Operands
 from ._overlap import labelled_outs, refuse_overlap
@@ -26,6 +26,8 @@ DLPACK_VERSION = (1, 1)
 _OTHER_LIBRARIES = ("torch", "cupy", "jax", "jaxlib")
 # NumPy's own refuse the axis 0 or -1 of an array of no axes, which its other reductions take.
 _STRICT_ABOUT_AXES = {"mean", "var", "std", "norm1", "norm2"}
+# In reproducible mode these have no partial states, by which tiles could be merged.
+_NO_REPRODUCIBLE_STATES = {"var", "std", "logsumexp"}
 
 
 def exportable(array: Any) -> tuple[Any, str | None]:
@@ -129,6 +131,9 @@ class NumPy(Library):
         x, arguments, out, operands = call
         if not has_joined_mask(operands):
             return self.reduce(x, arguments, out, operands)
+        request = request_of_key(key_of(arguments))
+        if request.reproducible and not _NO_REPRODUCIBLE_STATES.isdisjoint(request.operations):
+            return self.reduce(x, arguments, out, with_whole_mask(operands))
         return reduce_in_tiles(self, x, arguments, out, operands)
 
 

@@ -46,12 +46,15 @@ Type accumulator_for(Type input, const Operation& operation) {
   return input == Type::f64 || asked == Type::f64 ? Type::f64 : Type::f32;
 }
 
-void check_reproducible(Op op) {
+void check_reproducible(Op op, bool weighted) {
   constexpr auto has_mode = [](const OperationRow& row) {
     return row.reproducible || row.is_exact();
   };
   if (!has_mode(row_of(op))) {
     refuse("{} has no reproducible mode; {} have one", name_of(op), names_of_operations(has_mode));
+  }
+  if (weighted && row_of(op).method == Method::variance) {
+    refuse("{} has no reproducible mode with weights; only sum and mean have", name_of(op));
   }
 }
 
@@ -154,7 +157,7 @@ Computation computation_of(const Problem& problem) {
       problem.nan == Nan::omit && weights != nullptr && weights->role == Role::factor;
   for (const Operation& operation : problem.operations) {
     computation.operations.push_back(spec_of(problem, operation, weights));
-    if (problem.reproducible) check_reproducible(operation.op);
+    if (problem.reproducible) check_reproducible(operation.op, weights != nullptr);
   }
   for (const OperandSpec& operand : computation.operands) {
     if (operand.role != Role::input || computation.has_user_text()) continue;

@@ -48,6 +48,11 @@ struct OperationRow {
   bool reproducible = false;
   bool takes_weights = false;
 
+  /// Whether shards have its reproducible mode too.
+  [[nodiscard]] constexpr bool has_reproducible_states() const {
+    return method != Method::variance && method != Method::logsumexp;
+  }
+
   /// Whether nothing is rounded on the way, so that it needs no accumulator.
   [[nodiscard]] constexpr bool is_exact() const {
     return yield != Yield::total && yield != Yield::real;
@@ -117,16 +122,27 @@ constexpr OperationRow operation_row(Op op) {
               .term = Term::square,
               .reproducible = true};
     case Op::logsum:
-      return {.name = "logsum", .summary = "The logarithm of the sum.", .then = Then::logarithm};
+      return {.name = "logsum",
+              .summary = "The logarithm of the sum.",
+              .then = Then::logarithm,
+              .reproducible = true};
     case Op::logsumexp:
-      return {"logsumexp", "The logarithm of the sum of exponentials.", real, logsumexp};
+      return {.name = "logsumexp",
+              .summary = "The logarithm of the sum of exponentials.",
+              .method = logsumexp,
+              .reproducible = true};
     case Op::var:
-      return {.name = "var", .summary = "The variance.", .method = variance, .takes_weights = true};
+      return {.name = "var",
+              .summary = "The variance.",
+              .method = variance,
+              .reproducible = true,
+              .takes_weights = true};
     case Op::std:
       return {.name = "std",
               .summary = "The standard deviation.",
               .method = variance,
               .then = Then::root,
+              .reproducible = true,
               .takes_weights = true};
     case Op::all:
       return {.name = "all",

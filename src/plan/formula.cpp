@@ -79,6 +79,13 @@ Record record_of(const OperationSpec& spec, const Computation& computation) {
   return describer_of(spec.op, computation).record(subject_of(spec, computation));
 }
 
+std::optional<Op> first_without_record(const Computation& computation) {
+  for (const OperationSpec& spec : computation.operations) {
+    if (computation.reproducible && !row_of(spec.op).has_reproducible_states()) return spec.op;
+  }
+  return std::nullopt;
+}
+
 i64 record_bytes(const Computation& computation) {
   i64 bytes = 0;
   for (const OperationSpec& spec : computation.operations) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -75,6 +76,9 @@ inline constexpr Family states_family{"states", "states/kernel.h", "states::Stat
 
 Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide);
 Record record_of(const OperationSpec& spec, const Computation& computation);
+
+/// The first operation that has no record, and so cannot be reduced in shards.
+std::optional<Op> first_without_record(const Computation& computation);
 
 /// The size of the Reducer's State, and of one output's records. Every kernel asserts its own.
 i64 state_bytes(const Computation& computation, bool wide);

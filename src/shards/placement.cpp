@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "plan/formula.hpp"
 #include "plan/walks.hpp"
 
 namespace dynreduce {
@@ -96,6 +97,12 @@ Placement placement_of(const Problem& problem, const Shard& shard) {
   Problem own = problem;
   own.output_strides = own.index_strides = {};
   placement.own = checked_but_for_indices(own);
+  if (const std::optional<Op> op = first_without_record(placement.own.computation)) {
+    refuse(
+        "{} has no reproducible mode in shards or over ranks; reduce the whole tensor in one call, "
+        "or leave that mode",
+        name_of(*op));
+  }
   placement.own.computation = unfinished(placement.own.computation);
 
   Problem whole = problem;

@@ -182,6 +182,7 @@ void ShardSteps::launch(const Geometry& geometry, std::span<const Output> output
 
 std::vector<Signature> all_shard_signatures(const Computation& computation,
                                             const DeviceInfo& device) {
+  if (first_without_record(computation)) return {};
   std::vector<Signature> signatures = all_signatures(unfinished(computation), device);
   for (const bool wide : {false, true}) {
     signatures.push_back(states_signature(computation, wide, device));

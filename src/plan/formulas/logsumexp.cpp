@@ -4,6 +4,13 @@ namespace dynreduce::formulas {
 namespace {
 
 Formula logsumexp_formula(const Subject& subject, bool /*wide*/) {
+  if (subject.elements.reproducible) {
+    const bool single = subject.spec.accumulator == Type::f32;
+    return {"ops/binned_logsumexp.h",
+            {"BinnedLogSumExp<Accumulator>"},
+            {single ? 40 : 64, 8},
+            single ? Effort{23, 30, 64, 100} : Effort{90, 60, 180, 280}};
+  }
   const double exponential = subject.spec.accumulator == Type::f32 ? 6 : 44;
   return {"ops/logsumexp.h",
           {"LogSumExp<Accumulator>"},

@@ -62,7 +62,8 @@ Formula total_formula(const Subject& subject) {
 
 void add_last_step(const Subject& subject, TypeText& type) {
   if (subject.row.then == Then::root) type.within("SquareRoot");
-  if (subject.row.then == Then::logarithm) type.within("Logarithm");
+  if (subject.row.then == Then::logarithm)
+    type.within(subject.elements.reproducible ? "PortableLogarithm" : "Logarithm");
 }
 
 Formula sum_formula(const Subject& subject, bool /*wide*/) {
