@@ -2,8 +2,7 @@
 //
 // Two walks find an element: one over the outputs, which are the reductions, and one over the items
 // of an output, which are its slots or single elements. Both give an offset for each channel: for
-// each array that is read, for the result, and for a counter. Over the outputs, the counter is the
-// number of the reduction. Over the items, it is how far into its run a slot starts.
+// each array that is read, for the result, and for a counter, which is the number of the reduction.
 // Offsets count elements from the caller's pointers.
 #pragma once
 
@@ -17,6 +16,12 @@ constexpr int map_outer_axes(int arrays_read, bool general) {
 }
 /// The most axes along which statistics are stored.
 constexpr int statistics_axes(bool general) { return general ? 32 : 4; }
+
+/// The most elements that a thread adds as one tile. A longer tile takes more registers, and pays
+/// only where each ends with a long merge.
+constexpr int map_tile_elements(u64 state_bytes) {
+  return state_bytes >= 16 && state_bytes <= 20 ? 32 : 16;
+}
 
 /// How threads share the work. From the lowest bits up, a thread's number has 2^column_shift
 /// neighbouring outputs, 2^lane_shift lanes that share each output, and then further outputs.
@@ -49,7 +54,7 @@ struct MapShape {
 };
 
 struct MapArray {
-  /// From each element of a slot to the next.
+  /// From each element of a slot to the next: 1, or 0 where an operand is broadcast.
   SignedWord along_slot;
   /// Not 0 if that is 1, and the items lie whole slots apart.
   Word steps_by_slots;

@@ -27,7 +27,8 @@ DR_FUNCTION MapPlace<i64, Geometry::channels> locate_output(const Geometry& geom
 }
 
 /// Of the items first, first + step and so on. The offsets wrap round, so they count as signed.
-template <class Index, int N, class Geometry>
+/// Flat promises that the walk has at most one axis.
+template <bool Flat = false, class Index, int N, class Geometry>
 DR_FUNCTION void locate_items(const Geometry& geometry, Index first, Index step,
                               MapPlace<Index, Geometry::channels> (&places)[N]) {
   Index counters[N];
@@ -36,6 +37,7 @@ DR_FUNCTION void locate_items(const Geometry& geometry, Index first, Index step,
     DR_UNROLL for (int j = 0; j < Geometry::channels; ++j)
       places[i].of[j] = counters[i] * static_cast<Index>(geometry.item_strides[j]);
   }
+  if constexpr (Flat) return;
   DR_ROLLED for (u32 axis = 0; axis < static_cast<u32>(geometry.shape.outer_axes[1]); ++axis) {
     const auto& outer = geometry.outer[static_cast<u32>(geometry.shape.outer_axes[0]) + axis];
     DR_UNROLL for (int i = 0; i < N; ++i) {

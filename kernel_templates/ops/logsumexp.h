@@ -108,7 +108,7 @@ struct LogSumExp {
   }
 
   DR_FUNCTION static Shares<Real> shares(State state) {
-    return {state.largest, state.sum * exponential(state.shift - held(state.largest))};
+    return {state.largest, faded(state.sum, state.shift - held(state.largest))};
   }
 
   DR_FUNCTION static Real held(Real x) {

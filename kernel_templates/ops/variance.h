@@ -89,27 +89,26 @@ struct Variance {
 
   DR_FUNCTION static State identity() { return {0, 0, 0, 0}; }
 
+  /// It takes the elements times `scale`, a power of two.
   template <class AnyTile>
-  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile, Real scale = 1) {
     constexpr int size = AnyTile::size;
     const auto first = first_present(tile);
-    State own{static_cast<Real>(first), 0, 0, 0};
-    // Multiplying by 0 or 1 masks the absent elements at no cost, as part of a fused addition.
-    Real weights[size];
+    State own{static_cast<Real>(first) * scale, 0, 0, static_cast<Real>(count_present(tile))};
+    // An absent element is 0, and stays so. Those of one slot share the choice of what to subtract.
     Real offsets[size];
     DR_UNROLL for (int i = 0; i < size; ++i) {
-      weights[i] = tile.present[i] ? 1 : 0;
       if constexpr (is_long_integer<Element>) {
-        offsets[i] = weights[i] * difference(tile.values[i], first);
+        offsets[i] = tile.present[i] ? difference(tile.values[i], first) : 0;
       } else {
-        offsets[i] = platform::fused(weights[i], -own.mean, static_cast<Real>(tile.values[i]));
+        offsets[i] = platform::fused(static_cast<Real>(tile.values[i]), scale,
+                                     tile.present[i] ? -own.mean : 0);
       }
       own.mean_rest += offsets[i];
-      own.count += weights[i];
     }
     own.mean_rest *= ratio(1, own.count);
     DR_UNROLL for (int i = 0; i < size; ++i) {
-      const Real deviation = platform::fused(weights[i], -own.mean_rest, offsets[i]);
+      const Real deviation = offsets[i] - (tile.present[i] ? own.mean_rest : 0);
       own.deviations = platform::fused(deviation, deviation, own.deviations);
     }
     if constexpr (is_long_integer<Element>) own.mean_rest += lost_in_rounding(first);
@@ -179,14 +178,13 @@ struct ScaledVariance {
   DR_FUNCTION static State identity() { return {Plain::identity(), Size<Real>::least()}; }
 
   template <class AnyTile>
-  DR_FUNCTION static State add_tile(State state, AnyTile tile) {
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
     Real largest = state.size.power;
     DR_UNROLL for (const Real x : tile.values)
       largest = raised_to(largest, magnitude(x));
     const auto size = Size<Real>::of(largest);
-    DR_UNROLL for (Real& x : tile.values)
-      x *= size.scale();
-    return {Plain::add_tile(rescaled(state.moments, state.size.over(size)), tile), size};
+    return {Plain::add_tile(rescaled(state.moments, state.size.over(size)), tile, size.scale()),
+            size};
   }
 
   DR_FUNCTION static State merge(State a, State b) {

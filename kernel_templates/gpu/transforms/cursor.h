@@ -20,52 +20,60 @@ struct SlotExtent {
     return wanted & (!Irregular || start + element < length);
   }
   [[nodiscard]] DR_FUNCTION bool is_full() const { return has(0) & has(Vector - 1); }
+
+  /// For a slot that is wanted: bit i is set if it has element i.
+  [[nodiscard]] DR_FUNCTION u32 bits() const {
+    if constexpr (!Irregular) return ~0U;
+    const auto before = [](Index element) {
+      return static_cast<u32>(
+          smaller<SignedOf<Index>>(larger<SignedOf<Index>>(element, 0), Vector));
+    };
+    return (1U << before(length - start)) - (1U << before(0 - start));
+  }
 };
 
-template <class Element, int Vector, bool Irregular>
+/// A slot's elements are neighbours in the array, or with MayRepeat, possibly one and the same.
+template <class Element, int Vector, bool Irregular, bool MayRepeat>
 class Cursor {
  public:
   using Loaded = Slot<Element, Vector>;
 
   Cursor() = default;
-  /// `offset` is that of the thread's output.
-  DR_FUNCTION Cursor(const void* data, i64 offset, const MapArray& array)
-      : first_(pinned(static_cast<const u8*>(data) + offset * element_bytes)),
-        along_(array.along_slot),
-        wide_(Irregular ? array.along_slot == 1
-                        : Vector == 1 || (array.steps_by_slots != 0 && is_aligned(first_))),
+  /// `offset` is that of the thread's output, and its slots are moved so many elements `back`.
+  DR_FUNCTION Cursor(const void* data, i64 offset, u32 back, const MapArray& array)
+      : repeats_(MayRepeat && static_cast<u32>(array.along_slot) == 0),
+        first_(pinned(static_cast<const u8*>(data) +
+                      (offset - (repeats_ ? 0 : back)) * element_bytes)),
+        wide_(Vector == 1 ||
+              (static_cast<u32>(array.steps_by_slots) != 0) &
+                  (static_cast<u32>(reinterpret_cast<u64>(first_)) % access_bytes == 0)),
         is_inner_(Irregular &&
                   (offset >= array.inner_offsets[0]) & (offset <= array.inner_offsets[1])) {}
-
-  /// How many elements lie between this one and the aligned address below it.
-  [[nodiscard]] DR_FUNCTION u32 phase_of(u32 offset) const {
-    return (static_cast<u32>(reinterpret_cast<u64>(first_)) / element_bytes + offset) % Vector;
-  }
 
   /// It waits for no wide load. A slot that is not wanted is filler, and what lies outside a run is
   /// anything. With Last, the caches need not keep what is read.
   template <bool Last, int N, class Index, class Extent>
   DR_FUNCTION void load(const Index (&offsets)[N], const Extent (&extents)[N], u64 filler,
                         Loaded* slots) const {
-    bool narrow[N];
-    bool any_narrow = false;
-    DR_UNROLL for (int i = 0; i < N; ++i) {
-      const u8* const address = address_of(offsets[i]);
-      const bool wide = is_wide(address) & (!Irregular || is_inner_ | extents[i].is_full());
-      slots[i] = Loaded::filled_with(filler);
-      DR_UNROLL for (int done = 0; done < slot_bytes; done += access_bytes)
-        load_wide<Last>(extents[i].wanted & wide, address + done, slots[i].pack.at + done / 4);
-      narrow[i] = extents[i].wanted & !wide;
-      any_narrow |= narrow[i];
-    }
-    if (Vector == 1 || !any_narrow) return;
-    if (along_ == 0) {
+    if (Vector > 1 && repeats_) {
       DR_UNROLL for (int i = 0; i < N; ++i)
         slots[i] = repeated(extents[i].wanted, address_of(offsets[i]));
       return;
     }
+    bool wide = wide_;
+    if (Irregular && !is_inner_) {
+      DR_UNROLL for (const Extent& extent : extents)
+        wide &= !extent.wanted | extent.is_full();
+    }
     DR_UNROLL for (int i = 0; i < N; ++i) {
-      if (__builtin_expect(narrow[i], 0)) slots[i] = gathered(address_of(offsets[i]), extents[i]);
+      slots[i] = Loaded::filled_with(filler);
+      DR_UNROLL for (int done = 0; done < slot_bytes; done += access_bytes)
+        load_wide<Last>(extents[i].wanted & wide, address_of(offsets[i]) + done,
+                        slots[i].pack.at + done / 4);
+    }
+    if (__builtin_expect(wide, 1)) return;
+    DR_UNROLL for (int i = 0; i < N; ++i) {
+      if (extents[i].wanted) slots[i] = gathered(address_of(offsets[i]), extents[i]);
     }
   }
 
@@ -73,17 +81,17 @@ class Cursor {
   template <class Index, class Extent>
   DR_FUNCTION void store(Index offset, const Extent& extent, const Loaded& slot,
                          bool streaming) const {
-    u8* address = const_cast<u8*>(address_of(offset));
-    if (__builtin_expect(is_wide(address) & (!Irregular || extent.is_full()), 1)) {
+    u8* const address = const_cast<u8*>(address_of(offset));
+    if (__builtin_expect(wide_ & (!Irregular || extent.is_full()), 1)) {
       DR_UNROLL for (int done = 0; done < slot_bytes; done += access_bytes)
         store_wide(address + done, slot.pack.at + done / 4, streaming);
       return;
     }
-    DR_UNROLL for (u32 i = 0; i < Vector; ++i, address += along_ * element_bytes) {
+    const u32 present = extent.bits();
+    DR_UNROLL for (u32 i = 0; i < Vector; ++i) {
       const u32* const words = slot.pack.at + i * element_bytes / 4;
-      if (!extent.has(i)) continue;
       const u32 shifted[2]{words[0] >> i * element_bytes % 4 * 8, words[element_bytes / 8]};
-      store_words<element_bytes>(address, shifted);
+      if ((present >> i & 1) != 0) store_words<element_bytes>(address + i * element_bytes, shifted);
     }
   }
 
@@ -92,14 +100,6 @@ class Cursor {
   static constexpr int slot_bytes = Vector * element_bytes;
   static constexpr int access_bytes = slot_bytes < 16 ? slot_bytes : 16;
   using Single = Slot<Element, 1>;
-
-  DR_FUNCTION static bool is_aligned(const u8* address) {
-    return static_cast<u32>(reinterpret_cast<u64>(address)) % access_bytes == 0;
-  }
-
-  [[nodiscard]] DR_FUNCTION bool is_wide(const u8* address) const {
-    return Vector == 1 || (wide_ & (!Irregular || is_aligned(address)));
-  }
 
   template <class Index>
   DR_FUNCTION const u8* address_of(Index offset) const {
@@ -150,10 +150,12 @@ class Cursor {
   }
 
   template <class Extent>
-  DR_FUNCTION Loaded gathered(const u8* address, const Extent& extent) const {
+  DR_FUNCTION static Loaded gathered(const u8* address, const Extent& extent) {
+    const u32 present = extent.bits();
     Single singles[Vector]{};
-    DR_UNROLL for (u32 i = 0; i < Vector; ++i, address += along_ * element_bytes)
-      load_if<element_bytes>(extent.has(i), address, singles[i].pack.at);
+    DR_UNROLL for (u32 i = 0; i < Vector; ++i)
+      load_if<element_bytes>((present >> i & 1) != 0, address + i * element_bytes,
+                             singles[i].pack.at);
     Loaded slot{};
     DR_UNROLL for (u32 i = 0; i < Vector; ++i) {
       DR_UNROLL for (int word = 0; word < Single::words; ++word)
@@ -163,8 +165,8 @@ class Cursor {
     return slot;
   }
 
+  bool repeats_;
   const u8* first_;
-  i64 along_;
   bool wide_;
   bool is_inner_;
 };

@@ -20,11 +20,10 @@ class Meeting {
   using Factors = typename Mapper::Factors;
 
  public:
-  DR_FUNCTION Meeting(const MapShape& shape, const Seat& seat)
-      : shape_(shape), seat_(seat), cluster_{shape.blocks, 0}, inbox_(cluster_) {}
+  DR_FUNCTION Meeting(const MapShape& shape, const Seat& seat) : shape_(shape), seat_(seat) {}
 
   /// The whole block calls it once, before `hold`.
-  DR_FUNCTION void announce() const { inbox_.open(blocks() * reductions()); }
+  DR_FUNCTION void announce() const { Inbox<State>(cluster()).open(blocks() * reductions()); }
 
   /// The whole block calls. `finish(state, output, element, leads)` returns the factors for one of
   /// the block's outputs. `leads` is true in one call for each reduction.
@@ -38,7 +37,7 @@ class Meeting {
         state = merged_across<Reducer>(state, distance);
     }
     const u32 lanes_in_wave = larger(reach >> static_cast<u32>(shape_.column_shift), 1U);
-    if (lanes_in_wave < seat_.lanes || inbox_.exists()) {
+    if (lanes_in_wave < seat_.lanes || blocks() != 0) {
       meet_in_shared_memory(states, factors, lanes_in_wave, finish);
       return;
     }
@@ -58,6 +57,7 @@ class Meeting {
   [[nodiscard]] DR_FUNCTION u32 blocks() const {
     return platform::has_clusters ? static_cast<u32>(shape_.blocks) : 0;
   }
+  [[nodiscard]] DR_FUNCTION ClusterShape cluster() const { return {blocks(), 0}; }
   [[nodiscard]] DR_FUNCTION u32 reductions() const { return seat_.outputs * Width; }
 
   template <class Finish>
@@ -78,14 +78,13 @@ class Meeting {
             states[i];
     }
     platform::barrier();
-    DR_ROLLED for (bool sends = inbox_.exists(), received = false;;
-                   sends = false, received = true) {
+    DR_ROLLED for (bool sends = blocks() != 0, received = false;; sends = false, received = true) {
       merge_parts(received ? of_blocks : of_waves, received ? blocks() : waves, received,
                   [&](State state, u32 reduction) {
                     if (sends) {
                       DR_ROLLED for (u32 block = 0; block < blocks(); ++block)
-                        inbox_.send(platform::split_index() * reductions() + reduction, state,
-                                    block);
+                        Inbox<State>(cluster()).send(
+                            platform::split_index() * reductions() + reduction, state, block);
                     } else {
                       const u32 element = reduction >> shift_of(seat_.outputs);
                       finished[reduction] = finish(state, reduction & (seat_.outputs - 1), element,
@@ -110,7 +109,7 @@ class Meeting {
     DR_ROLLED for (u32 reduction = platform::thread_index() >> shift;
                    reduction - into_wave < reductions();
                    reduction += platform::block_threads() >> shift) {
-      if (is_inbox) inbox_.await();
+      if (is_inbox) Inbox<State>(cluster()).await();
       const u32 own_parts = reduction < reductions() ? parts : 0;
       State state =
           helper < own_parts ? table[helper * reductions() + reduction] : Reducer::identity();
@@ -123,9 +122,7 @@ class Meeting {
   }
 
   const MapShape& shape_;
-  const Seat& seat_;
-  ClusterShape cluster_;
-  Inbox<State> inbox_;
+  Seat seat_;
 };
 
 }  // namespace dynreduce::kernels::gpu

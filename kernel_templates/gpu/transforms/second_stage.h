@@ -15,7 +15,8 @@ namespace dynreduce::kernels::gpu {
 template <class Config, bool Across>
 struct SecondStageKernel {
   using Mapper = typename Config::Mapper;
-  using Own = Worker<Config, u64, Across>;
+  using Index = typename Config::Reducer::Index;
+  using Own = Worker<Config, Index, Across>;
   using Geometry = typename Own::Geometry;
   static constexpr int width = Own::width;
 
@@ -29,7 +30,7 @@ struct SecondStageKernel {
     const u64 reduction = block * platform::block_threads() + platform::thread_index();
     if (Mapper::wants_statistics(bound) && reduction < geometry.shape.reductions) {
       write_statistics_of<Mapper>(Mapper::stored_state(bound, reduction), bound, geometry,
-                                  reduction);
+                                  static_cast<Index>(reduction));
     }
   }
 
@@ -39,18 +40,19 @@ struct SecondStageKernel {
     const MapShape& shape = geometry.shape;
     if (block >= shape.blocks) return;
     const Seat seat(shape);
-    const u64 backwards = shape.blocks - 1 - block;
-    const u64 slow = divide(backwards, shape.fast_divisor);
-    const u64 fast = backwards - slow * shape.fast_blocks;
-    const u64 output = (shape.outputs_first != 0 ? fast : slow) * seat.outputs + seat.output;
-    if (output >= shape.outputs) return;
-    const u64 start = (shape.outputs_first != 0 ? slow : fast) * shape.items_per_split;
-    const u64 end = smaller(start + shape.items_per_split, shape.items);
+    const auto backwards = static_cast<Index>(shape.blocks - 1 - block);
+    const Index slow = divide(backwards, shape.fast_divisor);
+    const Index fast = backwards - slow * static_cast<Index>(shape.fast_blocks);
+    const Index output = (shape.outputs_first != 0 ? fast : slow) * seat.outputs + seat.output;
+    if (output >= static_cast<Index>(shape.outputs)) return;
+    const Index start =
+        (shape.outputs_first != 0 ? slow : fast) * static_cast<Index>(shape.items_per_split);
+    const Index end = smaller<Index>(start + shape.items_per_split, shape.items);
     const auto place = locate_output(geometry, output);
     const Own worker(bound, geometry, place, DR_PER_LANE(seat.lanes), end);
 
     typename Own::Held held;
-    u64 item = start + seat.lane;
+    Index item = start + seat.lane;
     worker.template load<true>(item, held);
     typename Mapper::Factors factors[width];
     DR_UNROLL for (int i = 0; i < width; ++i) {

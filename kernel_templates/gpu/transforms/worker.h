@@ -35,6 +35,8 @@ DR_FUNCTION constexpr int divisor_up_to(int most, int number) {
 }
 
 /// With Across, each element of a slot belongs to another reduction. Otherwise all belong to one.
+/// An irregular variant's reduction is one run of any length and alignment. Its slots are moved
+/// back so that the input's lie at aligned addresses.
 template <class Config, class Index, bool Across>
 class Worker {
   // Clang 15 checks access to these from where PerArray uses them, so they cannot be private.
@@ -51,7 +53,7 @@ class Worker {
   using Geometry = MapGeometry<Mapper::arrays, vector == 1>;
 
   template <int J>
-  using CursorOf = Cursor<typename Mapper::template ElementOf<J>, vector, irregular>;
+  using CursorOf = Cursor<typename Mapper::template ElementOf<J>, vector, irregular, (J > 0)>;
   template <int J>
   struct SlotsOf {
     typename CursorOf<J>::Loaded at[loads];
@@ -65,10 +67,19 @@ class Worker {
       : geometry_(geometry),
         step_(step),
         end_(end),
-        result_(bound.map.arrays[Geometry::result], output.of[Geometry::result],
+        back_(irregular ? (static_cast<u32>(reinterpret_cast<u64>(bound.map.arrays[0])) /
+                               sizeof(typename Mapper::Element) +
+                           static_cast<u32>(output.of[0])) %
+                              vector
+                        : 0),
+        result_(bound.map.arrays[Geometry::result], output.of[Geometry::result], back_,
                 geometry.arrays[Geometry::result]) {
+    if constexpr (irregular)
+      end_ = smaller<Index>(
+          end, (static_cast<Index>(geometry.shape.run_length) + back_ + vector - 1) / vector);
     each_array<Mapper::arrays>([&]<int J>() {
-      of_array<J>(cursors_) = CursorOf<J>(bound.map.arrays[J], output.of[J], geometry.arrays[J]);
+      of_array<J>(cursors_) =
+          CursorOf<J>(bound.map.arrays[J], output.of[J], back_, geometry.arrays[J]);
     });
   }
 
@@ -86,7 +97,7 @@ class Worker {
 
   DR_FUNCTION void add(Index first, Held& held, State (&states)[width],
                        typename Reducer::Parameters parameters) const {
-    constexpr int tile_elements = sizeof(State) > 20 ? 16 : 32;
+    constexpr int tile_elements = map_tile_elements(sizeof(State));
     constexpr int per_slot = vector / width;
     constexpr int group = divisor_up_to(tile_elements / per_slot, loads);
     DR_UNROLL for (u32 done = 0; done < loads; done += group) {
@@ -140,24 +151,18 @@ class Worker {
     SlotExtent<Index, vector, irregular> extents[N];
   };
 
-  /// An irregular run's slots are moved back, so that the input's lie at aligned addresses.
   template <int N>
   DR_FUNCTION Items<N> items_from(Index first) const {
     MapPlace<Index, Geometry::channels> places[N];
-    locate_items(geometry_, first, step_, places);
-    const auto length = static_cast<Index>(geometry_.shape.run_length);
+    locate_items<irregular>(geometry_, first, step_, places);
     Items<N> items;
     DR_UNROLL for (u32 i = 0; i < N; ++i) {
-      const Index into_run = places[i].of[Geometry::counter];
-      const Index back =
-          irregular ? of_array<0>(cursors_).phase_of(static_cast<u32>(places[i].of[0] - into_run))
-                    : 0;
-      const Index start = into_run - back;
-      const bool meets_run = !irregular || start + (vector - 1) < length + (vector - 1);
-      items.extents[i] = {(first + i * step_ < end_) && meets_run, start, length};
+      const Index item = first + i * step_;
+      items.extents[i] = {item < end_, item * vector - back_,
+                          static_cast<Index>(geometry_.shape.run_length)};
       DR_UNROLL for (int j = 0; j <= Mapper::arrays; ++j)
         items.offsets[j][i] =
-            places[i].of[j] - back * static_cast<Index>(geometry_.arrays[j].along_slot);
+            irregular && (j == 0 || j == Geometry::result) ? item * vector : places[i].of[j];
     }
     return items;
   }
@@ -192,8 +197,9 @@ class Worker {
   const Geometry& geometry_;
   Index step_;
   Index end_;
+  u32 back_;
   PerArray<CursorOf, Mapper::arrays> cursors_;
-  Cursor<typename Mapper::Out, vector, irregular> result_;
+  Cursor<typename Mapper::Out, vector, irregular, false> result_;
 };
 
 }  // namespace dynreduce::kernels::gpu

@@ -4,6 +4,7 @@
 #include "dynreduce/engine.hpp"
 #include "plan/formula.hpp"
 #include "plan/planner.hpp"
+#include "plan/walks.hpp"
 
 namespace dynreduce::transforms {
 namespace {
@@ -34,10 +35,12 @@ Reduction reduction_to_states(const Reduction& whole) {
 
 }  // namespace
 
-Schedule first_stage(const Request& request) {
-  const Reduction own = reduction_to_states(request.reduction);
+Schedule first_stage(const Request& request, bool wide) {
+  Reduction own = reduction_to_states(request.reduction);
+  // The solvers choose their Index by the farthest offset.
+  if (wide && own.computation.tracks_positions()) own.indices.highest = max_narrow_index;
   Schedule schedule = plan(own, request.device);
-  const bool wide = schedule.launches.back().signature.variant.wide;
+  wide = schedule.launches.back().signature.variant.wide;
   auto end = static_cast<i64>(schedule.workspace_bytes);
   for (std::size_t i = 0; const OperationSpec& spec : own.computation.operations) {
     end = round_up(end, Plan::workspace_alignment);

@@ -5,8 +5,9 @@
 
 namespace dynreduce::transforms {
 
-/// Its launches and its workspace, in which it leaves a state for each output's number.
-Schedule first_stage(const Request& request);
+/// Its launches and its workspace, in which it leaves a state for each output's number. With
+/// `wide`, any positions in the states have 64 bits even where 32 would do.
+Schedule first_stage(const Request& request, bool wide = false);
 
 /// The variant of a second stage that reads those states. Only states with a position in them
 /// depend on the width of an Index.

@@ -78,9 +78,11 @@ double MapLaunch::estimated_us() const {
   // One thread's instructions.
   const double arrays = real(std::ssize(demands.held_bytes) + std::ssize(demands.late_bytes) + 1);
   const double per_access = (variant.vector == 1 ? 4 : 8) + (variant.irregular ? 10 : 0) +
-                            (reduces ? 0 : 3) +
+                            (variant.wide ? 3 : 0) +
                             4 * std::max(real(std::ssize(walks.items)) - 1, 0.0);
-  const double tile_items = std::min(real(variant.loads), 32 * width / variant.vector);
+  const double tile_items =
+      std::min(real(variant.loads),
+               kernels::map_tile_elements(demands.state_bytes) * width / variant.vector);
   const double tiles = std::ceil(items / tile_items);
   const double merge_steps = reduces ? log2_up(lanes() / waves()) : 0;
   const double per_merge = effort.per_merge + real(demands.state_bytes) / 4;

@@ -93,20 +93,6 @@ class OneStageSolver final : public Solver {
   }
 
  private:
-  /// Only offsets within one reduction have to, since a thread adds them to its own pointers.
-  static bool counts_in_32_bits(const Request& request) {
-    PerArray<i64> reach{};
-    for (const Axis& axis : request.layout.axes) {
-      for (std::size_t i = 0; i < reach.size(); ++i)
-        reach.at(i) += (axis.reduced ? axis.length + 8 : 0) *
-                       std::min(std::abs(axis.strides.at(i)), max_narrow_index);
-      if (axis.reduced && axis.length > max_narrow_index) return false;
-      if (std::ranges::max(reach) > max_narrow_index) return false;
-    }
-    return std::max({request.reduction.count, request.reduction.outputs,
-                     request.reduction.values.extent()}) <= max_narrow_index;
-  }
-
   [[nodiscard]] std::vector<Variant> variants_for(const MapDemands& demands) const {
     std::vector<Variant> variants;
     for (const int loads : kind_.loads) {

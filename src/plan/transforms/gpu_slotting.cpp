@@ -6,6 +6,7 @@
 #include "core/transform.hpp"
 #include "core/type_table.hpp"
 #include "plan/gpu/cost.hpp"
+#include "plan/walks.hpp"
 
 namespace dynreduce::transforms {
 namespace {
@@ -35,6 +36,7 @@ MapDemands::MapDemands(const Computation& computation, const DeviceInfo& its_dev
     }
   }
   state_bytes = dynreduce::state_bytes(reducing, false);
+  real_bytes = bytes_of(map.real);
   factors_bytes = map.user ? 8 * std::ssize(computation.operations) : 4 * bytes_of(map.real);
   effort = effort_of(reducing);
   const double cost = (map.real == Type::f64 ? 4 : 1) * (computation.reproducible ? 2 : 1);
@@ -52,21 +54,25 @@ i64 MapDemands::vector(Slotting slotting) const {
 }
 
 std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotting, int loads,
-                                           bool reduces) const {
+                                           bool reduces, bool wide) const {
   const i64 elements = vector(slotting);
   const bool irregular = slotting == Slotting::irregular_rows;
   const i64 held = loads * words_in(held_bytes, elements);
   if (held > 64 && loads > 2) return std::nullopt;
   const i64 arrays = std::ssize(held_bytes) + std::ssize(late_bytes) + 1;
-  const i64 adding = width(slotting) * state_bytes / 4 + static_cast<i64>(effort.per_tile / 2) + 8;
-  const i64 mapping =
-      width(slotting) * factors_bytes / 4 + 2 * words_in(late_bytes, std::max<i64>(elements, 4));
-  const i64 needed = 12 + held + 2 * arrays + (irregular ? 12 : 0) + (reduces ? 0 : 8) +
-                     std::max(reduces ? adding : 0, mapping + elements);
+  const i64 tile =
+      std::min<i64>(loads * elements / width(slotting), kernels::map_tile_elements(state_bytes));
+  const i64 adding = width(slotting) * state_bytes / 4 + static_cast<i64>(effort.per_tile / 4) +
+                     tile * real_bytes / 4;
+  const i64 mapping = width(slotting) * factors_bytes / 4 +
+                      words_in(late_bytes, elements) * (elements == 1 ? 8 : 2) + elements;
+  const i64 needed = 16 + held + 2 * arrays + (irregular ? 6 : 0) + (elements == 1 ? 8 : 0) +
+                     (wide ? 12 * arrays : 0) + std::max(reduces ? adding : 0, mapping);
   Variant variant{.family = &family,
                   .loads = loads,
                   .vector = static_cast<int>(elements),
-                  .irregular = irregular};
+                  .irregular = irregular,
+                  .wide = wide};
   if (device.cheap_spills) {
     constexpr std::array limits{48, 64, 80, 128};
     const auto* const limit = std::ranges::lower_bound(limits, needed);
@@ -88,6 +94,19 @@ std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotti
   return variant;
 }
 
+bool counts_in_32_bits(const Request& request) {
+  const Reduction& reduction = request.reduction;
+  constexpr i64 most = max_narrow_index;
+  if (std::max({reduction.count, reduction.outputs, reduction.values.extent()}) > most)
+    return false;
+  PerArray<i64> reach{};
+  for (const Axis& axis : request.layout.axes) {
+    for (std::size_t i = 0; i < reach.size() && axis.reduced; ++i)
+      reach.at(i) += (axis.length - 1) * std::abs(axis.strides.at(i));
+  }
+  return std::ranges::max(reach) <= most;
+}
+
 std::optional<Walks> walks_for(const Request& request, const MapDemands& demands,
                                Slotting slotting) {
   const Layout& layout = request.layout;
@@ -102,6 +121,9 @@ std::optional<Walks> walks_for(const Request& request, const MapDemands& demands
       inner.reduced == (slotting == Slotting::columns) || !walks.fit_tuned_kernels(layout)) {
     return std::nullopt;
   }
+  const auto is_near = [](i64 stride) { return stride == 0 || stride == 1; };
+  if (!std::ranges::all_of(inner.strides, is_near)) return std::nullopt;
+  if (slotting == Slotting::irregular_rows && walks.items.size() > 1) return std::nullopt;
   const auto outer = std::span(layout.axes).subspan(1);
   const bool in_step = std::ranges::all_of(outer, [&](const Axis& axis) {
     return (axis.strides[0] - axis.strides.at(result)) % vector == 0;

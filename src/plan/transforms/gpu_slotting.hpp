@@ -13,7 +13,7 @@ namespace dynreduce::transforms {
 enum class Slotting {
   /// Along a reduced axis, in runs that are whole, aligned slots.
   rows,
-  /// Likewise, in runs that may start and end inside a slot.
+  /// Likewise, in one run that may start and end inside a slot.
   irregular_rows,
   /// Along a kept axis.
   columns,
@@ -32,7 +32,7 @@ struct MapDemands {
   }
   /// Nothing, if a thread has too few registers for so many loads.
   [[nodiscard]] std::optional<Variant> variant(const Family& family, Slotting slotting, int loads,
-                                               bool reduces) const;
+                                               bool reduces, bool wide = false) const;
 
   const DeviceInfo& device;
   i64 input_bytes;
@@ -41,6 +41,7 @@ struct MapDemands {
   /// Of one element of each array that the reduction reads, and of each of the others.
   std::vector<i64> held_bytes;
   std::vector<i64> late_bytes;
+  i64 real_bytes;
   i64 state_bytes;
   /// At least the size of the function's Factors.
   i64 factors_bytes;
@@ -50,6 +51,10 @@ struct MapDemands {
   double map_per_element;
   double map_per_output;
 };
+
+/// Whether counters and the offsets within one reduction fit in 32 bits. A thread adds those to its
+/// own pointers, so the arrays may be far larger.
+bool counts_in_32_bits(const Request& request);
 
 /// The walks for that way to cut slots, if the layout allows it.
 std::optional<Walks> walks_for(const Request& request, const MapDemands& demands,

@@ -22,20 +22,28 @@ Slotting slotting_of(const Variant& variant) {
   return variant.family == &map_columns ? Slotting::columns : Slotting::single;
 }
 
-std::vector<Variant> second_stages(const MapDemands& demands) {
+std::vector<Variant> second_stages(const MapDemands& demands, bool wide) {
   std::vector<Variant> variants;
   const auto add = [&](const Family& family, Slotting slotting, int loads) {
-    while (!demands.variant(family, slotting, loads, false)) loads /= 2;
-    variants.push_back(demands.variant(family, slotting, loads, false).value());
-    variants.back().wide = true;
+    while (!demands.variant(family, slotting, loads, false, wide)) loads /= 2;
+    variants.push_back(demands.variant(family, slotting, loads, false, wide).value());
   };
   if (demands.result_bytes > 0) {
     add(map_rows, Slotting::rows, 4);
-    add(map_rows, Slotting::irregular_rows, 4);
+    if (!wide) add(map_rows, Slotting::irregular_rows, 4);
     add(map_columns, Slotting::columns, 8);
   }
-  add(map_general, Slotting::single, 16);
+  add(map_general, Slotting::single, wide ? 8 : 16);
   return variants;
+}
+
+/// States that hold a position have the width of the first stage's Index, and blocks are counted
+/// too.
+bool needs_wide_stages(const Request& request) {
+  const Reduction& reduction = request.reduction;
+  return !counts_in_32_bits(request) ||
+         reduction.outputs * reduction.count > 8 * max_narrow_index ||
+         (reduction.computation.tracks_positions() && needs_wide_index(reduction));
 }
 
 /// Threads lie along a short innermost run, as along the channels of a group, where further items
@@ -70,13 +78,19 @@ class GpuTwoStageSolver final : public Solver {
     const MapDemands demands(request.reduction.computation, request.device);
     const double before_us = first_stage_us(request, demands);
     Offer offer;
-    for (const Variant& variant : second_stages(demands)) {
+    const bool wide = needs_wide_stages(request);
+    std::vector<Variant> variants = second_stages(demands, wide);
+    if (request.search.both_widths && !wide)
+      std::ranges::copy(second_stages(demands, true), std::back_inserter(variants));
+    for (const Variant& variant : variants) {
       const std::optional<Walks> walks = second_stage_walks(request, demands, slotting_of(variant));
       if (!walks) continue;
       if (demands.result_bytes == 0) {
-        return {{{.variant = variant,
-                  .threads = gpu::max_threads,
-                  .estimated_us = before_us + request.device.transform_tuning.first_stage_us}}};
+        offer.choices.push_back(
+            {.variant = variant,
+             .threads = gpu::max_threads,
+             .estimated_us = before_us + request.device.transform_tuning.first_stage_us});
+        continue;
       }
       const bool outputs_are_inner =
           !walks->outputs.empty() &&
@@ -116,7 +130,7 @@ class GpuTwoStageSolver final : public Solver {
     shape.blocks = mapping_blocks;
     shape.outputs_first = launch.columns() > 1;
     shape.fast_blocks = launch.columns() > 1 ? launch.output_blocks() : choice.splits;
-    shape.fast_divisor = divisor_of(static_cast<i64>(shape.fast_blocks), true);
+    shape.fast_divisor = divisor_of(static_cast<i64>(shape.fast_blocks), choice.variant.wide);
 
     const i64 blocks =
         std::max(mapping_blocks, ceil_div(request.reduction.outputs, choice.threads));
@@ -124,22 +138,21 @@ class GpuTwoStageSolver final : public Solver {
     const i64 lines = ceil_div(blocks, request.device.max_blocks);
     const i64 planes = ceil_div(lines, most_along_y);
     const auto narrow = [](i64 number) { return static_cast<std::uint32_t>(number); };
-    Schedule schedule = first_stage(request);
-    schedule.launches.push_back(
-        {{after(schedule, choice.variant, computation), computation, request.device.target},
-         {.grid = {narrow(ceil_div(blocks, lines)), narrow(ceil_div(lines, planes)),
-                   narrow(planes)},
-          .threads = narrow(choice.threads),
-          .early_start = request.device.early_start},
-         map_geometry(request, walks, shape, true)});
+    Schedule schedule = first_stage(request, choice.variant.wide);
+    schedule.launches.push_back({{choice.variant, computation, request.device.target},
+                                 {.grid = {narrow(ceil_div(blocks, lines)),
+                                           narrow(ceil_div(lines, planes)), narrow(planes)},
+                                  .threads = narrow(choice.threads),
+                                  .early_start = request.device.early_start},
+                                 map_geometry(request, walks, shape, choice.variant.wide)});
     return schedule;
   }
 
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
                                               const DeviceInfo& device) const override {
-    std::vector<Variant> all;
-    for (const Variant& variant : second_stages(MapDemands(computation, device)))
-      std::ranges::copy(widths_of(variant, computation), std::back_inserter(all));
+    const MapDemands demands(computation, device);
+    std::vector<Variant> all = second_stages(demands, false);
+    std::ranges::copy(second_stages(demands, true), std::back_inserter(all));
     return all;
   }
 };

@@ -64,7 +64,6 @@ void Walks::cut_items(i64 elements, bool irregular) {
   const i64 length = along_slot.length;
   items.front() =
       along_slot.in_steps_of(vector, ceil_div(length + (irregular ? vector - 1 : 0), vector));
-  items.front().position_stride = vector;
 }
 
 void Walks::cut_outputs(i64 elements) {

@@ -10,7 +10,7 @@
 namespace dynreduce::transforms {
 
 /// The axes of a kernel's two walks, innermost first. An axis's position_stride is its step in the
-/// walk's counter.
+/// number of the reduction.
 struct Walks {
   /// Parts the layout's axes into kept and reduced ones, with single elements as items.
   explicit Walks(const Layout& layout);
