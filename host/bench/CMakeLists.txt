@@ -20,6 +20,7 @@ add_library(dynreduce_bench STATIC
   cases/csv_reader.cpp
   cases/operands.cpp
   cases/random_cases.cpp
+  cases/transforms.cpp
   csv.cpp
   modes/host_costs.cpp
   modes/measure.cpp

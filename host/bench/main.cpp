@@ -29,7 +29,8 @@ struct Options {
 void declare_selection(CLI::App& app, Selection& selection) {
   app.add_option("--cases", selection.file, "A case file, in place of the built-in suites");
   app.add_option("--suite", selection.suites,
-                 "Only these of sweep, large, small, random, paired and random-paired")
+                 "Only these of sweep, large, small, random, paired, random-paired, normalise "
+                 "and random-normalise")
       ->delimiter(',');
   app.add_option("--name", selection.names, "Only cases that match one of these shell patterns")
       ->delimiter(',');

@@ -35,8 +35,9 @@ std::string refusal_of_case(const std::string& line) {
 TEST(BenchCases, TheBuiltInSuitesAreComplete) {
   std::map<std::string, int> sizes;
   for (const Case& listed : selected_cases({})) ++sizes[listed.suite];
-  const std::map<std::string, int> expected{{"sweep", 180},  {"large", 20},  {"small", 6},
-                                            {"random", 100}, {"paired", 14}, {"random-paired", 60}};
+  const std::map<std::string, int> expected{
+      {"sweep", 180}, {"large", 20},         {"small", 6},      {"random", 100},
+      {"paired", 14}, {"random-paired", 60}, {"normalise", 21}, {"random-normalise", 60}};
   EXPECT_EQ(sizes, expected);
 }
 

@@ -104,6 +104,43 @@ TEST_P(BenchOnDevice, TheFloorReadsTheSectorsThatAViewTouches) {
   }
 }
 
+TEST_P(BenchOnDevice, TheFloorReadsTheOperandsBesideAViewWithGaps) {
+  const FloorKernels floor(*engine);
+  Case view = view_case(Type::f32, {3, 10}, {40, 1}, 2);
+  view.problem.operands = operands_named("where=bool:3x10");
+  std::set<i64> touched = sectors_touched_by(view);
+  touched.insert(operand_starts(view).front() / sector_bytes);
+  const std::vector<FloorLaunch> launches =
+      floor_launches(runs_of(view), 0, device_of(*engine).info(), Work::transform);
+  const i64 bytes = round_up(storage_bytes(view), 512);
+  for (const FloorLaunch& launch : launches) {
+    const std::set<i64> read = sectors_read(floor, launch, bytes);
+    const bool steps_over_gaps = launch.arguments.rank > 0;
+    EXPECT_TRUE(steps_over_gaps ? read == touched : std::ranges::includes(read, touched));
+  }
+}
+
+TEST_P(BenchOnDevice, TheFloorOfATransformWritesAllItsOutputAndNoMore) {
+  const FloorKernels floor(*engine);
+  Device& device = device_of(*engine);
+  const DeviceStream stream(device);
+  const Runs runs{.run_bytes = 70'016};
+  DeviceBuffer input(device, runs.run_bytes);
+  input.fill(std::byte{0});
+  DeviceBuffer output(device, 150'000);
+  std::vector<std::byte> staging;
+  for (const i64 bytes : {16, 35'008, 140'016}) {
+    for (const FloorLaunch& launch : floor_launches(runs, bytes, device.info(), Work::transform)) {
+      output.fill(std::byte{1});
+      floor.launch(launch, input.data(), output.data(), stream.get());
+      stream.synchronize();
+      const auto written = output.read(staging);
+      EXPECT_EQ(std::ranges::find(written, std::byte{1}) - written.begin(), bytes);
+      EXPECT_EQ(std::ranges::count(written, std::byte{0}), bytes);
+    }
+  }
+}
+
 TEST_P(BenchOnDevice, TheDataIsNormalHoweverItGrows) {
   const DeviceStream stream(device_of(*engine));
   constexpr i64 count = 50'000;

@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "host/bench/cases/csv_reader.hpp"
+#include "host/bench/cases/transforms.hpp"
 #include "host/bench/embedded.hpp"
 #include "host/bench/timing/runs.hpp"
 #include "tooling/vocabulary.hpp"
@@ -67,8 +68,12 @@ Case case_of(const Row& row) {
   Problem problem{.type = type_named(row["dtype"]),
                   .lengths = whole_numbers<i64>(row, "lengths"),
                   .strides = whole_numbers<i64>(row, "strides"),
-                  .axes = whole_numbers<int>(row, "axes"),
-                  .operations = operations_named(row["op"])};
+                  .axes = whole_numbers<int>(row, "axes")};
+  if (names_transform(row["op"])) {
+    set_transform(problem, row["op"]);
+  } else {
+    problem.operations = operations_named(row["op"]);
+  }
   problem.operands = operands_named(row["operands"]);
   Case parsed{.suite = std::string(row["suite"]),
               .name = std::string(row["name"]),
@@ -101,6 +106,7 @@ std::vector<Case> cases_of_suites(const Selection& selection) {
   if (selection.file.empty()) {
     std::ranges::move(random_cases(selection.seed), back_inserter(cases));
     std::ranges::move(random_paired_cases(selection.seed), back_inserter(cases));
+    std::ranges::move(random_normalise_cases(selection.seed), back_inserter(cases));
   }
   std::set<std::string> known;
   for (const Case& listed : cases) known.insert(listed.suite);
@@ -146,7 +152,7 @@ Row row_of(const Case& bench_case) {
       .add("strides", joined(problem.strides))
       .add("offset", bench_case.offset)
       .add("axes", joined(problem.axes.list().value()))
-      .add("op", text_of(problem.operations))
+      .add("op", problem.transform ? transform_text(problem) : text_of(problem.operations))
       .add("dtype", name_of(problem.type))
       .add("operands", text_of(problem.operands));
 }
@@ -157,8 +163,8 @@ std::vector<Case> selected_cases(const Selection& selection) {
   std::vector<Case> cases;
   for (Case& listed : cases_of_suites(selection)) {
     if (!selection.names.empty() && !matches_any(selection.names, listed.name)) continue;
-    if (!replacement.empty() && !listed.problem.operands.empty()) {
-      if (reason.empty()) reason = "--ops leaves out the cases with operands";
+    if (!replacement.empty() && (!listed.problem.operands.empty() || listed.problem.transform)) {
+      if (reason.empty()) reason = "--ops leaves out the cases with operands, and transforms";
       continue;
     }
     if (!replacement.empty()) listed.problem.operations = replacement;
@@ -193,10 +199,13 @@ std::vector<i64> operand_starts(const Case& bench_case) {
 
 std::vector<i64> output_sizes(const Problem& problem) {
   const Reduction reduction = checked(problem);
-  std::vector<i64> sizes;
-  sizes.reserve(problem.operations.size());
-  for (const OperationSpec& spec : reduction.computation.operations) {
-    sizes.push_back(reduction.outputs * static_cast<i64>(size_of(spec.output)));
+  std::vector<i64> sizes(problem.operations.size(), reduction.outputs);
+  if (const std::optional<Transform>& transform = problem.transform) {
+    sizes.assign(transform->function == Function::quantize ? 2 : 1, reduction.outputs);
+    if (row_of(transform->function).maps_elements) sizes.front() *= reduction.count;
+  }
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    sizes[i] *= static_cast<i64>(size_of(output_type(problem, i)));
   }
   return sizes;
 }

@@ -34,6 +34,9 @@ std::vector<Case> random_cases(std::uint64_t seed);
 /// The suite "random-paired": 60 such shapes, with operands like those of the suite "paired".
 std::vector<Case> random_paired_cases(std::uint64_t seed);
 
+/// The suite "random-normalise": 60 such shapes, with transforms like those of "normalise".
+std::vector<Case> random_normalise_cases(std::uint64_t seed);
+
 struct Selection {
   /// By default the built-in cases and the random suites.
   std::string file;
@@ -56,7 +59,8 @@ std::vector<i64> operand_starts(const Case& bench_case);
 
 inline i64 storage_bytes(const Case& bench_case) { return operand_starts(bench_case).back(); }
 
-/// For each operation, the size of its values.
+/// The bytes of each output: an operation's values, or a transform's result. Of the statistics,
+/// only the scale of quantize is written, since its result means nothing without that.
 std::vector<i64> output_sizes(const Problem& problem);
 
 }  // namespace dynreduce::bench

@@ -5,6 +5,7 @@
 
 #include "host/bench/cases/cases.hpp"
 #include "host/bench/cases/draws.hpp"
+#include "host/bench/cases/transforms.hpp"
 #include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
@@ -106,18 +107,23 @@ bool within_random_limits(const Case& drawn) {
          storage_bytes(drawn) <= 2 * most_input_bytes;
 }
 
-/// Of every ten cases, one is transposed, one sliced and one both.
+/// Of every ten turns, one is transposed, one sliced and one both. The name then says so.
+void make_view_in_turn(Case& drawn, int turn, Draws& draws) {
+  const bool transposed = turn % 10 == 2 || turn % 10 == 9;
+  const bool sliced = turn % 10 == 5 || turn % 10 == 9;
+  if (transposed) drawn.name += "-transposed";
+  if (sliced) drawn.name += "-sliced";
+  if (transposed || sliced) make_random_view(drawn, transposed, sliced, draws);
+}
+
 Case random_case(int number, Draws& draws) {
   const auto [op, type] = random_computations[number % random_computations.size()];
-  const bool transposed = number % 10 == 2 || number % 10 == 9;
-  const bool sliced = number % 10 == 5 || number % 10 == 9;
   Case drawn{
       .suite = "random",
-      .name = fmt::format("{:02}-{}-{}{}{}", number, name_of(op), name_of(type),
-                          transposed ? "-transposed" : "", sliced ? "-sliced" : ""),
+      .name = fmt::format("{:02}-{}-{}", number, name_of(op), name_of(type)),
       .problem = {.type = type, .lengths = random_lengths(type, draws), .operations = {{op}}}};
   drawn.problem.axes = random_axes(static_cast<int>(drawn.problem.lengths.size()), draws);
-  if (transposed || sliced) make_random_view(drawn, transposed, sliced, draws);
+  make_view_in_turn(drawn, number, draws);
   return drawn;
 }
 
@@ -160,6 +166,88 @@ Case random_paired_case(int number, Draws& draws) {
           std::move(problem)};
 }
 
+/// The axes along which a transform's operands vary.
+enum class Along {
+  none,
+  any,
+  /// As in layer normalisation.
+  reduced,
+  /// As in batch normalisation.
+  kept,
+  /// As in group normalisation: the groups, and the channels of one.
+  last_kept_and_first_reduced,
+};
+
+struct NormaliseKind {
+  const char* name;
+  Type type;
+  const char* function;
+  /// {0} is the input's type, and {1} the operands' shape.
+  const char* operands = "";
+  Along along = Along::none;
+};
+
+constexpr int normalise_case_count = 60;
+constexpr const char* weight_and_bias = "weight={0}:{1} bias={0}:{1}";
+/// Each has one type, since every further combination has kernels of its own to compile.
+constexpr std::array<NormaliseKind, 10> normalise_kinds{{
+    {"softmax", Type::bf16, "softmax"},
+    {"softmax", Type::f32, "softmax"},
+    {"masked-softmax", Type::f16, "softmax", "where=bool:{1}", Along::any},
+    {"log-softmax", Type::f32, "log_softmax"},
+    {"rms", Type::bf16, "rms_norm", "weight={0}:{1}", Along::reduced},
+    {"layer", Type::bf16, "layer_norm", weight_and_bias, Along::reduced},
+    {"group", Type::f16, "layer_norm", weight_and_bias, Along::last_kept_and_first_reduced},
+    {"batch", Type::f32, "layer_norm", weight_and_bias, Along::kept},
+    {"fp8", Type::bf16, "quantize(f8e4m3)"},
+    {"cross-entropy", Type::bf16, "cross_entropy", "target=i64:{1}"},
+}};
+
+std::vector<i64> operand_lengths(const Problem& problem, Along along, Draws& draws) {
+  const auto rank = static_cast<int>(problem.lengths.size());
+  const std::vector<int>& reduced = problem.axes.list().value();
+  std::vector<int> kept;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (std::ranges::count(reduced, axis) == 0) kept.push_back(axis);
+  }
+  std::vector<int> varying;
+  if (along == Along::any) varying = random_axes(rank, draws);
+  if (along == Along::reduced) varying = reduced;
+  if (along == Along::kept) varying = kept;
+  if (along == Along::last_kept_and_first_reduced) {
+    varying.push_back(reduced.front());
+    if (!kept.empty()) varying.push_back(kept.back());
+  }
+  std::vector<i64> lengths(rank, 1);
+  for (const int axis : varying) lengths[axis] = problem.lengths[axis];
+  return lengths;
+}
+
+Case random_normalise_case(int number, Draws& draws) {
+  constexpr int kinds = normalise_kinds.size();
+  const NormaliseKind& kind = normalise_kinds.at(number % kinds);
+  Case drawn{.suite = "random-normalise",
+             .name = fmt::format("{:02}-{}-{}", number, kind.name, name_of(kind.type)),
+             .problem = {.type = kind.type, .lengths = random_lengths(kind.type, draws)}};
+  Problem& problem = drawn.problem;
+  const auto rank = static_cast<int>(problem.lengths.size());
+  std::vector<i64> shape = problem.lengths;
+  if (kind.function == name_of(Function::cross_entropy)) {
+    const auto classes = static_cast<int>(draws.below(rank));
+    problem.axes = {classes};
+    shape.erase(shape.begin() + classes);
+  } else {
+    problem.axes = random_axes(rank, draws);
+    shape = operand_lengths(problem, kind.along, draws);
+  }
+  problem.operands = operands_named(
+      fmt::format(fmt::runtime(kind.operands), name_of(kind.type), joined(shape, "x")));
+  // The turns shift with each round of the kinds, or the same three kinds would get all views.
+  make_view_in_turn(drawn, number + number / kinds, draws);
+  set_transform(problem, kind.function);
+  return drawn;
+}
+
 std::vector<Case> cases_within_limits(std::size_t count, Case (*draw)(int, Draws&),
                                       std::uint64_t seed) {
   Draws draws(seed);
@@ -179,6 +267,10 @@ std::vector<Case> random_cases(std::uint64_t seed) {
 
 std::vector<Case> random_paired_cases(std::uint64_t seed) {
   return cases_within_limits(paired_case_count, random_paired_case, seed);
+}
+
+std::vector<Case> random_normalise_cases(std::uint64_t seed) {
+  return cases_within_limits(normalise_case_count, random_normalise_case, seed);
 }
 
 }  // namespace dynreduce::bench

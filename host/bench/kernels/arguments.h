@@ -51,11 +51,18 @@ struct FloorArguments {
   /// it needs at its worst alignment.
   Divisor run_pieces;
   u32 pieces;
-  /// On the CPU.
+  /// What one block or task reads of the runs. With 0, a GPU's blocks take turns instead.
   u32 task_pieces;
   u32 rank;
   /// Innermost first.
   RunAxis axes[max_run_axes];
+
+  /// Whole sectors that are read after the runs, where those have gaps.
+  u64 tail_first_byte;
+  u64 tail_bytes;
+  /// With task_pieces: each block's part of the tail and of the output, in whole cache lines.
+  u64 task_tail_bytes;
+  u64 task_output_bytes;
 };
 
 }  // namespace dynreduce::kernels::bench

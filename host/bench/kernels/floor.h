@@ -1,4 +1,4 @@
-// The floor: a kernel that reads what a reduction must read, and computes next to nothing.
+// The floor: a kernel that reads and writes what a case must, and computes next to nothing.
 // On a GPU, FLOOR_RANK fixes the number of axes, and with 0 the one run starts at the input.
 #pragma once
 
@@ -29,35 +29,66 @@ struct alignas(16) Piece {
   u32 x, y, z, w;
 };
 
+DR_FUNCTION u32 digest_of(const Piece& words) { return words.x ^ words.y ^ words.z ^ words.w; }
+
+/// The pieces that this thread takes.
+template <class Index>
+struct Share {
+  Index first;
+  Index end;
+  u32 step;
+};
+
+/// A block has `each` neighbouring pieces, or with 0 every so many of all.
+template <class Index>
+DR_FUNCTION Share<Index> share_of(Index pieces, Index each) {
+  const u32 block = platform::block_index();
+  const u32 thread = platform::thread_index();
+  if (each == 0) return {block * block_size + thread, pieces, platform::grid_blocks() * block_size};
+  const Index end = (block + 1) * each;
+  return {block * each + thread, end < pieces ? end : pieces, block_size};
+}
+
+DR_FUNCTION Share<u64> share_of_bytes(u64 bytes, u64 each) {
+  return share_of<u64>((bytes + sizeof(Piece) - 1) / sizeof(Piece), each / sizeof(Piece));
+}
+
 DR_FUNCTION Piece load_piece(const FloorArguments& floor, const Piece* __restrict__ input,
-                             u32 piece) {
+                             u32 piece, u32 end) {
   Piece loaded{};
 #if FLOOR_RANK > 0
   const u32 run = quotient(piece, floor.run_pieces);
   const u64 start = start_of_run(floor, FLOOR_RANK, run);
   const u64 byte = sector_start(start) + u64{piece - run * floor.run_pieces.value} * sizeof(Piece);
   const bool touched = sector_start(byte) < start + floor.run_bytes;
-  if (piece < floor.pieces && touched) loaded = input[byte / sizeof(Piece)];
+  if (piece < end && touched) loaded = input[byte / sizeof(Piece)];
 #else
-  if (piece < floor.pieces) loaded = input[piece];
+  if (piece < end) loaded = input[piece];
 #endif
   return loaded;
 }
 
 DR_FUNCTION void read_and_write(const FloorArguments& floor, const Piece* __restrict__ input,
                                 Piece* __restrict__ output) {
-  const u32 first = platform::block_index() * block_size + platform::thread_index();
-  const u32 step = platform::grid_blocks() * block_size;
+  const Share<u32> runs = share_of(floor.pieces, floor.task_pieces);
   u32 digest = 0;
-  DR_ROLLED for (u32 piece = first; piece < floor.pieces; piece += floor_loads * step) {
+  DR_ROLLED for (u32 piece = runs.first; piece < runs.end; piece += floor_loads * runs.step) {
     Piece loaded[floor_loads];
     DR_UNROLL for (u32 i = 0; i < floor_loads; ++i) {
-      loaded[i] = load_piece(floor, input, piece + i * step);
+      loaded[i] = load_piece(floor, input, piece + i * runs.step, runs.end);
     }
     DR_UNROLL for (const Piece& words : loaded)
-      digest ^= words.x ^ words.y ^ words.z ^ words.w;
+      digest ^= digest_of(words);
   }
-  DR_ROLLED for (u64 piece = first; piece * sizeof(Piece) < floor.output_bytes; piece += step) {
+#if FLOOR_RANK > 0
+  const Share<u64> tail = share_of_bytes(floor.tail_bytes, floor.task_tail_bytes);
+  DR_ROLLED for (u64 piece = tail.first; piece < tail.end; piece += tail.step) {
+    const Piece loaded = input[floor.tail_first_byte / sizeof(Piece) + piece];
+    digest ^= digest_of(loaded);
+  }
+#endif
+  const Share<u64> written = share_of_bytes(floor.output_bytes, floor.task_output_bytes);
+  DR_ROLLED for (u64 piece = written.first; piece < written.end; piece += written.step) {
     output[piece] = {digest, digest, digest, digest};
   }
   if (digest == rare_word) output->x = digest;
@@ -119,7 +150,21 @@ DR_FUNCTION u32 sum_sectors(const FloorArguments& floor, u32 task) {
       skipped = 0;
     }
   }
+  const u8* const tail = floor.input + floor.tail_first_byte;
+  sums.add(tail + lesser(task * floor.task_tail_bytes, floor.tail_bytes),
+           tail + lesser((task + 1) * floor.task_tail_bytes, floor.tail_bytes));
   return sums.total();
+}
+
+DR_FUNCTION void read_and_write(const FloorArguments& floor, u32 task) {
+  const u32 sum = sum_sectors(floor, task);
+  u8* to = floor.output + lesser(task * floor.task_output_bytes, floor.output_bytes);
+  u8* const end = floor.output + lesser((task + 1) * floor.task_output_bytes, floor.output_bytes);
+  for (; to + sizeof(WideWords) <= end; to += sizeof(WideWords)) {
+    *reinterpret_cast<WideWords*>(to) = WideWords{} + sum;
+  }
+  for (; to < end; to += sizeof(Words)) *reinterpret_cast<Words*>(to) = Words{} + sum;
+  if (sum == rare_word) *reinterpret_cast<u32*>(floor.output) = rare_word;
 }
 
 #endif
@@ -132,8 +177,6 @@ DR_KERNEL(dynreduce::kernels::bench::FloorArguments) {
   bench::read_and_write(arguments, reinterpret_cast<const bench::Piece*>(arguments.input),
                         reinterpret_cast<bench::Piece*>(arguments.output));
 #else
-  if (bench::sum_sectors(arguments, task) == bench::rare_word) {
-    *reinterpret_cast<u32*>(arguments.output) = bench::rare_word;
-  }
+  bench::read_and_write(arguments, task);
 #endif
 }

@@ -15,7 +15,7 @@ namespace {
 
 double estimate_of(const Candidate& candidate) { return candidate.choice.estimated_us; }
 
-/// A 64-bit variant is never faster than its 32-bit twin.
+/// A 64-bit variant is never faster than its 32-bit twin. A solver with no other keeps them.
 void drop_needless_wide(std::vector<Candidate>& candidates) {
   std::set<const Solver*> have_narrow;
   for (const Candidate& candidate : candidates) {
@@ -33,7 +33,10 @@ std::vector<Candidate> candidates_to_time(const Case& bench_case, const DeviceIn
       std::ranges::min(candidates_of(bench_case.problem, device), {}, estimate_of);
   std::vector<Candidate> rest = candidates_of(bench_case.problem, device, options.exhaustive);
   drop_needless_wide(rest);
-  std::erase_if(rest, [&](const Candidate& other) { return text_of(other) == text_of(own); });
+  std::erase_if(rest, [&](const Candidate& other) {
+    return other.choice.variant.family == own.choice.variant.family &&
+           text_of(other) == text_of(own);
+  });
   std::ranges::stable_sort(rest, {}, estimate_of);
 
   const auto best_end = rest.begin() + std::min<i64>(options.best, std::ssize(rest));
@@ -51,7 +54,9 @@ Row choice_row(const Case& bench_case, const DeviceInfo& device, const Candidate
                bool planned) {
   const Choice& choice = candidate.choice;
   const Schedule schedule = schedule_of(bench_case.problem, device, candidate);
-  const LaunchShape& shape = schedule.launches.front().shape;
+  // The choice shapes a reduction's first launch, but a transform's last.
+  const LaunchShape& shape =
+      (bench_case.problem.transform ? schedule.launches.back() : schedule.launches.front()).shape;
   return row_of(bench_case)
       .add("layout", layout_text(bench_case.problem))
       .add("touched_bytes", runs_of(bench_case).bytes())

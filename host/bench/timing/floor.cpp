@@ -35,10 +35,27 @@ FloorArguments floor_arguments(const Runs& runs, i64 output_bytes, i64 pieces_pe
     arguments.axes[a] = {floor_divisor(runs.repeats[a].count),
                          static_cast<u64>(runs.repeats[a].stride_bytes)};
   }
+  arguments.tail_first_byte = runs.tail_first_byte;
+  arguments.tail_bytes = round_up(runs.tail_bytes, sector_bytes);
   return arguments;
 }
 
-std::vector<FloorLaunch> gpu_floor_launches(Runs runs, i64 output_bytes, i64 processors) {
+/// Each block reads so many neighbouring pieces, and then writes its part of the output.
+FloorLaunch in_stretches(FloorArguments arguments, i64 pieces) {
+  const i64 blocks = ceil_div(arguments.pieces, pieces);
+  // What the 32 threads of a warp take at once.
+  constexpr i64 least_bytes = 512;
+  const auto part_of = [&](u64 bytes) {
+    return round_up(ceil_div(static_cast<i64>(bytes), blocks), least_bytes);
+  };
+  arguments.task_pieces = static_cast<u32>(pieces);
+  arguments.task_tail_bytes = part_of(arguments.tail_bytes);
+  arguments.task_output_bytes = part_of(arguments.output_bytes);
+  return {arguments, blocks};
+}
+
+std::vector<FloorLaunch> gpu_floor_launches(Runs runs, i64 output_bytes, i64 processors,
+                                            Work work) {
   if (runs.count() == 1) {
     // Starting inside a cache line would cost every wave's load one line more.
     constexpr i64 line_bytes = 128;
@@ -53,35 +70,38 @@ std::vector<FloorLaunch> gpu_floor_launches(Runs runs, i64 output_bytes, i64 pro
   std::vector<FloorLaunch> launches;
   launches.reserve(grids.size());
   for (const i64 blocks : grids) launches.push_back({arguments, blocks});
+  if (work == Work::transform) {
+    for (const i64 pieces : {256, 512, 1024, 2048, 8192}) {
+      launches.push_back(in_stretches(arguments, pieces));
+    }
+  }
   return launches;
 }
 
-std::vector<FloorLaunch> cpu_floor_launches(const Runs& runs) {
-  FloorArguments arguments = floor_arguments(runs, 0, 1);
+std::vector<FloorLaunch> cpu_floor_launches(const Runs& runs, i64 output_bytes) {
+  const FloorArguments arguments = floor_arguments(runs, output_bytes, 1);
   std::set<i64> task_sizes;
   for (const i64 kibibytes : {32, 256, 1024, 4096}) {
     task_sizes.insert(std::min<i64>(arguments.pieces, kibibytes * 1024 / sector_bytes));
   }
   std::vector<FloorLaunch> launches;
-  for (const i64 pieces : task_sizes) {
-    arguments.task_pieces = static_cast<u32>(pieces);
-    launches.push_back({arguments, ceil_div(arguments.pieces, pieces)});
-  }
+  launches.reserve(task_sizes.size());
+  for (const i64 pieces : task_sizes) launches.push_back(in_stretches(arguments, pieces));
   return launches;
 }
 
 }  // namespace
 
 std::vector<FloorLaunch> floor_launches(const Runs& runs, i64 output_bytes,
-                                        const DeviceInfo& device) {
+                                        const DeviceInfo& device, Work work) {
   std::vector<FloorLaunch> launches =
-      device.is_gpu() ? gpu_floor_launches(runs, output_bytes, device.processors)
-                      : cpu_floor_launches(runs);
+      device.is_gpu() ? gpu_floor_launches(runs, output_bytes, device.processors, work)
+                      : cpu_floor_launches(runs, work == Work::transform ? output_bytes : 0);
   // Reading straight through small gaps can be faster than stepping over them.
   const Runs hull = runs.hull();
-  if (runs.count() > 1 && hull.bytes() <= 2 * runs.count() * runs.most_sectors() * sector_bytes &&
+  if (runs.count() > 1 && hull.bytes() <= 2 * runs.sectors() * sector_bytes &&
       hull.most_sectors() < Runs::sector_limit) {
-    std::ranges::copy(floor_launches(hull, output_bytes, device), back_inserter(launches));
+    std::ranges::copy(floor_launches(hull, output_bytes, device, work), back_inserter(launches));
   }
   return launches;
 }

@@ -17,9 +17,13 @@ struct FloorLaunch {
   i64 blocks;
 };
 
+/// A transform writes about as much as it reads, so its floor writes on the CPU too, and has
+/// further grids on a GPU.
+enum class Work { reduction, transform };
+
 /// The grids to try. Each reads every sector of the runs, and the fastest sets the floor.
 std::vector<FloorLaunch> floor_launches(const Runs& runs, i64 output_bytes,
-                                        const DeviceInfo& device);
+                                        const DeviceInfo& device, Work work = Work::reduction);
 
 /// The kernel's text, for runs that repeat along so many axes.
 std::string floor_source(unsigned rank);

@@ -60,6 +60,11 @@ double element_from(DataKind kind, double deviate) {
       return deviate > 3 ? 1 : 0;
     case Distribution::most_ones:
       return deviate < 0.5244 ? 1 : 0;  // Seven in ten.
+    case Distribution::classes: {
+      const auto classes = static_cast<double>(kind.classes);
+      const double share_below = std::erfc(-deviate / std::numbers::sqrt2) / 2;
+      return std::min(std::floor(share_below * classes), classes - 1);
+    }
   }
   return 0;
 }
@@ -79,16 +84,19 @@ void write_table(DataKind kind, std::span<std::byte> table) {
 }  // namespace
 
 std::string_view name_of(Distribution distribution) {
-  constexpr std::array names{"normal",    "positive",     "near_one", "some_zeros",
-                             "few_zeros", "few_nonzeros", "most_ones"};
+  constexpr std::array names{"normal",    "positive",     "near_one",  "some_zeros",
+                             "few_zeros", "few_nonzeros", "most_ones", "classes"};
   return names.at(static_cast<std::size_t>(distribution));
 }
 
 DataKind data_kind_of(const Problem& problem) {
+  if (problem.operations.empty()) return {problem.type, Distribution::normal};
   return {problem.type, distribution_for(problem.operations.front().op)};
 }
 
-DataKind data_kind_of(const Operand& operand) {
+DataKind data_kind_of(const Problem& problem, const Operand& operand) {
+  if (operand.name == "target")
+    return {operand.type, Distribution::classes, checked(problem).count};
   if (operand.role == Role::where) return {operand.type, Distribution::most_ones};
   return {operand.type,
           operand.role == Role::weights ? Distribution::positive : Distribution::normal};

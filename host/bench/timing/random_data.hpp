@@ -19,7 +19,8 @@ enum class Distribution {
   some_zeros,
   few_zeros,
   few_nonzeros,
-  most_ones
+  most_ones,
+  classes
 };
 
 std::string_view name_of(Distribution distribution);
@@ -27,12 +28,14 @@ std::string_view name_of(Distribution distribution);
 struct DataKind {
   Type type;
   Distribution distribution;
+  /// How many there are, for targets. Each is as likely as the others.
+  i64 classes = 0;
 
   auto operator<=>(const DataKind&) const = default;
 };
 
 DataKind data_kind_of(const Problem& problem);
-DataKind data_kind_of(const Operand& operand);
+DataKind data_kind_of(const Problem& problem, const Operand& operand);
 
 /// Cases of the same kind of data share it, so it pays to take them together.
 class RandomData {

@@ -73,8 +73,8 @@ void Rig::mount(const Case& bench_case) {
   for (i64 copy = 0; copy < rotation_.copies; ++copy) {
     const i64 start = copy * rotation_.pitch_bytes;
     for (std::size_t i = 0; i < bench_case.problem.operands.size(); ++i) {
-      data_.overwrite(data_kind_of(bench_case.problem.operands[i]), start + operand_starts_[i],
-                      start + operand_starts_[i + 1]);
+      data_.overwrite(data_kind_of(bench_case.problem, bench_case.problem.operands[i]),
+                      start + operand_starts_[i], start + operand_starts_[i + 1]);
     }
   }
   output_starts_ = output_starts_of(bench_case.problem);
@@ -100,8 +100,10 @@ double Rig::time_calls(const std::function<void(const std::byte* copy)>& call) {
 double Rig::floor_us() {
   const std::vector<i64> sizes = output_sizes(case_->problem);
   const i64 output_bytes = std::accumulate(sizes.begin(), sizes.end(), i64{0});
+  const Work work = case_->problem.transform ? Work::transform : Work::reduction;
   double best = std::numeric_limits<double>::infinity();
-  for (const FloorLaunch& launch : floor_launches(runs_of(*case_), output_bytes, device_.info())) {
+  for (const FloorLaunch& launch :
+       floor_launches(runs_of(*case_), output_bytes, device_.info(), work)) {
     best = std::min(best, time_calls([&](const std::byte* copy) {
                       floor_.launch(launch, copy, outputs_.data(), stream_.get());
                     }));
@@ -113,7 +115,7 @@ double Rig::time_us(const Plan& plan) {
   if (plan.workspace_bytes() > workspace_.size()) {
     workspace_ = DeviceBuffer(device_, plan.workspace_bytes());
   }
-  std::vector<Output> outputs(case_->problem.operations.size());
+  std::vector<Output> outputs(output_starts_.size() - 1);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     outputs[i].values = outputs_.data() + output_starts_[i];
   }
@@ -130,6 +132,7 @@ void Rig::spoil_outputs() {
 }
 
 std::string Rig::check_outputs() {
+  if (case_->problem.transform) return "";
   const auto bytes = static_cast<std::size_t>(output_starts_.back());
   if (downloaded_.size() < bytes) downloaded_.resize(bytes);
   outputs_.download(std::span(downloaded_).first(bytes));

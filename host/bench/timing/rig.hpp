@@ -62,7 +62,7 @@ class Rig {
   Rotation rotation_;
   const std::byte* input_ = nullptr;
   std::vector<i64> operand_starts_;
-  /// Where each operation's values start, and where the last end.
+  /// Where each output starts, and where the last ends.
   std::vector<i64> output_starts_;
   std::vector<std::byte> downloaded_;
   /// Outputs that passed for this case. The same bytes need no second look.

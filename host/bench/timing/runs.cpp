@@ -24,9 +24,12 @@ i64 Runs::most_sectors() const {
   return ceil_div(latest_start + run_bytes, sector_bytes);
 }
 
+i64 Runs::sectors() const { return count() * most_sectors() + ceil_div(tail_bytes, sector_bytes); }
+
 Runs Runs::hull() const {
   Runs all{.first_byte = first_byte, .run_bytes = run_bytes};
   for (const Repeat& repeat : repeats) all.run_bytes += (repeat.count - 1) * repeat.stride_bytes;
+  if (tail_bytes > 0) all.run_bytes = tail_first_byte + tail_bytes - first_byte;
   return all;
 }
 
@@ -51,16 +54,21 @@ Runs runs_of(const Case& bench_case) {
     }
   }
   if (!bench_case.problem.operands.empty()) {
-    if (!runs.repeats.empty()) refuse("the view has gaps; the floor takes none beside operands");
-    runs.run_bytes = storage_bytes(bench_case) - runs.first_byte;
+    const std::vector<i64> starts = operand_starts(bench_case);
+    if (runs.repeats.empty()) {
+      runs.run_bytes = starts.back() - runs.first_byte;
+    } else {
+      runs.tail_first_byte = starts.front();
+      runs.tail_bytes = starts.back() - starts.front();
+    }
   }
   if (runs.repeats.size() > max_run_axes) {
     refuse("{} axes of the view have gaps; the floor takes at most {}", runs.repeats.size(),
            max_run_axes);
   }
-  if (runs.count() * runs.most_sectors() >= Runs::sector_limit) {
+  if (runs.sectors() >= Runs::sector_limit) {
     refuse("the input touches {} bytes; the floor takes fewer than {}",
-           runs.count() * runs.most_sectors() * sector_bytes, Runs::sector_limit * sector_bytes);
+           runs.sectors() * sector_bytes, Runs::sector_limit * sector_bytes);
   }
   return runs;
 }

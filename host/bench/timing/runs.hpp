@@ -22,12 +22,17 @@ struct Runs {
   i64 run_bytes = 0;
   /// Innermost first. There are none if one run covers the input.
   std::vector<Repeat> repeats{};
+  /// The operands beside a view with gaps. Without gaps, the one run covers them too.
+  i64 tail_first_byte = 0;
+  i64 tail_bytes = 0;
 
   [[nodiscard]] i64 count() const;
   /// What a run touches at the worst alignment that occurs.
   [[nodiscard]] i64 most_sectors() const;
-  /// The bytes of all the runs.
-  [[nodiscard]] i64 bytes() const { return count() * run_bytes; }
+  /// That for each run, and those of the tail.
+  [[nodiscard]] i64 sectors() const;
+  /// The bytes of all the runs, and of the tail.
+  [[nodiscard]] i64 bytes() const { return count() * run_bytes + tail_bytes; }
   /// One run from the first byte to the last.
   [[nodiscard]] Runs hull() const;
 };
