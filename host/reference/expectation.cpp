@@ -53,14 +53,6 @@ std::size_t array_with(const Problem& problem, Role role) {
   return found == problem.operands.end() ? 0 : 1 + (found - problem.operands.begin());
 }
 
-/// A float of 32 bits holds every integer of 16.
-Type real_for(const std::vector<Type>& types) {
-  const auto is_long = [](Type type) { return size_of(type) > (holds_wholes(type) ? 2 : 4); };
-  return std::ranges::all_of(types, holds_wholes) || std::ranges::any_of(types, is_long)
-             ? Type::f64
-             : Type::f32;
-}
-
 Type type_of_expression(const Problem& problem) {
   std::vector<Type> types{problem.type};
   for (const Operand& operand : problem.operands) {
@@ -76,6 +68,18 @@ Type type_of_product(Type a, Type b) {
 }
 
 }  // namespace
+
+Type real_for(const std::vector<Type>& types) {
+  const auto is_long = [](Type type) { return size_of(type) > (holds_wholes(type) ? 2 : 4); };
+  return std::ranges::all_of(types, holds_wholes) || std::ranges::any_of(types, is_long)
+             ? Type::f64
+             : Type::f32;
+}
+
+Precision precision_in(Type real) {
+  return real == Type::f64 ? precision_of<double>(Type::f64, 1e-13)
+                           : precision_of<float>(Type::f32, 1e-5);
+}
 
 Rules::Rules(const Problem& problem, const Operation& operation, Type output_type,
              Expression mapping)
@@ -97,10 +101,10 @@ Rules::Rules(const Problem& problem, const Operation& operation, Type output_typ
           input,
           size_of(value) == 8 || (weights != 0 && size_of(problem.operands[weights - 1].type) == 8),
           operation)),
-      precision(needs_doubles(input) || operation.accumulator == Type::f64 ||
-                        (holds_wholes(output) && output != Type::boolean)
-                    ? precision_of<double>(Type::f64, 1e-13)
-                    : precision_of<float>(Type::f32, 1e-5)),
+      precision(precision_in(needs_doubles(input) || operation.accumulator == Type::f64 ||
+                                     (holds_wholes(output) && output != Type::boolean)
+                                 ? Type::f64
+                                 : Type::f32)),
       binning_error(needs_doubles(input) ? 0x1p-80 : 0x1p-40) {}
 
 Expectation Rules::between(Precise low, Precise best, Precise high) const {

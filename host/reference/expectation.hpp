@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <vector>
 
 #include "dynreduce/problem.hpp"
 #include "elements.hpp"
@@ -50,6 +51,12 @@ struct Precision {
   double rounding;
   double smallest_normal;
 };
+
+/// Of f32 or f64.
+Precision precision_in(Type real);
+
+/// The float in which arrays of these types meet. One of 32 bits holds every integer of 16.
+Type real_for(const std::vector<Type>& types);
 
 /// What one operation of a problem asks for.
 struct Rules {

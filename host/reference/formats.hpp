@@ -101,6 +101,12 @@ inline bool holds_wholes(Type type) {
   return visit_type(type, []<class Element>(Element) { return is_whole<Element>; });
 }
 
+/// The largest finite number of i8 or an 8-bit float.
+inline double largest_of(Type type) {
+  if (type == Type::i8) return 127;
+  return type == Type::f8e4m3 ? 448 : type == Type::f8e4m3fnuz ? 240 : 57344;
+}
+
 /// The value after a conversion to the type.
 double as_real(Type type, double value);
 Whole as_whole(Type type, double value);

@@ -21,6 +21,7 @@ void advance(Place& place, const Place& step, std::int64_t times) {
   place.position += step.position * times;
   place.value += step.value * times;
   place.index += step.index * times;
+  place.mapped += step.mapped * times;
 }
 
 std::vector<std::int64_t> given_or_row_major(const std::vector<std::int64_t>& strides,
@@ -68,9 +69,14 @@ Space space_of(const Problem& problem, const std::vector<std::size_t>& axes, boo
   const auto positions = given_or_row_major({}, lengths);
   const auto values = kept ? given_or_row_major(problem.output_strides, lengths) : positions;
   const auto indices = kept ? given_or_row_major(problem.index_strides, lengths) : positions;
+  std::vector<std::int64_t> shape(common.size());
+  std::ranges::transform(common, shape.begin(), &Space::Axis::length);
+  const auto mapped = given_or_row_major(problem.transform.value_or(Transform{}).strides, shape);
   std::vector<Space::Axis> listed(axes.size());
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    listed[i] = {lengths[i], {common[axes[i]].step.arrays, positions[i], values[i], indices[i]}};
+    listed[i] = {
+        lengths[i],
+        {common[axes[i]].step.arrays, positions[i], values[i], indices[i], mapped[axes[i]]}};
   }
   return Space(listed);
 }

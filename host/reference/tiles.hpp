@@ -24,6 +24,8 @@ struct Place {
   std::int64_t position = 0;
   std::int64_t value = 0;
   std::int64_t index = 0;
+  /// In a transform's full-size result.
+  std::int64_t mapped = 0;
 };
 
 /// The kept axes or the reduced ones, whose points are numbered in the input's memory order.

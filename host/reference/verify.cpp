@@ -3,13 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
-#include <functional>
 #include <stdexcept>
-#include <thread>
 
 #include "judge.hpp"
 #include "ledger.hpp"
+#include "threads.hpp"
 
 namespace dynreduce::reference {
 namespace {
@@ -21,17 +19,6 @@ constexpr std::int64_t least_task_elements = 1 << 17;
 using Ledgers = std::vector<std::unique_ptr<Ledger>>;
 
 std::int64_t parts_needed(std::int64_t size, std::int64_t part) { return (size + part - 1) / part; }
-
-void run_on_all_threads(std::int64_t tasks, const std::function<void(std::int64_t)>& task) {
-  std::atomic<std::int64_t> next = 0;
-  const auto work = [&] {
-    for (std::int64_t taken = next++; taken < tasks; taken = next++) task(taken);
-  };
-  std::vector<std::jthread> others;
-  const auto threads = std::min<std::int64_t>(tasks, std::thread::hardware_concurrency());
-  for (std::int64_t i = 1; i < threads; ++i) others.emplace_back(work);
-  work();
-}
 
 /// A block is the outputs of one tile.
 class Verification {
