@@ -37,6 +37,19 @@ struct Constants {
       static_cast<Real>(single ? 1.4286068203e-6 : 1.9082149292705877e-10);
 };
 
+/// AMD would hold each constant that is a double in scalar registers, and has too few for a long
+/// formula. Its halves need none.
+template <class Real>
+DR_FUNCTION Real per_lane(Real constant) {
+  if constexpr (is_same<Real, double>) {
+    const auto bits = platform::bit_cast<u64>(constant);
+    const u64 high = DR_PER_LANE(static_cast<u32>(bits >> 32));
+    return platform::bit_cast<double>(high << 32 | DR_PER_LANE(static_cast<u32>(bits)));
+  } else {
+    return constant;
+  }
+}
+
 /// The power of two whose biased exponent is in the low bits.
 template <class Real>
 DR_FUNCTION Real with_exponent_field(BitsOf<Real> field) {
@@ -60,7 +73,8 @@ DR_FUNCTION Real exponential_series(Real x) {
   auto series = static_cast<Real>(1 / factorial);
   DR_UNROLL for (int n = single ? 7 : 13; n > First; --n) {
     factorial /= n;
-    series = multiply_add<Portable>(series, x, DR_PER_LANE(static_cast<Real>(1 / factorial)));
+    const auto factor = static_cast<Real>(1 / factorial);
+    series = multiply_add<Portable>(series, x, Portable ? per_lane(factor) : DR_PER_LANE(factor));
   }
   return series;
 }
@@ -74,8 +88,8 @@ DR_FUNCTION Real portable_exponential(Real x) {
   constexpr Real rounder = C::rounder + C::exponent_bias;
   const Real rounded = portable_fused(held, C::log2_e, rounder);
   const Real twos = rounded - rounder;
-  const Real rest = portable_fused(twos, DR_PER_LANE(-C::ln2_rest),
-                                   portable_fused(twos, DR_PER_LANE(-C::ln2_leading), held));
+  const Real rest = portable_fused(twos, per_lane(-C::ln2_rest),
+                                   portable_fused(twos, per_lane(-C::ln2_leading), held));
   Real fraction = 0;
   if constexpr (C::single) {
     // The polynomial of this degree with the least relative error, 9.5e-8, that is 1 at 0.
@@ -124,7 +138,7 @@ DR_FUNCTION Real logarithm_of_normal(Real x, i32 further_twos) {
   constexpr int degree = C::single ? 9 : 21;
   Real series = Real{2} / degree;
   DR_UNROLL for (int n = degree - 2; n > 1; n -= 2)
-    series = multiply_add<Portable>(series, square, DR_PER_LANE(Real{2} / static_cast<Real>(n)));
+    series = multiply_add<Portable>(series, square, per_lane(Real{2} / static_cast<Real>(n)));
   const Real small = multiply_add<Portable>(ratio, series * square - excess, twos * C::ln2_rest);
   return multiply_add<Portable>(twos, C::ln2_leading, excess + small);
 }

@@ -14,6 +14,19 @@ namespace dynreduce::kernels {
 template <class Element>
 inline constexpr int bins_for = is_same<ValueOf<Element>, float> ? 2 : 3;
 
+/// Moves the counts from `first` to before `end` down by one bin, and drops the last. It chooses
+/// between values: a choice between two places would make AMD's compiler keep the array in memory.
+template <class Count, int Bins>
+DR_FUNCTION void move_down_if(bool moves, Count (&counts)[Bins], int first, int end) {
+  Count above = 0;
+  DR_UNROLL for (int bin = 0; bin < Bins; ++bin) {
+    const bool within = (bin >= first) & (bin < end);
+    const Count own = counts[bin];
+    counts[bin] = moves & within ? above : own;
+    above = within ? own : 0;
+  }
+}
+
 template <Term Of, int Bins>
 struct BinnedSum {
   struct State {

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "kernel_templates/common/portable_maths.h"
+#include "kernel_templates/ops/binned.h"
 #include "kernel_templates/ops/logsumexp.h"
 
 namespace dynreduce::kernels {
@@ -19,6 +20,8 @@ struct ExponentialGrid {
   using C = Constants<Real>;
   static constexpr int bins = C::single ? 3 : 5;
   static constexpr int width = 23;
+  /// The headroom of 0, and of the ends of the range.
+  static constexpr Real middle = Real{width - 1} / 2;
 
   /// A term is fraction * power.
   struct Term {
@@ -33,30 +36,34 @@ struct ExponentialGrid {
     // Large elements have a k that Real cannot hold. Taking a multiple of the period off them
     // changes cx by an even whole number, and so leaves f alone. Only its place in a bin is needed.
     Real skipped = 0;
-    if (__builtin_expect(magnitude(largest) >= period / 8, 0)) {
-      const Real multiple = (largest + C::rounder * period) - C::rounder * period;
+    if (__builtin_expect(magnitude(largest) >= per_lane(period / 8), 0)) {
+      const Real to_period = per_lane(C::rounder * period);
+      const Real multiple = (largest + to_period) - to_period;
       // From here on, elements are either equal or too far apart to count beside each other.
-      const bool isolated = magnitude(largest) >= 128 * period;
+      const bool isolated = magnitude(largest) >= per_lane(128 * period);
       // Just below half a period, the subtraction would round.
-      const Real nearest = magnitude(largest) < Real{0.625} * period ? 0 : multiple;
+      const Real nearest = magnitude(largest) < per_lane(Real{0.625} * period) ? 0 : multiple;
       base_ = isolated ? largest : nearest;
-      skipped = isolated ? 0 : nearest * (period_within_bin / period);
+      skipped = isolated ? 0 : nearest * per_lane(period_within_bin / period);
       // The rounder serves only a quarter of k's range, so it is moved to the part that counts.
-      rounder_ -= portable_fused(largest - base_, C::log2_e, 4 * C::rounder) - 4 * C::rounder;
+      const Real coarse = per_lane(4 * C::rounder);
+      rounder_ -= portable_fused(largest - base_, per_lane(C::log2_e), coarse) - coarse;
     }
-    const Real rounded = portable_fused(largest - base_, C::log2_e, rounder_);
+    const Real rounded = portable_fused(largest - base_, per_lane(C::log2_e), rounder_);
     const Real twos = (rounded - rounder_) + skipped;
-    const Real bin = portable_fused(twos, Real{1} / width, C::rounder) - C::rounder;
-    headroom = Real{width - 1} / 2 - portable_fused<Real>(bin, -width, twos);
-    least_ = (largest - base_) - reach;
+    const Real rounder = per_lane(C::rounder);
+    const Real bin = portable_fused(twos, per_lane(Real{1} / width), rounder) - rounder;
+    headroom = per_lane(middle) - portable_fused(bin, per_lane<Real>(-width), twos);
+    least_ = (largest - base_) - per_lane(reach);
     // The highest k has the power 2^21, so no term would have a unit in the bin above.
-    to_field_ = bits_of(C::rounder + (width - 2 + C::exponent_bias) - headroom) - bits_of(rounded);
+    to_field_ = bits_of(per_lane(C::rounder + (width - 2 + C::exponent_bias)) - headroom) -
+                bits_of(rounded);
   }
 
   [[nodiscard]] DR_FUNCTION Term term_of(Real x) const {
     const Real held = raised_to(least_, x - base_);
-    const Real rounded = portable_fused(held, C::log2_e, rounder_);
-    return {two_to_the(portable_fused(held, C::log2_e, rounder_ - rounded)),
+    const Real rounded = portable_fused(held, per_lane(C::log2_e), rounder_);
+    return {two_to_the(portable_fused(held, per_lane(C::log2_e), rounder_ - rounded)),
             with_exponent_field<Real>(bits_of(rounded) + to_field_)};
   }
 
@@ -79,12 +86,12 @@ struct ExponentialGrid {
       power = portable_fused(power, x, 0x1.62e42ap-1F);
       return portable_fused(power, x, 1.0F);
     } else {
-      return exponential_series<0>(x * 0.6931471805599453);
+      return exponential_series<0>(x * per_lane(0.6931471805599453));
     }
   }
 
   Real base_ = 0;
-  Real rounder_ = C::rounder;
+  Real rounder_ = per_lane(C::rounder);
   Real least_;
   /// Takes the bits of a rounded cx to the exponent field of its power.
   BitsOf<Real> to_field_;
@@ -105,7 +112,7 @@ struct BinnedLogSumExp {
   static constexpr Padding padding = Padding::minus_infinity;
 
   DR_FUNCTION static State identity() {
-    return {{}, -infinity<Real>(), -largest_finite<Real>, Grid(-largest_finite<Real>).headroom};
+    return {{}, -infinity<Real>(), -largest_finite<Real>, Grid::middle};
   }
 
   template <class AnyTile>
@@ -118,21 +125,21 @@ struct BinnedLogSumExp {
       state.largest = larger_or_nan(state.largest, x);
       second = raised_to(second, others[i]);
     }
-    second = lesser(second, largest_finite<Real>);
+    second = lesser(second, per_lane(largest_finite<Real>));
     const Grid grid(second);
     return with_terms(raised(state, second, grid), grid, others);
   }
 
   DR_FUNCTION static State merge(State a, State b) {
     const Real joining[]{lesser(a.largest, b.largest)};
-    const Real second =
-        lesser(raised_to(raised_to(a.second, b.second), joining[0]), largest_finite<Real>);
+    const Real second = lesser(raised_to(raised_to(a.second, b.second), joining[0]),
+                               per_lane(largest_finite<Real>));
     const Grid grid(second);
     a = raised(a, second, grid);
     b = raised(b, second, grid);
     DR_UNROLL for (int bin = 0; bin < Grid::bins; ++bin)
-      a.units[bin] += b.units[bin];
-    a.largest = larger_or_nan(a.largest, b.largest);
+      a.units[bin] = DR_IN_ORDER(a.units[bin] + b.units[bin]);
+    a.largest = DR_IN_ORDER(larger_or_nan(a.largest, b.largest));
     return with_terms(a, grid, joining);
   }
 
@@ -164,7 +171,8 @@ struct BinnedLogSumExp {
   DR_FUNCTION static Real sum_of(const State& state) {
     Real total = 0;
     DR_UNROLL for (int bin = Grid::bins - 1; bin >= 0; --bin)
-      total = portable_fused(total, unit(1), static_cast<Real>(static_cast<i64>(state.units[bin])));
+      total = portable_fused(total, per_lane(unit(1)),
+                             static_cast<Real>(static_cast<i64>(state.units[bin])));
     const auto [fraction, power] = Grid(state.second).term_of(state.second);
     return total / (fraction * power);
   }
@@ -184,21 +192,21 @@ struct BinnedLogSumExp {
         rest -= rounded - rounder(bin);
       }
     }
-    DR_UNROLL for (int bin = 0; bin < Grid::bins; ++bin)
-      state.units[bin] += static_cast<i32>(units[bin] - N * low_bits(rounder(bin)));
+    DR_UNROLL for (int bin = 0; bin < Grid::bins; ++bin) {
+      const auto own = static_cast<i32>(units[bin] - N * low_bits(C::rounder * unit(bin)));
+      state.units[bin] = DR_IN_ORDER(state.units[bin] + own);
+    }
     return state;
   }
 
   DR_FUNCTION static State raised(State state, Real second, const Grid& grid) {
     // Within 1 of the distance between the two top bins, which is a multiple of the width.
-    const Real distance =
-        portable_fused(second - state.second, C::log2_e, grid.headroom - state.headroom);
-    if (__builtin_expect(distance > Real{0.5} * Grid::width, 0)) {
-      DR_UNROLL for (int step = 0; step < Grid::bins; ++step) {
-        const bool moves = distance > (static_cast<Real>(step) + Real{0.5}) * Grid::width;
-        DR_UNROLL for (int bin = Grid::bins - 1; bin > step; --bin)
-          state.units[bin] = moves ? state.units[bin - 1] : state.units[bin];
-        state.units[step] = moves ? 0 : state.units[step];
+    const Real distance = DR_IN_ORDER(
+        portable_fused(second - state.second, per_lane(C::log2_e), grid.headroom - state.headroom));
+    if (__builtin_expect(distance > per_lane(Real{0.5} * Grid::width), 0)) {
+      DR_UNROLL for (int top = 0; top < Grid::bins; ++top) {
+        const bool moves = distance > per_lane((static_cast<Real>(top) + Real{0.5}) * Grid::width);
+        move_down_if(moves, state.units, top, Grid::bins);
       }
     }
     state.second = second;
@@ -209,7 +217,7 @@ struct BinnedLogSumExp {
   DR_FUNCTION static Real unit(int bin) {
     return with_exponent_field<Real>(C::exponent_bias - Grid::width * bin);
   }
-  DR_FUNCTION static Real rounder(int bin) { return C::rounder * unit(bin); }
+  DR_FUNCTION static Real rounder(int bin) { return per_lane(C::rounder * unit(bin)); }
   DR_FUNCTION static u32 low_bits(Real x) { return static_cast<u32>(platform::bit_cast<Bits>(x)); }
 
   /// Either may be given for a NaN, since then only the largest counts.

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernel_templates/common/portable_maths.h"
+#include "kernel_templates/ops/binned.h"
 #include "kernel_templates/ops/long_arithmetic.h"
 #include "kernel_templates/ops/variance.h"
 
@@ -97,7 +98,7 @@ struct BinnedPowers {
     const auto count = [&](double rest, int first, int end) DR_LAMBDA {
       DR_UNROLL for (int bin = first; bin < end; ++bin) {
         const double rounded = rest + rounders[bin];
-        units[bin] += platform::bit_cast<u64>(rounded);
+        units[bin] = DR_IN_ORDER(units[bin] + platform::bit_cast<u64>(rounded));
         rest -= rounded - rounders[bin];
       }
     };
@@ -108,7 +109,7 @@ struct BinnedPowers {
       if constexpr (single) {
         // The square of a float is exact, so it does not matter whether these are fused.
         const double rounded = platform::fused(x, x, rounders[sum_bins]);
-        units[sum_bins] += platform::bit_cast<u64>(rounded);
+        units[sum_bins] = DR_IN_ORDER(units[sum_bins] + platform::bit_cast<u64>(rounded));
         count(platform::fused(x, x, rounders[sum_bins] - rounded), sum_bins + 1, bins);
       } else {
         count(x * x, sum_bins, bins);
@@ -206,13 +207,8 @@ struct BinnedPowers {
   template <int First, int End>
   DR_FUNCTION static void move_down(State& state, i32 places) {
     DR_UNROLL for (int top = First; top < End; ++top) {
-      const bool moves = places > top - First;
-      DR_UNROLL for (int bin = End - 1; bin > top; --bin) {
-        state.units[bin] = moves ? state.units[bin - 1] : state.units[bin];
-        state.carries[bin] = moves ? state.carries[bin - 1] : state.carries[bin];
-      }
-      state.units[top] = moves ? 0 : state.units[top];
-      state.carries[top] = moves ? 0 : state.carries[top];
+      move_down_if(places > top - First, state.units, top, End);
+      move_down_if(places > top - First, state.carries, top, End);
     }
   }
 
