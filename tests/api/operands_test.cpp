@@ -145,6 +145,9 @@ TEST_F(OperandsApi, RefusalsOfProblemsNameTheArrays) {
   problem = good;
   problem.operations = {{Op::max}};
   EXPECT_EQ(refusal(), "max takes no weights; only sum, mean, var and std do");
+  problem.operations = {{Op::std}};
+  problem.reproducible = true;
+  EXPECT_EQ(refusal(), "std has no reproducible mode with weights; only sum and mean have");
   problem = good;
   problem.operands[1] = {Role::unless, Type::boolean};
   EXPECT_EQ(refusal(), "the problem has 2 masks; it may have one");

@@ -92,9 +92,10 @@ TEST(ProblemRefusals, Operations) {
             "the correction is inf; it must be finite");
   EXPECT_EQ(objection_to_operation({.output_type = Type::f8e5m2}),
             "f8e5m2 is an input type only; the output may have any other type");
-  EXPECT_EQ(objection_to({.operations = {{Op::sum}, {Op::var}}, .reproducible = true}),
-            "var has no reproducible mode; sum, min, max, absmax, mean, norm1, norm2, "
-            "argmin, argmax, sumsq, all, any, count_nonzero, count and rms have one");
+  EXPECT_EQ(objection_to({.operations = {{Op::sum}, {Op::prod}}, .reproducible = true}),
+            "prod has no reproducible mode; sum, min, max, absmax, mean, norm1, norm2, argmin, "
+            "argmax, sumsq, logsum, logsumexp, var, std, all, any, count_nonzero, count and rms "
+            "have one");
 }
 
 TEST(ProblemRefusals, Indices) {

@@ -91,6 +91,14 @@ TEST_F(ShardRules, IndicesNeedAnElementAndATypeThatHoldsThem) {
             refusal);
 }
 
+TEST_F(ShardRules, SomeOperationsHaveNoReproducibleStates) {
+  const Problem problem{
+      .lengths = {3}, .operations = {{Op::sum}, {Op::logsumexp}}, .reproducible = true};
+  EXPECT_EQ(refusal_of([&] { static_cast<void>(engine.prepare(problem, Shard{})); }),
+            "logsumexp has no reproducible mode in shards or over ranks; reduce the whole tensor "
+            "in one call, or leave that mode");
+}
+
 TEST_F(ShardRules, AnOutputThatNoShardReachesHasNoIndex) {
   const ShardPlan plan =
       engine.prepare({.lengths = {1, 3}, .axes = {1}, .operations = {{Op::argmax}}},

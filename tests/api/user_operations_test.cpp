@@ -157,7 +157,7 @@ TEST(UserOperation, TheCompilerExplainsWhatOnlyItCanCheck) {
       "the State is larger than the operation's state_bytes");
   EXPECT_MENTIONS(compile_log_of(over_four({.definition = "struct Other {};"})),
                   "must define struct Reduction");
-  Problem problem = over_four({.op = Op::max, .expression = "log(x)"});
+  Problem problem = over_four({.op = Op::max, .expression = "tanh(x)"});
   problem.reproducible = true;
   EXPECT_MENTIONS(compile_log_of(problem), "so reproducible mode lacks it");
 }

@@ -167,7 +167,7 @@ def test_operations_can_be_replaced_and_made_reproducible():
         return {row["op"] for row in rows}
 
     assert operations("--suite", "large", "--ops", "mean,var") == {"mean,var"}
-    assert operations("--name", "*-sum-*,*-var-*", "--reproducible") == {"sum"}
+    assert operations("--name", "*-sum-*,*-var-*", "--reproducible") == {"sum", "var"}
 
 
 def test_host_costs(cases):
@@ -188,7 +188,7 @@ def test_host_costs(cases):
         ),
         (["--name", "nothing"], "no case is left"),
         (["--ops", "amax"], "absmax"),
-        (["--ops", "var", "--reproducible"], "var has no reproducible mode"),
+        (["--ops", "prod", "--reproducible"], "prod has no reproducible mode"),
         (["--cases", "missing.csv"], "missing.csv is missing"),
         (["--also", "fast"], "no-early-start"),
         (["--backend", "cpu", "--name", "sum-f32-0", "--also", "definition"], "add --ops norm1"),

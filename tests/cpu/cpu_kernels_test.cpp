@@ -137,6 +137,28 @@ TEST(CpuKernels, AreRightWithEachLesserInstructionSet) {
   for (const std::string& target : targets) check_loads_of_target(target);
 }
 
+/// The least instruction set has no fused multiplication.
+TEST(CpuKernels, GiveTheSameReproducibleBitsWithTheLeastInstructionSet) {
+  const std::string target = runnable_cpu_targets().back();
+  const Engine least = detail::Access::engine_on(std::make_unique<LesserProcessor>(target),
+                                                 make_cpu_compiler(target));
+  const Engine best({.backend = Backend::cpu});
+  Random random(1);
+  std::vector<float> input(std::size_t{500} * 40);
+  for (float& x : input) x = static_cast<float>(20 * random.fraction() - 10);
+  const auto results = [&](const Engine& engine, const Operation& operation) {
+    std::vector<double> values(500);
+    engine.reduce(
+        {.lengths = {500, 40}, .axes = {1}, .operations = {operation}, .reproducible = true},
+        input.data(), {.values = values.data()});
+    return values;
+  };
+  for (const Operation& operation :
+       {Operation{Op::logsumexp, Type::f64}, Operation{Op::var, Type::f64, Type::f64}}) {
+    EXPECT_TRUE(results(least, operation) == results(best, operation));
+  }
+}
+
 TEST(CpuKernels, AreRightWithClang) {
   const WithVariable clang("DYNREDUCE_CXX", "clang++");
   if (throws(Error::Kind::unavailable, "", [] { HostCompiler(); })) {

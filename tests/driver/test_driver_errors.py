@@ -45,7 +45,7 @@ BAD_USAGE = {
     "-D 2,3 --nan maybe": "propagate or omit",
     "-D 2,3 --ties any": "first or last",
     "-D 2,3 -O var --correction nan": "--correction",
-    "-D 2,3 -O var --reproducible": "reproducible",
+    "-D 2,3 -O prod --reproducible": "reproducible",
     "-D 2,0 -R 1 -O argmax": "no index",
     "-D 3000000000 --strides 0 -O argmax --index-dtype i32": "i32",
     "-D 3000000000 --strides 0 -O max -I 1 -o 1": "32-bit",

@@ -123,7 +123,7 @@ def test_one_rank_on_a_gpu_and_one_on_the_cpu(mpirun):
         ([*MOMENTS], "part 1 have 8 operations; the plan has 7"),
         (["median"], "on rank 1, unknown operation 'median'"),
         (["--rows", "1e3", "sum"], "on rank 1, '1e3' is not a length"),
-        (["--reproducible", "var"], "on rank 1, var has no reproducible mode"),
+        (["--reproducible", "prod"], "on rank 1, prod has no reproducible mode"),
     ],
     ids=["columns", "operations", "arguments", "length", "problem"],
 )

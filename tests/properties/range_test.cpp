@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/type_table.hpp"
+#include "plan/formula.hpp"
 #include "plan/planner.hpp"
 #include "properties/property_test.hpp"
 #include "properties/sharding.hpp"
@@ -42,7 +43,13 @@ std::vector<Problem> range_computations() {
           {.type = Type::i64,
            .operations = {{.op = Op::mean, .output_type = Type::i64, .round_to_nearest = true},
                           {Op::sumsq, Type::f64}},
-           .reproducible = true}};
+           .reproducible = true},
+          {.type = Type::f32,
+           .operations = {{Op::std}, {Op::logsumexp}},
+           .nan = Nan::omit,
+           .reproducible = true},
+          {.type = Type::f64, .operations = {{Op::var}, {Op::logsumexp}}, .reproducible = true},
+          {.type = Type::i64, .operations = {{Op::var}}, .reproducible = true}};
 }
 
 Trial trial_at_the_ends(Random& random, const Problem& problem) {
@@ -80,7 +87,7 @@ TEST_P(RangeEndsInShards, GiveRightResults) {
   const std::vector<Problem> computations = range_computations();
   Sharder sharder = Sharder::frugal(rig().engine());
   for (int number = 0; number < std::ssize(computations); ++number) {
-    if (!is_mine(number)) continue;
+    if (!is_mine(number) || first_without_record(computation_of(computations[number]))) continue;
     for (const std::uint64_t seed : seeds(number, scaled(100))) {
       Random random(seed);
       const Trial trial =

@@ -1,5 +1,6 @@
 // A user's operation must give what a built-in one gives for an input that the host has changed.
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -106,12 +107,14 @@ class UserOperations : public PropertyTest {
 
   /// The expression's value for each x, with one value of its parameter.
   std::vector<double> mapped(Type type, const std::vector<double>& xs,
-                             const std::string& expression, double call) {
+                             const std::string& expression, double call,
+                             bool reproducible = false) {
     const Problem problem{
         .type = type,
         .lengths = {std::ssize(xs)},
         .axes = Axes::none(),
-        .operations = {{.op = Op::max, .expression = expression, .parameters = {"call"}}}};
+        .operations = {{.op = Op::max, .expression = expression, .parameters = {"call"}}},
+        .reproducible = reproducible};
     Random random(0);
     Trial trial = blank_trial(random, problem);
     trial.outputs[0].parameters = {call};
@@ -126,6 +129,8 @@ class UserOperations : public PropertyTest {
 
   template <class Real>
   void check_maths(Type type);
+  template <class Real>
+  void check_reproducible_maths(Type type, std::uint64_t recorded);
 };
 DYNREDUCE_RUN_ON(UserOperations, 1, 1, 7);
 
@@ -251,8 +256,16 @@ std::vector<double> maths_arguments(int count) {
 }
 
 template <class Real>
-void UserOperations::check_maths(Type type) {
+bool is_within(double last_places, double value, long double truth) {
   using Limits = std::numeric_limits<Real>;
+  const long double last_place =
+      std::max<long double>(std::abs(truth) * Limits::epsilon(), Limits::denorm_min());
+  return (std::isfinite(truth) && std::abs(value - truth) <= last_places * last_place) ||
+         value == static_cast<Real>(truth) || (std::isnan(truth) && std::isnan(value));
+}
+
+template <class Real>
+void UserOperations::check_maths(Type type) {
   const std::vector<double> xs = maths_arguments<Real>(scaled(rig().is_simulated() ? 30 : 1000));
   std::vector<decltype(true_values(0))> truths;
   for (const double x : xs) truths.push_back(true_values(x));
@@ -261,12 +274,7 @@ void UserOperations::check_maths(Type type) {
         mapped(type, xs, any_maths_call(), static_cast<double>(call));
     for (std::size_t i = 0; i < xs.size(); ++i) {
       const long double truth = truths[i].at(call);
-      const long double last_place =
-          std::max<long double>(std::abs(truth) * Limits::epsilon(), Limits::denorm_min());
-      const bool close = std::isfinite(truth) &&
-                         std::abs(values[i] - truth) <= (call < exact_calls ? 0.5 : 4) * last_place;
-      ASSERT_TRUE(close || values[i] == static_cast<Real>(truth) ||
-                  (std::isnan(truth) && std::isnan(values[i])))
+      ASSERT_TRUE(is_within<Real>(call < exact_calls ? 0.5 : 4, values[i], truth))
           << fmt::format("{} of {} gave {}, not {}", maths_calls.at(call), xs[i], values[i], truth);
     }
   }
@@ -277,6 +285,29 @@ TEST_P(UserOperations, MathsFunctionsAreAccurate) {
   if (is_mine(0) && simulation_number() == 0) check_maths<float>(Type::f32);
   if (is_mine(1) && (rig().is_real_gpu() || simulation_number() == 1))
     check_maths<double>(Type::f64);
+}
+
+template <class Real>
+void UserOperations::check_reproducible_maths(Type type, std::uint64_t recorded) {
+  const std::vector<double> xs = maths_arguments<Real>(100);
+  std::uint64_t digest = 0;
+  for (const bool is_log : {false, true}) {
+    const std::vector<double> values =
+        mapped(type, xs, "call == 0 ? exp(x) : log(x)", is_log ? 1 : 0, true);
+    for (std::size_t i = 0; i < xs.size(); ++i) {
+      const long double x = xs[i];
+      ASSERT_TRUE(is_within<Real>(2, values[i], is_log ? std::log(x) : std::exp(x))) << xs[i];
+      digest = std::rotl(digest, 7) ^ std::bit_cast<std::uint64_t>(values[i]);
+    }
+  }
+  EXPECT_EQ(digest, recorded);
+}
+
+/// Users rely on these bits. A change to them is never the fix for this test.
+TEST_P(UserOperations, ExpAndLogHaveTheRecordedBitsInReproducibleMode) {
+  if (!is_mine(0) || simulation_number() != 0) return;
+  check_reproducible_maths<float>(Type::f32, 0x86601ee8ad9e7679);
+  check_reproducible_maths<double>(Type::f64, 0xfe55411224400a30);
 }
 
 }  // namespace

@@ -204,7 +204,7 @@ BAD_ARGUMENTS = [
     (ValueError, "must be finite", {"correction": float("nan")}),
     (ValueError, "must be finite", {"correction": 10**400}),
     (ValueError, "sum returns no indices", {"indices": True}),
-    (ValueError, "no reproducible mode", {"op": "var", "reproducible": True}),
+    (ValueError, "no reproducible mode", {"op": "prod", "reproducible": True}),
     (TypeError, "out is a list.*numpy.ndarray", {"out": [0] * 6}),
     (ValueError, r"shape \(5,\); the result has shape \(6,\)", {"out": empty(5)}),
     (ValueError, "read-only", {"out": np.broadcast_to(empty(6), 6)}),

@@ -113,6 +113,11 @@ def test_a_bad_argument(world, change, kind, cause):
     assert_all_raise(errors, kind, "rank 1 failed: ", cause)
 
 
+def test_a_variance_has_no_reproducible_mode(world):
+    errors = world.attempt(3, **PROBLEM | {"op": "var"}, reproducible=True)
+    assert_all_raise(errors, ValueError, "var has no reproducible mode in shards or over ranks")
+
+
 def reduce_made(make=None, **keywords):
     return reduce(**keywords | (make() if make else {}))
 

@@ -130,6 +130,14 @@ def test_tiles_give_what_one_joined_mask_does(seed, monkeypatch):
         assert_allclose(np.ma.filled(result, 0), np.ma.filled(wanted, 0), rtol=1e-6)
 
 
+def test_a_reproducible_variance_takes_several_large_masks(monkeypatch):
+    x = np.ma.masked_greater(counting(6, 50), 20)
+    options = {"where": np.arange(50) % 3 > 0, "reproducible": True}
+    expected = dynreduce.var(x, 1, **options)
+    monkeypatch.setattr(_masks, "JOINED_ELEMENTS", 7)
+    assert_array_equal(dynreduce.var(x, 1, **options), expected, strict=True)
+
+
 def peak_bytes(call):
     call()
     tracemalloc.start()
