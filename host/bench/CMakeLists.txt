@@ -29,7 +29,8 @@ add_library(dynreduce_bench STATIC
   timing/kernel_set.cpp
   timing/random_data.cpp
   timing/rig.cpp
-  timing/runs.cpp)
+  timing/runs.cpp
+  timing/verification.cpp)
 target_link_libraries(dynreduce_bench PUBLIC dynreduce_reference dynreduce_tooling
                       PRIVATE ${DYNREDUCE_CSV_LIBRARY})
 target_include_directories(dynreduce_bench SYSTEM PRIVATE ${DYNREDUCE_CSV_INCLUDE})

@@ -102,6 +102,56 @@ TEST(BenchCases, OperandsAreReadBackAndChecked) {
                       outcome_of_file("suite,name,lengths,strides,offset,axes,op,dtype,operand\n"));
 }
 
+TEST(BenchCases, TransformsAreReadBackAndChecked) {
+  const std::map<std::string, std::string> outcomes{
+      {"softmax,where=bool:5", "|softmax|f16|where=bool:5|"},
+      {"quantize( i8 ),", "|quantize(i8)|f16||"},
+      {R"-("transform(x / max(n, 1e-12), n = absmax)",)-", "|transform(x/max(n,1e-12),n=absmax)|"},
+      {"cross_entropy,target=i32:4", "|cross_entropy|f16|target=i32:4|"},
+      {"quantize,", "choose i8 or an 8-bit float"},
+      {"quantize(i8,", "'quantize(i8' must end with its closing bracket"},
+      {R"("softmax,sum",)", "the transform softmax must stand alone"},
+      {R"("sum,softmax",)", "the transform softmax must stand alone"},
+      {"softmx,", "the functions are transform, softmax,"},
+      {R"-("transform(x/n,n=sum)",)-", "cannot verify 'transform(x/n,n=sum)'; it knows"},
+      {"softmax,bias=f16:5", "softmax takes no"},
+      {"rms_norm,weight=f16:3x4x5", "must not be larger than the input"},
+      {"cross_entropy,target=i64:5", "the target has the shape [5]; it must be [4]"}};
+  for (const auto& [rest, outcome] : outcomes) {
+    EXPECT_PRED_FORMAT2(
+        testing::IsSubstring, outcome,
+        outcome_of_file("suite,name,lengths,axes,dtype,op,operands\ns,n,\"4,5\",1,f16," + rest));
+  }
+}
+
+TEST(BenchCases, AResultIsDenseInTheOrderOfTheInputsStrides) {
+  const Case view = parse_cases(
+                        "suite,name,lengths,strides,offset,axes,op,dtype\n"
+                        R"(s,n,"2,3,4","-100,1,10",100,1,quantize(i8),f32)",
+                        "")
+                        .front();
+  EXPECT_EQ(view.problem.transform.value().strides, (std::vector<i64>{12, 1, 3}));
+  EXPECT_EQ(output_sizes(view.problem), (std::vector<i64>{24, 32})) << "with the scales";
+}
+
+TEST(BenchCases, RandomTransformsKeepTheirPromises) {
+  for (const std::uint64_t seed : {1, 2, 3}) {
+    std::set<std::string> computations;
+    std::set<std::string> with_views;
+    for (const Case& drawn : random_normalise_cases(seed)) {
+      const Reduction reduction = checked(drawn.problem);
+      const auto bytes = reduction.outputs * reduction.count * size_of(drawn.problem.type);
+      EXPECT_GE(bytes, 1U << 24) << drawn.name;
+      EXPECT_LE(bytes, 1U << 30) << drawn.name;
+      EXPECT_GE(runs_of(drawn).bytes(), bytes) << drawn.name;
+      computations.insert(text_of(reduction.computation));
+      if (!drawn.problem.strides.empty()) with_views.insert(text_of(reduction.computation));
+    }
+    EXPECT_EQ(computations.size(), 10);
+    EXPECT_EQ(with_views, computations);
+  }
+}
+
 TEST(BenchCases, AFileMayBeTypedLooselyOrComeFromASpreadsheet) {
   for (const char* text :
        {"\xef\xbb\xbfSuite, Name, Lengths, Strides, Axes, Op, Dtype\r\n \r\n"

@@ -97,9 +97,12 @@ TEST_P(BenchOnDevice, TheFloorReadsTheSectorsThatAViewTouches) {
     EXPECT_TRUE(std::ranges::includes(sectors_read(floor, launches.back(), bytes), touched));
 
     FloorLaunch in_parts = launches.front();
+    if (engine->backend() != Backend::cpu) {
+      in_parts.blocks = 2;
+      EXPECT_EQ(sectors_read(floor, in_parts, bytes), touched) << view.name;
+    }
     in_parts.arguments.task_pieces = 3;
-    in_parts.blocks =
-        engine->backend() == Backend::cpu ? ceil_div(in_parts.arguments.pieces, 3) : 2;
+    in_parts.blocks = ceil_div(in_parts.arguments.pieces, 3);
     EXPECT_EQ(sectors_read(floor, in_parts, bytes), touched) << view.name;
   }
 }
@@ -179,6 +182,34 @@ TEST_P(BenchOnDevice, WrongAndMissingResultsAreCaught) {
   EXPECT_EQ(check_after(view.problem), "");
   rig.spoil_outputs();
   EXPECT_NE(rig.check_outputs().find("max: 40 wrong values"), std::string::npos);
+}
+
+TEST_P(BenchOnDevice, WrongTransformsAreCaught) {
+  if (is_simulated()) GTEST_SKIP() << "the simulation has no clock";
+  const Case norm =
+      parse_cases("suite,name,lengths,axes,op,dtype\ns,n,\"6,40\",1,rms_norm,f32", "").front();
+  Problem other = norm.problem;
+  other.transform = Transform{.function = Function::rms_norm, .eps = 0.01};
+  Rig rig(*engine, {&norm, 1}, Effort::quick);
+  rig.mount(norm);
+  const auto check_after = [&](const Problem& problem) {
+    rig.spoil_outputs();
+    EXPECT_GT(rig.time_us(engine->prepare(problem)), 0);
+    return rig.check_outputs();
+  };
+  EXPECT_EQ(check_after(norm.problem), "");
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "result: 240 wrong", check_after(other));
+}
+
+TEST_P(BenchOnDevice, TargetsCoverAllClassesAndNoOthers) {
+  const DeviceStream stream(device_of(*engine));
+  constexpr i64 count = 1000;
+  RandomData data(*engine, stream, count * 8);
+  data.on_device({Type::i64, Distribution::classes, 5}, count * 8);
+  const std::byte* const values = data.on_host(count * 8);
+  std::set<double> targets;
+  for (i64 i = 0; i < count; ++i) targets.insert(reference::load_real(Type::i64, values, i));
+  EXPECT_EQ(targets, (std::set<double>{0, 1, 2, 3, 4}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Backends, BenchOnDevice,

@@ -184,7 +184,7 @@ def test_host_costs(cases):
     [
         (
             ["--suite", "huge"],
-            "no suite 'huge'; there are: large,paired,random,random-paired,small,sweep",
+            "no suite 'huge'; there are: large,normalise,paired,random,random-normalise,",
         ),
         (["--name", "nothing"], "no case is left"),
         (["--ops", "amax"], "absmax"),

@@ -79,7 +79,12 @@ Case case_of(const Row& row) {
               .name = std::string(row["name"]),
               .problem = std::move(problem),
               .offset = row["offset"].empty() ? 0 : whole_number<i64>(row["offset"], "offset")};
-  const Footprint input = checked(parsed.problem).input;
+  const Reduction reduction = checked(parsed.problem);
+  const Footprint& input = reduction.input;
+  if (parsed.problem.transform &&
+      !std::ranges::equal(reduction.axes, parsed.problem.lengths, {}, &LogicalAxis::length)) {
+    refuse("the operands of a transform must not be larger than the input along any axis");
+  }
   if (input.empty) refuse("the input is empty, so there is nothing to measure");
   if (parsed.offset < -input.lowest || parsed.offset > max_elements) {
     refuse("the offset is {}; this view needs one from {} to {}", parsed.offset, -input.lowest,

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "host/bench/csv.hpp"
 #include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
@@ -15,9 +16,14 @@ constexpr std::string_view result_binding = ",n=";
 
 std::string_view before_brackets(std::string_view text) { return text.substr(0, text.find('(')); }
 
+bool is_function(std::string_view name) {
+  return std::ranges::any_of(all_functions, [&](Function each) { return name_of(each) == name; });
+}
+
 std::vector<i64> dense_strides_like(const Problem& problem) {
   // No strides mean row-major order for both, and a wrong number of them is refused later.
   if (problem.strides.size() != problem.lengths.size()) return {};
+  // This refuses lengths and strides that would overflow below.
   checked({.lengths = problem.lengths, .strides = problem.strides, .operations = {{}}});
   std::vector<std::size_t> inner_first(problem.lengths.size());
   std::iota(inner_first.rbegin(), inner_first.rend(), 0);
@@ -35,8 +41,20 @@ std::vector<i64> dense_strides_like(const Problem& problem) {
 }  // namespace
 
 bool names_transform(std::string_view text) {
-  return std::ranges::any_of(
-      all_functions, [&](Function function) { return name_of(function) == before_brackets(text); });
+  if (is_function(before_brackets(text))) return true;
+  for (const std::string_view item : split(text, ',')) {
+    const std::string_view name = before_brackets(item);
+    if (is_function(name)) refuse("the transform {} must stand alone in the column op", name);
+    try {
+      op_named(name);
+    } catch (const Error& error) {
+      std::vector<std::string_view> names(all_functions.size());
+      std::ranges::transform(all_functions, names.begin(),
+                             [](Function each) { return name_of(each); });
+      refuse("{}; the functions are {}", error.what(), joined(names, ", "));
+    }
+  }
+  return false;
 }
 
 void set_transform(Problem& problem, std::string_view text) {
@@ -74,9 +92,11 @@ std::string transform_text(const Problem& problem) {
   return std::string(name);
 }
 
-std::function<double(double x, double n)> host_map(const Transform& transform) {
+reference::MapExpression host_map(const Transform& transform) {
   if (transform.expression.empty()) return {};
-  return [](double x, double n) { return x / std::max(n, 1e-12); };
+  return [](std::span<const double> arrays, std::span<const double> results) {
+    return arrays[0] / std::max(results[0], 1e-12);
+  };
 }
 
 }  // namespace dynreduce::bench

@@ -1,15 +1,16 @@
 // How a case file names a transform, and how its result is laid out.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
 
 #include "dynreduce/problem.hpp"
+#include "host/reference/transforms.hpp"
 
 namespace dynreduce::bench {
 
-/// Whether the text of the column op starts with the name of a function.
+/// Whether the text of the column op names a transform, and not operations. It refuses a name that
+/// is neither.
 bool names_transform(std::string_view text);
 
 /// Takes such texts as "softmax", "quantize(i8)" and "transform(x/max(n,1e-12),n=norm2)". The
@@ -19,7 +20,7 @@ void set_transform(Problem& problem, std::string_view text);
 /// That text, of a problem with a transform.
 std::string transform_text(const Problem& problem);
 
-/// The transform's expression as a function of `x` and `n`, or nothing if it has none.
-std::function<double(double x, double n)> host_map(const Transform& transform);
+/// The transform's expression as the reference takes it, or nothing if it has none.
+reference::MapExpression host_map(const Transform& transform);
 
 }  // namespace dynreduce::bench

@@ -21,6 +21,7 @@ SPECIAL_TYPES = {
     "f8e5m2fnuz": "float8_e5m2fnuz",
     "bool": "bool",
 }
+FUNCTIONS = ("transform", "softmax", "log_softmax", "rms_norm", "layer_norm", "quantize", "cross_entropy")
 
 
 def long_type_name(dtype: str) -> str:
@@ -35,7 +36,7 @@ def packed_strides(lengths: tuple[int, ...]) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Operand:
-    # where, weights, factor, y or z.
+    # where, weights, factor, y or z, or a transform's weight, bias or target.
     name: str
     dtype: str
     lengths: tuple[int, ...]
@@ -68,6 +69,15 @@ class Case:
         return int(random_block(self.dtype, self.distribution).itemsize)
 
     @property
+    def count(self) -> int:
+        """Of the elements in one reduction."""
+        return math.prod(self.lengths[axis] for axis in self.axes)
+
+    @property
+    def is_transform(self) -> bool:
+        return self.ops[0].partition("(")[0] in FUNCTIONS
+
+    @property
     def packed(self) -> bool:
         return self.offset == 0 and self.strides == packed_strides(self.lengths)
 
@@ -94,6 +104,8 @@ def case_of(row: Row) -> Case:
         return row.parsed(column, lambda cell: tuple(int(text) for text in cell.split(",") if text))
 
     lengths = numbers("lengths")
+    # The commas between a transform's brackets separate no operations.
+    ops = [row["op"]] if row["op"].startswith("transform(") else row["op"].split(",")
     return Case(
         suite=row["suite"],
         name=row["name"],
@@ -101,7 +113,7 @@ def case_of(row: Row) -> Case:
         strides=numbers("strides") or packed_strides(lengths),
         offset=row.parsed("offset", int),
         axes=tuple(axis % len(lengths) for axis in numbers("axes")),
-        ops=tuple(op.strip() for op in row["op"].split(",")),
+        ops=tuple(op.strip() for op in ops),
         dtype=row["dtype"],
         distribution=row["data"],
         copies=row.parsed("copies", int),

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from .cases import Case, RandomBytes
-from .formulas import Call, numpy_call, torch_call
+from .formulas import Call, UnsupportedError, numpy_call, torch_call
 from .paired import Arrays, arrays_of, cpu_calls, in_numpy, in_torch
 from .peer import Peer, Timing, median_within, numpy_type, torch_views
+from .transforms import operands_of, transform_call
 
 BUDGET_US = 5e5
 
@@ -34,6 +35,8 @@ def time_paired(xp: Any, arrays: Arrays, case: Case) -> Timing:
 
 def numpy_peer(data: RandomBytes) -> Peer:
     def time_case(case: Case) -> Timing:
+        if case.is_transform:
+            raise UnsupportedError("no transforms")
         if case.operands:
             return time_paired(np, arrays_of(case, in_numpy), case)
         size = case.element_bytes
@@ -50,9 +53,12 @@ def torch_peer(data: RandomBytes) -> Peer:
         torch.set_num_threads(int(threads))
 
     def time_case(case: Case) -> Timing:
-        if case.operands:
+        if case.operands and not case.is_transform:
             return time_paired(torch, arrays_of(case, in_torch(torch, "cpu")), case)
         (x,) = torch_views(torch, torch.from_numpy(data.of(case)), case)
+        if case.is_transform:
+            arrays = {"x": x, **operands_of(torch, case, "cpu")}
+            return time_on_host(transform_call(torch, case), arrays, case)
         return time_on_host(torch_call(torch, case), x, case)
 
     return Peer(torch.__version__, time_case)

@@ -14,6 +14,7 @@ from .cudnn import Cudnn
 from .formulas import Call, UnsupportedError, numpy_call, torch_call
 from .paired import arrays_of, in_torch, paired_call
 from .peer import Peer, Timing, median_within, numpy_type, torch_views
+from .transforms import operands_of, transform_call
 
 # For the replays of one case.
 BUDGET_US = 4e4
@@ -76,6 +77,9 @@ class GpuPeers:
 
     def _in_pytorch(self, case: Case) -> tuple[Call, list[Any]]:
         """The formula, and its argument for each copy."""
+        if case.is_transform:
+            copies = [{"x": x, **operands_of(torch, case, "cuda")} for x in self._views(case)]
+            return transform_call(torch, case), copies
         if not case.operands:
             return torch_call(torch, case), self._views(case)
         torch.cuda.empty_cache()
@@ -85,8 +89,8 @@ class GpuPeers:
     def _time_unless_hopeless(
         self, case: Case, call_for: Callable[[Case], Call], convert: Call = lambda x: x
     ) -> Timing:
-        if case.operands:
-            raise UnsupportedError("no operands")
+        if case.operands or case.is_transform:
+            raise UnsupportedError("no operands or transforms")
         if case.pitch_bytes >= SAMPLED_BYTES:
             sample = case.sample(SAMPLE_DIVISOR)
             sample_us = warm_call_us(call_for(sample), convert(self._views(sample)[0]))
@@ -145,8 +149,8 @@ class GpuPeers:
             return x.astype("float32") if is_float and x.dtype.itemsize < 4 else x
 
         def time_case(case: Case) -> Timing:
-            if not case.packed or case.operands:
-                raise UnsupportedError("no views or operands")
+            if not case.packed or case.operands or case.is_transform:
+                raise UnsupportedError("no views, operands or transforms")
             formula = numpy_call(jax.numpy, case, widen)
 
             def narrowed(x: Any) -> list[Any]:

@@ -23,15 +23,17 @@ _EXPRESSIONS: dict[str, Callable[[Arrays], Any]] = {
 }
 
 
-def arrays_of(case: Case, make: Callable[[Array, Operand], Any]) -> Arrays:
+def random_operand(operand: Operand, number: int, make: Callable[[Array, Operand], Any]) -> Any:
     """`make` repeats a block of random elements until it has the operand's shape."""
+    block = random_block(operand.dtype, _DISTRIBUTIONS.get(operand.name, "normal"))
+    return make(np.roll(block, 1021 * number), operand)
+
+
+def arrays_of(case: Case, make: Callable[[Array, Operand], Any]) -> Arrays:
     if not case.packed:
         raise UnsupportedError("no views beside operands")
-    arrays = {}
-    for number, each in enumerate((Operand("x", case.dtype, case.lengths), *case.operands)):
-        block = random_block(each.dtype, _DISTRIBUTIONS.get(each.name, "normal"))
-        arrays[each.name] = make(np.roll(block, 1021 * number), each)
-    return arrays
+    every = (Operand("x", case.dtype, case.lengths), *case.operands)
+    return {each.name: random_operand(each, number, make) for number, each in enumerate(every)}
 
 
 def in_numpy(block: Array, operand: Operand) -> Any:
@@ -84,7 +86,7 @@ def cpu_calls(xp: Any, case: Case) -> list[Call]:
 def paired_call(xp: Any, case: Case, dot: Callable[..., Any] = _dot) -> Call:
     """It takes the dictionary of arrays. `xp` is NumPy or PyTorch."""
     axes = case.axes
-    count = math.prod(case.lengths[axis] for axis in axes)
+    count = case.count
 
     def total_of(weights: Any) -> Any:
         """Over the reduced axes, without reading the repeats of broadcasting."""

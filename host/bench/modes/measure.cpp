@@ -114,7 +114,7 @@ Row result_row(const Measurement& result, const std::vector<Mode>& modes, const 
   signatures.reserve(schedule.launches.size());
   for (const Launch& launch : schedule.launches) signatures.push_back(text_of(launch.signature));
   return row.add("over_floor", result.times_us.front() / result.floor_us)
-      .add("verified", int{result.failure.empty() && !problem.transform})
+      .add("verified", int{result.failure.empty()})
       .add("layout", layout_text(problem))
       .add("solver", schedule.solver)
       .add("signatures", joined(signatures, "; "))

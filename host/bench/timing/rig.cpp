@@ -5,7 +5,7 @@
 #include <limits>
 #include <numeric>
 
-#include "host/reference/verify.hpp"
+#include "host/bench/timing/verification.hpp"
 
 namespace dynreduce::bench {
 namespace {
@@ -132,28 +132,20 @@ void Rig::spoil_outputs() {
 }
 
 std::string Rig::check_outputs() {
-  if (case_->problem.transform) return "";
   const auto bytes = static_cast<std::size_t>(output_starts_.back());
   if (downloaded_.size() < bytes) downloaded_.resize(bytes);
   outputs_.download(std::span(downloaded_).first(bytes));
   if (has_passed_ && std::memcmp(downloaded_.data(), passed_.data(), bytes) == 0) return "";
 
   const Problem& problem = case_->problem;
-  std::vector<reference::Outcome> outcomes(problem.operations.size());
-  for (std::size_t i = 0; i < outcomes.size(); ++i) {
-    outcomes[i].values = downloaded_.data() + output_starts_[i];
-    outcomes[i].expression = host_expression(problem, problem.operations[i]);
-  }
+  std::vector<const void*> outputs(output_starts_.size() - 1);
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    outputs[i] = downloaded_.data() + output_starts_[i];
   const std::byte* const copy = data_.on_host(storage_bytes(*case_));
   std::vector<const void*> operands(problem.operands.size());
   for (std::size_t i = 0; i < operands.size(); ++i) operands[i] = copy + operand_starts_[i];
-  const std::vector<reference::Verdict> verdicts =
-      reference::verify(problem, copy + offset_bytes(), outcomes, operands);
-  for (std::size_t i = 0; i < verdicts.size(); ++i) {
-    if (!verdicts[i].passed()) {
-      return fmt::format("{}: {}", name_of(problem.operations[i].op), failure_text(verdicts[i]));
-    }
-  }
+  std::string faults = faults_in(problem, copy + offset_bytes(), operands, outputs);
+  if (!faults.empty()) return faults;
   std::swap(downloaded_, passed_);
   has_passed_ = true;
   return "";

@@ -1,0 +1,160 @@
+"""The transforms as a user of PyTorch would write them: its own function where the case has that
+function's structure, and otherwise a formula."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .cases import Case, Operand, long_type_name
+from .formulas import Call, UnsupportedError
+from .paired import Arrays, in_torch, random_operand
+
+RMS_EPS = 1e-6
+LAYER_EPS = 1e-5
+UNIT_LENGTH = "x/max(n,1e-12),n=norm2"
+
+
+def operands_of(torch: Any, case: Case, device: str) -> Arrays:
+    def make(number: int, operand: Operand) -> Any:
+        if operand.name != "target":
+            return random_operand(operand, number, in_torch(torch, device))
+        targets = np.random.default_rng(1).integers(0, case.count, operand.lengths)
+        return torch.as_tensor(targets, device=device)
+
+    return {operand.name: make(number, operand) for number, operand in enumerate(case.operands, 1)}
+
+
+def _softmax(torch: Any, case: Case, logarithm: bool) -> Call:
+    axes = sorted(case.axes)
+    first, last = axes[0], axes[-1]
+    function = torch.log_softmax if logarithm else torch.softmax
+
+    def call(arrays: Arrays) -> Any:
+        x = arrays["x"]
+        if "where" in arrays:
+            x = x.where(arrays["where"], -math.inf)
+        if last - first + 1 == len(axes):
+            return function(x.flatten(first, last), first).view(case.lengths)
+        shifted = x - x.logsumexp(axes, keepdim=True)
+        return shifted if logarithm else shifted.exp()
+
+    return call
+
+
+def _operands_span(case: Case, axes: tuple[int, ...]) -> bool:
+    """Whether each operand has the input's length along these axes, and 1 along the others."""
+    rank = len(case.lengths)
+    wanted = tuple(case.lengths[axis] if axis in axes else 1 for axis in range(rank))
+    return all((1,) * (rank - len(each.lengths)) + each.lengths == wanted for each in case.operands)
+
+
+def _weight_and_bias(arrays: Arrays, shape: tuple[int, ...]) -> list[Any]:
+    return [arrays[name].view(shape) if name in arrays else None for name in ("weight", "bias")]
+
+
+def _then_weight_and_bias(normalise: Callable[[Any], Any]) -> Call:
+    def call(arrays: Arrays) -> Any:
+        y = normalise(arrays["x"])
+        if "weight" in arrays and "bias" in arrays:
+            y = arrays["bias"].addcmul(y, arrays["weight"])
+        elif "weight" in arrays:
+            y = y * arrays["weight"]
+        elif "bias" in arrays:
+            y = y + arrays["bias"]
+        return y.to(arrays["x"].dtype)
+
+    return call
+
+
+def _last_lengths(case: Case) -> tuple[int, ...] | None:
+    """The lengths of the reduced axes, if those are the last ones."""
+    first = min(case.axes)
+    return case.lengths[first:] if first + len(case.axes) == len(case.lengths) else None
+
+
+def _has_one_type(case: Case) -> bool:
+    return all(each.dtype == case.dtype for each in case.operands)
+
+
+def _rms_norm(torch: Any, case: Case) -> Call:
+    rms_norm = torch.nn.functional.rms_norm
+    shape = _last_lengths(case)
+    if shape and _has_one_type(case) and _operands_span(case, case.axes):
+        return lambda a: rms_norm(a["x"], shape, _weight_and_bias(a, shape)[0], RMS_EPS)
+    if shape:
+        return _then_weight_and_bias(lambda x: rms_norm(x, shape, None, RMS_EPS))
+
+    def formula(x: Any) -> Any:
+        norm = torch.linalg.vector_norm(x, dim=case.axes, keepdim=True)
+        return x * ((norm / math.sqrt(case.count)).square() + RMS_EPS).rsqrt()
+
+    return _then_weight_and_bias(formula)
+
+
+def _layer_norm(torch: Any, case: Case) -> Call:
+    functions = torch.nn.functional
+    shape = _last_lengths(case)
+    kept = tuple(axis for axis in range(len(case.lengths)) if axis not in case.axes)
+
+    def group_norm(arrays: Arrays) -> Any:
+        x = arrays["x"].flatten(1, 2)
+        y = functions.group_norm(x, case.lengths[1], *_weight_and_bias(arrays, (-1,)), LAYER_EPS)
+        return y.unflatten(1, case.lengths[1:3])
+
+    def batch_norm(arrays: Arrays) -> Any:
+        x = arrays["x"].movedim(kept[0], 1)
+        y = functions.batch_norm(x, None, None, *_weight_and_bias(arrays, (-1,)), training=True)
+        return y.movedim(1, kept[0])
+
+    def formula(x: Any) -> Any:
+        variance, mean = torch.var_mean(x, case.axes, correction=0, keepdim=True)
+        return (x - mean) * (variance + LAYER_EPS).rsqrt()
+
+    if shape and _has_one_type(case) and _operands_span(case, case.axes):
+        return lambda a: functions.layer_norm(a["x"], shape, *_weight_and_bias(a, shape), LAYER_EPS)
+    if kept == (0, 1) and _has_one_type(case) and _operands_span(case, (1, 2)):
+        return group_norm
+    if shape:
+        return _then_weight_and_bias(lambda x: functions.layer_norm(x, shape, eps=LAYER_EPS))
+    if len(kept) == 1 and _operands_span(case, kept):
+        return batch_norm
+    return _then_weight_and_bias(formula)
+
+
+def _quantize(torch: Any, case: Case, output: str) -> Call:
+    dtype = getattr(torch, long_type_name(output))
+    is_float = dtype.is_floating_point
+    largest = (torch.finfo if is_float else torch.iinfo)(dtype).max
+
+    def call(arrays: Arrays) -> Any:
+        x = arrays["x"]
+        scale = x.abs().amax(case.axes, keepdim=True).float().clamp_min(1e-12) / largest
+        return (x / scale if is_float else (x / scale).round()).to(dtype), scale
+
+    return call
+
+
+def _cross_entropy(torch: Any, case: Case) -> Call:
+    """It gives the mean of the losses, as it does by default."""
+    cross_entropy = torch.nn.functional.cross_entropy
+    if _last_lengths(case):
+        return lambda a: cross_entropy(a["x"].reshape(-1, case.count), a["target"].view(-1))
+    return lambda a: cross_entropy(a["x"].movedim(case.axes[0], 1), a["target"])
+
+
+def transform_call(torch: Any, case: Case) -> Call:
+    """It takes a dictionary with `x` and the operands."""
+    function, _, rest = case.ops[0].partition("(")
+    argument = rest.removesuffix(")")
+    if function == "quantize":
+        return _quantize(torch, case, argument)
+    if argument == UNIT_LENGTH and not case.operands:
+        return lambda arrays: torch.nn.functional.normalize(arrays["x"], dim=case.axes)
+    if argument:
+        raise UnsupportedError(f"no formula for {case.ops[0]}")
+    if function in ("softmax", "log_softmax"):
+        return _softmax(torch, case, logarithm=function == "log_softmax")
+    others = {"rms_norm": _rms_norm, "layer_norm": _layer_norm, "cross_entropy": _cross_entropy}
+    return others[function](torch, case)
