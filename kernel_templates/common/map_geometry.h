@@ -19,8 +19,8 @@ constexpr int statistics_axes(bool general) { return general ? 32 : 4; }
 
 /// The most elements that a thread adds as one tile. A longer tile takes more registers, and pays
 /// only where each ends with a long merge.
-constexpr int map_tile_elements(u64 state_bytes) {
-  return state_bytes >= 16 && state_bytes <= 20 ? 32 : 16;
+constexpr int map_tile_elements(u64 state_bytes, bool irregular) {
+  return !irregular && state_bytes >= 16 && state_bytes <= 20 ? 32 : 16;
 }
 
 /// How threads share the work. From the lowest bits up, a thread's number has 2^column_shift

@@ -21,14 +21,17 @@ struct SlotExtent {
   }
   [[nodiscard]] DR_FUNCTION bool is_full() const { return has(0) & has(Vector - 1); }
 
-  /// For a slot that is wanted: bit i is set if it has element i.
-  [[nodiscard]] DR_FUNCTION u32 bits() const {
-    if constexpr (!Irregular) return ~0U;
-    const auto before = [](Index element) {
-      return static_cast<u32>(
-          smaller<SignedOf<Index>>(larger<SignedOf<Index>>(element, 0), Vector));
-    };
-    return (1U << before(length - start)) - (1U << before(0 - start));
+  /// For a slot that is wanted: its first element within the run, and the one after its last.
+  [[nodiscard]] DR_FUNCTION u32 first() const { return Irregular ? within_slot(0 - start) : 0; }
+  [[nodiscard]] DR_FUNCTION u32 end() const {
+    return Irregular ? within_slot(length - start) : Vector;
+  }
+
+  DR_FUNCTION static u32 within_slot(Index element) {
+    // Without the hint, AMD's compiler keeps a condition for each element from one array to the
+    // next.
+    return DR_IN_ORDER(
+        static_cast<u32>(smaller<SignedOf<Index>>(larger<SignedOf<Index>>(element, 0), Vector)));
   }
 };
 
@@ -87,7 +90,7 @@ class Cursor {
         store_wide(address + done, slot.pack.at + done / 4, streaming);
       return;
     }
-    const u32 present = extent.bits();
+    const u32 present = (1U << extent.end()) - (1U << extent.first());
     DR_UNROLL for (u32 i = 0; i < Vector; ++i) {
       const u32* const words = slot.pack.at + i * element_bytes / 4;
       const u32 shifted[2]{words[0] >> i * element_bytes % 4 * 8, words[element_bytes / 8]};
@@ -151,11 +154,18 @@ class Cursor {
 
   template <class Extent>
   DR_FUNCTION static Loaded gathered(const u8* address, const Extent& extent) {
-    const u32 present = extent.bits();
     Single singles[Vector]{};
-    DR_UNROLL for (u32 i = 0; i < Vector; ++i)
-      load_if<element_bytes>((present >> i & 1) != 0, address + i * element_bytes,
-                             singles[i].pack.at);
+    if (!Irregular || extent.is_full()) {
+      DR_UNROLL for (u32 i = 0; i < Vector; ++i)
+        load_if<element_bytes>(true, address + i * element_bytes, singles[i].pack.at);
+    } else {
+      // The nearest element of the run stands in for those outside it.
+      const u32 first = extent.first();
+      const u32 last = extent.end() - 1;
+      DR_UNROLL for (u32 i = 0; i < Vector; ++i)
+        load_if<element_bytes>(true, address + smaller(larger(i, first), last) * element_bytes,
+                               singles[i].pack.at);
+    }
     Loaded slot{};
     DR_UNROLL for (u32 i = 0; i < Vector; ++i) {
       DR_UNROLL for (int word = 0; word < Single::words; ++word)

@@ -97,12 +97,12 @@ class Worker {
 
   DR_FUNCTION void add(Index first, Held& held, State (&states)[width],
                        typename Reducer::Parameters parameters) const {
-    constexpr int tile_elements = map_tile_elements(sizeof(State));
+    constexpr int tile_elements = map_tile_elements(sizeof(State), irregular);
     constexpr int per_slot = vector / width;
     constexpr int group = divisor_up_to(tile_elements / per_slot, loads);
     DR_UNROLL for (u32 done = 0; done < loads; done += group) {
       if (done > 0 && first + done * step_ >= end_) break;
-      const Items<group> items = items_from<group>(first + done * step_);
+      const Items<group> items = items_from<group>(DR_IN_ORDER(first + done * step_));
       if constexpr (irregular && Reducer::arrays == 1)
         keep_within_runs(items, of_array<0>(held).at + done);
       DR_UNROLL for (int own = 0; own < width; ++own) {

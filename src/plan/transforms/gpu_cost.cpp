@@ -80,9 +80,9 @@ double MapLaunch::estimated_us() const {
   const double per_access = (variant.vector == 1 ? 4 : 8) + (variant.irregular ? 10 : 0) +
                             (variant.wide ? 3 : 0) +
                             4 * std::max(real(std::ssize(walks.items)) - 1, 0.0);
-  const double tile_items =
-      std::min(real(variant.loads),
-               kernels::map_tile_elements(demands.state_bytes) * width / variant.vector);
+  const double tile_items = std::min(
+      real(variant.loads),
+      kernels::map_tile_elements(demands.state_bytes, variant.irregular) * width / variant.vector);
   const double tiles = std::ceil(items / tile_items);
   const double merge_steps = reduces ? log2_up(lanes() / waves()) : 0;
   const double per_merge = effort.per_merge + real(demands.state_bytes) / 4;

@@ -60,8 +60,8 @@ std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotti
   const i64 held = loads * words_in(held_bytes, elements);
   if (held > 64 && loads > 2) return std::nullopt;
   const i64 arrays = std::ssize(held_bytes) + std::ssize(late_bytes) + 1;
-  const i64 tile =
-      std::min<i64>(loads * elements / width(slotting), kernels::map_tile_elements(state_bytes));
+  const i64 tile = std::min<i64>(loads * elements / width(slotting),
+                                 kernels::map_tile_elements(state_bytes, irregular));
   const i64 adding = width(slotting) * state_bytes / 4 + static_cast<i64>(effort.per_tile / 4) +
                      tile * real_bytes / 4;
   const i64 mapping = width(slotting) * factors_bytes / 4 +
@@ -79,7 +79,8 @@ std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotti
     variant.registers = limit == limits.end() ? 255 : *limit;
   } else {
     // AMD's compiler unpacks small elements early, and overlaps the steps of long formulas.
-    const i64 taken = needed + 16 + 12 * arrays + static_cast<i64>(2 * effort.per_element);
+    const i64 taken = needed + 24 + (irregular ? 48 : 0) + (elements == 1 ? 2 * loads : 0) +
+                      2 * (state_bytes / 4) * width(slotting);
     variant.registers = taken > 168 ? 256 : static_cast<int>(taken);
   }
   if (reduces) {
