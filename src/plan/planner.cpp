@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "core/transform.hpp"
+#include "plan/transforms/first_stage.hpp"
 
 namespace dynreduce {
 
@@ -60,7 +60,8 @@ Schedule schedule_of(const Solver& solver, const Request& request, const Choice&
 // NOLINTNEXTLINE(misc-no-recursion): a first stage has no map.
 std::vector<Signature> all_signatures(const Computation& computation, const DeviceInfo& device) {
   std::vector<Signature> signatures;
-  if (computation.map) signatures = all_signatures(unfinished(reducing_part(computation)), device);
+  if (computation.map)
+    signatures = all_signatures(transforms::first_stage_computation(computation), device);
   for (const Solver* solver : solvers_for(device, computation)) {
     for (const Variant& variant : solver->variants(computation, device)) {
       const Signature signature{variant, computation, device.target};

@@ -11,7 +11,7 @@ namespace {
 
 Reduction reduction_to_states(const Reduction& whole) {
   Reduction own = whole;
-  own.computation = unfinished(reducing_part(whole.computation));
+  own.computation = first_stage_computation(whole.computation);
   own.values = {.lengths = {}, .steps = {}, .highest = whole.outputs - 1};
   own.operands.clear();
   own.lead = 0;
@@ -34,6 +34,14 @@ Reduction reduction_to_states(const Reduction& whole) {
 }
 
 }  // namespace
+
+Computation first_stage_computation(const Computation& transform) {
+  Computation own = unfinished(reducing_part(transform));
+  // A shard keeps all the bits of an integer sum. The second stage expects the state that wraps.
+  for (std::size_t i = 0; i < own.operations.size(); ++i)
+    own.operations[i].wraps = transform.operations[i].wraps;
+  return own;
+}
 
 Schedule first_stage(const Request& request, bool wide) {
   Reduction own = reduction_to_states(request.reduction);

@@ -5,6 +5,9 @@
 
 namespace dynreduce::transforms {
 
+/// What it computes for a transform.
+Computation first_stage_computation(const Computation& transform);
+
 /// Its launches and its workspace, in which it leaves a state for each output's number. With
 /// `wide`, any positions in the states have 64 bits even where 32 would do.
 Schedule first_stage(const Request& request, bool wide = false);
