@@ -1,5 +1,7 @@
 #include "plan/transforms/first_stage.hpp"
 
+#include <algorithm>
+
 #include "core/transform.hpp"
 #include "dynreduce/engine.hpp"
 #include "plan/formula.hpp"
@@ -33,6 +35,13 @@ Reduction reduction_to_states(const Reduction& whole) {
   return own;
 }
 
+bool states_depend_on_width(const Computation& computation) {
+  return std::ranges::any_of(computation.operations, [&](const OperationSpec& spec) {
+    return spec.tracks_positions() || formula_of(spec, computation, true).state.bytes !=
+                                          formula_of(spec, computation, false).state.bytes;
+  });
+}
+
 }  // namespace
 
 Computation first_stage_computation(const Computation& transform) {
@@ -60,7 +69,8 @@ Schedule first_stage(const Request& request, bool wide) {
 }
 
 Variant after(const Schedule& first, Variant second, const Computation& computation) {
-  second.wide = !computation.tracks_positions() || first.launches.back().signature.variant.wide;
+  second.wide =
+      !states_depend_on_width(computation) || first.launches.back().signature.variant.wide;
   return second;
 }
 
@@ -68,7 +78,7 @@ std::vector<Variant> widths_of(Variant second, const Computation& computation) {
   std::vector<Variant> variants;
   for (const bool wide : {true, false}) {
     second.wide = wide;
-    if (wide || computation.tracks_positions()) variants.push_back(second);
+    if (wide || states_depend_on_width(computation)) variants.push_back(second);
   }
   return variants;
 }

@@ -12,8 +12,8 @@ Computation first_stage_computation(const Computation& transform);
 /// `wide`, any positions in the states have 64 bits even where 32 would do.
 Schedule first_stage(const Request& request, bool wide = false);
 
-/// The variant of a second stage that reads those states. Only states with a position in them
-/// depend on the width of an Index.
+/// The variant of a second stage that reads those states. Only states with a position or a
+/// count in them depend on the width of an Index.
 Variant after(const Schedule& first, Variant second, const Computation& computation);
 
 /// All that `after` can make of the variant.
