@@ -17,15 +17,18 @@ std::vector<LogicalAxis> forward_axes(const Reduction& reduction, Layout& layout
   const bool positions = reduction.computation.tracks_positions();
   const bool backwards = positions && reduction.ties == Ties::last;
   if (backwards) layout.first_position = reduction.count - 1;
+  const std::optional<MapSpec>& map = reduction.computation.map;
+  const bool has_targets = map && map->function == Function::cross_entropy;
   std::vector<LogicalAxis> axes;
   axes.reserve(reduction.axes.size());
   for (LogicalAxis axis : reduction.axes) {
     if (axis.length == 1 || (axis.reduced && reduction.count == 0)) continue;
-    if (reduction.count == 0) axis.strides = {axis.stride = 0};
+    // Targets are read even where there are no classes.
+    if (reduction.count == 0) axis.strides = {axis.stride = 0, has_targets ? axis.strides[1] : 0};
     if (!positions) axis.position_stride = 0;
     if (backwards) axis.position_stride = -axis.position_stride;
     // A transform's offsets count from the caller's pointers, in either direction.
-    if (reduction.computation.map) axis.stride = std::abs(axis.stride);
+    if (map) axis.stride = std::abs(axis.stride);
     if (axis.stride < 0) {
       const auto flip = [&](i64& origin, i64& stride) {
         origin += stride * (axis.length - 1);
