@@ -111,13 +111,17 @@ struct LayerNorm : NormLayer<Mapping> {
   };
 
   DR_FUNCTION static Factors prepare(auto state, const auto& given) {
-    const Moments<Real> moments = LayerNorm::Op::moments(state, given.summary());
-    const InverseRoot<Real> inverse = inverse_root(moments, given);
+    const auto moments = LayerNorm::Op::moments(state, given.summary());
+    const auto inverse = inverse_root(moments, given);
     // With no spread every deviation is 0, and the scale only says whether 0 / 0 is due.
-    const Real ratio = moments.variance == 0 ? 1 : moments.size.power * (inverse.size.scale() / 2);
-    const Real scale = inverse.value * ratio;
-    return {moments.size.scale(), moments.mean, scale,
-            -moments.mean_rest * (is_long_integer<Element> ? 1 : scale)};
+    const auto ratio = moments.variance == 0 ? 1 : moments.size.power * (inverse.size.scale() / 2);
+    const auto scale = static_cast<Real>(inverse.value * ratio);
+    // Small integers beside floats have their moments in f64, and are mapped in f32.
+    const auto mean = static_cast<Real>(moments.mean);
+    auto rest = moments.mean_rest;
+    if constexpr (sizeof rest > sizeof mean) rest += moments.mean - mean;
+    return {static_cast<Real>(moments.size.scale()), mean, scale,
+            static_cast<Real>(-rest) * (is_long_integer<Element> ? 1 : scale)};
   }
 
   DR_FUNCTION static Real apply(Factors factors, const auto& arrays, const MapParameters&) {
@@ -133,24 +137,25 @@ struct LayerNorm : NormLayer<Mapping> {
   /// The mean, the inverse of the root, and the variance.
   template <int Number>
   DR_FUNCTION static auto statistic(auto state, const auto& given, const auto& /*origin*/) {
-    const Moments<Real> moments = LayerNorm::Op::moments(state, given.summary());
-    const Real unit = moments.size.power / 2;
+    const auto moments = LayerNorm::Op::moments(state, given.summary());
+    using Own = decltype(+moments.mean);
+    const Own unit = moments.size.power / 2;
     if constexpr (Number == 0) {
-      const Real mean = moments.mean + moments.mean_rest;
-      return Scaled<Real>{is_nan(moments.variance) ? moments.variance : mean, unit};
+      const Own mean = moments.mean + moments.mean_rest;
+      return Scaled<Own>{is_nan(moments.variance) ? moments.variance : mean, unit};
     } else if constexpr (Number == 1) {
-      const InverseRoot<Real> inverse = inverse_root(moments, given);
+      const auto inverse = inverse_root(moments, given);
       return inverse.value * inverse.size.scale();
     } else {
-      return Scaled<Real, 2>{moments.variance, unit};
+      return Scaled<Own, 2>{moments.variance, unit};
     }
   }
 
  private:
-  DR_FUNCTION static InverseRoot<Real> inverse_root(const Moments<Real>& moments,
-                                                    const auto& given) {
-    return InverseRoot<Real>::of(moments.variance, moments.size,
-                                 static_cast<Real>(given.template setting<double>()));
+  template <class Own>
+  DR_FUNCTION static InverseRoot<Own> inverse_root(const Moments<Own>& moments, const auto& given) {
+    return InverseRoot<Own>::of(moments.variance, moments.size,
+                                static_cast<Own>(given.template setting<double>()));
   }
 };
 
