@@ -15,14 +15,21 @@ namespace dynreduce::test {
 namespace {
 
 /// The compiler rightly loads nothing to count elements, or to multiply the non-zero booleans.
-bool ignores_its_input(const Computation& computation) {
+/// Nor does the second stage of a function without a map read all elements.
+bool ignores_its_input(const Signature& signature) {
+  const Computation& computation = signature.computation;
+  if (computation.map) {
+    return computation.map->function == Function::cross_entropy &&
+           signature.variant.family->name.starts_with("map-");
+  }
   const Op op = computation.operations.front().op;
   return (op == Op::count && !computation.omit_nan) ||
          (op == Op::prod_nonzero && computation.input == Type::boolean);
 }
 
-/// Of the widest array whose slots take one load each.
+/// Of the widest array whose slots take one load each. A transform's slots are those of its input.
 int widest_element_bytes(const Signature& signature) {
+  if (signature.computation.map) return static_cast<int>(size_of(signature.computation.input));
   std::size_t bytes = 0;
   for (std::size_t i = 0; i < signature.computation.arrays(); ++i) {
     if (signature.variant.readings.at(i) != Reading::contiguous) continue;
@@ -73,7 +80,7 @@ Assumptions assumptions_about(const Signature& signature,
   const int loads = variant.family->fixed_loads != 0 ? variant.family->fixed_loads : variant.loads;
   if (variant.family->loads_states) {
     assumed.bytes_in_flight = loads * static_cast<int>(state_bytes(computation, variant.wide));
-  } else if (!ignores_its_input(computation)) {
+  } else if (!ignores_its_input(signature)) {
     assumed.load_bytes = variant.vector * widest_element_bytes(signature);
     assumed.bytes_in_flight = loads * assumed.load_bytes;
   }

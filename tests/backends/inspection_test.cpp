@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <map>
 #include <set>
 #include <tuple>
@@ -92,6 +93,52 @@ TEST_P(KernelsWithOperands, PassInspection) {
       for (const Signature& signature :
            all_signatures(computation_of(computation), describe_target(GetParam()))) {
         if (!inspected.insert(signature.variant.family).second) continue;
+        EXPECT_EQ(faults_in(compiler.compile(source_of(signature)), compiler,
+                            assumptions_about(signature, std::nullopt)),
+                  Faults{})
+            << text_of(signature);
+      }
+    }
+  });
+}
+
+std::vector<Problem> transforms_to_inspect() {
+  const auto problem = [](Type type, Transform transform, std::vector<Operand> operands = {}) {
+    return Problem{
+        .type = type, .operands = std::move(operands), .transform = std::move(transform)};
+  };
+  std::vector<Problem> problems{
+      problem(Type::bf16, {Function::softmax}),
+      problem(Type::f16, {Function::layer_norm}, {{.name = "weight"}, {.name = "bias"}}),
+      problem(Type::bf16, {Function::quantize, Type::f8e4m3fnuz}),
+      problem(Type::f32, {Function::log_softmax}, {{Role::where, Type::boolean}}),
+      problem(Type::bf16, {Function::rms_norm}, {{.type = Type::bf16, .name = "weight"}}),
+      problem(Type::f32, {Function::cross_entropy}, {{.type = Type::i64, .name = "target"}}),
+      problem(Type::f64, {Function::layer_norm}),
+      problem(Type::bf16, {Function::layer_norm}),
+      problem(Type::f32, {Function::softmax})};
+  for (Problem& each : std::span(problems).last(2)) each.reproducible = true;
+  return problems;
+}
+
+using KernelsOfTransforms = testing::TestWithParam<const char*>;
+INSTANTIATE_TEST_SUITE_P(, KernelsOfTransforms,
+                         testing::Values("gfx90a", "gfx1030", "gfx942", "gfx1100"), target_name);
+
+/// The functions take turns, so that gfx942 gets every variant once, and the others a fifth of
+/// them. With DYNREDUCE_TEST_ALL_TRANSFORMS, each target gets every function with every variant.
+TEST_P(KernelsOfTransforms, PassInspection) {
+  const std::string target = GetParam();
+  const bool all = std::getenv("DYNREDUCE_TEST_ALL_TRANSFORMS") != nullptr;
+  const std::vector<Problem> problems = transforms_to_inspect();
+  const std::size_t step = (target == "gfx942" ? 1 : 5) * cover_step * problems.size();
+  with_compiler(target, [&](const Compiler& compiler) {
+    std::size_t turn = target.size() + static_cast<std::size_t>(target[4]);
+    for (const Problem& problem : problems) {
+      std::size_t number = turn++ * (step / problems.size());
+      for (const Signature& signature :
+           all_signatures(computation_of(problem), describe_target(target))) {
+        if (!signature.computation.map || (number++ % step != 0 && !all)) continue;
         EXPECT_EQ(faults_in(compiler.compile(source_of(signature)), compiler,
                             assumptions_about(signature, std::nullopt)),
                   Faults{})

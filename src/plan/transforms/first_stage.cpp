@@ -35,14 +35,14 @@ Reduction reduction_to_states(const Reduction& whole) {
   return own;
 }
 
+}  // namespace
+
 bool states_depend_on_width(const Computation& computation) {
   return std::ranges::any_of(computation.operations, [&](const OperationSpec& spec) {
     return spec.tracks_positions() || formula_of(spec, computation, true).state.bytes !=
                                           formula_of(spec, computation, false).state.bytes;
   });
 }
-
-}  // namespace
 
 Computation first_stage_computation(const Computation& transform) {
   Computation own = unfinished(reducing_part(transform));
@@ -55,7 +55,7 @@ Computation first_stage_computation(const Computation& transform) {
 Schedule first_stage(const Request& request, bool wide) {
   Reduction own = reduction_to_states(request.reduction);
   // The solvers choose their Index by the farthest offset.
-  if (wide && own.computation.tracks_positions()) own.indices.highest = max_narrow_index;
+  if (wide && states_depend_on_width(own.computation)) own.indices.highest = max_narrow_index;
   Schedule schedule = plan(own, request.device);
   wide = schedule.launches.back().signature.variant.wide;
   auto end = static_cast<i64>(schedule.workspace_bytes);

@@ -8,8 +8,11 @@ namespace dynreduce::transforms {
 /// What it computes for a transform.
 Computation first_stage_computation(const Computation& transform);
 
+/// Whether the states hold a position or a count, so that both stages need the same Index.
+bool states_depend_on_width(const Computation& computation);
+
 /// Its launches and its workspace, in which it leaves a state for each output's number. With
-/// `wide`, any positions in the states have 64 bits even where 32 would do.
+/// `wide`, such states have 64 bits even where 32 would do.
 Schedule first_stage(const Request& request, bool wide = false);
 
 /// The variant of a second stage that reads those states. Only states with a position or a

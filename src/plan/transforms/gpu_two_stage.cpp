@@ -37,13 +37,12 @@ std::vector<Variant> second_stages(const MapDemands& demands, bool wide) {
   return variants;
 }
 
-/// States that hold a position have the width of the first stage's Index, and blocks are counted
-/// too.
+/// The Index also counts the blocks.
 bool needs_wide_stages(const Request& request) {
   const Reduction& reduction = request.reduction;
   return !counts_in_32_bits(request) ||
          reduction.outputs * reduction.count > 8 * max_narrow_index ||
-         (reduction.computation.tracks_positions() && needs_wide_index(reduction));
+         (states_depend_on_width(reduction.computation) && needs_wide_index(reduction));
 }
 
 /// Threads lie along a short innermost run, as along the channels of a group, where further items
