@@ -43,6 +43,9 @@ class OneInput : public InputOf<Reducer, Vector, 0> {
   /// Whether filler changes no result: in a slot that is not wanted, and where `keep` puts it.
   static constexpr bool pads_slots = Reducer::padded;
   static constexpr bool pads_elements = Reducer::padded;
+  static constexpr bool has_constant_array = false;
+  /// Whether one element of a mask decides for a whole slot, or in the staged kernel a whole run.
+  static constexpr bool has_constant_mask = false;
 
   DR_FUNCTION OneInput(const typename Reducer::Bound& bound, const auto& geometry)
       : InputOf<Reducer, Vector, 0>(bound.buffers.input, geometry.input) {}
@@ -150,6 +153,14 @@ class ManyInputs {
   /// A mask hides any value. A weight of zero hides only a finite one, so the input needs zeros
   /// too.
   static constexpr bool is_masked = Reducer::Settings::mask_array != 0;
+  template <int J = 0>
+  DR_FUNCTION static constexpr bool is_any_constant() {
+    if constexpr (J < count) return reading<J> == Reading::constant || is_any_constant<J + 1>();
+    return false;
+  }
+  static constexpr bool has_constant_array = is_any_constant();
+  static constexpr bool has_constant_mask =
+      is_masked && reading<Reducer::Settings::mask_array> == Reading::constant;
   static constexpr bool pads_slots = cancelling != 0 && reading<cancelling> != Reading::fixed &&
                                      (is_masked || reading<0> != Reading::fixed);
   static constexpr bool pads_elements = cancelling != 0 &&

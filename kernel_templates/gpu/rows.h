@@ -56,6 +56,8 @@ struct RowsKernel {
   }
 
  private:
+  static constexpr Index long_run_slots = 1024;
+
   /// An unaligned run's slots are moved so many elements `back`, to an aligned address. This one's
   /// first element is then the one at `start` in its run, which wraps round if it lies before it.
   struct SlotShift {
@@ -102,22 +104,48 @@ struct RowsKernel {
     // present.
     Index ends[loads];
     if constexpr (unaligned) {
-      DR_UNROLL for (int i = 0; i < loads; ++i)
-        ends[i] = round.wanted[i] & Source::template take_mask<Reading::constant>(slots[i], 0)
-                      ? length
-                      : 0;
+      bool any_selected = !Source::has_constant_mask;
+      DR_UNROLL for (int i = 0; i < loads; ++i) {
+        const bool selected =
+            round.wanted[i] & Source::template take_mask<Reading::constant>(slots[i], 0);
+        ends[i] = selected ? length : 0;
+        any_selected |= selected;
+      }
+      if (!any_selected) return state;
     }
 
+    // With a constant operand there are few bytes for each test of an element, so rounds within a
+    // run do without them. A wave with lanes on both paths takes both, which only long runs repay.
+    if constexpr (unaligned && Source::has_constant_array && !Source::pads_elements) {
+      if (length >= long_run_slots * vector && are_whole(starts, ends)) {
+        return add_slots(state, slots, first, share.step, parameters,
+                         [](u32, u32) { return true; });
+      }
+    }
+    return add_slots(state, slots, first, share.step, parameters, [&](u32 slot, u32 element) {
+      return unaligned ? Source::pads_elements || starts[slot] + element < ends[slot]
+                       : Source::pads_slots || round.wanted[slot];
+    });
+  }
+
+  DR_FUNCTION static bool are_whole(const Index (&starts)[loads], const Index (&ends)[loads]) {
+    bool whole = true;
+    DR_UNROLL for (int i = 0; i < loads; ++i)
+      whole &= (starts[i] < ends[i]) & (starts[i] + (vector - 1) < ends[i]);
+    return whole;
+  }
+
+  DR_FUNCTION static State add_slots(State state, const typename Source::Loaded (&slots)[loads],
+                                     Index first, Index step, Parameters parameters,
+                                     const auto& is_present) {
     constexpr int tile_slots = loads * vector < rows_tile ? loads : rows_tile / vector;
     DR_UNROLL for (u32 group = 0; group < loads; group += tile_slots) {
       RisingTile<typename Reducer::Value, Index, tile_slots * vector, vector, !unaligned> tile(
-          (first + group * share.step) * vector, share.step * vector);
+          (first + group * step) * vector, step * vector);
       DR_UNROLL for (u32 i = 0; i < tile_slots * vector; ++i) {
         const u32 slot = group + i / vector;
         tile.values[i] = slots[slot].value(i % vector);
-        tile.present[i] = unaligned
-                              ? Source::pads_elements || starts[slot] + i % vector < ends[slot]
-                              : Source::pads_slots || round.wanted[slot];
+        tile.present[i] = is_present(slot, i % vector);
       }
       state = DR_IN_ORDER(Reducer::add(state, tile, parameters));
     }

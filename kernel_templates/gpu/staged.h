@@ -42,21 +42,20 @@ struct StagedKernel {
     const auto span = span_of_block<Index, Source>(geometry);
     // Where the span starts in each array, or in its copy.
     Near origin;
+    Stretch stretches[Reducer::arrays]{};
     each_array<Reducer::arrays>([&]<int J>() {
       Index start = part_of<J>(span.offset);
       if constexpr (Reducer::arrays > 1) start += static_cast<Index>(geometry.arrays[J].start);
       if constexpr (is_staged<J>) {
         const u32 shift = layered ? 0 : input.template of<J>().phase_of(start) % vector;
-        const u32 slots = layered ? static_cast<u32>(geometry.layered_slots)
-                                  : (shift + span.width + vector - 1) / vector;
-        platform::await_earlier_work();
-        stage<J>(geometry, input.template of<J>(), start - shift, slots);
+        stretches[J] = {start - shift, layered ? static_cast<u32>(geometry.layered_slots)
+                                               : (shift + span.width + vector - 1) / vector};
         start = shift;
-      } else {
-        platform::await_earlier_work();
       }
       part_of<J>(origin) = start;
     });
+    platform::await_earlier_work();
+    stage(geometry, input, stretches);
     platform::barrier();
 
     const u32 lane_shift = abreast == 1 ? static_cast<u32>(geometry.lane_shift) : 0;
@@ -83,11 +82,25 @@ struct StagedKernel {
     }
   }
 
+  // Clang 15 checks access to these from where PerArray uses them, so they cannot be private.
+  template <int J>
+  using SlotOf = Slot<typename Reducer::template ElementOf<J>, vector>;
+  template <int J>
+  struct LoadedOf {
+    SlotOf<J> slots[staging_loads];
+  };
+
  private:
   template <int J>
   static constexpr bool is_staged = Reducer::template reading<J> == Reading::contiguous;
   /// An offset that the reading of items needs. For one array, that is always in shared memory.
   using Near = If<Reducer::arrays == 1, u32, Offset>;
+
+  /// What is copied of one array.
+  struct Stretch {
+    Index offset;
+    u32 slots;
+  };
 
   struct Outputs {
     Near starts[abreast];
@@ -113,31 +126,43 @@ struct StagedKernel {
     }
   }
 
-  template <int J, class OwnInput>
-  DR_FUNCTION static void stage(const Geometry& geometry, const OwnInput& input, Index offset,
-                                u32 count) {
-    auto* const staged = reinterpret_cast<typename OwnInput::Loaded*>(copy_of<J>(geometry));
+  /// Each round loads from every array before it stores any slot, so it waits for memory once.
+  DR_FUNCTION static void stage(const Geometry& geometry, const Source& input,
+                                const Stretch (&stretches)[Reducer::arrays]) {
     const u32 threads = platform::block_threads();
-    DR_ROLLED for (u32 first = platform::thread_index(); first < count;
+    u32 most_slots = 0;
+    DR_UNROLL for (const Stretch& stretch : stretches)
+      most_slots = larger(most_slots, stretch.slots);
+    DR_ROLLED for (u32 first = platform::thread_index(); first < most_slots;
                    first += staging_loads * threads) {
       Spot places[staging_loads];
       if constexpr (layered)
         Source::locate(geometry, geometry.layers, &Array::layers, first, threads, places);
-      Round<Index, staging_loads> round;
-      DR_UNROLL for (u32 i = 0; i < staging_loads; ++i) {
-        round.offsets[i] =
-            offset + (layered ? part_of<J>(places[i].offset) : (first + i * threads) * vector);
-        round.wanted[i] = first + i * threads < count;
-      }
-      typename OwnInput::Loaded slots[staging_loads];
-      if constexpr (layered) {
-        input.load(round, slots);
-      } else {
-        input.load_aligned(round, slots);
-      }
-      DR_UNROLL for (u32 i = 0; i < staging_loads; ++i) {
-        if (round.wanted[i]) staged[first + i * threads] = slots[i];
-      }
+      PerArray<LoadedOf, Reducer::arrays> loaded;
+      each_array<Reducer::arrays>([&]<int J>() {
+        if constexpr (is_staged<J>) {
+          Round<Index, staging_loads> round;
+          DR_UNROLL for (u32 i = 0; i < staging_loads; ++i) {
+            round.offsets[i] = stretches[J].offset + (layered ? part_of<J>(places[i].offset)
+                                                              : (first + i * threads) * vector);
+            round.wanted[i] = first + i * threads < stretches[J].slots;
+          }
+          if constexpr (layered) {
+            input.template of<J>().load(round, of_array<J>(loaded).slots);
+          } else {
+            input.template of<J>().load_aligned(round, of_array<J>(loaded).slots);
+          }
+        }
+      });
+      each_array<Reducer::arrays>([&]<int J>() {
+        if constexpr (is_staged<J>) {
+          auto* const staged = reinterpret_cast<SlotOf<J>*>(copy_of<J>(geometry));
+          DR_UNROLL for (u32 i = 0; i < staging_loads; ++i) {
+            if (first + i * threads < stretches[J].slots)
+              staged[first + i * threads] = of_array<J>(loaded).slots[i];
+          }
+        }
+      });
     }
   }
 
@@ -201,8 +226,24 @@ struct StagedKernel {
         }
         tile.present[i] = Reducer::padded || present;
       }
-      outputs.states[output] = DR_IN_ORDER(Reducer::add(outputs.states[output], tile, parameters));
+      if (take_constant_mask(tile))
+        outputs.states[output] =
+            DR_IN_ORDER(Reducer::add(outputs.states[output], tile, parameters));
     }
+  }
+
+  /// Tells whether a mask that is constant along the run selects it, and leaves the tile as if it
+  /// did. One test then takes the place of one for each item.
+  DR_FUNCTION static bool take_constant_mask(auto& tile) {
+    if constexpr (Source::has_constant_mask) {
+      constexpr int mask = Reducer::Settings::mask_array;
+      constexpr bool inverted = Reducer::Settings::mask_is_inverted;
+      const bool selects = (of_array<mask>(tile.values[0]) == 0) == inverted;
+      DR_UNROLL for (auto& values : tile.values)
+        of_array<mask>(values) = inverted ? 0 : 1;
+      return selects;
+    }
+    return true;
   }
 
   DR_FUNCTION static void store(const typename Reducer::Bound& bound, const Geometry& geometry,

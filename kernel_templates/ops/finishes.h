@@ -56,8 +56,9 @@ struct MeanOfPresent {
 
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
-    return {Total::add_tile(state.total, tile),
-            state.count + static_cast<Real>(count_present(tile))};
+    // A GPU's integer units are busy with the mask, and a float holds a tile's count exactly.
+    const auto count = count_present<If<DR_GPU, float, i32>>(tile);
+    return {Total::add_tile(state.total, tile), state.count + static_cast<Real>(count)};
   }
 
   DR_FUNCTION static State merge(State a, State b) {

@@ -129,11 +129,11 @@ DR_FUNCTION constexpr Padding padding_of() {
   }
 }
 
-template <class AnyTile>
-DR_FUNCTION i32 count_present(const AnyTile& tile) {
-  i32 count = 0;
+template <class Count = i32, class AnyTile>
+DR_FUNCTION Count count_present(const AnyTile& tile) {
+  Count count = 0;
   DR_UNROLL for (int i = 0; i < AnyTile::size; ++i)
-    count += tile.present[i] ? 1 : 0;
+    count = tile.present[i] ? count + 1 : count;
   return count;
 }
 

@@ -181,6 +181,37 @@ TEST_P(Operands, AreGatheredRightlyAcrossShortAxes) {
   }
 }
 
+/// Random shapes seldom have runs long enough for the rows kernel's rounds that test no element.
+TEST_P(Operands, AreRightAlongLongUnalignedRuns) {
+  if (!rig().info().is_gpu()) GTEST_SKIP() << "only GPUs have such rounds";
+  const std::array computations{
+      Problem{.type = Type::bf16, .operations = {{Op::mean}, {Op::argmax}}, .operands = {a_mask}},
+      Problem{.operations = {{.expression = difference_text}},
+              .operands = {input_named("y", Type::f32)}}};
+  for (int number = 0; number < std::ssize(computations); ++number) {
+    if (!takes(number)) continue;
+    int checked_runs = 0;
+    for (const std::uint64_t seed : seeds(7100 + number, scaled(8))) {
+      Random random(seed);
+      Problem problem = computations.at(number);
+      problem.lengths = {2, 3, random.between(8192, 9000) | 1};
+      problem.axes = random.one_in(2) ? std::vector{2} : std::vector{0, 2};
+      problem.operands.at(0).lengths = {2, 3, 1};
+      const Trial trial = random_trial(random, problem);
+      for (const Candidate& candidate : candidates_of(problem, rig().info())) {
+        if (candidate.solver->name() != "rows" || candidate.choice.variant.loads > 4) continue;
+        const auto forced =
+            rig().force(random, problem, {candidate.solver, candidate.choice.variant, false});
+        if (!forced) continue;
+        check(trial, *forced, seed);
+        ++checked_runs;
+        break;
+      }
+    }
+    EXPECT_GT(checked_runs, 0);
+  }
+}
+
 TEST_P(Operands, WeighAndMapRightly) {
   const std::vector<Problem> computations = formula_computations();
   for (std::size_t number = 0; number < computations.size(); ++number) {

@@ -107,15 +107,17 @@ Tiling::Tiling(const GpuRequest& request, i64 vector_elements, i64 most_slots)
   readings = axes.empty() ? request.readings : readings_along(request.layout, axes);
   for (i64 i = 0; i < request.arrays; ++i) {
     const auto moves = [&](const Axis& axis) { return axis.reduced && axis.strides.at(i) != 0; };
-    const bool is_fixed = readings.at(i) != Reading::constant &&
-                          std::cmp_not_equal(i, request.layout.lead) && !moves(cut.axis) &&
+    const bool is_fixed = std::cmp_not_equal(i, request.layout.lead) && !moves(cut.axis) &&
                           std::ranges::none_of(beyond, moves);
     if (readings.at(i) == Reading::gathered) {
       suits_all_arrays &= by_walk;
       // A slot that never leaves the innermost axis needs no more than that axis allows.
       if (request.layout.axes[0].length % vector == 0) readings.at(i) = request.readings.at(i);
     }
-    if (is_fixed && readings.at(i) != Reading::constant) readings.at(i) = Reading::fixed;
+    // A constant array takes fewer registers than a fixed one, but a fixed mask spares whole tiles.
+    const bool is_mask = i > 0 && std::cmp_equal(i, request.reduction.computation.mask_array());
+    if (is_fixed && (is_mask || readings.at(i) != Reading::constant))
+      readings.at(i) = Reading::fixed;
   }
 }
 
