@@ -41,6 +41,7 @@ struct DeviceInfo {
   double gigabytes_per_second = 0;
 
   GpuTuning gpu_tuning{};
+  GpuTuning gpu_operand_tuning = gpu_tuning_with_operands;
   CpuTuning cpu_tuning{};
 
   [[nodiscard]] bool is_gpu() const { return backend != Backend::cpu; }

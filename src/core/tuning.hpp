@@ -24,11 +24,13 @@ struct GpuTuning {
   double instruction_us = 0.00142;
   double closing_step_us = 0.053;
   double closing_instruction_us = 0.00031;
-  /// The share of its closing that keeps a block's place from the next.
+  /// For how many times its closing a block keeps its place from the next.
   double closing_share = 0.204;
   double processor_instructions_per_us = 275e3;
   /// The share of the time for issuing instructions that loads do not hide.
   double unhidden_issue_share = 0.151;
+  /// A processor's cache serves a wave's load one line at a time.
+  double cache_line_us = 0;
 
   // Memory. Each is in bytes that the memory could have moved in the same time.
   double segment_bytes = 4.15;
@@ -72,31 +74,61 @@ struct GpuTuning {
   // The instructions that an operand adds to a slot: always, where the slot is misaligned, and for
   // each further axis of the walk.
   double operand_instructions = 3.84;
-  double misaligned_operand_instructions = 13.4;
+  double misaligned_operand_instructions = 9.55;
   double operand_instructions_per_axis = 1;
   // Those that it adds to an element. The wider a slot, the more cache lines one gathering touches.
   double gathering_instructions = 2;
-  double gathering_instructions_per_lane_gap = 0.8;
+  double gathering_instructions_per_lane_gap = 0.367;
   double staged_operand_instructions = 2.5;
   double general_operand_instructions = 3;
-  /// The share by which operands lengthen a tile thread's round, and its block's closing.
-  double tile_round_operand_share = 0.05;
-  double tile_closing_operand_share = 0.05;
-  double rows_round_operand_share = 0.05;
-  double operands_in_clusters_surcharge = 0.1;
+  double operands_in_clusters_surcharge = 0.0828;
+  double several_arrays_in_small_stages_surcharge = 0.0603;
 
   // Single solvers. Each says where it uses them what they stand for.
   double narrow_unaligned_rows_surcharge = 0.043;
+  double discount_per_team_doubling = 0;
+  double rows_round_factor = 1;
   double few_tile_loads_surcharge = 0.024;
   double long_misaligned_tiles_surcharge = 0.0162;
+  double surcharge_per_layer_doubling = 0;
+  double misaligned_tile_instructions = 10;
+  double tile_round_factor = 1;
+  double tile_overhead_factor = 1;
+  double tail_factor = 1;
+  double tile_closing_factor = 1;
+  double closing_steps_per_state_byte = 0;
   double fold_instructions_per_byte = 0.5;
   double nested_fold_factor = 1.93;
   double instructions_per_bank_turn = 2.01;
   double staged_closing_factor = 1.08;
+  double staged_steps_factor = 1;
   double staged_trips_surcharge = 0.019;
   double staged_block_surcharge = 0.0117;
   double patch_segment_divisor = 8;
 };
+
+/// What differs for reductions with operands. Their kernels have larger states and more arithmetic
+/// for each byte, so fewer blocks fit, and hide less of each other's waiting.
+inline constexpr GpuTuning gpu_tuning_with_operands{.closing_share = 1.15,
+                                                    .processor_instructions_per_us = 244e3,
+                                                    .cache_line_us = 0.000174,
+                                                    .segment_bytes = 4.45,
+                                                    .misaligned_stretch_bytes = 1.64,
+                                                    .ample_bytes_in_flight = 48500,
+                                                    .imbalance_per_cluster_doubling = 0.0693,
+                                                    .merge_launch_us = 2.25,
+                                                    .discount_per_team_doubling = 0.0058,
+                                                    .rows_round_factor = 1.05,
+                                                    .surcharge_per_layer_doubling = 0.0066,
+                                                    .misaligned_tile_instructions = 2.32,
+                                                    .tile_round_factor = 0.873,
+                                                    .tile_overhead_factor = 1.71,
+                                                    .tail_factor = 2.24,
+                                                    .tile_closing_factor = 1.05,
+                                                    .closing_steps_per_state_byte = 0.145,
+                                                    .staged_closing_factor = 1.24,
+                                                    .staged_steps_factor = 0.483,
+                                                    .staged_trips_surcharge = 0.0467};
 
 /// Of one core.
 struct CpuTuning {

@@ -1,6 +1,7 @@
 // How far the solvers look for choices.
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "core/arithmetic.hpp"
@@ -20,6 +21,10 @@ struct SearchLimits {
   double worsening_ratio = 1.05;
   /// Lowers a solver's own idea of the fewest items that are worth a split, in units of its step.
   i64 split_units = unlimited;
+  /// The blocks for each processor that splits aim for; a 0 ends the list. A small input is best
+  /// read in one wave of blocks. A large one evens out over several.
+  std::array<int, 6> small_fills{1, 2, 3, 4};
+  std::array<int, 6> large_fills{2, 3, 16, 32};
   /// Counts to weigh beside those that fill the device.
   std::span<const i64> further_splits{};
   /// For a large input. A larger cluster spreads unevenly, which costs more than a second launch.
@@ -69,8 +74,13 @@ struct Search {
   bool both_widths = false;
   /// In place of `narrow`. Operands make more kernels wait for arithmetic, and so launch shapes win
   /// that never do without them.
-  SearchLimits with_operands{
-      .team_range = 256, .tile_widths = 3, .large_input_tile_widths = 3, .least_dense_slots = 4};
+  SearchLimits with_operands{.hopeless_ratio = 1.5,
+                             .small_fills = {1, 2, 3, 4, 6, 8},
+                             .large_fills = {2, 3, 4, 8, 16, 32},
+                             .team_range = 256,
+                             .tile_widths = SearchLimits::unlimited,
+                             .large_input_tile_widths = SearchLimits::unlimited,
+                             .least_dense_slots = 4};
 
   [[nodiscard]] const SearchLimits& limits(bool is_wide, const Computation& computation) const {
     return is_wide ? wide : computation.operands.empty() ? narrow : with_operands;

@@ -20,8 +20,8 @@ double resident_blocks(const Work& work, const DeviceInfo& device) {
   return std::clamp(std::min(by_threads, by_memory), 1, most);
 }
 
-double memory_us(const Work& work, const DeviceInfo& device, double blocks_at_once) {
-  const GpuTuning& tuning = device.gpu_tuning;
+double memory_us(const Work& work, const GpuRequest& request, double blocks_at_once) {
+  const GpuTuning& tuning = request.tuning;
   const double small_pieces =
       tuning.segment_bytes / work.segment_bytes +
       (work.misaligned ? tuning.misaligned_stretch_bytes : tuning.aligned_stretch_bytes) /
@@ -36,15 +36,16 @@ double memory_us(const Work& work, const DeviceInfo& device, double blocks_at_on
                                                   tuning.surcharge_per_doubling_in_flight * excess);
   return transfer_us(work.bytes * (1 + small_pieces + disorder) +
                          work.scattered_writes * tuning.scattered_write_bytes,
-                     device);
+                     request.device);
 }
 
 /// Whether blocks that would all fit at once do not as clusters, each of which has to lie within
 /// one group of processors.
-bool clusters_overflow(const Work& work, const DeviceInfo& device, double resident) {
-  const double group_processors = device.gpu_tuning.group_processors;
+bool clusters_overflow(const Work& work, const GpuRequest& request, double resident) {
+  const DeviceInfo& device = request.device;
+  const double group_processors = request.tuning.group_processors;
   if (work.cluster == 1 || real(work.blocks) > resident * device.processors) return false;
-  const double groups = device.processors / group_processors - device.gpu_tuning.missing_groups;
+  const double groups = device.processors / group_processors - request.tuning.missing_groups;
   const double clusters = groups * std::floor(group_processors * resident / real(work.cluster));
   return real(work.blocks) > clusters * real(work.cluster);
 }
@@ -59,8 +60,9 @@ int resident_threads(int registers, const DeviceInfo& device) {
   return std::min(device.threads_per_processor, waves * device.simds * device.wave_width);
 }
 
-double estimate_us(const Work& work, const DeviceInfo& device) {
-  const GpuTuning& tuning = device.gpu_tuning;
+double estimate_us(const Work& work, const GpuRequest& request) {
+  const DeviceInfo& device = request.device;
+  const GpuTuning& tuning = request.tuning;
   const double resident = resident_blocks(work, device);
   const double average = real(work.blocks) / device.processors;
   // Clusters must share a group of processors, and so spread less evenly.
@@ -83,11 +85,14 @@ double estimate_us(const Work& work, const DeviceInfo& device) {
   const double block_us = work.trips * tuning.trip_us + work.instructions * tuning.instruction_us +
                           tuning.closing_share * closing_us;
 
-  // These four limits overlap, though not fully.
+  const double lines_us =
+      each * real(work.threads) / device.wave_width * work.cache_lines * tuning.cache_line_us;
+
+  // These five limits overlap, though not fully.
   const auto square = [](double x) { return x * x; };
   const double steady_us =
-      std::sqrt(square(memory_us(work, device, std::min(each, resident))) + square(issue_us) +
-                square(waves * block_us) + square(each * tuning.block_start_us));
+      std::sqrt(square(memory_us(work, request, std::min(each, resident))) + square(issue_us) +
+                square(waves * block_us) + square(each * tuning.block_start_us) + square(lines_us));
 
   const double starting_us = tuning.launch_us + late * tuning.late_launch_us +
                              (work.cluster > 1 ? tuning.cluster_us : 0) +
@@ -104,7 +109,7 @@ double estimate_us(const Work& work, const DeviceInfo& device) {
                            tuning.crowding_surcharge * std::min(busiest / each - 1, 1.0) +
                            (waves > 1 ? 0 : tuning.uneven_surcharge * (1 - average / each));
   const double overflow_us =
-      clusters_overflow(work, device, resident) ? tuning.cluster_overflow_share * block_us : 0;
+      clusters_overflow(work, request, resident) ? tuning.cluster_overflow_share * block_us : 0;
   return starting_us + steady_us * (1 + surcharge) + tuning.unhidden_issue_share * issue_us +
          draining_us + overflow_us;
 }

@@ -24,6 +24,8 @@ struct Work {
   /// For each thread: loads that wait for one another, and the instructions issued around them.
   double trips = 1;
   double instructions = 0;
+  /// For each wave: the cache lines that its loads touch, counted again for each load.
+  double cache_lines = 0;
   /// For each thread, after its last load: steps that wait for one another, and instructions.
   double closing_steps = 0;
   double closing_instructions = 0;
@@ -37,7 +39,7 @@ struct Work {
 /// How many threads fit on one processor if each has this many registers.
 int resident_threads(int registers, const DeviceInfo& device);
 
-double estimate_us(const Work& work, const DeviceInfo& device);
+double estimate_us(const Work& work, const GpuRequest& request);
 
 /// A merge launch has so little to do that its latency and its bytes decide.
 double estimate_merge_us(const GpuRequest& request, i64 states_per_output);

@@ -77,7 +77,7 @@ int Demands::fitting_loads(int loads, i64 elements, const Readings& each) const 
 GpuRequest::GpuRequest(const Request& request, bool wide_index)
     : Request(request),
       Demands(request.reduction.computation, request.device, wide_index),
-      tuning(device.gpu_tuning),
+      tuning(arrays > 1 ? device.gpu_operand_tuning : device.gpu_tuning),
       limits(search.limits(wide_index, reduction.computation)) {
   if (arrays > 1 && !layout.axes.empty()) {
     readings = readings_along(layout, std::span(layout.axes).first(1));

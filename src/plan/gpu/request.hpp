@@ -19,6 +19,7 @@ inline constexpr i64 slot_bytes = 16;
 inline constexpr i64 max_threads = 256;
 /// The least that memory reads or writes.
 inline constexpr i64 sector_bytes = 32;
+inline constexpr i64 cache_line_bytes = 128;
 
 /// The most tiles that one thread adds to one state. With the merges that follow, it keeps an f32
 /// sum under 160 roundings in a row, and so within the accuracy rule. Longer work is split.
@@ -95,8 +96,6 @@ struct GpuRequest : Request, Demands {
   /// The instructions that the operands' loads add to those of a slot.
   [[nodiscard]] double operand_instructions(const Variant& variant, i64 outer_axes,
                                             bool misaligned) const;
-  /// 1 without operands, and otherwise 1 and this share.
-  [[nodiscard]] double with_operands(double share) const { return arrays > 1 ? 1 + share : 1; }
 
   /// The geometry, and where there are operands, what `array_of` gives for each array.
   template <class Geometry, class ArrayOf>

@@ -9,8 +9,6 @@ namespace {
 
 constexpr Family rows_family = gpu_family({"rows", "gpu/rows.h", "gpu::RowsKernel"});
 
-constexpr i64 cache_line_bytes = 128;
-
 Variant rows_variant(const Demands& demands, int loads, bool unaligned) {
   const auto vector = static_cast<int>(demands.vector());
   loads = static_cast<int>(std::clamp<i64>(most_round_elements(demands) / vector, 1, loads));
@@ -86,23 +84,27 @@ Work rows_work(const GpuRequest& request, const Runs& runs, const Choice& choice
   const i64 run_bytes = runs.inner.length * request.element_bytes;
   const bool adjacent = !runs.kept.empty() && runs.kept[0].stride == runs.inner.length;
   const i64 block_outputs = choice.threads / choice.width;
+  const i64 team_bytes = slot_bytes * std::min<i64>(choice.width, request.device.wave_width);
   Work work{
       .blocks = unsplit.blocks,
       .threads = choice.threads,
       .shared_bytes = unsplit.shared_bytes,
       .registers = variant.registers,
       .bytes = real(request.input_bytes()),
-      .segment_bytes = real(slot_bytes * std::min<i64>(choice.width, request.device.wave_width)),
+      // Without operands, the price of a stretch was fitted to stand for short runs too.
+      .segment_bytes = real(request.arrays > 1 ? std::min(team_bytes, run_bytes) : team_bytes),
       .stretch_bytes = real(
           std::min(run_bytes * (adjacent ? block_outputs : 1), share * slot_bytes * block_outputs)),
       .misaligned = runs.unaligned,
       .trips = rounds,
-      .instructions = 40 + rounds * request.with_operands(request.tuning.rows_round_operand_share) *
+      .instructions = 40 + rounds * request.tuning.rows_round_factor *
                                (8 + variant.loads * per_slot +
                                 real(tiles_per_round(variant)) * request.effort.per_tile)};
   // The pieces that narrow teams read of unaligned runs straddle sectors.
   if (runs.unaligned && choice.width < 16)
     work.surcharge = request.tuning.narrow_unaligned_rows_surcharge;
+  // Wide teams were measured to lose less by their merges than the steps show.
+  work.surcharge -= request.tuning.discount_per_team_doubling * log2_up(choice.width);
   add_team_closing(request, choice.width, work);
   return work;
 }

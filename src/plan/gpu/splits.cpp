@@ -120,10 +120,8 @@ SplitList::SplitList(const GpuRequest& request, const Unsplit& unsplit) {
                        request.input_bytes() > limits.lone_block_bytes * unsplit.blocks;
   if (!starved || most == fewest) aim_for(1);
   if (most == fewest) return;
-  // A small input is best read in one wave of blocks. A large one evens out over several.
-  constexpr std::array small_fills{1, 2, 3, 4};
-  constexpr std::array large_fills{2, 3, 16, 32};
-  for (const i64 blocks_each : request.is_large() ? large_fills : small_fills) {
+  for (const i64 blocks_each : request.is_large() ? limits.large_fills : limits.small_fills) {
+    if (blocks_each == 0) break;
     if (blocks_each == 1 && request.input_bytes() > limits.lone_wave_bytes) continue;
     const i64 wanted = blocks_each * request.device.processors / unsplit.blocks;
     if (!request.is_large() && last < max_cluster && wanted > max_cluster) aim_for(max_cluster);
@@ -139,7 +137,7 @@ double estimate_with_join(const GpuRequest& request, Work work, const Choice& ch
   if (choice.splits > 1 && !choice.cluster) {
     work.bytes += real(outputs * choice.splits * request.state_bytes);
     work.only_launch = false;
-    return estimate_us(work, request.device) + estimate_merge_us(request, choice.splits);
+    return estimate_us(work, request) + estimate_merge_us(request, choice.splits);
   }
   work.bytes += real(outputs * request.output_bytes);
   work.scattered_writes = request.scattered_writes;
@@ -158,7 +156,7 @@ double estimate_with_join(const GpuRequest& request, Work work, const Choice& ch
                               ? 1 + log2_up(batches) / 2.0
                               : real(ceil_div(cluster_states, work.threads) * batches);
   }
-  return estimate_us(work, request.device);
+  return estimate_us(work, request);
 }
 
 template <int MaxAxes>

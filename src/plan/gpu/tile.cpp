@@ -1,6 +1,7 @@
 // Wins where an outer axis is reduced and the innermost one is kept, short or strided.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "plan/gpu/splits.hpp"
@@ -96,15 +97,20 @@ class TileWork {
         dense_(has_dense_outputs(request, tiling, choice)) {
     const Cut& cut = tiling.cut;
     const double vector = real(tiling.vector);
-    const double misaligned = request.element_bytes < 4 ? 24 : 10;
+    const GpuTuning& tuning = request.tuning;
+    // Small elements must also be cut out of their words.
+    const double misaligned =
+        tuning.misaligned_tile_instructions + (request.element_bytes < 4 ? 14 : 0);
     const i64 outer_axes = std::max<i64>(0, tiling.step_axes - 1);
     const double per_slot =
         6 + 5 * real(outer_axes) + (tiling.whole_slots ? 0 : misaligned) +
         vector * request.effort.per_element +
         request.operand_instructions(choice.variant, outer_axes, !tiling.whole_slots);
-    per_round_ = (8 + choice.variant.loads * per_slot + vector * request.effort.per_tile) *
-                 request.with_operands(request.tuning.tile_round_operand_share);
-    per_tail_ = vector * (4 + request.effort.per_element + request.effort.per_tile);
+    // A tile's overhead is mostly a test and a branch, which the next tile must wait for.
+    const double overhead = vector * request.effort.per_tile * tuning.tile_overhead_factor;
+    per_round_ = (8 + choice.variant.loads * per_slot + overhead) * tuning.tile_round_factor;
+    per_tail_ =
+        vector * (4 + request.effort.per_element + request.effort.per_tile) * tuning.tail_factor;
     shared_ = {
         .blocks = tiling.blocks,
         .threads = choice.threads,
@@ -114,6 +120,7 @@ class TileWork {
                  real(cut.outputs() * cut.reduced()) * span_bytes_ * request.traffic,
         .segment_bytes = tiling.steps_adjoin ? 512 : std::min(512.0, span_bytes_),
         .misaligned = !tiling.whole_sectors && !(tiling.steps_adjoin && tiling.step_axes == 1)};
+    lines_per_round_ = lines_per_round(choice.variant);
     add_fold(folding, choice);
   }
 
@@ -126,22 +133,41 @@ class TileWork {
     work.stretch_bytes = span_bytes_ * real(std::min(layer_steps * choice.depth, adjoining_steps_));
     work.trips = rounds + tails;
     work.instructions = 60 + rounds * per_round_ + tails * per_tail_;
+    work.cache_lines = rounds * lines_per_round_;
     // Cutting small elements out of their slots leaves too few of four loads in flight.
     if (loads == 4 && tiling_.vector > 4)
       work.surcharge = request_.tuning.few_tile_loads_surcharge * (1 - 1 / work.trips);
     // Misaligned loads keep a processor so busy that one with an extra long-lived block lags.
     if (request_.is_large() && !tiling_.whole_slots && work.trips > 24)
       work.surcharge += request_.tuning.long_misaligned_tiles_surcharge;
+    // Blocks of many layers were measured to lose more than their folds' steps show.
+    work.surcharge += request_.tuning.surcharge_per_layer_doubling * std::log2(choice.depth);
     if (dense_ && choice.splits == 1) {
       const bool aligned = has_aligned_outputs(request_, tiling_, choice);
       const double vector = real(tiling_.vector);
       work.closing_steps = aligned ? 0 : 2 + vector;
       work.closing_instructions = 10 + vector * (request_.effort.per_output + (aligned ? 0 : 8));
     }
+    // The more bytes of states a thread has, the more threads meet in a bank as they share them.
+    work.closing_steps +=
+        request_.tuning.closing_steps_per_state_byte * real(tiling_.vector * request_.state_bytes);
     return work;
   }
 
  private:
+  /// A misaligned slot takes a load for each word or element, and each of those touches all lines.
+  [[nodiscard]] double lines_per_round(const Variant& variant) const {
+    const i64 bytes = tiling_.vector * request_.element_bytes;
+    const i64 loads = tiling_.whole_slots           ? 1
+                      : request_.element_bytes >= 4 ? tiling_.vector
+                                                    : bytes / 4 + 1;
+    const i64 arrays =
+        std::ranges::count(std::span(variant.readings).first(request_.arrays), Reading::contiguous);
+    const double wave_bytes = real(request_.device.wave_width * bytes);
+    const double segments = std::max(1.0, wave_bytes / shared_.segment_bytes);
+    return real(variant.loads * arrays * loads) * (segments + wave_bytes / cache_line_bytes);
+  }
+
   void add_fold(const Folding& folding, const Choice& choice) {
     Work team;
     add_team_closing(request_, folding.lanes, team);
@@ -151,10 +177,10 @@ class TileWork {
         (folding.flat ? 3 : 6) +
         request_.tuning.fold_instructions_per_byte * real(request_.state_bytes) +
         request_.effort.per_merge;
-    shared_.closing_steps =
-        2 + real(ceil_div(folders, choice.threads)) * (2 * batches + team.closing_steps) *
-                (folding.flat ? 1 : request_.tuning.nested_fold_factor) *
-                request_.with_operands(request_.tuning.tile_closing_operand_share);
+    shared_.closing_steps = 2 + real(ceil_div(folders, choice.threads)) *
+                                    (2 * batches + team.closing_steps) *
+                                    (folding.flat ? 1 : request_.tuning.nested_fold_factor) *
+                                    request_.tuning.tile_closing_factor;
     shared_.closing_instructions =
         30 + real(folders) / real(choice.threads) *
                  (10 + batches * real(folding.batch) * per_item + team.closing_instructions);
@@ -167,6 +193,7 @@ class TileWork {
   bool dense_;
   double per_round_;
   double per_tail_;
+  double lines_per_round_;
   Work shared_;
 };
 

@@ -144,7 +144,7 @@ class TransposeSolver final : public GpuSolver {
     Choice choice{.variant = transpose_variant(request), .threads = patch_threads};
     for (choice.width = 16; choice.width <= patch_threads; choice.width *= 2) {
       if (table.patches(choice.width) > request.device.max_blocks) continue;
-      choice.estimated_us = estimate_us(transpose_work(request, table, choice), request.device);
+      choice.estimated_us = estimate_us(transpose_work(request, table, choice), request);
       choices.add(choice);
     }
     return {};
