@@ -128,6 +128,16 @@ template <Fill How, class Reducer, int J>
 inline constexpr bool has_one_step =
     is_transposed(How) && Reducer::template reading<J> == Reading::constant;
 
+/// Weights that are constant across the lanes have only one element for each step. They are then
+/// widened to doubles and summed once, and not in every lane. Where each lane chooses what to do
+/// with its weight, as with a mask or with 64-bit types, the compiler does better with a block.
+template <Fill How, class Reducer, int J>
+inline constexpr bool has_one_lane =
+    How == Fill::whole && Reducer::template reading<J> == Reading::constant && J > 0 &&
+    J == Reducer::Settings::weights_array&& Reducer::Settings::mask_array == 0 &&
+    !Reducer::omit_nan && sizeof(typename Reducer::Element) <= 4 &&
+    sizeof(typename Reducer::template ElementOf<J>) <= 4;
+
 /// Loads one block of array J. A step without lanes reads an earlier one's elements instead.
 template <Fill How, class Reducer, int J, int Steps, class Element>
 DR_FUNCTION void load_steps(ValueOf<Element>* values, const Stream<Element>& stream, i64 block,
@@ -141,7 +151,9 @@ DR_FUNCTION void load_steps(ValueOf<Element>* values, const Stream<Element>& str
     // The compiler would set up two pointers for each step of each array, which takes longer than
     // the few blocks of a partial tile do.
     if constexpr (Reducer::arrays > 1 && How == Fill::partial) from = platform::opaque(from);
-    if constexpr (!is_transposed(How) && Reducer::template reading<J> == Reading::constant) {
+    if constexpr (has_one_lane<How, Reducer, J>) {
+      values[step] = widen(*from);
+    } else if constexpr (!is_transposed(How) && Reducer::template reading<J> == Reading::constant) {
       fill_block(values + step * block_lanes, *from);
     } else {
       platform::prefetch<block_lanes * sizeof *from>(from, stream.lookahead);
@@ -169,7 +181,7 @@ DR_FUNCTION void add_blocks(const Sink sink, TileSource<Reducer> source, i64 fir
     source.each_stream([&]<int J>(auto& stream) DR_LAMBDA {
       auto& own = of_array<J>(values).at;
       load_steps<How, Reducer, J>(own, stream, block, lanes, offsets[J]);
-      platform::forget_lanes(own);
+      if constexpr (!has_one_lane<How, Reducer, J>) platform::forget_lanes(own);
     });
     const auto tile_of = [&](i32 i) DR_LAMBDA {
       typename Reducer::template TileOf<Steps> tile;
@@ -182,8 +194,10 @@ DR_FUNCTION void add_blocks(const Sink sink, TileSource<Reducer> source, i64 fir
           tile.values[step] = !transposed || tile.present[step] ? value : 0;
         } else {
           each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
-            of_array<J>(tile.values[step]) =
-                of_array<J>(values).at[has_one_step<How, Reducer, J> ? i : place];
+            const i32 own_place = has_one_step<How, Reducer, J>   ? i
+                                  : has_one_lane<How, Reducer, J> ? step
+                                                                  : place;
+            of_array<J>(tile.values[step]) = of_array<J>(values).at[own_place];
           });
         }
       }
