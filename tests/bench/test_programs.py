@@ -49,6 +49,27 @@ def test_a_users_copies_of_norm1_are_timed_and_verified(cases):
     assert "1 of 1 cases verified" in printed
 
 
+TRANSFORMS = """suite,name,lengths,strides,offset,axes,op,dtype,operands
+t,sliced,"33,70","100,1",3,1,layer_norm,bf16,weight=bf16:70 bias=bf16:70
+t,transposed,"33,70","1,33",,1,"transform(x/max(n,1e-12),n=norm2)",f32,
+t,scales,"33,70",,,0,quantize(f8e4m3),bf16,
+t,loss,"33,70",,,1,cross_entropy,bf16,target=i64:33
+"""
+
+
+def test_transforms_are_timed_verified_and_tuned(cases, tmp_path):
+    cases.write_text(TRANSFORMS)
+    out = tmp_path / "out"
+    flags = ["--backend", "cpu", "--cases", cases, "--peers", "numpy"]
+    printed = succeed(ROOT / "scripts/bench.sh", "--no-build", "--out", out, *flags)
+    assert "4 of 4 cases verified" in printed
+    assert {row["note"] for row in rows_of((out / "peers.csv").read_text())} == {"no transforms"}
+
+    choices = rows_of(succeed(BENCH, "--tune", "--arch", "sm_90", "--cases", out / "dynreduce.csv"))
+    with_two_stages = {row["name"] for row in choices if row["solver"] == "two-stage"}
+    assert with_two_stages == {"sliced", "transposed", "scales", "loss"}
+
+
 def test_the_comparison_measures_reports_and_draws(cases, tmp_path):
     out = tmp_path / "out"
     flags = ["--backend", "cpu", "--cases", cases, "--also", "portable", "--peers", "numpy"]

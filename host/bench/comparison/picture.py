@@ -56,11 +56,15 @@ def draw_suite(axes: Axes, comparison: Comparison, suite: str) -> None:
 def draw(comparison: Comparison, path: Path) -> None:
     columns = min(2, len(comparison.suites))
     rows = math.ceil(len(comparison.suites) / columns)
-    height = rows * (0.8 + 0.36 * len(comparison.contenders)) + 0.9
+    # Fewer peers take operands and transforms, so a row of panels is as high as its fullest needs.
+    counts = [max(len(series), 1) for series in comparison.suites.values()]
+    lines = [max(counts[row * columns :][:columns]) for row in range(rows)]
+    height = 0.8 * rows + 0.36 * sum(lines) + 0.9
     layout = ConstrainedLayoutEngine(w_pad=0.15, h_pad=0.1)
     figure = Figure(figsize=(max(9, 6.8 * columns), height), layout=layout)
-    for number, suite in enumerate(comparison.suites, 1):
-        draw_suite(figure.add_subplot(rows, columns, number), comparison, suite)
+    grid = figure.add_gridspec(rows, columns, height_ratios=lines)
+    for number, suite in enumerate(comparison.suites):
+        draw_suite(figure.add_subplot(grid[number]), comparison, suite)
     figure.suptitle(f"Time over the memory-bandwidth floor on {comparison.device}", fontsize=14)
     figure.supxlabel(
         "Lower is better; the floor is 1. A dot is a case, a bar the geometric mean. "

@@ -80,7 +80,7 @@ def _has_one_type(case: Case) -> bool:
 
 def _rms_norm(torch: Any, case: Case) -> Call:
     rms_norm = torch.nn.functional.rms_norm
-    shape = _last_lengths(case)
+    shape, root_of_count = _last_lengths(case), math.sqrt(case.count)
     if shape and _has_one_type(case) and _operands_span(case, case.axes):
         return lambda a: rms_norm(a["x"], shape, _weight_and_bias(a, shape)[0], RMS_EPS)
     if shape:
@@ -88,7 +88,7 @@ def _rms_norm(torch: Any, case: Case) -> Call:
 
     def formula(x: Any) -> Any:
         norm = torch.linalg.vector_norm(x, dim=case.axes, keepdim=True)
-        return x * ((norm / math.sqrt(case.count)).square() + RMS_EPS).rsqrt()
+        return x * ((norm / root_of_count).square() + RMS_EPS).rsqrt()
 
     return _then_weight_and_bias(formula)
 
@@ -139,8 +139,9 @@ def _quantize(torch: Any, case: Case, output: str) -> Call:
 def _cross_entropy(torch: Any, case: Case) -> Call:
     """It gives the mean of the losses, as it does by default."""
     cross_entropy = torch.nn.functional.cross_entropy
+    classes = case.count
     if _last_lengths(case):
-        return lambda a: cross_entropy(a["x"].reshape(-1, case.count), a["target"].view(-1))
+        return lambda a: cross_entropy(a["x"].reshape(-1, classes), a["target"].view(-1))
     return lambda a: cross_entropy(a["x"].movedim(case.axes[0], 1), a["target"])
 
 
