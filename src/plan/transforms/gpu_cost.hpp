@@ -1,6 +1,8 @@
 // The model by which the launches of transforms are compared.
 #pragma once
 
+#include <algorithm>
+
 #include "plan/transforms/gpu_slotting.hpp"
 
 namespace dynreduce::transforms {
