@@ -21,7 +21,15 @@ SPECIAL_TYPES = {
     "f8e5m2fnuz": "float8_e5m2fnuz",
     "bool": "bool",
 }
-FUNCTIONS = ("transform", "softmax", "log_softmax", "rms_norm", "layer_norm", "quantize", "cross_entropy")
+FUNCTIONS = (
+    "transform",
+    "softmax",
+    "log_softmax",
+    "rms_norm",
+    "layer_norm",
+    "quantize",
+    "cross_entropy",
+)
 
 
 def long_type_name(dtype: str) -> str:

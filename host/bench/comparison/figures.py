@@ -16,7 +16,16 @@ OUR_COLUMNS = {
 }
 NEEDED_OF_OURS = ("suite", "name", "device", "verified", "floor_us", "dynreduce_us")
 PEER_COLUMNS = ("suite", "name", "peer", "version", "time_us", "note")
-SUITE_ORDER = ("sweep", "large", "small", "random", "paired", "random-paired", "normalise", "random-normalise")
+SUITE_ORDER = (
+    "sweep",
+    "large",
+    "small",
+    "random",
+    "paired",
+    "random-paired",
+    "normalise",
+    "random-normalise",
+)
 
 
 @dataclass

@@ -130,13 +130,13 @@ struct Sums {
 
 DR_FUNCTION u64 lesser(u64 a, u64 b) { return a < b ? a : b; }
 
-/// The sum of the 32-bit words in one task's sectors.
-DR_FUNCTION u32 sum_sectors(const FloorArguments& floor, u32 task) {
+/// Gives `take` the start and the end of each stretch of sectors that the task reads.
+template <class Take>
+DR_FUNCTION void each_stretch(const FloorArguments& floor, u32 task, const Take& take) {
   const u32 first = task * floor.task_pieces;
   u32 run = quotient(first, floor.run_pieces);
   u64 skipped = first - run * floor.run_pieces.value;
   u64 left = lesser(floor.task_pieces, floor.pieces - first);
-  Sums sums;
   while (left > 0) {
     const RunAxis& inner = floor.axes[0];
     const u32 row_end = (quotient(run, inner.length) + 1) * inner.length.value;
@@ -145,26 +145,51 @@ DR_FUNCTION u32 sum_sectors(const FloorArguments& floor, u32 task) {
       const u64 taken = lesser(floor.run_pieces.value - skipped, left);
       const u64 from = sector_start(start) + skipped * sector_bytes;
       const u64 run_end = sector_start(start + floor.run_bytes + sector_bytes - 1);
-      sums.add(floor.input + from, floor.input + lesser(from + taken * sector_bytes, run_end));
+      take(floor.input + from, floor.input + lesser(from + taken * sector_bytes, run_end));
       left -= taken;
       skipped = 0;
     }
   }
   const u8* const tail = floor.input + floor.tail_first_byte;
-  sums.add(tail + lesser(task * floor.task_tail_bytes, floor.tail_bytes),
-           tail + lesser((task + 1) * floor.task_tail_bytes, floor.tail_bytes));
+  take(tail + lesser(task * floor.task_tail_bytes, floor.tail_bytes),
+       tail + lesser((task + 1) * floor.task_tail_bytes, floor.tail_bytes));
+}
+
+DR_FUNCTION u32 read_only(const FloorArguments& floor, u32 task) {
+  Sums sums;
+  each_stretch(floor, task, [&](const u8* from, const u8* end) DR_LAMBDA { sums.add(from, end); });
   return sums.total();
 }
 
-DR_FUNCTION void read_and_write(const FloorArguments& floor, u32 task) {
-  const u32 sum = sum_sectors(floor, task);
-  u8* to = floor.output + lesser(task * floor.task_output_bytes, floor.output_bytes);
-  u8* const end = floor.output + lesser((task + 1) * floor.task_output_bytes, floor.output_bytes);
-  for (; to + sizeof(WideWords) <= end; to += sizeof(WideWords)) {
-    *reinterpret_cast<WideWords*>(to) = WideWords{} + sum;
+/// Writing keeps pace with reading, in small steps. One after the other takes a third longer.
+DR_FUNCTION u32 read_and_write(const FloorArguments& floor, u32 task) {
+  constexpr u64 step_bytes = 256;
+  const u64 first = lesser(task * floor.task_output_bytes, floor.output_bytes);
+  const u64 bytes = lesser(floor.task_output_bytes, floor.output_bytes - first);
+  const u64 bytes_per_step = bytes * step_bytes / (u64{floor.task_pieces} * sector_bytes);
+  u8* const output = floor.output + first;
+  Sums sums;
+  u64 read = 0;
+  u64 written = 0;
+  const auto write_up_to = [&](u64 end) DR_LAMBDA {
+    for (; written + sizeof(WideWords) <= end; written += sizeof(WideWords)) {
+      *reinterpret_cast<WideWords*>(output + written) = sums.wide[0];
+    }
+  };
+  each_stretch(floor, task, [&](const u8* from, const u8* end) DR_LAMBDA {
+    while (from < end) {
+      const u64 taken = lesser(step_bytes, end - from);
+      sums.add(from, from + taken);
+      from += taken;
+      read += taken;
+      write_up_to(lesser(read * bytes_per_step / step_bytes, bytes));
+    }
+  });
+  write_up_to(bytes);
+  for (; written < bytes; written += sizeof(Words)) {
+    *reinterpret_cast<Words*>(output + written) = sums.narrow;
   }
-  for (; to < end; to += sizeof(Words)) *reinterpret_cast<Words*>(to) = Words{} + sum;
-  if (sum == rare_word) *reinterpret_cast<u32*>(floor.output) = rare_word;
+  return sums.total();
 }
 
 #endif
@@ -177,6 +202,8 @@ DR_KERNEL(dynreduce::kernels::bench::FloorArguments) {
   bench::read_and_write(arguments, reinterpret_cast<const bench::Piece*>(arguments.input),
                         reinterpret_cast<bench::Piece*>(arguments.output));
 #else
-  bench::read_and_write(arguments, task);
+  const u32 sum = arguments.output_bytes == 0 ? bench::read_only(arguments, task)
+                                              : bench::read_and_write(arguments, task);
+  if (sum == bench::rare_word) *reinterpret_cast<u32*>(arguments.output) = sum;
 #endif
 }
