@@ -6,6 +6,7 @@
 #include "core/device_info.hpp"
 #include "core/errors.hpp"
 #include "core/footprint.hpp"
+#include "core/function_table.hpp"
 #include "core/launch.hpp"
 #include "core/operation_table.hpp"
 #include "core/reduction.hpp"
