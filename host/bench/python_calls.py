@@ -1,4 +1,4 @@
-"""Times the host's share of a repeated call from Python, beside that of torch.sum.
+"""Times the host's share of a repeated call from Python, beside that of PyTorch's own.
 
 On a GPU the calls only queue work, and the queue is drained before it can fill.
 """
@@ -22,17 +22,25 @@ CASES = (
     ((32, 64, 56, 56), (0, 2, 3)),
     ((8, 131072), 1),
 )
+# Our call, and what a user of PyTorch writes for it.
+TRANSFORMS = (
+    ("softmax(x, -1)", "F.softmax(x, -1)"),
+    ("log_softmax(x, -1)", "F.log_softmax(x, -1)"),
+    ("softmax(x, -1, where=m)", "F.softmax(x.where(m, -torch.inf), -1)"),
+    ("rms_norm(x, weight=w)", "F.rms_norm(x, shape, w, 1e-6)"),
+    ("layer_norm(x)", "F.layer_norm(x, shape)"),
+    ("layer_norm(x, weight=w, bias=b)", "F.layer_norm(x, shape, w, b)"),
+    ("cross_entropy(x, t)", "F.cross_entropy(x, t, reduction='none')"),
+)
+TRANSFORM_SHAPES = ((2, 16), (1024, 768), (8, 131072))
 CALLS = 100
 
 
-def microseconds(x: Any, axis: Any, rounds: int) -> list[float]:
+def microseconds(statements: tuple[str, str], arrays: dict[str, Any], rounds: int) -> list[float]:
     """The medians for dynreduce and PyTorch, which take turns so that both meet the same noise."""
-    names = {"dynreduce": dynreduce, "torch": torch, "x": x}
-    arguments = "x" if axis is None else f"x, {axis}"
-    timers = [
-        timeit.Timer(f"{module}.sum({arguments})", globals=names)
-        for module in ("dynreduce", "torch")
-    ]
+    names = {"dynreduce": dynreduce, "torch": torch, "F": torch.nn.functional, **arrays}
+    x = arrays["x"]
+    timers = [timeit.Timer(statement, globals=names) for statement in statements]
     times: list[list[float]] = [[], []]
     for _ in range(rounds):
         for timer, its_times in zip(timers, times, strict=True):
@@ -40,6 +48,30 @@ def microseconds(x: Any, axis: Any, rounds: int) -> list[float]:
             if x.is_cuda:
                 torch.cuda.synchronize(x.device)
     return [statistics.median(its_times) for its_times in times]
+
+
+def print_sums(device: str, on_gpu: bool, rounds: int) -> None:
+    print("| shape | axis | dynreduce.sum, µs | torch.sum, µs | ratio |")
+    print("| --- | --- | --- | --- | --- |")
+    # On the CPU a call includes its work, which only the smallest shapes do not drown in.
+    for shape, axis in CASES if on_gpu else CASES[:2]:
+        call = "sum(x)" if axis is None else f"sum(x, {axis})"
+        arrays = {"x": torch.randn(shape, device=device)}
+        ours, theirs = microseconds((f"dynreduce.{call}", f"torch.{call}"), arrays, rounds)
+        print(f"| {shape} | {axis} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} |")
+
+
+def print_transforms(device: str, on_gpu: bool, rounds: int) -> None:
+    print("| shape | call | µs | in PyTorch | µs | ratio |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    for shape in TRANSFORM_SHAPES if on_gpu else TRANSFORM_SHAPES[:1]:
+        x = torch.randn(shape, device=device)
+        arrays = {"x": x, "w": x[0] + 1, "b": x[0] - 1, "m": x > 0, "t": x.argmax(1)}
+        for call, other in TRANSFORMS:
+            statements = (f"dynreduce.{call}", other)
+            ours, theirs = microseconds(statements, {**arrays, "shape": shape[1:]}, rounds)
+            cells = f"`{call}` | {ours:.1f} | `{other}` | {theirs:.1f} | {ours / theirs:.2f}"
+            print(f"| {shape} | {cells} |")
 
 
 def main() -> None:
@@ -51,13 +83,9 @@ def main() -> None:
     on_gpu = torch.device(arguments.device).type == "cuda"
     name = torch.cuda.get_device_name(arguments.device) if on_gpu else "the CPU"
     print(f"PyTorch {torch.__version__} on {name}\n")
-    print("| shape | axis | dynreduce.sum, µs | torch.sum, µs | ratio |")
-    print("| --- | --- | --- | --- | --- |")
-    # On the CPU a call includes its work, which only the smallest shapes do not drown in.
-    for shape, axis in CASES if on_gpu else CASES[:2]:
-        x = torch.randn(shape, device=arguments.device)
-        ours, theirs = microseconds(x, axis, arguments.rounds)
-        print(f"| {shape} | {axis} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} |")
+    print_sums(arguments.device, on_gpu, arguments.rounds)
+    print()
+    print_transforms(arguments.device, on_gpu, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Reductions of NumPy, PyTorch, CuPy and JAX arrays over any axes, on GPUs and the CPU."""
+"""Reductions and normalisations of NumPy, PyTorch, CuPy and JAX arrays, on GPUs and the CPU."""
 
 import sys as _sys
 
@@ -8,6 +8,13 @@ from ._api import dot as dot
 from ._api import function_for as _function_for
 from ._api import reduce as reduce
 from ._operation import Operation as Operation
+from ._transform_api import cross_entropy as cross_entropy
+from ._transform_api import layer_norm as layer_norm
+from ._transform_api import log_softmax as log_softmax
+from ._transform_api import quantize as quantize
+from ._transform_api import rms_norm as rms_norm
+from ._transform_api import softmax as softmax
+from ._transform_api import transform as transform
 
 __version__ = _native.version
 

@@ -105,6 +105,169 @@ def dot(x: _Array, y: Any, axis: _Axis = None, **options: Unpack[_DotOptions]) -
 @overload
 def dot(x: Any, y: Any, axis: _Axis = None, **options: Unpack[_DotOptions]) -> Any: ...
 
+class _MapOptions(TypedDict, total=False):
+    out: Any
+    reproducible: bool
+
+class _TypedMapOptions(_MapOptions, total=False):
+    dtype: Any
+
+class _SoftmaxOptions(_TypedMapOptions, total=False):
+    where: Any
+
+class _RmsNormOptions(_TypedMapOptions, total=False):
+    weight: Any
+    eps: float
+
+class _LayerNormOptions(_RmsNormOptions, total=False):
+    bias: Any
+
+class _CrossEntropyOptions(_TypedMapOptions, total=False):
+    ignore_index: int
+
+class _TransformOptions(_SoftmaxOptions, total=False):
+    inputs: Mapping[str, Any] | None
+    parameters: Mapping[str, float] | None
+
+@overload
+def softmax(
+    x: _Array,
+    axis: _Axis = -1,
+    *,
+    statistics: Literal[False] = False,
+    **options: Unpack[_SoftmaxOptions],
+) -> _Array: ...
+@overload
+def softmax(
+    x: _Array, axis: _Axis = -1, *, statistics: Literal[True], **options: Unpack[_SoftmaxOptions]
+) -> tuple[_Array, dict[str, _Array]]: ...
+@overload
+def softmax(
+    x: Any, axis: _Axis = -1, *, statistics: bool = False, **options: Unpack[_SoftmaxOptions]
+) -> Any: ...
+@overload
+def log_softmax(
+    x: _Array,
+    axis: _Axis = -1,
+    *,
+    statistics: Literal[False] = False,
+    **options: Unpack[_SoftmaxOptions],
+) -> _Array: ...
+@overload
+def log_softmax(
+    x: _Array, axis: _Axis = -1, *, statistics: Literal[True], **options: Unpack[_SoftmaxOptions]
+) -> tuple[_Array, dict[str, _Array]]: ...
+@overload
+def log_softmax(
+    x: Any, axis: _Axis = -1, *, statistics: bool = False, **options: Unpack[_SoftmaxOptions]
+) -> Any: ...
+@overload
+def rms_norm(
+    x: _Array,
+    axis: _Axis = -1,
+    *,
+    statistics: Literal[False] = False,
+    **options: Unpack[_RmsNormOptions],
+) -> _Array: ...
+@overload
+def rms_norm(
+    x: _Array, axis: _Axis = -1, *, statistics: Literal[True], **options: Unpack[_RmsNormOptions]
+) -> tuple[_Array, dict[str, _Array]]: ...
+@overload
+def rms_norm(
+    x: Any, axis: _Axis = -1, *, statistics: bool = False, **options: Unpack[_RmsNormOptions]
+) -> Any: ...
+@overload
+def layer_norm(
+    x: _Array,
+    axis: _Axis = -1,
+    *,
+    statistics: Literal[False] = False,
+    **options: Unpack[_LayerNormOptions],
+) -> _Array: ...
+@overload
+def layer_norm(
+    x: _Array, axis: _Axis = -1, *, statistics: Literal[True], **options: Unpack[_LayerNormOptions]
+) -> tuple[_Array, dict[str, _Array]]: ...
+@overload
+def layer_norm(
+    x: Any, axis: _Axis = -1, *, statistics: bool = False, **options: Unpack[_LayerNormOptions]
+) -> Any: ...
+@overload
+def quantize(
+    x: _Array,
+    axis: _Axis,
+    dtype: Any,
+    *,
+    statistics: Literal[False] = False,
+    **options: Unpack[_MapOptions],
+) -> tuple[_Array, _Array]: ...
+@overload
+def quantize(
+    x: _Array, axis: _Axis, dtype: Any, *, statistics: Literal[True], **options: Unpack[_MapOptions]
+) -> tuple[tuple[_Array, _Array], dict[str, _Array]]: ...
+@overload
+def quantize(
+    x: Any, axis: _Axis, dtype: Any, *, statistics: bool = False, **options: Unpack[_MapOptions]
+) -> Any: ...
+@overload
+def cross_entropy(
+    x: _Array,
+    target: Any,
+    axis: SupportsIndex = -1,
+    *,
+    statistics: Literal[False] = False,
+    **options: Unpack[_CrossEntropyOptions],
+) -> _Array: ...
+@overload
+def cross_entropy(
+    x: _Array,
+    target: Any,
+    axis: SupportsIndex = -1,
+    *,
+    statistics: Literal[True],
+    **options: Unpack[_CrossEntropyOptions],
+) -> tuple[_Array, dict[str, _Array]]: ...
+@overload
+def cross_entropy(
+    x: Any,
+    target: Any,
+    axis: SupportsIndex = -1,
+    *,
+    statistics: bool = False,
+    **options: Unpack[_CrossEntropyOptions],
+) -> Any: ...
+@overload
+def transform(
+    x: _Array,
+    expression: str,
+    axis: _Axis = -1,
+    *,
+    results: Mapping[str, _Op],
+    statistics: Literal[False] = False,
+    **options: Unpack[_TransformOptions],
+) -> _Array: ...
+@overload
+def transform(
+    x: _Array,
+    expression: str,
+    axis: _Axis = -1,
+    *,
+    results: Mapping[str, _Op],
+    statistics: Literal[True],
+    **options: Unpack[_TransformOptions],
+) -> tuple[_Array, dict[str, _Array]]: ...
+@overload
+def transform(
+    x: Any,
+    expression: str,
+    axis: _Axis = -1,
+    *,
+    results: Mapping[str, _Op],
+    statistics: bool = False,
+    **options: Unpack[_TransformOptions],
+) -> Any: ...
+
 __version__: str
 
 sum: _Reduction

@@ -1,11 +1,11 @@
-"""The public functions. __init__.pyi has their precise types."""
+"""The public reductions. __init__.pyi has their precise types."""
 
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from . import _lazy
-from ._operands import Operands, operands_of
+from ._operands import PlainOperands, operands_of
 from ._other_arrays import reduce_other_array
 from ._request import Arguments, refuse_keywords
 
@@ -58,8 +58,8 @@ def reduce(
         refuse_keywords("reduce", _unknown)
     arguments = (op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible)
     if where is None and weights is None and inputs is None:
-        return _reduce(x, arguments, out, ())
-    return _reduce(x, arguments, out, operands_of(where, weights, inputs))
+        return dispatch(x, arguments, out, ())
+    return dispatch(x, arguments, out, operands_of(where, weights, inputs))
 
 
 def dot(
@@ -82,7 +82,7 @@ def dot(
     """
     refuse_keywords("dot", _unknown)
     arguments = ("sum", axis, keepdims, dtype, nan, "first", 0, False, reproducible)
-    return _reduce(x, arguments, out, operands_of(where, None, None, y))
+    return dispatch(x, arguments, out, operands_of(where, None, None, y))
 
 
 def function_for(op: str, summary: str) -> Callable[..., Any]:
@@ -108,8 +108,8 @@ def function_for(op: str, summary: str) -> Callable[..., Any]:
             refuse_keywords(op, _unknown)
         arguments = (op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible)
         if where is None and weights is None and inputs is None:
-            return _reduce(x, arguments, out, ())
-        return _reduce(x, arguments, out, operands_of(where, weights, inputs))
+            return dispatch(x, arguments, out, ())
+        return dispatch(x, arguments, out, operands_of(where, weights, inputs))
 
     function.__name__ = function.__qualname__ = op
     function.__module__ = "dynreduce"
@@ -117,7 +117,8 @@ def function_for(op: str, summary: str) -> Callable[..., Any]:
     return function
 
 
-def _reduce(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
+def dispatch(x: Any, arguments: Arguments, out: Any, operands: PlainOperands) -> Any:
+    """Every call passes here, on its way to the library of x."""
     if hasattr(x, "__torch_dispatch__"):
         return _lazy.reduce_tensor(x, arguments, out, operands)
     # torch.compile may be at work even where it skips this function, and trace those it calls.

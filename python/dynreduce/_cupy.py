@@ -9,7 +9,7 @@ from typing import Any
 import cupy
 
 from . import _native
-from ._layout import Layout
+from ._layout import Layout, Order
 from ._library import Library
 from ._numpy import DLPACK_VERSION, exportable
 from ._types import numpy_type
@@ -29,11 +29,17 @@ class CuPy(Library):
         # CuPy before 13.4 exports all managed memory as that of device 0.
         return _native.View(capsule, dtype, array.data.device_id)
 
-    def allocator(self, beside: Layout, shape: tuple[int, ...], dtype: str) -> Callable[[], Any]:
+    def allocator(
+        self, beside: Layout, shape: tuple[int, ...], dtype: str, order: Order = ()
+    ) -> Callable[[], Any]:
         element = numpy_type(dtype)
+        in_memory = tuple([shape[axis] for axis in order])
+        places = [order.index(axis) for axis in range(len(order))]
 
         def allocate() -> Any:
             with cupy.cuda.Device(beside.device):
+                if order:
+                    return cupy.empty(in_memory, element).transpose(places)
                 return cupy.empty(shape, element)
 
         return allocate

@@ -12,7 +12,7 @@ import numpy as np
 
 from . import _native
 from ._engines import engine_on
-from ._layout import Layout
+from ._layout import Layout, Order
 from ._library import Library
 from ._operands import Operands, refuse_other_device
 from ._request import Arguments, request_of
@@ -26,6 +26,7 @@ class Jax(Library):
     """One device, with or without 64-bit types."""
 
     array_type = jax.Array
+    has_orders = False
 
     def __init__(self, device: Any, x64: bool) -> None:
         self._device = device
@@ -37,7 +38,9 @@ class Jax(Library):
     def view(self, array: Any) -> _native.View:
         return _native.View(array.__dlpack__(stream=self._stream))
 
-    def allocator(self, beside: Layout, shape: tuple[int, ...], dtype: str) -> Callable[[], Any]:
+    def allocator(
+        self, beside: Layout, shape: tuple[int, ...], dtype: str, order: Order = ()
+    ) -> Callable[[], Any]:
         element = numpy_type(dtype)
         # JAX compiles `empty` anew for each shape, which takes longer than copying a small array.
         if self._stream is None or math.prod(shape) * element.itemsize <= _LARGEST_COPIED_BYTES:

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from . import _native
 from ._engines import engine_on
-from ._layout import Layout
+from ._layout import Layout, Order
 from ._operands import Operand, Operands
 from ._operation import parameter_values, split_values
 from ._problem import common_lengths, problem_into, problem_of, result_types, types_in_text
 from ._request import Arguments, NamedArguments, Request, key_of, request_of_key
+from ._transform_problem import NewArray, transform_problem
 from ._types import SHORT_NAMES
 
 REMEMBERED_PLANS = 1024
@@ -24,7 +25,7 @@ class Call(NamedTuple):
 
     plan: _native.Plan
     allocate_workspace: Callable[[], Any] | None
-    # One for each array of the result, unless the caller brings those.
+    # One for each array of the result, after those that the caller brings.
     allocators: list[Callable[[], Any]]
     # Arranges the arrays, unless the result is simply the one array.
     nested: Callable[[list[Any]], Any] | None
@@ -39,13 +40,17 @@ class Library(ABC):
     array_type: type
     # Whether a result of no axes is returned as its one element.
     has_scalars = False
+    # Whether a new array's axes can lie in any order.
+    has_orders = True
 
     @abstractmethod
     def view(self, array: Any) -> _native.View:
         """The array's memory, with no copy."""
 
     @abstractmethod
-    def allocator(self, beside: Layout, shape: tuple[int, ...], dtype: str) -> Callable[[], Any]:
+    def allocator(
+        self, beside: Layout, shape: tuple[int, ...], dtype: str, order: Order = ()
+    ) -> Callable[[], Any]:
         """What makes packed arrays on the device of `beside`."""
 
     def stream(self, layout: Layout) -> int:
@@ -93,6 +98,7 @@ class Library(ABC):
         else:
             results = self.arrays_of(request_of_key(key), out)
             call = _prepared(self, layout, described, key, tuple(map(self.layout_of_out, results)))
+            results += [allocate() for allocate in call.allocators]
         if key is not arguments:
             values = parameter_values(NamedArguments(*arguments).op)
             call = call._replace(plan=call.plan.with_parameters(*call.split_values(values)))
@@ -140,21 +146,26 @@ def _prepared(
 ) -> Call:
     request = request_of_key(key)._replace(operands=operands)
     nested = request.nested if request.several or request.indices else None
-    if outs is None:
+    if request.transform is not None:
+        request, problem, arrays = transform_problem(
+            request, layout, outs or (), library.default_type, library.has_orders
+        )
+        nested = request.nested if len(outs or ()) + len(arrays) > 1 else None
+    elif outs is None:
         types = [library.default_type(dtype) for dtype in result_types(request, layout)]
         shape = request.result_shape(common_lengths(layout, operands))
-        allocators = [library.allocator(layout, shape, dtype) for dtype in types]
+        arrays = [NewArray(shape, dtype) for dtype in types]
         problem = problem_of(request, layout, types)
-        if library.has_scalars and not shape:
-            nested = functools.partial(nested_scalars, request)
     else:
-        allocators, problem = [], problem_into(request, layout, outs)
+        arrays, problem = [], problem_into(request, layout, outs)
+    if library.has_scalars and outs is None and not arrays[0].shape:
+        nested = functools.partial(nested_scalars, request)
     plan = _native.Plan(engine_on(*layout.place), problem)
     size = plan.workspace_bytes
     return Call(
         plan,
         library.allocator(layout, (size,), "u8") if size else None,
-        allocators,
+        [library.allocator(layout, *array) for array in arrays],
         nested,
         functools.partial(split_values, request.codes, types_in_text(request, layout)),
     )
@@ -162,6 +173,14 @@ def _prepared(
 
 def nested_scalars(request: Request, arrays: list[Any]) -> Any:
     return request.nested([array[()] for array in arrays])
+
+
+def arrays_in(result: Any) -> list[Any]:
+    """The inverse of `Request.nested`. The scale of quantize may be there twice."""
+    if not isinstance(result, (tuple, dict)):
+        return [result]
+    items = result.values() if isinstance(result, dict) else result
+    return list({id(array): array for item in items for array in arrays_in(item)}.values())
 
 
 def name_of(kind: type) -> str:

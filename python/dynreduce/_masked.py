@@ -49,7 +49,7 @@ class MaskedCall:
     ) -> None:
         self._request = request = request_of_key(key_of(arguments))
         self._outs = outs
-        shape = _checked_shape(x, operands, outs)
+        shape = checked_shape(x, operands, outs)
         mask = _mask_of(x, operands, shape) or (blank_mask(()) if over_ranks else None)
         bare = [each.holding(np.asarray(each.array)) for each in operands if each.role != "where"]
         is_weighted = any(each.role in ("weights", "factor") for each in bare)
@@ -116,7 +116,9 @@ class MaskedCall:
         return Pass(np.broadcast_to(False, shape), counting, None, (mask,))
 
 
-def _checked_shape(x: Any, operands: Operands, outs: list[Any]) -> tuple[int, ...]:
+def checked_shape(
+    x: Any, operands: Operands, outs: list[Any], in_place: bool = False
+) -> tuple[int, ...]:
     """The common one. It checks what the passes cannot, since they do not get the arrays' masks."""
     inputs = [("x", x), *[(each.label, each.array) for each in operands]]
     if not all(isinstance(array, np.ndarray) for _, array in inputs):
@@ -128,7 +130,9 @@ def _checked_shape(x: Any, operands: Operands, outs: list[Any]) -> tuple[int, ..
     if outs:
         written = labelled_outs(outs)
         refuse_overlap(
-            regions_of(written + _masks_of(written)), regions_of(inputs + _masks_of(inputs))
+            regions_of(written + _masks_of(written)),
+            regions_of(inputs + _masks_of(inputs)),
+            in_place,
         )
     x_layout, *layouts = [Layout("cpu", 0, "bool", array.shape) for _, array in inputs]
     return common_lengths(x_layout, tuple(map(Operand.holding, operands, layouts)))

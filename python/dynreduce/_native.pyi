@@ -2,12 +2,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from ._layout import Layout
-from ._operands import Operands
+from ._operands import PlainOperands
 
 version: str
 max_operations: int
 # The name, a sentence about it, and what it gives: total, real, extreme, index, truth or count.
 operations: list[tuple[str, str, str]]
+# Of transforms: the name, the statistics, whether it takes a mask, and whether it maps elements.
+functions: list[tuple[str, list[str], bool, bool]]
 # Our name, the libraries' name, and whether it is a float.
 types: list[tuple[str, str, bool]]
 
@@ -32,6 +34,16 @@ class Operation:
         state_bytes: int,
     ) -> None: ...
 
+class Transform:
+    strides: Sequence[int]
+    eps: float | None
+    ignore_index: int
+    expression: str
+    results: Sequence[str]
+    parameters: Sequence[str]
+    whole_parameters: Sequence[str]
+    def __init__(self, function: str, output_type: str | None) -> None: ...
+
 class Problem:
     output_strides: Sequence[int]
     index_strides: Sequence[int]
@@ -46,6 +58,7 @@ class Problem:
         last_tie: bool,
         reproducible: bool,
     ) -> None: ...
+    def set_transform(self, transform: Transform, /) -> None: ...
     def add_operand(
         self, role: str, name: str, type: str, lengths: Sequence[int], strides: Sequence[int], /
     ) -> None: ...
@@ -133,6 +146,6 @@ class Exchange:
 class Repeats:
     def __init__(self, exchange: Exchange, capacity: int, operation_type: type, /) -> None: ...
     def remember(
-        self, x: Any, arguments: tuple[Any, ...], out: Any, operands: Operands, call: Any
+        self, x: Any, arguments: tuple[Any, ...], out: Any, operands: PlainOperands, call: Any
     ) -> None: ...
-    def run(self, x: Any, arguments: tuple[Any, ...], out: Any, operands: Operands) -> Any: ...
+    def run(self, x: Any, arguments: tuple[Any, ...], out: Any, operands: PlainOperands) -> Any: ...

@@ -10,9 +10,10 @@ import numpy as np
 
 from . import _native
 from ._array_like import array_of, is_array, refuse_subclass
-from ._layout import Layout
-from ._library import Library, name_of, refusal, stranger
+from ._layout import Layout, Order, packed_strides
+from ._library import Library, arrays_in, name_of, refusal, stranger
 from ._masked import MaskedCall, Pass, has_masked
+from ._masked_transform import transform_masked
 from ._masks import has_joined_mask
 from ._numpy_memory import copy_elements, regions_of
 from ._operands import Operand, Operands
@@ -84,8 +85,14 @@ class NumPy(Library):
             array = _empty_native(array)
         return super().layout_of_out(array)
 
-    def allocator(self, beside: Layout, shape: tuple[int, ...], dtype: str) -> Callable[[], Any]:
-        return functools.partial(np.empty, shape, numpy_type(dtype))
+    def allocator(
+        self, beside: Layout, shape: tuple[int, ...], dtype: str, order: Order = ()
+    ) -> Callable[[], Any]:
+        element = numpy_type(dtype)
+        if not order:
+            return functools.partial(np.empty, shape, element)
+        strides = [element.itemsize * stride for stride in packed_strides(shape, order)]
+        return lambda: np.ndarray(shape, element, strides=strides)
 
     def takes_axis_of_scalar(self, arguments: Arguments) -> bool:
         request = request_of_key(key_of(arguments))
@@ -110,7 +117,10 @@ class NumPy(Library):
         outs = [] if out is None else self.arrays_of(request, out)
         arrays = [("x", x), *((each.label, each.array) for each in operands)]
         inputs = [(label, array) for label, array in arrays if isinstance(array, np.ndarray)]
+        transforms = request.transform is not None
         if has_masked(x, operands, outs):
+            if transforms:
+                return transform_masked(self, x, arguments, outs, operands)
             masked = MaskedCall(x, arguments, outs, operands)
             return masked.result([self._reduce_pass(each) for each in masked.passes])
         if not outs or not any(_needs_copy(array) for _, array in inputs + labelled_outs(outs)):
@@ -119,11 +129,11 @@ class NumPy(Library):
         stand_ins = [
             np.empty(array.shape, numpy_type(self.layout_of_out(array)[2])) for array in outs
         ]
-        refuse_overlap(regions_of(labelled_outs(outs)), regions_of(inputs))
-        Library.reduce(self, x, arguments, request.nested(stand_ins), operands)
+        refuse_overlap(regions_of(labelled_outs(outs)), regions_of(inputs), transforms)
+        result = Library.reduce(self, x, arguments, request.as_out(stand_ins), operands)
         for array, stand_in in zip(outs, stand_ins, strict=True):
             copy_elements(array, stand_in)
-        return request.nested(outs)
+        return request.nested(outs + arrays_in(result)[len(outs) :])
 
     def _reduce_pass(self, call: Pass) -> Any:
         x, arguments, out, operands = call
@@ -143,7 +153,13 @@ def usable_arrays(x: Any, operands: Operands) -> tuple[Any, Operands]:
             shape = x.layout.lengths if isinstance(x, _native.View) else x.shape
             raise stranger(operand, np.ndarray, shape)
     given = [("x", x), *[(each.label, each.array) for each in operands]]
-    strong = {label: _usable(label, array) for label, array in given if not is_weak(array)}
+    # A target counts classes, so it stays an integer beside floats.
+    targets = [each.label for each in operands if each.is_target]
+    strong = {
+        label: _usable(label, array)
+        for label, array in given
+        if not is_weak(array) or label in targets
+    }
     x, *others = [
         strong[label] if label in strong else _usable(label, weakened(array, strong.values()))
         for label, array in given

@@ -5,18 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
 from ._overlap import Region
 
 
 def regions_of(arrays: Sequence[tuple[str, Any]]) -> list[Region]:
     return [
-        Region(
-            "cpu",
-            _native.Memory(each.ctypes.data, each.itemsize, each.shape, each.strides),
-            label,
-            each.shape,
-        )
+        Region.of("cpu", label, each.ctypes.data, each.itemsize, each.shape, each.strides)
         for label, each in arrays
     ]
 

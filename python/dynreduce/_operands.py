@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 
 class Operand(NamedTuple):
-    # One of "where", "unless", "weights", "factor" and "input".
+    # One of "where", "unless", "weights", "factor", "input" and "argument". The last is an input
+    # that a transform knows by name, such as the weight of rms_norm.
     role: str
-    # Only an input has one.
+    # Only an input or an argument has one.
     name: str
     # The caller's array. In a request, and so in every cache's key, its Layout takes its place.
     array: Any
@@ -17,13 +18,28 @@ class Operand(NamedTuple):
         """What the caller knows it as."""
         if self.role == "input":
             return f"inputs[{self.name!r}]"
-        return {"factor": "y", "unless": "the mask"}.get(self.role, self.role)
+        return {"factor": "y", "unless": "the mask"}.get(self.role, self.name or self.role)
+
+    @property
+    def role_in_engine(self) -> str:
+        return "input" if self.role == "argument" else self.role
+
+    @property
+    def is_target(self) -> bool:
+        """That of cross_entropy, which has no axis for the classes, and so does not broadcast."""
+        return self.role == "argument" and self.name == "target"
 
     def holding(self, array: Any) -> "Operand":
         return Operand(self.role, self.name, array)
 
 
 Operands = tuple[Operand, ...]
+# Operands that may be plain tuples, which a repeated call can make in far less time.
+PlainOperands = tuple[tuple[str, str, Any], ...]
+
+
+def named(operands: PlainOperands) -> Operands:
+    return tuple([Operand(role, name, array) for role, name, array in operands])
 
 
 def operands_of(where: Any, weights: Any, inputs: Any, *factors: Any) -> Operands:

@@ -122,9 +122,10 @@ def split_values(
                 and abs(value) >= 2**53
                 and not {"i64", "u64"}.isdisjoint(types)
             ):
+                keyword = "dtype" if code.op == "transform" else "value_type"
                 raise ValueError(
                     f"the parameter {name} is {value}, which would be rounded to a float, like x; "
-                    "name an integer or bool value_type to keep both exact, or pass a float"
+                    f"name an integer or bool {keyword} to keep both exact, or pass a float"
                 )
             reals.append(float(value))
     return reals, wholes

@@ -54,7 +54,9 @@ def problem_of(
         refuse_other_device(
             (layout.lengths, layout.place_name), operand.label, (own.lengths, own.place_name)
         )
-        problem.add_operand(operand.role, operand.name, own.type, own.lengths, own.strides)
+        problem.add_operand(
+            operand.role_in_engine, operand.name, own.type, own.lengths, own.strides
+        )
     return problem
 
 
@@ -62,8 +64,10 @@ def _sum_of(layout: Layout, operands: Operands) -> _native.Problem:
     """For a question about the arrays alone."""
     total = _native.Operation("sum", None, None, None, 0)
     problem = _native.Problem(layout.type, layout.lengths, (), None, [total], False, False, False)
-    for role, name, own in operands:
-        problem.add_operand(role, name, own.type, own.lengths, ())
+    for operand in operands:
+        own = operand.array
+        if not operand.is_target:
+            problem.add_operand(operand.role_in_engine, operand.name, own.type, own.lengths, ())
     return problem
 
 
@@ -97,10 +101,7 @@ def problem_into(request: Request, layout: Layout, outs: Sequence[Layout]) -> _n
     lengths = common_lengths(layout, request.operands)
     shape = request.result_shape(lengths)
     for out in outs:
-        if out.place != layout.place:
-            raise ValueError(f"out is on {out.place_name}; x is on {layout.place_name}")
-        if out.lengths != shape:
-            raise ValueError(f"out has shape {out.lengths}; the result has shape {shape}")
+        check_out(out, layout, shape)
     types = [out.type for out in outs]
     typed = request._replace(types=request.types_for(types))
     problem = problem_of(typed, layout, types)
@@ -112,8 +113,15 @@ def problem_into(request: Request, layout: Layout, outs: Sequence[Layout]) -> _n
     return problem
 
 
+def check_out(out: Layout, x: Layout, shape: tuple[int, ...]) -> None:
+    if out.place != x.place:
+        raise ValueError(f"out is on {out.place_name}; x is on {x.place_name}")
+    if out.lengths != shape:
+        raise ValueError(f"out has shape {out.lengths}; the result has shape {shape}")
+
+
 def _shared_strides(outs: Sequence[Layout], axes: Sequence[int]) -> list[int]:
-    first, *others = (_strides_that_matter(out) for out in outs)
+    first, *others = (strides_that_matter(out) for out in outs)
     for other in others:
         if other != first:
             raise ValueError(
@@ -123,7 +131,7 @@ def _shared_strides(outs: Sequence[Layout], axes: Sequence[int]) -> list[int]:
     return [first[axis] for axis in axes]
 
 
-def _strides_that_matter(layout: Layout) -> list[int]:
+def strides_that_matter(layout: Layout) -> list[int]:
     lengths = layout.lengths
     pairs = zip(lengths, layout.strides or packed_strides(lengths), strict=True)
     return [stride if length > 1 and 0 not in lengths else 0 for length, stride in pairs]

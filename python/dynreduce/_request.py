@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ._operands import Operands
 from ._operation import Code, code_of
+from ._transform import Transform
 from ._types import operations_that_give, spelt_out, type_named
 
 # NamedArguments as a plain tuple, which a repeated call can make and look up in far less time.
@@ -40,6 +41,9 @@ class NamedArguments(NamedTuple):
     correction: Any
     indices: Any
     reproducible: Any
+    # The fields of a Transform after the first. Then `op` names the function, or is a tuple of the
+    # expression and the operations before it.
+    transform: Any = None
 
 
 class Request(NamedTuple):
@@ -56,6 +60,8 @@ class Request(NamedTuple):
     # None for each built-in operation.
     codes: tuple[Code | None, ...]
     operands: Operands = ()
+    # With one, the first of `operations` is its function, and the first of `types` its result's.
+    transform: Transform | None = None
 
     def arguments(self) -> Arguments:
         """Hashable arguments that ask for the same, apart from the values of parameters."""
@@ -71,6 +77,7 @@ class Request(NamedTuple):
             correction=self.correction,
             indices=self.indices,
             reproducible=self.reproducible,
+            transform=None if self.transform is None else self.transform[1:],
         )
 
     @property
@@ -96,6 +103,8 @@ class Request(NamedTuple):
 
     def nested(self, arrays: Sequence[Any]) -> Any:
         """The call's result, from each operation's values followed by any indices."""
+        if self.transform is not None:
+            return self.transform.nested(arrays)
         if not self.indices:
             return tuple(arrays) if self.several else arrays[0]
         results = []
@@ -105,6 +114,12 @@ class Request(NamedTuple):
             results.append((arrays[start], arrays[start + 1]) if paired else arrays[start])
             start += 2 if paired else 1
         return tuple(results) if self.several else results[0]
+
+    def as_out(self, arrays: Sequence[Any]) -> Any:
+        """The `out` that holds these arrays."""
+        if self.transform is None:
+            return self.nested(arrays)
+        return tuple(arrays) if len(arrays) > 1 else arrays[0]
 
     def split(self, items: Sequence[Any]) -> tuple[list[Any], list[Any]]:
         """Of one item for each array of the result, those for values and those for indices."""
@@ -116,16 +131,24 @@ class Request(NamedTuple):
                 indices.append(items[len(values) + len(indices)])
         return values, indices
 
-    def types_for(self, out_types: Sequence[str]) -> tuple[str, ...]:
+    def types_for(self, out_types: Sequence[str]) -> tuple[str | None, ...]:
         """Each operation's type, as the arrays of `out` choose it."""
-        types = self.split(out_types)[0]
+        if self.transform is None:
+            types = self.split(out_types)[0]
+        elif len(out_types) > 1 and out_types[1] != "f32":
+            raise TypeError(f"out for the scale is {out_types[1]}; it must be float32")
+        else:
+            types = [out_types[0], *self.types[1:]]
         for number, asked in enumerate(self.types):
             if asked not in (None, types[number]):
                 raise TypeError(f"dtype is {asked} but out is {types[number]}; they must agree")
         return tuple(types)
 
     def flattened(self, out: Any) -> list[Any]:
-        """The inverse of `nested`."""
+        """The inverse of `as_out`."""
+        if self.transform is not None:
+            is_pair = self.transform.gives_scale and isinstance(out, (tuple, list))
+            return _items(out, 2, "out", "q and scale") if is_pair else [out]
         count = len(self.operations)
         results = _items(out, count, "out", "one for each operation") if self.several else [out]
         if not self.indices:
@@ -140,7 +163,8 @@ class Request(NamedTuple):
 
 
 def request_of(arguments: Arguments) -> Request:
-    op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible = arguments
+    op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible = arguments[:9]
+    transform = arguments[9] if len(arguments) > 9 else None
     several = isinstance(op, (tuple, list))
     given = tuple(op) if several else (op,)
     codes = tuple([code_of(each) for each in given])
@@ -165,12 +189,16 @@ def request_of(arguments: Arguments) -> Request:
         _flag("indices", indices),
         _flag("reproducible", reproducible),
         codes,
+        (),
+        None if transform is None else _transform_of(operations[0], *transform),
     )
 
 
-def refuse_keywords(function: str, unknown: Mapping[str, Any]) -> None:
+def refuse_keywords(
+    function: str, unknown: Mapping[str, Any], ours: Mapping[str, str] = _OUR_KEYWORDS
+) -> None:
     for name in unknown:
-        advice = f"; dynreduce calls it {_OUR_KEYWORDS[name]}" if name in _OUR_KEYWORDS else ""
+        advice = f"; dynreduce calls it {ours[name]}" if name in ours else ""
         raise TypeError(f"{function}() got an unexpected keyword argument {name!r}{advice}")
 
 
@@ -194,6 +222,16 @@ def key_of(arguments: Arguments) -> Arguments:
 
 
 request_of_key = functools.lru_cache(256)(request_of)
+
+
+def _transform_of(
+    function: str, statistics: Any, eps: Any, ignore_index: int, results: tuple[str, ...]
+) -> Transform:
+    if not -(2**63) <= ignore_index < 2**63:
+        raise ValueError(f"ignore_index is {ignore_index}; it must fit int64")
+    return Transform(
+        function, _flag("statistics", statistics), _number("eps", eps), ignore_index, results
+    )
 
 
 def _axes_of(axis: Any) -> tuple[int, ...]:

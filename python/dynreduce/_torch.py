@@ -10,9 +10,9 @@ import torch
 from torch.autograd import forward_ad
 
 from . import _native
-from ._layout import Layout, packed_strides
+from ._layout import Layout, Order, packed_strides
 from ._library import REMEMBERED_PLANS, Call, Library
-from ._operands import Operands
+from ._operands import Operands, PlainOperands
 from ._operation import Operation
 from ._request import Arguments, Request, has_plain_axis, key_of, request_of_key
 from ._types import LONG_NAMES, operations_that_give
@@ -48,8 +48,10 @@ class Torch(Library):
     def takes_axis_of_scalar(self, arguments: Arguments) -> bool:
         return request_of_key(key_of(arguments)).axes in AXES_OF_SCALAR
 
-    def allocator(self, beside: Layout, shape: tuple[int, ...], dtype: str) -> Callable[[], Any]:
-        element, strides = torch_type(dtype), packed_strides(shape)
+    def allocator(
+        self, beside: Layout, shape: tuple[int, ...], dtype: str, order: Order = ()
+    ) -> Callable[[], Any]:
+        element, strides = torch_type(dtype), packed_strides(shape, order)
         device = torch_device(*beside.place)
         plain = functools.partial(torch.empty_strided, shape, strides, dtype=element, device=device)
         if beside.backend == "cpu" or _empty_on_current_gpu is None:
@@ -85,11 +87,11 @@ class ExchangingTorch(Torch):
     def remember(
         self, x: Any, arguments: Arguments, out: Any, operands: Operands, call: Call
     ) -> None:
-        if (out is None or call.nested is None) and has_plain_axis(arguments):
+        if not isinstance(out, (tuple, list)) and has_plain_axis(arguments):
             self.repeats.remember(x, arguments, out, operands, call)
 
 
-def _quickest_library() -> tuple[Torch, Callable[[Any, Arguments, Any, Operands], Any]]:
+def _quickest_library() -> tuple[Torch, Callable[[Any, Arguments, Any, PlainOperands], Any]]:
     try:
         library = ExchangingTorch()
     except BufferError:

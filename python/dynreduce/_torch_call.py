@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.autograd import forward_ad
 
-from ._operands import Operands
+from ._operands import Operands, PlainOperands, named
 from ._other_arrays import reduce_other_array
 from ._request import Arguments, key_of, request_of_key
 from ._torch import TORCH, needs_gradient, refuse_gradient, repeat, tensors_of
@@ -17,6 +17,7 @@ _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 # Looked up once, since every call asks them.
 _is_compiling = torch.compiler.is_dynamo_compiling
 _dispatch_modes = torch._C._len_torch_dispatch_stack
+_is_grad_enabled = torch.is_grad_enabled
 _is_tracing = torch._C._is_tracing
 _is_transforming = torch._C._are_functorch_transforms_active
 
@@ -24,7 +25,7 @@ _is_transforming = torch._C._are_functorch_transforms_active
 reduce_untraced = torch._disable_dynamo(reduce_other_array)
 
 
-def reduce_tensor(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
+def reduce_tensor(x: Any, arguments: Arguments, out: Any, operands: PlainOperands) -> Any:
     if (
         _is_compiling()
         or type(x) not in _PLAIN_TYPES
@@ -37,32 +38,27 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any, operands: Operands) ->
         # torch.compile shows NumPy's arrays with the attributes of tensors.
         if isinstance(x, np.ndarray):
             return reduce_untraced(x, arguments, out, operands)
-        return through_operator(x, arguments, out, operands)
-    if x.requires_grad and torch.is_grad_enabled():
+        return through_operator(x, arguments, out, named(operands))
+    if x.requires_grad and _is_grad_enabled():
         refuse_gradient(x, request_of_key(key_of(arguments)).operations)
-    if operands and not _may_repeat(operands):
-        return _reduce_checked(x, arguments, out, operands)
+    # This asks what a layout does not tell, and so `repeat` cannot see. Calls would take longer.
+    for _, _, tensor in operands:
+        if (
+            type(tensor) not in _PLAIN_TYPES
+            or tensor.is_neg()
+            or (tensor.requires_grad and _is_grad_enabled())
+        ):
+            return _reduce_checked(x, arguments, out, named(operands))
     if out is None:
         result = repeat(x, arguments, None, operands)
         if result is not None:
             return result
-    elif (
-        _is_plain(out)
-        and not needs_gradient(out)
-        and repeat(x, arguments, out, operands) is not None
-    ):
-        _mark_written(out)
-        return out
-    return _reduce_checked(x, arguments, out, operands)
-
-
-def _may_repeat(operands: Operands) -> bool:
-    """It asks what a layout does not tell, and so `repeat` cannot see."""
-    for operand in operands:
-        tensor = operand.array
-        if not _is_plain(tensor) or needs_gradient(tensor):
-            return False
-    return True
+    elif _is_plain(out) and not needs_gradient(out):
+        result = repeat(x, arguments, out, operands)
+        if result is not None:
+            _mark_written(out)
+            return result
+    return _reduce_checked(x, arguments, out, named(operands))
 
 
 def _reduce_checked(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:

@@ -5,14 +5,15 @@ from typing import Any
 
 import torch
 
-from . import _native
 from ._overlap import Region, labelled_outs, refuse_overlap
 from ._torch import TORCH
 
 _functorch = torch._C._functorch
 
 
-def check_memory(inputs: Sequence[tuple[str, Any]], outs: Sequence[Any]) -> None:
+def check_memory(
+    inputs: Sequence[tuple[str, Any]], outs: Sequence[Any], in_place: bool = False
+) -> None:
     """What the direct way into the engine checks, for calls that PyTorch's own copies surround."""
     read = [(label, _innermost(each)) for label, each in inputs if not each._is_zerotensor()]
     written = labelled_outs([_innermost(out) for out in outs])
@@ -20,7 +21,7 @@ def check_memory(inputs: Sequence[tuple[str, Any]], outs: Sequence[Any]) -> None
         if _has_address(tensor):
             TORCH.view_of(label, tensor)
     if written:
-        refuse_overlap(regions_of(written), regions_of(read))
+        refuse_overlap(regions_of(written), regions_of(read), in_place)
 
 
 def regions_of(tensors: Sequence[tuple[str, Any]]) -> list[Region]:
@@ -40,8 +41,7 @@ def regions_of(tensors: Sequence[tuple[str, Any]]) -> list[Region]:
             space, address = tensor.device, tensor.data_ptr()
         else:
             space, address = _storage_of(tensor), offset * size
-        memory = _native.Memory(address, size, lengths, strides)
-        regions.append(Region(space, memory, label, tuple(lengths)))
+        regions.append(Region.of(space, label, address, size, lengths, strides))
     return regions
 
 

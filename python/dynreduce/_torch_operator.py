@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ._layout import Layout
-from ._library import stranger
+from ._layout import Layout, order_of, packed_strides
+from ._library import arrays_in, stranger
 from ._operands import Operand, Operands, refuse_other_device
 from ._operation import packed, parameter_values, unpacked
 from ._problem import result_types
@@ -24,6 +24,7 @@ from ._torch import (
     torch_type,
 )
 from ._torch_memory import check_memory, views_of_graph_inputs
+from ._transform_problem import result_shapes, transform_types
 from ._types import spelt_out, type_named
 
 
@@ -44,7 +45,7 @@ def through_operator(x: Any, arguments: Arguments, out: Any, operands: Operands)
     tensors = [] if out is None else tensors_of(request, out)
     # On the way to a kernel, PyTorch may itself read x, to negate it.
     if not torch.compiler.is_dynamo_compiling():
-        check_memory(_labelled(x, operands), tensors)
+        check_memory(_labelled(x, operands), tensors, request.transform is not None)
     if out is None:
         given = _operator_arguments(request, values, request.types, operands)
         return request.nested(torch.ops.dynreduce.reduce(x, *given))
@@ -56,7 +57,7 @@ def through_operator(x: Any, arguments: Arguments, out: Any, operands: Operands)
         _check_fits(elements, results[number], tensor)
     for number, tensor in enumerate(tensors):
         tensor.copy_(results[number])
-    return request.nested(tensors)
+    return request.nested([*tensors, *results[len(tensors) :]])
 
 
 def _labelled(x: Any, operands: Operands) -> list[tuple[str, Any]]:
@@ -67,7 +68,7 @@ def _common_shape(x: Any, operands: Operands) -> tuple[int, ...]:
     """The engine's rule for broadcasting, which cannot take the symbolic lengths of a graph."""
     common = list(x.shape)
     for operand in operands:
-        own = operand.array.shape
+        own = () if operand.is_target else operand.array.shape
         common = [1] * (len(own) - len(common)) + common
         for back in range(1, len(own) + 1):
             if common[-back] == 1:
@@ -98,7 +99,8 @@ def _check_fits(elements: int, result: Any, out: Any) -> None:
 _SCHEMA = (
     "Tensor x, str[] ops, int[]? axes, bool keepdims, str[] types, str nan, str ties, "
     "float correction, bool indices, bool reproducible, str[] code, Scalar[] parameters, "
-    "str roles='', Tensor? a=None, Tensor? b=None, Tensor? c=None, Tensor? d=None"
+    "str roles='', Tensor? a=None, Tensor? b=None, Tensor? c=None, Tensor? d=None, "
+    "str? results=None, bool statistics=False, float eps=0, int ignore_index=0"
 )
 _OPERAND_SLOTS = _SCHEMA.count("Tensor? ")
 
@@ -123,11 +125,17 @@ class _Given(NamedTuple):
     b: Any = None
     c: Any = None
     d: Any = None
+    # The rest is for a transform. This has the names of its results, and is None for a reduction.
+    results: str | None = None
+    statistics: bool = False
+    eps: float = 0
+    ignore_index: int = 0
 
     def arguments(self) -> Arguments:
         operations = unpacked(self.ops, self.code, self.parameters)
         axes = None if self.axes is None else tuple(self.axes)
         dtypes = tuple([None if dtype == "default" else spelt_out(dtype) for dtype in self.types])
+        names = tuple((self.results or "").split())
         return (
             operations,
             axes,
@@ -138,6 +146,7 @@ class _Given(NamedTuple):
             self.correction,
             self.indices,
             self.reproducible,
+            None if self.results is None else (self.statistics, self.eps, self.ignore_index, names),
         )
 
     def operands(self) -> Operands:
@@ -155,6 +164,12 @@ def _operator_arguments(
             f"the call has {len(operands)} arrays beside x; at most {_OPERAND_SLOTS} fit "
             "PyTorch's operator, and one of those must be where"
         )
+    tensors = [operand.array for operand in operands]
+    transform: tuple[Any, ...] = ()
+    if request.transform is not None:
+        _, statistics, eps, ignore_index, results = request.transform
+        tensors += [None] * (_OPERAND_SLOTS - len(tensors))
+        transform = (" ".join(results), statistics, eps, ignore_index)
     return (
         list(request.operations),
         None if request.axes is None else list(request.axes),
@@ -168,15 +183,16 @@ def _operator_arguments(
         packed(request.codes),
         values,
         " ".join([f"{operand.role}:{operand.name}" for operand in operands]),
-        *[operand.array for operand in operands],
+        *tensors,
+        *transform,
     )
 
 
 def _compute(x: Any, *others: Any) -> list[Any]:
     given = _Given(*others)
     arguments, operands = given.arguments(), given.operands()
-    results = repeat(x, arguments, None, operands) or TORCH.reduce(x, arguments, None, operands)
-    return [each for result in results for each in (result if type(result) is tuple else (result,))]
+    result = repeat(x, arguments, None, operands)
+    return arrays_in(TORCH.reduce(x, arguments, None, operands) if result is None else result)
 
 
 def _describe(x: Any, *others: Any) -> list[Any]:
@@ -194,8 +210,17 @@ def _describe(x: Any, *others: Any) -> list[Any]:
     )
     if not shape and request.axes in AXES_OF_SCALAR:
         request = request._replace(axes=None)
-    types = result_types(request, layout_of(x))
-    return [x.new_empty(request.result_shape(shape), dtype=torch_type(dtype)) for dtype in types]
+    if request.transform is None:
+        types = result_types(request, layout_of(x))
+        shapes = [request.result_shape(shape)] * len(types)
+    else:
+        types, shapes = transform_types(request, layout_of(x)), result_shapes(request, shape)
+    results = [x.new_empty(shapes[i], dtype=torch_type(dtype)) for i, dtype in enumerate(types)]
+    if request.transform is not None and request.transform.maps_elements:
+        order = order_of(x.shape, x.stride(), shape)
+        if order:
+            results[0] = results[0].new_empty_strided(shape, packed_strides(shape, order))
+    return results
 
 
 def _below_autograd(keys: Any, x: Any, ops: list[str], *given: Any) -> list[Any]:
@@ -237,8 +262,9 @@ def _reduce_for(outs: list[Any], x: Any, *others: Any) -> Any:
     Tracing shows how the graph's own tensors overlap. Its arguments may overlap anew in each run,
     so those are checked then too. The others must not be: a compiler lets equal ones share memory.
     """
-    inputs = _labelled(x, _Given(*others).operands())
-    check_memory(inputs, outs)
+    given = _Given(*others)
+    inputs = _labelled(x, given.operands())
+    check_memory(inputs, outs, given.results is not None)
     are_inputs = views_of_graph_inputs([*outs, *[tensor for _, tensor in inputs]])
     watched = [out for number, out in enumerate(outs) if are_inputs[number]]
     if not watched or torch._C._are_functorch_transforms_active():
@@ -250,8 +276,11 @@ def _reduce_for(outs: list[Any], x: Any, *others: Any) -> Any:
 
 
 def _compute_apart(outs: list[Any], arguments: int, x: Any, *others: Any) -> list[Any]:
-    inputs = _labelled(x, _Given(*others).operands())
-    check_memory([each for bit, each in enumerate(inputs) if arguments >> bit & 1], outs)
+    given = _Given(*others)
+    inputs = [
+        each for bit, each in enumerate(_labelled(x, given.operands())) if arguments >> bit & 1
+    ]
+    check_memory(inputs, outs, given.results is not None)
     return _compute(x, *others)
 
 

@@ -14,24 +14,23 @@
 namespace dynreduce::python {
 
 /// A plan whose outputs come as one list: each operation's values, then its indices if it has any.
+/// For a transform it has the result, and then either every statistic or none.
 class BoundPlan {
  public:
   BoundPlan(const Engine& engine, const Problem& problem) : plan_(engine.prepare(problem)) {
-    for (const Operation& operation : problem.operations) {
-      operations_.push_back({operation.indices, std::vector<double>(operation.parameters.size()),
-                             std::vector<std::int64_t>(operation.whole_parameters.size())});
-    }
+    if (problem.transform) bind(*problem.transform, false);
+    for (const Operation& operation : problem.operations) bind(operation, operation.indices);
   }
 
-  /// The same plan, with these values for the parameters of all operations in turn.
+  /// The same plan, with these values for the parameters of all outputs in turn.
   [[nodiscard]] BoundPlan with_parameters(const std::vector<double>& reals,
                                           const std::vector<std::int64_t>& wholes) const {
     BoundPlan copy = *this;
     std::size_t real = 0;
     std::size_t whole = 0;
-    for (Binding& operation : copy.operations_) {
-      for (double& value : operation.parameters) value = reals.at(real++);
-      for (std::int64_t& value : operation.whole_parameters) value = wholes.at(whole++);
+    for (Binding& binding : copy.bindings_) {
+      for (double& value : binding.parameters) value = reals.at(real++);
+      for (std::int64_t& value : binding.whole_parameters) value = wholes.at(whole++);
     }
     return copy;
   }
@@ -42,18 +41,22 @@ class BoundPlan {
   template <class DataOf>
   void run(std::span<const ConstBuffer> inputs, const nanobind::list& results, DataOf data_of,
            void* workspace, Stream stream) const {
-    std::array<Output, max_operations> outputs;
+    std::array<Output, 1 + max_operations> outputs;
+    std::size_t count = 0;
     std::size_t next = 0;
-    for (std::size_t i = 0; i < operations_.size(); ++i) {
-      outputs[i].values = data_of(results[next++]);
-      if (operations_[i].has_indices) outputs[i].indices = data_of(results[next++]);
-      outputs[i].parameters = operations_[i].parameters;
-      outputs[i].whole_parameters = operations_[i].whole_parameters;
+    // An operation whose statistic is not wanted still needs the values of its parameters.
+    for (const Binding& binding : bindings_) {
+      Output& output = outputs[count++];
+      if (next < results.size()) output.values = data_of(results[next++]);
+      if (binding.has_indices) output.indices = data_of(results[next++]);
+      output.parameters = binding.parameters;
+      output.whole_parameters = binding.whole_parameters;
     }
+    // The statistics of a built-in function belong to no operation.
+    while (next < results.size()) outputs.at(count++).values = data_of(results[next++]);
     // A GPU's launch may block too, when its queue is full.
     const Unlocked unlocked;
-    plan_.run(inputs[0], {outputs.data(), operations_.size()}, workspace, stream,
-              inputs.subspan(1));
+    plan_.run(inputs[0], {outputs.data(), count}, workspace, stream, inputs.subspan(1));
   }
 
  private:
@@ -63,8 +66,14 @@ class BoundPlan {
     std::vector<std::int64_t> whole_parameters;
   };
 
+  /// `text` is an Operation or a Transform.
+  void bind(const auto& text, bool has_indices) {
+    bindings_.push_back({has_indices, std::vector<double>(text.parameters.size()),
+                         std::vector<std::int64_t>(text.whole_parameters.size())});
+  }
+
   Plan plan_;
-  std::vector<Binding> operations_;
+  std::vector<Binding> bindings_;
 };
 
 }  // namespace dynreduce::python

@@ -59,9 +59,37 @@ void export_tables(nb::module_& module) {
   nb::list types;
   for (const Type type : all_types)
     types.append(nb::make_tuple(row_of(type).name, row_of(type).long_name, is_float(type)));
+  nb::list functions;
+  for (const Function function : all_functions) {
+    const FunctionRow& row = row_of(function);
+    nb::list statistics;
+    for (const std::string_view name : row.statistics) {
+      if (!name.empty()) statistics.append(name);
+    }
+    functions.append(nb::make_tuple(row.name, statistics, row.takes_mask, row.maps_elements));
+  }
+  module.attr("functions") = functions;
   module.attr("operations") = operations;
   module.attr("types") = types;
   module.attr("max_operations") = max_operations;
+}
+
+void bind_transform(nb::module_& module) {
+  nb::class_<Transform>(module, "Transform")
+      .def(
+          "__init__",
+          [](Transform* self, std::string_view function, OptionalName output_type) {
+            new (self) Transform{.function = function_named(function),
+                                 .output_type = optional_type(output_type)};
+          },
+          nb::arg("function"), nb::arg("output_type").none())
+      .def_rw("strides", &Transform::strides)
+      .def_rw("eps", &Transform::eps)
+      .def_rw("ignore_index", &Transform::ignore_index)
+      .def_rw("expression", &Transform::expression)
+      .def_rw("results", &Transform::results)
+      .def_rw("parameters", &Transform::parameters)
+      .def_rw("whole_parameters", &Transform::whole_parameters);
 }
 
 void bind_problem(nb::module_& module) {
@@ -113,6 +141,8 @@ void bind_problem(nb::module_& module) {
           nb::arg("operations"), nb::arg("omit_nan"), nb::arg("last_tie"), nb::arg("reproducible"))
       .def_rw("output_strides", &Problem::output_strides)
       .def_rw("index_strides", &Problem::index_strides)
+      .def("set_transform",
+           [](Problem& self, Transform transform) { self.transform = std::move(transform); })
       .def("add_operand",
            [](Problem& self, std::string_view role, std::string name, std::string_view type,
               Numbers lengths, Numbers strides) {
@@ -230,6 +260,7 @@ NB_MODULE(_native, module) {
   View::layout_type =
       nb::object(nb::module_::import_("dynreduce._layout").attr("Layout")).release();
   export_tables(module);
+  bind_transform(module);
   bind_problem(module);
   bind_engine(module);
   bind_arrays(module);

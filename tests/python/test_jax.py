@@ -45,3 +45,11 @@ def test_calls_are_ordered_between_the_work_before_and_after(rows):
     for value in range(1, 8):
         result = dynreduce.sum(fill(value), 1)
         assert_array_equal(result + 1, np.full(rows, value * (1 << 28) // rows + 1))
+
+
+def test_a_transform_has_32_bits_unless_jax_has_more(x):
+    whole = x.astype(np.int32)
+    with jax.enable_x64(False):
+        assert dynreduce.rms_norm(whole).dtype == np.float32
+        with pytest.raises(TypeError, match=r"statistic rstd is f64.*jax_enable_x64"):
+            dynreduce.rms_norm(whole, statistics=True)
