@@ -151,7 +151,15 @@ def test_example(shell, examples, name, expected):
 
 
 def code_blocks():
-    names = ("cpp", "c", "operands", "several-operations", "states", "user-operations")
+    names = (
+        "cpp",
+        "c",
+        "operands",
+        "several-operations",
+        "states",
+        "transforms",
+        "user-operations",
+    )
     for page in (*ROOT.glob("README.md"), *(ROOT / f"docs/{name}.md" for name in names)):
         blocks = re.findall(r"^```(c|cpp)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
         assert blocks, page

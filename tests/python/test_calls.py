@@ -19,7 +19,8 @@ def test_each_operation_is_a_function():
     with pytest.raises(ValueError, match="choose one of") as refusal:
         dynreduce.reduce(X, "median")
     names = str(refusal.value).partition("choose one of ")[2].split(", ")
-    assert sorted([*names, "distributed", "dot", "reduce", "Operation"]) == [
+    transforms = [name for name, *_ in dynreduce._native.functions]
+    assert sorted([*names, *transforms, "distributed", "dot", "reduce", "Operation"]) == [
         name for name in dir(dynreduce) if name[0] != "_"
     ]
     for name in names:
