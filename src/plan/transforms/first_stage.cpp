@@ -1,5 +1,7 @@
 #include "plan/transforms/first_stage.hpp"
 
+#include <algorithm>
+
 #include "core/transform.hpp"
 #include "dynreduce/engine.hpp"
 #include "plan/formula.hpp"
@@ -11,7 +13,7 @@ namespace {
 
 Reduction reduction_to_states(const Reduction& whole) {
   Reduction own = whole;
-  own.computation = unfinished(reducing_part(whole.computation));
+  own.computation = first_stage_computation(whole.computation);
   own.values = {.lengths = {}, .steps = {}, .highest = whole.outputs - 1};
   own.operands.clear();
   own.lead = 0;
@@ -33,7 +35,22 @@ Reduction reduction_to_states(const Reduction& whole) {
   return own;
 }
 
+bool states_depend_on_width(const Computation& computation) {
+  return std::ranges::any_of(computation.operations, [&](const OperationSpec& spec) {
+    return spec.tracks_positions() || formula_of(spec, computation, true).state.bytes !=
+                                          formula_of(spec, computation, false).state.bytes;
+  });
+}
+
 }  // namespace
+
+Computation first_stage_computation(const Computation& transform) {
+  Computation own = unfinished(reducing_part(transform));
+  // A shard keeps all the bits of an integer sum. The second stage expects the state that wraps.
+  for (std::size_t i = 0; i < own.operations.size(); ++i)
+    own.operations[i].wraps = transform.operations[i].wraps;
+  return own;
+}
 
 Schedule first_stage(const Request& request, bool wide) {
   Reduction own = reduction_to_states(request.reduction);
@@ -52,7 +69,8 @@ Schedule first_stage(const Request& request, bool wide) {
 }
 
 Variant after(const Schedule& first, Variant second, const Computation& computation) {
-  second.wide = !computation.tracks_positions() || first.launches.back().signature.variant.wide;
+  second.wide =
+      !states_depend_on_width(computation) || first.launches.back().signature.variant.wide;
   return second;
 }
 
@@ -60,7 +78,7 @@ std::vector<Variant> widths_of(Variant second, const Computation& computation) {
   std::vector<Variant> variants;
   for (const bool wide : {true, false}) {
     second.wide = wide;
-    if (wide || computation.tracks_positions()) variants.push_back(second);
+    if (wide || states_depend_on_width(computation)) variants.push_back(second);
   }
   return variants;
 }
