@@ -97,7 +97,8 @@ std::span<const std::byte> ArgumentBlock::for_launch(const Launch& launch) {
 }
 
 std::size_t ArgumentBlock::put(std::span<const std::byte> bytes, std::size_t offset) {
-  std::ranges::copy(bytes, &bytes_[offset]);
+  // GCC makes std::ranges::copy a loop over single bytes, which costs a launch microseconds.
+  if (!bytes.empty()) std::memcpy(&bytes_[offset], bytes.data(), bytes.size());
   return offset + bytes.size();
 }
 
