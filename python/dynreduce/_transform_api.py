@@ -150,8 +150,8 @@ def layer_norm(
 
 def quantize(
     x: Any,
-    axis: Any,
-    dtype: Any,
+    axis: Any = ...,
+    dtype: Any = ...,
     *,
     out: Any = None,
     reproducible: bool = False,
@@ -166,6 +166,9 @@ def quantize(
     """
     if _unknown:
         refuse_keywords("quantize", _unknown, _AXIS)
+    # They have defaults only so that a call with `dim` gets as far as the advice above.
+    if axis is ... or dtype is ...:
+        raise TypeError("quantize() needs an axis and a dtype, as in quantize(x, -1, 'int8')")
     own = (statistics, 0, 0, ())
     arguments = ("quantize", axis, True, dtype, "propagate", "first", 0, False, reproducible, own)
     return dispatch(x, arguments, out, ())

@@ -97,7 +97,8 @@ def test_a_type_name_with_two_readings_is_refused(name, wide, narrow):
     ("theirs", "ours"), [("dim", "axis"), ("keepdim", "keepdims"), ("ddof", "correction")]
 )
 def test_another_librarys_keyword_gets_our_name_for_it(theirs, ours):
-    for name in {*dir(dynreduce)} - {"distributed", "Operation"}:
+    transforms = {name for name, *_ in dynreduce._native.functions}
+    for name in {*dir(dynreduce)} - {"distributed", "Operation", *transforms}:
         if name[0] != "_":
             arguments = {"reduce": (X, "var"), "dot": (X, X)}.get(name, (X,))
             with pytest.raises(TypeError, match=rf"^{name}\(\) .* '{theirs}'; .* {ours}$"):

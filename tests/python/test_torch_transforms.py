@@ -159,6 +159,18 @@ def test_compile_works_in_place_and_refuses_other_overlap(x, device):
         compiled(lambda x: write(x[1:], x[:-1]), device)(x)
 
 
+def test_a_compiled_call_takes_new_numbers_and_a_pair_for_out(x, device):
+    def call(x, q, scale, number):
+        y = dynreduce.transform(x, "x - m * p", results={"m": "max"}, parameters={"p": number})
+        return dynreduce.quantize(dynreduce.rms_norm(y, eps=number), -1, q.dtype, out=(q, scale))
+
+    function = compiled(call, device)
+    for number in (0.5, 2.0, 4.0):
+        outs = x.new_zeros(6, 40, dtype=torch.int8), x.new_zeros(6, 1)
+        function(x, *outs, number)
+        assert_same(outs, call(x, *map(torch.zeros_like, outs), number))
+
+
 def test_the_operator_keeps_pytorchs_rules(x):
     options = ([0], True, ["default"], "propagate", "first", 0.0, False, False, [], [])
     transform = {"results": "", "statistics": True, "eps": 1e-5}

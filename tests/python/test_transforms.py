@@ -279,6 +279,14 @@ def test_a_masked_array_gives_a_masked_result():
     assert_array_equal(x.data, expected)
 
 
+@pytest.mark.parametrize("name", [name for name, *_ in dynreduce._native.functions])
+def test_dim_gets_our_name_for_it(name):
+    arguments = {"cross_entropy": (X, TARGET), "transform": (X, "x")}.get(name, (X,))
+    options = {"results": {"m": "max"}} if name == "transform" else {}
+    with pytest.raises(TypeError, match=rf"^{name}\(\) .* 'dim'; dynreduce calls it axis$"):
+        getattr(dynreduce, name)(*arguments, **options, dim=1)
+
+
 def own(x=X, **options):
     return dynreduce.transform(x, "x - m", **{"results": {"m": "max"}, **options})
 
@@ -286,7 +294,7 @@ def own(x=X, **options):
 MASKED = np.ma.array(X, mask=WHERE)
 Q = np.zeros(X.shape, np.int8)
 FAULTS = [
-    (lambda: dynreduce.softmax(X, dim=1), TypeError, "'dim'; dynreduce calls it axis"),
+    (lambda: dynreduce.quantize(X, 1), TypeError, "needs an axis and a dtype"),
     (lambda: dynreduce.softmax(X, keepdim=True), TypeError, "argument 'keepdim'$"),
     (lambda: dynreduce.rms_norm(X, weights=X), TypeError, "dynreduce calls it weight$"),
     (lambda: dynreduce.softmax(X, 2), ValueError, "axis 2 is out of range"),
