@@ -10,9 +10,10 @@
 
 namespace dynreduce::kernels {
 
-/// The most axes of both walks together, beyond the innermost of each.
+/// The most axes of both walks together, beyond the innermost of each. With operands a walk has at
+/// most 12, and more would not fit in a GPU kernel's arguments.
 constexpr int map_outer_axes(int arrays_read, bool general) {
-  return !general ? 6 : arrays_read == 1 ? 32 : 24;
+  return !general ? 6 : arrays_read == 1 ? 32 : 22;
 }
 /// The most axes along which statistics are stored.
 constexpr int statistics_axes(bool general) { return general ? 32 : 4; }
