@@ -4,3 +4,8 @@ dynreduce_add_gtest(property_tests
           reproducible_test.cpp sharding.cpp states_decoder.cpp states_format_test.cpp
           states_test.cpp user_operations_test.cpp ../simulation/simulation_test.cpp
   LIBRARIES dynreduce_test_support dynreduce_simulation)
+
+dynreduce_add_gtest(transform_tests
+  SOURCES property_test.cpp transform_cases.cpp transform_planning_test.cpp transform_random_test.cpp
+          transform_reference_test.cpp transform_reproducible_test.cpp
+  LIBRARIES dynreduce_test_support dynreduce_simulation)

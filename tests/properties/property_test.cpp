@@ -52,12 +52,18 @@ int scaled(int count) {
       std::ceil(count * number_in("DYNREDUCE_TEST_ROUNDS").value_or(default_rounds)));
 }
 
-std::vector<std::uint64_t> seeds(int series, int count) {
+std::uint64_t first_seed(int series) { return series * seeds_per_series; }
+
+bool is_wanted(std::uint64_t seed) {
   const std::optional<double> only = number_in("DYNREDUCE_TEST_SEED");
+  return !only || *only == static_cast<double>(seed);
+}
+
+std::vector<std::uint64_t> seeds(int series, int count) {
   std::vector<std::uint64_t> list;
   for (int round = 0; round < count; ++round) {
-    const std::uint64_t seed = series * seeds_per_series + round;
-    if (!only || *only == static_cast<double>(seed)) list.push_back(seed);
+    const std::uint64_t seed = first_seed(series) + round;
+    if (is_wanted(seed)) list.push_back(seed);
   }
   return list;
 }

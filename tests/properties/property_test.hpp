@@ -35,6 +35,11 @@ std::vector<Share> shares(int on_cpu, int in_simulation, int on_gpu);
 /// A count of rounds, after DYNREDUCE_TEST_ROUNDS.
 int scaled(int count);
 
+std::uint64_t first_seed(int series);
+
+/// Whether DYNREDUCE_TEST_SEED is this seed, or unset.
+bool is_wanted(std::uint64_t seed);
+
 /// The seeds of a series of rounds, after DYNREDUCE_TEST_SEED.
 std::vector<std::uint64_t> seeds(int series, int count);
 

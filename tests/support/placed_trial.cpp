@@ -20,12 +20,13 @@ PlacedTrial::PlacedTrial(const Engine& engine, const Trial& trial)
   for (const HostTensor& operand : trial.operands) operands_.push_back(place_input(operand));
   const auto place = [&](const HostTensor& tensor) {
     const DeviceBuffer& memory = output_memory_.emplace_back(device_, tensor.bytes.size());
-    return Buffer(memory.data() + tensor.origin, tensor.extent);
+    return tensor.bytes.empty() ? Buffer() : Buffer(memory.data() + tensor.origin, tensor.extent);
   };
   for (const HostOutput& output : trial.outputs) {
     outputs_.push_back({place(output.values), place(output.indices), output.alpha, output.beta,
-                        output.parameters});
+                        output.parameters, output.whole_parameters});
   }
+  if (trial.in_place) input_ = {outputs_[0].values.data, trial.input.extent};
 }
 
 ConstBuffer PlacedTrial::place_on_gpu(const HostTensor& input) {

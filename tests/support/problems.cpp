@@ -8,6 +8,7 @@
 #include "core/computation.hpp"
 #include "core/operation_table.hpp"
 #include "core/type_table.hpp"
+#include "support/transform_problems.hpp"
 
 namespace dynreduce::test {
 namespace {
@@ -94,16 +95,6 @@ void empty_an_axis(Random& random, Problem& problem) {
   }
 }
 
-/// Drops some axes to a length of 1, and perhaps those at the front altogether.
-void broadcast_randomly(Random& random, std::vector<i64>& lengths, std::vector<i64>& strides) {
-  const i64 rarity = random.between(1, 3);
-  for (i64& length : lengths) length = random.one_in(rarity) ? 1 : length;
-  while (!lengths.empty() && lengths[0] == 1 && random.one_in(2)) {
-    lengths.erase(lengths.begin());
-    if (!strides.empty()) strides.erase(strides.begin());
-  }
-}
-
 void shape_operands(Random& random, Problem& problem) {
   bool has_whole = false;
   for (Operand& operand : problem.operands) {
@@ -124,6 +115,15 @@ std::string list_text(const char* name, const std::vector<Number>& numbers) {
 }
 
 }  // namespace
+
+void broadcast_randomly(Random& random, std::vector<i64>& lengths, std::vector<i64>& strides) {
+  const i64 rarity = random.between(1, 3);
+  for (i64& length : lengths) length = random.one_in(rarity) ? 1 : length;
+  while (!lengths.empty() && lengths[0] == 1 && random.one_in(2)) {
+    lengths.erase(lengths.begin());
+    if (!strides.empty()) strides.erase(strides.begin());
+  }
+}
 
 Problem numbered_computation(int number, std::size_t most_operations) {
   constexpr int types = all_types.size();
@@ -182,6 +182,8 @@ std::vector<i64> random_strides(Random& random, const std::vector<i64>& lengths,
 }
 
 Problem with_random_shape(Random& random, Problem computation, i64 most_elements) {
+  if (computation.transform)
+    return with_random_transform_shape(random, std::move(computation), most_elements);
   Problem problem = std::move(computation);
   const std::size_t rank =
       std::min<std::size_t>(random_rank(random), problem.operands.empty() ? max_rank : 12);
@@ -211,6 +213,10 @@ std::string text_of(const Problem& problem) {
   if (const auto& axes = problem.axes.list()) text += list_text("axes", *axes);
   if (!problem.output_strides.empty()) text += list_text("output_strides", problem.output_strides);
   if (!problem.index_strides.empty()) text += list_text("index_strides", problem.index_strides);
+  if (const std::optional<Transform>& transform = problem.transform) {
+    text += list_text("result_strides", transform->strides);
+    if (transform->eps) text += fmt::format(" eps={}", *transform->eps);
+  }
   if (problem.ties == Ties::last) text += " ties=last";
   return problem.static_geometry ? text + " static" : text;
 }

@@ -25,6 +25,9 @@ Axes random_axes(Random& random, std::size_t rank);
 /// Transposed, sliced and flipped. With `may_overlap`, also broadcast and overlapping.
 std::vector<i64> random_strides(Random& random, const std::vector<i64>& lengths, bool may_overlap);
 
+/// Drops some axes to a length of 1, and perhaps those at the front altogether.
+void broadcast_randomly(Random& random, std::vector<i64>& lengths, std::vector<i64>& strides);
+
 /// The computation with a random shape, layout, tie rule and correction. Each operand
 /// is broadcast along some axes or none, and often lies like the input.
 Problem with_random_shape(Random& random, Problem computation, i64 most_elements);

@@ -82,7 +82,7 @@ std::vector<Focus> Rig::one_kernel_of_each_solver(const Problem& computation,
   std::vector<Focus> all = survey(computation);
   Random(seed).shuffle(all);
   std::vector<Focus> kernels;
-  for (const Solver* solver : solvers_for(info())) {
+  for (const Solver* solver : solvers_for(info(), computation_of(computation))) {
     if (solver->variants(computation_of(computation), info()).empty()) continue;
     const auto found = std::ranges::find(all, solver, &Focus::solver);
     if (found == all.end()) {
@@ -106,7 +106,8 @@ std::optional<Forced> Rig::force(Random& random, const Problem& problem, const F
   return Forced{
       problem, std::move(schedule),
       fmt::format("{}, for {} processors and grids of {}",
-                  text_of(Candidate{focus.solver, *choice}), device.processors, device.max_blocks)};
+                  text_of(Candidate{focus.solver, *choice}), device.processors, device.max_blocks),
+      *choice};
 }
 
 Forced Rig::draw(Random& random, const Problem& computation, const Focus& focus) const {

@@ -26,6 +26,7 @@ struct Forced {
   Problem problem;
   Schedule schedule;
   std::string choice_text;
+  Choice choice{};
 };
 
 class Rig {

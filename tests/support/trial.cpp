@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "core/transform.hpp"
 #include "host/reference/verify.hpp"
 #include "support/problems.hpp"
+#include "support/transform_trial.hpp"
 #include "support/user_texts.hpp"
 #include "support/values.hpp"
 
@@ -49,21 +51,35 @@ Trial blank_trial(Random& random, const Problem& problem) {
                                 alike ? 0 : random_misalignment(random, operand.type), 0, filler);
   }
   const bool aligned = random.one_in(2);
-  const auto guarded = [&](Type type, const std::vector<i64>& strides) {
+  const auto guarded = [&](Type type, const std::vector<i64>& lengths,
+                           const std::vector<i64>& strides) {
     const std::size_t before =
         output_guard_bytes + (aligned ? 0 : random_misalignment(random, type));
-    return HostTensor(type, output_lengths(problem), strides, before, output_guard_bytes, filler);
+    return HostTensor(type, lengths, strides, before, output_guard_bytes, filler);
   };
+  const std::vector<i64> kept = output_lengths(problem);
+  if (const std::optional<MapSpec> map = computation_of(problem).map) {
+    if (!takes_targets(problem)) {
+      trial.outputs.emplace_back().values =
+          guarded(map->output, broadcast_lengths(problem), problem.transform.value().strides);
+    }
+    for (const Type type : map->statistics)
+      trial.outputs.emplace_back().values = guarded(type, kept, problem.output_strides);
+    return trial;
+  }
   for (const Operation& operation : problem.operations) {
     HostOutput output;
-    output.values = guarded(output_type(problem, trial.outputs.size()), problem.output_strides);
-    if (operation.indices) output.indices = guarded(operation.index_type, problem.index_strides);
+    output.values =
+        guarded(output_type(problem, trial.outputs.size()), kept, problem.output_strides);
+    if (operation.indices)
+      output.indices = guarded(operation.index_type, kept, problem.index_strides);
     trial.outputs.push_back(std::move(output));
   }
   return trial;
 }
 
 Trial random_trial(Random& random, const Problem& problem) {
+  if (problem.transform) return random_transform_trial(random, problem);
   Trial trial = blank_trial(random, problem);
   const i64 outputs = std::ssize(trial.outputs[0].values.offsets);
   trial.data_kind = fill_randomly(random, trial.input, outputs);
@@ -81,6 +97,12 @@ Trial random_trial(Random& random, const Problem& problem) {
 }
 
 std::string faults_of(const Trial& trial, const std::vector<HostOutput>& results) {
+  if (trial.problem.transform) {
+    std::string faults = faults_of_transform(trial, results);
+    for (std::size_t i = 0; i < results.size(); ++i)
+      faults += stray_writes(trial.outputs[i].values, results[i].values);
+    return faults.empty() ? faults : faults + "\n";
+  }
   std::vector<reference::Outcome> outcomes(results.size());
   for (std::size_t i = 0; i < results.size(); ++i) {
     outcomes[i] = {results[i].values.data(), results[i].indices.data(), results[i].alpha,
@@ -105,8 +127,8 @@ std::string faults_of(const Trial& trial, const std::vector<HostOutput>& results
 }
 
 std::string text_of(const Trial& trial) {
-  return fmt::format("{}, from byte {}, data: {}", text_of(trial.problem), trial.input.lowest,
-                     trial.data_kind);
+  return fmt::format("{}, from byte {}{}, data: {}", text_of(trial.problem), trial.input.lowest,
+                     trial.in_place ? ", in place" : "", trial.data_kind);
 }
 
 }  // namespace dynreduce::test

@@ -16,16 +16,19 @@ struct HostOutput {
   double alpha = 1;
   double beta = 0;
   std::vector<double> parameters;
+  std::vector<i64> whole_parameters;
 };
 
 struct Trial {
   Problem problem;
   /// It ends where its allocation does.
   HostTensor input;
-  /// As they are before the run, with guard bytes around them.
+  /// As they are before the run, with guard bytes around them. One without bytes is passed as null.
   std::vector<HostOutput> outputs;
   std::string data_kind;
   std::vector<HostTensor> operands{};
+  /// Whether the run reads the input from the first output, which starts with the same elements.
+  bool in_place = false;
 };
 
 /// With random alignments and no scales. The caller fills the arrays.
