@@ -1,5 +1,7 @@
 // This file replaces operator new in its whole program, to count calls and to make one fail.
+#include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <cstdlib>
 #include <new>
 
@@ -55,6 +57,29 @@ TEST(Allocations, APlanRunsWithoutAny) {
     EXPECT_EQ(allocations_in(run), 0);
     EXPECT_EQ(result, problem.lengths[1]);
   }
+}
+
+TEST(Allocations, ATransformRunsWithoutAny) {
+  const Plan plan =
+      cpu_engine().prepare({.lengths = {1, 4},
+                            .axes = {1},
+                            .operands = {{.type = Type::u8, .lengths = {1}, .name = "target"}},
+                            .transform = Transform{Function::cross_entropy}});
+  const Plan in_place =
+      cpu_engine().prepare({.lengths = {4}, .transform = Transform{Function::softmax}});
+  std::array<float, 4> x{};
+  const std::array<std::uint8_t, 1> target{};
+  const std::array<ConstBuffer, 1> operands{target};
+  std::vector<std::byte> workspace(std::max(plan.workspace_bytes(), in_place.workspace_bytes()));
+  float loss = 0;
+  const auto run = [&] {
+    plan.run(x, {.values = &loss}, workspace.data(), nullptr, operands);
+    in_place.run(x, {.values = x}, workspace.data());
+  };
+  run();
+  EXPECT_EQ(allocations_in(run), 0);
+  EXPECT_FLOAT_EQ(loss, std::log(4.0F));
+  EXPECT_FLOAT_EQ(x[3], 0.25);
 }
 
 TEST(Allocations, AShardWithItsWorkspaceIsReducedWithoutAny) {
