@@ -12,6 +12,27 @@
 
 namespace dynreduce::kernels::gpu {
 
+/// Turns the whole state of one of a block's reductions into its factors.
+template <class Mapper, class Geometry, int Width>
+struct Finisher {
+  const typename Mapper::Bound& bound;
+  const Geometry& geometry;
+  u32 first_output;
+
+  /// `leads` is true in one call for each reduction, which then writes the statistics.
+  DR_FUNCTION typename Mapper::Factors operator()(typename Mapper::State state, u32 in_block,
+                                                  u32 element, bool leads) const {
+    const u32 output = first_output + in_block;
+    const bool exists = output < static_cast<u32>(geometry.shape.outputs);
+    if (leads && exists && Mapper::wants_statistics(bound)) {
+      write_statistics_of<Mapper>(state, bound, geometry, output * Width + element, Width);
+    }
+    // A user's finish must not see a state without elements.
+    if (Mapper::Reducer::has_definition && !exists) return {};
+    return Mapper::prepare(state, bound, geometry.statistics.totals);
+  }
+};
+
 /// A thread has Width states.
 template <class Mapper, int Width>
 class Meeting {
@@ -25,28 +46,24 @@ class Meeting {
   /// The whole block calls it once, before `hold`.
   DR_FUNCTION void announce() const { Inbox<State>(cluster()).open(blocks() * reductions()); }
 
-  /// The whole block calls. `finish(state, output, element, leads)` returns the factors for one of
-  /// the block's outputs. `leads` is true in one call for each reduction.
+  /// The whole block calls, with a Finisher.
   template <class Finish>
   DR_FUNCTION void hold(State (&states)[Width], Factors (&factors)[Width],
                         const Finish& finish) const {
-    const u32 columns = 1U << static_cast<u32>(shape_.column_shift);
-    const u32 reach = smaller(columns * seat_.lanes, platform::wave_width);
-    DR_ROLLED for (u32 distance = columns; distance < reach; distance *= 2) {
-      DR_UNROLL for (State& state : states)
-        state = merged_across<Reducer>(state, distance);
-    }
-    const u32 lanes_in_wave = larger(reach >> static_cast<u32>(shape_.column_shift), 1U);
+    const u32 lanes_in_wave = merge_within_wave(states);
     if (lanes_in_wave < seat_.lanes || blocks() != 0) {
       meet_in_shared_memory(states, factors, lanes_in_wave, finish);
-      return;
+    } else {
+      finish_within_wave(states, factors, finish);
     }
-    DR_UNROLL for (int i = 0; i < Width; ++i) {
-      // Each lane has merged in its own order, and equal elements must get equal results.
-      const State first_lanes =
-          seat_.lanes == 1 ? states[i] : exchanged(states[i], seat_.lane * columns);
-      factors[i] = finish(first_lanes, seat_.output, i, seat_.lane == 0);
-    }
+  }
+
+  /// Likewise, where the team is known to lie within a wave.
+  template <class Finish>
+  DR_FUNCTION void hold_in_wave(State (&states)[Width], Factors (&factors)[Width],
+                                const Finish& finish) const {
+    merge_within_wave(states);
+    finish_within_wave(states, factors, finish);
   }
 
  private:
@@ -59,6 +76,31 @@ class Meeting {
   }
   [[nodiscard]] DR_FUNCTION ClusterShape cluster() const { return {blocks(), 0}; }
   [[nodiscard]] DR_FUNCTION u32 reductions() const { return seat_.outputs * Width; }
+
+  [[nodiscard]] DR_FUNCTION u32 columns() const {
+    return 1U << static_cast<u32>(shape_.column_shift);
+  }
+
+  /// Returns how many of the team's lanes are in one wave.
+  DR_FUNCTION u32 merge_within_wave(State (&states)[Width]) const {
+    const u32 reach = smaller(columns() * seat_.lanes, platform::wave_width);
+    DR_ROLLED for (u32 distance = columns(); distance < reach; distance *= 2) {
+      DR_UNROLL for (State& state : states)
+        state = merged_across<Reducer>(state, distance);
+    }
+    return larger(reach >> static_cast<u32>(shape_.column_shift), 1U);
+  }
+
+  template <class Finish>
+  DR_FUNCTION void finish_within_wave(const State (&states)[Width], Factors (&factors)[Width],
+                                      const Finish& finish) const {
+    DR_UNROLL for (int i = 0; i < Width; ++i) {
+      // Each lane has merged in its own order, and equal elements must get equal results.
+      const State first_lanes =
+          seat_.lanes == 1 ? states[i] : exchanged(states[i], seat_.lane * columns());
+      factors[i] = finish(first_lanes, seat_.output, i, seat_.lane == 0);
+    }
+  }
 
   template <class Finish>
   DR_FUNCTION void meet_in_shared_memory(const State (&states)[Width], Factors (&factors)[Width],

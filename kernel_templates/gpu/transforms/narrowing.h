@@ -25,16 +25,16 @@ template <class Out, Conversion How, class Value, int Vector>
 DR_FUNCTION Slot<Out, Vector> narrowed_slot(const Value (&values)[Vector]) {
   constexpr u32 bytes = sizeof(Out);
   Slot<Out, Vector> slot{};
-  if constexpr (is_same<Value, float> && Vector % 2 == 0 &&
-                is_same<decltype(narrowed_pair<Out, How>(0, 0)), u32>) {
+  if constexpr (is_same<Value, float> && is_same<decltype(narrowed_pair<Out, How>(0, 0)), u32>) {
     // The instruction's NaN is not that of reproducible mode.
     float sum = 0;
     DR_UNROLL for (const float value : values)
       sum += value;
     if (How != Conversion::one_nan || __builtin_expect(!is_nan(sum), 1)) {
       DR_UNROLL for (u32 i = 0; i < Vector; i += 2)
-        slot.pack.at[i * bytes / 4] |= narrowed_pair<Out, How>(values[i], values[i + 1])
-                                       << i * bytes % 4 * 8;
+        slot.pack.at[i * bytes / 4] |=
+            narrowed_pair<Out, How>(values[i], Vector == 1 ? 0 : values[(i + 1) % Vector])
+            << i * bytes % 4 * 8;
       return slot;
     }
   }

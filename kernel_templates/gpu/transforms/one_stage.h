@@ -55,21 +55,13 @@ struct OneStageKernel {
     }
 
     Factors factors[width];
-    meeting.hold(states, factors, [&](State state, u32 in_block, u32 element, bool leads) {
-      const bool exists = first_output + in_block < outputs;
-      if (leads && exists && Mapper::wants_statistics(bound)) {
-        write_statistics_of<Mapper>(state, bound, geometry,
-                                    (first_output + in_block) * width + element, width);
-      }
-      // A user's finish must not see a state without elements.
-      if (Reducer::has_definition && !exists) return Factors{};
-      return Mapper::prepare(state, bound, geometry.statistics.totals);
-    });
+    meeting.hold(states, factors, Finisher<Mapper, Geometry, width>{bound, geometry, first_output});
 
     if constexpr (Mapper::maps_elements) {
       const bool rereads = round != start;
       DR_ROLLED for (;;) {
-        worker.map(round + seat.lane, held, factors, Mapper::parameters_of(bound), rereads);
+        worker.map_and_store(round + seat.lane, held, factors, Mapper::parameters_of(bound),
+                             rereads);
         if (round == start) break;
         round -= round_items;
         worker.template load<true>(round + seat.lane, held);

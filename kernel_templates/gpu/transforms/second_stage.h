@@ -60,7 +60,7 @@ struct SecondStageKernel {
                                    bound, geometry.statistics.totals);
     }
     DR_ROLLED for (;;) {
-      worker.map(item, held, factors, Mapper::parameters_of(bound), true);
+      worker.map_and_store(item, held, factors, Mapper::parameters_of(bound), true);
       item += Config::loads * seat.lanes;
       if (item >= end) break;
       worker.template load<true>(item, held);

@@ -83,14 +83,16 @@ class Worker {
     });
   }
 
-  /// Loads the arrays of the reduction. With Last, they will not be read again.
-  template <bool Last>
+  /// Loads the arrays of the reduction, from array First on. With Last, they will not be read
+  /// again.
+  template <bool Last, int First = 0>
   DR_FUNCTION void load(Index first, Held& held) const {
     constexpr int group = divisor_up_to(vector == 1 ? 8 : 4, loads);
     DR_UNROLL for (u32 done = 0; done < loads; done += group) {
       const Items<group> items = items_from<group>(first + done * step_);
       each_array<Mapper::arrays>([&]<int J>() {
-        if constexpr (Mapper::template is_reduced<J>) load_array<J, Last>(items, held, done);
+        if constexpr (J >= First && Mapper::template is_reduced<J>)
+          load_array<J, Last>(items, held, done);
       });
     }
   }
@@ -118,8 +120,19 @@ class Worker {
     }
   }
 
+  /// Stores the results. With `streaming`, the caches need not keep them.
+  DR_FUNCTION void map_and_store(Index first, Held& held, const Factors (&factors)[width],
+                                 const MapParameters& parameters, bool streaming) const {
+    map(first, held, factors, parameters,
+        [&](Index /*item*/, Index offset, const auto& extent, const auto& slot) {
+          result_.store(offset, extent, slot, streaming);
+        });
+  }
+
+  /// Calls `deliver(item, offset, extent, slot)` with each slot of results.
+  template <class Deliver>
   DR_FUNCTION void map(Index first, Held& held, const Factors (&factors)[width],
-                       const MapParameters& parameters, bool streaming) const {
+                       const MapParameters& parameters, const Deliver& deliver) const {
     constexpr int group = divisor_up_to(vector == 1                                      ? 8
                                         : vector * sizeof(typename Mapper::Element) < 16 ? 4
                                                                                          : 2,
@@ -139,7 +152,8 @@ class Worker {
         }
         const auto slot = narrowed_slot<typename Mapper::Out, Mapper::conversion>(results);
         if (items.extents[i].wanted)
-          result_.store(items.offsets[Geometry::result][i], items.extents[i], slot, streaming);
+          deliver(first + (done + i) * step_, items.offsets[Geometry::result][i], items.extents[i],
+                  slot);
       }
     }
   }

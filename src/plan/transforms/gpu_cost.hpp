@@ -33,9 +33,11 @@ struct MapLaunch {
     return lanes() / std::clamp<i64>(request.device.wave_width / columns(), 1, lanes());
   }
   [[nodiscard]] i64 block_reductions() const { return block_outputs() * demands.width(slotting); }
+  /// Whether a team's states meet in shared memory.
+  [[nodiscard]] bool meets() const { return reduces && (waves() > 1 || choice.cluster); }
   /// The threads that merge the states which one reduction has in shared memory.
   [[nodiscard]] i64 helpers() const;
-  /// As kernel_templates/gpu/transforms/meeting.h lays it out.
+  /// As meeting.h and short_rows.h in kernel_templates/gpu/transforms/ lay it out.
   [[nodiscard]] i64 shared_bytes() const;
 
   [[nodiscard]] kernels::MapShape shape() const;

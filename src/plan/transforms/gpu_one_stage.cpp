@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::string_view one_stage_header = "gpu/transforms/one_stage.h";
 constexpr Family transform_rows{"transform-rows", one_stage_header, "gpu::TransformAlong"};
+constexpr Family transform_short_rows{"transform-short-rows", "gpu/transforms/short_rows.h",
+                                      "gpu::TransformShortRows"};
 constexpr Family transform_columns{"transform-columns", one_stage_header, "gpu::TransformAcross"};
 constexpr Family transform_general{"transform-general", one_stage_header, "gpu::TransformAlong"};
 
@@ -24,21 +26,24 @@ struct Kind {
 };
 
 /// In the order of Slotting.
-constexpr std::array<Kind, 4> kinds{
+constexpr std::array<Kind, 5> kinds{
     {{"rows",
       &transform_rows,
       {2, 4, 6, 8, 12, 16},
       "the innermost axis is not reduced, or not whole, aligned slots"},
-     {"odd-rows",
-      &transform_rows,
-      {4, 8, 12},
-      "the innermost axis is not reduced, or not contiguous"},
+     {"odd-rows", &transform_rows, {4, 8, 12}, "the reduced axes are not one contiguous run"},
+     {"short-rows",
+      &transform_short_rows,
+      {4, 6},
+      "the rows are not whole slots that follow each other"},
      {"columns",
       &transform_columns,
-      {4, 8, 12},
+      {8},
       "the innermost axis is not kept, or not whole, aligned slots"},
      {"general", &transform_general, {4, 8, 16, 32}, ""}}};
 
+/// A larger team reads whole cache lines by itself.
+constexpr i64 most_short_row_lanes = 4;
 /// A larger cluster spreads unevenly over the processors.
 constexpr i64 most_cluster_blocks = 8;
 
@@ -59,7 +64,8 @@ class OneStageSolver final : public Solver {
     if (!walks) return {.refusal = kind_.refusal};
     // The tuned kernels are never slower where they apply, so the planner spares itself the rest.
     const bool frugal = !request.search.both_widths;
-    if (frugal && slotting_ != Slotting::rows && walks_for(request, demands, Slotting::rows)) {
+    if (frugal && slotting_ != Slotting::rows && slotting_ != Slotting::short_rows &&
+        walks_for(request, demands, Slotting::rows)) {
       return {.refusal = "whole, aligned rows serve better"};
     }
     Offer offer;
@@ -95,6 +101,7 @@ class OneStageSolver final : public Solver {
  private:
   [[nodiscard]] std::vector<Variant> variants_for(const MapDemands& demands) const {
     std::vector<Variant> variants;
+    if (slotting_ == Slotting::short_rows && demands.result_bytes == 0) return variants;
     for (const int loads : kind_.loads) {
       if (loads == 0) break;
       if (const auto variant = demands.variant(*kind_.family, slotting_, loads, true))
@@ -113,7 +120,8 @@ class OneStageSolver final : public Solver {
       return {1};
     std::vector<i64> counts;
     const i64 most = std::min(power_of_two_above(walks.output_count()), gpu::max_threads);
-    for (i64 columns = inner > 1 ? 1 : std::min<i64>(most, 2); columns <= most; columns *= 2)
+    for (i64 columns = inner > 1 ? 1 : std::min<i64>(most, request.search.both_widths ? 2 : 4);
+         columns <= most; columns *= 2)
       counts.push_back(columns);
     return counts;
   }
@@ -139,6 +147,10 @@ class OneStageSolver final : public Solver {
       choice.estimated_us = launch.estimated_us();
       choices.push_back(choice);
     };
+    if (slotting_ == Slotting::short_rows) {
+      if (holding_team <= most_short_row_lanes) weigh(1, holding_team, 1, 128);
+      return;
+    }
     const i64 most_blocks = std::min<i64>(device.max_cluster, most_cluster_blocks);
     for (const i64 columns : column_counts(request, walks)) {
       for (i64 lanes = 1; lanes <= holding_team && columns * lanes <= variant.max_threads;
@@ -164,7 +176,8 @@ class OneStageSolver final : public Solver {
 const Solver& one_stage_solver(Slotting slotting) {
   using enum Slotting;
   static const std::array solvers{OneStageSolver(rows), OneStageSolver(irregular_rows),
-                                  OneStageSolver(columns), OneStageSolver(single)};
+                                  OneStageSolver(short_rows), OneStageSolver(columns),
+                                  OneStageSolver(single)};
   return solvers.at(static_cast<std::size_t>(slotting));
 }
 

@@ -125,6 +125,14 @@ std::optional<Walks> walks_for(const Request& request, const MapDemands& demands
   const auto is_near = [](i64 stride) { return stride == 0 || stride == 1; };
   if (!std::ranges::all_of(inner.strides, is_near)) return std::nullopt;
   if (slotting == Slotting::irregular_rows && walks.items.size() > 1) return std::nullopt;
+  if (slotting == Slotting::short_rows) {
+    const auto follows = [&](std::size_t array) {
+      return layout.axes[1].strides.at(array) == inner.length;
+    };
+    if (result == 0 || layout.axes.size() != 2 || layout.axes[1].reduced || !follows(0) ||
+        !follows(result))
+      return std::nullopt;
+  }
   const auto outer = std::span(layout.axes).subspan(1);
   const bool in_step = std::ranges::all_of(outer, [&](const Axis& axis) {
     return (axis.strides[0] - axis.strides.at(result)) % vector == 0;
@@ -147,8 +155,9 @@ std::optional<Walks> walks_for(const Request& request, const MapDemands& demands
 std::span<const dynreduce::Solver* const> dynreduce::gpu_transform_solvers() {
   using transforms::one_stage_solver;
   using enum transforms::Slotting;
-  static const std::array solvers{&one_stage_solver(rows), &one_stage_solver(irregular_rows),
-                                  &one_stage_solver(columns), &one_stage_solver(single),
-                                  &transforms::gpu_two_stage_solver()};
+  static const std::array solvers{
+      &one_stage_solver(rows),       &one_stage_solver(irregular_rows),
+      &one_stage_solver(short_rows), &one_stage_solver(columns),
+      &one_stage_solver(single),     &transforms::gpu_two_stage_solver()};
   return solvers;
 }

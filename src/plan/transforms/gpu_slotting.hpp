@@ -15,6 +15,8 @@ enum class Slotting {
   rows,
   /// Likewise, in one run that may start and end inside a slot.
   irregular_rows,
+  /// As for rows, where those are short and follow each other. They pass through shared memory.
+  short_rows,
   /// Along a kept axis.
   columns,
   /// Each load is one element.

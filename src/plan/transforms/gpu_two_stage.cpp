@@ -63,10 +63,19 @@ double first_stage_us(const Request& request, const MapDemands& demands) {
   const DeviceInfo& device = request.device;
   const TransformTuning& tuning = device.transform_tuning;
   const Reduction& reduction = request.reduction;
-  const double bytes = gpu::real(reduction.outputs) *
-                       gpu::real(reduction.count * demands.input_bytes + 2 * demands.state_bytes);
-  return tuning.first_stage_us + bytes * (1 + tuning.first_stage_surcharge) /
-                                     (device.gigabytes_per_second * 1e3 * tuning.bandwidth_share);
+  const double elements = gpu::real(reduction.outputs * reduction.count);
+  const double bytes = elements * gpu::real(demands.input_bytes) +
+                       gpu::real(reduction.outputs) * gpu::real(2 * demands.state_bytes);
+  const std::vector<Axis>& axes = request.layout.axes;
+  const bool misaligned =
+      axes.size() > 1 && axes[1].strides[0] * demands.input_bytes % gpu::slot_bytes != 0;
+  const double surcharge =
+      tuning.first_stage_surcharge + (misaligned ? tuning.misaligned_first_stage_surcharge : 0);
+  const double instructions = elements * (demands.effort.per_element + demands.effort.per_tile / 8);
+  return tuning.first_stage_us +
+         bytes * (1 + surcharge) / (device.gigabytes_per_second * 1e3 * tuning.bandwidth_share) +
+         tuning.first_stage_issue_share * instructions /
+             (tuning.processor_instructions_per_us * device.processors);
 }
 
 class GpuTwoStageSolver final : public Solver {
@@ -99,7 +108,7 @@ class GpuTwoStageSolver final : public Solver {
                                              : std::min(power_of_two_above(walks->output_count()),
                                                         gpu::max_threads);
       for (i64 narrower = columns; narrower >= std::min<i64>(columns, 32); narrower /= 2) {
-        for (const i64 rounds : {1, 2, 4}) {
+        for (const i64 rounds : {1, 2, 4, 8}) {
           const i64 lanes = std::min(gpu::max_threads / narrower,
                                      power_of_two_above(ceil_div(items, variant.loads)));
           Choice choice{.variant = variant,
