@@ -132,56 +132,56 @@ inline constexpr GpuTuning gpu_tuning_with_operands{.closing_share = 1.15,
 
 /// For the kernels of transforms, and fitted in the same way.
 struct TransformTuning {
-  double launch_us = 1;
+  double launch_us = 1.18;
   /// The higher, the better memory, instructions and waiting hide behind each other.
-  double overlap = 6;
+  double overlap = 7.42;
 
   // Memory.
   /// Of the nominal bandwidth, with reads and writes mixed.
-  double bandwidth_share = 0.9;
+  double bandwidth_share = 0.978;
   /// Bytes that the memory could have moved in the time that a contiguous piece costs: one that a
   /// block takes, and one that a wave takes with one access.
-  double stretch_bytes = 5;
-  double misaligned_stretch_bytes = 20;
-  double segment_bytes = 2;
-  double misaligned_segment_bytes = 6;
+  double stretch_bytes = 11.9;
+  double misaligned_stretch_bytes = 18.5;
+  double segment_bytes = 2.41;
+  double misaligned_segment_bytes = 11.4;
   /// For each further sector that a wave touches, beyond those that its elements would fill.
-  double partial_sector_share = 0.2;
+  double partial_sector_share = 0.123;
   /// The share of the L2 cache in which elements survive until they are read again.
-  double cache_share = 0.45;
+  double cache_share = 0.366;
   /// A second read from there, as a share of one from memory.
-  double reread_share = 0.15;
+  double reread_share = 0.461;
 
   // Instructions: of each thread, of each access to an array, and of each element that is gathered.
-  double processor_instructions_per_us = 175e3;
-  double thread_instructions = 90;
-  double single_access_instructions = 5;
-  double slot_access_instructions = 10;
-  double irregular_access_instructions = 10;
-  double staging_instructions = 6;
-  double instructions_per_axis = 3;
-  double gathering_instructions = 2;
+  double processor_instructions_per_us = 1.79e5;
+  double thread_instructions = 89.8;
+  double single_access_instructions = 6.53;
+  double slot_access_instructions = 15.8;
+  double irregular_access_instructions = 18.6;
+  double staging_instructions = 20.8;
+  double instructions_per_axis = 4.1;
+  double gathering_instructions = 2.05;
 
   // A block's life. A trip is one wait for memory.
-  double block_start_us = 0.02;
-  double trip_us = 0.7;
-  double instruction_us = 0.002;
-  double exchange_us = 0.03;
-  double barrier_us = 0.2;
-  double cluster_us = 1.2;
-  double sent_word_us = 0.0005;
-  double surcharge_per_cluster_doubling = 0.01;
+  double block_start_us = 0.0131;
+  double trip_us = 0.699;
+  double instruction_us = 0.00172;
+  double exchange_us = 0.0383;
+  double barrier_us = 0.184;
+  double cluster_us = 0.59;
+  double sent_word_us = 0.000708;
+  double surcharge_per_cluster_doubling = 0.0155;
   /// Few blocks on a processor often all wait at once. So they count as this many fewer, and share
   /// this surcharge.
-  double idle_blocks = 0.3;
-  double lone_block_surcharge = 0.05;
+  double idle_blocks = 0.323;
+  double lone_block_surcharge = 0.125;
 
   /// The first of two stages, beyond reading its input at the bandwidth: always, for each
   /// instruction of an element, and where its slots are misaligned.
-  double first_stage_us = 3;
-  double first_stage_surcharge = 0.03;
-  double first_stage_issue_share = 0.3;
-  double misaligned_first_stage_surcharge = 0.1;
+  double first_stage_us = 2.78;
+  double first_stage_surcharge = 0.0326;
+  double first_stage_issue_share = 0.26;
+  double misaligned_first_stage_surcharge = 0.114;
 };
 
 /// Of one core.
