@@ -59,6 +59,8 @@ target_sources(dynreduce_engine PRIVATE
   plan/gpu/transpose.cpp
   plan/layout.cpp
   plan/planner.cpp
+  plan/transforms/cpu_one_stage.cpp
+  plan/transforms/cpu_patches.cpp
   plan/transforms/cpu_two_stage.cpp
   plan/transforms/first_stage.cpp
   plan/transforms/gpu_cost.cpp

@@ -88,25 +88,34 @@ class SpanKernel {
  public:
   using Geometry = GeometryOf<Reducer>;
   using Bound = typename Reducer::Bound;
+  using State = typename Reducer::State;
 
   DR_FUNCTION static void run(const Bound& bound, const Geometry& geometry, u32 task) {
     const auto splits = static_cast<u32>(geometry.partials.splits);
     const i64 split = task % splits;
-    Access access(geometry);
-    Cascade<Reducer> cascade;
-    each_span(geometry, task / splits, [&](i64 first, i64 outputs) DR_LAMBDA {
-      cascade.start(access.lanes(outputs));
-      add_share(cascade, access, bound, geometry, first, outputs, split * geometry.split_tiles);
-      cascade.settle();
-      const auto states = cascade.lowest();
-      access.fold(states, outputs);
+    const auto write = [&](States<State> states, i64 first, i64 outputs) DR_LAMBDA {
       if (splits == 1) {
         write_outputs<Reducer>(states, bound, geometry.map, first, outputs);
       } else {
-        states.copy_to(
-            partial_states<typename Reducer::State>(bound.buffers, geometry.partials, split), first,
-            outputs);
+        states.copy_to(partial_states<State>(bound.buffers, geometry.partials, split), first,
+                       outputs);
       }
+    };
+    reduce_spans(bound, geometry, task / splits, split, write);
+  }
+
+  /// Calls `finish` with the states, the first output and the number of outputs of each span.
+  template <class Finish>
+  DR_FUNCTION static void reduce_spans(const Bound& bound, const Geometry& geometry, i64 group,
+                                       i64 split, const Finish& finish) {
+    Access access(geometry);
+    Cascade<Reducer> cascade;
+    each_span(geometry, group, [&](i64 first, i64 outputs) DR_LAMBDA {
+      cascade.start(access.lanes(outputs));
+      add_share(cascade, access, bound, geometry, first, outputs, split * geometry.split_tiles);
+      cascade.settle();
+      access.fold(cascade.lowest(), outputs);
+      finish(cascade.lowest(), first, outputs);
     });
   }
 

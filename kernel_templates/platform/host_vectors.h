@@ -173,4 +173,27 @@ DR_FUNCTION void floats_to_halves(const float* floats, u16* halves) {
 #endif
 }
 
+/// Stores 16 words, each of which is small enough for a Narrow, which is u8 or u16.
+template <class Narrow>
+DR_FUNCTION void store_narrowed(void* to, const u32 (&words)[16]) {
+#if defined(__AVX2__) && !defined(DR_AVX512) && !defined(__clang__)
+  // g++ 12 would first clear the high bits, and then narrow in halves.
+  Vector<u8, 32> packed;
+  asm("vpackusdw %2, %1, %0\n\tvpermq $0xd8, %0, %0"
+      : "=x"(packed)
+      : "x"(load_vector<Vector<u32, 8>>(words)), "xm"(load_vector<Vector<u32, 8>>(words + 8)));
+  if constexpr (sizeof(Narrow) == 2) {
+    __builtin_memcpy(to, &packed, sizeof packed);
+  } else {
+    Vector<u8, 16> bytes;
+    asm("vextracti128 $1, %1, %0\n\tvpackuswb %0, %x1, %0" : "=&x"(bytes) : "x"(packed));
+    __builtin_memcpy(to, &bytes, sizeof bytes);
+  }
+#else
+  const auto halves = __builtin_convertvector(load_vector<Vector<u32, 16>>(words), Vector<u16, 16>);
+  const auto narrow = __builtin_convertvector(halves, Vector<Narrow, 16>);
+  __builtin_memcpy(to, &narrow, sizeof narrow);
+#endif
+}
+
 }  // namespace dynreduce::kernels::platform

@@ -279,7 +279,9 @@ void SpanSolver::add_choices(const Request& request, bool wide, bool gathers, Of
 }
 
 Schedule SpanSolver::schedule(const Request& request, const Choice& choice) const {
-  const Shape shape(request, choice.variant.wide, has_gathered(choice.variant.readings));
+  Shape shape(request, choice.variant.wide, has_gathered(choice.variant.readings));
+  // A transform asks for smaller spans, which are still in the cache when it maps them.
+  if (choice.reach > 0) shape.max_lanes = std::min(shape.max_lanes, choice.reach);
   const Spans spans = std::get<Spans>(fit(request, shape));
   const Division division(shape, spans);
   const kernels::cpu::SpanGeometry geometry{

@@ -7,7 +7,6 @@
 #include "plan/walks.hpp"
 
 namespace dynreduce::transforms {
-namespace {
 
 Reduction reduction_to_states(const Reduction& whole) {
   Reduction own = whole;
@@ -32,8 +31,6 @@ Reduction reduction_to_states(const Reduction& whole) {
   for (LogicalAxis& axis : own.axes) axis.stride = axis.strides.at(own.lead);
   return own;
 }
-
-}  // namespace
 
 Schedule first_stage(const Request& request, bool wide) {
   Reduction own = reduction_to_states(request.reduction);

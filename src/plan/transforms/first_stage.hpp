@@ -5,6 +5,9 @@
 
 namespace dynreduce::transforms {
 
+/// That reduction. It stores each state at the number that its output has in the whole.
+Reduction reduction_to_states(const Reduction& whole);
+
 /// Its launches and its workspace, in which it leaves a state for each output's number. With
 /// `wide`, any positions in the states have 64 bits even where 32 would do.
 Schedule first_stage(const Request& request, bool wide = false);

@@ -1,0 +1,172 @@
+// All that follows once a span's states are known: its statistics, and its results patch by patch.
+//
+// A patch of 40 lanes takes 3 blocks. The last overlaps the second, so none is partly empty:
+//
+//   lanes   0-15   16-31   24-39
+#pragma once
+
+#include "kernel_templates/common/map_walk.h"
+#include "kernel_templates/cpu/checkpoints.h"
+#include "kernel_templates/cpu/transforms/factors.h"
+#include "kernel_templates/cpu/transforms/patch_array.h"
+#include "kernel_templates/cpu/transforms/stores.h"
+
+namespace dynreduce::kernels::cpu {
+
+template <class Mapper>
+struct SpanMapGeometry {
+  PatchGeometry patch;
+  MapGeometry<Mapper::arrays, true> walks;
+};
+
+template <class Mapper>
+class SpanMap {
+ public:
+  using State = typename Mapper::State;
+  using Bound = typename Mapper::Bound;
+
+  DR_FUNCTION SpanMap(const Bound& bound, const SpanMapGeometry<Mapper>& geometry)
+      : bound_(bound), patch_(geometry.patch), walks_(geometry.walks) {
+    if constexpr (Mapper::maps_elements) {
+      each_array<arrays + 1>([&]<int J>() DR_LAMBDA {
+        of_array<J>(copies_).start(patch_, J, walks_.output_strides[J], walks_.item_strides[J]);
+      });
+    }
+  }
+
+  /// The states are those of the outputs from number `first` on. It maps a range of their items,
+  /// and with the first item writes their statistics.
+  DR_FUNCTION void finish(States<State> states, i64 first, i64 outputs, i64 first_item,
+                          i64 end_item) {
+    if (first_item == 0 && Mapper::wants_statistics(bound_))
+      write_statistics(states, first, outputs);
+    if constexpr (Mapper::maps_elements) {
+      factors_.prepare(states, outputs, bound_, walks_.statistics.totals);
+      i64 left_in_line = patch_.line_outputs - first % patch_.line_outputs;
+      DR_ROLLED for (i64 done = 0; done < outputs; left_in_line = patch_.line_outputs) {
+        const i64 count = smaller(left_in_line, outputs - done);
+        map_line(locate_output(walks_, static_cast<u64>(first + done)), done, count, first_item,
+                 end_item);
+        done += count;
+      }
+    }
+  }
+
+  // Clang 15 checks access to these from where PerArray uses them, so they cannot be private.
+  template <int J>
+  using ElementOf = If<J == Mapper::arrays, typename Mapper::Out,
+                       typename Mapper::template ElementOf<J % Mapper::arrays>>;
+  template <int J>
+  using CopyOf = PatchCopy<ElementOf<J>>;
+  template <int J>
+  using LanesOf = Lanes<ElementOf<J>>;
+  template <int J>
+  struct BlockOf {
+    alignas(64) ValueOf<ElementOf<J>> at[block_lanes];
+  };
+
+ private:
+  static constexpr int arrays = Mapper::arrays;
+  using Out = typename Mapper::Out;
+  using Walks = MapGeometry<arrays, true>;
+  using Offsets = MapPlace<i64, Walks::channels>;
+
+  DR_SHARED void write_statistics(States<State> states, i64 first, i64 outputs) const {
+    DR_ROLLED for (i64 i = 0; i < outputs; ++i)
+      write_statistics_of<Mapper>(states.get(i), bound_, walks_, static_cast<u64>(first + i));
+  }
+
+  /// For neighbouring outputs, from number `first` within the span on.
+  DR_SHARED void map_line(const Offsets& origin, i64 first, i64 outputs, i64 item, i64 end_item) {
+    i64 step = item == 0 ? 0 : item % patch_.run_length;
+    DR_ROLLED for (; item < end_item; step = 0) {
+      const i64 steps = smaller(patch_.run_length - step, end_item - item);
+      MapPlace<u64, Walks::channels> run[1];
+      locate_items(walks_, static_cast<u64>(item), u64{0}, run);
+      DR_ROLLED for (i64 done = 0; done < outputs; done += patch_.outputs) {
+        Offsets start;
+        DR_UNROLL for (int j = 0; j <= arrays; ++j) {
+          start.of[j] =
+              origin.of[j] + static_cast<i64>(run[0].of[j]) + done * walks_.output_strides[j];
+        }
+        map_run(start, first + done, smaller(patch_.outputs, outputs - done), steps);
+      }
+      item += steps;
+    }
+  }
+
+  DR_FUNCTION void map_run(Offsets start, i64 first, i64 outputs, i64 steps) {
+    // A table of offsets holds beyond the first step only if that has all its outputs.
+    const i64 patch_steps = outputs == patch_.outputs ? patch_.steps : 1;
+    if (outputs == 1) {
+      factors_.spread_one(first);
+    } else {
+      factors_.spread(first, patch_.inner_length, outputs, patch_steps);
+    }
+    DR_ROLLED for (; steps > 0; steps -= patch_steps) {
+      const i64 lanes = patch_.inner_length * outputs * smaller(patch_steps, steps);
+      checkpoints_.before(lanes);
+      if (lanes < block_lanes) factors_.fill_up_block(lanes);
+      PerArray<LanesOf, arrays> sources;
+      each_array<arrays>([&]<int J>() DR_LAMBDA {
+        const auto* const data = static_cast<const ElementOf<J>*>(bound_.map.arrays[J]);
+        of_array<J>(sources) = of_array<J>(copies_).read(data + start.of[J], lanes);
+      });
+      Out* const to =
+          static_cast<Out*>(const_cast<void*>(bound_.map.arrays[arrays])) + start.of[arrays];
+      auto& result = of_array<arrays>(copies_);
+      map_patch(sources, outputs == 1 ? 0 : -1, result.start_writing(to, lanes),
+                larger<i64>(lanes, block_lanes));
+      result.finish_writing(to, lanes);
+      DR_UNROLL for (int j = 0; j <= arrays; ++j)
+        start.of[j] += patch_steps * walks_.item_strides[j];
+    }
+  }
+
+  /// The last block is mapped first and stored last, since the result may replace the input.
+  DR_FUNCTION void map_patch(const PerArray<LanesOf, arrays> sources, i64 factors_mask, Out* to,
+                             i64 lanes) {
+    const MapParameters parameters = Mapper::parameters_of(bound_);
+    const i64 input_lookahead = patch_.arrays[0].lookahead_bytes;
+    const i64 result_lookahead = patch_.arrays[arrays].lookahead_bytes;
+    const i64 last = lanes - block_lanes;
+    alignas(64) Out last_block[block_lanes];
+    DR_ROLLED for (i64 place = -block_lanes; place < last; place += block_lanes) {
+      const i64 lane = place < 0 ? last : place;
+      platform::prefetch<block_lanes * sizeof(ElementOf<0>)>(of_array<0>(sources).first + lane,
+                                                             input_lookahead);
+      platform::prefetch<block_lanes * sizeof(Out)>(to + lane, result_lookahead);
+      map_block(sources, lane, lane & factors_mask, parameters, place < 0 ? last_block : to + lane);
+    }
+    platform::copy_registers<sizeof last_block>(to + last, last_block);
+  }
+
+  DR_FUNCTION void map_block(const PerArray<LanesOf, arrays>& sources, i64 lane, i64 factors_lane,
+                             const MapParameters& parameters, Out* to) {
+    PerArray<BlockOf, arrays> blocks;
+    each_array<arrays>([&]<int J>() DR_LAMBDA {
+      const LanesOf<J>& source = of_array<J>(sources);
+      load_block<false>(of_array<J>(blocks).at, source.first + (lane & source.lane_mask), 0);
+      platform::forget_lanes(of_array<J>(blocks).at);
+    });
+    const auto factors = factors_.of_lanes();
+    ResultBlock<Out, Mapper::conversion> results;
+    DR_EACH_LANE
+    for (i32 i = 0; i < block_lanes; ++i) {
+      typename Mapper::Values values;
+      each_array<arrays>([&]<int J>()
+                             DR_LAMBDA { of_array<J>(values) = of_array<J>(blocks).at[i]; });
+      results.set(i, Mapper::apply(factors.get(factors_lane + i), values, parameters, true));
+    }
+    results.store(to);
+  }
+
+  const Bound& bound_;
+  const PatchGeometry& patch_;
+  const Walks& walks_;
+  Checkpoints checkpoints_;
+  SpanFactors<Mapper> factors_;
+  PerArray<CopyOf, arrays + 1> copies_;
+};
+
+}  // namespace dynreduce::kernels::cpu
