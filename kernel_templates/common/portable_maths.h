@@ -66,26 +66,26 @@ DR_FUNCTION Real exponential_series(Real x) {
 }
 
 /// e^x for x up to 0, and for NaN. It may give 0 in place of a subnormal result.
-template <class Real>
+template <bool Portable = true, class Real>
 DR_FUNCTION Real portable_exponential(Real x) {
   using C = Constants<Real>;
   // The least argument gives the exponent field 0, and so the result 0.
   const Real held = at_least<Real>(C::single ? -88 : -709, x);
   constexpr Real rounder = C::rounder + C::exponent_bias;
-  const Real rounded = portable_fused(held, C::log2_e, rounder);
+  const Real rounded = multiply_add<Portable>(held, C::log2_e, rounder);
   const Real twos = rounded - rounder;
-  const Real rest = portable_fused(twos, DR_PER_LANE(-C::ln2_rest),
-                                   portable_fused(twos, DR_PER_LANE(-C::ln2_leading), held));
+  const Real rest = multiply_add<Portable>(twos, DR_PER_LANE(-C::ln2_rest),
+                                   multiply_add<Portable>(twos, DR_PER_LANE(-C::ln2_leading), held));
   Real fraction = 0;
   if constexpr (C::single) {
     // The polynomial of this degree with the least relative error, 9.5e-8, that is 1 at 0.
-    fraction = portable_fused(0x1.0fa826p-7F, rest, 0x1.573a66p-5F);
-    fraction = portable_fused(fraction, rest, 0x1.555a6cp-3F);
-    fraction = portable_fused(fraction, rest, 0x1.fffdc6p-2F);
-    fraction = portable_fused(fraction, rest, 0x1.fffff6p-1F);
-    fraction = portable_fused(fraction, rest, 1.0F);
+    fraction = multiply_add<Portable>(0x1.0fa826p-7F, rest, 0x1.573a66p-5F);
+    fraction = multiply_add<Portable>(fraction, rest, 0x1.555a6cp-3F);
+    fraction = multiply_add<Portable>(fraction, rest, 0x1.fffdc6p-2F);
+    fraction = multiply_add<Portable>(fraction, rest, 0x1.fffff6p-1F);
+    fraction = multiply_add<Portable>(fraction, rest, 1.0F);
   } else {
-    fraction = exponential_series<0>(rest);
+    fraction = exponential_series<0, Portable>(rest);
   }
   return fraction * with_exponent_field<Real>(platform::bit_cast<BitsOf<Real>>(rounded));
 }

@@ -11,6 +11,9 @@ DR_FUNCTION Real exponential(Real x) {
   using C = Constants<Real>;
   if constexpr (C::single && platform::has_rough_exp2) {
     return platform::rough_exp2(x * C::log2_e);
+  } else if constexpr (C::single && !DR_GPU) {
+    // This takes half the vector instructions. It makes +inf a NaN, which the choice mends.
+    return larger(portable_exponential<false>(x), x);
   } else {
     constexpr Real least = C::single ? -86 : -707;
     const Real rounded = platform::fused(x, C::log2_e, C::rounder);
