@@ -27,12 +27,6 @@ class SpanFactors {
     held_first_ = -1;
   }
 
-  /// Makes the first block of lanes that of one output.
-  DR_FUNCTION void spread_one(i64 output) {
-    fill_block(0, of_outputs().get(output));
-    held_first_ = -1;
-  }
-
   /// Fills the lanes of a patch, from this output of the span on.
   DR_SHARED void spread(i64 first, i64 inner_length, i64 outputs, i64 steps) {
     if (first == held_first_) return;
@@ -64,13 +58,12 @@ class SpanFactors {
     held_first_ = -1;
   }
 
+  [[nodiscard]] DR_FUNCTION States<Factors> of_outputs() { return {outputs_, outputs_pitch}; }
   [[nodiscard]] DR_FUNCTION States<Factors> of_lanes() { return {lanes_, lanes_pitch}; }
 
  private:
   static constexpr i64 outputs_pitch = max_lanes(sizeof(typename Mapper::State)) + block_lanes;
   static constexpr i64 lanes_pitch = max_patch_lanes + block_lanes;
-
-  DR_FUNCTION States<Factors> of_outputs() { return {outputs_, outputs_pitch}; }
 
   DR_FUNCTION void fill_block(i64 first, Factors factors) {
     const States<Factors> to = of_lanes();

@@ -11,9 +11,9 @@
 
 namespace dynreduce::kernels::cpu {
 
-/// The most lanes in a patch for which anything is copied, and in any other.
+/// The most lanes in a patch for which anything is gathered, and in any other.
 inline constexpr i64 max_patch_lanes = 1024;
-inline constexpr i64 max_direct_patch_lanes = 16384;
+inline constexpr i64 max_direct_patch_lanes = 4096;
 
 struct PatchArray {
   /// A Reading, along the lanes of a patch.

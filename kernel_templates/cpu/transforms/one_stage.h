@@ -10,12 +10,12 @@
 #include "kernel_templates/cpu/general.h"
 #include "kernel_templates/cpu/rows.h"
 #include "kernel_templates/cpu/short_rows.h"
-#include "kernel_templates/cpu/transforms/span_map.h"
+#include "kernel_templates/cpu/transforms/term_rows.h"
 
 namespace dynreduce::kernels::cpu {
 
 /// Reducing is a SpanKernel, whose geometry has one split.
-template <class Mapper, class Reducing>
+template <class Mapper, class Reducing, bool OfRows = false>
 struct OneStage {
   struct Geometry {
     typename Reducing::Geometry spans;
@@ -24,18 +24,34 @@ struct OneStage {
 
   DR_FUNCTION static void run(const typename Mapper::Bound& bound, const Geometry& geometry,
                               u32 task) {
-    SpanMap<Mapper> map(bound, geometry.map);
-    const auto items = static_cast<i64>(geometry.map.walks.shape.items);
-    Reducing::reduce_spans(bound, geometry.spans, task, 0,
-                           [&](States<typename Mapper::State> states, i64 first, i64 outputs)
-                               DR_LAMBDA { map.finish(states, first, outputs, 0, items); });
+    bool by_terms = false;
+    if constexpr (may_keep_terms) by_terms = TermRows<Mapper>::serves(geometry.map);
+    // Rows that keep their terms need states only for statistics.
+    if (!by_terms || Mapper::wants_statistics(bound)) {
+      SpanMap<Mapper> map(bound, geometry.map);
+      const i64 items = by_terms ? 0 : static_cast<i64>(geometry.map.walks.shape.items);
+      Reducing::reduce_spans(bound, geometry.spans, task, 0,
+                             [&](States<typename Mapper::State> states, i64 first, i64 outputs)
+                                 DR_LAMBDA { map.finish(states, first, outputs, 0, items); });
+    }
+    if constexpr (may_keep_terms) {
+      if (!by_terms) return;
+      Checkpoints checkpoints;
+      each_span(geometry.spans, task, [&](i64 first, i64 rows) DR_LAMBDA {
+        TermRows<Mapper>::map(bound, geometry.map, first, rows, checkpoints);
+      });
+    }
   }
+
+ private:
+  static constexpr bool may_keep_terms =
+      OfRows && Mapper::arrays == 1 && requires { Mapper::Function::term(0.0F, 0.0F); };
 };
 
 template <class Config>
 using MappedColumns = OneStage<typename Config::Mapper, Columns<Config>>;
 template <class Config>
-using MappedRows = OneStage<typename Config::Mapper, Rows<Config>>;
+using MappedRows = OneStage<typename Config::Mapper, Rows<Config>, true>;
 template <class Config>
 using MappedShortRows = OneStage<typename Config::Mapper, ShortRows<Config>>;
 template <class Config>

@@ -13,12 +13,12 @@
 
 namespace dynreduce::kernels::cpu {
 
-/// The block that starts at a lane is at `first + (lane & lane_mask)`. With a mask of 0, one block
-/// serves for all.
+/// With a stride of 0, one block serves for all.
 template <class Element>
-struct Lanes {
+struct Blocks {
   const Element* first;
-  i64 lane_mask;
+  /// 1, or 0.
+  i64 lane_stride;
 };
 
 /// From the element of a patch's first lane to that of each of the first `count`.
@@ -45,10 +45,10 @@ class PatchCopy {
                        patch.arrays[array].inner_stride, output_stride, run_stride);
   }
 
-  DR_FUNCTION Lanes<Element> read(const Element* first, i64 lanes) {
-    if (is_direct(lanes)) return {first, -1};
+  DR_FUNCTION Blocks<Element> read(const Element* first, i64 lanes) {
+    if (is_direct(lanes)) return {first, 1};
     if (first != held_first_ || lanes != held_lanes_) fill(first, lanes);
-    return {elements_, reading_ == Reading::constant ? 0 : -1};
+    return {elements_, reading_ == Reading::constant ? 0 : 1};
   }
 
   /// Where to put a patch's results, before finish_writing.
@@ -81,6 +81,43 @@ class PatchCopy {
   i64 held_lanes_;
   alignas(64) Element elements_[max_patch_lanes];
   u64 offsets_[max_patch_lanes];
+};
+
+/// For an operand of narrow elements. Weights are the same for many patches, and are widened once.
+template <class Element>
+class WidenedCopy {
+ public:
+  using Value = ValueOf<Element>;
+
+  DR_FUNCTION void start(const PatchGeometry& patch, int array, i64 output_stride, i64 run_stride) {
+    narrow_.start(patch, array, output_stride, run_stride);
+    held_first_ = nullptr;
+  }
+
+  DR_FUNCTION Blocks<Value> read(const Element* first, i64 lanes) {
+    if (first != held_first_ || lanes != held_lanes_) fill(first, lanes);
+    return {values_, lane_stride_};
+  }
+
+ private:
+  DR_SHARED void fill(const Element* first, i64 lanes) {
+    held_first_ = first;
+    held_lanes_ = lanes;
+    const Blocks<Element> narrow = narrow_.read(first, lanes);
+    lane_stride_ = narrow.lane_stride;
+    const i64 last = larger<i64>(lanes - block_lanes, 0) * lane_stride_;
+    DR_ROLLED for (i64 lane = 0; lane < last; lane += block_lanes)
+      load_block<false>(values_ + lane, narrow.first + lane, 0);
+    alignas(64) Value block[block_lanes];
+    load_block<false>(block, narrow.first + last, 0);
+    platform::copy_registers<sizeof block>(values_ + last, block);
+  }
+
+  PatchCopy<Element> narrow_;
+  const Element* held_first_;
+  i64 held_lanes_;
+  i64 lane_stride_;
+  alignas(64) Value values_[max_direct_patch_lanes];
 };
 
 }  // namespace dynreduce::kernels::cpu

@@ -57,9 +57,11 @@ class SpanMap {
   using ElementOf = If<J == Mapper::arrays, typename Mapper::Out,
                        typename Mapper::template ElementOf<J % Mapper::arrays>>;
   template <int J>
-  using CopyOf = PatchCopy<ElementOf<J>>;
+  static constexpr bool is_widened = J > 0 && J < Mapper::arrays && sizeof(ElementOf<J>) < 4;
   template <int J>
-  using LanesOf = Lanes<ElementOf<J>>;
+  using CopyOf = If<is_widened<J>, WidenedCopy<ElementOf<J>>, PatchCopy<ElementOf<J>>>;
+  template <int J>
+  using SourceOf = Blocks<If<is_widened<J>, ValueOf<ElementOf<J>>, ElementOf<J>>>;
   template <int J>
   struct BlockOf {
     alignas(64) ValueOf<ElementOf<J>> at[block_lanes];
@@ -69,6 +71,7 @@ class SpanMap {
   static constexpr int arrays = Mapper::arrays;
   using Out = typename Mapper::Out;
   using Walks = MapGeometry<arrays, true>;
+  using Sources = PerArray<SourceOf, arrays>;
   using Offsets = MapPlace<i64, Walks::channels>;
 
   DR_SHARED void write_statistics(States<State> states, i64 first, i64 outputs) const {
@@ -98,16 +101,12 @@ class SpanMap {
   DR_FUNCTION void map_run(Offsets start, i64 first, i64 outputs, i64 steps) {
     // A table of offsets holds beyond the first step only if that has all its outputs.
     const i64 patch_steps = outputs == patch_.outputs ? patch_.steps : 1;
-    if (outputs == 1) {
-      factors_.spread_one(first);
-    } else {
-      factors_.spread(first, patch_.inner_length, outputs, patch_steps);
-    }
+    if (outputs > 1) factors_.spread(first, patch_.inner_length, outputs, patch_steps);
     DR_ROLLED for (; steps > 0; steps -= patch_steps) {
       const i64 lanes = patch_.inner_length * outputs * smaller(patch_steps, steps);
       checkpoints_.before(lanes);
-      if (lanes < block_lanes) factors_.fill_up_block(lanes);
-      PerArray<LanesOf, arrays> sources;
+      if (lanes < block_lanes && outputs > 1) factors_.fill_up_block(lanes);
+      Sources sources;
       each_array<arrays>([&]<int J>() DR_LAMBDA {
         const auto* const data = static_cast<const ElementOf<J>*>(bound_.map.arrays[J]);
         of_array<J>(sources) = of_array<J>(copies_).read(data + start.of[J], lanes);
@@ -115,7 +114,7 @@ class SpanMap {
       Out* const to =
           static_cast<Out*>(const_cast<void*>(bound_.map.arrays[arrays])) + start.of[arrays];
       auto& result = of_array<arrays>(copies_);
-      map_patch(sources, outputs == 1 ? 0 : -1, result.start_writing(to, lanes),
+      map_patch(sources, first, outputs, result.start_writing(to, lanes),
                 larger<i64>(lanes, block_lanes));
       result.finish_writing(to, lanes);
       DR_UNROLL for (int j = 0; j <= arrays; ++j)
@@ -124,41 +123,58 @@ class SpanMap {
   }
 
   /// The last block is mapped first and stored last, since the result may replace the input.
-  DR_FUNCTION void map_patch(const PerArray<LanesOf, arrays> sources, i64 factors_mask, Out* to,
+  DR_FUNCTION void map_patch(const Sources& sources, i64 first_output, i64 outputs, Out* to,
                              i64 lanes) {
+    const auto factors = factors_.of_lanes();
+    const i64 last = lanes - block_lanes;
+    const bool overlaps = lanes % block_lanes != 0;
+    alignas(64) Out last_block[block_lanes];
+    DR_ROLLED for (int part = overlaps ? 0 : 1; part < 2; ++part) {
+      const i64 first = part == 0 ? last : 0;
+      Out* const results = part == 0 ? last_block : to;
+      const i64 count = part == 0 ? block_lanes : lanes;
+      if (outputs == 1) {
+        const auto own = factors_.of_outputs().get(first_output);
+        map_blocks(sources, first, count, results, [&](i64) DR_LAMBDA { return own; });
+      } else {
+        map_blocks(sources, first, count, results,
+                   [&](i64 lane) DR_LAMBDA { return factors.get(first + lane); });
+      }
+    }
+    if (overlaps) platform::copy_registers<sizeof last_block>(to + last, last_block);
+  }
+
+  /// Maps the whole blocks among `count` lanes, from lane `first` of the sources on.
+  template <class FactorsOf>
+  DR_FUNCTION void map_blocks(Sources sources, i64 first, i64 count, Out* to,
+                              const FactorsOf& factors_of) const {
     const MapParameters parameters = Mapper::parameters_of(bound_);
     const i64 input_lookahead = patch_.arrays[0].lookahead_bytes;
     const i64 result_lookahead = patch_.arrays[arrays].lookahead_bytes;
-    const i64 last = lanes - block_lanes;
-    alignas(64) Out last_block[block_lanes];
-    DR_ROLLED for (i64 place = -block_lanes; place < last; place += block_lanes) {
-      const i64 lane = place < 0 ? last : place;
-      platform::prefetch<block_lanes * sizeof(ElementOf<0>)>(of_array<0>(sources).first + lane,
+    each_array<arrays>([&]<int J>() DR_LAMBDA {
+      of_array<J>(sources).first += first * of_array<J>(sources).lane_stride;
+    });
+    DR_ROLLED for (i64 lane = 0; lane <= count - block_lanes; lane += block_lanes) {
+      platform::prefetch<block_lanes * sizeof(ElementOf<0>)>(of_array<0>(sources).first,
                                                              input_lookahead);
       platform::prefetch<block_lanes * sizeof(Out)>(to + lane, result_lookahead);
-      map_block(sources, lane, lane & factors_mask, parameters, place < 0 ? last_block : to + lane);
+      PerArray<BlockOf, arrays> blocks;
+      each_array<arrays>([&]<int J>() DR_LAMBDA {
+        SourceOf<J>& source = of_array<J>(sources);
+        load_block<false>(of_array<J>(blocks).at, source.first, 0);
+        platform::forget_lanes(of_array<J>(blocks).at);
+        source.first += block_lanes * source.lane_stride;
+      });
+      ResultBlock<Out, Mapper::conversion> results;
+      DR_EACH_LANE
+      for (i32 i = 0; i < block_lanes; ++i) {
+        typename Mapper::Values values;
+        each_array<arrays>([&]<int J>()
+                               DR_LAMBDA { of_array<J>(values) = of_array<J>(blocks).at[i]; });
+        results.set(i, Mapper::apply(factors_of(lane + i), values, parameters, true));
+      }
+      results.store(to + lane);
     }
-    platform::copy_registers<sizeof last_block>(to + last, last_block);
-  }
-
-  DR_FUNCTION void map_block(const PerArray<LanesOf, arrays>& sources, i64 lane, i64 factors_lane,
-                             const MapParameters& parameters, Out* to) {
-    PerArray<BlockOf, arrays> blocks;
-    each_array<arrays>([&]<int J>() DR_LAMBDA {
-      const LanesOf<J>& source = of_array<J>(sources);
-      load_block<false>(of_array<J>(blocks).at, source.first + (lane & source.lane_mask), 0);
-      platform::forget_lanes(of_array<J>(blocks).at);
-    });
-    const auto factors = factors_.of_lanes();
-    ResultBlock<Out, Mapper::conversion> results;
-    DR_EACH_LANE
-    for (i32 i = 0; i < block_lanes; ++i) {
-      typename Mapper::Values values;
-      each_array<arrays>([&]<int J>()
-                             DR_LAMBDA { of_array<J>(values) = of_array<J>(blocks).at[i]; });
-      results.set(i, Mapper::apply(factors.get(factors_lane + i), values, parameters, true));
-    }
-    results.store(to);
   }
 
   const Bound& bound_;
