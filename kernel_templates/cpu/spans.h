@@ -88,35 +88,33 @@ class SpanKernel {
  public:
   using Geometry = GeometryOf<Reducer>;
   using Bound = typename Reducer::Bound;
-  using State = typename Reducer::State;
+  using OwnAccess = Access;
 
   DR_FUNCTION static void run(const Bound& bound, const Geometry& geometry, u32 task) {
     const auto splits = static_cast<u32>(geometry.partials.splits);
     const i64 split = task % splits;
-    const auto write = [&](States<State> states, i64 first, i64 outputs) DR_LAMBDA {
+    Access access(geometry);
+    Cascade<Reducer> cascade;
+    each_span(geometry, task / splits, [&](i64 first, i64 outputs) DR_LAMBDA {
+      const auto states = reduce_span(cascade, access, bound, geometry, first, outputs, split);
       if (splits == 1) {
         write_outputs<Reducer>(states, bound, geometry.map, first, outputs);
       } else {
-        states.copy_to(partial_states<State>(bound.buffers, geometry.partials, split), first,
-                       outputs);
+        states.copy_to(
+            partial_states<typename Reducer::State>(bound.buffers, geometry.partials, split), first,
+            outputs);
       }
-    };
-    reduce_spans(bound, geometry, task / splits, split, write);
+    });
   }
 
-  /// Calls `finish` with the states, the first output and the number of outputs of each span.
-  template <class Finish>
-  DR_FUNCTION static void reduce_spans(const Bound& bound, const Geometry& geometry, i64 group,
-                                       i64 split, const Finish& finish) {
-    Access access(geometry);
-    Cascade<Reducer> cascade;
-    each_span(geometry, group, [&](i64 first, i64 outputs) DR_LAMBDA {
-      cascade.start(access.lanes(outputs));
-      add_share(cascade, access, bound, geometry, first, outputs, split * geometry.split_tiles);
-      cascade.settle();
-      access.fold(cascade.lowest(), outputs);
-      finish(cascade.lowest(), first, outputs);
-    });
+  /// Returns a state for each output. They lie in the cascade.
+  DR_FUNCTION static auto reduce_span(Cascade<Reducer>& cascade, Access& access, const Bound& bound,
+                                      const Geometry& geometry, i64 first, i64 outputs, i64 split) {
+    cascade.start(access.lanes(outputs));
+    add_share(cascade, access, bound, geometry, first, outputs, split * geometry.split_tiles);
+    cascade.settle();
+    access.fold(cascade.lowest(), outputs);
+    return cascade.lowest();
   }
 
  private:

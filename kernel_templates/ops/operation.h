@@ -14,6 +14,7 @@
 // that gives the same bits. Where a result may pass the accumulator's range or digits, finish
 // returns one of the types in common/wide_results.h. An operation around a user's text has add_with
 // or finish_with, which take its parameters' values.
+// For transforms on the CPU it may have a nested `Guess` (cpu/transforms/guesses.h).
 #pragma once
 
 #include "kernel_templates/common/elements.h"
@@ -129,11 +130,11 @@ DR_FUNCTION constexpr Padding padding_of() {
   }
 }
 
-template <class AnyTile>
-DR_FUNCTION i32 count_present(const AnyTile& tile) {
-  i32 count = 0;
+template <class Count = i32, class AnyTile>
+DR_FUNCTION Count count_present(const AnyTile& tile) {
+  Count count = 0;
   DR_UNROLL for (int i = 0; i < AnyTile::size; ++i)
-    count += tile.present[i] ? 1 : 0;
+    count = tile.present[i] ? count + 1 : count;
   return count;
 }
 

@@ -74,6 +74,39 @@ struct Moments {
   Real variance;
 };
 
+/// The sum and the sum of squares. They give the variance where the mean is no larger than the
+/// spread, so that at most one bit cancels, and where the squares are well within the range.
+template <class Real>
+struct RawMoments {
+  struct State {
+    Real sum;
+    Real squares;
+  };
+
+  DR_FUNCTION static State identity() { return {0, 0}; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    const auto first = static_cast<Real>(tile.values[0]);
+    State own{first, first * first};
+    DR_UNROLL for (int i = 1; i < AnyTile::size; ++i) {
+      const auto x = static_cast<Real>(tile.values[i]);
+      own = {own.sum + x, platform::fused(x, x, own.squares)};
+    }
+    return merge(state, own);
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    return {a.sum + b.sum, a.squares + b.squares};
+  }
+
+  DR_FUNCTION static bool holds(State state, u64 count) {
+    const Real mean = state.sum / static_cast<Real>(count);
+    return (state.squares >= Real{0x1p-60}) & (state.squares <= Real{0x1p80}) &
+           (2 * mean * state.sum <= state.squares);
+  }
+};
+
 /// Takes each tile's deviations from its own mean, and merges by Chan's formula. The mean is kept
 /// in two parts, since rounding it would cost the variance digits wherever it dwarfs the spread.
 /// Real must have range to spare for the squares.
@@ -85,6 +118,14 @@ struct Variance {
     /// Squared and summed. NaN once an element was infinite or NaN.
     Real deviations;
     Real count;
+  };
+
+  struct Guess : RawMoments<Real> {
+    DR_FUNCTION static auto as_state(typename RawMoments<Real>::State raw, u64 count) {
+      const Real mean = raw.sum / static_cast<Real>(count);
+      return typename Variance::State{mean, 0, platform::fused(-mean, raw.sum, raw.squares),
+                                      static_cast<Real>(count)};
+    }
   };
 
   DR_FUNCTION static State identity() { return {0, 0, 0, 0}; }
@@ -173,6 +214,13 @@ struct ScaledVariance {
     /// Of the elements times the size's scale.
     typename Plain::State moments;
     Size<Real> size;
+  };
+
+  struct Guess : RawMoments<Real> {
+    DR_FUNCTION static auto as_state(typename RawMoments<Real>::State raw, u64 count) {
+      // This size has a scale of 1.
+      return typename ScaledVariance::State{Plain::Guess::as_state(raw, count), {2}};
+    }
   };
 
   DR_FUNCTION static State identity() { return {Plain::identity(), Size<Real>::least()}; }

@@ -10,30 +10,29 @@
 #include "kernel_templates/cpu/general.h"
 #include "kernel_templates/cpu/rows.h"
 #include "kernel_templates/cpu/short_rows.h"
+#include "kernel_templates/cpu/transforms/guesses.h"
 #include "kernel_templates/cpu/transforms/term_rows.h"
 
 namespace dynreduce::kernels::cpu {
 
-/// Reducing is a SpanKernel, whose geometry has one split.
-template <class Mapper, class Reducing, bool OfRows = false>
-struct OneStage {
+/// Reducing<Config> is a SpanKernel, whose geometry has one split.
+template <class Config, template <class> class Reducing, bool OfRows = false>
+class OneStage {
+ public:
+  using Mapper = typename Config::Mapper;
+  using Reducer = typename Config::Reducer;
+  using Bound = typename Mapper::Bound;
   struct Geometry {
-    typename Reducing::Geometry spans;
+    GeometryOf<Reducer> spans;
     SpanMapGeometry<Mapper> map;
   };
 
-  DR_FUNCTION static void run(const typename Mapper::Bound& bound, const Geometry& geometry,
-                              u32 task) {
+  DR_FUNCTION static void run(const Bound& bound, const Geometry& geometry, u32 task) {
     bool by_terms = false;
     if constexpr (may_keep_terms) by_terms = TermRows<Mapper>::serves(geometry.map);
     // Rows that keep their terms need states only for statistics.
-    if (!by_terms || Mapper::wants_statistics(bound)) {
-      SpanMap<Mapper> map(bound, geometry.map);
-      const i64 items = by_terms ? 0 : static_cast<i64>(geometry.map.walks.shape.items);
-      Reducing::reduce_spans(bound, geometry.spans, task, 0,
-                             [&](States<typename Mapper::State> states, i64 first, i64 outputs)
-                                 DR_LAMBDA { map.finish(states, first, outputs, 0, items); });
-    }
+    if (!by_terms || Mapper::wants_statistics(bound))
+      reduce_and_map(bound, geometry, task, by_terms ? 0 : geometry.map.walks.shape.items);
     if constexpr (may_keep_terms) {
       if (!by_terms) return;
       Checkpoints checkpoints;
@@ -46,15 +45,45 @@ struct OneStage {
  private:
   static constexpr bool may_keep_terms =
       OfRows && Mapper::arrays == 1 && requires { Mapper::Function::term(0.0F, 0.0F); };
+
+  DR_SHARED static void reduce_and_map(const Bound& bound, const Geometry& geometry, u32 task,
+                                       i64 items) {
+    const auto& spans = geometry.spans;
+    SpanMap<Mapper> map(bound, geometry.map);
+    Cascade<Reducer> cascade;
+    i64 first_unmapped = 0;
+    if constexpr (has_guess<Reducer>) {
+      using Guessing = Reducing<GuessingConfig<Config>>;
+      typename Guessing::OwnAccess access(spans);
+      Cascade<typename GuessingConfig<Config>::Reducer> guesses;
+      bool holds = true;
+      each_span(spans, task, [&](i64 first, i64 outputs) DR_LAMBDA {
+        holds = holds && confirm_guesses<Reducer>(cascade.lowest(),
+                                                  Guessing::reduce_span(guesses, access, bound,
+                                                                        spans, first, outputs, 0),
+                                                  outputs, spans.map.totals.count);
+        if (!holds) return;
+        map.finish(cascade.lowest(), first, outputs, 0, items);
+        first_unmapped = first + outputs;
+      });
+      if (holds) return;
+    }
+    typename Reducing<Config>::OwnAccess access(spans);
+    each_span(spans, task, [&](i64 first, i64 outputs) DR_LAMBDA {
+      if (first < first_unmapped) return;
+      map.finish(Reducing<Config>::reduce_span(cascade, access, bound, spans, first, outputs, 0),
+                 first, outputs, 0, items);
+    });
+  }
 };
 
 template <class Config>
-using MappedColumns = OneStage<typename Config::Mapper, Columns<Config>>;
+using MappedColumns = OneStage<Config, Columns>;
 template <class Config>
-using MappedRows = OneStage<typename Config::Mapper, Rows<Config>, true>;
+using MappedRows = OneStage<Config, Rows, true>;
 template <class Config>
-using MappedShortRows = OneStage<typename Config::Mapper, ShortRows<Config>>;
+using MappedShortRows = OneStage<Config, ShortRows>;
 template <class Config>
-using MappedGeneral = OneStage<typename Config::Mapper, General<Config>>;
+using MappedGeneral = OneStage<Config, General>;
 
 }  // namespace dynreduce::kernels::cpu

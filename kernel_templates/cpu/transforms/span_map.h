@@ -36,8 +36,8 @@ class SpanMap {
 
   /// The states are those of the outputs from number `first` on. It maps a range of their items,
   /// and with the first item writes their statistics.
-  DR_FUNCTION void finish(States<State> states, i64 first, i64 outputs, i64 first_item,
-                          i64 end_item) {
+  DR_SHARED void finish(States<State> states, i64 first, i64 outputs, i64 first_item,
+                        i64 end_item) {
     if (first_item == 0 && Mapper::wants_statistics(bound_))
       write_statistics(states, first, outputs);
     if constexpr (Mapper::maps_elements) {

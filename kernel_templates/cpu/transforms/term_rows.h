@@ -42,15 +42,25 @@ class TermRows {
     float at[block_lanes];
   };
 
-  /// A result of floats holds the terms itself. Else those past so many are computed again.
-  static constexpr bool keeps_in_result = is_same<Out, float>;
-  static constexpr i64 kept_terms = keeps_in_result ? block_lanes : 16384;
+  static constexpr i64 stack_terms = 16384;
+
+  /// How many of a long row's first terms are kept in its result. Each is taken out before a share
+  /// is stored over it. Terms that find no room there or on the stack are computed again.
+  DR_FUNCTION static i64 terms_in_result(const void* from, const void* to, i64 last) {
+    if (from == to && sizeof(Out) < sizeof(float)) return 0;
+    const i64 wanted = larger<i64>(last - stack_terms + block_lanes - 1, 0);
+    return smaller<i64>(wanted, last * sizeof(Out) / sizeof(float)) & -block_lanes;
+  }
 
   /// `last` is where the last block starts.
   DR_FUNCTION static void map_row(const Element* from, Out* to, i64 last, i64 to_next_row) {
-    alignas(64) float room[kept_terms];
-    float* const kept = keeps_in_result ? reinterpret_cast<float*>(to) : room;
-    const i64 kept_end = keeps_in_result ? last : smaller(last, kept_terms);
+    alignas(64) float stack[stack_terms];
+    const i64 in_result = terms_in_result(from, to, last);
+    const i64 kept_end = smaller(last, in_result + stack_terms);
+    const auto place_of_terms = [&](i64 lane) DR_LAMBDA -> void* {
+      if (lane >= in_result) return stack + (lane - in_result);
+      return reinterpret_cast<u8*>(to) + lane * sizeof(float);
+    };
     const float largest = largest_of(from, last);
 
     Block last_terms = terms_of(from + last, largest);
@@ -67,11 +77,11 @@ class TermRows {
       const i64 end = smaller(lane + i64{cascade_radix} * block_lanes, last);
       DR_ROLLED for (; lane < end; lane += block_lanes) {
         platform::prefetch<block_lanes * sizeof *from>(from + lane, to_next_row * sizeof *from);
-        platform::prefetch<block_lanes * sizeof *to>(to + lane, keeps_in_result ? 1024 : 0);
+        platform::prefetch<block_lanes * sizeof *to>(to + lane, 0);
         const Block terms = terms_of(from + lane, largest);
         DR_EACH_LANE
         for (i32 i = 0; i < block_lanes; ++i) sums.at[i] += terms.at[i];
-        if (lane < kept_end) platform::copy_registers<sizeof terms>(kept + lane, terms.at);
+        if (lane < kept_end) platform::copy_registers<sizeof terms>(place_of_terms(lane), terms.at);
       }
       DR_EACH_LANE
       for (i32 i = 0; i < block_lanes; ++i) totals[i] += sums.at[i];
@@ -80,8 +90,12 @@ class TermRows {
     const auto scale = static_cast<float>(1 / total);
 
     i64 lane = 0;
-    DR_ROLLED for (; lane < kept_end; lane += block_lanes)
-      store_shares(to + lane, kept + lane, scale);
+    DR_ROLLED for (; lane < kept_end; lane += block_lanes) {
+      Block terms;
+      platform::copy_registers<sizeof terms>(terms.at, place_of_terms(lane));
+      platform::forget_lanes(terms.at);
+      store_shares(to + lane, terms.at, scale);
+    }
     DR_ROLLED for (; lane < last; lane += block_lanes)
       store_shares(to + lane, terms_of(from + lane, largest).at, scale);
     store_shares(to + last, last_terms.at, scale);
