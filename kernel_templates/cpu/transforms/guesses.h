@@ -6,8 +6,7 @@
 //   999 1000 1004  3003  3006017   1e6      4.7        too much cancels
 #pragma once
 
-#include "kernel_templates/cpu/states.h"
-#include "kernel_templates/ops/reducer.h"
+#include "kernel_templates/cpu/spans.h"
 
 namespace dynreduce::kernels::cpu {
 
@@ -47,6 +46,49 @@ DR_SHARED bool confirm_guesses(States<typename Reducer::State> states,
     if (platform::any_set(failures)) return false;
   }
   return true;
+}
+
+/// The elements of one output that lie before this tile.
+DR_FUNCTION i64 elements_before(const SpanGeometry& geometry, i64 tile) {
+  tile = smaller(tile, geometry.tiles);
+  const i64 steps = tile / geometry.run_tiles * geometry.run_length +
+                    tile % geometry.run_tiles * tile_steps * geometry.ways;
+  return steps * geometry.inner_length;
+}
+
+/// Reduces one split of each span in a group, with the SpanKernel Reducing<Config>. It calls
+/// `finish` with the states, the first output and the number of outputs.
+template <class Config, template <class> class Reducing, class Finish>
+DR_FUNCTION void each_reduced_span(const typename Config::Reducer::Bound& bound,
+                                   const GeometryOf<typename Config::Reducer>& geometry, i64 group,
+                                   i64 split, const Finish& finish) {
+  using Reducer = typename Config::Reducer;
+  Cascade<Reducer> cascade;
+  i64 first_unfinished = 0;
+  if constexpr (has_guess<Reducer>) {
+    using Guessing = Reducing<GuessingConfig<Config>>;
+    typename Guessing::OwnAccess access(geometry);
+    Cascade<typename GuessingConfig<Config>::Reducer> guesses;
+    const i64 count = elements_before(geometry, (split + 1) * geometry.split_tiles) -
+                      elements_before(geometry, split * geometry.split_tiles);
+    bool holds = true;
+    each_span(geometry, group, [&](i64 first, i64 outputs) DR_LAMBDA {
+      if (!holds) return;
+      const auto guessed =
+          Guessing::reduce_span(guesses, access, bound, geometry, first, outputs, split);
+      holds = confirm_guesses<Reducer>(cascade.lowest(), guessed, outputs, count);
+      if (!holds) return;
+      finish(cascade.lowest(), first, outputs);
+      first_unfinished = first + outputs;
+    });
+    if (holds) return;
+  }
+  typename Reducing<Config>::OwnAccess access(geometry);
+  each_span(geometry, group, [&](i64 first, i64 outputs) DR_LAMBDA {
+    if (first < first_unfinished) return;
+    finish(Reducing<Config>::reduce_span(cascade, access, bound, geometry, first, outputs, split),
+           first, outputs);
+  });
 }
 
 }  // namespace dynreduce::kernels::cpu

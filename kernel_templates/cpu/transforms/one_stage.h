@@ -48,32 +48,11 @@ class OneStage {
 
   DR_SHARED static void reduce_and_map(const Bound& bound, const Geometry& geometry, u32 task,
                                        i64 items) {
-    const auto& spans = geometry.spans;
     SpanMap<Mapper> map(bound, geometry.map);
-    Cascade<Reducer> cascade;
-    i64 first_unmapped = 0;
-    if constexpr (has_guess<Reducer>) {
-      using Guessing = Reducing<GuessingConfig<Config>>;
-      typename Guessing::OwnAccess access(spans);
-      Cascade<typename GuessingConfig<Config>::Reducer> guesses;
-      bool holds = true;
-      each_span(spans, task, [&](i64 first, i64 outputs) DR_LAMBDA {
-        holds = holds && confirm_guesses<Reducer>(cascade.lowest(),
-                                                  Guessing::reduce_span(guesses, access, bound,
-                                                                        spans, first, outputs, 0),
-                                                  outputs, spans.map.totals.count);
-        if (!holds) return;
-        map.finish(cascade.lowest(), first, outputs, 0, items);
-        first_unmapped = first + outputs;
-      });
-      if (holds) return;
-    }
-    typename Reducing<Config>::OwnAccess access(spans);
-    each_span(spans, task, [&](i64 first, i64 outputs) DR_LAMBDA {
-      if (first < first_unmapped) return;
-      map.finish(Reducing<Config>::reduce_span(cascade, access, bound, spans, first, outputs, 0),
-                 first, outputs, 0, items);
-    });
+    each_reduced_span<Config, Reducing>(
+        bound, geometry.spans, task, 0,
+        [&](States<typename Mapper::State> states, i64 first, i64 outputs)
+            DR_LAMBDA { map.finish(states, first, outputs, 0, items); });
   }
 };
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/function_table.hpp"
+#include "core/transform.hpp"
+#include "core/type_table.hpp"
 #include "plan/cpu/spans.hpp"
 #include "plan/formula.hpp"
 #include "plan/transforms/cpu_patches.hpp"
@@ -14,6 +16,8 @@ namespace {
 
 constexpr Family cpu_second_stage{"second-stage", "cpu/transforms/second_stage.h",
                                   "cpu::SecondStage"};
+constexpr Family guessed_splits{"guessed-splits", "cpu/transforms/guessed_splits.h",
+                                "cpu::GuessedSplits"};
 
 constexpr i64 least_task_elements = 1 << 15;
 constexpr i64 most_map_tasks = 256;
@@ -21,6 +25,20 @@ constexpr double second_launch_us = 1;
 
 bool has_map(const Computation& computation) {
   return row_of(computation.map.value().function).maps_elements;
+}
+
+/// Whether its operation has a Guess. Were this wrong, only speed would suffer.
+bool may_guess(const Computation& computation) {
+  return computation.map.value().function == Function::layer_norm && is_float(computation.input) &&
+         !computation.reproducible;
+}
+
+/// The kernel that guesses takes the same geometry as the one that it replaces.
+void try_guesses_in(Schedule& first, const Computation& computation) {
+  Signature& reading = first.launches.front().signature;
+  if (first.launches.size() == 1 || first.solver != cpu::columns_solver().name()) return;
+  reading.variant = {.family = &guessed_splits, .wide = reading.variant.wide};
+  reading.computation = computation;
 }
 
 kernels::cpu::MapTasks map_tasks(const Request& request, const Patches& patches, bool wide) {
@@ -71,6 +89,7 @@ class CpuTwoStageSolver final : public Solver {
     const Reduction& reduction = request.reduction;
     Schedule schedule = first_stage(request);
     const Variant variant = after(schedule, choice.variant, reduction.computation);
+    if (may_guess(reduction.computation)) try_guesses_in(schedule, reduction.computation);
     const Patches patches(request);
     const kernels::cpu::MapTasks tasks = map_tasks(request, patches, variant.wide);
     const i64 task_count = ceil_div(reduction.outputs, tasks.task_outputs) * tasks.splits;
@@ -83,7 +102,11 @@ class CpuTwoStageSolver final : public Solver {
 
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
                                               const DeviceInfo& /*device*/) const override {
-    return widths_of({.family = &cpu_second_stage}, computation);
+    std::vector<Variant> variants = widths_of({.family = &cpu_second_stage}, computation);
+    if (!may_guess(computation)) return variants;
+    for (const bool wide : {false, true})
+      variants.push_back({.family = &guessed_splits, .wide = wide});
+    return variants;
   }
 };
 
