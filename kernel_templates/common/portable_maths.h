@@ -80,7 +80,7 @@ DR_FUNCTION Real exponential_series(Real x) {
 }
 
 /// e^x * 2^Lift for x up to 0, and for NaN. It may give 0 in place of a subnormal result.
-template <bool Portable = true, int Lift = 0, class Real>
+template <class Real, bool Portable = true, int Lift = 0>
 DR_FUNCTION Real portable_exponential(Real x) {
   using C = Constants<Real>;
   // The least argument gives the exponent field 0, and so the result 0.

@@ -56,7 +56,7 @@ struct Softmax : AfterLogSumExp<Mapping> {
   DR_FUNCTION static Real term(Real x, Real largest)
     requires(lifts)
   {
-    return portable_exponential<false, 64>(x - largest);
+    return portable_exponential<Real, false, 64>(x - largest);
   }
 
  private:

@@ -13,7 +13,7 @@ DR_FUNCTION Real exponential(Real x) {
     return platform::rough_exp2(x * C::log2_e);
   } else if constexpr (C::single && !DR_GPU) {
     // This takes half the vector instructions. It makes +inf a NaN, which the choice mends.
-    return larger(portable_exponential<false>(x), x);
+    return larger(portable_exponential<Real, false>(x), x);
   } else {
     constexpr Real least = C::single ? -86 : -707;
     const Real rounded = platform::fused(x, C::log2_e, C::rounder);
