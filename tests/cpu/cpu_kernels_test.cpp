@@ -113,7 +113,10 @@ void check_loads_of_target(const std::string& target) {
       {"columns", {.type = Type::f64, .operations = {{Op::max}}}},
       {"short-rows", {.type = Type::bf16, .operations = {{Op::sum}}}},
       {"shallow-columns", {.type = Type::f32, .operations = {{Op::norm2}}}},
-      {"general", {.type = Type::f8e4m3, .operations = {{Op::sum}}}}};
+      {"general", {.type = Type::f8e4m3, .operations = {{Op::sum}}}},
+      {"mapped-rows", {.type = Type::bf16, .transform = Transform{Function::softmax}}},
+      {"mapped-general",
+       {.type = Type::f16, .transform = Transform{Function::quantize, Type::f8e4m3}}}};
   for (const auto& [solver, computation] : kernels) {
     int runs = 0;
     for (int shape = 0; shape < 300 && runs < 30; ++shape) {

@@ -15,7 +15,7 @@ using kernels::cpu::max_patch_lanes;
 
 /// A patch with so many lanes outweighs the work of starting it, and of its overlapping last block.
 constexpr i64 ample_lanes = i64{4} * block_lanes;
-constexpr i64 least_lookahead_bytes = 1024;
+constexpr i64 least_lookahead_bytes = 2048;
 
 Axis innermost(const std::vector<Axis>& axes) { return axes.empty() ? Axis{} : axes.front(); }
 
@@ -48,7 +48,7 @@ bool has_inner_axis(const Layout& layout) {
 /// To the same lane of a later patch, or further along a long one.
 i64 lookahead_bytes(i64 element_bytes, i64 lanes, i64 to_next_patch) {
   const i64 patch_bytes = lanes * element_bytes;
-  if (patch_bytes > cpu::page_bytes || to_next_patch == 0) return least_lookahead_bytes;
+  if (patch_bytes > 2 * cpu::page_bytes || to_next_patch == 0) return least_lookahead_bytes;
   return ceil_div(least_lookahead_bytes, patch_bytes) * to_next_patch * element_bytes;
 }
 
@@ -98,7 +98,9 @@ Patches::Patches(const Request& request) : walks(request.layout) {
               .outputs = outputs.length,
               .steps = steps.length,
               .arrays = {}};
+  // To a patch that comes soon: further along the run, in the next run, or of the next outputs.
   const Axis to_next = steps.length < run.length ? run.in_steps_of(steps.length, 1)
+                       : walks.items.size() > 1  ? walks.items[1]
                                                  : line.in_steps_of(outputs.length, 1);
   for (std::size_t array = 0; array < layout.array_count; ++array) {
     const Type type = array < computation.arrays() ? computation.type_of_array(array)
