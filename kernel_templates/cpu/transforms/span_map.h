@@ -20,6 +20,12 @@ struct SpanMapGeometry {
 };
 
 template <class Mapper>
+DR_FUNCTION auto* result_of(const typename Mapper::Bound& bound) {
+  using Out = typename Mapper::Out;
+  return const_cast<Out*>(static_cast<const Out*>(bound.map.arrays[Mapper::arrays]));
+}
+
+template <class Mapper>
 class SpanMap {
  public:
   using State = typename Mapper::State;
@@ -81,9 +87,11 @@ class SpanMap {
 
   /// For neighbouring outputs, from number `first` within the span on.
   DR_SHARED void map_line(const Offsets& origin, i64 first, i64 outputs, i64 item, i64 end_item) {
+    // Long rows take turns piece by piece, so that one copy of their weights serves them all.
+    const i64 most_steps = arrays > 1 && patch_.outputs == 1 ? patch_.steps : patch_.run_length;
     i64 step = item == 0 ? 0 : item % patch_.run_length;
-    DR_ROLLED for (; item < end_item; step = 0) {
-      const i64 steps = smaller(patch_.run_length - step, end_item - item);
+    DR_ROLLED while (item < end_item) {
+      const i64 steps = smaller(smaller(patch_.run_length - step, end_item - item), most_steps);
       MapPlace<u64, Walks::channels> run[1];
       locate_items(walks_, static_cast<u64>(item), u64{0}, run);
       DR_ROLLED for (i64 done = 0; done < outputs; done += patch_.outputs) {
@@ -95,6 +103,7 @@ class SpanMap {
         map_run(start, first + done, smaller(patch_.outputs, outputs - done), steps);
       }
       item += steps;
+      step = step + steps == patch_.run_length ? 0 : step + steps;
     }
   }
 
@@ -111,8 +120,7 @@ class SpanMap {
         const auto* const data = static_cast<const ElementOf<J>*>(bound_.map.arrays[J]);
         of_array<J>(sources) = of_array<J>(copies_).read(data + start.of[J], lanes);
       });
-      Out* const to =
-          static_cast<Out*>(const_cast<void*>(bound_.map.arrays[arrays])) + start.of[arrays];
+      Out* const to = result_of<Mapper>(bound_) + start.of[arrays];
       auto& result = of_array<arrays>(copies_);
       map_patch(sources, first, outputs, result.start_writing(to, lanes),
                 larger<i64>(lanes, block_lanes));

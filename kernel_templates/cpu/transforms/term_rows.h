@@ -18,20 +18,25 @@ class TermRows {
  public:
   DR_FUNCTION static bool serves(const SpanMapGeometry<Mapper>& geometry) {
     const PatchGeometry& patch = geometry.patch;
-    return geometry.walks.item_strides[0] == 1 && geometry.walks.item_strides[1] == 1 &&
-           patch.inner_length == 1 && patch.run_length >= block_lanes &&
-           patch.run_length == static_cast<i64>(geometry.walks.shape.items);
+    const auto& walks = geometry.walks;
+    // A short row is the inner axis of a patch, and a long one is its run.
+    const bool contiguous = patch.inner_length > 1
+                                ? walks.shape.items == 1 && patch.arrays[0].inner_stride == 1 &&
+                                      patch.arrays[1].inner_stride == 1
+                                : patch.run_length == length_of(geometry) &&
+                                      walks.item_strides[0] == 1 && walks.item_strides[1] == 1;
+    return contiguous && length_of(geometry) >= block_lanes;
   }
 
   DR_SHARED static void map(const typename Mapper::Bound& bound,
                             const SpanMapGeometry<Mapper>& geometry, i64 first, i64 rows,
                             Checkpoints& checkpoints) {
     DR_ROLLED for (i64 row = first; row < first + rows; ++row) {
-      checkpoints.before(geometry.patch.run_length);
+      checkpoints.before(length_of(geometry));
       const auto start = locate_output(geometry.walks, static_cast<u64>(row));
       map_row(static_cast<const Element*>(bound.map.arrays[0]) + start.of[0],
-              static_cast<Out*>(const_cast<void*>(bound.map.arrays[1])) + start.of[1],
-              geometry.patch.run_length - block_lanes, geometry.walks.output_strides[0]);
+              result_of<Mapper>(bound) + start.of[1], length_of(geometry) - block_lanes,
+              geometry.walks.output_strides[0]);
     }
   }
 
@@ -43,6 +48,10 @@ class TermRows {
   };
 
   static constexpr i64 stack_terms = 16384;
+
+  DR_FUNCTION static i64 length_of(const SpanMapGeometry<Mapper>& geometry) {
+    return geometry.walks.statistics.totals.count;
+  }
 
   /// How many of a long row's first terms are kept in its result. Each is taken out before a share
   /// is stored over it. Terms that find no room there or on the stack are computed again.

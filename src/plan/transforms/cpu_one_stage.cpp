@@ -62,6 +62,15 @@ bool is_in_input_order(const Layout& layout) {
          std::ranges::is_sorted(layout.axes, {}, &Axis::stride);
 }
 
+/// Whether `mapped-rows` is likely to keep a row's terms, which halves its work.
+bool keeps_terms(const Request& request) {
+  const Computation& computation = request.reduction.computation;
+  const MapSpec& map = computation.map.value();
+  return map.function == Function::softmax && map.real == Type::f32 && !computation.reproducible &&
+         !computation.is_masked() && request.reduction.count >= cpu::block_lanes &&
+         request.layout.axes.front().length == request.reduction.count;
+}
+
 bool is_plain_reading(const Variant& variant) { return variant.readings == Readings{}; }
 
 class CpuOneStageSolver final : public Solver {
@@ -128,6 +137,7 @@ class CpuOneStageSolver final : public Solver {
       const i64 rows = std::max<i64>(std::min(cached, reduction.outputs / wanted), 1);
       choice.width = std::min(choice.width, rows);
       choice.reach = choice.width * cpu::block_lanes;
+      if (keeps_terms(request)) choice.estimated_us /= 2;
     }
     const i64 spans = std::min(ceil_div(reduction.outputs, choice.width), wanted);
     choice.estimated_us = (choice.estimated_us + mapping_us(request)) *
