@@ -13,7 +13,8 @@
 //
 // `arrays` has a value of the input and of each operand. A function may also name `left_out()`, the
 // result where a mask is false. On the CPU a loop calls these for many lanes at once, so they must
-// reduce to straight-line code.
+// reduce to straight-line code. If each result is its `term(x, largest)` over the sum of all terms,
+// a function may name that too, and the CPU then computes it only once.
 #pragma once
 
 #include "kernel_templates/ops/reducer.h"

@@ -9,7 +9,6 @@
 #include "plan/walks.hpp"
 
 namespace dynreduce::transforms {
-namespace {
 
 Reduction reduction_to_states(const Reduction& whole) {
   Reduction own = whole;
@@ -34,8 +33,6 @@ Reduction reduction_to_states(const Reduction& whole) {
   for (LogicalAxis& axis : own.axes) axis.stride = axis.strides.at(own.lead);
   return own;
 }
-
-}  // namespace
 
 bool states_depend_on_width(const Computation& computation) {
   return std::ranges::any_of(computation.operations, [&](const OperationSpec& spec) {

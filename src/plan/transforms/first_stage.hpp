@@ -5,6 +5,9 @@
 
 namespace dynreduce::transforms {
 
+/// That reduction. It stores each state at the number that its output has in the whole.
+Reduction reduction_to_states(const Reduction& whole);
+
 /// What it computes for a transform.
 Computation first_stage_computation(const Computation& transform);
 
