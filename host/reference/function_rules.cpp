@@ -14,20 +14,20 @@ namespace {
 /// What the rules of all built-in functions need.
 class BuiltInRule : public FunctionRule {
  public:
-  explicit BuiltInRule(Rules rules)
-      : rules_(std::move(rules)),
-        accuracy_(rules_.precision.sum_error),
-        underflow_(underflow_error(rules_.precision)) {}
+  explicit BuiltInRule(Rules rules) : rules_(std::move(rules)) {}
 
  protected:
+  [[nodiscard]] const Rules& rules() const { return rules_; }
+  [[nodiscard]] Precise accuracy() const { return rules_.precision.sum_error; }
+  [[nodiscard]] Precise underflow() const { return underflow_error(rules_.precision); }
+
   [[nodiscard]] Expectation around(Precise best, Precise error) const {
     if (!std::isfinite(best)) return Expectation::exactly(static_cast<double>(best));
     return rules_.between(best - error, best, best + error);
   }
 
+ private:
   Rules rules_;
-  Precise accuracy_;
-  Precise underflow_;
 };
 
 /// The double's function is several times quicker, and serves until it would underflow.
@@ -73,8 +73,8 @@ class SoftmaxRule final : public BuiltInRule {
     const Precise gap = largest_ - element.values[0];
     if (std::isinf(gap)) return Expectation::exactly(0);
     const Precise share = precise_exponential(-gap) / (1 + others_);
-    const Precise error = share * accuracy_ * (2 + gap / 32) + underflow_;
-    return rules_.between(std::max<Precise>(share - error, 0), share, share + error);
+    const Precise error = share * accuracy() * (2 + gap / 32) + underflow();
+    return rules().between(std::max<Precise>(share - error, 0), share, share + error);
   }
 
   [[nodiscard]] Expectation statistic(std::size_t number) const override {
@@ -83,14 +83,14 @@ class SoftmaxRule final : public BuiltInRule {
       return is_ignored ? Expectation::exactly(0) : logarithm_of_share(at_target_, -1);
     }
     if (!std::isfinite(largest_)) return around(largest_, 0);
-    return around(largest_ + excess_, accuracy_ * (std::abs(largest_) + excess_));
+    return around(largest_ + excess_, accuracy() * (std::abs(largest_) + excess_));
   }
 
  private:
   [[nodiscard]] Expectation logarithm_of_share(Precise x, int sign) const {
     if (!std::isfinite(largest_)) return Expectation::exactly(not_a_number);
     const Precise logarithm = (x - largest_) - excess_;
-    return around(sign * logarithm, -4 * accuracy_ * logarithm + underflow_);
+    return around(sign * logarithm, -4 * accuracy() * logarithm + underflow());
   }
 
   Function function_;
@@ -141,7 +141,7 @@ class NormRule final : public BuiltInRule {
   [[nodiscard]] Expectation result(const RowElement& element) const override {
     const Precise normal = deviation_of(element) / root_;
     if (std::isnan(normal)) return Expectation::exactly(not_a_number);
-    Precise error = accuracy_ * (2 + conditioning_) * (std::abs(normal) + floor_) + underflow_;
+    Precise error = accuracy() * (2 + conditioning_) * (std::abs(normal) + floor_) + underflow();
     if (centres_ && spread_ == 0) error = 0;
     const Precise weight = weight_ == 0 ? 1 : element.values.at(weight_);
     const Precise bias = bias_ == 0 ? 0 : element.values.at(bias_);
@@ -151,17 +151,17 @@ class NormRule final : public BuiltInRule {
     }
     const Precise rounded = (weight_ == 0 ? 0 : std::abs(normal * weight)) +
                             (bias_ == 0 || error == 0 ? 0 : std::abs(best));
-    return around(best, error * std::abs(weight) + rules_.precision.rounding * rounded);
+    return around(best, error * std::abs(weight) + rules().precision.rounding * rounded);
   }
 
   [[nodiscard]] Expectation statistic(std::size_t number) const override {
     if (std::isnan(spread_)) return Expectation::exactly(not_a_number);
-    if (centres_ && number == 0) return around(origin_ + mean_, accuracy_ * mean_magnitude_);
+    if (centres_ && number == 0) return around(origin_ + mean_, accuracy() * mean_magnitude_);
     if (std::isinf(spread_)) return Expectation::exactly(0);
-    const Precise error = spread_ * accuracy_ * (1 + conditioning_);
+    const Precise error = spread_ * accuracy() * (1 + conditioning_);
     const Precise low = std::max<Precise>(spread_ - error, 0);
-    if (number == 2) return rules_.between(low, spread_, spread_ + error);
-    return root_of(rules_, 1 / (spread_ + error + eps_), 1 / (spread_ + eps_), 1 / (low + eps_));
+    if (number == 2) return rules().between(low, spread_, spread_ + error);
+    return root_of(rules(), 1 / (spread_ + error + eps_), 1 / (spread_ + eps_), 1 / (low + eps_));
   }
 
  private:
@@ -209,16 +209,16 @@ class QuantizeRule final : public BuiltInRule {
       const Precise magnitude = std::abs(element.values[0]);
       if (magnitude > absmax || std::isnan(magnitude)) absmax = magnitude;
     });
-    scale_ = absmax == 0 ? 1 : static_cast<float>(absmax / largest_of(rules_.output));
+    scale_ = absmax == 0 ? 1 : static_cast<float>(absmax / largest_of(rules().output));
     if (scale_ == 0) scale_ = std::numeric_limits<float>::denorm_min();
   }
 
   [[nodiscard]] Expectation result(const RowElement& element) const override {
     const auto x = static_cast<double>(element.values[0]);
     const double quotient =
-        rules_.precision.type == Type::f32 ? static_cast<float>(x) / scale_ : x / scale_;
-    if (rules_.output == Type::i8) return Expectation::exactly(std::nearbyint(quotient));
-    const double largest = largest_of(rules_.output);
+        rules().precision.type == Type::f32 ? static_cast<float>(x) / scale_ : x / scale_;
+    if (rules().output == Type::i8) return Expectation::exactly(std::nearbyint(quotient));
+    const double largest = largest_of(rules().output);
     return Expectation::exactly(std::clamp(quotient, -largest, largest));
   }
 

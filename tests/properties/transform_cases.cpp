@@ -60,8 +60,9 @@ bool FirstStageBudget::admits(const Schedule& schedule) {
 }
 
 std::vector<std::pair<std::uint64_t, Forced>> draw_series(const Rig& rig, const TransformCase& each,
-                                                          int series, int rounds) {
-  FirstStageBudget budget(rig.is_real_gpu() ? 4 : 3);
+                                                          int series, int rounds,
+                                                          std::size_t first_stages) {
+  FirstStageBudget budget(first_stages);
   // Long reductions are rare, and have first stages of their own, so one of them gets in first.
   for (std::uint64_t seed = first_seed(series); seed < first_seed(series) + 30; ++seed) {
     Random random(seed);

@@ -35,6 +35,7 @@ class FirstStageBudget {
 
 /// Random shapes for one case, each with its seed. They do not depend on DYNREDUCE_TEST_SEED.
 std::vector<std::pair<std::uint64_t, Forced>> draw_series(const Rig& rig, const TransformCase& each,
-                                                          int series, int rounds);
+                                                          int series, int rounds,
+                                                          std::size_t first_stages);
 
 }  // namespace dynreduce::test

@@ -14,11 +14,14 @@
 namespace dynreduce::test {
 namespace {
 
+/// A long reduction takes two.
+constexpr std::size_t usual_first_stages = 3;
+
 class TransformTest : public PropertyTest {
  protected:
   /// Each with the number of its series. The simulated GPUs share one deal between them.
   std::vector<std::pair<int, TransformCase>> own_cases() {
-    const int usual = rig().is_real_gpu() ? 168 : rig().is_simulated() ? 28 : 8;
+    const int usual = rig().is_real_gpu() ? 112 : rig().is_simulated() ? 28 : 8;
     const int count = std::min(scaled(usual), 4 * usual);
     std::vector<std::pair<int, TransformCase>> own;
     int series = 0;
@@ -29,8 +32,9 @@ class TransformTest : public PropertyTest {
     return own;
   }
 
-  void check_case(const TransformCase& each, int series, int rounds) {
-    for (const auto& [seed, forced] : draw_series(rig(), each, series, rounds)) {
+  void check_case(const TransformCase& each, int series, int rounds,
+                  std::size_t first_stages = usual_first_stages) {
+    for (const auto& [seed, forced] : draw_series(rig(), each, series, rounds, first_stages)) {
       if (!is_wanted(seed)) continue;
       Random random(~seed);
       Trial trial = random_trial(random, forced.problem);
@@ -61,6 +65,22 @@ TEST_P(EveryTransformKernel, AgreesWithTheReference) {
   }
 }
 
+using AnyTransformAndType = TransformTest;
+DYNREDUCE_RUN_ON(AnyTransformAndType, 0, 1, 16);
+
+/// Half go in two stages, whose kernels must agree on the layout of every state.
+TEST_P(AnyTransformAndType, AgreesWithTheReference) {
+  rig().most_elements = 12'000;
+  for (int number = 0; number < scaled(rig().is_real_gpu() ? 40 : 3); ++number) {
+    if (!is_mine(number) || (rig().is_simulated() && number % 3 != simulation_number())) continue;
+    const Problem computation = numbered_transform(number);
+    const std::vector<Focus> kernels = rig().one_kernel_of_each_solver(computation, number);
+    Random random(number);
+    check_case({computation, random.one_in(2) ? kernels.back() : random.among(kernels)}, number, 40,
+               1);
+  }
+}
+
 using RandomTransforms = TransformTest;
 DYNREDUCE_RUN_ON(RandomTransforms, 1, 1, 1);
 
@@ -88,7 +108,7 @@ TEST_P(RandomTransforms, TakeEveryCourseThroughAKernel) {
   if (!rig().is_simulated()) rig().most_elements = 100'000;
   std::set<std::string> met;
   for (const auto& [series, each] : own_cases()) {
-    for (const auto& drawn : draw_series(rig(), each, series, 30))
+    for (const auto& drawn : draw_series(rig(), each, series, 30, usual_first_stages))
       note_courses(drawn.second, rig().info(), met);
   }
   std::set<std::string> all{"a second stage",

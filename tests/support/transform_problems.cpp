@@ -50,6 +50,47 @@ Problem dividing(const Operand& mask) {
           .expression = dividing_text, .results = {"total", "many"}, .whole_parameters = {"step"}}};
 }
 
+Problem picking(Random& random, int number) {
+  Problem problem = numbered_computation(number, 3);
+  for (Operation& operation : problem.operations) {
+    operation.indices = false;
+    // Where a mask leaves nothing, the index is -1.
+    if (operation.op == Op::argmin || operation.op == Op::argmax) operation.output_type = {};
+  }
+  problem.transform = {.output_type = random.among({Type::f32, Type::f32, Type::f64}),
+                       .expression = picking_text,
+                       .results = {"a", "b", "c"}};
+  return problem;
+}
+
+Problem any_built_in(Random& random, int number) {
+  const Function function = all_functions.at(1 + number % (all_functions.size() - 1));
+  Problem problem = built_in(function, all_types.at(number % all_types.size()));
+  const auto any_type = [&](auto is_allowed) {
+    Type type = random.among(all_types);
+    while (!is_allowed(type)) type = random.among(all_types);
+    return type;
+  };
+  std::optional<Type>& output = problem.transform.value().output_type;
+  if (function == Function::quantize) {
+    output = any_type([](Type type) { return type == Type::i8 || is_fp8(type); });
+  } else if (random.one_in(3)) {
+    output = any_type(is_float);
+  }
+  for (const std::string_view name : row_of(function).inputs) {
+    if (name == "target") {
+      const auto is_integer = [](Type type) {
+        return is_signed_integer(type) || is_unsigned_integer(type);
+      };
+      problem.operands.push_back(input_named("target", any_type(is_integer)));
+    } else if (!name.empty() && random.one_in(2)) {
+      problem.operands.push_back({.type = random.among(all_types), .name = std::string(name)});
+    }
+  }
+  problem.reproducible = random.one_in(3);
+  return problem;
+}
+
 void draw_lengths_and_axes(Random& random, Problem& problem, i64 most_elements) {
   const i64 usual_rank = random.among({1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 5});
   const i64 highest_rank = problem.operands.empty() ? max_rank : 12;
@@ -112,6 +153,16 @@ std::vector<Problem> transform_computations() {
           built_in(layer_norm, f16, {weight(f16)}, f64)};
 }
 
+Problem numbered_transform(int number) {
+  Random random(number);
+  Problem problem =
+      number % 2 == 0 ? any_built_in(random, number / 2) : picking(random, number / 2);
+  if (row_of(problem.transform.value().function).takes_mask && random.one_in(2)) {
+    problem.operands.push_back({Role::where, Type::boolean});
+  }
+  return problem;
+}
+
 void shape_other_arrays(Random& random, Problem& problem, bool input_may_overlap) {
   Transform& transform = problem.transform.value();
   const std::vector<i64> kept = kept_lengths(problem);
@@ -146,6 +197,7 @@ Problem with_random_transform_shape(Random& random, Problem computation, i64 mos
   if (may_overlap || random.one_in(2))
     problem.strides = random_strides(random, problem.lengths, may_overlap);
   problem.ties = random.among({Ties::first, Ties::last});
+  for (Operation& operation : problem.operations) operation.correction = random.among({0, 1});
   shape_other_arrays(random, problem, may_overlap);
   const bool another_is_whole =
       std::ranges::count(problem.operands, problem.lengths, &Operand::lengths) > 0;

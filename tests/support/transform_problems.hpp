@@ -12,6 +12,9 @@ namespace dynreduce::test {
 /// array, and every kind of user's text. The commonest come first.
 std::vector<Problem> transform_computations();
 
+/// Of random types, in either mode. Odd numbers give an expression after three random operations.
+Problem numbered_transform(int number);
+
 /// With random lengths, axes, strides of each array, eps and ignored target. The result and the
 /// operands mostly lie like the input, since the tuned kernels need that.
 Problem with_random_transform_shape(Random& random, Problem computation, i64 most_elements);

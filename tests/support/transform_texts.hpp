@@ -23,6 +23,8 @@ inline constexpr const char* marking_text = "x == top ? at : -1";
 /// For the results total and many. It traps on a host if it sees padding or an element that is left
 /// out.
 inline constexpr const char* dividing_text = "total % x + step * many";
+/// For the results a, b and c, of any types.
+inline constexpr const char* picking_text = "x > 1 ? double(a) : x > 0 ? double(b) : double(c)";
 
 inline constexpr const char* own_count_above = R"(
 struct Reduction {
@@ -43,6 +45,8 @@ inline reference::MapExpression host_map(const std::string& text) {
   if (text == counting_text)
     return [](auto at, auto of) { return at[0] > at[1] ? of[1] : of[0] * step_value; };
   if (text == marking_text) return [](auto at, auto of) { return at[0] == of[1] ? of[0] : -1; };
+  if (text == picking_text)
+    return [](auto at, auto of) { return of[at[0] > 1 ? 0 : at[0] > 0 ? 1 : 2]; };
   if (text != dividing_text) return {};
   return [](auto at, auto of) { return std::fmod(of[0], at[0]) + step_value * of[1]; };
 }
