@@ -7,6 +7,7 @@
 #include "backend/backend.hpp"
 #include "jit/argument_block.hpp"
 #include "plan/planner.hpp"
+#include "plan/transforms/first_stage.hpp"
 #include "properties/property_test.hpp"
 #include "simulation/simulation.hpp"
 #include "support/problems.hpp"
@@ -27,6 +28,10 @@ void expect_launchable(const Problem& problem, const DeviceInfo& device,
   const std::array<Output, 1> outputs{};
   const std::array<std::size_t, max_operations> no_offsets{};
   ArgumentBlock block(reduction, {}, outputs, workspace.data(), no_offsets);
+  if (schedule.launches.size() > 1 && transforms::states_depend_on_width(reduction.computation)) {
+    const auto last = schedule.launches.rbegin();
+    EXPECT_EQ(last[0].signature.variant.wide, last[1].signature.variant.wide);
+  }
   for (const Launch& launch : schedule.launches) {
     EXPECT_EQ(std::ranges::count(listed, launch.signature), 1) << text_of(launch.signature);
     EXPECT_LE(block.for_launch(launch).size(),
