@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string_view>
+#include <type_traits>
 
 #include "dynreduce/error.hpp"
 
@@ -22,6 +23,19 @@ std::vector<Operation> operations_named(std::string_view joined) {
   return operations;
 }
 
+/// The name is that of a transform's built-in function, or of operations.
+Problem problem_named(std::string_view name, Type type) {
+  for (const Function function : all_functions) {
+    if (function == Function::expression || name != name_of(function)) continue;
+    Problem problem{.type = type, .transform = Transform{function}};
+    if (function == Function::quantize) problem.transform->output_type = Type::f8e4m3;
+    if (function == Function::cross_entropy)
+      problem.operands = {{.type = Type::i64, .name = "target"}};
+    return problem;
+  }
+  return {.type = type, .operations = operations_named(name)};
+}
+
 /// One setting for each name, which gives that type to a field of every operation.
 template <class Field>
 std::vector<Setting> type_settings(const std::vector<std::string>& names,
@@ -31,6 +45,10 @@ std::vector<Setting> type_settings(const std::vector<std::string>& names,
   for (const std::string& name : names) {
     settings.emplace_back([field, type = type_named(name)](Problem& problem) {
       for (Operation& operation : problem.operations) operation.*field = type;
+      if constexpr (std::is_same_v<Field, std::optional<Type>>) {
+        if (problem.transform && field == &Operation::output_type)
+          problem.transform->output_type = type;
+      }
     });
   }
   return settings;
@@ -42,13 +60,23 @@ std::vector<Setting> weighing_settings(const Coverage& coverage) {
   const auto add = [&](Role role, const std::vector<std::string>& names) {
     for (const std::string& name : names) {
       settings.emplace_back([role, type = type_named(name)](Problem& problem) {
-        problem.operands.push_back({role, type});
+        const bool is_norm_weight = problem.transform && role == Role::weights;
+        problem.operands.push_back(is_norm_weight ? Operand{.type = type, .name = "weight"}
+                                                  : Operand{role, type});
       });
     }
   };
   add(Role::weights, coverage.weight_types);
   add(Role::factor, coverage.factor_types);
   return settings;
+}
+
+/// A layer_norm's bias has the type of its weight.
+void add_bias(Problem& problem) {
+  if (problem.transform && problem.transform->function == Function::layer_norm &&
+      !problem.operands.empty()) {
+    problem.operands.push_back({.type = problem.operands[0].type, .name = "bias"});
+  }
 }
 
 void add_mask(Problem& problem) { problem.operands.push_back({Role::where, Type::boolean}); }
@@ -87,11 +115,12 @@ std::vector<Computation> computations_in(const Coverage& coverage) {
   std::vector<Problem> problems;
   for (const std::string& type : coverage.types) {
     for (const std::string& ops : coverage.ops) {
-      problems.push_back({.type = type_named(type), .operations = operations_named(ops)});
+      problems.push_back(problem_named(ops, type_named(type)));
     }
   }
   // The order of operands is part of a kernel. Python and the driver put the mask last.
   widen(problems, weighing_settings(coverage));
+  widen(problems, {add_bias});
   if (coverage.masked) widen(problems, {add_mask});
   if (coverage.omit_nan) widen(problems, {[](Problem& problem) { problem.nan = Nan::omit; }});
   if (coverage.reproducible)

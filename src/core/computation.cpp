@@ -48,9 +48,7 @@ Type accumulator_for(Type input, const Operation& operation) {
 }
 
 void check_reproducible(Op op, bool weighted) {
-  constexpr auto has_mode = [](const OperationRow& row) {
-    return row.reproducible || row.is_exact();
-  };
+  constexpr auto has_mode = [](const OperationRow& row) { return row.has_reproducible_mode(); };
   if (!has_mode(row_of(op))) {
     refuse("{} has no reproducible mode; {} have one", name_of(op), names_of_operations(has_mode));
   }

@@ -44,8 +44,6 @@ struct OperationRow {
   Then then = Then::nothing;
   /// Whether the lower of two values wins: in min, and in all, where false beats true.
   bool seeks_lowest = false;
-  /// Whether it has a reproducible mode. Exact results always do.
-  bool reproducible = false;
   bool takes_weights = false;
 
   /// Whether shards have its reproducible mode too.
@@ -53,6 +51,8 @@ struct OperationRow {
     return method != Method::variance && method != Method::logsumexp;
   }
 
+  /// The roundings of a product follow the order of its factors.
+  [[nodiscard]] constexpr bool has_reproducible_mode() const { return method != Method::products; }
   /// Whether nothing is rounded on the way, so that it needs no accumulator.
   [[nodiscard]] constexpr bool is_exact() const {
     return yield != Yield::total && yield != Yield::real;
@@ -69,11 +69,7 @@ constexpr OperationRow operation_row(Op op) {
   using enum Method;
   switch (op) {
     case Op::sum:
-      return {.name = "sum",
-              .summary = "The sum.",
-              .yield = total,
-              .reproducible = true,
-              .takes_weights = true};
+      return {.name = "sum", .summary = "The sum.", .yield = total, .takes_weights = true};
     case Op::prod:
       return {"prod", "The product.", total, products};
     case Op::min:
@@ -87,23 +83,17 @@ constexpr OperationRow operation_row(Op op) {
     case Op::absmax:
       return {"absmax", "The greatest magnitude.", extreme, extremes, Term::magnitude};
     case Op::mean:
-      return {.name = "mean",
-              .summary = "The mean.",
-              .averages = true,
-              .reproducible = true,
-              .takes_weights = true};
+      return {.name = "mean", .summary = "The mean.", .averages = true, .takes_weights = true};
     case Op::norm1:
       return {.name = "norm1",
               .summary = "The sum of the magnitudes.",
               .yield = total,
-              .term = Term::magnitude,
-              .reproducible = true};
+              .term = Term::magnitude};
     case Op::norm2:
       return {.name = "norm2",
               .summary = "The Euclidean norm.",
               .term = Term::square,
-              .then = Then::root,
-              .reproducible = true};
+              .then = Then::root};
     case Op::prod_nonzero:
       return {"prod_nonzero", "The product of the non-zero elements.", total, products,
               Term::nonzero};
@@ -119,30 +109,20 @@ constexpr OperationRow operation_row(Op op) {
       return {.name = "sumsq",
               .summary = "The sum of the squares.",
               .yield = total,
-              .term = Term::square,
-              .reproducible = true};
+              .term = Term::square};
     case Op::logsum:
-      return {.name = "logsum",
-              .summary = "The logarithm of the sum.",
-              .then = Then::logarithm,
-              .reproducible = true};
+      return {.name = "logsum", .summary = "The logarithm of the sum.", .then = Then::logarithm};
     case Op::logsumexp:
       return {.name = "logsumexp",
               .summary = "The logarithm of the sum of exponentials.",
-              .method = logsumexp,
-              .reproducible = true};
+              .method = logsumexp};
     case Op::var:
-      return {.name = "var",
-              .summary = "The variance.",
-              .method = variance,
-              .reproducible = true,
-              .takes_weights = true};
+      return {.name = "var", .summary = "The variance.", .method = variance, .takes_weights = true};
     case Op::std:
       return {.name = "std",
               .summary = "The standard deviation.",
               .method = variance,
               .then = Then::root,
-              .reproducible = true,
               .takes_weights = true};
     case Op::all:
       return {.name = "all",
@@ -161,8 +141,7 @@ constexpr OperationRow operation_row(Op op) {
               .summary = "The root of the mean of the squares.",
               .term = Term::square,
               .averages = true,
-              .then = Then::root,
-              .reproducible = true};
+              .then = Then::root};
   }
   return {};
 }

@@ -26,7 +26,7 @@ std::string layout_text(const Problem& problem) { return text_of(normalise(check
 std::vector<Signature> kernels_of(const Computation& computation, const DeviceInfo& device,
                                   bool shards) {
   std::vector<Signature> signatures = all_signatures(computation, device);
-  if (shards) {
+  if (shards && !computation.map) {
     std::ranges::move(detail::all_shard_signatures(computation, device),
                       std::back_inserter(signatures));
   }

@@ -188,6 +188,19 @@ def test_build_takes_operands(machine, quick_compiler):
     assert arrays == unmasked | {each + "+where=bool" for each in unmasked}
 
 
+def test_build_takes_transforms(machine, quick_compiler):
+    settings = ["--ops=layer_norm,cross_entropy", "--dtypes=f16", "--weights=f32", "--shards"]
+    machine.tool("build", "--backend=cpu", *settings, "--output=a.db", **quick_compiler)
+    assert {signature.split(" ")[1] for signature in machine.signatures("a.db")} == {
+        "f16:var/f32>state",
+        "f16:var/f32>f32:layer_norm/f32>f16",
+        "f16+'weight'=f32:var/f32>f32:layer_norm/f32>f16",
+        "f16+'weight'=f32+'bias'=f32:var/f32>f32:layer_norm/f32>f16",
+        "f16:logsumexp/f32>state",
+        "f16+'target'=i64:logsumexp/f32>f32:cross_entropy/f32>f32",
+    }
+
+
 def test_build_adds_the_kernels_of_shards(machine, quick_compiler):
     problem = ["--ops=max", "--dtypes=f16", "--out-dtypes=f64", "--arch=x86-64-v2", "--shards"]
     machine.tool("build", "--backend=cpu", *problem, "--output=a.db", **quick_compiler)
