@@ -111,8 +111,8 @@ struct Operand {
 /// first Output gets the result, which may be the input itself. Any further ones get the function's
 /// statistics, which have the lengths of the kept axes; one with null values is passed over.
 ///
-///     Problem norm{.lengths = {tokens, 768}, .axes = {1}, .operands = {{.lengths = {768}, .name =
-///     "weight"}},
+///     Problem norm{.lengths = {tokens, 768}, .axes = {1},
+///                  .operands = {{.lengths = {768}, .name = "weight"}},
 ///                  .transform = Transform{Function::rms_norm}};
 struct Transform {
   Function function = Function::expression;

@@ -7,8 +7,8 @@
 //     struct Factors { Real mean; };           // plain data, a multiple of 4 bytes
 //     static Factors prepare(auto state, const auto& given);             // once for each reduction
 //     static Real apply(Factors factors, const auto& arrays, const MapParameters& parameters);
-//     template <int Number> static Real statistic(auto state, const auto& given, const auto&
-//     origin);
+//     template <int Number>
+//     static Real statistic(auto state, const auto& given, const auto& origin);
 //   };
 //
 // `arrays` has a value of the input and of each operand. A function may also name `left_out()`, the

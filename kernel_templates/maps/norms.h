@@ -113,7 +113,7 @@ struct LayerNorm : NormLayer<Mapping> {
   DR_FUNCTION static Factors prepare(auto state, const auto& given) {
     const auto moments = LayerNorm::Op::moments(state, given.summary());
     const auto inverse = inverse_root(moments, given);
-    // With no spread every deviation is 0, and the scale only says whether 0 / 0 is due.
+    // Constant data has deviations of 0, which an overflowing ratio would turn into NaN.
     const auto ratio = moments.variance == 0 ? 1 : moments.size.power * (inverse.size.scale() / 2);
     const auto scale = static_cast<Real>(inverse.value * ratio);
     // Small integers beside floats have their moments in f64, and are mapped in f32.

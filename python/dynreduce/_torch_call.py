@@ -41,7 +41,7 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any, operands: PlainOperand
         return through_operator(x, arguments, out, named(operands))
     if x.requires_grad and _is_grad_enabled():
         refuse_gradient(x, request_of_key(key_of(arguments)).operations)
-    # This asks what a layout does not tell, and so `repeat` cannot see. Calls would take longer.
+    # `repeat` sees only layouts, so the rest is checked here, in line, since a call costs time.
     for _, _, tensor in operands:
         if (
             type(tensor) not in _PLAIN_TYPES

@@ -240,7 +240,7 @@ def transform(
     """
     refuse_keywords("transform", _unknown, _MASKED)
     _check_results(results)
-    # An integer value_type notes which parameters are whole. The result's type then decides.
+    # With an integer value_type, int parameters stay exact until the result's type is known.
     text = Operation("transform", expression=expression, parameters=parameters, value_type="int64")
     op = (text, *results.values())
     dtypes = (dtype, *[None] * len(results))

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/errors.hpp"
+#include "core/transform.hpp"
 #include "core/type_table.hpp"
 
 namespace dynreduce {
@@ -47,8 +48,7 @@ void check_targets_of_width(const Reduction& reduction, const void* data) {
 }  // namespace
 
 void check_targets(const Reduction& reduction, std::span<const ConstBuffer> operands) {
-  const std::optional<MapSpec>& map = reduction.computation.map;
-  if (!map || map->function != Function::cross_entropy) return;
+  if (!takes_targets(reduction.computation)) return;
   const std::size_t bytes = size_of(reduction.computation.type_of_array(1));
   (bytes == 8   ? check_targets_of_width<std::int64_t>
    : bytes == 4 ? check_targets_of_width<std::int32_t>

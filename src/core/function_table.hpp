@@ -23,8 +23,10 @@ struct FunctionRow {
   std::array<std::string_view, 2> inputs{};
   bool takes_mask = false;
   std::optional<double> eps{};
-  /// If not, its result is its first statistic.
+  /// If not, it takes a target for each reduction, and its result is its first statistic.
   bool maps_elements = true;
+  /// Whether it gives an 8-bit type, by rounding to the nearest finite number, and a scale in f32.
+  bool quantizes = false;
   /// Rough counts, for cost models: to map one element, and to prepare for a reduction's.
   double instructions_per_element = 4;
   double instructions_per_output = 40;
@@ -85,7 +87,8 @@ constexpr FunctionRow function_row(Function function) {
               .op = Op::absmax,
               .header = "quantize.h",
               .kernel_name = "Quantize",
-              .statistics = {"scale"}};
+              .statistics = {"scale"},
+              .quantizes = true};
     case Function::cross_entropy:
       return {.name = "cross_entropy",
               .op = Op::logsumexp,

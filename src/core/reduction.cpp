@@ -167,8 +167,14 @@ void place_targets(Reduction& reduction, const Problem& problem, const std::vect
   reduction.mapped.empty = true;
 }
 
-void place_result(Reduction& reduction, const Transform& transform,
-                  const std::vector<i64>& lengths) {
+void place_result(Reduction& reduction, const Problem& problem, const std::vector<i64>& lengths) {
+  const Transform& transform = problem.transform.value();
+  if (transform.function != Function::expression && lengths != problem.lengths) {
+    refuse(
+        "the operands of {} broadcast the input's shape {} to {}; each must broadcast to the "
+        "input's",
+        name_of(transform.function), listed(problem.lengths), listed(lengths));
+  }
   const std::vector<i64> strides = strides_or_packed(transform.strides, lengths, "result");
   reduction.mapped = output_footprint(lengths, strides, "result");
   reduction.mapped.lengths = lengths;
@@ -251,7 +257,7 @@ Reduction checked_but_for_indices(const Problem& problem) {
     place_targets(reduction, problem, reduced, kept);
   } else {
     if (!problem.operands.empty()) place_operands(reduction, problem, kept);
-    if (problem.transform) place_result(reduction, *problem.transform, lengths);
+    if (problem.transform) place_result(reduction, problem, lengths);
   }
   if (problem.transform) reduction.setting = setting_of(*problem.transform, reduction.computation);
   for (auto axis = reduced.rbegin(); axis != reduced.rend(); ++axis) {

@@ -82,7 +82,7 @@ MapSpec built_in_map(const Problem& problem, const Transform& transform,
     }
   }
   MapSpec map{.function = transform.function, .real = real_for(common_type(types))};
-  const bool quantizes = transform.function == Function::quantize;
+  const bool quantizes = row.quantizes;
   const bool keeps_type = row.maps_elements && is_float(problem.type);
   map.output = quantizes ? output_of_quantize(transform)
                          : transform.output_type.value_or(keeps_type ? problem.type : map.real);

@@ -18,7 +18,10 @@ bool reduction_reads(const Computation& computation, std::size_t array);
 Computation reducing_part(Computation computation);
 
 inline bool takes_targets(const Problem& problem) {
-  return problem.transform && problem.transform->function == Function::cross_entropy;
+  return problem.transform && !row_of(problem.transform->function).maps_elements;
+}
+inline bool takes_targets(const Computation& computation) {
+  return computation.map && !row_of(computation.map->function).maps_elements;
 }
 
 /// The bits of a built-in function's one parameter: the root of eps, or the index to ignore.

@@ -35,7 +35,7 @@ std::string list_of_arrays(const std::vector<Type>& types) {
 }
 
 std::string_view conversion_of_map(const Computation& computation, const MapSpec& map) {
-  if (map.function == Function::quantize) return "nearest";
+  if (row_of(map.function).quantizes) return "nearest";
   return computation.reproducible && is_float(map.output) ? "one_nan" : "usual";
 }
 

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "core/errors.hpp"
+#include "core/transform.hpp"
 #include "kernel_templates/gpu/geometry.h"
 
 namespace dynreduce {
@@ -18,7 +19,7 @@ std::vector<LogicalAxis> forward_axes(const Reduction& reduction, Layout& layout
   const bool backwards = positions && reduction.ties == Ties::last;
   if (backwards) layout.first_position = reduction.count - 1;
   const std::optional<MapSpec>& map = reduction.computation.map;
-  const bool has_targets = map && map->function == Function::cross_entropy;
+  const bool has_targets = takes_targets(reduction.computation);
   std::vector<LogicalAxis> axes;
   axes.reserve(reduction.axes.size());
   for (LogicalAxis axis : reduction.axes) {

@@ -6,6 +6,7 @@
 
 #include "backend/gpu/targets.hpp"
 #include "backend/hip/amd_arguments.hpp"
+#include "core/errors.hpp"
 #include "jit/argument_block.hpp"
 #include "jit/source.hpp"
 
@@ -32,7 +33,11 @@ DeviceInfo with_plain_launches(DeviceInfo device) {
 
 std::vector<EmittedFile> emit(const Reduction& reduction, const Schedule& schedule,
                               std::span<const Output> outputs, const Compiler& compiler) {
-  ArgumentBlock arguments(reduction, {}, outputs, nullptr, schedule.state_offsets);
+  if (const std::optional<MapSpec>& map = reduction.computation.map) {
+    refuse("{} is a transform; only the launches of reductions can be emitted",
+           name_of(map->function));
+  }
+  ArgumentBlock arguments(reduction, {}, outputs, nullptr);
   std::vector<EmittedFile> files;
   auto launches = nlohmann::ordered_json::array();
   for (const Launch& launch : schedule.launches) {

@@ -51,6 +51,12 @@ TEST_F(TransformRefusals, OfSettingsThatBelongToOtherFunctions) {
             "softmax takes no eps; only rms_norm and layer_norm do");
 }
 
+TEST_F(TransformRefusals, OfAnOperandThatWouldEnlargeTheResult) {
+  EXPECT_EQ(refusal({Function::rms_norm}, {.operands = {{.lengths = {3, 1, 1}, .name = "weight"}}}),
+            "the operands of rms_norm broadcast the input's shape [2, 3] to [3, 2, 3]; each must "
+            "broadcast to the input's");
+}
+
 TEST_F(TransformRefusals, OfAnEpsOutOfRange) {
   EXPECT_EQ(refusal({.function = Function::rms_norm, .eps = -1}),
             "eps is -1; it must be 0, or from 1e-70 to 1e70");

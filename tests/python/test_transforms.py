@@ -111,6 +111,12 @@ def test_quantize(library, dtype, largest):
     assert statistics["scale"] is pair[1]
 
 
+def test_a_quantized_nan_has_the_same_bits_everywhere(library):
+    x = np.array([1, np.nan, 2, 3], np.float32)
+    q, _ = dynreduce.quantize(library.put(x), -1, "float8_e5m2", reproducible=True)
+    assert library.get(q).view(np.uint8).tolist() == [0x7E] * 4
+
+
 def test_cross_entropy(library):
     x, target = library.put(X), library.put(TARGET)
     expected = reference.cross_entropy(X, TARGET)

@@ -201,7 +201,8 @@ Problem with_random_transform_shape(Random& random, Problem computation, i64 mos
   shape_other_arrays(random, problem, may_overlap);
   const bool another_is_whole =
       std::ranges::count(problem.operands, problem.lengths, &Operand::lengths) > 0;
-  if (another_is_whole && random.one_in(8))
+  const bool may_enlarge = problem.transform.value().function == Function::expression;
+  if (may_enlarge && another_is_whole && random.one_in(4))
     broadcast_randomly(random, problem.lengths, problem.strides);
   return problem;
 }

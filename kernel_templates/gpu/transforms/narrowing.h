@@ -26,11 +26,12 @@ DR_FUNCTION Slot<Out, Vector> narrowed_slot(const Value (&values)[Vector]) {
   constexpr u32 bytes = sizeof(Out);
   Slot<Out, Vector> slot{};
   if constexpr (is_same<Value, float> && is_same<decltype(narrowed_pair<Out, How>(0, 0)), u32>) {
-    // The instruction's NaN is not that of reproducible mode.
+    // The instruction's NaN is not the one that reproducible mode and quantize write everywhere.
+    constexpr bool keeps_nan = How == Conversion::one_nan || is_same<Out, F8E5M2>;
     float sum = 0;
     DR_UNROLL for (const float value : values)
       sum += value;
-    if (How != Conversion::one_nan || __builtin_expect(!is_nan(sum), 1)) {
+    if (!keeps_nan || __builtin_expect(!is_nan(sum), 1)) {
       DR_UNROLL for (u32 i = 0; i < Vector; i += 2)
         slot.pack.at[i * bytes / 4] |=
             narrowed_pair<Out, How>(values[i], Vector == 1 ? 0 : values[(i + 1) % Vector])

@@ -4,8 +4,8 @@
 //
 // A row of 32 floats, with a team of 2 threads (t), slots of 4 elements, and rounds of 2 loads:
 //
-//   round 0   [ t0: 0-3   ][ t1: 4-7   ][ t0: 8-11  ][ t1: 12-15 ]   read, added, read again,
-//   mapped round 1   [ t0: 16-19 ][ t1: 20-23 ][ t0: 24-27 ][ t1: 28-31 ]   read, added, mapped
+//   round 0   [ t0: 0-3   ][ t1: 4-7   ][ t0: 8-11  ][ t1: 12-15 ]   read twice
+//   round 1   [ t0: 16-19 ][ t1: 20-23 ][ t0: 24-27 ][ t1: 28-31 ]   read once
 //
 // Across an outer axis, a slot has 4 columns, and its thread has a state for each:
 //

@@ -88,7 +88,9 @@ class CpuTwoStageSolver final : public Solver {
   [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {
     const Reduction& reduction = request.reduction;
     Schedule schedule = first_stage(request);
-    const Variant variant = after(schedule, choice.variant, reduction.computation);
+    Variant variant = choice.variant;
+    variant.wide = !states_depend_on_width(reduction.computation) ||
+                   schedule.launches.back().signature.variant.wide;
     if (may_guess(reduction.computation)) try_guesses_in(schedule, reduction.computation);
     const Patches patches(request);
     const kernels::cpu::MapTasks tasks = map_tasks(request, patches, variant.wide);
@@ -102,7 +104,8 @@ class CpuTwoStageSolver final : public Solver {
 
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
                                               const DeviceInfo& /*device*/) const override {
-    std::vector<Variant> variants = widths_of({.family = &cpu_second_stage}, computation);
+    std::vector<Variant> variants{{.family = &cpu_second_stage, .wide = true}};
+    if (states_depend_on_width(computation)) variants.push_back({.family = &cpu_second_stage});
     if (!may_guess(computation)) return variants;
     for (const bool wide : {false, true})
       variants.push_back({.family = &guessed_splits, .wide = wide});

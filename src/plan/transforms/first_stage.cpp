@@ -65,19 +65,4 @@ Schedule first_stage(const Request& request, bool wide) {
   return schedule;
 }
 
-Variant after(const Schedule& first, Variant second, const Computation& computation) {
-  second.wide =
-      !states_depend_on_width(computation) || first.launches.back().signature.variant.wide;
-  return second;
-}
-
-std::vector<Variant> widths_of(Variant second, const Computation& computation) {
-  std::vector<Variant> variants;
-  for (const bool wide : {true, false}) {
-    second.wide = wide;
-    if (wide || states_depend_on_width(computation)) variants.push_back(second);
-  }
-  return variants;
-}
-
 }  // namespace dynreduce::transforms

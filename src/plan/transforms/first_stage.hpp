@@ -18,11 +18,4 @@ bool states_depend_on_width(const Computation& computation);
 /// `wide`, such states have 64 bits even where 32 would do.
 Schedule first_stage(const Request& request, bool wide = false);
 
-/// The variant of a second stage that reads those states. Only states with a position or a
-/// count in them depend on the width of an Index.
-Variant after(const Schedule& first, Variant second, const Computation& computation);
-
-/// All that `after` can make of the variant.
-std::vector<Variant> widths_of(Variant second, const Computation& computation);
-
 }  // namespace dynreduce::transforms

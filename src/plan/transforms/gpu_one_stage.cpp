@@ -140,7 +140,8 @@ class OneStageSolver final : public Solver {
       const MapLaunch launch{request, demands, walks, slotting_, choice, true};
       const i64 tiles =
           launch.rounds() * ceil_div(variant.loads * variant.vector / demands.width(slotting_), 16);
-      if (tiles > gpu::max_chain || launch.output_blocks() > device.max_blocks ||
+      if (tiles > gpu::max_chain ||
+          launch.output_blocks() * ceil_div(threads, gpu::max_threads) > device.max_blocks ||
           launch.shared_bytes() > device.shared_bytes_per_block) {
         return;
       }

@@ -37,7 +37,7 @@ std::vector<Variant> second_stages(const MapDemands& demands, bool wide) {
   return variants;
 }
 
-/// The Index also counts the blocks.
+/// A narrow kernel also counts its blocks in 32 bits, and each of them maps at least 8 elements.
 bool needs_wide_stages(const Request& request) {
   const Reduction& reduction = request.reduction;
   return !counts_in_32_bits(request) ||
