@@ -155,8 +155,12 @@ struct BinnedLogSumExp {
   }
 
   DR_FUNCTION static Shares<Real> shares(State state) {
+    // The exponential flushes subnormals to 0, so near them its root is squared.
+    const Real gap = gap_of(state);
+    const bool squares = gap < (C::single ? -80 : -700);
+    const Real factor = portable_exponential(squares ? gap / 2 : gap);
     // Which of two zeros is kept as the largest depends on their order. Adding 0 makes both +0.
-    return {state.largest + 0, sum_of(state) * portable_exponential(gap_of(state))};
+    return {state.largest + 0, sum_of(state) * factor * (squares ? factor : 1)};
   }
 
  private:

@@ -68,6 +68,14 @@ TEST_F(Transforms, LogSoftmaxGivesMinusInfinityWhereTheMaskIsFalse) {
   EXPECT_TRUE(are_close(y, {std::log(0.25F), std::log(0.75F), -INFINITY, 0}));
 }
 
+TEST_F(Transforms, ReproducibleLogSoftmaxKeepsASubnormalResult) {
+  transform.function = Function::log_softmax;
+  problem.reproducible = true;
+  x = {0, -92, 0, 0};
+  run({{y}});
+  EXPECT_NEAR(y[0], -std::exp(-92.0), 1e-44);
+}
+
 TEST_F(Transforms, RmsNormTakesAWeightAndHasADefaultEps) {
   transform.function = Function::rms_norm;
   problem.operands = {{.lengths = {2}, .name = "weight"}};
