@@ -88,6 +88,7 @@ class SpanKernel {
  public:
   using Geometry = GeometryOf<Reducer>;
   using Bound = typename Reducer::Bound;
+  using OwnAccess = Access;
 
   DR_FUNCTION static void run(const Bound& bound, const Geometry& geometry, u32 task) {
     const auto splits = static_cast<u32>(geometry.partials.splits);
@@ -95,11 +96,7 @@ class SpanKernel {
     Access access(geometry);
     Cascade<Reducer> cascade;
     each_span(geometry, task / splits, [&](i64 first, i64 outputs) DR_LAMBDA {
-      cascade.start(access.lanes(outputs));
-      add_share(cascade, access, bound, geometry, first, outputs, split * geometry.split_tiles);
-      cascade.settle();
-      const auto states = cascade.lowest();
-      access.fold(states, outputs);
+      const auto states = reduce_span(cascade, access, bound, geometry, first, outputs, split);
       if (splits == 1) {
         write_outputs<Reducer>(states, bound, geometry.map, first, outputs);
       } else {
@@ -108,6 +105,16 @@ class SpanKernel {
             outputs);
       }
     });
+  }
+
+  /// Returns a state for each output. They lie in the cascade.
+  DR_FUNCTION static auto reduce_span(Cascade<Reducer>& cascade, Access& access, const Bound& bound,
+                                      const Geometry& geometry, i64 first, i64 outputs, i64 split) {
+    cascade.start(access.lanes(outputs));
+    add_share(cascade, access, bound, geometry, first, outputs, split * geometry.split_tiles);
+    cascade.settle();
+    access.fold(cascade.lowest(), outputs);
+    return cascade.lowest();
   }
 
  private:

@@ -40,13 +40,23 @@ struct Softmax : AfterLogSumExp<Mapping> {
 
   DR_FUNCTION static Factors prepare(auto state, const auto& /*given*/) {
     const Shares<Real> shares = Softmax::shares_of(state);
-    return {shares.largest, 1 / (1 + shares.rest)};
+    return {shares.largest, (lifts ? Real{0x1p-64} : 1) / (1 + shares.rest)};
   }
 
   /// The exponential flushes subnormals to 0, so its root is squared, and the product keeps them.
   DR_FUNCTION static Real apply(Factors factors, const auto& arrays, const MapParameters&) {
+    if constexpr (lifts) return term(real_of<Real, 0>(arrays), factors.largest) * factors.scale;
     const Real root = root_of_exponential(real_of<Real, 0>(arrays) - factors.largest);
     return root * factors.scale * root;
+  }
+
+  /// The CPU keeps those subnormals more cheaply, with an exponential that is 2^64 times too large.
+  static constexpr bool lifts = !DR_GPU && !Mapping::reproducible && is_same<Real, float>;
+
+  DR_FUNCTION static Real term(Real x, Real largest)
+    requires(lifts)
+  {
+    return portable_exponential<Real, false, 64>(x - largest);
   }
 
  private:

@@ -14,6 +14,7 @@
 // that gives the same bits. Where a result may pass the accumulator's range or digits, finish
 // returns one of the types in common/wide_results.h. An operation around a user's text has add_with
 // or finish_with, which take its parameters' values.
+// For transforms on the CPU it may have a nested `Guess` (cpu/transforms/guesses.h).
 #pragma once
 
 #include "kernel_templates/common/elements.h"

@@ -9,7 +9,6 @@
 #include "plan/walks.hpp"
 
 namespace dynreduce::transforms {
-namespace {
 
 Reduction reduction_to_states(const Reduction& whole) {
   Reduction own = whole;
@@ -34,8 +33,6 @@ Reduction reduction_to_states(const Reduction& whole) {
   for (LogicalAxis& axis : own.axes) axis.stride = axis.strides.at(own.lead);
   return own;
 }
-
-}  // namespace
 
 bool states_depend_on_width(const Computation& computation) {
   return std::ranges::any_of(computation.operations, [&](const OperationSpec& spec) {
@@ -66,21 +63,6 @@ Schedule first_stage(const Request& request, bool wide) {
   }
   schedule.workspace_bytes = end;
   return schedule;
-}
-
-Variant after(const Schedule& first, Variant second, const Computation& computation) {
-  second.wide =
-      !states_depend_on_width(computation) || first.launches.back().signature.variant.wide;
-  return second;
-}
-
-std::vector<Variant> widths_of(Variant second, const Computation& computation) {
-  std::vector<Variant> variants;
-  for (const bool wide : {true, false}) {
-    second.wide = wide;
-    if (wide || states_depend_on_width(computation)) variants.push_back(second);
-  }
-  return variants;
 }
 
 }  // namespace dynreduce::transforms

@@ -5,6 +5,9 @@
 
 namespace dynreduce::transforms {
 
+/// That reduction. It stores each state at the number that its output has in the whole.
+Reduction reduction_to_states(const Reduction& whole);
+
 /// What it computes for a transform.
 Computation first_stage_computation(const Computation& transform);
 
@@ -14,12 +17,5 @@ bool states_depend_on_width(const Computation& computation);
 /// Its launches and its workspace, in which it leaves a state for each output's number. With
 /// `wide`, such states have 64 bits even where 32 would do.
 Schedule first_stage(const Request& request, bool wide = false);
-
-/// The variant of a second stage that reads those states. Only states with a position or a
-/// count in them depend on the width of an Index.
-Variant after(const Schedule& first, Variant second, const Computation& computation);
-
-/// All that `after` can make of the variant.
-std::vector<Variant> widths_of(Variant second, const Computation& computation);
 
 }  // namespace dynreduce::transforms
