@@ -47,7 +47,8 @@ std::vector<HostOutput> decoded_outputs(const Trial& trial, const DecodedStates&
   std::vector<HostOutput> outputs = trial.outputs;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const DecodedOperation& operation = states.operations.at(i);
-    auto& [values, indices, alpha, beta, parameters] = outputs[i];
+    auto& values = outputs[i].values;
+    auto& indices = outputs[i].indices;
     for (i64 at = 0; at < std::ssize(values.offsets); ++at) {
       const auto result = static_cast<double>(operation.results.at(at));
       const bool rounds = trial.problem.operations[i].round_to_nearest;
