@@ -158,7 +158,7 @@ struct TransformTuning {
   double single_access_instructions = 6.53;
   double slot_access_instructions = 15.8;
   double irregular_access_instructions = 18.6;
-  double staging_instructions = 20.8;
+  double staging_instructions = 8;
   double instructions_per_axis = 4.1;
   double gathering_instructions = 2.05;
 
