@@ -138,8 +138,8 @@ TEST_F(CApi, RefusesCountsAndCodesBeforeReadingAnArray) {
   EXPECT_EQ(with(problem.type, 0), "`type` is 0; it must be from 1 to 17");
   EXPECT_EQ(with(operation.output_type, 18), "`output_type` is 18; it must be from 1 to 17");
   EXPECT_EQ(with(operation.reserved, 1), "`reserved` is 1; it must be 0");
-  EXPECT_EQ(refusal_of(dynreduce_reduce(engine, &problem, matrix.data(), 24, &output, 9, nullptr)),
-            "`output_count` is 9; it must be from 1 to 8");
+  EXPECT_EQ(refusal_of(dynreduce_reduce(engine, &problem, matrix.data(), 24, &output, 10, nullptr)),
+            "`output_count` is 10; it must be from 1 to 9");
   output.values_bytes = 0;
   EXPECT_EQ(refusal_of(reduce()), "the output has 0 bytes; it needs 8");
   EXPECT_EQ(results, untouched);

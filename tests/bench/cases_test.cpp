@@ -115,7 +115,7 @@ TEST(BenchCases, TransformsAreReadBackAndChecked) {
       {"softmx,", "the functions are transform, softmax,"},
       {R"-("transform(x/n,n=sum)",)-", "cannot verify 'transform(x/n,n=sum)'; it knows"},
       {"softmax,bias=f16:5", "softmax takes no"},
-      {"rms_norm,weight=f16:3x4x5", "must not be larger than the input"},
+      {"rms_norm,weight=f16:3x4x5", "each must broadcast to the input's"},
       {"cross_entropy,target=i64:5", "the target has the shape [5]; it must be [4]"}};
   for (const auto& [rest, outcome] : outcomes) {
     EXPECT_PRED_FORMAT2(

@@ -237,9 +237,11 @@ def test_other_layouts_give_dense_results_in_the_order_of_their_strides():
     assert dynreduce.softmax(sliced, 0).flags.f_contiguous
     assert_near(dynreduce.softmax(sliced, 0), reference.softmax(sliced, 0))
     assert dynreduce.softmax(np.broadcast_to(X[0], X.shape)).flags.c_contiguous
-    widened = dynreduce.rms_norm(X[0], weight=X)
+    widened = dynreduce.transform(X[0], "x * w", results={"n": "sum"}, inputs={"w": X})
     assert widened.flags.c_contiguous
-    assert_near(widened, reference.rms_norm(X[0], weight=X))
+    assert_array_equal(widened, X[0] * X)
+    with pytest.raises(ValueError, match=r"shape \[40\] to \[6, 40\]"):
+        dynreduce.rms_norm(X[0], weight=X)
 
 
 def test_what_numpy_can_make_an_array_of():

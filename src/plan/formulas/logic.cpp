@@ -8,7 +8,10 @@ Formula logic_formula(const Subject& subject, bool wide) {
   if (subject.row.yield == Yield::truth) {
     return {"ops/logic.h", {subject.row.seeks_lowest ? "All" : "Any"}, words(1, 4), effort};
   }
-  return {"ops/logic.h", {"Count<Index, term>"}, words(1, wide ? 8 : 4), effort};
+  Formula counting{"ops/logic.h", {"Count<Index, term>"}, words(1, wide ? 8 : 4), effort};
+  // With no padding, a tile keeps for each element whether it is present, which takes registers.
+  if (subject.row.term == Term::plain) counting.effort.per_tile = 8;
+  return counting;
 }
 
 Record logic_record(const Subject& subject) {
