@@ -32,6 +32,8 @@ class TransformTest : public PropertyTest {
     return own;
   }
 
+  int rounds_of_a_case() { return scaled(rig().is_simulated() ? 60 : 40); }
+
   void check_case(const TransformCase& each, int series, int rounds,
                   std::size_t first_stages = usual_first_stages) {
     for (const auto& [seed, forced] : draw_series(rig(), each, series, rounds, first_stages)) {
@@ -61,7 +63,7 @@ DYNREDUCE_RUN_ON(EveryTransformKernel, 2, 2, 32);
 TEST_P(EveryTransformKernel, AgreesWithTheReference) {
   if (!rig().is_simulated()) rig().most_elements = 100'000;
   for (std::size_t number = 0; const auto& [series, each] : own_cases()) {
-    if (is_mine(number++)) check_case(each, series, scaled(rig().is_simulated() ? 60 : 40));
+    if (is_mine(number++)) check_case(each, series, rounds_of_a_case());
   }
 }
 
@@ -102,13 +104,14 @@ void note_courses(const Forced& forced, const DeviceInfo& device, std::set<std::
     met.insert("rounds");
 }
 
-/// It draws the first of the same problems as the test above.
+/// It draws the same problems as EveryTransformKernel.
 TEST_P(RandomTransforms, TakeEveryCourseThroughAKernel) {
   if (!rig().info().is_gpu() || scaled(100) < 100) GTEST_SKIP() << "it is for GPUs, at full rounds";
   if (!rig().is_simulated()) rig().most_elements = 100'000;
   std::set<std::string> met;
   for (const auto& [series, each] : own_cases()) {
-    for (const auto& drawn : draw_series(rig(), each, series, 30, usual_first_stages))
+    for (const auto& drawn :
+         draw_series(rig(), each, series, rounds_of_a_case(), usual_first_stages))
       note_courses(drawn.second, rig().info(), met);
   }
   std::set<std::string> all{"a second stage",

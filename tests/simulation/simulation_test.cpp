@@ -41,7 +41,7 @@ DR_KERNEL(Arguments) {
   }
   if (thread != 0) return;
   for (u32 wave = 1; wave < 128 / wave_width; ++wave) sum += shared[wave];
-  send_to_inbox(32, 40 + 4 * split_index(), sum);
+  send_to_inbox(0, 32, 40 + 4 * split_index(), sum);
   if (split_index() != 0 || has('l')) return;
   if (has('r')) sum = shared[11];
   await_inbox(32);
