@@ -6,10 +6,15 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(dynreduce_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN dynreduce
+  native/aten_kernel.cpp
+  native/call_key.cpp
   native/exchange.cpp
   native/memory.cpp
   native/module.cpp
+  native/recipe.cpp
   native/repeats.cpp
+  native/tensors.cpp
+  native/torch_bindings.cpp
   native/unlocked.cpp
   native/view.cpp)
 target_link_libraries(dynreduce_python PRIVATE dynreduce_tooling dynreduce_engine)

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ._layout import Layout
@@ -78,6 +78,7 @@ class Plan:
     @property
     def workspace_bytes(self) -> int: ...
     def with_parameters(self, reals: Sequence[float], wholes: Sequence[int], /) -> Plan: ...
+    def with_scales(self, scales: Sequence[tuple[float, float]], /) -> Plan: ...
     def run(
         self, inputs: list[View], results: list[View], workspace: View | None, stream: int
     ) -> None: ...
@@ -143,8 +144,53 @@ class Exchange:
     def view(self, array: object, /) -> View: ...
     def run(self, plan: Plan, inputs: list[View], results: list[Any], workspace: Any) -> None: ...
 
+class Tensors:
+    def __init__(self, example: Any, /) -> None: ...
+
+# A place is a tensor's slot and an offset in bytes. native/recipe.hpp explains the rest.
+class Recipe:
+    def __init__(self, backend: str, device: int, /) -> None: ...
+    def add_step(
+        self,
+        plan: Plan,
+        inputs: Sequence[tuple[int, int]],
+        outputs: Sequence[tuple[int, int]],
+        workspace: tuple[int, int],
+        /,
+    ) -> None: ...
+    allocators: Sequence[Callable[[], Any]]
+    results: Sequence[int]
+
+class AtenKernel:
+    original: Callable[..., Any]
+    setting: Callable[[], object]
+    served: int
+    def __init__(
+        self,
+        exchange: Exchange,
+        tensors: Tensors,
+        capacity: int,
+        updated: Sequence[int],
+        decide: Callable[[AtenKernel, tuple[Any, ...], dict[str, Any], str | None], Any],
+        /,
+    ) -> None: ...
+    @property
+    def declined(self) -> dict[str, int]: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def pass_on(self, args: tuple[Any, ...], kwargs: dict[str, Any], /) -> Any: ...
+    def remember(
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        decision: Recipe | str | Callable[..., Any],
+        /,
+    ) -> None: ...
+    def count_declined(self, reason: str, /) -> None: ...
+
 class Repeats:
-    def __init__(self, exchange: Exchange, capacity: int, operation_type: type, /) -> None: ...
+    def __init__(
+        self, exchange: Exchange, tensors: Tensors, capacity: int, operation_type: type, /
+    ) -> None: ...
     def remember(
         self, x: Any, arguments: tuple[Any, ...], out: Any, operands: PlainOperands, call: Any
     ) -> None: ...

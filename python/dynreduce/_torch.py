@@ -10,7 +10,7 @@ import torch
 from torch.autograd import forward_ad
 
 from . import _native
-from ._layout import Layout, Order, packed_strides
+from ._layout import Layout, Order, Place, packed_strides
 from ._library import REMEMBERED_PLANS, Call, Library
 from ._operands import Operands, PlainOperands
 from ._operation import Operation
@@ -21,8 +21,28 @@ _WITHOUT_GRADIENT = operations_that_give("index", "truth", "count")
 # PyTorch lets a tensor of no axes pass for one of length 1.
 AXES_OF_SCALAR = ((0,), (-1,))
 
-# Inductor's way to the caching allocator, which takes half the time of torch.empty.
+# Inductor's ways to the allocators, which take half the time of torch.empty.
+_empty_on_cpu = getattr(torch._C._dynamo.guards, "_empty_strided_cpu", None)
 _empty_on_current_gpu = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
+
+
+def strided_allocator(
+    place: Place, shape: tuple[int, ...], strides: tuple[int, ...], dtype: str
+) -> Callable[[], Any]:
+    (backend, number), element = place, torch_type(dtype)
+    device = torch_device(backend, number)
+    plain = functools.partial(torch.empty_strided, shape, strides, dtype=element, device=device)
+    empty = _empty_on_cpu if backend == "cpu" else _empty_on_current_gpu
+    if empty is None:
+        return plain
+    quick = functools.partial(empty, shape, strides, element)
+    if backend == "cpu" or torch.cuda.device_count() == 1:
+        return quick
+    return functools.partial(allocate_on_gpu, number, quick, plain)
+
+
+def allocate_on_gpu(number: int, quick: Callable[[], Any], plain: Callable[[], Any]) -> Any:
+    return quick() if torch._C._cuda_getDevice() == number else plain()
 
 
 class Torch(Library):
@@ -51,15 +71,7 @@ class Torch(Library):
     def allocator(
         self, beside: Layout, shape: tuple[int, ...], dtype: str, order: Order = ()
     ) -> Callable[[], Any]:
-        element, strides = torch_type(dtype), packed_strides(shape, order)
-        device = torch_device(*beside.place)
-        plain = functools.partial(torch.empty_strided, shape, strides, dtype=element, device=device)
-        if beside.backend == "cpu" or _empty_on_current_gpu is None:
-            return plain
-        quick = functools.partial(_empty_on_current_gpu, shape, strides, element)
-        if torch.cuda.device_count() == 1:
-            return quick
-        return lambda: quick() if torch._C._cuda_getDevice() == beside.device else plain()
+        return strided_allocator(beside.place, shape, packed_strides(shape, order), dtype)
 
     def stream(self, layout: Layout) -> int:
         return (
@@ -73,16 +85,19 @@ class ExchangingTorch(Torch):
     """From 2.10 on, PyTorch has DLPack's C functions, with which a repeated call skips Python."""
 
     def __init__(self) -> None:
-        self._exchange = _native.Exchange(getattr(torch.Tensor, "__dlpack_c_exchange_api__", None))
-        self.repeats = _native.Repeats(self._exchange, REMEMBERED_PLANS, Operation)
+        self.exchange = _native.Exchange(getattr(torch.Tensor, "__dlpack_c_exchange_api__", None))
+        # A program may import us under a mode, in which a new tensor would not be a plain one.
+        with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+            self.tensors = _native.Tensors(torch.empty(0))
+        self.repeats = _native.Repeats(self.exchange, self.tensors, REMEMBERED_PLANS, Operation)
 
     def view(self, array: Any) -> _native.View:
-        return self._exchange.view(array)
+        return self.exchange.view(array)
 
     def run(
         self, plan: _native.Plan, sources: list[_native.View], results: list[Any], workspace: Any
     ) -> None:
-        self._exchange.run(plan, sources, results, workspace)
+        self.exchange.run(plan, sources, results, workspace)
 
     def remember(
         self, x: Any, arguments: Arguments, out: Any, operands: Operands, call: Call

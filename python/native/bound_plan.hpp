@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "dynreduce/engine.hpp"
@@ -17,6 +19,8 @@ namespace dynreduce::python {
 /// For a transform it has the result, and then either every statistic or none.
 class BoundPlan {
  public:
+  static constexpr std::size_t max_results = std::size_t{2} * max_operations;
+
   BoundPlan(const Engine& engine, const Problem& problem) : plan_(engine.prepare(problem)) {
     if (problem.transform) bind(*problem.transform, false);
     for (const Operation& operation : problem.operations) bind(operation, operation.indices);
@@ -35,28 +39,48 @@ class BoundPlan {
     return copy;
   }
 
+  /// The same plan, with an alpha and a beta for each operation, as in Output.
+  [[nodiscard]] BoundPlan with_scales(const std::vector<std::pair<double, double>>& scales) const {
+    BoundPlan copy = *this;
+    for (std::size_t i = 0; i < scales.size(); ++i) {
+      std::tie(copy.bindings_.at(i).alpha, copy.bindings_.at(i).beta) = scales[i];
+    }
+    return copy;
+  }
+
   [[nodiscard]] std::size_t workspace_bytes() const { return plan_.workspace_bytes(); }
 
-  /// `inputs` has x, and then each operand. `data_of` gives the address of an item of `results`.
-  template <class DataOf>
-  void run(std::span<const ConstBuffer> inputs, const nanobind::list& results, DataOf data_of,
-           void* workspace, Stream stream) const {
+  /// `inputs` has x, and then each operand. The caller has released the GIL.
+  void run(std::span<const ConstBuffer> inputs, std::span<void* const> results, void* workspace,
+           Stream stream) const {
     std::array<Output, 1 + max_operations> outputs;
     std::size_t count = 0;
     std::size_t next = 0;
     // An operation whose statistic is not wanted still needs the values of its parameters.
     for (const Binding& binding : bindings_) {
       Output& output = outputs[count++];
-      if (next < results.size()) output.values = data_of(results[next++]);
-      if (binding.has_indices) output.indices = data_of(results[next++]);
+      if (next < results.size()) output.values = results[next++];
+      if (binding.has_indices) output.indices = results[next++];
+      output.alpha = binding.alpha;
+      output.beta = binding.beta;
       output.parameters = binding.parameters;
       output.whole_parameters = binding.whole_parameters;
     }
     // The statistics of a built-in function belong to no operation.
-    while (next < results.size()) outputs.at(count++).values = data_of(results[next++]);
+    while (next < results.size()) outputs.at(count++).values = results[next++];
+    plan_.run(inputs[0], {outputs.data(), count}, workspace, stream, inputs.subspan(1));
+  }
+
+  /// Likewise with the GIL, which it releases. `data_of` gives the address of an item of `results`.
+  template <class DataOf>
+  void run(std::span<const ConstBuffer> inputs, const nanobind::list& results, DataOf data_of,
+           void* workspace, Stream stream) const {
+    std::array<void*, max_results> addresses;
+    std::size_t count = 0;
+    for (const nanobind::handle result : results) addresses.at(count++) = data_of(result);
     // A GPU's launch may block too, when its queue is full.
     const Unlocked unlocked;
-    plan_.run(inputs[0], {outputs.data(), count}, workspace, stream, inputs.subspan(1));
+    run(inputs, {addresses.data(), count}, workspace, stream);
   }
 
  private:
@@ -64,6 +88,8 @@ class BoundPlan {
     bool has_indices;
     std::vector<double> parameters;
     std::vector<std::int64_t> whole_parameters;
+    double alpha = 1;
+    double beta = 0;
   };
 
   /// `text` is an Operation or a Transform.

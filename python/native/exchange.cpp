@@ -13,24 +13,25 @@ Exchange::Exchange(nb::handle capsule) {
   }
 }
 
-bool Exchange::describe(nb::handle array, dlpack::Tensor& tensor) const {
-  return api_->describe(array.ptr(), &tensor) == 0;
-}
-
 dlpack::Tensor Exchange::described(nb::handle array) const {
   dlpack::Tensor tensor;
-  if (!describe(array, tensor)) throw nb::python_error();
+  if (api_->describe(array.ptr(), &tensor) != 0) throw nb::python_error();
   return tensor;
 }
 
 View Exchange::view(nb::handle array) const { return {nb::borrow(array), described(array)}; }
 
-void Exchange::run(const BoundPlan& plan, std::span<const ConstBuffer> inputs,
-                   nb::dlpack::device device, const nb::list& results, nb::handle workspace) const {
+Stream Exchange::stream_of(nb::dlpack::device device) const {
   Stream stream = nullptr;
   if (api_->current_stream(device.device_type, device.device_id, &stream) != 0) {
     throw nb::python_error();
   }
+  return stream;
+}
+
+void Exchange::run(const BoundPlan& plan, std::span<const ConstBuffer> inputs,
+                   nb::dlpack::device device, const nb::list& results, nb::handle workspace) const {
+  const Stream stream = stream_of(device);
   const auto data_of = [this](nb::handle array) { return dlpack::data_of(described(array)); };
   plan.run(inputs, results, data_of, workspace.is_none() ? nullptr : data_of(workspace), stream);
 }

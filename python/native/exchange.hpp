@@ -11,18 +11,16 @@ class Exchange {
   /// Takes an array type's `__dlpack_c_exchange_api__`. Throws BufferError if it cannot serve.
   explicit Exchange(nb::handle capsule);
 
-  /// False, with a Python exception set, if DLPack cannot describe the array.
-  bool describe(nb::handle array, dlpack::Tensor& tensor) const;
-
+  [[nodiscard]] dlpack::Tensor described(nb::handle array) const;
   [[nodiscard]] View view(nb::handle array) const;
+  /// The current one.
+  [[nodiscard]] Stream stream_of(nb::dlpack::device device) const;
 
   /// Runs on the current stream. All handles are the library's arrays; `workspace` may be None.
   void run(const BoundPlan& plan, std::span<const ConstBuffer> inputs, nb::dlpack::device device,
            const nb::list& results, nb::handle workspace) const;
 
  private:
-  [[nodiscard]] dlpack::Tensor described(nb::handle array) const;
-
   const dlpack::ExchangeApi* api_ = nullptr;
 };
 

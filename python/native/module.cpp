@@ -1,6 +1,7 @@
 // dynreduce._native: the engine, and the part of a call that is too slow in Python.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -10,8 +11,9 @@
 #include <cstdint>
 
 #include "dynreduce/dynreduce.hpp"
+#include "python/native/exchange.hpp"
 #include "python/native/memory.hpp"
-#include "python/native/repeats.hpp"
+#include "python/native/torch_bindings.hpp"
 #include "python/native/unlocked.hpp"
 #include "tooling/device_resources.hpp"
 #include "tooling/process.hpp"
@@ -179,6 +181,7 @@ void bind_engine(nb::module_& module) {
       .def(nb::init<const Engine&, const Problem&>(), WithoutGil())
       .def_prop_ro("workspace_bytes", &BoundPlan::workspace_bytes)
       .def("with_parameters", &BoundPlan::with_parameters)
+      .def("with_scales", &BoundPlan::with_scales)
       .def(
           "run",
           [](const BoundPlan& self, const nb::list& inputs, const nb::list& results,
@@ -238,13 +241,6 @@ void bind_arrays(nb::module_& module) {
                      workspace);
           },
           nb::arg("plan"), nb::arg("inputs"), nb::arg("results"), nb::arg("workspace").none());
-
-  nb::class_<Repeats>(module, "Repeats")
-      .def(nb::init<const Exchange&, std::size_t, nb::handle>())
-      .def("remember", &Repeats::remember, nb::arg("x"), nb::arg("arguments"),
-           nb::arg("out").none(), nb::arg("operands"), nb::arg("call"))
-      .def("run", &Repeats::run, nb::arg("x"), nb::arg("arguments"), nb::arg("out").none(),
-           nb::arg("operands"));
 }
 
 }  // namespace
@@ -265,4 +261,5 @@ NB_MODULE(_native, module) {
   bind_engine(module);
   bind_arrays(module);
   bind_records(module);
+  bind_torch(module);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backend/cpu/thread_limit.hpp"  // usable_processors, follow_thread_limit
+#include "backend/cpu/thread_pool.hpp"   // BorrowedThreads
 #include "backend/vendor_library.hpp"    // add_library_folder
 #include "backend/vendor_scratch.hpp"    // VendorScratch::allow
 #include "core/blocked_signals.hpp"

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "core/blocked_signals.hpp"
@@ -34,7 +35,38 @@ void relax_processor() {
 #endif
 }
 
+/// Shares shrink as a job nears its end: long ones stream well, and short ones finish together.
+std::uint32_t share_of(std::uint32_t unclaimed, std::uint32_t threads) {
+  return std::max(1U, unclaimed / (4 * threads));
+}
+
+thread_local BorrowedThreads::ParallelFor borrowed_threads = nullptr;
+
+void run_on_borrowed_threads(std::uint32_t threads, std::uint32_t tasks,
+                             const ThreadPool::Work& work) {
+  std::atomic<std::uint32_t> next = 0;
+  auto do_unclaimed_tasks = [&] {
+    for (std::uint32_t first = next; first < tasks;) {
+      const std::uint32_t last = first + share_of(tasks - first, threads);
+      if (!next.compare_exchange_weak(first, last)) continue;
+      work(first, last);
+      first = next;
+    }
+  };
+  const auto body = [](std::int64_t /*first*/, std::int64_t /*last*/, void* context) {
+    (*static_cast<decltype(do_unclaimed_tasks)*>(context))();
+  };
+  if (borrowed_threads(0, std::min(threads, tasks), 1, body, &do_unclaimed_tasks) != 0) {
+    do_unclaimed_tasks();
+  }
+}
+
 }  // namespace
+
+BorrowedThreads::BorrowedThreads(ParallelFor parallel_for)
+    : outer_(std::exchange(borrowed_threads, parallel_for)) {}
+
+BorrowedThreads::~BorrowedThreads() { borrowed_threads = outer_; }
 
 /// The workers of one process, and the job that they share.
 class ThreadPool::Crew {
@@ -134,12 +166,11 @@ class ThreadPool::Crew {
     }
   }
 
-  /// Shares shrink as the job nears its end: long ones stream well, and short ones finish together.
   /// The job is read only after a claim, which keeps it from ending.
   void do_unclaimed_tasks(std::uint32_t number) {
     Offer offer = offer_;
     while (offer.is_open_to(number)) {
-      const std::uint32_t share = std::max(1U, offer.unclaimed / (4 * offer.threads));
+      const std::uint32_t share = share_of(offer.unclaimed, offer.threads);
       if (!offer_.compare_exchange_weak(offer, {offer.unclaimed - share, offer.threads})) continue;
       const std::uint32_t first = tasks_ - offer.unclaimed;
       (*work_)(first, first + share);
@@ -168,8 +199,12 @@ ThreadPool::~ThreadPool() {
 }
 
 void ThreadPool::run(int threads, std::uint32_t tasks, const Work& work) {
-  if (tasks > 1 && threads > 1 && crew_of_this_process().try_run(threads, tasks, work)) return;
-  work(0, tasks);
+  const bool shared = tasks > 1 && threads > 1;
+  if (shared && borrowed_threads != nullptr) {
+    run_on_borrowed_threads(threads, tasks, work);
+  } else if (!shared || !crew_of_this_process().try_run(threads, tasks, work)) {
+    work(0, tasks);
+  }
 }
 
 ThreadPool::Crew& ThreadPool::crew_of_this_process() {

@@ -6,6 +6,24 @@
 
 namespace dynreduce {
 
+/// While it lives, this thread's launches use another library's threads in place of a pool's own.
+class BorrowedThreads {
+ public:
+  /// Cuts the numbers from `first` up to `last` into ranges of at least `grain`, calls `body` for
+  /// each on one of its threads, and returns 0 when all are done.
+  using ParallelFor = std::int32_t (*)(std::int64_t first, std::int64_t last, std::int64_t grain,
+                                       void (*body)(std::int64_t, std::int64_t, void* context),
+                                       void* context);
+
+  explicit BorrowedThreads(ParallelFor parallel_for);
+  BorrowedThreads(const BorrowedThreads&) = delete;
+  BorrowedThreads& operator=(const BorrowedThreads&) = delete;
+  ~BorrowedThreads();
+
+ private:
+  ParallelFor outer_;
+};
+
 /// Shares numbered tasks between the caller and workers, which start when they are first needed.
 /// An idle worker spins briefly and then sleeps. Threads may share the pool, and it works in the
 /// child of a fork.

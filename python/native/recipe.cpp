@@ -1,0 +1,58 @@
+#include "python/native/recipe.hpp"
+
+#include <array>
+#include <span>
+
+namespace dynreduce::python {
+
+nb::object Recipe::run(const Exchange& exchange, const Tensors& reader, const CallKey& key) const {
+  constexpr std::size_t max_new_tensors = BoundPlan::max_results + 1;
+  const std::span given = key.tensors();
+  std::array<char*, CallKey::max_tensors + max_new_tensors> addresses;
+  for (std::size_t i = 0; i < given.size(); ++i) {
+    addresses[i] = const_cast<char*>(key.facts(i).data);
+  }
+  // The allocator is ordered on the stream, so a workspace may go back before the kernels end.
+  std::array<nb::object, max_new_tensors> made;
+  for (std::size_t i = 0; i < allocators.size(); ++i) {
+    made.at(i) = allocators[i]();
+    addresses[given.size() + i] = reader.data_for_writing(made[i]);
+  }
+  const auto is_given = [&](int slot) { return slot >= 0 && slot < std::ssize(given); };
+  for (const Step& step : steps) {
+    for (const auto& [slot, offset] : step.outputs) {
+      if (is_given(slot)) addresses[slot] = reader.data_for_writing(given[slot]);
+    }
+  }
+
+  const auto address_of = [&](const Place& place) -> void* {
+    return place.first == no_slot ? nullptr : addresses[place.first] + place.second;
+  };
+  const Stream stream = exchange.stream_of(device);
+  {
+    // A GPU's launch may block too, when its queue is full.
+    const Unlocked unlocked;
+    for (const Step& step : steps) {
+      std::array<ConstBuffer, 1 + max_operands> inputs;
+      std::array<void*, BoundPlan::max_results> outputs;
+      for (std::size_t i = 0; i < step.inputs.size(); ++i)
+        inputs.at(i) = address_of(step.inputs[i]);
+      for (std::size_t i = 0; i < step.outputs.size(); ++i) {
+        outputs.at(i) = address_of(step.outputs[i]);
+      }
+      step.plan.run({inputs.data(), step.inputs.size()}, {outputs.data(), step.outputs.size()},
+                    address_of(step.workspace), stream);
+    }
+  }
+
+  const auto tensor_in = [&](int slot) -> nb::handle {
+    if (slot == no_slot) return Py_None;
+    return is_given(slot) ? given[slot] : made[slot - given.size()];
+  };
+  if (nested.is_none() && results.size() == 1) return nb::borrow(tensor_in(results[0]));
+  nb::list list;
+  for (const int slot : results) list.append(tensor_in(slot));
+  return nested.is_none() ? nb::tuple(list) : nested(list);
+}
+
+}  // namespace dynreduce::python

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "python/native/bound_plan.hpp"
+#include "python/native/call_key.hpp"
+#include "python/native/exchange.hpp"
+
+namespace dynreduce::python {
+
+/// What to do for one kind of call on PyTorch's tensors: allocate some, run plans, and return some.
+/// A slot is a tensor's number. Those of the call come first, and then the new ones.
+struct Recipe {
+  /// No tensor. As a result it is None, and as an output it is passed over.
+  static constexpr int no_slot = -1;
+
+  /// A slot, and a number of bytes after its first element.
+  using Place = std::pair<int, std::int64_t>;
+
+  struct Step {
+    BoundPlan plan;
+    std::vector<Place> inputs;
+    std::vector<Place> outputs;
+    Place workspace;
+  };
+
+  /// The key must be of the kind for which the recipe was made, and all its tensors usable.
+  [[nodiscard]] nb::object run(const Exchange& exchange, const Tensors& reader,
+                               const CallKey& key) const;
+
+  nb::dlpack::device device;
+  std::vector<nb::object> allocators{};
+  std::vector<Step> steps{};
+  std::vector<int> results{};
+  /// Arranges a list of the results. With None, several are a tuple.
+  nb::object nested = nb::none();
+};
+
+}  // namespace dynreduce::python

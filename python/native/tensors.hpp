@@ -1,0 +1,73 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "tooling/process.hpp"
+
+namespace dynreduce::python {
+
+namespace nb = nanobind;
+
+/// What a repeated call needs to know of a PyTorch tensor. It is valid while the tensor is
+/// unchanged.
+struct TensorFacts {
+  /// PyTorch's own codes.
+  std::int32_t type;
+  std::int32_t device_type;
+  std::int32_t device;
+  std::int64_t rank;
+  const std::int64_t* lengths;
+  const std::int64_t* strides;
+  const char* data;
+  /// From the first element to the end of the last.
+  std::int64_t bytes;
+  /// False once the storage has been freed or shrunk, for autograd's stand-in for zeros, and for
+  /// elements that are misaligned.
+  bool usable;
+};
+
+/// Reads tensors through PyTorch's stable C functions, which are looked up by name, so that one
+/// build serves all its releases. Unlike DLPack, they tell of the storage, and leave a
+/// copy-on-write tensor shared.
+class Tensors {
+ public:
+  /// `example` is a plain tensor. Throws BufferError if PyTorch lacks the functions.
+  explicit Tensors(nb::handle example);
+
+  [[nodiscard]] bool is_tensor(PyObject* object) const {
+    return PyObject_TypeCheck(object, type_) != 0;
+  }
+
+  /// False for a tensor that has no strides or no storage.
+  bool describe(nb::handle tensor, TensorFacts& facts) const;
+
+  /// A copy-on-write tensor gets memory of its own here.
+  [[nodiscard]] char* data_for_writing(nb::handle tensor) const;
+
+  [[nodiscard]] BorrowedThreads::ParallelFor parallel_for() const { return parallel_for_; }
+
+ private:
+  /// Each returns 0 if it succeeds.
+  template <class Value>
+  using Getter = std::int32_t (*)(const void* tensor, Value* value);
+
+  [[nodiscard]] const void* handle_of(nb::handle tensor) const {
+    return reinterpret_cast<const char*>(tensor.ptr()) + handle_offset_;
+  }
+
+  PyTypeObject* type_;
+  std::size_t handle_offset_;
+  std::int32_t strided_;
+  Getter<std::int32_t> layout_, type_code_, device_type_, device_;
+  Getter<std::int64_t> rank_, storage_offset_, storage_bytes_;
+  Getter<const std::int64_t*> lengths_, strides_;
+  Getter<const char*> data_;
+  Getter<char*> mutable_data_;
+  std::size_t (*element_bytes_)(std::int32_t type);
+  BorrowedThreads::ParallelFor parallel_for_;
+};
+
+}  // namespace dynreduce::python

@@ -1,0 +1,66 @@
+#include "python/native/torch_bindings.hpp"
+
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "python/native/aten_kernel.hpp"
+#include "python/native/repeats.hpp"
+#include "tooling/vocabulary.hpp"
+
+namespace dynreduce::python {
+namespace {
+
+dlpack::DeviceType device_type_of(Backend backend) {
+  if (backend == Backend::cpu) return dlpack::cpu;
+  return backend == Backend::cuda ? dlpack::cuda : dlpack::rocm;
+}
+
+void bind_recipe(nb::module_& module) {
+  using Places = std::vector<Recipe::Place>;
+  nb::class_<Recipe>(module, "Recipe")
+      .def("__init__",
+           [](Recipe* self, std::string_view backend, int device) {
+             new (self) Recipe{.device = {device_type_of(backend_named(backend)), device}};
+           })
+      .def("add_step",
+           [](Recipe& self, const BoundPlan& plan, Places inputs, Places outputs,
+              Recipe::Place workspace) {
+             self.steps.push_back({plan, std::move(inputs), std::move(outputs), workspace});
+           })
+      .def_rw("allocators", &Recipe::allocators)
+      .def_rw("results", &Recipe::results);
+}
+
+}  // namespace
+
+void bind_torch(nb::module_& module) {
+  nb::class_<Tensors>(module, "Tensors").def(nb::init<nb::handle>());
+  bind_recipe(module);
+
+  nb::class_<Repeats>(module, "Repeats")
+      .def(nb::init<const Exchange&, const Tensors&, std::size_t, nb::handle>())
+      .def("remember", &Repeats::remember, nb::arg("x"), nb::arg("arguments"),
+           nb::arg("out").none(), nb::arg("operands"), nb::arg("call"))
+      .def("run", &Repeats::run, nb::arg("x"), nb::arg("arguments"), nb::arg("out").none(),
+           nb::arg("operands"));
+
+  nb::class_<AtenKernel>(module, "AtenKernel")
+      .def(nb::init<const Exchange&, const Tensors&, std::size_t, std::vector<std::size_t>,
+                    nb::object>())
+      .def_rw("original", &AtenKernel::original)
+      .def_rw("setting", &AtenKernel::setting)
+      .def_rw("served", &AtenKernel::served)
+      .def_ro("declined", &AtenKernel::declined)
+      .def("__call__", &AtenKernel::call)
+      .def("pass_on", &AtenKernel::pass_on)
+      .def("remember", &AtenKernel::remember)
+      .def("count_declined", &AtenKernel::count_declined);
+}
+
+}  // namespace dynreduce::python
