@@ -11,6 +11,7 @@ target_sources(dynreduce_engine PRIVATE
   api/shard_plan.cpp
   api/target_checks.cpp
   core/backend_names.cpp
+  core/backward.cpp
   core/computation.cpp
   core/control_groups.cpp
   core/footprint.cpp
@@ -66,8 +67,10 @@ target_sources(dynreduce_engine PRIVATE
   plan/transforms/gpu_cost.cpp
   plan/transforms/gpu_one_stage.cpp
   plan/transforms/gpu_slotting.cpp
+  plan/transforms/gpu_summing_rows.cpp
   plan/transforms/gpu_two_stage.cpp
   plan/transforms/map_geometry.cpp
+  plan/transforms/parameter_gradients.cpp
   plan/walks.cpp
   shards/header.cpp
   shards/placement.cpp

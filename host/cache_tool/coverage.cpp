@@ -25,7 +25,7 @@ std::vector<Operation> operations_named(std::string_view joined) {
 
 /// The name is that of a transform's built-in function, or of operations.
 Problem problem_named(std::string_view name, Type type) {
-  for (const Function function : all_functions) {
+  for (const Function function : forward_functions) {
     if (function == Function::expression || name != name_of(function)) continue;
     Problem problem{.type = type, .transform = Transform{function}};
     if (function == Function::quantize) problem.transform->output_type = Type::f8e4m3;

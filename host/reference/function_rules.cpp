@@ -11,25 +11,6 @@
 namespace dynreduce::reference {
 namespace {
 
-/// What the rules of all built-in functions need.
-class BuiltInRule : public FunctionRule {
- public:
-  explicit BuiltInRule(Rules rules) : rules_(std::move(rules)) {}
-
- protected:
-  [[nodiscard]] const Rules& rules() const { return rules_; }
-  [[nodiscard]] Precise accuracy() const { return rules_.precision.sum_error; }
-  [[nodiscard]] Precise underflow() const { return underflow_error(rules_.precision); }
-
-  [[nodiscard]] Expectation around(Precise best, Precise error) const {
-    if (!std::isfinite(best)) return Expectation::exactly(static_cast<double>(best));
-    return rules_.between(best - error, best, best + error);
-  }
-
- private:
-  Rules rules_;
-};
-
 /// The double's function is several times quicker, and serves until it would underflow.
 Precise precise_exponential(Precise x) {
   const auto rounded = static_cast<double>(x);
@@ -103,11 +84,6 @@ class SoftmaxRule final : public BuiltInRule {
   Precise others_ = 0;
   Precise excess_ = 0;
 };
-
-std::size_t array_named(const Problem& problem, std::string_view name) {
-  const auto found = std::ranges::find(problem.operands, name, &Operand::name);
-  return found == problem.operands.end() ? 0 : 1 + (found - problem.operands.begin());
-}
 
 /// rms_norm is layer_norm about a mean of 0, with a rule of its own for the error.
 class NormRule final : public BuiltInRule {
@@ -232,6 +208,11 @@ class QuantizeRule final : public BuiltInRule {
 
 }  // namespace
 
+std::size_t array_named(const Problem& problem, std::string_view name) {
+  const auto found = std::ranges::find(problem.operands, name, &Operand::name);
+  return found == problem.operands.end() ? 0 : 1 + (found - problem.operands.begin());
+}
+
 Precision arithmetic_of(const Problem& problem) {
   std::vector<Type> types{problem.type};
   if (problem.transform.value().function != Function::cross_entropy) {
@@ -239,8 +220,10 @@ Precision arithmetic_of(const Problem& problem) {
       if (operand.role == Role::input) types.push_back(operand.type);
     }
   }
-  return precision_in(problem.transform.value().output_type == Type::f64 ? Type::f64
-                                                                         : real_for(types));
+  const Transform& transform = problem.transform.value();
+  const bool gives_doubles =
+      transform.output_type == Type::f64 || transform.gradient_type == Type::f64;
+  return precision_in(gives_doubles ? Type::f64 : real_for(types));
 }
 
 std::unique_ptr<FunctionRule> make_function_rule(const Problem& problem, const Rules& rules) {

@@ -34,6 +34,8 @@ Expectation within_range(Type type, Expectation expected) {
   return expected;
 }
 
+bool is_backward(Function function) { return function >= Function::softmax_backward; }
+
 class TransformCheck {
  public:
   TransformCheck(const Problem& problem, const void* input, const TransformOutcome& outcome,
@@ -63,8 +65,13 @@ class TransformCheck {
     // They are made here, where a refusal can be thrown.
     std::vector<std::unique_ptr<FunctionRule>> rules(tasks);
     for (auto& rule : rules) {
-      rule = function_ == Function::expression ? make_expression_rule(problem_, outcome_)
-                                               : make_function_rule(problem_, rules_[0]);
+      if (function_ == Function::expression) {
+        rule = make_expression_rule(problem_, outcome_);
+      } else if (is_backward(function_)) {
+        rule = make_backward_rule(problem_, rules_[0], outcome_.outputs[0] == nullptr);
+      } else {
+        rule = make_function_rule(problem_, rules_[0]);
+      }
     }
     std::vector<std::vector<Verdict>> parts(tasks, std::vector<Verdict>(judges_.size()));
     run_on_all_threads(tasks, [&](std::int64_t task) {
@@ -96,7 +103,7 @@ class TransformCheck {
       judges_[i].check(within_range(rules_[i].output, rule.statistic(i - first_statistic_)),
                        row.start(), verdicts[i]);
     }
-    if (first_statistic_ == 0) return;
+    if (first_statistic_ == 0 || outcome_.outputs[0] == nullptr) return;
     row.each_element([&](const RowElement& element) {
       const Place place{.position = row.start().position * row.length() + element.position,
                         .value = element.mapped};
@@ -128,6 +135,29 @@ class TransformCheck {
   std::vector<Judge> judges_;
 };
 
+/// The gradient of a weight (0) or a bias (1) is checked as a statistic over other axes.
+std::string faults_of_gradient(Problem problem, std::vector<std::int64_t> lengths,
+                               std::size_t number, const void* gradient, const void* input,
+                               std::span<const void* const> operands, Sample sample) {
+  const std::int64_t row_length = Tiling(problem).reduced.size();
+  lengths.insert(lengths.begin(), problem.lengths.size() - lengths.size(), 1);
+  std::vector<int> axes;
+  for (int axis = 0; axis < std::ssize(lengths); ++axis) {
+    if (lengths[axis] == 1) axes.push_back(axis);
+  }
+  problem.axes = axes;
+  // A sample keeps its number of elements.
+  if (sample.reductions != Sample().reductions)
+    sample.reductions =
+        sample.reductions * row_length / std::max<std::int64_t>(Tiling(problem).reduced.size(), 1);
+  TransformOutcome outcome{.outputs = std::vector<const void*>(2 + number)};
+  outcome.outputs.back() = gradient;
+  const std::string faults = TransformCheck(problem, input, outcome, operands).run(sample);
+  return faults.empty()
+             ? ""
+             : fmt::format("; the {} gradient, as {}", number == 0 ? "weight" : "bias", faults);
+}
+
 }  // namespace
 
 std::string verify_transform(const Problem& problem, const void* input,
@@ -140,7 +170,19 @@ std::string verify_transform(const Problem& problem, const void* input,
     throw std::invalid_argument(fmt::format("{} arrays were given for {} operands", operands.size(),
                                             problem.operands.size()));
   }
-  return TransformCheck(problem, input, outcome, operands).run(sample);
+  const Transform& transform = *problem.transform;
+  if (!is_backward(transform.function))
+    return TransformCheck(problem, input, outcome, operands).run(sample);
+  const TransformOutcome result{.outputs = {outcome.outputs[0]}};
+  std::string faults = TransformCheck(problem, input, result, operands).run(sample);
+  std::size_t output = 1;
+  for (const std::size_t number : {0, 1}) {
+    if (const auto& lengths = number == 0 ? transform.weight_gradient : transform.bias_gradient) {
+      faults += faults_of_gradient(problem, *lengths, number, outcome.outputs.at(output++), input,
+                                   operands, sample);
+    }
+  }
+  return faults.starts_with("; ") ? faults.substr(2) : faults;
 }
 
 }  // namespace dynreduce::reference

@@ -104,7 +104,12 @@ enum {
   DYNREDUCE_FUNCTION_RMS_NORM = 3,
   DYNREDUCE_FUNCTION_LAYER_NORM = 4,
   DYNREDUCE_FUNCTION_QUANTIZE = 5,
-  DYNREDUCE_FUNCTION_CROSS_ENTROPY = 6
+  DYNREDUCE_FUNCTION_CROSS_ENTROPY = 6,
+  /* The input of these is the gradient of the forward function's result. */
+  DYNREDUCE_FUNCTION_SOFTMAX_BACKWARD = 7,
+  DYNREDUCE_FUNCTION_LOG_SOFTMAX_BACKWARD = 8,
+  DYNREDUCE_FUNCTION_RMS_NORM_BACKWARD = 9,
+  DYNREDUCE_FUNCTION_LAYER_NORM_BACKWARD = 10
 };
 
 /* Whether a NaN makes the result NaN or is left out. */
@@ -218,6 +223,15 @@ typedef struct dynreduce_transform {
   const char* const* whole_parameters;
   int32_t parameter_count;
   int32_t whole_parameter_count;
+  /* For a norm's backward function: the lengths of the weight and of the bias whose gradients are
+   * wanted, one for each axis of the input, or else NULL. Each takes the next output, and is
+   * packed. */
+  const int64_t* weight_gradient;
+  const int64_t* bias_gradient;
+  /* Theirs. By default the weight's, or without one that of the arithmetic. */
+  dynreduce_type gradient_type;
+  /* Must be 0. */
+  int32_t reserved;
 } dynreduce_transform;
 
 /* The memory of the input or of an operand. */

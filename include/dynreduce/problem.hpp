@@ -79,8 +79,8 @@ struct Operation {
 
 /// What an operand is for.
 enum class Role {
-  /// A further input, which a user's text may name. A Transform's functions know their `weight`,
-  /// `bias` and `target` by those names.
+  /// A further input, which a user's text may name. A Transform's functions know theirs by name,
+  /// such as `weight`, `bias` and `target`.
   input,
   /// A mask of bool. An element where it is false is left out, whatever it holds.
   where,
@@ -116,7 +116,8 @@ struct Operand {
 ///                  .transform = Transform{Function::rms_norm}};
 struct Transform {
   Function function = Function::expression;
-  /// By default the input's type. For quantize there is no default.
+  /// By default the input's type, or for a backward function that of `x` or `y`. For quantize there
+  /// is no default.
   std::optional<Type> output_type{};
   /// Of the result, one for each axis. Those of cross_entropy are the problem's output_strides.
   std::vector<std::int64_t> strides{};
@@ -135,6 +136,15 @@ struct Transform {
   /// As in an Operation. Each run gives their values, in its first Output.
   std::vector<std::string> parameters{};
   std::vector<std::string> whole_parameters{};
+
+  // For a norm's backward function, which has these outputs in place of statistics.
+
+  /// The lengths of the weight and of the bias whose gradients are wanted. They broadcast to the
+  /// input's. Each gradient takes the next Output, and is packed in row-major order.
+  std::optional<std::vector<std::int64_t>> weight_gradient{};
+  std::optional<std::vector<std::int64_t>> bias_gradient{};
+  /// Theirs. By default the weight's, or without one that of the arithmetic.
+  std::optional<Type> gradient_type{};
 };
 
 /// A reduction of one tensor. Strides count elements, and none means packed in row-major order.

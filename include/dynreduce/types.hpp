@@ -64,6 +64,11 @@ enum class Function {
   layer_norm,
   quantize,
   cross_entropy,
+  // The input of these is the gradient of the forward function's result.
+  softmax_backward,
+  log_softmax_backward,
+  rms_norm_backward,
+  layer_norm_backward,
 };
 
 /// Whether a NaN makes the result NaN or is left out.

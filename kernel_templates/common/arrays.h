@@ -13,8 +13,10 @@ struct Array {
   static constexpr Reading reading = How;
 };
 
+template <int J, class... Each>
+struct Nth;
 template <int J, class First, class... Rest>
-struct Nth : Nth<J - 1, Rest...> {};
+struct Nth<J, First, Rest...> : Nth<J - 1, Rest...> {};
 template <class First, class... Rest>
 struct Nth<0, First, Rest...> : First {};
 
@@ -53,7 +55,7 @@ DR_FUNCTION const Of<J>& of_array(const PerArray<Of, Count>& all) {
 /// Calls `visit.operator()<J>()` for each J below Count.
 template <int Count, int J = 0, class Visit>
 DR_FUNCTION void each_array(const Visit& visit) {
-  visit.template operator()<J>();
+  if constexpr (J < Count) visit.template operator()<J>();
   if constexpr (J + 1 < Count) each_array<Count, J + 1>(visit);
 }
 

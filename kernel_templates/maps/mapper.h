@@ -47,6 +47,12 @@ struct Origin {
   i64 stride;
 };
 
+DR_FUNCTION constexpr int nth_set_bit(u32 bits, int n) {
+  int place = 0;
+  while ((bits >> place & 1) == 0 || n-- > 0) ++place;
+  return place;
+}
+
 /// src/jit/map_source.cpp writes the Mapping.
 template <class OwnReducer, class Mapping>
 struct Mapper {
@@ -70,14 +76,18 @@ struct Mapper {
   using Element = ElementOf<0>;
   using Values = PerArray<ValueOfArray, arrays>;
 
-  /// The Reducer reads all arrays, or else only the input and any mask. This is the number that its
-  /// array K has here.
+  /// The Reducer reads only some of the arrays. This is the number that its array K has here.
   template <int K>
-  static constexpr int reduced_array =
-      K == 0 || Reducer::arrays == arrays ? K : Mapping::mask_array;
+  static constexpr int reduced_array = nth_set_bit(Mapping::reduced_arrays, K);
   template <int J>
-  static constexpr bool is_reduced =
-      J == 0 || Reducer::arrays == arrays || J == Mapping::mask_array;
+  static constexpr bool is_reduced = (Mapping::reduced_arrays >> J & 1) != 0;
+  /// A bit for each array that has one value for each reduction, as a backward function's mean has.
+  static constexpr u32 steady_arrays = Mapping::steady_arrays;
+  /// Whether it is expected to be as large as the result, so that each element is read once.
+  template <int J>
+  static constexpr bool is_full_size = (Mapping::full_size_arrays >> J & 1) != 0;
+  /// A bit for each array of which another reduction has other elements.
+  static constexpr u32 unshared_arrays = Mapping::full_size_arrays | Mapping::steady_arrays;
 
   struct Bound : Reducer::Bound {
     MapBuffers map;

@@ -43,6 +43,9 @@ class Transform:
     parameters: Sequence[str]
     whole_parameters: Sequence[str]
     def __init__(self, function: str, output_type: str | None) -> None: ...
+    def set_gradients(
+        self, weight: Sequence[int] | None, bias: Sequence[int] | None, type: str | None
+    ) -> None: ...
 
 class Problem:
     output_strides: Sequence[int]

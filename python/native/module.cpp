@@ -62,7 +62,7 @@ void export_tables(nb::module_& module) {
   for (const Type type : all_types)
     types.append(nb::make_tuple(row_of(type).name, row_of(type).long_name, is_float(type)));
   nb::list functions;
-  for (const Function function : all_functions) {
+  for (const Function function : forward_functions) {
     const FunctionRow& row = row_of(function);
     nb::list statistics;
     for (const std::string_view name : row.statistics) {
@@ -91,7 +91,16 @@ void bind_transform(nb::module_& module) {
       .def_rw("expression", &Transform::expression)
       .def_rw("results", &Transform::results)
       .def_rw("parameters", &Transform::parameters)
-      .def_rw("whole_parameters", &Transform::whole_parameters);
+      .def_rw("whole_parameters", &Transform::whole_parameters)
+      .def(
+          "set_gradients",
+          [](Transform& self, std::optional<Numbers> weight, std::optional<Numbers> bias,
+             OptionalName type) {
+            self.weight_gradient = std::move(weight);
+            self.bias_gradient = std::move(bias);
+            self.gradient_type = optional_type(type);
+          },
+          nb::arg("weight").none(), nb::arg("bias").none(), nb::arg("type").none());
 }
 
 void bind_problem(nb::module_& module) {

@@ -38,6 +38,8 @@ constexpr TensorRole operand_role{"operand", "reads", "Operand::type"};
 constexpr TensorRole values_role{"output", "writes", "Operation::output_type"};
 constexpr TensorRole result_role{"result", "writes", "Transform::output_type"};
 constexpr TensorRole statistic_role{"statistic", "writes", "its values to null"};
+constexpr TensorRole weight_role{"weight gradient", "writes", "Transform::gradient_type"};
+constexpr TensorRole bias_role{"bias gradient", "writes", "Transform::gradient_type"};
 constexpr TensorRole indices_role{"index output", "writes", "Operation::index_type"};
 
 /// C++20 has no 16-bit float, so programs keep their bits in uint16_t.
@@ -141,6 +143,12 @@ class BufferList {
     add_tensor(result_role, -1, full_size ? reduction.mapped : reduction.values, map.output,
                outputs[0].values);
     for (std::size_t i = 1; i < outputs.size(); ++i) {
+      if (reduction.computation.has_summands()) {
+        const ParameterGradient& gradient = reduction.parameter_gradients[i - 1];
+        add_tensor(gradient.summand == Summand::product ? weight_role : bias_role, -1,
+                   gradient.place, map.statistics[0], outputs[i].values);
+        continue;
+      }
       if (outputs[i].values.data == nullptr) continue;
       add_tensor(statistic_role, static_cast<int>(i), reduction.values,
                  map.statistics[full_size ? i - 1 : i], outputs[i].values);
@@ -169,8 +177,14 @@ void check_output_count(const Computation& computation, std::span<const Output> 
   }
 }
 
-void check_transform_outputs(const Computation& computation, std::span<const Output> outputs) {
+void check_transform_outputs(const Reduction& reduction, std::span<const Output> outputs) {
+  const Computation& computation = reduction.computation;
   const MapSpec& map = computation.map.value();
+  if (const std::size_t wanted = reduction.parameter_gradients.size();
+      computation.has_summands() && outputs.size() != 1 + wanted) {
+    refuse("{} outputs were given for {}; give one for the result, and {} for the wanted gradients",
+           outputs.size(), name_of(map.function), wanted);
+  }
   const std::size_t most = map.statistics.size() + (row_of(map.function).maps_elements ? 1 : 0);
   if (outputs.empty() || outputs.size() > most) {
     refuse("{} outputs were given for {}; give one for the result, and up to {} for statistics",
@@ -194,7 +208,11 @@ void check_buffers(const Reduction& reduction, ConstBuffer input,
                    std::span<const ConstBuffer> operands, std::span<const Output> outputs,
                    Buffer workspace, std::size_t workspace_bytes) {
   const bool transforms = reduction.computation.map.has_value();
-  (transforms ? check_transform_outputs : check_output_count)(reduction.computation, outputs);
+  if (transforms) {
+    check_transform_outputs(reduction, outputs);
+  } else {
+    check_output_count(reduction.computation, outputs);
+  }
   BufferList list;
   list.add_input(reduction, input, operands);
   if (transforms) {

@@ -150,6 +150,12 @@ Transform transform_from(const dynreduce_transform* transform, const Problem& pr
           names_from(given.parameters, given.parameter_count, "parameters", "parameter_count"),
       .whole_parameters = names_from(given.whole_parameters, given.whole_parameter_count,
                                      "whole_parameters", "whole_parameter_count")};
+  if (given.reserved != 0) refuse("`reserved` is {}; it must be 0", given.reserved);
+  if (given.weight_gradient != nullptr)
+    result.weight_gradient = list_or_none(given.weight_gradient, problem.lengths.size());
+  if (given.bias_gradient != nullptr)
+    result.bias_gradient = list_or_none(given.bias_gradient, problem.lengths.size());
+  result.gradient_type = type_or_default(given.gradient_type, "gradient_type");
   if (given.eps != nullptr) result.eps = *given.eps;
   if (given.ignore_index != nullptr) result.ignore_index = *given.ignore_index;
   if (given.results == nullptr) return result;

@@ -112,6 +112,11 @@ OperationSpec spec_of(const Problem& problem, const Operation& operation,
 
 }  // namespace
 
+std::string_view name_of(Summand summand) {
+  constexpr std::array names{"gradient", "product", "saved"};
+  return names.at(static_cast<std::size_t>(summand));
+}
+
 bool Computation::tracks_positions() const {
   return std::ranges::any_of(operations, &OperationSpec::tracks_positions);
 }
@@ -196,6 +201,7 @@ std::string text_of(const Computation& computation) {
     text.append(1, separator)
         .append(spec.user && spec.user->is_definition ? "defined" : name_of(spec.op));
     if (spec.user) text += fmt::format("({:016x})", spec.user->digest);
+    if (spec.summand) text += fmt::format("({})", name_of(*spec.summand));
     if (!row_of(spec.op).is_exact()) text.append("/").append(name_of(spec.accumulator));
     text.append(">").append(computation.unfinished ? "state" : name_of(spec.output));
     if (spec.rounds) text.append("~");
@@ -206,6 +212,9 @@ std::string text_of(const Computation& computation) {
     text.append(":").append(name_of(map->function));
     if (map->user) text += fmt::format("({:016x})", map->user->digest);
     text += fmt::format("/{}>{}", name_of(map->real), name_of(map->output));
+    if (computation.has_summands() && !map->statistics.empty())
+      text.append("+").append(name_of(map->statistics[0]));
+    if (map->has_steady_weight) text += ":steady";
   }
   if (computation.omit_nan || computation.omits_nan_factors) text += ":omit";
   if (computation.reproducible) text += ":reproducible";

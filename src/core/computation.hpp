@@ -12,6 +12,10 @@
 
 namespace dynreduce {
 
+/// What a sum within a backward function adds, as in kernel_templates/ops/gradient_sums.h.
+enum class Summand { gradient, product, saved };
+std::string_view name_of(Summand summand);
+
 struct OperationSpec {
   Op op = Op::sum;
   /// f32 or f64; i64 or u64 for sums and products of integers; otherwise the input's type.
@@ -29,6 +33,7 @@ struct OperationSpec {
   Type index_type = Type::i64;
   /// With a definition, `op` and `accumulator` mean nothing.
   std::optional<UserCode> user{};
+  std::optional<Summand> summand{};
 
   /// Whether the operation has to know where each element is.
   [[nodiscard]] bool tracks_positions() const {
@@ -65,6 +70,9 @@ struct MapSpec {
   /// The types of the outputs that have one value for each reduction.
   std::vector<Type> statistics{};
   std::optional<UserCode> user{};
+  /// For a norm's backward function: whether the weight is the same all along a reduction, and so
+  /// stays out of its sums. Only the shape tells, so computation_of leaves it false.
+  bool has_steady_weight = false;
 
   bool operator==(const MapSpec&) const = default;
 };
@@ -99,6 +107,8 @@ struct Computation {
   /// are built in.
   [[nodiscard]] std::size_t parameter_slots() const;
   [[nodiscard]] bool has_user_text() const { return parameter_slots() > 0; }
+  /// Whether it is a backward function, or a part of one.
+  [[nodiscard]] bool has_summands() const { return operations.front().summand.has_value(); }
   bool operator==(const Computation&) const = default;
 };
 

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "core/named_values.hpp"
@@ -17,19 +18,31 @@ struct FunctionRow {
   /// In kernel_templates/maps/: its file, and its struct there.
   std::string_view header{};
   std::string_view kernel_name{};
-  /// The outputs with one value for each reduction.
+  /// The outputs with one value for each reduction, or a backward function's parameter gradients.
   std::array<std::string_view, 3> statistics{};
   /// The operands that it knows by name.
-  std::array<std::string_view, 2> inputs{};
+  std::array<std::string_view, 4> inputs{};
+  /// A backward function needs so many of those. The first is what its forward function kept, and
+  /// the others have one value for each reduction.
+  std::size_t saved_inputs = 0;
+  /// What a backward function sums. It takes the place of `op`.
+  bool sums_products = false;
+  bool sums_gradients = false;
   bool takes_mask = false;
   std::optional<double> eps{};
   /// If not, it takes a target for each reduction, and its result is its first statistic.
   bool maps_elements = true;
   /// Whether it gives an 8-bit type, by rounding to the nearest finite number, and a scale in f32.
   bool quantizes = false;
+  /// Whether its struct names a `term`, and whether its operation has a Guess, for the CPU's
+  /// quicker ways. Were these wrong, only speed would suffer.
+  bool has_terms = false;
+  bool has_guess = false;
   /// Rough counts, for cost models: to map one element, and to prepare for a reduction's.
   double instructions_per_element = 4;
   double instructions_per_output = 40;
+
+  [[nodiscard]] constexpr bool is_backward() const { return saved_inputs > 0; }
 };
 
 // A function without a row does not compile.
@@ -51,6 +64,7 @@ constexpr FunctionRow function_row(Function function) {
               .kernel_name = "Softmax",
               .statistics = {"logsumexp"},
               .takes_mask = true,
+              .has_terms = true,
               .instructions_per_element = 5,
               .instructions_per_output = 25};
     case Function::log_softmax:
@@ -80,6 +94,7 @@ constexpr FunctionRow function_row(Function function) {
               .statistics = {"mean", "rstd", "var"},
               .inputs = {"weight", "bias"},
               .eps = 1e-5,
+              .has_guess = true,
               .instructions_per_element = 2,
               .instructions_per_output = 60};
     case Function::quantize:
@@ -99,6 +114,47 @@ constexpr FunctionRow function_row(Function function) {
               .maps_elements = false,
               .instructions_per_element = 0,
               .instructions_per_output = 90};
+    case Function::softmax_backward:
+      return {.name = "softmax_backward",
+              .header = "backward.h",
+              .kernel_name = "SoftmaxBackward",
+              .inputs = {"y"},
+              .saved_inputs = 1,
+              .sums_products = true,
+              .takes_mask = true,
+              .instructions_per_element = 3,
+              .instructions_per_output = 4};
+    case Function::log_softmax_backward:
+      return {.name = "log_softmax_backward",
+              .header = "backward.h",
+              .kernel_name = "LogSoftmaxBackward",
+              .inputs = {"y"},
+              .saved_inputs = 1,
+              .sums_gradients = true,
+              .takes_mask = true,
+              .instructions_per_element = 3,
+              .instructions_per_output = 4};
+    case Function::rms_norm_backward:
+      return {.name = "rms_norm_backward",
+              .header = "backward.h",
+              .kernel_name = "NormBackward",
+              .statistics = {"weight gradient"},
+              .inputs = {"x", "rstd", "weight"},
+              .saved_inputs = 2,
+              .sums_products = true,
+              .instructions_per_element = 5,
+              .instructions_per_output = 15};
+    case Function::layer_norm_backward:
+      return {.name = "layer_norm_backward",
+              .header = "backward.h",
+              .kernel_name = "NormBackward",
+              .statistics = {"weight gradient", "bias gradient"},
+              .inputs = {"x", "mean", "rstd", "weight"},
+              .saved_inputs = 3,
+              .sums_products = true,
+              .sums_gradients = true,
+              .instructions_per_element = 7,
+              .instructions_per_output = 25};
   }
   return {};
 }
@@ -106,6 +162,9 @@ constexpr FunctionRow function_row(Function function) {
 #pragma GCC diagnostic pop
 
 inline constexpr auto all_functions = named_values<Function, function_row>();
+/// They come first.
+inline constexpr auto forward_functions =
+    std::span(all_functions).first<static_cast<std::size_t>(Function::softmax_backward)>();
 
 /// Refuses a code that no function has.
 const FunctionRow& row_of(Function function);

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -19,7 +20,7 @@ inline constexpr std::string_view kernel_entry = "dynreduce_kernel";
 
 /// The limit on a kernel's argument block that all GPUs share, and ours for the CPU.
 inline constexpr std::size_t max_argument_bytes = 4096;
-inline constexpr std::size_t max_cpu_argument_bytes = 14336;
+inline constexpr std::size_t max_cpu_argument_bytes = 17408;
 
 struct LaunchShape {
   /// On the CPU, grid[0] counts the tasks and the rest is unused.
@@ -32,12 +33,25 @@ struct LaunchShape {
   bool early_start = false;
 };
 
+/// The buffers of a further reduction within a transform, which gives its parameters' gradients.
+struct SideBuffers {
+  /// For each array that it reads: the number of one of the caller's, or with `reads_workspace`, an
+  /// offset there.
+  std::vector<std::size_t> arrays{};
+  bool reads_workspace = false;
+  /// For each operation, the number of one of the caller's outputs.
+  std::vector<std::size_t> outputs{};
+  /// Where its own part of the workspace starts.
+  std::size_t workspace_offset = 0;
+};
+
 /// A kernel's argument block is the caller's buffers (kernel_templates/common/arguments.h), which
 /// are known only when it runs, and then this geometry.
 struct Launch {
   Signature signature;
   LaunchShape shape;
   std::vector<std::uint64_t> geometry;
+  std::optional<SideBuffers> side{};
 };
 
 template <class Geometry>

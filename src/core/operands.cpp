@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "core/function_table.hpp"
 #include "core/reduction.hpp"
 #include "core/type_table.hpp"
 
@@ -42,7 +43,10 @@ std::vector<OperandSpec> operand_specs(const Problem& problem) {
   for (const Operand& operand : problem.operands) specs.push_back(spec_of_operand(operand));
   const auto masks = std::ranges::count_if(specs, &OperandSpec::masks);
   if (masks > 1) refuse("the problem has {} masks; it may have one", masks);
-  if (const auto arrays = 1 + std::ssize(problem.operands) - masks; arrays > max_operands) {
+  // A norm's backward function takes no mask, and may have a further array in its place.
+  const bool is_backward = problem.transform && row_of(problem.transform->function).is_backward();
+  if (const auto arrays = 1 + std::ssize(problem.operands) - masks;
+      arrays > max_operands && !is_backward) {
     refuse("the problem reads {} arrays; at most {} are allowed, and a mask besides", arrays,
            max_operands);
   }

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <span>
 
+#include "core/backward.hpp"
 #include "core/errors.hpp"
 #include "core/transform.hpp"
 #include "core/type_table.hpp"
@@ -273,6 +274,7 @@ Reduction checked_but_for_indices(const Problem& problem) {
     axis.index_stride = index_strides[next_kept++];
     reduction.outputs *= axis.length;
   }
+  if (reduction.computation.has_summands()) place_gradients(reduction, problem);
   return reduction;
 }
 

@@ -29,6 +29,16 @@ struct LogicalAxis {
   PerArray<i64> strides{};
 };
 
+/// A backward function's output for a weight or a bias: a sum over the axes along which that is
+/// broadcast.
+struct ParameterGradient {
+  Summand summand;
+  /// It is packed, and has a length for each axis of the input.
+  Footprint place;
+  /// Whether the transform's own sums are its elements, and are written as a statistic.
+  bool is_statistic = false;
+};
+
 /// A problem that has been checked, with every default filled in.
 struct Reduction {
   Computation computation;
@@ -54,6 +64,8 @@ struct Reduction {
   bool fits_in_place = false;
   /// The bits of the one number that a built-in function takes.
   std::uint64_t setting = 0;
+  /// In the order of the outputs that follow the result.
+  std::vector<ParameterGradient> parameter_gradients;
 
   /// With a transform's result.
   [[nodiscard]] std::size_t arrays() const {

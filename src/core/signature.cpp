@@ -37,7 +37,8 @@ std::string text_of(const Signature& signature) {
   // One letter for each array: read as a vector, as a constant, gathered, or fixed.
   std::string readings;
   const Computation& computation = signature.computation;
-  const bool has_readings = !computation.operands.empty() && !computation.map;
+  const bool has_readings =
+      !computation.operands.empty() && (!computation.map || variant.readings != Readings{});
   for (std::size_t i = 0; i < computation.arrays() && has_readings; ++i) {
     readings.append(i == 0 ? "-" : "").push_back("vcgf"[static_cast<int>(variant.readings.at(i))]);
   }
@@ -68,7 +69,8 @@ std::size_t hash_of(const Signature& signature) {
     if (spec.user) hasher.add(spec.user->digest);
   }
   if (const std::optional<MapSpec>& map = computation.map) {
-    hasher.add(map->function, map->output, map->user ? map->user->digest : 0);
+    hasher.add(map->function, map->output, map->user ? map->user->digest : 0,
+               map->has_steady_weight);
   }
   return hasher.value();
 }

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/backward.hpp"
 #include "core/errors.hpp"
 #include "core/type_table.hpp"
 
@@ -17,8 +18,12 @@ void check_operands(const FunctionRow& row, const std::vector<OperandSpec>& oper
                                              std::ranges::count(row.inputs, operand.name) > 0;
     if (!known) {
       std::string allowed = row.takes_mask ? "a mask" : "no operand";
-      if (!row.inputs[0].empty()) allowed = fmt::format("the input '{}'", row.inputs[0]);
-      if (!row.inputs[1].empty()) allowed += fmt::format(" and the input '{}'", row.inputs[1]);
+      if (!row.inputs[0].empty())
+        allowed =
+            fmt::format("{}the input '{}'", row.takes_mask ? "a mask and " : "", row.inputs[0]);
+      for (const std::string_view name : std::span(row.inputs).subspan(1)) {
+        if (!name.empty()) allowed += fmt::format(" and the input '{}'", name);
+      }
       refuse("{} takes no {}; it takes {}", row.name, operand.noun(), allowed);
     }
     if (std::ranges::count(operands, operand.name, &OperandSpec::name) > 1) {
@@ -82,6 +87,7 @@ MapSpec built_in_map(const Problem& problem, const Transform& transform,
     }
   }
   MapSpec map{.function = transform.function, .real = real_for(common_type(types))};
+  if (row.is_backward()) return backward_map(problem, operands, map.real);
   const bool quantizes = row.quantizes;
   const bool keeps_type = row.maps_elements && is_float(problem.type);
   map.output = quantizes ? output_of_quantize(transform)
@@ -134,6 +140,7 @@ Computation computation_of_transform(const Problem& problem) {
     refuse("{} takes no weights and no factor; its operands are further inputs, and a mask",
            row.name);
   }
+  check_wanted_gradients(transform);
   const bool built_in = transform.function != Function::expression;
   MapSpec map =
       built_in ? built_in_map(problem, transform, operands) : expression_map(problem, transform);
@@ -158,21 +165,29 @@ Computation computation_of_transform(const Problem& problem) {
     }
     if (!built_in) map.statistics.push_back(spec.output);
   }
+  if (row.is_backward()) computation.operations = backward_sums(row, map.real);
   computation.operands = std::move(operands);
   computation.map = std::move(map);
   return computation;
 }
 
 bool reduction_reads(const Computation& computation, std::size_t array) {
-  return array == 0 || computation.operands[array - 1].masks() || computation.has_user_text();
+  if (array == 0 || computation.operands[array - 1].masks() || computation.has_user_text())
+    return true;
+  const MapSpec& map = computation.map.value();
+  return row_of(map.function).sums_products &&
+         !(map.has_steady_weight && array == computation.array_named("weight"));
 }
 
-Computation reducing_part(Computation computation) {
-  computation.map.reset();
-  if (!computation.has_user_text()) {
-    std::erase_if(computation.operands, [](const OperandSpec& each) { return !each.masks(); });
+Computation reducing_part(const Computation& computation) {
+  Computation part = computation;
+  part.map.reset();
+  part.operands.clear();
+  for (std::size_t array = 1; array < computation.arrays(); ++array) {
+    if (reduction_reads(computation, array))
+      part.operands.push_back(computation.operands[array - 1]);
   }
-  return computation;
+  return part;
 }
 
 std::uint64_t setting_of(const Transform& transform, const Computation& computation) {

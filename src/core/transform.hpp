@@ -11,11 +11,12 @@ namespace dynreduce {
 /// computation_of, for a problem that has a transform.
 Computation computation_of_transform(const Problem& problem);
 
-/// Whether the array is needed before the map. Inputs are not, unless an operation has a text.
+/// Whether a transform's array is needed before the map. Inputs are not, unless an operation has a
+/// text or sums a backward function's products.
 bool reduction_reads(const Computation& computation, std::size_t array);
 
 /// The computation without its map, and without the arrays that only the map reads.
-Computation reducing_part(Computation computation);
+Computation reducing_part(const Computation& computation);
 
 inline bool takes_targets(const Problem& problem) {
   return problem.transform && !row_of(problem.transform->function).maps_elements;

@@ -29,8 +29,8 @@ ArgumentBlock::ArgumentBlock(const Reduction& reduction, const PerArray<const vo
                              std::span<const std::size_t> state_offsets) {
   const Computation& computation = reduction.computation;
   if (!computation.map) {
-    bind_reduction(reduction, arrays[0], std::span(arrays).subspan(1, reduction.operands.size()),
-                   outputs, workspace);
+    bind_reduction(computation, reduction.corrections, arrays[0],
+                   std::span(arrays).subspan(1, reduction.operands.size()), outputs, workspace);
     return;
   }
   bind_map(reduction, arrays, outputs);
@@ -47,8 +47,26 @@ ArgumentBlock::ArgumentBlock(const Reduction& reduction, const PerArray<const vo
     if (i + 1 < outputs.size()) states.at(i) = outputs[i + 1];
     states.at(i).values = static_cast<std::byte*>(workspace) + state_offsets[i];
   }
-  bind_reduction(reduction, arrays[0], std::span(operands).first(operand_count),
+  bind_reduction(computation, reduction.corrections, arrays[0],
+                 std::span(operands).first(operand_count),
                  std::span(states).first(computation.operations.size()), workspace);
+}
+
+// NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): only written bytes are ever passed on.
+ArgumentBlock::ArgumentBlock(const Launch& launch, const PerArray<const void*>& arrays,
+                             std::span<const Output> outputs, void* workspace) {
+  const SideBuffers& side = launch.side.value();
+  auto* const start = static_cast<std::byte*>(workspace);
+  PerArray<const void*> read{};
+  for (std::size_t i = 0; const std::size_t array : side.arrays)
+    read.at(i++) = side.reads_workspace ? start + array : arrays.at(array);
+  std::array<Output, max_operations> written;
+  for (std::size_t i = 0; const std::size_t output : side.outputs)
+    written.at(i++) = outputs[output];
+  constexpr std::array<double, max_operations> no_corrections{};
+  bind_reduction(launch.signature.computation, no_corrections, read[0],
+                 std::span(read).subspan(1, side.arrays.size() - 1),
+                 std::span(written).first(side.outputs.size()), start + side.workspace_offset);
 }
 
 void ArgumentBlock::bind_map(const Reduction& reduction, const PerArray<const void*>& arrays,
@@ -60,14 +78,20 @@ void ArgumentBlock::bind_map(const Reduction& reduction, const PerArray<const vo
     map_buffers_.arrays[reduction.computation.arrays()] = outputs[0].values.data;
     outputs = outputs.subspan(1);
   }
-  for (std::size_t i = 0; i < outputs.size(); ++i)
-    map_buffers_.statistics[i] = outputs[i].values.data;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!reduction.computation.has_summands()) {
+      map_buffers_.statistics[i] = outputs[i].values.data;
+    } else if (const ParameterGradient& own = reduction.parameter_gradients[i]; own.is_statistic) {
+      map_buffers_.statistics[own.summand == Summand::product ? 0 : 1] = outputs[i].values.data;
+    }
+  }
 }
 
-void ArgumentBlock::bind_reduction(const Reduction& reduction, const void* input,
+void ArgumentBlock::bind_reduction(const Computation& computation,
+                                   std::span<const double> corrections, const void* input,
                                    std::span<const void* const> operands,
                                    std::span<const Output> outputs, void* workspace) {
-  const std::size_t slots = reduction.computation.parameter_slots();
+  const std::size_t slots = computation.parameter_slots();
   geometry_offset_ = put(std::as_bytes(operands), destination_offset(outputs.size(), slots));
   kernels::Buffers buffers{.input = input, .workspace = workspace, .scaled = 0};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -76,7 +100,7 @@ void ArgumentBlock::bind_reduction(const Reduction& reduction, const void* input
                                            .indices = output.indices.data,
                                            .alpha = output.alpha,
                                            .beta = output.beta,
-                                           .correction = reduction.corrections[i]};
+                                           .correction = corrections[i]};
     const std::size_t start = destination_offset(i, slots);
     std::memcpy(&bytes_[start], &destination, sizeof destination);
     if (slots > 0) {

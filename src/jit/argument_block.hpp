@@ -22,6 +22,10 @@ class ArgumentBlock {
                 std::span<const Output> outputs, void* workspace,
                 std::span<const std::size_t> state_offsets = {});
 
+  /// For a launch that has SideBuffers, with the buffers of the whole transform.
+  ArgumentBlock(const Launch& launch, const PerArray<const void*>& arrays,
+                std::span<const Output> outputs, void* workspace);
+
   /// Valid until the next call.
   std::span<const std::byte> for_launch(const Launch& launch);
   std::span<const std::byte> with_geometry(std::span<const std::byte> geometry) {
@@ -29,9 +33,9 @@ class ArgumentBlock {
   }
 
  private:
-  void bind_reduction(const Reduction& reduction, const void* input,
-                      std::span<const void* const> operands, std::span<const Output> outputs,
-                      void* workspace);
+  void bind_reduction(const Computation& computation, std::span<const double> corrections,
+                      const void* input, std::span<const void* const> operands,
+                      std::span<const Output> outputs, void* workspace);
   void bind_map(const Reduction& reduction, const PerArray<const void*>& arrays,
                 std::span<const Output> outputs);
   /// Returns the offset of their end.

@@ -20,7 +20,12 @@ void PlanState::launch(const PerArray<const void*>& arrays, std::span<const Outp
   ArgumentBlock arguments(reduction, arrays, outputs, workspace, schedule.state_offsets);
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     const Launch& next = schedule.launches[i];
-    kernels[i]->launch(next.shape, arguments.for_launch(next), stream);
+    if (next.side) {
+      ArgumentBlock own(next, arrays, outputs, workspace);
+      kernels[i]->launch(next.shape, own.for_launch(next), stream);
+    } else {
+      kernels[i]->launch(next.shape, arguments.for_launch(next), stream);
+    }
   }
 }
 

@@ -59,6 +59,11 @@ std::string operation_text(const Signature& signature, std::size_t number) {
                         kernel_type(spec.user->value), spec.user->omit_nan);
     type = user_operation_type(*spec.user, number, type);
   }
+  if (spec.summand) {
+    names =
+        saved_arrays_source(signature.computation) +
+        fmt::format("  static constexpr Summand summand = Summand::{};\n", name_of(*spec.summand));
+  }
   constexpr std::array term_names{"plain", "magnitude", "square", "nonzero"};
   return fmt::format(
       "struct Operation{} {{\n"

@@ -47,6 +47,7 @@ std::string TypeText::text() const {
 }
 
 Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide) {
+  if (spec.summand) return formulas::gradient_sum(subject_of(spec, computation));
   Formula formula = describer_of(spec.op, computation).formula(subject_of(spec, computation), wide);
   if (!spec.user) return formula;
   const Effort own = effort_of_text(spec.user->text);

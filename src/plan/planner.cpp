@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "plan/transforms/first_stage.hpp"
+#include "plan/transforms/parameter_gradients.hpp"
 
 namespace dynreduce {
 
@@ -29,15 +30,20 @@ std::vector<Readings> all_readings(const Computation& computation,
   return all;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): the further reductions of a transform are plain ones.
 Schedule plan(const Reduction& reduction, const DeviceInfo& device) {
-  if (reduction.outputs == 0) return {.solver = "empty", .launches = {}};
+  if (reduction.outputs == 0) {
+    Schedule schedule{.solver = "empty", .launches = {}};
+    transforms::prepend_parameter_sums(schedule, reduction, device);
+    return schedule;
+  }
   const Layout layout = normalise(reduction);
   const Request request{reduction, layout, device};
   const Solver* winner = nullptr;
   Choice best;
   for (const Solver* solver : solvers_for(device, reduction.computation)) {
     for (const Choice& choice : solver->offer(request).choices) {
-      if (winner == nullptr || choice.estimated_us < best.estimated_us) {
+      if (winner == nullptr || choice.rank() < best.rank()) {
         winner = solver;
         best = choice;
       }
@@ -47,10 +53,13 @@ Schedule plan(const Reduction& reduction, const DeviceInfo& device) {
   return schedule_of(*winner, request, best);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): as for plan.
 Schedule schedule_of(const Solver& solver, const Request& request, const Choice& choice) {
   Schedule schedule = solver.schedule(request, choice);
   schedule.solver = solver.name();
   schedule.estimated_us = choice.estimated_us;
+  if (!choice.sums_parameters)
+    transforms::prepend_parameter_sums(schedule, request.reduction, request.device);
   if (request.reduction.static_geometry) {
     for (Launch& launch : schedule.launches) launch.signature.static_geometry = launch.geometry;
   }

@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/device_info.hpp"
@@ -35,6 +36,12 @@ struct Choice {
   double estimated_us = 0;
   /// The elements within which a span must lie.
   i64 reach = 0;
+  /// Whether its launches also give a backward function's parameter gradients. That spares a second
+  /// read of the arrays, so such a choice beats any other.
+  bool sums_parameters = false;
+
+  /// The planner takes the choice with the least.
+  [[nodiscard]] std::pair<bool, double> rank() const { return {!sums_parameters, estimated_us}; }
 };
 
 struct Offer {

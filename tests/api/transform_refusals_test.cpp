@@ -57,6 +57,30 @@ TEST_F(TransformRefusals, OfAnOperandThatWouldEnlargeTheResult) {
             "broadcast to the input's");
 }
 
+TEST_F(TransformRefusals, OfWhatABackwardFunctionCannotUse) {
+  const Operand x{.lengths = {2, 3}, .name = "x"};
+  const Operand rstd{.lengths = {2, 1}, .name = "rstd"};
+  const Function rms = Function::rms_norm_backward;
+  EXPECT_EQ(refusal({Function::layer_norm_backward}, {.operands = {x, rstd}}),
+            "layer_norm_backward is not given the input 'mean'; it needs it");
+  EXPECT_EQ(
+      refusal({rms}, {.operands = {x, {.lengths = {3}, .name = "rstd"}}}),
+      "the input 'rstd' has the shape [3]; it must have the length 1 along each reduced axis");
+  EXPECT_EQ(refusal({rms}, {.type = Type::i32, .operands = {x, rstd}}),
+            "the gradient has elements of i32; rms_norm_backward takes only floats");
+  EXPECT_EQ(refusal({.function = rms, .weight_gradient = std::vector<std::int64_t>{2}},
+                    {.operands = {x, rstd}}),
+            "the weight gradient has the shape [2]; it must broadcast to the input's, [2, 3]");
+  EXPECT_EQ(refusal({.function = rms, .bias_gradient = std::vector<std::int64_t>{3}},
+                    {.operands = {x, rstd}}),
+            "rms_norm_backward gives no bias gradient; only layer_norm_backward does");
+  EXPECT_EQ(
+      refusal({.function = Function::rms_norm, .weight_gradient = std::vector<std::int64_t>{3}}),
+      "rms_norm gives no weight gradient; only rms_norm_backward and layer_norm_backward do");
+  EXPECT_EQ(refusal({.function = rms, .gradient_type = Type::i8}, {.operands = {x, rstd}}),
+            "the gradients of a weight and a bias cannot be i8; choose a float of 16 bits or more");
+}
+
 TEST_F(TransformRefusals, OfAnEpsOutOfRange) {
   EXPECT_EQ(refusal({.function = Function::rms_norm, .eps = -1}),
             "eps is -1; it must be 0, or from 1e-70 to 1e70");

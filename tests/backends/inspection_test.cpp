@@ -115,6 +115,12 @@ std::vector<Problem> transforms_to_inspect() {
       problem(Type::bf16, {Function::rms_norm}, {{.type = Type::bf16, .name = "weight"}}),
       problem(Type::f32, {Function::cross_entropy}, {{.type = Type::i64, .name = "target"}}),
       problem(Type::f64, {Function::layer_norm}),
+      problem(Type::f32, {Function::log_softmax_backward}, {{.name = "y"}}),
+      problem(Type::bf16, {Function::layer_norm_backward},
+              {{.type = Type::bf16, .name = "x"},
+               {.name = "mean"},
+               {.name = "rstd"},
+               {.name = "weight"}}),
       problem(Type::bf16, {Function::layer_norm}),
       problem(Type::f32, {Function::softmax})};
   for (Problem& each : std::span(problems).last(2)) each.reproducible = true;

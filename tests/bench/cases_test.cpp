@@ -37,7 +37,7 @@ TEST(BenchCases, TheBuiltInSuitesAreComplete) {
   for (const Case& listed : selected_cases({})) ++sizes[listed.suite];
   const std::map<std::string, int> expected{
       {"sweep", 180}, {"large", 20},         {"small", 6},      {"random", 100},
-      {"paired", 14}, {"random-paired", 60}, {"normalise", 21}, {"random-normalise", 60}};
+      {"paired", 14}, {"random-paired", 60}, {"normalise", 24}, {"random-normalise", 60}};
   EXPECT_EQ(sizes, expected);
 }
 

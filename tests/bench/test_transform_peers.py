@@ -86,6 +86,30 @@ def test_the_call_fits_the_structure(op, axes, operands, function, strides):
     torch.testing.assert_close(result, by_definition(op, axes, **arrays))
 
 
+@pytest.mark.parametrize(
+    ("op", "axes", "operands"),
+    [
+        ("softmax_backward", (1,), "y=f64:2x3x4x5"),
+        (
+            "layer_norm_backward",
+            (3,),
+            "x=f64:2x3x4x5 mean=f64:2x3x4x1 rstd=f64:2x3x4x1 weight=f64:5",
+        ),
+        ("layer_norm_backward", (0, 1, 2), "x=f64:2x3x4x5 mean=f64:5 rstd=f64:5 weight=f64:5"),
+    ],
+)
+def test_a_backward_call_gives_the_gradients(op, axes, operands):
+    call, a = call_and_arrays(op, axes, operands, (60, 20, 5, 1))
+    grad = a["x"]
+    if "y" in a:
+        expected = a["y"] * (grad - (grad * a["y"]).sum(axes, keepdim=True))
+        torch.testing.assert_close(call(a), expected)
+        return
+    normal = (a["saved"] - a["mean"]) * a["rstd"]
+    sums = [(grad * normal).sum((0, 1, 2)), grad.sum((0, 1, 2))]
+    torch.testing.assert_close(list(call(a)[1:]), sums)
+
+
 @pytest.mark.parametrize(("op", "axes", "operands"), [each[:3] for each in STRUCTURES])
 def test_torch_compile_sees_the_whole_call(op, axes, operands):
     """A break in its graph would make that peer look slower than it is."""

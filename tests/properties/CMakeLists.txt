@@ -6,6 +6,7 @@ dynreduce_add_gtest(property_tests
   LIBRARIES dynreduce_test_support dynreduce_simulation)
 
 dynreduce_add_gtest(transform_tests
-  SOURCES property_test.cpp transform_cases.cpp transform_planning_test.cpp transform_random_test.cpp
+  SOURCES property_test.cpp transform_backward_test.cpp transform_cases.cpp
+          transform_planning_test.cpp transform_random_test.cpp
           transform_reference_test.cpp transform_reproducible_test.cpp
   LIBRARIES dynreduce_test_support dynreduce_simulation)

@@ -215,6 +215,9 @@ std::string text_of(const Problem& problem) {
   if (!problem.index_strides.empty()) text += list_text("index_strides", problem.index_strides);
   if (const std::optional<Transform>& transform = problem.transform) {
     text += list_text("result_strides", transform->strides);
+    if (transform->weight_gradient)
+      text += list_text("weight_gradient", *transform->weight_gradient);
+    if (transform->bias_gradient) text += list_text("bias_gradient", *transform->bias_gradient);
     if (transform->eps) text += fmt::format(" eps={}", *transform->eps);
   }
   if (problem.ties == Ties::last) text += " ties=last";

@@ -4,6 +4,7 @@
 
 #include "core/transform.hpp"
 #include "core/type_table.hpp"
+#include "support/backward_problems.hpp"
 #include "support/problems.hpp"
 #include "support/transform_texts.hpp"
 
@@ -64,7 +65,7 @@ Problem picking(Random& random, int number) {
 }
 
 Problem any_built_in(Random& random, int number) {
-  const Function function = all_functions.at(1 + number % (all_functions.size() - 1));
+  const Function function = forward_functions[1 + number % (forward_functions.size() - 1)];
   Problem problem = built_in(function, all_types.at(number % all_types.size()));
   const auto any_type = [&](auto is_allowed) {
     Type type = random.among(all_types);
@@ -166,7 +167,9 @@ Problem numbered_transform(int number) {
 void shape_other_arrays(Random& random, Problem& problem, bool input_may_overlap) {
   Transform& transform = problem.transform.value();
   const std::vector<i64> kept = kept_lengths(problem);
-  if (random.one_in(3)) problem.output_strides = random_strides(random, kept, false);
+  const bool is_backward = row_of(transform.function).is_backward();
+  if (!is_backward && random.one_in(3))
+    problem.output_strides = random_strides(random, kept, false);
   if (takes_targets(problem)) {
     Operand& target = problem.operands[0];
     target.lengths = kept;
@@ -178,6 +181,10 @@ void shape_other_arrays(Random& random, Problem& problem, bool input_may_overlap
   if (input_may_overlap || random.one_in(4)) {
     transform.strides =
         random.one_in(2) ? std::vector<i64>() : random_strides(random, problem.lengths, false);
+  }
+  if (is_backward) {
+    shape_saved_arrays(random, problem);
+    return;
   }
   for (Operand& operand : problem.operands) {
     operand.lengths = problem.lengths;

@@ -9,6 +9,7 @@
 
 #include "core/transform.hpp"
 #include "host/reference/elements.hpp"
+#include "support/backward_problems.hpp"
 #include "support/transform_texts.hpp"
 #include "support/values.hpp"
 
@@ -137,6 +138,11 @@ void try_in_place(Trial& trial) {
 Trial random_transform_trial(Random& random, const Problem& problem) {
   const Transform& transform = problem.transform.value();
   Trial trial = blank_trial(random, problem);
+  if (row_of(transform.function).is_backward()) {
+    fill_backward_trial(random, trial);
+    if (random.one_in(3)) try_in_place(trial);
+    return trial;
+  }
   const i64 reductions = checked(problem).outputs;
   trial.data_kind = fill_randomly(random, trial.input, reductions);
   if (takes_targets(problem)) {

@@ -63,6 +63,12 @@ Trial blank_trial(Random& random, const Problem& problem) {
       trial.outputs.emplace_back().values =
           guarded(map->output, broadcast_lengths(problem), problem.transform.value().strides);
     }
+    if (row_of(map->function).is_backward()) {
+      for (const ParameterGradient& gradient : checked(problem).parameter_gradients)
+        trial.outputs.emplace_back().values =
+            guarded(map->statistics[0], gradient.place.lengths, {});
+      return trial;
+    }
     for (const Type type : map->statistics)
       trial.outputs.emplace_back().values = guarded(type, kept, problem.output_strides);
     return trial;

@@ -75,6 +75,7 @@ Case case_of(const Row& row) {
     problem.operations = operations_named(row["op"]);
   }
   problem.operands = operands_named(row["operands"]);
+  want_parameter_gradients(problem);
   Case parsed{.suite = std::string(row["suite"]),
               .name = std::string(row["name"]),
               .problem = std::move(problem),
@@ -208,6 +209,8 @@ std::vector<i64> output_sizes(const Problem& problem) {
   if (const std::optional<Transform>& transform = problem.transform) {
     sizes.assign(transform->function == Function::quantize ? 2 : 1, reduction.outputs);
     if (row_of(transform->function).maps_elements) sizes.front() *= reduction.count;
+    for (const ParameterGradient& gradient : reduction.parameter_gradients)
+      sizes.push_back(gradient.place.extent());
   }
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     sizes[i] *= static_cast<i64>(size_of(output_type(problem, i)));

@@ -10,10 +10,11 @@
 namespace dynreduce::bench {
 namespace {
 
-const std::map<std::string_view, Role> roles{{"where", Role::where},   {"weights", Role::weights},
-                                             {"factor", Role::factor}, {"y", Role::input},
-                                             {"z", Role::input},       {"weight", Role::input},
-                                             {"bias", Role::input},    {"target", Role::input}};
+const std::map<std::string_view, Role> roles{
+    {"where", Role::where}, {"weights", Role::weights}, {"factor", Role::factor},
+    {"y", Role::input},     {"z", Role::input},         {"weight", Role::input},
+    {"bias", Role::input},  {"target", Role::input},    {"x", Role::input},
+    {"mean", Role::input},  {"rstd", Role::input}};
 
 /// Every result is verified, so a case may only use those that the host can work out too.
 const std::map<std::string_view, double (*)(double, double, double)> expressions{

@@ -11,7 +11,7 @@
 namespace dynreduce::bench {
 
 /// Such as "y=f32:128 where=bool:512x1". The other names are z, weights and factor, and for
-/// transforms weight, bias and target.
+/// transforms weight, bias, target, x, mean and rstd.
 std::vector<Operand> operands_named(std::string_view text);
 std::string text_of(const std::vector<Operand>& operands);
 

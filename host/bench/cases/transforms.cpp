@@ -81,6 +81,14 @@ void set_transform(Problem& problem, std::string_view text) {
   problem.transform = std::move(transform);
 }
 
+void want_parameter_gradients(Problem& problem) {
+  const auto weight = std::ranges::find(problem.operands, "weight", &Operand::name);
+  if (!problem.transform || weight == problem.operands.end()) return;
+  const FunctionRow& row = row_of(problem.transform->function);
+  if (row.sums_products) problem.transform->weight_gradient = weight->lengths;
+  if (row.sums_gradients) problem.transform->bias_gradient = weight->lengths;
+}
+
 std::string transform_text(const Problem& problem) {
   const Transform& transform = problem.transform.value();
   const std::string_view name = name_of(transform.function);

@@ -17,6 +17,10 @@ bool names_transform(std::string_view text);
 /// problem must have its strides already, since the result is dense in their order.
 void set_transform(Problem& problem, std::string_view text);
 
+/// Makes a norm's backward function give the gradient of any weight that it has, and of a like
+/// bias.
+void want_parameter_gradients(Problem& problem);
+
 /// That text, of a problem with a transform.
 std::string transform_text(const Problem& problem);
 

@@ -29,6 +29,10 @@ FUNCTIONS = (
     "layer_norm",
     "quantize",
     "cross_entropy",
+    "softmax_backward",
+    "log_softmax_backward",
+    "rms_norm_backward",
+    "layer_norm_backward",
 )
 
 
@@ -44,7 +48,7 @@ def packed_strides(lengths: tuple[int, ...]) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Operand:
-    # where, weights, factor, y or z, or a transform's weight, bias or target.
+    # where, weights, factor, y or z, or a transform's weight, bias, target, x, mean or rstd.
     name: str
     dtype: str
     lengths: tuple[int, ...]

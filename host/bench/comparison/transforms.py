@@ -3,6 +3,7 @@ function's structure, and otherwise a formula."""
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,11 @@ def operands_of(torch: Any, case: Case, device: str) -> Arrays:
         targets = np.random.default_rng(1).integers(0, case.count, operand.lengths)
         return torch.as_tensor(targets, device=device)
 
-    return {operand.name: make(number, operand) for number, operand in enumerate(case.operands, 1)}
+    # The input is x here, also where it is a backward function's gradient.
+    return {
+        "saved" if operand.name == "x" else operand.name: make(number, operand)
+        for number, operand in enumerate(case.operands, 1)
+    }
 
 
 def _softmax(torch: Any, case: Case, logarithm: bool) -> Call:
@@ -145,6 +150,47 @@ def _cross_entropy(torch: Any, case: Case) -> Call:
     return lambda a: cross_entropy(a["x"].movedim(case.axes[0], 1), a["target"])
 
 
+def _softmax_backward(torch: Any, case: Case, logarithm: bool) -> Call:
+    if len(case.axes) != 1 or "where" in [each.name for each in case.operands]:
+        raise UnsupportedError("only along one axis, and with no mask")
+    aten = torch.ops.aten
+    function = aten._log_softmax_backward_data if logarithm else aten._softmax_backward_data
+    return lambda a: function(a["x"], a["y"], case.axes[0], a["y"].dtype)
+
+
+def _norm_backward(torch: Any, case: Case, centres: bool) -> Call:
+    """It gives the gradients of x, of any weight, and of a like bias."""
+    aten = torch.ops.aten
+    shape = _last_lengths(case)
+    kept = tuple(axis for axis in range(len(case.lengths)) if axis not in case.axes)
+    weights = replace(case, operands=tuple(each for each in case.operands if each.name == "weight"))
+
+    def of_rows(a: Arrays) -> Any:
+        weight = _weight_and_bias(a, shape or ())[0]
+        wanted = [True, weight is not None, weight is not None]
+        if not centres:
+            return aten._fused_rms_norm_backward(
+                a["x"], a["saved"], shape, a["rstd"], weight, wanted[:2]
+            )
+        return aten.native_layer_norm_backward(
+            a["x"], a["saved"], shape, a["mean"], a["rstd"], weight, weight, wanted
+        )
+
+    def of_batch(a: Arrays) -> Any:
+        grad, x = (a[name].movedim(kept[0], 1) for name in ("x", "saved"))
+        weight, mean, rstd = _weight_and_bias(a, (-1,))[0], a["mean"].view(-1), a["rstd"].view(-1)
+        wanted = [True, weight is not None, weight is not None]
+        return aten.native_batch_norm_backward(
+            grad, x, weight, None, None, mean, rstd, True, LAYER_EPS, wanted
+        )
+
+    if shape and _operands_span(weights, case.axes):
+        return of_rows
+    if centres and len(kept) == 1 and _operands_span(weights, kept):
+        return of_batch
+    raise UnsupportedError("only layer, RMS and batch norms")
+
+
 def transform_call(torch: Any, case: Case) -> Call:
     """It takes a dictionary with `x` and the operands."""
     function, _, rest = case.ops[0].partition("(")
@@ -157,5 +203,9 @@ def transform_call(torch: Any, case: Case) -> Call:
         raise UnsupportedError(f"no formula for {case.ops[0]}")
     if function in ("softmax", "log_softmax"):
         return _softmax(torch, case, logarithm=function == "log_softmax")
+    if function.endswith("softmax_backward"):
+        return _softmax_backward(torch, case, logarithm=function.startswith("log"))
+    if function.endswith("norm_backward"):
+        return _norm_backward(torch, case, centres=function.startswith("layer"))
     others = {"rms_norm": _rms_norm, "layer_norm": _layer_norm, "cross_entropy": _cross_entropy}
     return others[function](torch, case)

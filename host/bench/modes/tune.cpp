@@ -13,7 +13,7 @@
 namespace dynreduce::bench {
 namespace {
 
-double estimate_of(const Candidate& candidate) { return candidate.choice.estimated_us; }
+auto rank_of(const Candidate& candidate) { return candidate.choice.rank(); }
 
 /// A 64-bit variant is never faster than its 32-bit twin. A solver with no other keeps them.
 void drop_needless_wide(std::vector<Candidate>& candidates) {
@@ -29,15 +29,14 @@ void drop_needless_wide(std::vector<Candidate>& candidates) {
 /// The planner's own comes first.
 std::vector<Candidate> candidates_to_time(const Case& bench_case, const DeviceInfo& device,
                                           const TuningOptions& options) {
-  const Candidate own =
-      std::ranges::min(candidates_of(bench_case.problem, device), {}, estimate_of);
+  const Candidate own = std::ranges::min(candidates_of(bench_case.problem, device), {}, rank_of);
   std::vector<Candidate> rest = candidates_of(bench_case.problem, device, options.exhaustive);
   drop_needless_wide(rest);
   std::erase_if(rest, [&](const Candidate& other) {
     return other.choice.variant.family == own.choice.variant.family &&
            text_of(other) == text_of(own);
   });
-  std::ranges::stable_sort(rest, {}, estimate_of);
+  std::ranges::stable_sort(rest, {}, rank_of);
 
   const auto best_end = rest.begin() + std::min<i64>(options.best, std::ssize(rest));
   std::vector<Candidate> others(best_end, rest.end());

@@ -52,11 +52,16 @@ class Worker {
   static constexpr int width = Across ? vector : 1;
   using Geometry = MapGeometry<Mapper::arrays, vector == 1>;
 
+  /// Of such an array, a thread loads only one value for each of its reductions.
+  DR_FUNCTION static constexpr bool is_steady(int array) {
+    return (Mapper::steady_arrays >> array & 1) != 0;
+  }
   template <int J>
-  using CursorOf = Cursor<typename Mapper::template ElementOf<J>, vector, irregular, (J > 0)>;
+  using CursorOf = Cursor<typename Mapper::template ElementOf<J>, is_steady(J) ? width : vector,
+                          irregular && !is_steady(J), (J > 0)>;
   template <int J>
   struct SlotsOf {
-    typename CursorOf<J>::Loaded at[loads];
+    typename CursorOf<J>::Loaded at[is_steady(J) ? 1 : loads];
   };
   /// One round of each array. Those that only the map reads are loaded just before it needs them.
   using Held = PerArray<SlotsOf, Mapper::arrays>;
@@ -78,8 +83,8 @@ class Worker {
       end_ = smaller<Index>(
           end, (static_cast<Index>(geometry.shape.run_length) + back_ + vector - 1) / vector);
     each_array<Mapper::arrays>([&]<int J>() {
-      of_array<J>(cursors_) =
-          CursorOf<J>(bound.map.arrays[J], output.of[J], back_, geometry.arrays[J]);
+      of_array<J>(cursors_) = CursorOf<J>(bound.map.arrays[J], output.of[J],
+                                          is_steady(J) ? 0 : back_, geometry.arrays[J]);
     });
   }
 
@@ -87,14 +92,23 @@ class Worker {
   /// again.
   template <bool Last, int First = 0>
   DR_FUNCTION void load(Index first, Held& held) const {
+    load_among<Last, (~0U << First)>(first, held);
+  }
+
+  /// Likewise, with a bit for each array.
+  template <bool Last, u32 Chosen>
+  DR_FUNCTION void load_among(Index first, Held& held) const {
     constexpr int group = divisor_up_to(vector == 1 ? 8 : 4, loads);
     DR_UNROLL for (u32 done = 0; done < loads; done += group) {
       const Items<group> items = items_from<group>(first + done * step_);
       each_array<Mapper::arrays>([&]<int J>() {
-        if constexpr (J >= First && Mapper::template is_reduced<J>)
+        if constexpr ((Chosen >> J & 1) != 0 && Mapper::template is_reduced<J> && !is_steady(J))
           load_array<J, Last>(items, held, done);
       });
     }
+    each_array<Mapper::arrays>([&]<int J>() {
+      if constexpr ((Chosen >> J & 1) != 0 && is_steady(J)) load_steady<J>(held);
+    });
   }
 
   DR_FUNCTION void add(Index first, Held& held, State (&states)[width],
@@ -141,7 +155,8 @@ class Worker {
       if (first + done * step_ >= end_) break;
       const Items<group> items = items_from<group>(first + done * step_);
       each_array<Mapper::arrays>([&]<int J>() {
-        if constexpr (!Mapper::template is_reduced<J>) load_array<J, false>(items, held, done);
+        if constexpr (!Mapper::template is_reduced<J> && !is_steady(J))
+          load_array<J, false>(items, held, done);
       });
       DR_UNROLL for (u32 i = 0; i < group; ++i) {
         decltype(Mapper::apply(factors[0], {}, parameters, true)) results[vector];
@@ -156,6 +171,20 @@ class Worker {
                   slot);
       }
     }
+  }
+
+  /// Of one element. With OnlyReduced, arrays that only the map reads may be left out.
+  template <bool OnlyReduced>
+  DR_FUNCTION static typename Mapper::Values values_of(const Held& held, u32 slot, u32 element) {
+    typename Mapper::Values values{};
+    each_array<Mapper::arrays>([&]<int J>() {
+      if constexpr (is_steady(J)) {
+        of_array<J>(values) = of_array<J>(held).at[0].value(element % width);
+      } else if constexpr (!OnlyReduced || Mapper::template is_reduced<J>) {
+        of_array<J>(values) = of_array<J>(held).at[slot].value(element);
+      }
+    });
+    return values;
   }
 
  private:
@@ -183,9 +212,16 @@ class Worker {
 
   template <int J, bool Last, int N>
   DR_FUNCTION void load_array(const Items<N>& items, Held& held, u32 first_slot) const {
-    of_array<J>(cursors_).template load<Last && J == 0>(items.offsets[J], items.extents,
-                                                        J == 0 ? Reducer::filler : 0,
-                                                        of_array<J>(held).at + first_slot);
+    of_array<J>(cursors_).template load<Last && Mapper::template is_full_size<J>>(
+        items.offsets[J], items.extents, J == 0 ? Reducer::filler : 0,
+        of_array<J>(held).at + first_slot);
+  }
+
+  template <int J>
+  DR_FUNCTION void load_steady(Held& held) const {
+    const Index offsets[1]{};
+    const SlotExtent<Index, width, false> extents[1]{{end_ != 0, 0, 0}};
+    of_array<J>(cursors_).template load<false>(offsets, extents, 0, of_array<J>(held).at);
   }
 
   template <int N>
@@ -196,16 +232,6 @@ class Worker {
       if (extent.wanted & !extent.is_full())
         slots[i].keep(extent.start, extent.length, Reducer::filler);
     }
-  }
-
-  template <bool OnlyReduced>
-  DR_FUNCTION static typename Mapper::Values values_of(const Held& held, u32 slot, u32 element) {
-    typename Mapper::Values values{};
-    each_array<Mapper::arrays>([&]<int J>() {
-      if constexpr (!OnlyReduced || Mapper::template is_reduced<J>)
-        of_array<J>(values) = of_array<J>(held).at[slot].value(element);
-    });
-    return values;
   }
 
   const Geometry& geometry_;

@@ -40,6 +40,9 @@ struct Describer {
 
 extern const Describer sums, products, extremes, variance, logsumexp, logic, weighted;
 
+/// For an operation with a Summand. It is part of a transform, and so has no record.
+Formula gradient_sum(const Subject& subject);
+
 inline StateShape words(i64 count, i64 bytes_each) { return {count * bytes_each, bytes_each}; }
 
 /// The shape of a struct with these two members.

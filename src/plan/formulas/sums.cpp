@@ -126,4 +126,19 @@ Record sum_record(const Subject& subject) {
 
 const Describer sums{sum_formula, sum_record};
 
+Formula gradient_sum(const Subject& subject) {
+  const double cost = subject.cost();
+  const double per_term = subject.spec.summand == Summand::product ? 3 * cost : 0;
+  Formula formula{"ops/gradient_sums.h",
+                  {"GradientSum<Accumulator, Saved, summand, reproducible>"},
+                  words(1, subject.accumulator_bytes()),
+                  {per_term + cost, cost - 1, cost, cost}};
+  if (subject.elements.reproducible) {
+    const bool three_bins = subject.spec.accumulator == Type::f64;
+    formula.state = {three_bins ? 48 : 32, 8};
+    formula.effort = {per_term + (three_bins ? 20 : 14), 24, 30, 30};
+  }
+  return formula;
+}
+
 }  // namespace dynreduce::formulas

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/backward.hpp"
 #include "core/transform.hpp"
 #include "core/type_table.hpp"
 #include "plan/cpu/spans.hpp"
@@ -23,8 +24,6 @@ constexpr Family mapped_general{"mapped-general", cpu_one_stage_header, "cpu::Ma
 /// A cascade takes so many tiles without a split, and a tile may have a single element.
 constexpr i64 longest_unsplit_reduction =
     i64{1} << (log2_up(kernels::cpu::cascade_radix) * kernels::cpu::cascade_levels);
-/// The argument block has no room for the geometry of more.
-constexpr std::size_t most_reduced_arrays = 4;
 /// A span of so many bytes stays in a second-level cache, beside its results.
 constexpr i64 cached_span_bytes = 128 << 10;
 
@@ -36,11 +35,7 @@ i64 useful_tasks(const Reduction& reduction) {
 /// The layout without the arrays that only the map takes. Its axes stay in the result's order and
 /// direction, so both steps give the outputs the same numbers.
 Layout reducing_layout(const Request& request) {
-  const Computation& computation = request.reduction.computation;
-  std::vector<std::size_t> arrays;
-  for (std::size_t array = 0; array < computation.arrays(); ++array) {
-    if (reduction_reads(computation, array)) arrays.push_back(array);
-  }
+  const std::vector<std::size_t> arrays = reduced_arrays(request.reduction.computation);
   Layout own = request.layout;
   own.axes.clear();
   own.array_count = arrays.size();
@@ -66,12 +61,20 @@ bool is_in_input_order(const Layout& layout) {
 bool keeps_terms(const Request& request) {
   const Computation& computation = request.reduction.computation;
   const MapSpec& map = computation.map.value();
-  return map.function == Function::softmax && map.real == Type::f32 && !computation.reproducible &&
+  return row_of(map.function).has_terms && map.real == Type::f32 && !computation.reproducible &&
          !computation.is_masked() && request.reduction.count >= cpu::block_lanes &&
          request.layout.axes.front().length == request.reduction.count;
 }
 
-bool is_plain_reading(const Variant& variant) { return variant.readings == Readings{}; }
+/// Each way to read the arrays is a further kernel, so only a backward function, whose statistics
+/// and weight are usually broadcast, has more than one.
+bool has_kernel_for(const Readings& readings, const Computation& reducing) {
+  for (std::size_t array = 0; array < reducing.arrays(); ++array) {
+    const bool may_repeat = reducing.has_summands() && !is_full_size(reducing, array);
+    if (readings.at(array) > (may_repeat ? Reading::constant : Reading::contiguous)) return false;
+  }
+  return true;
+}
 
 class CpuOneStageSolver final : public Solver {
  public:
@@ -85,15 +88,13 @@ class CpuOneStageSolver final : public Solver {
     if (reduction.count == 0) return {.refusal = "the reductions are empty"};
     if (reduction.count > longest_unsplit_reduction) return {.refusal = "the reductions are long"};
     const Layout layout = reducing_layout(request);
-    if (layout.array_count > most_reduced_arrays)
-      return {.refusal = "the reduction reads more than four arrays"};
     if (family_ != &mapped_general && !is_in_input_order(layout))
       return {.refusal = "the input does not lie in the order of the result"};
     const Reduction own = reduction_to_states(reduction);
     const Offer plain = reducing_->offer({own, layout, request.device, request.search});
     Offer offer{.refusal = plain.refusal};
     for (Choice choice : plain.choices) {
-      if (!is_plain_reading(choice.variant)) continue;
+      if (!has_kernel_for(choice.variant.readings, own.computation)) continue;
       choice.variant.family = family_;
       if (std::ranges::count(offer.choices, choice.variant, &Choice::variant) > 0) continue;
       offer.choices.push_back(unsplit(request, choice));
@@ -116,10 +117,10 @@ class CpuOneStageSolver final : public Solver {
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
                                               const DeviceInfo& device) const override {
     const Computation reducing = reducing_part(computation);
-    if (reducing.arrays() > most_reduced_arrays) return {};
     std::vector<Variant> variants;
     for (Variant variant : reducing_->variants(reducing, device)) {
-      if (variant.family->name != reducing_->name() || !is_plain_reading(variant)) continue;
+      if (variant.family->name != reducing_->name() || !has_kernel_for(variant.readings, reducing))
+        continue;
       variant.family = family_;
       variants.push_back(variant);
     }

@@ -23,13 +23,8 @@ constexpr i64 least_task_elements = 1 << 15;
 constexpr i64 most_map_tasks = 256;
 constexpr double second_launch_us = 1;
 
-bool has_map(const Computation& computation) {
-  return row_of(computation.map.value().function).maps_elements;
-}
-
-/// Whether its operation has a Guess. Were this wrong, only speed would suffer.
 bool may_guess(const Computation& computation) {
-  return computation.map.value().function == Function::layer_norm && is_float(computation.input) &&
+  return row_of(computation.map.value().function).has_guess && is_float(computation.input) &&
          !computation.reproducible;
 }
 
@@ -44,7 +39,7 @@ void try_guesses_in(Schedule& first, const Computation& computation) {
 kernels::cpu::MapTasks map_tasks(const Request& request, const Patches& patches, bool wide) {
   const Reduction& reduction = request.reduction;
   const kernels::cpu::PatchGeometry& patch = patches.geometry;
-  const i64 count = has_map(reduction.computation) ? std::max<i64>(reduction.count, 1) : 1;
+  const i64 count = takes_targets(reduction.computation) ? 1 : std::max<i64>(reduction.count, 1);
   const i64 task_elements =
       std::max(least_task_elements, reduction.outputs * count / most_map_tasks);
   const i64 most = kernels::cpu::max_lanes(state_bytes(reducing_part(reduction.computation), wide));
@@ -69,9 +64,9 @@ double two_stages_us(const Request& request) {
   const auto workspace = static_cast<double>(first.workspace_bytes);
   const auto input = static_cast<double>(input_bytes(request.reduction));
   // A function without a map is there to spare its caller a temporary, so states must stay small.
-  const double bytes = has_map(request.reduction.computation) ? input + 4 * workspace
-                       : 16 * workspace > input               ? 1000 * workspace
-                                                              : 4 * workspace;
+  const double bytes = !takes_targets(request.reduction.computation) ? input + 4 * workspace
+                       : 16 * workspace > input                      ? 1000 * workspace
+                                                                     : 4 * workspace;
   return first.estimated_us + second_launch_us + mapping_us(request) +
          bytes / (tuning.bytes_per_cycle * tuning.cycles_per_us);
 }

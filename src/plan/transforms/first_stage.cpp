@@ -10,20 +10,15 @@
 
 namespace dynreduce::transforms {
 
-Reduction reduction_to_states(const Reduction& whole) {
+Reduction reduction_of_arrays(const Reduction& whole, std::span<const std::size_t> arrays,
+                              Computation computation) {
   Reduction own = whole;
-  own.computation = first_stage_computation(whole.computation);
-  own.values = {.lengths = {}, .steps = {}, .highest = whole.outputs - 1};
+  own.computation = std::move(computation);
+  own.parameter_gradients.clear();
   own.operands.clear();
   own.lead = 0;
-  const std::vector<i64> numbers = output_number_strides(whole);
-  for (std::size_t i = 0; i < own.axes.size(); ++i) {
-    LogicalAxis& axis = own.axes[i];
-    axis.value_stride = axis.index_stride = numbers[i];
-    axis.strides = {axis.strides[0]};
-  }
-  for (std::size_t array = 1; array < whole.computation.arrays(); ++array) {
-    if (!reduction_reads(whole.computation, array)) continue;
+  for (LogicalAxis& axis : own.axes) axis.strides = {axis.strides[0]};
+  for (const std::size_t array : arrays.subspan(1)) {
     own.operands.push_back(whole.footprint_of(array));
     const std::size_t number = own.operands.size();
     for (std::size_t i = 0; i < own.axes.size(); ++i)
@@ -31,6 +26,24 @@ Reduction reduction_to_states(const Reduction& whole) {
     if (own.distinct_bytes(number) > own.distinct_bytes(own.lead)) own.lead = number;
   }
   for (LogicalAxis& axis : own.axes) axis.stride = axis.strides.at(own.lead);
+  return own;
+}
+
+std::vector<std::size_t> reduced_arrays(const Computation& transform) {
+  std::vector<std::size_t> arrays;
+  for (std::size_t array = 0; array < transform.arrays(); ++array) {
+    if (reduction_reads(transform, array)) arrays.push_back(array);
+  }
+  return arrays;
+}
+
+Reduction reduction_to_states(const Reduction& whole) {
+  Reduction own = reduction_of_arrays(whole, reduced_arrays(whole.computation),
+                                      first_stage_computation(whole.computation));
+  own.values = {.lengths = {}, .steps = {}, .highest = whole.outputs - 1};
+  const std::vector<i64> numbers = output_number_strides(whole);
+  for (std::size_t i = 0; i < own.axes.size(); ++i)
+    own.axes[i].value_stride = own.axes[i].index_stride = numbers[i];
   return own;
 }
 

@@ -5,6 +5,14 @@
 
 namespace dynreduce::transforms {
 
+/// The plain reduction, with the same axes, of some of a transform's arrays. The first is its
+/// input.
+Reduction reduction_of_arrays(const Reduction& whole, std::span<const std::size_t> arrays,
+                              Computation computation);
+
+/// The numbers of the arrays that a transform's own reduction reads.
+std::vector<std::size_t> reduced_arrays(const Computation& transform);
+
 /// That reduction. It stores each state at the number that its output has in the whole.
 Reduction reduction_to_states(const Reduction& whole);
 

@@ -133,7 +133,7 @@ double weighted_bytes(const MapLaunch& launch, double blocks_at_once) {
   const double again = share_read_again(launch);
   const double waiting_bytes =
       blocks_at_once * again *
-      real(launch.choice.threads * launch.thread_items() * variant.vector * demands.input_bytes);
+      real(launch.choice.threads * launch.thread_items() * variant.vector * demands.reduced_bytes);
   const double cache_bytes = tuning.cache_share * real(device.l2_bytes);
   const double missed = waiting_bytes > cache_bytes ? 1 - cache_bytes / waiting_bytes : 0;
   const double reread = again * (missed + tuning.reread_share * (1 - missed));
@@ -152,7 +152,8 @@ double weighted_bytes(const MapLaunch& launch, double blocks_at_once) {
       tuning.partial_sector_share * std::max(real(gpu::sector_bytes) / wave_bytes - 1, 0.0);
   const Reduction& reduction = launch.request.reduction;
   return real(reduction.outputs * reduction.count) *
-         (real(demands.input_bytes) * (1 + reread) + real(demands.result_bytes)) * (1 + scattering);
+         (real(demands.read_bytes + demands.result_bytes) + real(demands.reduced_bytes) * reread) *
+         (1 + scattering);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/backward.hpp"
 #include "core/transform.hpp"
 #include "core/type_table.hpp"
 #include "plan/gpu/cost.hpp"
@@ -29,7 +30,14 @@ MapDemands::MapDemands(const Computation& computation, const DeviceInfo& its_dev
   result_bytes = row.maps_elements ? bytes_of(map.output) : 0;
   for (std::size_t array = 0; array < computation.arrays(); ++array) {
     const i64 bytes = bytes_of(computation.type_of_array(array));
-    if (reduction_reads(computation, array)) {
+    if (is_full_size(computation, array)) {
+      read_bytes += bytes;
+      reduced_bytes += reduction_reads(computation, array) ? bytes : 0;
+      widest_bytes = std::max(widest_bytes, bytes);
+    }
+    if (is_steady(computation, array)) {
+      steady_bytes.push_back(bytes);
+    } else if (reduction_reads(computation, array)) {
       held_bytes.push_back(bytes);
     } else if (row.maps_elements) {
       late_bytes.push_back(bytes);
@@ -37,7 +45,8 @@ MapDemands::MapDemands(const Computation& computation, const DeviceInfo& its_dev
   }
   state_bytes = dynreduce::state_bytes(reducing, false);
   real_bytes = bytes_of(map.real);
-  factors_bytes = map.user ? 8 * std::ssize(computation.operations) : 4 * bytes_of(map.real);
+  factors_bytes = map.user ? 8 * std::ssize(computation.operations)
+                           : (row.is_backward() ? 2 : 4) * bytes_of(map.real);
   effort = effort_of(reducing);
   const double cost = (map.real == Type::f64 ? 4 : 1) * (computation.reproducible ? 2 : 1);
   map_per_element = cost * row.instructions_per_element + 2 * gpu::real(std::ssize(late_bytes)) +
@@ -50,7 +59,7 @@ i64 MapDemands::vector(Slotting slotting) const {
   // Across columns, each further element is another state to keep and to merge.
   const i64 most = slotting == Slotting::columns ? (state_bytes > 24 ? 2 : 4) : 8;
   return std::min(
-      {gpu::slot_bytes / input_bytes, 2 * gpu::slot_bytes / std::max<i64>(result_bytes, 1), most});
+      {gpu::slot_bytes / widest_bytes, 2 * gpu::slot_bytes / std::max<i64>(result_bytes, 1), most});
 }
 
 std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotting, int loads,
@@ -66,8 +75,10 @@ std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotti
                      tile * real_bytes / 4;
   const i64 mapping = width(slotting) * factors_bytes / 4 +
                       words_in(late_bytes, elements) * (elements == 1 ? 8 : 2) + elements;
-  const i64 needed = 16 + held + 2 * arrays + (irregular ? 6 : 0) + (elements == 1 ? 8 : 0) +
-                     (wide ? 12 * arrays : 0) + std::max(reduces ? adding : 0, mapping);
+  const i64 steady = words_in(steady_bytes, 1) * (width(slotting) + 2);
+  const i64 needed = 16 + held + steady + 2 * arrays + (irregular ? 6 : 0) +
+                     (elements == 1 ? 8 : 0) + (wide ? 12 * arrays : 0) +
+                     std::max(reduces ? adding : 0, mapping);
   Variant variant{.family = &family,
                   .loads = loads,
                   .vector = static_cast<int>(elements),
@@ -155,9 +166,12 @@ std::optional<Walks> walks_for(const Request& request, const MapDemands& demands
 std::span<const dynreduce::Solver* const> dynreduce::gpu_transform_solvers() {
   using transforms::one_stage_solver;
   using enum transforms::Slotting;
-  static const std::array solvers{
-      &one_stage_solver(rows),       &one_stage_solver(irregular_rows),
-      &one_stage_solver(short_rows), &one_stage_solver(columns),
-      &one_stage_solver(single),     &transforms::gpu_two_stage_solver()};
+  static const std::array solvers{&one_stage_solver(rows),
+                                  &one_stage_solver(irregular_rows),
+                                  &one_stage_solver(short_rows),
+                                  &one_stage_solver(columns),
+                                  &one_stage_solver(single),
+                                  &transforms::summing_rows_solver(),
+                                  &transforms::gpu_two_stage_solver()};
   return solvers;
 }

@@ -40,9 +40,16 @@ struct MapDemands {
   i64 input_bytes;
   /// 0 where there is no map.
   i64 result_bytes;
-  /// Of one element of each array that the reduction reads, and of each of the others.
+  /// Of one element of each array that the reduction reads, of each that only the map reads, and of
+  /// each with one value for a whole reduction.
   std::vector<i64> held_bytes;
   std::vector<i64> late_bytes;
+  std::vector<i64> steady_bytes;
+  /// For one element, of the full-size arrays: all that are read, those that the reduction reads,
+  /// and the widest.
+  i64 read_bytes = 0;
+  i64 reduced_bytes = 0;
+  i64 widest_bytes = 0;
   i64 real_bytes;
   i64 state_bytes;
   /// At least the size of the function's Factors.
@@ -63,6 +70,7 @@ std::optional<Walks> walks_for(const Request& request, const MapDemands& demands
                                Slotting slotting);
 
 const Solver& one_stage_solver(Slotting slotting);
+const Solver& summing_rows_solver();
 const Solver& gpu_two_stage_solver();
 
 }  // namespace dynreduce::transforms

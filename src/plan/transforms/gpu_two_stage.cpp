@@ -64,7 +64,7 @@ double first_stage_us(const Request& request, const MapDemands& demands) {
   const TransformTuning& tuning = device.transform_tuning;
   const Reduction& reduction = request.reduction;
   const double elements = gpu::real(reduction.outputs * reduction.count);
-  const double bytes = elements * gpu::real(demands.input_bytes) +
+  const double bytes = elements * gpu::real(demands.reduced_bytes) +
                        gpu::real(reduction.outputs) * gpu::real(2 * demands.state_bytes);
   const std::vector<Axis>& axes = request.layout.axes;
   const bool misaligned =
