@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -14,14 +15,15 @@ BUILD = Path(os.environ.get("DYNREDUCE_BUILD_DIR", HERE.parents[1] / "build")).r
 class Machine:
     """Runs our programs. A keyword in capitals sets a variable, or with None unsets it."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, compiler):
         self.folder = folder
+        self.compiler = compiler
         self.database = folder / "cache" / "kernels.db"
         self.driver = BUILD / "host/driver_online/reduce_driver_online"
 
     def start(self, command, **keywords):
         variables = {k: v for k, v in os.environ.items() if "_CACHE" not in k}
-        variables["DYNREDUCE_CACHE"] = self.database
+        variables |= {"DYNREDUCE_CACHE": self.database, "DYNREDUCE_CXX": self.compiler}
         variables |= {k: v for k, v in keywords.items() if k.isupper()}
         return subprocess.Popen(
             [str(word) for word in command],
@@ -63,9 +65,15 @@ class Machine:
         return [line.split("\t")[0] for line in self.tool("list", *file).splitlines()]
 
 
+@pytest.fixture(scope="session")
+def remembering_compiler(tmp_path_factory):
+    """The jobs would otherwise compile the same two kernels a hundred times."""
+    return shutil.copy(HERE / "remembering-c++.sh", tmp_path_factory.mktemp("compiler"))
+
+
 @pytest.fixture
-def machine(tmp_path):
-    return Machine(tmp_path)
+def machine(tmp_path, remembering_compiler):
+    return Machine(tmp_path, remembering_compiler)
 
 
 @pytest.fixture(scope="session")

@@ -105,6 +105,7 @@ def unprivileged(machine):
         machine.folder = Path(folder)
         machine.database = machine.folder / "cache" / "kernels.db"
         machine.driver = shutil.copy(machine.driver, folder)
+        machine.compiler = shutil.copy(machine.compiler, folder)
         yield {"user": nobody, "group": nobody, "extra_groups": [], "HOME": folder, "TMPDIR": None}
 
 
