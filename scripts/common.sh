@@ -53,10 +53,11 @@ compile() { cmake --build "$1" --parallel "$jobs" "${@:2}"; }
 run_tests() {
   local -
   set -o pipefail
-  local report whole_output=$((1 << 24)) status=0
+  local report whole_output=$((1 << 24)) seconds=1500 status=0
+  [[ -z ${DYNREDUCE_TEST_FULL:-} ]] || seconds=7200
   report=$(realpath -m "$1/Testing/report.xml")
   rm -f "$report"
-  ctest --test-dir "$1" --parallel "$jobs" --output-on-failure --no-tests=error --timeout 900 \
+  ctest --test-dir "$1" --parallel "$jobs" --output-on-failure --no-tests=error --timeout $seconds \
     --output-junit "$report" --test-output-size-passed $whole_output \
     --test-output-size-failed $whole_output "${@:2}" |
     sed -u '/^The following tests did not run:$/d; /^\t *[0-9]* - .* (Skipped)$/d' || status=$?

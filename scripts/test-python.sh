@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Usage: test-python.sh [PYTEST FLAGS]
-# Installs the Python package in each way that a user may, removes its sources, and tests it from a
-# folder outside the checkout. Tests of CuPy and JAX run if $PYTHON has those. If it lacks PyTorch,
-# the Python that install-packages.sh has made for that takes its place.
+# Installs the Python package from its source distribution, removes its sources, and tests it from a
+# folder outside the checkout. With DYNREDUCE_TEST_FULL=1 it also installs from Git and from a wheel.
+# Tests of CuPy and JAX run if $PYTHON has those. If it lacks PyTorch, the Python that
+# install-packages.sh has made for that takes its place.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
@@ -46,19 +47,25 @@ copy_checkout
 cd "$source"
 "$python" -m build --sdist --no-isolation --outdir "$scratch" >"$scratch/log" 2>&1 ||
   { cat "$scratch/log" && exit 1; }
-pip_in folder install --ignore-installed .
 cd "$scratch"
-pip_in git install --ignore-installed "git+file://$source"
-pip_in wheel wheel dynreduce-*.tar.gz
-pip_in wheel install --ignore-installed dynreduce-*.whl
+mkdir unpacked
+tar -C unpacked --strip-components=1 -xf dynreduce-*.tar.gz
+(cd unpacked && pip_in folder install --ignore-installed .)
+other_ways=()
+if [[ -n ${DYNREDUCE_TEST_FULL:-} ]]; then
+  other_ways=(git wheel)
+  pip_in git install --ignore-installed "git+file://$source"
+  pip_in wheel wheel dynreduce-*.tar.gz
+  pip_in wheel install --ignore-installed dynreduce-*.whl
+fi
 
 mkdir -p clean/tests
 mv "$source/tests/python" clean/tests/
 mv "$source"/{docs,examples,host} clean/
 find "$source" -maxdepth 1 -name README.md -exec mv {} clean/ \;
-rm -rf "$source"
+rm -rf "$source" unpacked
 cd clean/tests/python
-for environment in folder git; do
+for environment in "${other_ways[@]}"; do
   "$scratch/$environment/bin/python" -m pytest -q -rs test_installed.py
 done
-"$scratch/wheel/bin/python" -m pytest -q -rs "$@"
+"$scratch/folder/bin/python" -m pytest -q -rs "$@"

@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
+#include <array>
 #include <map>
 #include <set>
 #include <tuple>
@@ -15,6 +15,7 @@
 #include "jit/source.hpp"
 #include "plan/gpu/cost.hpp"
 #include "plan/planner.hpp"
+#include "support/full_run.hpp"
 #include "tooling/candidates.hpp"
 
 namespace dynreduce::test {
@@ -46,16 +47,18 @@ auto geometry_bytes(const DeviceInfo& device) {
   return bytes;
 }
 
-/// hipRTC 5.2 takes over a second for a kernel, so its two targets share the work.
-Codes codes_for(const std::string& target) {
-  return target == "gfx90a" ? Codes::even : target == "gfx1030" ? Codes::odd : Codes::all;
+/// hipRTC 5.2, which compiles for the first two, takes twice as long for a kernel.
+const std::map<std::string, Portion>& portions() {
+  static const std::map<std::string, Portion> all{
+      {"gfx90a", {0, 1, 8}}, {"gfx1030", {1, 2, 8}}, {"gfx942", {2, 5, 8}}, {"gfx1100", {5, 8, 8}}};
+  return all;
 }
 
-void expect_sound_kernels(const std::string& target, std::size_t step) {
+void expect_sound_kernels(const std::string& target, Portion portion, std::size_t step) {
   with_compiler(target, [&](const Compiler& compiler) {
     const DeviceInfo device = describe_target(target);
     auto geometry = geometry_bytes(device);
-    const std::vector<Signature> cover = kernel_cover(device, codes_for(target));
+    const std::vector<Signature> cover = kernel_cover(device, portion);
     for (std::size_t i = 0; i < cover.size(); i += step) {
       const Variant& variant = cover[i].variant;
       const Assumptions assumed =
@@ -67,32 +70,43 @@ void expect_sound_kernels(const std::string& target, std::size_t step) {
 }
 
 using EveryKernel = testing::TestWithParam<const char*>;
-TEST_P(EveryKernel, PassesInspection) { expect_sound_kernels(GetParam(), cover_step); }
+TEST_P(EveryKernel, PassesInspection) {
+  expect_sound_kernels(GetParam(), is_full_run() ? Portion{} : portions().at(GetParam()),
+                       cover_step);
+}
 INSTANTIATE_TEST_SUITE_P(, EveryKernel, testing::Values("gfx90a", "gfx1030", "gfx942", "gfx1100"),
                          target_name);
 
 using SomeKernels = testing::TestWithParam<const char*>;
-TEST_P(SomeKernels, PassInspection) { expect_sound_kernels(GetParam(), 24 * cover_step); }
+TEST_P(SomeKernels, PassInspection) {
+  expect_sound_kernels(GetParam(), {}, (is_full_run() ? 24 : 48) * cover_step);
+}
 INSTANTIATE_TEST_SUITE_P(, SomeKernels,
                          testing::Values("gfx906", "gfx908", "gfx1151", "gfx1201", "sm_75", "sm_90",
                                          "sm_120"),
                          target_name);
 
+constexpr std::array<const char*, 3> targets_with_operands{"gfx90a", "gfx1030", "gfx942"};
+
 using KernelsWithOperands = testing::TestWithParam<const char*>;
-INSTANTIATE_TEST_SUITE_P(, KernelsWithOperands, testing::Values("gfx90a", "gfx1030", "gfx942"),
+INSTANTIATE_TEST_SUITE_P(, KernelsWithOperands, testing::ValuesIn(targets_with_operands),
                          target_name);
 
+/// The targets take turns, so that each family meets every target and every computation.
 TEST_P(KernelsWithOperands, PassInspection) {
   const std::vector<Problem> computations{
       {.type = Type::bf16, .operations = {{Op::sum}}, .operands = {{Role::factor, Type::bf16}}},
       {.type = Type::f32, .operations = {{Op::argmax}}, .operands = {{Role::where, Type::boolean}}},
       {.type = Type::f16, .operations = {{Op::mean}}, .operands = {{Role::weights, Type::f32}}}};
   with_compiler(GetParam(), [&](const Compiler& compiler) {
-    for (const Problem& computation : computations) {
+    for (std::size_t number = 0; number < computations.size(); ++number) {
       std::set<const Family*> inspected;
       for (const Signature& signature :
-           all_signatures(computation_of(computation), describe_target(GetParam()))) {
-        if (!inspected.insert(signature.variant.family).second) continue;
+           all_signatures(computation_of(computations[number]), describe_target(GetParam()))) {
+        const Family* const family = signature.variant.family;
+        const std::size_t turn = (number + family->name.size()) % targets_with_operands.size();
+        const bool its_turn = std::string_view(targets_with_operands.at(turn)) == GetParam();
+        if (!inspected.insert(family).second || !(its_turn || is_full_run())) continue;
         EXPECT_EQ(faults_in(compiler.compile(source_of(signature)), compiler,
                             assumptions_about(signature, std::nullopt)),
                   Faults{})
@@ -132,10 +146,10 @@ INSTANTIATE_TEST_SUITE_P(, KernelsOfTransforms,
                          testing::Values("gfx90a", "gfx1030", "gfx942", "gfx1100"), target_name);
 
 /// The functions take turns, so that gfx942 gets every variant once, and the others a fifth of
-/// them. With DYNREDUCE_TEST_ALL_TRANSFORMS, each target gets every function with every variant.
+/// them. In a full run, each target gets every function with every variant.
 TEST_P(KernelsOfTransforms, PassInspection) {
   const std::string target = GetParam();
-  const bool all = std::getenv("DYNREDUCE_TEST_ALL_TRANSFORMS") != nullptr;
+  const bool all = is_full_run();
   const std::vector<Problem> problems = transforms_to_inspect();
   const std::size_t step = (target == "gfx942" ? 1 : 5) * cover_step * problems.size();
   with_compiler(target, [&](const Compiler& compiler) {
@@ -156,14 +170,19 @@ TEST_P(KernelsOfTransforms, PassInspection) {
 
 TEST(KernelCover, HasAllThatTheSolversList) {
   const DeviceInfo device = describe_target("gfx90a");
+  const auto shape_of = [](const Variant& variant) {
+    return std::tuple{variant.family, variant.loads, variant.irregular};
+  };
   std::set<std::tuple<const Family*, Op>> operations;
   std::set<std::tuple<const Family*, Type>> types;
-  std::map<Codes, std::set<std::tuple<const Family*, std::size_t, bool>>> widths;
-  for (const Codes codes : {Codes::even, Codes::odd}) {
-    for (const auto& [variant, computation, target, geometry] : kernel_cover(device, codes)) {
+  std::set<std::tuple<const Family*, std::size_t, bool>> widths;
+  std::map<std::tuple<const Family*, int, bool>, std::set<std::string>> targets_of_shapes;
+  for (const auto& [name, portion] : portions()) {
+    for (const auto& [variant, computation, target, geometry] : kernel_cover(device, portion)) {
       operations.emplace(variant.family, computation.operations.front().op);
       types.emplace(variant.family, computation.input);
-      widths[codes].emplace(variant.family, size_of(computation.input), variant.irregular);
+      widths.emplace(variant.family, size_of(computation.input), variant.irregular);
+      targets_of_shapes[shape_of(variant)].insert(name);
     }
   }
   for (const Type type : all_types) {
@@ -171,9 +190,9 @@ TEST(KernelCover, HasAllThatTheSolversList) {
       const Computation computation = computation_of({.type = type, .operations = {{op}}});
       for (const Signature& listed : all_signatures(computation, device)) {
         const Family* const family = listed.variant.family;
-        const std::tuple width{family, size_of(type), listed.variant.irregular};
         EXPECT_TRUE(operations.contains({family, op}) && types.contains({family, type}) &&
-                    widths[Codes::even].contains(width) && widths[Codes::odd].contains(width))
+                    widths.contains({family, size_of(type), listed.variant.irregular}) &&
+                    targets_of_shapes[shape_of(listed.variant)].size() == portions().size())
             << text_of(listed);
       }
     }

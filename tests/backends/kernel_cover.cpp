@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <random>
 #include <unordered_set>
 
@@ -47,31 +48,35 @@ std::string shape_of_variant(Variant variant) {
 
 constexpr std::size_t traits_of_a_kernel = 6;
 
-std::array<std::string, traits_of_a_kernel> traits_of(const Signature& signature, Codes codes) {
+/// A trait that is left to another target is empty.
+std::array<std::string, traits_of_a_kernel> traits_of(const Signature& signature, Portion portion) {
   const auto& [variant, computation, target, geometry] = signature;
   const std::string_view family = variant.family->name;
   const OperationSpec& first = computation.operations.front();
-  const bool several = computation.operations.size() > 1;
-  const auto name_if_ours = [&](auto value) {
-    const Codes own = static_cast<int>(value) % 2 == 0 ? Codes::even : Codes::odd;
-    return codes == Codes::all || codes == own ? name_of(value) : "left to another target";
+  const auto if_ours = [&](std::string_view kind, std::size_t code) {
+    // The turns start elsewhere in each family, so that a target meets most operations and types.
+    const std::size_t turn = (code + family.size() + family.front()) % portion.of;
+    const bool is_ours = turn >= portion.first && turn < portion.end;
+    return is_ours ? fmt::format("{} {} {}", family, kind, code) : "";
   };
-  return {fmt::format("{} op {}", family, several ? "several" : name_if_ours(first.op)),
-          fmt::format("{} type {}", family, name_if_ours(computation.input)),
-          fmt::format("{} mode {} {} {}", family, first.indices, computation.omit_nan,
-                      computation.reproducible),
-          fmt::format("{} bytes {} {}", family, size_of(computation.input), variant.irregular),
-          shape_of_variant(variant),
-          fmt::format("{} wide {}", family, variant.wide)};
+  const std::size_t op =
+      computation.operations.size() > 1 ? all_ops.size() : static_cast<std::size_t>(first.op);
+  const std::size_t mode =
+      (first.indices ? 1 : 0) + (computation.omit_nan ? 2 : 0) + (computation.reproducible ? 4 : 0);
+  const std::size_t width =
+      2 * std::countr_zero(size_of(computation.input)) + (variant.irregular ? 1 : 0);
+  return {if_ours("op", op),         if_ours("type", static_cast<std::size_t>(computation.input)),
+          if_ours("mode", mode),     if_ours("width", width),
+          shape_of_variant(variant), fmt::format("{} wide {}", family, variant.wide)};
 }
 
 }  // namespace
 
-std::vector<Signature> kernel_cover(const DeviceInfo& device, Codes codes) {
+std::vector<Signature> kernel_cover(const DeviceInfo& device, Portion portion) {
   std::vector<std::pair<Signature, std::array<std::string, traits_of_a_kernel>>> candidates;
   for (const Computation& computation : computations_to_cover()) {
     for (const Signature& signature : all_signatures(computation, device)) {
-      candidates.emplace_back(signature, traits_of(signature, codes));
+      candidates.emplace_back(signature, traits_of(signature, portion));
     }
   }
   std::vector<std::size_t> order(candidates.size());
@@ -81,7 +86,7 @@ std::vector<Signature> kernel_cover(const DeviceInfo& device, Codes codes) {
 
   // Those that add the most go first. The last round takes whatever adds anything.
   std::vector<Signature> cover;
-  std::unordered_set<std::string> covered;
+  std::unordered_set<std::string> covered{""};
   for (auto wanted = static_cast<std::ptrdiff_t>(traits_of_a_kernel); wanted > 0; --wanted) {
     for (const std::size_t index : order) {
       const auto& [signature, traits] = candidates[index];

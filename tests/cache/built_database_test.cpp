@@ -4,6 +4,7 @@
 #include "dynreduce/error.hpp"
 #include "host/cache_tool/build.hpp"
 #include "plan/planner.hpp"
+#include "support/full_run.hpp"
 #include "support/problems.hpp"
 #include "tests/cache/fixture.hpp"
 
@@ -107,6 +108,9 @@ class BuiltGpuDatabase : public BuiltDatabase {
 };
 
 TEST_P(BuiltGpuDatabase, ServesEveryPlanWithNoCompiler) {
+  if (device.backend == Backend::hip && !is_full_run()) {
+    GTEST_SKIP() << "DYNREDUCE_TEST_FULL is not set";
+  }
   const std::unique_ptr<Compiler> compiler = make_compiler(device.backend, device.target);
   try {
     static_cast<void>(compiler->version());

@@ -9,6 +9,7 @@
 #include "backend/cpu/cpu_targets.hpp"
 #include "backend/cpu/host_compiler.hpp"
 #include "cpu/cpu_test.hpp"
+#include "support/full_run.hpp"
 #include "support/placed_trial.hpp"
 #include "support/problems.hpp"
 #include "tooling/candidates.hpp"
@@ -135,8 +136,10 @@ void check_loads_of_target(const std::string& target) {
 }
 
 TEST(CpuKernels, AreRightWithEachLesserInstructionSet) {
-  const std::vector<std::string> targets = open_cpu_device(0)->fallback_targets();
+  std::vector<std::string> targets = open_cpu_device(0)->fallback_targets();
   if (targets.empty()) GTEST_SKIP() << "this processor has the least target";
+  // The templates have the same code for it as for the least.
+  if (!is_full_run()) std::erase(targets, "x86-64-v2");
   for (const std::string& target : targets) check_loads_of_target(target);
 }
 
@@ -168,7 +171,7 @@ TEST(CpuKernels, AreRightWithClang) {
     GTEST_SKIP() << "clang++ is not installed";
   }
   std::vector<std::string> targets = runnable_cpu_targets();
-  targets.resize(std::min<std::size_t>(targets.size(), 2));
+  targets.resize(std::min<std::size_t>(targets.size(), is_full_run() ? 2 : 1));
   for (const std::string& target : targets) check_loads_of_target(target);
 }
 

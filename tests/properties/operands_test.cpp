@@ -128,17 +128,7 @@ Problem with_short_inner_axes(Random& random, Problem problem) {
   return problem;
 }
 
-class Operands : public PropertyTest {
- protected:
-  /// A real GPU, or more rounds, can afford to compile many kernels.
-  bool is_thorough() { return rig().is_real_gpu() || scaled(1) > 1; }
-
-  /// Otherwise the CPU and the simulated GPUs take turns.
-  bool takes(std::size_t number) {
-    const std::size_t turn = rig().is_simulated() ? simulation_number() : 3;
-    return is_thorough() ? is_mine(number) : number % 4 == turn && is_mine(number / 4);
-  }
-};
+using Operands = PropertyTest;
 DYNREDUCE_RUN_ON(Operands, 1, 1, 8);
 
 TEST_P(Operands, GoThroughEverySolver) {
@@ -164,7 +154,7 @@ TEST_P(Operands, AreGatheredRightlyAcrossShortAxes) {
   for (int number = 0; number < std::ssize(computations); ++number) {
     if (!is_mine(number)) continue;
     std::set<std::string_view> gathering;
-    for (const std::uint64_t seed : seeds(7000 + number, scaled(150))) {
+    for (const std::uint64_t seed : seeds(7000 + number, affordable(scaled(150)))) {
       Random random(seed);
       const Problem problem = with_short_inner_axes(random, computations.at(number));
       const Trial trial = random_trial(random, problem);
@@ -189,7 +179,7 @@ TEST_P(Operands, AreRightAlongLongUnalignedRuns) {
       Problem{.operations = {{.expression = difference_text}},
               .operands = {input_named("y", Type::f32)}}};
   for (int number = 0; number < std::ssize(computations); ++number) {
-    if (!takes(number)) continue;
+    if (!takes_turn(number)) continue;
     int checked_runs = 0;
     for (const std::uint64_t seed : seeds(7100 + number, scaled(8))) {
       Random random(seed);
@@ -215,7 +205,7 @@ TEST_P(Operands, AreRightAlongLongUnalignedRuns) {
 TEST_P(Operands, WeighAndMapRightly) {
   const std::vector<Problem> computations = formula_computations();
   for (std::size_t number = 0; number < computations.size(); ++number) {
-    if (!takes(number)) continue;
+    if (!takes_turn(number)) continue;
     Random random(number);
     const std::vector<Focus> kernels = rig().survey(computations[number]);
     for (int kernel = 0; kernel < (is_thorough() ? 4 : 1); ++kernel) {
@@ -229,7 +219,7 @@ TEST_P(Operands, WeighAndMapRightly) {
 
 TEST_P(Operands, MaskEveryOperationAndType) {
   for (int number = 0; number < (is_thorough() ? computations_per_cycle : 12); ++number) {
-    if (!takes(number)) continue;
+    if (!takes_turn(number)) continue;
     const Problem computation = masked_computation(is_thorough() ? number : 4 * number + 1,
                                                    rig().info().is_gpu() ? max_operations : 3);
     Random random(number);
@@ -245,7 +235,7 @@ TEST_P(Operands, GiveTheSameBitsWhateverLiesUnderTheMask) {
   for (Focus focus : rig().one_kernel_of_each_solver(computation, simulation_number())) {
     focus.later_launches = false;
     if (!is_mine(++series)) continue;
-    for (const std::uint64_t seed : seeds(series, scaled(15))) {
+    for (const std::uint64_t seed : seeds(series, affordable(scaled(15)))) {
       Random random(seed);
       const Forced forced = rig().draw(random, computation, focus);
       Trial trial = random_trial(random, forced.problem);
@@ -274,8 +264,8 @@ TEST_P(Operands, StayFiniteWhereProductsBeyondTheRangeCancel) {
   const std::vector<Problem> computations = far_reaching_computations();
   Sharder sharder = Sharder::frugal(rig().engine());
   for (std::size_t number = 0; number < computations.size(); ++number) {
-    // A GPU has a path of its own for the first two.
-    if (number < 2 ? !is_mine(number) : !takes(number + 1)) continue;
+    // A GPU has a path of its own for the first two, so the CPU repeats the first.
+    if (!takes_turn(number) && (number > 0 || rig().info().is_gpu())) continue;
     for (const std::uint64_t seed : seeds(7000 + static_cast<int>(number), scaled(6))) {
       Random random(seed);
       const Trial trial = cancelling_trial(random, computations[number]);
@@ -297,7 +287,7 @@ TEST_P(Operands, AreRightInShards) {
   std::ranges::rotate(computations, computations.begin() + 1);
   Sharder own = is_thorough() ? Sharder(rig().engine(), {}) : Sharder::frugal(rig().engine());
   for (std::size_t number = 0; number < computations.size(); ++number) {
-    if (!takes(number)) continue;
+    if (!takes_turn(number)) continue;
     for (const std::uint64_t seed : seeds(6000 + static_cast<int>(number), scaled(25))) {
       Random random(seed);
       const Trial trial =

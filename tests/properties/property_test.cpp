@@ -93,6 +93,14 @@ int PropertyTest::simulation_number() {
   return static_cast<int>((found - simulated_targets.begin()) % simulated_targets.size());
 }
 
+bool PropertyTest::takes_turn(std::size_t item) {
+  constexpr std::size_t targets = simulated_targets.size() + 1;
+  const std::size_t turn = rig().is_simulated() ? simulation_number() : targets - 1;
+  return is_thorough() ? is_mine(item) : item % targets == turn && is_mine(item / targets);
+}
+
+int PropertyTest::affordable(int rounds) { return is_thorough() ? rounds : (2 * rounds + 4) / 5; }
+
 std::vector<HostOutput> PropertyTest::check(const Trial& trial, const Forced& forced,
                                             std::uint64_t seed) {
   std::vector<HostOutput> results;
@@ -117,7 +125,7 @@ std::vector<HostOutput> PropertyTest::check(const Trial& trial, const Forced& fo
 std::vector<Schedule> PropertyTest::check_series(const Problem& computation, const Focus& focus,
                                                  int series, int rounds) {
   std::vector<Schedule> schedules;
-  for (const std::uint64_t seed : seeds(series, rounds)) {
+  for (const std::uint64_t seed : seeds(series, affordable(rounds))) {
     Random random(seed);
     const Forced forced = rig().draw(random, computation, focus);
     schedules.push_back(forced.schedule);

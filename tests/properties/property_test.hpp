@@ -1,5 +1,6 @@
 // The frame of the tests that run on every device.
 //
+//   DYNREDUCE_TEST_FULL=1      gives every target the kernels and rounds of a real GPU
 //   DYNREDUCE_TEST_ROUNDS=10   multiplies the number of random rounds; a fraction shortens them
 //   DYNREDUCE_TEST_SEED=7003   runs only the round that a failure has named
 //   DYNREDUCE_TEST_LARGE=1     adds the tests that need 7 GB
@@ -12,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "support/full_run.hpp"
 #include "support/rig.hpp"
 #include "support/trial.hpp"
 
@@ -52,6 +54,13 @@ class PropertyTest : public testing::TestWithParam<Share> {
   [[nodiscard]] static bool is_mine(std::size_t item);
   /// 0, 1 or 2 for the simulated GPUs, which split some work among them. 0 for the rest.
   [[nodiscard]] static int simulation_number();
+
+  /// Whether this target compiles many kernels. Otherwise it has a share of them.
+  [[nodiscard]] bool is_thorough() { return rig().is_real_gpu() || is_full_run(); }
+  /// Unless they are thorough, the simulated GPUs and the CPU take turns.
+  [[nodiscard]] bool takes_turn(std::size_t item);
+  /// Two fifths of them, unless this target is thorough.
+  [[nodiscard]] int affordable(int rounds);
 
   /// Runs the trial and checks it against the reference. Every few seeds also run it again, which
   /// must give the same bits. A failure names the problem, the choice and the seed.

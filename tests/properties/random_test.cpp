@@ -20,19 +20,22 @@ Problem telltale_computation(Type type) {
 /// Kernels differ by the size of an element. Where compiles are dear, the targets share the sizes.
 std::vector<Type> telltale_types(const Rig& rig, int simulation_number) {
   std::vector<Type> sizes{Type::f16, Type::i8, Type::f32, Type::f64};
-  if (rig.is_real_gpu() || scaled(1) > 1) return sizes;
+  if (rig.is_real_gpu() || is_full_run()) return sizes;
   return {rig.is_simulated() ? sizes[simulation_number] : Type::f32};
 }
 
 using EveryKernel = PropertyTest;
 DYNREDUCE_RUN_ON(EveryKernel, 2, 2, 16);
 
+/// Indices of 64 bits double the variants. Of the simulated GPUs, gfx1030 alone runs all of those.
 TEST_P(EveryKernel, AgreesWithTheReference) {
+  const bool takes_wide = is_thorough() || !rig().is_simulated() || GetParam().target == "gfx1030";
   int series = 0;
   for (const Type type : telltale_types(rig(), simulation_number())) {
     const Problem computation = telltale_computation(type);
     for (const Focus& focus : rig().survey(computation)) {
-      if (is_mine(++series)) check_series(computation, focus, series, scaled(100));
+      if (is_mine(++series) && (takes_wide || !focus.variant.wide))
+        check_series(computation, focus, series, scaled(100));
     }
   }
 }
@@ -123,7 +126,7 @@ TEST_P(LongChains, KeepTheAccuracyOfSums) {
   int series = 0;
   for (const Focus& focus : rig().survey(computation)) {
     if (focus.variant.wide) continue;
-    for (const std::uint64_t seed : seeds(++series, scaled(6))) {
+    for (const std::uint64_t seed : seeds(++series, affordable(scaled(6)))) {
       Random random(seed);
       Forced forced = rig().draw(random, computation, focus);
       for (int attempt = 0; attempt < 30; ++attempt) {
@@ -177,13 +180,13 @@ TEST_P(FarStrides, AreRightOnEitherSideOfWhat32BitsHold) {
 }
 
 using EveryOperationAndType = PropertyTest;
-DYNREDUCE_RUN_ON(EveryOperationAndType, 3, 3, 16);
+DYNREDUCE_RUN_ON(EveryOperationAndType, 1, 3, 16);
 
 /// A real GPU runs each pair of operation and type, and so do the simulated ones between them.
 /// The CPU, which has the same operations and the slowest compiler, runs a sample.
 TEST_P(EveryOperationAndType, AgreesWithTheReference) {
   const bool on_cpu = !rig().info().is_gpu();
-  const int step = rig().is_simulated() ? 3 : 1;
+  const int step = rig().is_simulated() ? 3 : is_thorough() ? 1 : 2;
   const int end = scaled(on_cpu ? static_cast<int>(all_types.size()) : computations_per_cycle);
   for (int number = simulation_number(); number < end; number += step) {
     if (!is_mine(number / step)) continue;

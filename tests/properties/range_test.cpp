@@ -59,19 +59,21 @@ Trial trial_at_the_ends(Random& random, const Problem& problem) {
 }
 
 using RangeEnds = PropertyTest;
-DYNREDUCE_RUN_ON(RangeEnds, 2, 1, 10);
+DYNREDUCE_RUN_ON(RangeEnds, 1, 1, 10);
 
-/// Where compiles are dear, each computation gets one solver, and the simulated GPUs take turns.
+/// Where compiles are dear, each computation gets one solver. The simulated GPUs take turns, and
+/// the CPU takes every other computation.
 TEST_P(RangeEnds, GiveRightResultsInEverySolver) {
   const std::vector<Problem> computations = range_computations();
   for (int number = 0; number < std::ssize(computations); ++number) {
-    if (!is_mine(number) || (rig().is_simulated() && number % 3 != simulation_number())) continue;
+    const bool its_turn = number % (rig().is_simulated() ? 3 : 2) == simulation_number();
+    if (!is_mine(number) || !(is_thorough() || its_turn)) continue;
     std::vector<Focus> kernels = rig().survey(computations[number]);
     Random(number).shuffle(kernels);
-    kernels.resize(rig().is_real_gpu() || scaled(1) > 1 ? 6 : 1);
+    kernels.resize(is_thorough() ? 6 : 1);
     int series = 10 * number;
     for (const Focus& focus : kernels) {
-      for (const std::uint64_t seed : seeds(++series, scaled(rig().is_simulated() ? 40 : 80))) {
+      for (const std::uint64_t seed : seeds(++series, affordable(scaled(80)))) {
         Random random(seed);
         const Forced forced = rig().draw(random, computations[number], focus);
         if (check(trial_at_the_ends(random, forced.problem), forced, seed).empty()) break;
@@ -81,14 +83,14 @@ TEST_P(RangeEnds, GiveRightResultsInEverySolver) {
 }
 
 using RangeEndsInShards = PropertyTest;
-DYNREDUCE_RUN_ON(RangeEndsInShards, 2, 0, 10);
+DYNREDUCE_RUN_ON(RangeEndsInShards, 1, 1, 10);
 
 TEST_P(RangeEndsInShards, GiveRightResults) {
   const std::vector<Problem> computations = range_computations();
   Sharder sharder = Sharder::frugal(rig().engine());
   for (int number = 0; number < std::ssize(computations); ++number) {
-    if (!is_mine(number) || first_without_record(computation_of(computations[number]))) continue;
-    for (const std::uint64_t seed : seeds(number, scaled(100))) {
+    if (!takes_turn(number) || first_without_record(computation_of(computations[number]))) continue;
+    for (const std::uint64_t seed : seeds(number, affordable(scaled(100)))) {
       Random random(seed);
       const Trial trial =
           trial_at_the_ends(random, with_random_shape(random, computations[number], 2000));

@@ -232,14 +232,13 @@ DYNREDUCE_RUN_ON(Reproducible, 1, 1, 8);
 
 /// Where compiles are dear, the solvers take turns with the types.
 TEST_P(Reproducible, SumsHaveTheRecordedBitsWithEverySolver) {
-  const bool thorough = rig().is_real_gpu() || scaled(1) > 1;
   int series = 0;
   for (std::size_t type = 0; type < records.size(); ++type) {
     const std::vector<Focus> kernels = rig().one_kernel_of_each_solver(
         reproducible_computation(records.at(type).type, Group::sum), type);
     for (std::size_t i = 0; i < kernels.size(); ++i) {
       const bool its_turn = (i + type + simulation_number()) % records.size() == 0;
-      if (is_mine(++series) && (thorough || its_turn)) {
+      if (is_mine(++series) && (is_thorough() || its_turn)) {
         check_arrangements(records.at(type), Group::sum, kernels[i], series);
       }
     }
@@ -247,10 +246,9 @@ TEST_P(Reproducible, SumsHaveTheRecordedBitsWithEverySolver) {
 }
 
 TEST_P(Reproducible, OtherOperationsHaveTheRecordedBits) {
-  const bool thorough = rig().is_real_gpu() || scaled(1) > 1;
   for (int type = 0; type < std::ssize(records); ++type) {
     const int its_target = rig().is_simulated() ? simulation_number() : 3;
-    if (!is_mine(type) || (!thorough && type != its_target)) continue;
+    if (!is_mine(type) || (!is_thorough() && type != its_target)) continue;
     const Record& record = records.at(type);
     Random random(type + its_target);
     const Focus focus = random.among(rig().one_kernel_of_each_solver(
@@ -261,7 +259,6 @@ TEST_P(Reproducible, OtherOperationsHaveTheRecordedBits) {
 
 /// Where compiles are dear, the solvers take turns with the types and the simulated GPUs.
 TEST_P(Reproducible, StatisticsHaveTheRecordedBitsWithEverySolver) {
-  const bool thorough = rig().is_real_gpu() || scaled(1) > 1;
   int series = 0;
   for (std::size_t type = 0; type < records.size(); ++type) {
     const std::vector<Focus> kernels = rig().one_kernel_of_each_solver(
@@ -269,7 +266,7 @@ TEST_P(Reproducible, StatisticsHaveTheRecordedBitsWithEverySolver) {
     for (std::size_t i = 0; i < kernels.size(); ++i) {
       const bool its_turn = (i + simulation_number()) % records.size() == type &&
                             (!rig().is_simulated() || std::cmp_equal(i % 3, simulation_number()));
-      if (is_mine(++series) && (thorough || its_turn)) {
+      if (is_mine(++series) && (is_thorough() || its_turn)) {
         check_arrangements(records.at(type), Group::statistics, kernels[i], series);
       }
     }
@@ -278,10 +275,11 @@ TEST_P(Reproducible, StatisticsHaveTheRecordedBitsWithEverySolver) {
 
 /// With every input type, NaN policy, index and scale, for which no bits are recorded.
 TEST_P(Reproducible, RandomProblemsHaveTheSameBitsWithAnotherChoice) {
-  const int step = rig().is_real_gpu() ? 1 : rig().is_simulated() ? 7 : 17;
+  const int step = is_thorough() ? 1 : 20;
   for (int number = 2 * simulation_number(); number < scaled(computations_per_cycle);
        number += step) {
-    Problem computation = numbered_computation(number);
+    Problem computation =
+        numbered_computation(number, is_thorough() || rig().is_simulated() ? max_operations : 3);
     computation.reproducible = true;
     std::erase_if(computation.operations, [](const Operation& operation) {
       return operation.op == Op::prod || operation.op == Op::prod_nonzero;
@@ -289,7 +287,7 @@ TEST_P(Reproducible, RandomProblemsHaveTheSameBitsWithAnotherChoice) {
     if (!is_mine(number)) continue;
     Focus focus = Random(number).among(rig().survey(computation));
     focus.later_launches = rig().is_real_gpu();
-    for (const std::uint64_t seed : seeds(number, 20)) {
+    for (const std::uint64_t seed : seeds(number, affordable(20))) {
       Random random(seed);
       const Forced forced = rig().draw(random, computation, focus);
       const Forced other = rig().force(random, forced.problem, focus).value_or(forced);

@@ -21,16 +21,13 @@ Engine host_engine() { return Engine({.backend = Backend::cpu}); }
 
 class Shards : public PropertyTest {
  protected:
-  /// A real GPU, or ten times the rounds, can afford to compile every kernel.
-  bool is_thorough() { return rig().is_real_gpu() || scaled(1) >= 10; }
-
   Sharder sharder() {
     return is_thorough() ? Sharder(rig().engine(), {}) : Sharder::frugal(rig().engine());
   }
 
   /// Whether this target takes the computation with that number. The simulations take one each.
   bool takes(std::size_t number) {
-    if (!rig().is_simulated() || scaled(1) > 1) return is_mine(number);
+    if (!rig().is_simulated() || is_full_run()) return is_mine(number);
     return static_cast<int>(number) == simulation_number();
   }
 
@@ -89,7 +86,7 @@ class Shards : public PropertyTest {
 
 TEST_P(Shards, GiveTheResultsOfTheWhole) {
   std::vector<Problem> computations = sharded_computations();
-  for (int number = 0; scaled(1) > 1 && number < computations_per_cycle; ++number) {
+  for (int number = 0; is_full_run() && number < computations_per_cycle; ++number) {
     computations.push_back(numbered_computation(number));
   }
   Sharder own = sharder();

@@ -136,7 +136,7 @@ DYNREDUCE_RUN_ON(UserOperations, 1, 1, 7);
 
 /// Where compiles are dear, the solvers take turns with the computations.
 TEST_P(UserOperations, AgreeWithBuiltInOnesInEverySolver) {
-  const bool thorough = rig().is_real_gpu() || scaled(1) > 1;
+  const bool thorough = is_thorough();
   const std::vector<Problem> computations = user_computations();
   for (std::size_t number = 0; number < computations.size(); ++number) {
     if (!is_mine(number)) continue;

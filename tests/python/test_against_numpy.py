@@ -1,17 +1,17 @@
 """Random shapes, axes, views and options, against NumPy in f64 or in 64-bit integers.
 
-Each pair of an operation and a type costs a few compiles. So by default every operation and every
-type is tried, but not every pair; DYNREDUCE_TEST_ALL_PAIRS=1 tries those.
+Each pair of an operation and a type costs a compile for each kind of layout. So by default every
+operation and every type is tried, but not every pair, and on the CPU most pairs keep to one layout.
 """
 
 import itertools
 import math
-import os
 import warnings
 
 import ml_dtypes
 import numpy as np
 import pytest
+from covering import FULL_RUN
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
@@ -43,8 +43,11 @@ PAIRS = [
     ("count", "float8_e5m2fnuz"),
     ("rms", "float8_e4m3fnuz"),
 ]
-if os.environ.get("DYNREDUCE_TEST_ALL_PAIRS"):
+if FULL_RUN:
     PAIRS = list(itertools.product(*(sorted(set(each)) for each in zip(*PAIRS, strict=True))))
+IN_ANY_LAYOUT = [("sum", "float32"), ("max", "float32"), ("var", "float32")]
+# A shape and the axis to reduce. Each takes another of the CPU's kernels.
+LAYOUTS = [((5, 257), 1), ((70, 33), 0), ((70, 3), 1), ((70, 12), 1), ((3, 70), 0)]
 EXTREMES = ("min", "max", "absmax")
 POSITIONS = ("argmin", "argmax")
 WRAPPING = ("sum", "prod", "prod_nonzero", "norm1", "sumsq")
@@ -166,16 +169,26 @@ def assert_close(op, actual, expected, rows):
     np.testing.assert_allclose(actual.astype(np.float64), expected, relative, absolute)
 
 
-@pytest.mark.parametrize(("op", "type_name"), PAIRS)
-@given(data=st.data())
-def test_agrees_with_numpy(library, op, type_name, data):
-    draw, dtype = data.draw, np.dtype(type_name)
+def draw_input(draw, library, op, dtype):
+    """A view in NumPy and in the library, the argument `axis`, and the axes that it names."""
+    on_cpu = isinstance(library, NumPy) or (isinstance(library, Torch) and library.device == "cpu")
+    if on_cpu and not FULL_RUN and (op, dtype.name) not in IN_ANY_LAYOUT:
+        shape, axis = LAYOUTS[PAIRS.index((op, dtype.name)) % len(LAYOUTS)]
+        values = draw_values(draw, op, dtype, shape)
+        return values, library.put(values), axis, [axis]
     shortest = 1 if op in EXTREMES + POSITIONS or draw(st.integers(0, 7)) < 7 else 0
     shape = draw(hnp.array_shapes(min_dims=0, max_dims=3, min_side=shortest, max_side=6))
     if draw(st.booleans()):
         shape = (*shape, draw(st.sampled_from([33, 70, 257])))
     view, x = draw_views(draw, library, draw_values(draw, op, dtype, shape))
-    axis, axes = draw_axis(draw, view.ndim)
+    return view, x, *draw_axis(draw, view.ndim)
+
+
+@pytest.mark.parametrize(("op", "type_name"), PAIRS)
+@given(data=st.data())
+def test_agrees_with_numpy(library, op, type_name, data):
+    draw, dtype = data.draw, np.dtype(type_name)
+    view, x, axis, axes = draw_input(draw, library, op, dtype)
     keepdims, last, correction = (draw(st.booleans()) for _ in range(3))
 
     result = dynreduce.reduce(

@@ -15,6 +15,7 @@ import dynreduce
 pytest.importorskip("torch", reason="PyTorch is not installed")
 
 import torch
+from covering import FULL_RUN, covering
 from libraries import counting
 from sharded_checks import (
     OPERATIONS,
@@ -40,7 +41,9 @@ def test_the_list_has_every_operation():
     assert functions - transforms - others == set(OPERATIONS)
 
 
-@pytest.mark.parametrize("op", OPERATIONS)
+@pytest.mark.parametrize(
+    "op", OPERATIONS if FULL_RUN else [OPERATIONS[start::3] for start in range(3)], ids=str
+)
 def test_every_operation_matches_the_whole(world, op):
     whole = tame(14, 433)
     for ranks, lengths in SPLITS.items():
@@ -53,7 +56,8 @@ def test_reproducible_bits_are_the_same_for_every_split(world, op):
     random = np.random.default_rng(3)
     whole = wild(14, 433)
     for ranks in [*SPLITS] * 3:
-        lengths = random_lengths(random, 433, ranks)
+        # Short pieces take further kernels, which are dear with many operations.
+        lengths = random_lengths(random, 433, ranks) if FULL_RUN or op == "sum" else SPLITS[ranks]
         check_whole(world, ranks, whole, lengths, op, axis=1, shard_axis=1, reproducible=True)
         check_whole(world, ranks, whole[0], lengths, op, reproducible=True)
 
@@ -85,13 +89,21 @@ def test_a_dot_product_leaves_out_a_pair_with_a_nan(world):
     assert_all_raise(errors, TypeError, "rank 1 failed", "and y is a list")
 
 
-@pytest.mark.parametrize("joined_elements", [1 << 20, 7])
-@pytest.mark.parametrize("axis", [None, 0, 1])
+MASKED_CALLS = [
+    ("argmax", {}),
+    ("var", {"correction": 2}),
+    ("mean", {"weights": 2}),
+    ("sum", {"out": True}),
+]
+
+
 @pytest.mark.parametrize(
-    ("op", "options"),
-    [("argmax", {}), ("var", {"correction": 2}), ("mean", {"weights": 2}), ("sum", {"out": True})],
+    ("call", "way"),
+    covering(MASKED_CALLS, [*itertools.product([None, 0, 1], [1 << 20, 7])]),
+    ids=str,
 )
-def test_masked_arrays_give_masked_results(world, op, options, axis, joined_elements):
+def test_masked_arrays_give_masked_results(world, call, way):
+    (op, options), (axis, joined_elements) = call, way
     # Rank 0 has two masks, rank 1 only `where`, and rank 2 neither.
     lengths, whole = [9, 4, 1], np.ma.array(tame(5, 14), mask=False)
     whole[:, 3] = whole[1, :9] = whole[2, 2:9] = np.ma.masked
@@ -142,9 +154,18 @@ def test_indices_are_global_for_any_axes_and_any_shard_axis(world):
         check_whole(world, ranks, whole, lengths, "argmax", axes, shard_axis, **options)
 
 
-@pytest.mark.parametrize(
-    "dtype", [ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, np.float64, np.int8, np.uint64, np.bool_]
-)
+OTHER_TYPES = [
+    ml_dtypes.float8_e4m3fn,
+    np.uint64,
+    np.bool_,
+    ml_dtypes.bfloat16,
+    np.float64,
+    np.int8,
+]
+
+
+# The tests of lists have bfloat16 and float64 too.
+@pytest.mark.parametrize("dtype", OTHER_TYPES if FULL_RUN else OTHER_TYPES[:3])
 def test_several_operations_of_other_types(world, dtype):
     whole = (counting(3, 433) + 50).astype(dtype)
     ops = ("sum", "max", "mean")

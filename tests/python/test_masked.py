@@ -5,6 +5,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from covering import FULL_RUN
 from libraries import counting
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -97,7 +98,7 @@ def flattened(result):
     )
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(60 if FULL_RUN else 16))
 def test_tiles_give_what_one_joined_mask_does(seed, monkeypatch):
     random = np.random.default_rng(seed)
     shape = tuple(random.integers(2, 8, 3))

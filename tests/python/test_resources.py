@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from covering import FULL_RUN
 from libraries import counting, library_named
 
 import dynreduce
@@ -29,7 +30,7 @@ def device_bytes(name, library):
 
 
 @pytest.mark.parametrize("name", ["numpy", "torch-cpu", "torch-gpu", "cupy"])
-def test_100000_calls_with_changing_shapes_leave_memory_flat(name):
+def test_many_calls_with_changing_shapes_leave_memory_flat(name):
     library = library_named(name)
     x, long = library.put(counting(40, 100, 200)), library.put(counting(1 << 22))
     # No shape comes twice, and their order is mixed so that the first calls meet every kernel.
@@ -42,8 +43,9 @@ def test_100000_calls_with_changing_shapes_leave_memory_flat(name):
 
     call(20_000)
     host, device = resident_bytes(), device_bytes(name, library)
-    call(100_000)
-    assert resident_bytes() - host < 1 << 20
+    calls = 100_000 if FULL_RUN or name in ("torch-gpu", "cupy") else 25_000
+    call(calls)
+    assert resident_bytes() - host < 10 * calls
     assert device_bytes(name, library) == device
 
 
