@@ -4,6 +4,7 @@ On a GPU the calls only queue work, and the queue is drained before it can fill.
 """
 
 import argparse
+import contextlib
 import statistics
 import timeit
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import torch
 
 import dynreduce
+import dynreduce.torch
 
 CASES = (
     ((64, 64), 1),
@@ -33,10 +35,27 @@ TRANSFORMS = (
     ("cross_entropy(x, t)", "F.cross_entropy(x, t, reduction='none')"),
 )
 TRANSFORM_SHAPES = ((2, 16), (1024, 768), (8, 131072))
+# PyTorch's own calls, with and without dynreduce.torch. It declines the last two.
+ENABLED = (
+    "x.sum(1)",
+    "x.mean()",
+    "x.max(1)",
+    "x.softmax(1)",
+    "F.layer_norm(x, shape, w, b)",
+    "F.rms_norm(x, shape, w)",
+    "F.batch_norm(x, mean, var, w, b, True)",
+    "F.batch_norm(x, mean, var, w, b, False)",
+    "aten.native_layer_norm_backward(x, x, shape, row, row, w, b, [True] * 3)",
+    "x + x",
+    "z.sum(1)",
+    "z.mean(1)",
+)
 CALLS = 100
 
 
-def microseconds(statements: tuple[str, str], arrays: dict[str, Any], rounds: int) -> list[float]:
+def microseconds(
+    statements: tuple[str, str], arrays: dict[str, Any], rounds: int, enable: bool = False
+) -> list[float]:
     """The medians for dynreduce and PyTorch, which take turns so that both meet the same noise."""
     names = {"dynreduce": dynreduce, "torch": torch, "F": torch.nn.functional, **arrays}
     x = arrays["x"]
@@ -44,7 +63,10 @@ def microseconds(statements: tuple[str, str], arrays: dict[str, Any], rounds: in
     times: list[list[float]] = [[], []]
     for _ in range(rounds):
         for timer, its_times in zip(timers, times, strict=True):
-            its_times.append(timer.timeit(CALLS) / CALLS * 1e6)
+            is_enabled = enable and timer is timers[0]
+            with dynreduce.torch.enabled() if is_enabled else contextlib.nullcontext():
+                timer.timeit(5)
+                its_times.append(timer.timeit(CALLS) / CALLS * 1e6)
             if x.is_cuda:
                 torch.cuda.synchronize(x.device)
     return [statistics.median(its_times) for its_times in times]
@@ -74,6 +96,18 @@ def print_transforms(device: str, on_gpu: bool, rounds: int) -> None:
             print(f"| {shape} | {cells} |")
 
 
+def print_enabled(device: str, on_gpu: bool, rounds: int) -> None:
+    x = torch.randn((64, 64) if on_gpu else TRANSFORM_SHAPES[0], device=device)
+    w, b, mean, var = torch.ones(4, x.shape[1], device=device)
+    arrays = {"x": x, "z": x.cfloat(), "w": w, "b": b, "mean": mean, "var": var}
+    arrays |= {"row": x[:, :1].clone(), "shape": x.shape[1:], "aten": torch.ops.aten}
+    print(f"| call on {tuple(x.shape)} | enabled, µs | disabled, µs | difference |")
+    print("| --- | --- | --- | --- |")
+    for call in ENABLED:
+        ours, theirs = microseconds((call, call), arrays, rounds, enable=True)
+        print(f"| `{call}` | {ours:.1f} | {theirs:.1f} | {ours - theirs:+.1f} |")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
@@ -86,6 +120,8 @@ def main() -> None:
     print_sums(arguments.device, on_gpu, arguments.rounds)
     print()
     print_transforms(arguments.device, on_gpu, arguments.rounds)
+    print()
+    print_enabled(arguments.device, on_gpu, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -163,6 +163,7 @@ class Recipe:
     ) -> None: ...
     allocators: Sequence[Callable[[], Any]]
     results: Sequence[int]
+    is_brief: bool
 
 class AtenKernel:
     original: Callable[..., Any]

@@ -26,7 +26,7 @@ AtenKernel::AtenKernel(const Exchange& exchange, const Tensors& reader, std::siz
           nb::getattr(nb::module_::import_("torch").attr("Tensor"), "has_names", nb::none())),
       decisions_(capacity) {}
 
-nb::object AtenKernel::call(const nb::args& args, const nb::kwargs& kwargs) {
+nb::object AtenKernel::call(const nb::tuple& args, const nb::dict& kwargs) {
   if (within_pytorchs_kernel) return pass_on(args, kwargs);
   CallKey key(reader_, nb::handle());
   if (const char* const reason = obstacle(key, args, kwargs)) {
@@ -74,8 +74,9 @@ const char* AtenKernel::obstacle(CallKey& key, const nb::tuple& args,
     key.add(argument);
     if (is_written && key.tensors().size() > number) written |= 1U << number;
   };
-  for (std::size_t i = 0; i < args.size(); ++i) {
-    add(args[i], std::ranges::find(updated_, i) != updated_.end());
+  std::size_t position = 0;
+  for (const nb::handle argument : args) {
+    add(argument, std::ranges::find(updated_, position++) != updated_.end());
   }
   for (const auto [name, value] : kwargs) {
     key.add(name);

@@ -22,7 +22,7 @@ class AtenKernel {
   AtenKernel(const Exchange& exchange, const Tensors& reader, std::size_t capacity,
              std::vector<std::size_t> updated, nb::object decide);
 
-  nb::object call(const nb::args& args, const nb::kwargs& kwargs);
+  nb::object call(const nb::tuple& args, const nb::dict& kwargs);
 
   /// Calls PyTorch's kernel. Operators that this calls in turn go to PyTorch too, uncounted.
   [[nodiscard]] nb::object pass_on(const nb::tuple& args, const nb::dict& kwargs) const;

@@ -1,6 +1,7 @@
 #include "python/native/recipe.hpp"
 
 #include <array>
+#include <optional>
 #include <span>
 
 namespace dynreduce::python {
@@ -31,7 +32,8 @@ nb::object Recipe::run(const Exchange& exchange, const Tensors& reader, const Ca
   const Stream stream = exchange.stream_of(device);
   {
     // A GPU's launch may block too, when its queue is full.
-    const Unlocked unlocked;
+    std::optional<Unlocked> unlocked;
+    if (!is_brief) unlocked.emplace();
     for (const Step& step : steps) {
       std::array<ConstBuffer, 1 + max_operands> inputs;
       std::array<void*, BoundPlan::max_results> outputs;
@@ -50,9 +52,12 @@ nb::object Recipe::run(const Exchange& exchange, const Tensors& reader, const Ca
     return is_given(slot) ? given[slot] : made[slot - given.size()];
   };
   if (nested.is_none() && results.size() == 1) return nb::borrow(tensor_in(results[0]));
-  nb::list list;
-  for (const int slot : results) list.append(tensor_in(slot));
-  return nested.is_none() ? nb::tuple(list) : nested(list);
+  nb::object tuple = nb::steal(PyTuple_New(std::ssize(results)));
+  if (!tuple.is_valid()) throw nb::python_error();
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    PyTuple_SET_ITEM(tuple.ptr(), i, tensor_in(results[i]).inc_ref().ptr());
+  }
+  return nested.is_none() ? tuple : nested(tuple);
 }
 
 }  // namespace dynreduce::python

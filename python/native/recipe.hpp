@@ -34,8 +34,10 @@ struct Recipe {
   std::vector<nb::object> allocators{};
   std::vector<Step> steps{};
   std::vector<int> results{};
-  /// Arranges a list of the results. With None, several are a tuple.
+  /// Arranges a tuple of the results. With None, one is returned as it is.
   nb::object nested = nb::none();
+  /// Whether the steps end so soon that releasing the GIL is not worth its cost.
+  bool is_brief = false;
 };
 
 }  // namespace dynreduce::python

@@ -5,6 +5,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <array>
+#include <exception>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -21,6 +23,21 @@ dlpack::DeviceType device_type_of(Backend backend) {
   return backend == Backend::cuda ? dlpack::cuda : dlpack::rocm;
 }
 
+/// PyTorch passes a tuple and a dictionary, which nanobind would take apart and make anew.
+PyObject* call_kernel(PyObject* self, PyObject* args, PyObject* kwargs) {
+  try {
+    return nb::inst_ptr<AtenKernel>(self)
+        ->call(nb::borrow<nb::tuple>(args), kwargs ? nb::borrow<nb::dict>(kwargs) : nb::dict())
+        .release()
+        .ptr();
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::exception& error) {
+    PyErr_Format(PyExc_RuntimeError, "%s", error.what());
+  }
+  return nullptr;
+}
+
 void bind_recipe(nb::module_& module) {
   using Places = std::vector<Recipe::Place>;
   nb::class_<Recipe>(module, "Recipe")
@@ -34,6 +51,7 @@ void bind_recipe(nb::module_& module) {
              self.steps.push_back({plan, std::move(inputs), std::move(outputs), workspace});
            })
       .def_rw("allocators", &Recipe::allocators)
+      .def_rw("is_brief", &Recipe::is_brief)
       .def_rw("results", &Recipe::results);
 }
 
@@ -50,14 +68,15 @@ void bind_torch(nb::module_& module) {
       .def("run", &Repeats::run, nb::arg("x"), nb::arg("arguments"), nb::arg("out").none(),
            nb::arg("operands"));
 
-  nb::class_<AtenKernel>(module, "AtenKernel")
+  static const std::array<PyType_Slot, 2> slots{
+      {{Py_tp_call, reinterpret_cast<void*>(call_kernel)}, {}}};
+  nb::class_<AtenKernel>(module, "AtenKernel", nb::type_slots(slots.data()))
       .def(nb::init<const Exchange&, const Tensors&, std::size_t, std::vector<std::size_t>,
                     nb::object>())
       .def_rw("original", &AtenKernel::original)
       .def_rw("setting", &AtenKernel::setting)
       .def_rw("served", &AtenKernel::served)
       .def_ro("declined", &AtenKernel::declined)
-      .def("__call__", &AtenKernel::call)
       .def("pass_on", &AtenKernel::pass_on)
       .def("remember", &AtenKernel::remember)
       .def("count_declined", &AtenKernel::count_declined);
