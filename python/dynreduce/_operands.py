@@ -62,6 +62,31 @@ def operands_of(where: Any, weights: Any, inputs: Any, *factors: Any) -> Operand
     return tuple(operands)
 
 
+def labelled(x: Any, operands: Operands) -> list[tuple[str, Any]]:
+    return [("x", x), *[(operand.label, operand.array) for operand in operands]]
+
+
+def common_shape(x: Any, operands: Operands) -> tuple[int, ...]:
+    """The engine's rule for broadcasting, which cannot take the symbolic lengths of a graph."""
+    common = list(x.shape)
+    for operand in operands:
+        own = () if operand.is_target else operand.array.shape
+        common = [1] * (len(own) - len(common)) + common
+        for back in range(1, len(own) + 1):
+            if common[-back] == 1:
+                common[-back] = own[-back]
+            elif own[-back] != 1 and own[-back] != common[-back]:
+                shapes = [
+                    f"{label} has shape {tuple(each.shape)}"
+                    for label, each in labelled(x, operands)
+                ]
+                raise ValueError(
+                    f"the arrays do not broadcast: {', '.join(shapes)}; counted from the last "
+                    "axis, their lengths must be equal or 1"
+                )
+    return tuple(common)
+
+
 def refuse_other_device(
     x: tuple[Sequence[int], Any], label: str, other: tuple[Sequence[int], Any]
 ) -> None:

@@ -18,6 +18,7 @@ from ._request import Arguments, Request, has_plain_axis, key_of, request_of_key
 from ._types import LONG_NAMES, operations_that_give
 
 _WITHOUT_GRADIENT = operations_that_give("index", "truth", "count")
+PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
 # PyTorch lets a tensor of no axes pass for one of length 1.
 AXES_OF_SCALAR = ((0,), (-1,))
 
@@ -117,6 +118,15 @@ def _quickest_library() -> tuple[Torch, Callable[[Any, Arguments, Any, PlainOper
 TORCH, repeat = _quickest_library()
 
 
+def is_plain(tensor: Any) -> bool:
+    return type(tensor) in PLAIN_TYPES and not tensor.is_neg()
+
+
+def lacks_memory(x: Any) -> bool:
+    """By design. PyTorch hands an operator real zeros in place of autograd's stand-in for them."""
+    return bool(x.is_meta or x._is_zerotensor())
+
+
 def needs_gradient(tensor: Any) -> bool:
     return bool(tensor.requires_grad and torch.is_grad_enabled())
 
@@ -126,18 +136,15 @@ def has_tangent(tensor: Any) -> bool:
     return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
 
 
-def first_with_gradient(operations: Sequence[str]) -> str | None:
-    for operation in operations:
-        if operation not in _WITHOUT_GRADIENT:
-            return operation
-    return None
+def has_derivative(operations: Sequence[str]) -> bool:
+    """Indices, counts and truths have none."""
+    return any([operation not in _WITHOUT_GRADIENT for operation in operations])
 
 
-def refuse_gradient(x: Any, operations: Sequence[str], name: str = "x") -> None:
-    operation = first_with_gradient(operations)
-    if operation is not None and (needs_gradient(x) or has_tangent(x)):
+def refuse_gradient(name: str, tensor: Any, case: str) -> None:
+    if needs_gradient(tensor) or has_tangent(tensor):
         raise ValueError(
-            f"{name} requires a gradient, and dynreduce has none for {operation}; "
+            f"{name} requires a gradient, and dynreduce has none {case}; "
             f"pass {name}.detach(), or in reverse mode call it under torch.no_grad()"
         )
 
@@ -145,11 +152,7 @@ def refuse_gradient(x: Any, operations: Sequence[str], name: str = "x") -> None:
 def tensors_of(request: Request, out: Any) -> list[Any]:
     tensors = TORCH.arrays_of(request, out)
     for tensor in tensors:
-        if needs_gradient(tensor) or has_tangent(tensor):
-            raise ValueError(
-                "out requires a gradient, which dynreduce does not compute; "
-                "pass out.detach(), or in reverse mode call it under torch.no_grad()"
-            )
+        refuse_gradient("out", tensor, "for a call with out")
     return tensors
 
 

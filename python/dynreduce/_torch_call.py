@@ -6,13 +6,25 @@ import numpy as np
 import torch
 from torch.autograd import forward_ad
 
+from ._gradients.node import lacking, needs_statistics, tracked
+from ._library import arrays_in
 from ._operands import Operands, PlainOperands, named
 from ._other_arrays import reduce_other_array
-from ._request import Arguments, key_of, request_of_key
-from ._torch import TORCH, needs_gradient, refuse_gradient, repeat, tensors_of
-from ._torch_operator import check_operands, through_operator
+from ._request import Arguments, Request, key_of, request_of_key
+from ._torch import (
+    PLAIN_TYPES,
+    TORCH,
+    has_derivative,
+    is_plain,
+    lacks_memory,
+    needs_gradient,
+    repeat,
+    tensors_of,
+)
+from ._torch_operator import check_inputs, through_operator
+from ._torch_vmap import register_vmap
 
-_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+register_vmap()
 
 # Looked up once, since every call asks them.
 _is_compiling = torch.compiler.is_dynamo_compiling
@@ -28,7 +40,7 @@ reduce_untraced = torch._disable_dynamo(reduce_other_array)
 def reduce_tensor(x: Any, arguments: Arguments, out: Any, operands: PlainOperands) -> Any:
     if (
         _is_compiling()
-        or type(x) not in _PLAIN_TYPES
+        or type(x) not in PLAIN_TYPES
         or _dispatch_modes()
         or _is_tracing()
         or _is_transforming()
@@ -39,21 +51,22 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any, operands: PlainOperand
         if isinstance(x, np.ndarray):
             return reduce_untraced(x, arguments, out, operands)
         return through_operator(x, arguments, out, named(operands))
-    if x.requires_grad and _is_grad_enabled():
-        refuse_gradient(x, request_of_key(key_of(arguments)).operations)
+    is_wanted = x.requires_grad and _is_grad_enabled()
     # `repeat` sees only layouts, so the rest is checked here, in line, since a call costs time.
     for _, _, tensor in operands:
-        if (
-            type(tensor) not in _PLAIN_TYPES
-            or tensor.is_neg()
-            or (tensor.requires_grad and _is_grad_enabled())
-        ):
+        if type(tensor) not in PLAIN_TYPES or tensor.is_neg():
             return _reduce_checked(x, arguments, out, named(operands))
+        if tensor.requires_grad and _is_grad_enabled():
+            is_wanted = True
+    if is_wanted:
+        request = request_of_key(key_of(arguments))
+        if has_derivative(request.operations):
+            return _reduce_tracked(request, x, arguments, out, named(operands))
     if out is None:
         result = repeat(x, arguments, None, operands)
         if result is not None:
             return result
-    elif _is_plain(out) and not needs_gradient(out):
+    elif is_plain(out) and not needs_gradient(out):
         result = repeat(x, arguments, out, operands)
         if result is not None:
             _mark_written(out)
@@ -64,10 +77,10 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any, operands: PlainOperand
 def _reduce_checked(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
     """The long way, for a call that is new or may be at fault."""
     request = request_of_key(key_of(arguments))
-    check_operands(x, operands, request.operations)
+    check_inputs(request, x, operands, out)
     tensors = [] if out is None else tensors_of(request, out)
     others = [operand.array for operand in operands]
-    if not all(map(_is_plain, tensors + others)) or any(map(_lacks_memory, [x, *others])):
+    if not all(map(is_plain, tensors + others)) or any(map(lacks_memory, [x, *others])):
         return through_operator(x, arguments, out, operands)
     result = TORCH.reduce(x, arguments, out, operands)
     for tensor in tensors:
@@ -75,13 +88,16 @@ def _reduce_checked(x: Any, arguments: Arguments, out: Any, operands: Operands) 
     return result
 
 
-def _lacks_memory(x: Any) -> bool:
-    """By design. PyTorch hands the operator real zeros in place of autograd's stand-in for them."""
-    return bool(x.is_meta or x._is_zerotensor())
-
-
-def _is_plain(tensor: Any) -> bool:
-    return type(tensor) in _PLAIN_TYPES and not tensor.is_neg()
+def _reduce_tracked(
+    request: Request, x: Any, arguments: Arguments, out: Any, operands: Operands
+) -> Any:
+    if out is not None or lacking(request):
+        check_inputs(request, x, operands, out)
+    if needs_statistics(request):
+        arguments = (*arguments[:9], (True, *arguments[9][1:]))
+    with torch.no_grad():
+        results = arrays_in(reduce_tensor(x, arguments, None, operands))
+    return request.nested(tracked(request, x, operands, results))
 
 
 def _mark_written(tensor: Any) -> None:

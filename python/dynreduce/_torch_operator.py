@@ -6,83 +6,48 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ._gradients.node import check_derivatives, is_tracked, needs_statistics, tracked
 from ._layout import Layout, order_of, packed_strides
 from ._library import arrays_in, stranger
-from ._operands import Operand, Operands, refuse_other_device
+from ._operands import Operand, Operands, common_shape, labelled, refuse_other_device
 from ._operation import packed, parameter_values, unpacked
 from ._problem import result_types
 from ._request import Arguments, NamedArguments, Request, request_of
-from ._torch import (
-    AXES_OF_SCALAR,
-    TORCH,
-    first_with_gradient,
-    has_tangent,
-    needs_gradient,
-    refuse_gradient,
-    repeat,
-    tensors_of,
-    torch_type,
-)
+from ._torch import AXES_OF_SCALAR, TORCH, has_tangent, needs_gradient, repeat, tensors_of, torch_type
 from ._torch_memory import check_memory, views_of_graph_inputs
 from ._transform_problem import result_shapes, transform_types
 from ._types import spelt_out, type_named
 
 
-def check_operands(x: Any, operands: Operands, operations: Sequence[str]) -> None:
+def check_inputs(request: Request, x: Any, operands: Operands, out: Any) -> None:
     for operand in operands:
         tensor = operand.array
         if not isinstance(tensor, torch.Tensor):
             raise stranger(operand, torch.Tensor, x.shape)
         refuse_other_device((x.shape, x.device), operand.label, (tensor.shape, tensor.device))
-        refuse_gradient(tensor, operations, operand.label)
+    check_derivatives(request, x, operands, out is not None)
 
 
 def through_operator(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
     """torch.compile traces this function, but not the operators' kernels."""
     request, values = request_of(arguments), parameter_values(NamedArguments(*arguments).op)
-    refuse_gradient(x, request.operations)
-    check_operands(x, operands, request.operations)
+    check_inputs(request, x, operands, out)
     tensors = [] if out is None else tensors_of(request, out)
     # On the way to a kernel, PyTorch may itself read x, to negate it.
     if not torch.compiler.is_dynamo_compiling():
-        check_memory(_labelled(x, operands), tensors, request.transform is not None)
+        check_memory(labelled(x, operands), tensors, request.transform is not None)
     if out is None:
         given = _operator_arguments(request, values, request.types, operands)
         return request.nested(torch.ops.dynreduce.reduce(x, *given))
     types = request.types_for([type_named(tensor.dtype) for tensor in tensors])
     given = _operator_arguments(request, values, types, operands)
     results = torch.ops.dynreduce.reduce_for(tensors, x, *given)
-    elements = math.prod(_common_shape(x, operands))
+    elements = math.prod(common_shape(x, operands))
     for number, tensor in enumerate(tensors):
         _check_fits(elements, results[number], tensor)
     for number, tensor in enumerate(tensors):
         tensor.copy_(results[number])
     return request.nested([*tensors, *results[len(tensors) :]])
-
-
-def _labelled(x: Any, operands: Operands) -> list[tuple[str, Any]]:
-    return [("x", x), *[(operand.label, operand.array) for operand in operands]]
-
-
-def _common_shape(x: Any, operands: Operands) -> tuple[int, ...]:
-    """The engine's rule for broadcasting, which cannot take the symbolic lengths of a graph."""
-    common = list(x.shape)
-    for operand in operands:
-        own = () if operand.is_target else operand.array.shape
-        common = [1] * (len(own) - len(common)) + common
-        for back in range(1, len(own) + 1):
-            if common[-back] == 1:
-                common[-back] = own[-back]
-            elif own[-back] != 1 and own[-back] != common[-back]:
-                shapes = [
-                    f"{label} has shape {tuple(each.shape)}"
-                    for label, each in _labelled(x, operands)
-                ]
-                raise ValueError(
-                    f"the arrays do not broadcast: {', '.join(shapes)}; counted from the last "
-                    "axis, their lengths must be equal or 1"
-                )
-    return tuple(common)
 
 
 def _check_fits(elements: int, result: Any, out: Any) -> None:
@@ -105,7 +70,7 @@ _SCHEMA = (
 _OPERAND_SLOTS = _SCHEMA.count("Tensor? ")
 
 
-class _Given(NamedTuple):
+class Given(NamedTuple):
     """The operator's arguments after x. PyTorch leaves out those that have their defaults."""
 
     ops: list[str]
@@ -149,6 +114,10 @@ class _Given(NamedTuple):
             None if self.results is None else (self.statistics, self.eps, self.ignore_index, names),
         )
 
+    def request(self) -> Request:
+        """It leaves out the parameters' values, which may be symbols."""
+        return request_of(self._replace(parameters=[0.0] * len(self.parameters)).arguments())
+
     def operands(self) -> Operands:
         named = [each.split(":") for each in self.roles.split()]
         tensors = (self.a, self.b, self.c, self.d)
@@ -189,23 +158,21 @@ def _operator_arguments(
 
 
 def _compute(x: Any, *others: Any) -> list[Any]:
-    given = _Given(*others)
+    given = Given(*others)
     arguments, operands = given.arguments(), given.operands()
     result = repeat(x, arguments, None, operands)
     return arrays_in(TORCH.reduce(x, arguments, None, operands) if result is None else result)
 
 
-def _describe(x: Any, *others: Any) -> list[Any]:
+def describe(x: Any, *others: Any) -> list[Any]:
     def layout_of(tensor: Any) -> Layout:
         # The lengths may be symbols, and the types do not depend on them.
         return Layout("cpu", 0, type_named(tensor.dtype), (1,) * tensor.ndim)
 
-    given = _Given(*others)
+    given = Given(*others)
     operands = given.operands()
-    shape = _common_shape(x, operands)
-    # The parameters' values may be symbols too.
-    request = request_of(given._replace(parameters=[0.0] * len(given.parameters)).arguments())
-    request = request._replace(
+    shape = common_shape(x, operands)
+    request = given.request()._replace(
         operands=tuple([each.holding(layout_of(each.array)) for each in operands])
     )
     if not shape and request.axes in AXES_OF_SCALAR:
@@ -223,37 +190,33 @@ def _describe(x: Any, *others: Any) -> list[Any]:
     return results
 
 
-def _below_autograd(keys: Any, x: Any, ops: list[str], *given: Any) -> list[Any]:
+def _with_autograd(name: str, keys: Any, *arguments: Any) -> list[Any]:
     """Autograd's kernel. PyTorch calls it once for each of the nested transforms of torch.func.
 
     So it sees every tangent, which a custom_op's own kernel would drop without a word.
     """
+    place = 2 if name == "reduce_apart" else 0
+    x, given = arguments[place], Given(*arguments[place + 1 :])
 
-    def compute() -> list[Any]:
+    def compute(given: Given) -> list[Any]:
+        operator = getattr(torch.ops.dynreduce, name).default
         with torch._C._AutoDispatchBelowAutograd():
             below = keys & torch._C._after_autograd_keyset
-            return list(torch.ops.dynreduce.reduce.default.redispatch(below, x, ops, *given))
+            return list(operator.redispatch(below, *arguments[: place + 1], *given))
 
-    inputs = _labelled(x, _Given(ops, *given).operands())
-    for label, tensor in inputs:
-        if has_tangent(tensor) or torch._C._are_functorch_transforms_active():
-            refuse_gradient(tensor, ops, label)
-    tracked = [tensor for _, tensor in inputs if needs_gradient(tensor)]
-    if tracked and first_with_gradient(ops):
-        return list(_RefusedBackward.apply(compute, *tracked))
-    return compute()
-
-
-class _RefusedBackward(torch.autograd.Function):  # type: ignore[misc]
-    """A saved graph may run with autograd on, as long as nobody asks it for this gradient."""
-
-    @staticmethod
-    def forward(context: Any, compute: Any, *tracked: Any) -> tuple[Any, ...]:
-        return tuple(compute())
-
-    @staticmethod
-    def backward(context: Any, *gradients: Any) -> None:
-        raise RuntimeError("dynreduce has no gradients; pass it x.detach()")
+    operands = given.operands()
+    tensors = [tensor for _, tensor in labelled(x, operands)]
+    has_tangents = any(map(has_tangent, tensors))
+    if not has_tangents and not any(map(needs_gradient, tensors)):
+        return compute(given)
+    request = given.request()
+    if has_tangents or torch._C._are_functorch_transforms_active():
+        check_derivatives(request, x, operands, has_out=False)
+    if not is_tracked(request, x, operands):
+        return compute(given)
+    if given.statistics or not needs_statistics(request):
+        return tracked(request, x, operands, compute(given))
+    return tracked(request, x, operands, compute(given._replace(statistics=True)))[:1]
 
 
 def _reduce_for(outs: list[Any], x: Any, *others: Any) -> Any:
@@ -262,8 +225,8 @@ def _reduce_for(outs: list[Any], x: Any, *others: Any) -> Any:
     Tracing shows how the graph's own tensors overlap. Its arguments may overlap anew in each run,
     so those are checked then too. The others must not be: a compiler lets equal ones share memory.
     """
-    given = _Given(*others)
-    inputs = _labelled(x, given.operands())
+    given = Given(*others)
+    inputs = labelled(x, given.operands())
     check_memory(inputs, outs, given.results is not None)
     are_inputs = views_of_graph_inputs([*outs, *[tensor for _, tensor in inputs]])
     watched = [out for number, out in enumerate(outs) if are_inputs[number]]
@@ -271,37 +234,41 @@ def _reduce_for(outs: list[Any], x: Any, *others: Any) -> Any:
         return torch.ops.dynreduce.reduce(x, *others)
     # A bit for x, and one for each operand.
     arguments = sum(flag << bit for bit, flag in enumerate(are_inputs[len(outs) :]))
-    detached = [each.detach() if isinstance(each, torch.Tensor) else each for each in (x, *others)]
-    return torch.ops.dynreduce.reduce_apart(watched, arguments, *detached)
+    return torch.ops.dynreduce.reduce_apart(watched, arguments, x, *others)
 
 
 def _compute_apart(outs: list[Any], arguments: int, x: Any, *others: Any) -> list[Any]:
-    given = _Given(*others)
+    given = Given(*others)
     inputs = [
-        each for bit, each in enumerate(_labelled(x, given.operands())) if arguments >> bit & 1
+        each for bit, each in enumerate(labelled(x, given.operands())) if arguments >> bit & 1
     ]
     check_memory(inputs, outs, given.results is not None)
     return _compute(x, *others)
 
 
-_operators = torch.library.Library("dynreduce", "FRAGMENT")
+operators = torch.library.Library("dynreduce", "FRAGMENT")
 
 
 def _define(name: str, leading: str, kernels: dict[str, Any]) -> None:
-    _operators.define(
+    operators.define(
         f"{name}({leading}{_SCHEMA}) -> Tensor[]", tags=(torch.Tag.pt2_compliant_tag,)
     )
     for key, kernel in kernels.items():
         # This is torch.compiler.disable, less the second that it takes to import the compiler.
-        _operators.impl(name, torch._disable_dynamo(kernel), key, with_keyset=key == "Autograd")
+        operators.impl(name, torch._disable_dynamo(kernel), key, with_keyset=key == "Autograd")
 
 
-_define("reduce", "", {"CompositeExplicitAutograd": _compute, "Autograd": _below_autograd})
+def _kernels(name: str, compute: Any) -> dict[str, Any]:
+    def autograd(keys: Any, *arguments: Any) -> list[Any]:
+        return _with_autograd(name, keys, *arguments)
+
+    return {"CompositeExplicitAutograd": compute, "Autograd": autograd}
+
+
+_define("reduce", "", _kernels("reduce", _compute))
 _define("reduce_for", "Tensor[] outs, ", {"CompositeImplicitAutograd": _reduce_for})
-_define(
-    "reduce_apart", "Tensor[] outs, int arguments, ", {"CompositeExplicitAutograd": _compute_apart}
-)
-torch.library.register_fake("dynreduce::reduce", _describe, lib=_operators)
+_define("reduce_apart", "Tensor[] outs, int arguments, ", _kernels("reduce_apart", _compute_apart))
+torch.library.register_fake("dynreduce::reduce", describe, lib=operators)
 torch.library.register_fake(
-    "dynreduce::reduce_apart", lambda outs, arguments, *given: _describe(*given), lib=_operators
+    "dynreduce::reduce_apart", lambda outs, arguments, *given: describe(*given), lib=operators
 )

@@ -128,8 +128,6 @@ def test_arrays_of_another_library_or_device_are_refused(device):
     other = "meta" if device == "cpu" else "cpu"
     with pytest.raises(ValueError, match=rf"is on {device}.*y, of shape \(40,\), is on {other}"):
         dynreduce.dot(x, x[0].to(other))
-    with pytest.raises(ValueError, match="weights requires a gradient"):
-        dynreduce.sum(x, weights=torch.nn.Parameter(x))
 
 
 def test_under_torch_compile(device):
@@ -213,12 +211,14 @@ def test_a_repeated_call_keeps_every_check(device):
         freed.untyped_storage().resize_(8)
         for other, kind, cause in (
             (freed, ValueError, r"y, of shape \(40,\), reaches beyond its storage"),
-            (torch.nn.Parameter(y), ValueError, "y requires a gradient"),
             (y.to("meta"), ValueError, "on one device"),
             (WEIGHTS, TypeError, "of one library"),
         ):
             with pytest.raises(kind, match=cause):
                 dynreduce.dot(x, other, 1, out=into)
+    assert dynreduce.dot(x, torch.nn.Parameter(y), 1).requires_grad
+    with pytest.raises(ValueError, match="y requires a gradient"):
+        dynreduce.dot(x, torch.nn.Parameter(y), 1, out=out)
     with pytest.raises(ValueError, match="overlap"):
         dynreduce.dot(x, y, 1, out=y[:6])
     version = out._version

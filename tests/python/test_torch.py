@@ -27,19 +27,6 @@ def test_parameters_work_where_no_gradient_is_needed(x):
     assert torch.equal(dynreduce.argmax(weight, 1), x.argmax(1))
 
 
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
-def test_a_needed_gradient_is_refused(x):
-    message = r"requires a gradient.*torch\.no_grad"
-    with pytest.raises(ValueError, match=message):
-        dynreduce.reduce(torch.nn.Parameter(x), ("argmax", "sum"), 1)
-    with pytest.raises(ValueError, match=message):
-        dynreduce.sum(x, 1, out=x.new_empty(6, requires_grad=True))
-    with pytest.raises(ValueError, match=message):
-        torch.func.grad(dynreduce.sum)(x)
-    with pytest.raises(ValueError, match=message):
-        torch.func.jvp(dynreduce.sum, (x,), (x,))
-
-
 def test_operations_without_a_gradient_do_not_hinder_that_of_others(x):
     def loss(x):
         return (x.sum(1) * dynreduce.count_nonzero(x, 1, dtype=torch.float32)).sum()
@@ -137,8 +124,9 @@ def test_compile_takes_one_graph_for_all_shapes(device):
         torch.testing.assert_close(results, scaled(x, out), rtol=0, atol=0)
 
 
-def test_compile_refuses_a_needed_gradient_too():
-    compiled = torch.compile(lambda x: dynreduce.sum(x, 1), backend="aot_eager")
+def test_compile_refuses_a_gradient_that_we_lack():
+    cube = dynreduce.Operation("sum", expression="x * x * x")
+    compiled = torch.compile(lambda x: dynreduce.reduce(x, cube, 1), backend="aot_eager")
     with pytest.raises(ValueError, match="requires a gradient"):
         compiled(torch.ones(6, 40, requires_grad=True))
 

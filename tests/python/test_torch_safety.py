@@ -40,6 +40,7 @@ def by_vmap(function, point):
     return torch.vmap(function)(point).sum()
 
 
+CUBES = dynreduce.Operation("sum", expression="x * x * x")
 # PyTorch does not nest forward_ad with another forward mode.
 NESTINGS = [
     *itertools.product([by_jvp, by_jacfwd, by_grad], [by_jvp, by_jacfwd, by_grad, by_vmap]),
@@ -57,7 +58,12 @@ def test_an_outer_derivative_is_refused_or_right(outer, inner):
         return outer(lambda s: inner(lambda t: (t * reduce(s)).sum() * s.sum(), point), point)
 
     with pytest.raises(ValueError, match=r"requires a gradient.*detach"):
-        derivative(dynreduce.sum)
+        derivative(lambda s: dynreduce.reduce(s, CUBES))
+    if outer is by_grad:
+        assert derivative(dynreduce.sum) == derivative(torch.sum)
+    else:
+        with pytest.raises(ValueError, match="has none in forward mode"):
+            derivative(dynreduce.sum)
     assert derivative(lambda s: dynreduce.sum(s.detach())) == derivative(lambda s: s.detach().sum())
     assert derivative(dynreduce.argmax) == derivative(torch.argmax)
 
@@ -67,15 +73,28 @@ def test_a_recorded_graph_drops_no_derivative():
         def forward(self, x):
             return dynreduce.sum(x)
 
+    class Cubes(torch.nn.Module):
+        def forward(self, x):
+            return dynreduce.reduce(x, CUBES)
+
     point = torch.ones(3)
     graph = torch.export.export(Total(), (point,)).module()
     for transform in (by_jvp, by_dual):
         with pytest.raises(ValueError, match="requires a gradient"):
             transform(graph, point)
-    total = graph(point.requires_grad_())
+    assert by_grad(graph, point) == 3
+    total = torch.export.export(Cubes(), (point,)).module()(point.requires_grad_())
     assert total == 3
-    with pytest.raises(RuntimeError, match="no gradients"):
+    with pytest.raises(RuntimeError, match="no gradient for an operation that is given as text"):
         total.backward()
+
+
+def test_a_recorded_call_with_out_drops_no_derivative():
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    graph = make_fx(lambda x, out: dynreduce.sum(x, out=out))(torch.ones(3), torch.zeros(()))
+    point = torch.ones(3, requires_grad=True)
+    assert torch.autograd.grad(graph(point, torch.zeros(())), point)[0].tolist() == [1, 1, 1]
 
 
 def zeros_without_memory(like):

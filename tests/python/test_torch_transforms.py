@@ -104,30 +104,25 @@ def test_repeats_are_native_and_keep_no_tensor(x, monkeypatch):
     assert dynreduce.softmax(x, out=x, statistics=True)[0] is x
 
 
-@pytest.mark.filterwarnings("ignore:Dynamo detected a call")
-def test_a_needed_gradient_is_refused(x):
+def test_a_repeated_call_notices_that_a_gradient_is_needed(x):
     x, weight, target = arguments_for(x)
     tracked, parameter = torch.nn.Parameter(x), torch.nn.Parameter(weight)
+    for call in [
+        lambda: dynreduce.cross_entropy(tracked, target),
+        lambda: dynreduce.rms_norm(x, weight=parameter),
+        lambda: dynreduce.layer_norm(x, weight=weight, bias=parameter),
+    ]:
+        with torch.no_grad():
+            assert not call().requires_grad
+        assert call().requires_grad
     for name, call in [
-        ("x", lambda: dynreduce.softmax(tracked)),
         ("x", lambda: dynreduce.quantize(tracked, -1, torch.int8)),
-        ("x", lambda: dynreduce.cross_entropy(tracked, target)),
-        ("weight", lambda: dynreduce.rms_norm(x, weight=parameter)),
-        ("bias", lambda: dynreduce.layer_norm(x, bias=parameter)),
         ("out", lambda: dynreduce.softmax(x, out=torch.nn.Parameter(x + 1))),
     ]:
-        # This makes the next call a repeat.
         with torch.no_grad():
             call()
         with pytest.raises(ValueError, match=rf"^{name} requires a gradient.*torch\.no_grad"):
             call()
-    with pytest.raises(ValueError, match="has none for transform"):
-        dynreduce.transform(tracked, "x * i", results={"i": "argmax"})
-    with pytest.raises(ValueError, match="has none for softmax"):
-        torch.func.grad(lambda x: dynreduce.softmax(x).sum())(x)
-    torch.compiler.reset()
-    with pytest.raises(ValueError, match="weight requires a gradient"):
-        torch.compile(lambda x: dynreduce.rms_norm(x, weight=parameter), backend="aot_eager")(x)
 
 
 def test_autograd_notices_what_was_overwritten(x):

@@ -25,7 +25,7 @@ from .._overlap import labelled_outs, refuse_overlap
 from .._problem import common_lengths, result_types, types_in_text
 from .._request import Arguments, NamedArguments, Request, key_of, request_of_key
 from .._tiles import Tiles
-from .._torch import TORCH, refuse_gradient, tensors_of
+from .._torch import TORCH, has_derivative, refuse_gradient, tensors_of
 from .._torch_memory import regions_of as torch_regions_of
 from .._types import FLOATS, LONG_NAMES
 
@@ -238,7 +238,8 @@ def _library_of(array: Any) -> Library:
 def _checked_array(library: Library, name: str, array: Any, request: Request) -> Any:
     if library is TORCH and isinstance(array, torch.Tensor):
         _refuse_wrapper(name, array)
-        refuse_gradient(array, request.operations, name)
+        if has_derivative(request.operations):
+            refuse_gradient(name, array, "for a reduction over ranks")
         return array.clone() if array._is_zerotensor() else array
     if library is NUMPY and _library_of(array) is NUMPY:
         array = array if type(array) is np.ndarray else array_of(name, array, keeps_mask=True)

@@ -1,0 +1,106 @@
+"""The quantities of one reduction that its derivatives are written in. Each is computed once."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import torch
+
+from .._api import reduce
+from .saved import Saved, only
+
+
+class Term(NamedTuple):
+    """The gradient `scale * slope` at the elements that are `chosen`, and 0 at the others."""
+
+    # One number for each result.
+    scale: Any
+    # One for each element. None stands for 1.
+    slope: Any = None
+    # None stands for all that the call has not left out.
+    chosen: Any = None
+
+
+class Reduced:
+    """All tensors here have as many axes as the common shape, and broadcast to it."""
+
+    def __init__(self, saved: Saved) -> None:
+        self.saved, self.real, self.total = saved, saved.real, saved.total
+        self.weights_label = "y" if "y" in saved.inputs else "weights"
+        # A dot product is a weighted sum.
+        self.given_x, self.given_weights = saved.input("x"), saved.input(self.weights_label)
+
+    @cached_property
+    def kept(self) -> Any:
+        """False where the mask or NaN omission leaves an element out. None if neither can."""
+        kept = self.saved.input("where")
+        if self.saved.request.nan == "omit":
+            for tensor in (self.given_x, self.saved.input("y")):
+                if tensor is not None:
+                    kept = both(kept, ~tensor.isnan())
+        return kept
+
+    @cached_property
+    def x(self) -> Any:
+        """With 0 for the elements that are left out, as in `weights`."""
+        return only(self.kept, self.given_x.to(self.real))
+
+    @cached_property
+    def weights(self) -> Any:
+        given = self.given_weights
+        return None if given is None else only(self.kept, given.to(self.real))
+
+    @cached_property
+    def count(self) -> Any:
+        """The number of elements or the sum of the weights. It may be a plain number."""
+        if self.weights is not None:
+            return self.total(self.weights)
+        if self.kept is None:
+            return self.saved.length
+        return self.total(self.kept).clamp(min=1).to(self.real)
+
+    @cached_property
+    def freedom(self) -> Any:
+        """What a variance is divided by, or NaN where the variance is not defined."""
+        freedom = self.count - self.saved.request.correction
+        if not isinstance(freedom, torch.Tensor):
+            return freedom if freedom > 0 else torch.nan
+        is_defined = freedom > 0
+        if self.weights is not None:
+            is_defined = is_defined & (self.total(self.weights < 0) == 0)
+        return only(is_defined, freedom, torch.nan)
+
+    @cached_property
+    def deviations(self) -> Any:
+        return self.x - self.computed("mean")
+
+    def computed(self, operation: str) -> Any:
+        """Another reduction of the same elements, which is not rounded to a narrow type."""
+        saved, request = self.saved, self.saved.request
+        return reduce(
+            self.given_x.expand(saved.shape),
+            operation,
+            saved.axes,
+            where=saved.inputs.get("where"),
+            weights=saved.inputs.get("weights"),
+            keepdims=True,
+            dtype=self.real,
+            nan=request.nan,
+            correction=request.correction if operation in ("var", "std") else 0,
+            reproducible=request.reproducible,
+        )
+
+    def is_at(self, index: Any) -> Any:
+        """True at the element with this index, which counts through the axes in the call's order."""
+        shape, axes = self.saved.shape, self.saved.axes
+        # The index of a reduction without elements is -1.
+        found = index >= 0
+        for axis in reversed(axes):
+            along = [n if a == axis else 1 for a, n in enumerate(shape)]
+            positions = torch.arange(shape[axis], device=index.device).view(along)
+            found = found & (positions == index % shape[axis])
+            index = index // shape[axis]
+        return found
+
+
+def both(mask: Any, other: Any) -> Any:
+    return other if mask is None else mask & other

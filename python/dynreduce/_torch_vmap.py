@@ -1,0 +1,47 @@
+"""The operator under torch.vmap: one call, in which the batch is a first axis that is kept."""
+
+from typing import Any
+
+import torch
+
+from ._torch_operator import Given, describe, operators
+
+
+def _batched(info: Any, batch_axes: tuple[Any, ...], x: Any, *others: Any) -> tuple[Any, Any]:
+    arguments = [x, *others]
+    places = [i for i, each in enumerate(arguments) if isinstance(each, torch.Tensor)]
+    for i in places:
+        tensor, axis = arguments[i], batch_axes[i]
+        arguments[i] = tensor.unsqueeze(0) if axis is None else tensor.movedim(axis, 0)
+
+    # The call on one sample is checked first, since an axis out of its range could be the batch's.
+    samples = list(arguments)
+    for i in places:
+        samples[i] = torch.empty(arguments[i].shape[1:], dtype=arguments[i].dtype, device="meta")
+    describe(*samples)
+
+    given = Given(*arguments[1:])
+    are_targets = [False, *[operand.is_target for operand in given.operands()]]
+    rank = max(samples[i].ndim for n, i in enumerate(places) if not are_targets[n])
+    for i, is_target in zip(places, are_targets, strict=True):
+        tensor = arguments[i]
+        if not is_target:
+            tensor = tensor[(slice(None), *[None] * (1 + rank - tensor.ndim))]
+        # A transform's operands may not enlarge x, and a target does not broadcast.
+        if i == 0 or is_target:
+            tensor = tensor.expand(info.batch_size, *tensor.shape[1:])
+        arguments[i] = tensor
+
+    axes = range(rank) if given.axes is None or not rank else given.axes
+    given = Given(*arguments[1:])._replace(axes=[axis % rank + 1 for axis in axes])
+    results = torch.ops.dynreduce.reduce(arguments[0], *given)
+    return results, [0] * len(results)
+
+
+def _refuse_out(*arguments: Any) -> None:
+    raise ValueError("a call under torch.vmap takes no out, as in PyTorch; use its result")
+
+
+def register_vmap() -> None:
+    torch.library.register_vmap("dynreduce::reduce_for", _refuse_out, lib=operators)
+    torch.library.register_vmap("dynreduce::reduce", _batched, lib=operators)
