@@ -13,7 +13,15 @@ from ._operands import Operand, Operands, common_shape, labelled, refuse_other_d
 from ._operation import packed, parameter_values, unpacked
 from ._problem import result_types
 from ._request import Arguments, NamedArguments, Request, request_of
-from ._torch import AXES_OF_SCALAR, TORCH, has_tangent, needs_gradient, repeat, tensors_of, torch_type
+from ._torch import (
+    AXES_OF_SCALAR,
+    TORCH,
+    has_tangent,
+    needs_gradient,
+    repeat,
+    tensors_of,
+    torch_type,
+)
 from ._torch_memory import check_memory, views_of_graph_inputs
 from ._transform_problem import result_shapes, transform_types
 from ._types import spelt_out, type_named
@@ -250,9 +258,7 @@ operators = torch.library.Library("dynreduce", "FRAGMENT")
 
 
 def _define(name: str, leading: str, kernels: dict[str, Any]) -> None:
-    operators.define(
-        f"{name}({leading}{_SCHEMA}) -> Tensor[]", tags=(torch.Tag.pt2_compliant_tag,)
-    )
+    operators.define(f"{name}({leading}{_SCHEMA}) -> Tensor[]", tags=(torch.Tag.pt2_compliant_tag,))
     for key, kernel in kernels.items():
         # This is torch.compiler.disable, less the second that it takes to import the compiler.
         operators.impl(name, torch._disable_dynamo(kernel), key, with_keyset=key == "Autograd")

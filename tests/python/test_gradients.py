@@ -99,6 +99,9 @@ def test_large_and_small_values(device):
         assert slopes("prod", row(unit, unit, 1 / unit, 1 / unit)) == [
             [1 / unit, 1 / unit, unit, unit]
         ]
+    torch.testing.assert_close(
+        slopes("std", row(1.7e308, -1.7e308, -1.7e308, -1.7e308)), slopes("std", row(1, -1, -1, -1))
+    )
     assert slopes("prod", row(1e300, 1e300, 1e300, 0)) == [[0, 0, 0, INF]]
 
 
@@ -154,6 +157,16 @@ def test_weights(device, shape):
     check(weighted, x, w)
     for inputs in ((x, w), (x.detach(), w), (x, w.detach())):
         assert_same_gradients(weighted, weighted_references, *inputs)
+
+
+@pytest.mark.parametrize("unit", [2.0**1023, 2.0**-1070])
+def test_weights_whose_sum_or_its_inverse_overflows(device, unit):
+    def weighted(x, w):
+        return dynreduce.reduce(x, WEIGHTED, -1, weights=w)[1:]
+
+    x = rows(device)
+    w = torch.tensor([1, 1.5, 1.25, 1], dtype=x.dtype, device=device)
+    torch.testing.assert_close(gradients(weighted, x, w * unit), gradients(weighted, x, w))
 
 
 def test_weights_that_are_left_out_get_zero(device):

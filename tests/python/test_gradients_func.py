@@ -115,7 +115,9 @@ def test_vmap_is_a_loop_over_any_axis_of_any_array(device):
     x, y = leaf(device, 3, 2, 4).detach(), leaf(device, 2, 4, seed=1).detach()
     for axes, inputs in [((1, 0), (x, y)), ((None, 0), (x[:, 0], y)), ((1, None), (x, y[0]))]:
         samples = [
-            function(*[t if a is None else t.select(a, i) for t, a in zip(inputs, axes, strict=True)])
+            function(
+                *[t if a is None else t.select(a, i) for t, a in zip(inputs, axes, strict=True)]
+            )
             for i in range(2)
         ]
         expected = tuple(map(torch.stack, zip(*samples, strict=True)))

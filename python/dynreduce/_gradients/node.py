@@ -17,7 +17,7 @@ from .saved import Derivative, Saved, Wanted
 from .transforms import TRANSFORMS, WITH_STATISTICS
 
 _functorch = torch._C._functorch
-# So an operation that is added to the engine alone is refused. A misspelt one is the engine's matter.
+# An operation that is added to the engine alone is refused. The engine explains a misspelt one.
 _WITHOUT_RULE = tuple(
     name for name, _, _ in _native.operations if has_derivative((name,)) and name not in RULES
 )

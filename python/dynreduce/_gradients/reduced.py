@@ -41,13 +41,27 @@ class Reduced:
 
     @cached_property
     def x(self) -> Any:
-        """With 0 for the elements that are left out, as in `weights`."""
+        """With 0 for the elements that are left out."""
         return only(self.kept, self.given_x.to(self.real))
 
     @cached_property
     def weights(self) -> Any:
-        given = self.given_weights
-        return None if given is None else only(self.kept, given.to(self.real))
+        """Measured in `unit`, with 0 for those that are left out."""
+        return None if self.given_weights is None else self._kept_weights / self.unit
+
+    @cached_property
+    def unit(self) -> Any:
+        """A power of two near the largest weight, so that their sum stays in range."""
+        if self.given_weights is None:
+            return 1
+        largest = self._kept_weights.detach().abs()
+        if self.saved.axes:
+            largest = largest.amax(self.saved.axes, keepdim=True)
+        return (largest.log2().floor() - 1).exp2().clamp(min=torch.finfo(self.real).tiny)
+
+    @cached_property
+    def _kept_weights(self) -> Any:
+        return only(self.kept, self.given_weights.to(self.real))
 
     @cached_property
     def count(self) -> Any:
@@ -61,7 +75,7 @@ class Reduced:
     @cached_property
     def freedom(self) -> Any:
         """What a variance is divided by, or NaN where the variance is not defined."""
-        freedom = self.count - self.saved.request.correction
+        freedom = self.count - self.saved.request.correction / self.unit
         if not isinstance(freedom, torch.Tensor):
             return freedom if freedom > 0 else torch.nan
         is_defined = freedom > 0
@@ -70,8 +84,9 @@ class Reduced:
         return only(is_defined, freedom, torch.nan)
 
     @cached_property
-    def deviations(self) -> Any:
-        return self.x - self.computed("mean")
+    def half_deviations(self) -> Any:
+        """(x - mean) / 2, which unlike x - mean cannot overflow."""
+        return torch.add(self.computed("mean") / -2, self.x, alpha=0.5)
 
     def computed(self, operation: str) -> Any:
         """Another reduction of the same elements, which is not rounded to a narrow type."""
@@ -90,7 +105,7 @@ class Reduced:
         )
 
     def is_at(self, index: Any) -> Any:
-        """True at the element with this index, which counts through the axes in the call's order."""
+        """True at the element with this index, which counts through the axes as listed."""
         shape, axes = self.saved.shape, self.saved.axes
         # The index of a reduction without elements is -1.
         found = index >= 0

@@ -60,29 +60,31 @@ def _sum_by_weights(r: Reduced, output: Output) -> Term:
 
 
 def _mean(r: Reduced, output: Output) -> Term:
-    return Term(_grad(r, output) / r.count, r.given_weights)
+    return Term(_grad(r, output) / r.count, r.weights)
 
 
 def _mean_by_weights(r: Reduced, output: Output) -> Term:
-    return Term(_grad(r, output) / r.count, r.deviations)
+    return Term(_grad(r, output) / r.count * 2, r.half_deviations / r.unit)
 
 
 def _var(r: Reduced, output: Output) -> Term:
-    return Term(_grad(r, output) / r.freedom * 2, _weighted(r, r.deviations))
+    return Term(_grad(r, output) / r.freedom * 4, _weighted(r, r.half_deviations))
 
 
 def _var_by_weights(r: Reduced, output: Output) -> Term:
-    return Term(_grad(r, output) / r.freedom, r.deviations.square() - _precise_value(r, output))
+    excess = 4 * r.half_deviations.square() - _precise_value(r, output)
+    return Term(_grad(r, output) / r.freedom, excess / r.unit)
 
 
 def _std(r: Reduced, output: Output) -> Term:
-    scores = _over(r.deviations, _precise_value(r, output))
-    return Term(_grad(r, output) / r.freedom, _weighted(r, scores))
+    half_scores = _over(r.half_deviations, _precise_value(r, output))
+    return Term(_grad(r, output) / r.freedom * 2, _weighted(r, half_scores))
 
 
 def _std_by_weights(r: Reduced, output: Output) -> Term:
     std = _precise_value(r, output)
-    return Term(_grad(r, output) / r.freedom / 2, _over(r.deviations, std) * r.deviations - std)
+    excess = 4 * _over(r.half_deviations, std).square() - 1
+    return Term(_grad(r, output) / r.freedom / 2, excess * (std / r.unit))
 
 
 def _norm1(r: Reduced, output: Output) -> Term:

@@ -76,7 +76,7 @@ def _norm(saved: Saved) -> dict[str, Any]:
     deviations = _real(saved, x) if mean is None else _real(saved, x) - mean
     normal, n = deviations * rstd, saved.length
     dx: Any = 0
-    by_label = {}
+    by_label: dict[str, Any] = {}
     if grad is not None:
         grad = _real(saved, grad)
         for label in parameters:
