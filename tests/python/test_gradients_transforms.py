@@ -55,6 +55,15 @@ def test_only_some_inputs_may_need_a_gradient(device):
         )
 
 
+def test_a_weight_of_integers(device):
+    weight = torch.arange(4, device=device)
+    assert_same_gradients(
+        lambda x: dynreduce.rms_norm(x, weight=weight),
+        lambda x: functional.rms_norm(x, (4,), eps=1e-6) * weight,
+        leaf(device, 3, 4),
+    )
+
+
 def test_batch_norm_in_bfloat16_with_wider_parameters(device):
     x = leaf(device, 4, 5, 5, 8, dtype=torch.bfloat16).permute(0, 3, 1, 2).detach().requires_grad_()
     weight, bias = (leaf(device, 8, seed=seed, dtype=torch.float32) for seed in (1, 2))

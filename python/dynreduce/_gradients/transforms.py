@@ -64,7 +64,8 @@ def _norm(saved: Saved) -> dict[str, Any]:
         grad, by_mean, by_rstd, by_var = saved.grads
     x, weight = saved.inputs["x"], saved.input("weight")
     parameters = [label for label in ("weight", "bias") if label in saved.wanted]
-    if saved.may_fuse and x.is_floating_point() and all(g is None for g in saved.grads[1:]):
+    has_floats = x.is_floating_point() and (weight is None or weight.is_floating_point())
+    if saved.may_fuse and has_floats and all(each is None for each in saved.grads[1:]):
         shapes = [saved.wanted[n].shape if n in parameters else None for n in ("weight", "bias")]
         types = {saved.wanted[label].dtype for label in parameters}
         dtype = types.pop() if len(types) == 1 else saved.real
