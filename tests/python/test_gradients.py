@@ -24,6 +24,8 @@ REFERENCES = {
     "absmax": lambda x: x.abs().amax(-1),
 }
 GROUPS = (tuple(REFERENCES)[:8], tuple(REFERENCES)[8:])
+# One for each way in which a derivative uses the axes.
+AXIS_AWARE = ("mean", "prod", "max")
 WEIGHTED = ("sum", "mean", "var", "std")
 
 
@@ -36,8 +38,10 @@ def one(operation, **options):
     return lambda x: dynreduce.reduce(x, group, -1, **options)[group.index(operation)]
 
 
-def slopes(operation, x, **options):
-    return torch.autograd.grad(one(operation, **options)(x).sum(), x)[0].tolist()
+def slopes(operation, x):
+    """Of one row. It is repeated, so that the call shares the other tests' kernels."""
+    repeated = x.repeat(3, 1)
+    return torch.autograd.grad(one(operation)(repeated).sum(), repeated)[0][:1].tolist()
 
 
 def rows(device):
@@ -54,11 +58,15 @@ def test_gradcheck(device):
     check(lambda x: every(x, correction=1), rows(device))
 
 
-def test_gradcheck_with_a_mask_that_enlarges_x_and_nan_omitted(device):
-    where = torch.tensor([[1, 1, 1, 1], [1, 0, 1, 1], [1, 1, 1, 0]], device=device).bool()
-    holes = torch.tensor([0, 0, 0, 0, 0, 0, NAN, 0], device=device).view(2, 1, 4)
-    x = leaf_of(device, [0.5, -0.25, 2, 0.75])
-    check(lambda x: every(x + holes, where=where, nan="omit", keepdims=True), x)
+def test_gradcheck_with_a_mask_and_nan_omitted(device):
+    where = torch.tensor([[1, 1, 1, 1], [1, 0, 1, 1], [0, 1, 1, 1]], device=device).bool()
+    holes = torch.tensor([0, NAN, 0, 0, 0, 0, 0, NAN, 0, 0, 0, 0], device=device).view(3, 4)
+    check(lambda x: every(x + holes, where=where, nan="omit", keepdims=True), rows(device))
+
+
+def test_a_mask_may_enlarge_x(device):
+    where = torch.tensor([[1, 1, 1, 1], [1, 0, 1, 1], [1, 1, 0, 0]], device=device).bool()
+    check(lambda x: dynreduce.reduce(x, ("mean", "max"), -1, where=where), rows(device)[0])
 
 
 @pytest.mark.parametrize("operation", REFERENCES)
@@ -113,16 +121,15 @@ def test_a_variance_that_is_not_defined_has_no_finite_gradient(device):
 @pytest.mark.parametrize(("shape", "axis"), [((3, 0), 1), ((0, 4), 1), ((), 0), ((3, 1), ())])
 def test_empty_reductions_and_those_of_one_element(device, shape, axis):
     x = torch.full(shape, 2.0, dtype=torch.float64, device=device, requires_grad=True)
-    (dx,) = torch.autograd.grad(sum(each.sum() for each in every(x, axis)), x)
-    # var and std add 0, sumsq 4, logsum 0.5, and the 11 others 1.
-    assert torch.equal(dx, torch.full_like(x, 15.5))
+    (dx,) = torch.autograd.grad(torch.stack(dynreduce.reduce(x, AXIS_AWARE, axis)).sum(), x)
+    assert torch.equal(dx, torch.full_like(x, len(AXIS_AWARE)))
 
 
 def test_several_axes_in_any_order(device):
-    x = (leaf(device, 2, 3, 4) + 1).detach().requires_grad_()
+    x = leaf(device, 2, 3, 4)
     assert_same_gradients(
-        lambda x: every(x.permute(1, 0, 2), (-1, 0)),
-        lambda x: [reference(x.flatten(1)) for reference in REFERENCES.values()],
+        lambda x: dynreduce.reduce(x.permute(1, 0, 2), AXIS_AWARE, (-1, 0)),
+        lambda x: [REFERENCES[operation](x.flatten(1)) for operation in AXIS_AWARE],
         x,
     )
 

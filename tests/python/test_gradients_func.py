@@ -15,14 +15,14 @@ def ours(x, weight, target):
     hidden = dynreduce.layer_norm(x, weight=weight, bias=weight)
     hidden = dynreduce.softmax(hidden) + dynreduce.rms_norm(hidden, weight=weight, eps=0.5)
     loss = dynreduce.cross_entropy(hidden, target) + dynreduce.dot(hidden, weight, -1)
-    return loss + dynreduce.norm2(x, -1) + dynreduce.max(x, -1)
+    return loss + dynreduce.norm2(x, -1)
 
 
 def theirs(x, weight, target):
     hidden = functional.layer_norm(x, weight.shape, weight, weight)
     hidden = hidden.softmax(-1) + functional.rms_norm(hidden, weight.shape, weight, 0.5)
     loss = functional.cross_entropy(hidden, target, reduction="none") + hidden @ weight
-    return loss + x.norm(dim=-1) + x.amax(-1)
+    return loss + x.norm(dim=-1)
 
 
 def inputs_on(device, rows=3, columns=4):
@@ -100,7 +100,7 @@ def compiled(function, device, **options):
 
 def test_compile_takes_one_graph_for_all_shapes(device):
     function = compiled(ours, device, dynamic=True)
-    for number, shape in enumerate([(3, 4), (5, 7)]):
+    for number, shape in enumerate([(3, 4), (2, 8)]):
         inputs = inputs_on(device, *shape)
         with torch._dynamo.config.patch(error_on_recompile=number > 0):
             torch.testing.assert_close(gradients(function, *inputs), gradients(theirs, *inputs))

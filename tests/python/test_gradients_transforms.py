@@ -116,7 +116,7 @@ def test_cross_entropy_in_float16_is_rounded_once_and_makes_no_temporary(device)
     target = x.argmax(1)
     # A scaled loss lifts shares that float16 could not hold.
     loss = dynreduce.cross_entropy(x, target, 1).sum() * 4096
-    with torch.profiler.profile(profile_memory=True) as profile:
+    with torch.profiler.profile(profile_memory=True, acc_events=True) as profile:
         (dx,) = torch.autograd.grad(loss, x)
     sizes = [max(e.self_cpu_memory_usage, e.self_device_memory_usage) for e in profile.events()]
     assert [size for size in sizes if size >= x.numel()] == [pytest.approx(x.nbytes, abs=512)]
