@@ -119,6 +119,13 @@ install_conda_torch() {
   fi
 }
 
+wants_conda_torch=false
+if [[ " $* " =~ \ (test|torch)\  ]] && has micromamba; then wants_conda_torch=true; fi
+
+# Each installer keeps at most one core busy, so this one works beside the others.
+if $wants_conda_torch; then install_conda_torch & fi
 install_system_packages "${packages[@]}"
 ((${#requirements[@]} == 0)) || install_python_packages
-if [[ " $* " =~ \ (test|torch)\  ]] && has micromamba; then install_conda_torch; fi
+wait
+# A new .venv may have hidden the PyTorch that python3 has.
+if $wants_conda_torch; then install_conda_torch; fi
