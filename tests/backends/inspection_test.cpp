@@ -54,13 +54,20 @@ const std::map<std::string, Portion>& portions() {
   return all;
 }
 
+/// These families have no batches of vector loads, and seldom run short of registers.
+bool is_plain(const Family& family) {
+  return family.name == "general" || family.name.ends_with("merge");
+}
+
 void expect_sound_kernels(const std::string& target, Portion portion, std::size_t step) {
   with_compiler(target, [&](const Compiler& compiler) {
     const DeviceInfo device = describe_target(target);
     auto geometry = geometry_bytes(device);
     const std::vector<Signature> cover = kernel_cover(device, portion);
+    std::map<const Family*, int> met;
     for (std::size_t i = 0; i < cover.size(); i += step) {
       const Variant& variant = cover[i].variant;
+      if (++met[variant.family] > 2 && is_plain(*variant.family) && !is_full_run()) continue;
       const Assumptions assumed =
           assumptions_about(cover[i], geometry[{variant.family, variant.wide}]);
       EXPECT_EQ(faults_in(compiler.compile(source_of(cover[i])), compiler, assumed), Faults{})

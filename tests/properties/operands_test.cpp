@@ -128,7 +128,14 @@ Problem with_short_inner_axes(Random& random, Problem problem) {
   return problem;
 }
 
-using Operands = PropertyTest;
+class Operands : public PropertyTest {
+ protected:
+  /// The two simulated AMD GPUs have the same solvers, and share them.
+  bool takes_solver(int number) {
+    const bool shares = !is_thorough() && GetParam().target.starts_with("gfx");
+    return is_mine(number) && (!shares || number % 2 == simulation_number());
+  }
+};
 DYNREDUCE_RUN_ON(Operands, 1, 1, 8);
 
 TEST_P(Operands, GoThroughEverySolver) {
@@ -137,7 +144,7 @@ TEST_P(Operands, GoThroughEverySolver) {
     const Problem computation = telltale_computation(round + simulation_number());
     for (Focus focus : rig().one_kernel_of_each_solver(computation, round + simulation_number())) {
       focus.later_launches = is_thorough() || series % 4 == 0;
-      if (is_mine(++series)) check_series(computation, focus, series, scaled(60));
+      if (takes_solver(++series)) check_series(computation, focus, series, scaled(60));
     }
   }
 }
@@ -154,7 +161,7 @@ TEST_P(Operands, AreGatheredRightlyAcrossShortAxes) {
   for (int number = 0; number < std::ssize(computations); ++number) {
     if (!is_mine(number)) continue;
     std::set<std::string_view> gathering;
-    for (const std::uint64_t seed : seeds(7000 + number, affordable(scaled(150)))) {
+    for (const std::uint64_t seed : seeds(7000 + number, scaled(150))) {
       Random random(seed);
       const Problem problem = with_short_inner_axes(random, computations.at(number));
       const Trial trial = random_trial(random, problem);
@@ -234,7 +241,7 @@ TEST_P(Operands, GiveTheSameBitsWhateverLiesUnderTheMask) {
   int series = 5000;
   for (Focus focus : rig().one_kernel_of_each_solver(computation, simulation_number())) {
     focus.later_launches = false;
-    if (!is_mine(++series)) continue;
+    if (!takes_solver(++series)) continue;
     for (const std::uint64_t seed : seeds(series, affordable(scaled(15)))) {
       Random random(seed);
       const Forced forced = rig().draw(random, computation, focus);

@@ -180,14 +180,15 @@ TEST_P(FarStrides, AreRightOnEitherSideOfWhat32BitsHold) {
 }
 
 using EveryOperationAndType = PropertyTest;
-DYNREDUCE_RUN_ON(EveryOperationAndType, 1, 3, 16);
+DYNREDUCE_RUN_ON(EveryOperationAndType, 1, 1, 16);
 
-/// A real GPU runs each pair of operation and type, and so do the simulated ones between them.
-/// The CPU, which has the same operations and the slowest compiler, runs a sample.
+/// A real GPU runs each pair of operation and type. The simulated ones share half of the pairs,
+/// with every operation and every type. The CPU, which has the slowest compiler, runs a sample.
 TEST_P(EveryOperationAndType, AgreesWithTheReference) {
   const bool on_cpu = !rig().info().is_gpu();
   const int step = rig().is_simulated() ? 3 : is_thorough() ? 1 : 2;
-  const int end = scaled(on_cpu ? static_cast<int>(all_types.size()) : computations_per_cycle);
+  const int on_gpu = is_thorough() ? computations_per_cycle : (computations_per_cycle + 1) / 2;
+  const int end = scaled(on_cpu ? static_cast<int>(all_types.size()) : on_gpu);
   for (int number = simulation_number(); number < end; number += step) {
     if (!is_mine(number / step)) continue;
     const Problem computation = numbered_computation(number, on_cpu ? 3 : max_operations);

@@ -5,6 +5,7 @@ from unittest import mock
 import ml_dtypes
 import numpy as np
 import pytest
+from covering import FULL_RUN
 from libraries import counting
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -57,7 +58,9 @@ def test_types_follow_the_widest_array_and_integers_stay_exact():
     assert dynreduce.dot(np.array([2**31 + 1, 1]), np.array([2**31 - 1, 2])) == 2**62 + 1
 
 
-@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int8, np.uint8, np.bool_])
+@pytest.mark.parametrize(
+    "dtype", [np.float16, np.int8, np.bool_, *([np.float32, np.uint8] if FULL_RUN else [])]
+)
 @pytest.mark.parametrize("number", [2, 0.5, np.float64(2)])
 def test_a_python_number_is_weak(dtype, number):
     x = np.arange(3).astype(dtype)
