@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <stdexcept>
 #include <utility>
 
 namespace dynreduce::python {
@@ -93,7 +94,12 @@ const char* AtenKernel::obstacle(CallKey& key, const nb::tuple& args,
       if (other != i && meet(key.facts(i), key.facts(other))) return "out overlaps another tensor";
     }
   }
-  if (!has_names_.is_none() && has_names_(key.tensors()[0]).is(Py_True)) return "named tensor";
+  // PyTorch takes no named tensor from a kernel like this, so not even declining would work.
+  if (!has_names_.is_none() && has_names_(key.tensors()[0]).is(Py_True)) {
+    throw std::runtime_error(
+        "dynreduce.torch cannot pass named tensors on; drop the names with tensor.rename(None), "
+        "or call dynreduce.torch.disable()");
+  }
   return nullptr;
 }
 

@@ -253,11 +253,12 @@ def test_pytorch_warns_each_time(device):
 
 @pytest.mark.skipif(not hasattr(torch.Tensor, "has_names"), reason="PyTorch has no named tensors")
 @pytest.mark.filterwarnings("ignore:Named tensors")
-def test_names_are_kept():
+def test_names_are_not_lost_silently():
     x = randn(4, 8)
     with dynreduce.torch.enabled():
         x.sum(1)
-        assert x.refine_names("row", "column").sum(1).names == ("row",)
+        with pytest.raises(RuntimeError, match="cannot pass named tensors on; drop the names"):
+            x.refine_names("row", "column").sum(1)
 
 
 def test_a_subclass_sees_only_the_programs_calls():
