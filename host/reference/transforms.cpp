@@ -34,7 +34,7 @@ Expectation within_range(Type type, Expectation expected) {
   return expected;
 }
 
-bool is_backward(Function function) { return function >= Function::softmax_backward; }
+bool is_backward(Function function) { return name_of(function).ends_with("_backward"); }
 
 class TransformCheck {
  public:

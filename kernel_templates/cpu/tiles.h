@@ -132,11 +132,18 @@ inline constexpr bool has_one_step =
 /// widened to doubles and summed once, and not in every lane. Where each lane chooses what to do
 /// with its weight, as with a mask or with 64-bit types, the compiler does better with a block.
 template <Fill How, class Reducer, int J>
-inline constexpr bool has_one_lane =
+inline constexpr bool has_one_lane_of_weights =
     How == Fill::whole && Reducer::template reading<J> == Reading::constant && J > 0 &&
     J == Reducer::Settings::weights_array&& Reducer::Settings::mask_array == 0 &&
     !Reducer::omit_nan && sizeof(typename Reducer::Element) <= 4 &&
     sizeof(typename Reducer::template ElementOf<J>) <= 4;
+
+/// A backward function only computes with its statistics and its weight, and never chooses by them.
+template <Fill How, class Reducer, int J>
+inline constexpr bool has_one_lane =
+    has_one_lane_of_weights<How, Reducer, J> ||
+    (Reducer::Settings::has_summands && !is_transposed(How) && J != Reducer::Settings::mask_array &&
+     Reducer::template reading<J> == Reading::constant);
 
 /// Loads one block of array J. A step without lanes reads an earlier one's elements instead.
 template <Fill How, class Reducer, int J, int Steps, class Element>

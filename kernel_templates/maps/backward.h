@@ -77,13 +77,20 @@ struct LogSoftmaxBackward : SoftmaxBackward<Mapping> {
   }
 
  private:
+  /// The exponential flushes subnormals to 0, and the square of its root keeps them.
   DR_FUNCTION static Real probability(Real logarithm) {
-    if constexpr (is_same<Real, float> && platform::has_rough_exp2 && !Mapping::reproducible) {
-      // The exponential flushes subnormals to 0, and the square of its root keeps them.
-      const Real root = platform::rough_exp2(logarithm * 0.72134752F);
-      return root * root;
+    const Real root = root_of_exponential(logarithm);
+    return root * root;
+  }
+
+  DR_FUNCTION static Real root_of_exponential(Real x) {
+    constexpr bool single = is_same<Real, float>;
+    if constexpr (single && platform::has_rough_exp2 && !Mapping::reproducible) {
+      return platform::rough_exp2(x * 0.72134752F);
     } else {
-      return straight_exp<Mapping::reproducible>(logarithm);
+      // Up to here its exponent field does not wrap, and the square overflows as it should.
+      constexpr Real most = single ? 80 : 700;
+      return portable_exponential<Real, Mapping::reproducible>(smaller(most, x * Real{0.5}));
     }
   }
 };

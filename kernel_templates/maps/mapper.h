@@ -83,11 +83,15 @@ struct Mapper {
   static constexpr bool is_reduced = (Mapping::reduced_arrays >> J & 1) != 0;
   /// A bit for each array that has one value for each reduction, as a backward function's mean has.
   static constexpr u32 steady_arrays = Mapping::steady_arrays;
-  /// Whether it is expected to be as large as the result, so that each element is read once.
-  template <int J>
-  static constexpr bool is_full_size = (Mapping::full_size_arrays >> J & 1) != 0;
-  /// A bit for each array of which another reduction has other elements.
-  static constexpr u32 unshared_arrays = Mapping::full_size_arrays | Mapping::steady_arrays;
+  /// And for each that is expected to be as large as the result, so that its elements are read
+  /// once.
+  static constexpr u32 full_size_arrays = Mapping::full_size_arrays;
+  DR_FUNCTION static constexpr bool is_steady(int array) {
+    return (steady_arrays >> array & 1) != 0;
+  }
+  DR_FUNCTION static constexpr bool is_full_size(int array) {
+    return (full_size_arrays >> array & 1) != 0;
+  }
 
   struct Bound : Reducer::Bound {
     MapBuffers map;

@@ -1,9 +1,9 @@
 // All that the host knows of each function of a transform.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
-#include <span>
 #include <string_view>
 
 #include "core/named_values.hpp"
@@ -162,9 +162,12 @@ constexpr FunctionRow function_row(Function function) {
 #pragma GCC diagnostic pop
 
 inline constexpr auto all_functions = named_values<Function, function_row>();
-/// They come first.
-inline constexpr auto forward_functions =
-    std::span(all_functions).first<static_cast<std::size_t>(Function::softmax_backward)>();
+inline constexpr auto forward_functions = [] {
+  constexpr auto is_forward = [](Function each) { return !function_row(each).is_backward(); };
+  std::array<Function, std::ranges::count_if(all_functions, is_forward)> forward{};
+  std::ranges::copy_if(all_functions, forward.begin(), is_forward);
+  return forward;
+}();
 
 /// Refuses a code that no function has.
 const FunctionRow& row_of(Function function);

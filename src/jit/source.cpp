@@ -129,6 +129,7 @@ constexpr bool omits_nan_weights = {omits_nan_weights};
   using Results = {results};
   static constexpr bool omit_nan = kernels::omit_nan;
   static constexpr int parameter_slots = {slots};
+  static constexpr bool has_summands = {has_summands};
 }};
 {mapping}struct Config {{
   using Reducer = kernels::Reducer<Computation>;
@@ -212,6 +213,7 @@ std::string source_of(const Signature& whole) {
                  std::ranges::count(computation.operands, Role::unless, &OperandSpec::role) > 0),
              arg("weights_array", computation.weights_array()),
              arg("weight", kernel_type(computation.type_of_array(computation.weights_array()))),
+             arg("has_summands", computation.has_summands()),
              arg("omits_nan_weights", computation.omits_nan_factors),
              arg("state_bytes", works_on_records(signature)
                                     ? record_bytes(computation)

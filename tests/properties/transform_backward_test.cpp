@@ -66,7 +66,7 @@ DYNREDUCE_RUN_ON(EveryBackwardKernel, 1, 1, 16);
 
 TEST_P(EveryBackwardKernel, AgreesWithTheReference) {
   if (!rig().is_simulated()) rig().most_elements = 100'000;
-  const bool thorough = rig().is_real_gpu() || scaled(1) > 1;
+  const bool thorough = is_thorough();
   int series = 0;
   for (const TransformCase& each : dealt_cases(thorough, thorough ? 2 : 1)) {
     ++series;
@@ -94,32 +94,50 @@ DYNREDUCE_RUN_ON(SummingRows, 1, 1, 1);
 
 /// On a device with one processor, each block takes many rows, and the last ones fewer.
 TEST_P(SummingRows, AddUpTheRowsOfEveryBlock) {
-  if (rig().is_simulated() && simulation_number() != 0 && scaled(1) == 1)
-    GTEST_SKIP() << "one serves";
+  if (rig().is_simulated() && simulation_number() != 0 && !is_thorough())
+    GTEST_SKIP() << "one simulated GPU serves";
   DeviceInfo device = rig().info();
   device.processors = 1;
-  for (const auto& [rows, length] : {std::pair<i64, i64>{1001, 96}, {37, 768}, {11, 3000}}) {
+  for (const auto& [rows, length] : {std::pair<i64, i64>{1001, 96}, {37, 776}, {21, 3000}}) {
     const Problem problem = layer_norm_backward(rows, length);
     const Schedule schedule = plan(checked(problem), device);
-    EXPECT_EQ(schedule.solver == "summing-rows", device.is_gpu());
+    EXPECT_EQ(schedule.solver, "summing-rows");
     Random random(rows);
     check(random_trial(random, problem), {problem, schedule, "the planner's"}, 0);
+  }
+}
+
+TEST(BackwardReference, RefusesAnElementOfAnyOutputThatIsSlightlyOff) {
+  const Rig cpu("cpu");
+  const Problem problem = layer_norm_backward(37, 776);
+  Random random(2);
+  const Trial trial = random_trial(random, problem);
+  const auto right = PlacedTrial(cpu.engine(), trial).run(cpu.engine().prepare(problem));
+  EXPECT_EQ(faults_of(trial, right), "");
+  for (std::size_t output = 0; output < right.size(); ++output) {
+    auto wrong = right;
+    HostTensor& values = wrong[output].values;
+    const double value = reference::load_real(values.type, values.data(), 5);
+    reference::store_real(values.type, value * 1.02, values.data(), 5);
+    EXPECT_NE(faults_of(trial, wrong), "") << "output " << output;
   }
 }
 
 using ReproducibleBackward = BackwardTest;
 DYNREDUCE_RUN_ON(ReproducibleBackward, 0, 1, 1);
 
-std::vector<std::byte> bits_of(const HostTensor& tensor, std::size_t elements) {
-  std::vector<std::byte> bits;
-  for (std::size_t i = 0; i < elements; ++i)
-    std::ranges::copy(tensor.element(i), back_inserter(bits));
-  return bits;
+/// Of its first elements.
+std::uint64_t digest_of(const HostTensor& tensor, std::size_t elements) {
+  std::string bits;
+  for (std::size_t i = 0; i < elements; ++i) {
+    for (const std::byte byte : tensor.element(i)) bits.push_back(static_cast<char>(byte));
+  }
+  return fnv1a(bits);
 }
 
 TEST_P(ReproducibleBackward, HasTheBitsOfTheCpuInAnyBatch) {
-  if (rig().is_simulated() && simulation_number() != 1 && scaled(1) == 1)
-    GTEST_SKIP() << "one serves";
+  if (rig().is_simulated() && simulation_number() != 1 && !is_thorough())
+    GTEST_SKIP() << "one simulated GPU serves";
   constexpr i64 length = 200;
   Problem whole = layer_norm_backward(7, length);
   whole.reproducible = true;
@@ -133,6 +151,10 @@ TEST_P(ReproducibleBackward, HasTheBitsOfTheCpuInAnyBatch) {
   const auto expected = PlacedTrial(cpu.engine(), trial).run(cpu.engine().prepare(whole));
   const auto own = check(trial, {whole, plan(checked(whole), rig().info()), "the planner's"}, 0);
   EXPECT_TRUE(have_same_bits(own, expected));
+  // Users rely on these bits. A change to them breaks a promise, and is never the fix for this
+  // test.
+  EXPECT_EQ(digest_of(expected[0].values, 7 * length), 0x1U);
+  EXPECT_EQ(digest_of(expected[1].values, length), 0x2U);
 
   // The first two rows alone, through the last solver.
   Problem part = layer_norm_backward(2, length);
@@ -145,7 +167,7 @@ TEST_P(ReproducibleBackward, HasTheBitsOfTheCpuInAnyBatch) {
   const auto first =
       check(alone, {part, schedule_of(part, rig().info(), other), text_of(other)}, 0);
   ASSERT_FALSE(first.empty());
-  EXPECT_EQ(bits_of(first[0].values, 2 * length), bits_of(expected[0].values, 2 * length));
+  EXPECT_EQ(digest_of(first[0].values, 2 * length), digest_of(expected[0].values, 2 * length));
 }
 
 /// For a GPU's memory and race checkers, as in transform_random_test.cpp.

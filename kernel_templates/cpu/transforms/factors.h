@@ -11,10 +11,22 @@
 
 namespace dynreduce::kernels::cpu {
 
+/// An array with one value for each reduction is not read patch by patch. Its value goes with the
+/// function's own factors.
+template <class Mapper, int Count = __builtin_popcount(Mapper::steady_arrays)>
+struct OutputFactors {
+  typename Mapper::Factors own;
+  typename Mapper::Function::Real steady[Count];
+};
+template <class Mapper>
+struct OutputFactors<Mapper, 0> {
+  typename Mapper::Factors own;
+};
+
 template <class Mapper>
 class SpanFactors {
  public:
-  using Factors = typename Mapper::Factors;
+  using Factors = OutputFactors<Mapper>;
 
   DR_SHARED void prepare(States<typename Mapper::State> states, i64 outputs,
                          const typename Mapper::Bound& bound, Totals totals) {
@@ -22,7 +34,7 @@ class SpanFactors {
     const typename Mapper::Bound own = bound;
     const States<Factors> factors = of_outputs();
     each_lane<typename Mapper::Reducer>(outputs, [&](i64 lane) DR_LAMBDA {
-      factors.set(lane, Mapper::prepare(states.get(lane), own, totals));
+      factors.set(lane, {Mapper::prepare(states.get(lane), own, totals)});
     });
     held_first_ = -1;
   }

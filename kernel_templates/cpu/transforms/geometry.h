@@ -15,6 +15,9 @@ namespace dynreduce::kernels::cpu {
 inline constexpr i64 max_patch_lanes = 1024;
 inline constexpr i64 max_direct_patch_lanes = 4096;
 
+/// The columns that the kernel in summing_rows.h sums at a time.
+inline constexpr int summed_strip_lanes = 32;
+
 struct PatchArray {
   /// A Reading, along the lanes of a patch.
   i64 reading;

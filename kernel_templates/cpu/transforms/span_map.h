@@ -35,7 +35,8 @@ class SpanMap {
       : bound_(bound), patch_(geometry.patch), walks_(geometry.walks) {
     if constexpr (Mapper::maps_elements) {
       each_array<arrays + 1>([&]<int J>() DR_LAMBDA {
-        of_array<J>(copies_).start(patch_, J, walks_.output_strides[J], walks_.item_strides[J]);
+        if constexpr (!Mapper::is_steady(J))
+          of_array<J>(copies_).start(patch_, J, walks_.output_strides[J], walks_.item_strides[J]);
       });
     }
   }
@@ -63,7 +64,8 @@ class SpanMap {
   using ElementOf = If<J == Mapper::arrays, typename Mapper::Out,
                        typename Mapper::template ElementOf<J % Mapper::arrays>>;
   template <int J>
-  static constexpr bool is_widened = J > 0 && J < Mapper::arrays && sizeof(ElementOf<J>) < 4;
+  static constexpr bool is_widened =
+      J < Mapper::arrays && !Mapper::is_full_size(J) && sizeof(ElementOf<J>) < 4;
   template <int J>
   using CopyOf = If<is_widened<J>, WidenedCopy<ElementOf<J>>, PatchCopy<ElementOf<J>>>;
   template <int J>
@@ -85,8 +87,28 @@ class SpanMap {
       write_statistics_of<Mapper>(states.get(i), bound_, walks_, static_cast<u64>(first + i));
   }
 
+  DR_FUNCTION static constexpr int place_among_steady(int array) {
+    return __builtin_popcount(Mapper::steady_arrays & ((1U << array) - 1));
+  }
+
+  DR_FUNCTION void load_steady_values(const Offsets& origin, i64 first, i64 outputs) {
+    const auto all = factors_.of_outputs();
+    DR_ROLLED for (i64 output = 0; output < outputs; ++output) {
+      auto factors = all.get(first + output);
+      each_array<arrays>([&]<int J>() DR_LAMBDA {
+        if constexpr (Mapper::is_steady(J)) {
+          const auto* const data = static_cast<const ElementOf<J>*>(bound_.map.arrays[J]);
+          factors.steady[place_among_steady(J)] =
+              widen(data[origin.of[J] + output * walks_.output_strides[J]]);
+        }
+      });
+      all.set(first + output, factors);
+    }
+  }
+
   /// For neighbouring outputs, from number `first` within the span on.
   DR_SHARED void map_line(const Offsets& origin, i64 first, i64 outputs, i64 item, i64 end_item) {
+    if constexpr (Mapper::steady_arrays != 0) load_steady_values(origin, first, outputs);
     // Long rows take turns piece by piece, so that one copy of their weights serves them all.
     const i64 most_steps = arrays > 1 && patch_.outputs == 1 ? patch_.steps : patch_.run_length;
     i64 step = item == 0 ? 0 : item % patch_.run_length;
@@ -115,10 +137,11 @@ class SpanMap {
       const i64 lanes = patch_.inner_length * outputs * smaller(patch_steps, steps);
       checkpoints_.before(lanes);
       if (lanes < block_lanes && outputs > 1) factors_.fill_up_block(lanes);
-      Sources sources;
+      Sources sources{};
       each_array<arrays>([&]<int J>() DR_LAMBDA {
         const auto* const data = static_cast<const ElementOf<J>*>(bound_.map.arrays[J]);
-        of_array<J>(sources) = of_array<J>(copies_).read(data + start.of[J], lanes);
+        if constexpr (!Mapper::is_steady(J))
+          of_array<J>(sources) = of_array<J>(copies_).read(data + start.of[J], lanes);
       });
       Out* const to = result_of<Mapper>(bound_) + start.of[arrays];
       auto& result = of_array<arrays>(copies_);
@@ -157,18 +180,20 @@ class SpanMap {
   DR_FUNCTION void map_blocks(Sources sources, i64 first, i64 count, Out* to,
                               const FactorsOf& factors_of) const {
     const MapParameters parameters = Mapper::parameters_of(bound_);
-    const i64 input_lookahead = patch_.arrays[0].lookahead_bytes;
-    const i64 result_lookahead = patch_.arrays[arrays].lookahead_bytes;
+    i64 lookaheads[arrays + 1];
+    DR_UNROLL for (int j = 0; j <= arrays; ++j)
+      lookaheads[j] = patch_.arrays[j].lookahead_bytes;
     each_array<arrays>([&]<int J>() DR_LAMBDA {
       of_array<J>(sources).first += first * of_array<J>(sources).lane_stride;
     });
     DR_ROLLED for (i64 lane = 0; lane <= count - block_lanes; lane += block_lanes) {
-      platform::prefetch<block_lanes * sizeof(ElementOf<0>)>(of_array<0>(sources).first,
-                                                             input_lookahead);
-      platform::prefetch<block_lanes * sizeof(Out)>(to + lane, result_lookahead);
+      platform::prefetch<block_lanes * sizeof(Out)>(to + lane, lookaheads[arrays]);
       PerArray<BlockOf, arrays> blocks;
       each_array<arrays>([&]<int J>() DR_LAMBDA {
+        if constexpr (Mapper::is_steady(J)) return;
         SourceOf<J>& source = of_array<J>(sources);
+        if constexpr (Mapper::is_full_size(J))
+          platform::prefetch<block_lanes * sizeof(ElementOf<J>)>(source.first, lookaheads[J]);
         load_block<false>(of_array<J>(blocks).at, source.first, 0);
         platform::forget_lanes(of_array<J>(blocks).at);
         source.first += block_lanes * source.lane_stride;
@@ -177,9 +202,17 @@ class SpanMap {
       DR_EACH_LANE
       for (i32 i = 0; i < block_lanes; ++i) {
         typename Mapper::Values values;
-        each_array<arrays>([&]<int J>()
-                               DR_LAMBDA { of_array<J>(values) = of_array<J>(blocks).at[i]; });
-        results.set(i, Mapper::apply(factors_of(lane + i), values, parameters, true));
+        // GCC would keep a const copy in memory, and not vectorise the loop.
+        auto factors = factors_of(lane + i);
+        each_array<arrays>([&]<int J>() DR_LAMBDA {
+          if constexpr (Mapper::is_steady(J)) {
+            of_array<J>(values) =
+                static_cast<ValueOf<ElementOf<J>>>(factors.steady[place_among_steady(J)]);
+          } else {
+            of_array<J>(values) = of_array<J>(blocks).at[i];
+          }
+        });
+        results.set(i, Mapper::apply(factors.own, values, parameters, true));
       }
       results.store(to + lane);
     }

@@ -36,7 +36,7 @@ struct TransformSummingRows {
       return Own(bound, geometry, locate_output(geometry, output), DR_PER_LANE(seat.lanes),
                  output < outputs ? static_cast<u32>(shape.items) : 0);
     };
-    constexpr u32 ahead = Mapper::unshared_arrays;
+    constexpr u32 ahead = Mapper::full_size_arrays | Mapper::steady_arrays;
     const u32 step = platform::grid_blocks() * seat.outputs;
     u32 first_output = platform::block_index() * seat.outputs;
 

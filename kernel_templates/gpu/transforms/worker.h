@@ -53,9 +53,7 @@ class Worker {
   using Geometry = MapGeometry<Mapper::arrays, vector == 1>;
 
   /// Of such an array, a thread loads only one value for each of its reductions.
-  DR_FUNCTION static constexpr bool is_steady(int array) {
-    return (Mapper::steady_arrays >> array & 1) != 0;
-  }
+  DR_FUNCTION static constexpr bool is_steady(int array) { return Mapper::is_steady(array); }
   template <int J>
   using CursorOf = Cursor<typename Mapper::template ElementOf<J>, is_steady(J) ? width : vector,
                           irregular && !is_steady(J), (J > 0)>;
@@ -212,7 +210,7 @@ class Worker {
 
   template <int J, bool Last, int N>
   DR_FUNCTION void load_array(const Items<N>& items, Held& held, u32 first_slot) const {
-    of_array<J>(cursors_).template load<Last && Mapper::template is_full_size<J>>(
+    of_array<J>(cursors_).template load<Last && Mapper::is_full_size(J)>(
         items.offsets[J], items.extents, J == 0 ? Reducer::filler : 0,
         of_array<J>(held).at + first_slot);
   }

@@ -2,6 +2,7 @@
 // keep the threads busy.
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "core/backward.hpp"
 #include "core/transform.hpp"
@@ -10,6 +11,7 @@
 #include "plan/transforms/cpu_patches.hpp"
 #include "plan/transforms/cpu_two_stage.hpp"
 #include "plan/transforms/first_stage.hpp"
+#include "plan/transforms/parameter_gradients.hpp"
 
 namespace dynreduce::transforms {
 namespace {
@@ -20,6 +22,8 @@ constexpr Family mapped_rows{"mapped-rows", cpu_one_stage_header, "cpu::MappedRo
 constexpr Family mapped_short_rows{"mapped-short-rows", cpu_one_stage_header,
                                    "cpu::MappedShortRows"};
 constexpr Family mapped_general{"mapped-general", cpu_one_stage_header, "cpu::MappedGeneral"};
+constexpr Family cpu_summing_rows{"summing-rows", "cpu/transforms/summing_rows.h",
+                                  "cpu::SummingRows"};
 
 /// A cascade takes so many tiles without a split, and a tile may have a single element.
 constexpr i64 longest_unsplit_reduction =
@@ -76,7 +80,7 @@ bool has_kernel_for(const Readings& readings, const Computation& reducing) {
   return true;
 }
 
-class CpuOneStageSolver final : public Solver {
+class CpuOneStageSolver : public Solver {
  public:
   CpuOneStageSolver(const Family& family, const Solver& reducing)
       : family_(&family), reducing_(&reducing) {}
@@ -133,7 +137,7 @@ class CpuOneStageSolver final : public Solver {
     const i64 wanted = useful_tasks(reduction);
     choice.splits = 1;
     // Long rows lose nothing by being taken fewer at a time.
-    if (family_ == &mapped_rows) {
+    if (reducing_ == &cpu::rows_solver()) {
       const i64 cached = cached_span_bytes / (input_bytes(reduction) / reduction.outputs);
       const i64 rows = std::max<i64>(std::min(cached, reduction.outputs / wanted), 1);
       choice.width = std::min(choice.width, rows);
@@ -150,6 +154,52 @@ class CpuOneStageSolver final : public Solver {
   const Solver* reducing_;
 };
 
+/// `mapped-rows`, whose tasks also sum their share of a norm's parameter gradients.
+class CpuSummingRowsSolver final : public CpuOneStageSolver {
+ public:
+  CpuSummingRowsSolver() : CpuOneStageSolver(cpu_summing_rows, cpu::rows_solver()) {}
+
+  [[nodiscard]] Offer offer(const Request& request) const override {
+    const Reduction& reduction = request.reduction;
+    if (!has_gradients_along_rows(reduction))
+      return {.refusal = "it is for a norm's backward function, with parameters along the rows"};
+    if (reduction.count < kernels::cpu::summed_strip_lanes ||
+        request.layout.axes[0].length != reduction.count)
+      return {.refusal = "the rows are short, or not one run"};
+    Offer offer = CpuOneStageSolver::offer(request);
+    std::erase_if(offer.choices, [&](const Choice& choice) {
+      const Launch launch = CpuOneStageSolver::schedule(request, choice).launches.front();
+      kernels::cpu::SpanGeometry spans{};
+      std::memcpy(&spans, launch.geometry.data(), sizeof spans);
+      const i64 tasks = launch.shape.grid[0];
+      return spans.task_spans > most_summed_spans || 2 * tasks < useful_tasks(reduction) ||
+             reduction.outputs < least_rows_of_a_share * tasks;
+    });
+    for (Choice& choice : offer.choices) choice.sums_parameters = true;
+    if (offer.choices.empty() && offer.refusal.empty())
+      offer.refusal = "a task would have too few rows, or too many";
+    return offer;
+  }
+
+  [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {
+    Schedule schedule = CpuOneStageSolver::schedule(request, choice);
+    append_sum_of_shares(schedule, request, schedule.launches.front().shape.grid[0]);
+    return schedule;
+  }
+
+  [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
+                                              const DeviceInfo& device) const override {
+    if (!may_sum_along_rows(computation)) return {};
+    return CpuOneStageSolver::variants(computation, device);
+  }
+
+ private:
+  /// With fewer, the shares would be as large as the arrays whose second read they spare.
+  static constexpr i64 least_rows_of_a_share = 4;
+  /// For accuracy.
+  static constexpr i64 most_summed_spans = 128;
+};
+
 }  // namespace
 }  // namespace dynreduce::transforms
 
@@ -160,7 +210,8 @@ std::span<const dynreduce::Solver* const> dynreduce::cpu_transform_solvers() {
   static const CpuOneStageSolver short_rows(transforms::mapped_short_rows,
                                             cpu::short_rows_solver());
   static const CpuOneStageSolver general(transforms::mapped_general, cpu::general_solver());
-  static const std::array<const Solver*, 5> solvers{&columns, &rows, &short_rows, &general,
-                                                    &transforms::cpu_two_stage_solver()};
+  static const transforms::CpuSummingRowsSolver summing_rows;
+  static const std::array<const Solver*, 6> solvers{
+      &columns, &rows, &short_rows, &general, &summing_rows, &transforms::cpu_two_stage_solver()};
   return solvers;
 }

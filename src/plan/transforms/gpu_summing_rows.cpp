@@ -20,10 +20,7 @@ constexpr i64 most_team_rows = 128;
 std::vector<Variant> summing_variants(const Computation& computation, const DeviceInfo& device) {
   std::vector<Variant> variants;
   const MapSpec& map = computation.map.value();
-  if (!computation.has_summands() || map.statistics.empty() || map.has_steady_weight ||
-      computation.reproducible) {
-    return variants;
-  }
+  if (!may_sum_along_rows(computation)) return variants;
   const MapDemands demands(computation, device);
   const i64 vector = demands.vector(Slotting::rows);
   // For each element: its sums, the two numbers that are mapped, and the next row's as it is

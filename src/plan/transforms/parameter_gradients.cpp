@@ -69,6 +69,13 @@ void prepend_parameter_sums(Schedule& schedule, const Reduction& whole, const De
   }
 }
 
+bool may_sum_along_rows(const Computation& computation) {
+  const MapSpec& map = computation.map.value();
+  // The order of the additions follows from the launch, which reproducible bits must not.
+  return computation.has_summands() && !map.statistics.empty() && !map.has_steady_weight &&
+         !computation.reproducible;
+}
+
 bool has_gradients_along_rows(const Reduction& whole) {
   const auto lies_along_rows = [&](const ParameterGradient& gradient) {
     i64 stride = 1;
@@ -81,9 +88,8 @@ bool has_gradients_along_rows(const Reduction& whole) {
     }
     return !gradient.is_statistic;
   };
-  // The order of the additions follows from the launch, which reproducible bits must not.
-  return !whole.parameter_gradients.empty() && !whole.computation.reproducible && whole.count > 0 &&
-         std::ranges::all_of(whole.parameter_gradients, lies_along_rows);
+  return !whole.parameter_gradients.empty() && may_sum_along_rows(whole.computation) &&
+         whole.count > 0 && std::ranges::all_of(whole.parameter_gradients, lies_along_rows);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): the reduction that it plans is a plain one.

@@ -9,6 +9,9 @@ namespace dynreduce::transforms {
 /// Puts reductions of the caller's arrays before the schedule's launches, which may overwrite one.
 void prepend_parameter_sums(Schedule& schedule, const Reduction& whole, const DeviceInfo& device);
 
+/// Whether it is a norm's backward function for which has_gradients_along_rows can be true.
+bool may_sum_along_rows(const Computation& computation);
+
 /// Whether each wanted gradient is a sum over all the rows, and lies as a row of the result does.
 /// A kernel can then sum its share of the rows while it maps them.
 bool has_gradients_along_rows(const Reduction& whole);
