@@ -144,17 +144,21 @@ TEST_P(ReproducibleBackward, HasTheBitsOfTheCpuInAnyBatch) {
   // A result of floats shows the last bits of the sums.
   whole.transform.value().output_type = Type::f32;
   Random random(1);
-  Trial trial = random_trial(random, whole);
-  for (const i64 offset : trial.input.offsets)
-    reference::store_real(Type::bf16, random.fraction() - 0.5, trial.input.data(), offset);
+  Trial trial = blank_trial(random, whole);
+  auto fill = [step = 0](HostTensor& tensor) mutable {
+    for (const i64 offset : tensor.offsets)
+      reference::store_real(tensor.type, (++step * 37 % 101 - 40) / 30.0, tensor.data(), offset);
+  };
+  fill(trial.input);
+  for (HostTensor& operand : trial.operands) fill(operand);
   const Rig cpu("cpu");
   const auto expected = PlacedTrial(cpu.engine(), trial).run(cpu.engine().prepare(whole));
   const auto own = check(trial, {whole, plan(checked(whole), rig().info()), "the planner's"}, 0);
   EXPECT_TRUE(have_same_bits(own, expected));
   // Users rely on these bits. A change to them breaks a promise, and is never the fix for this
   // test.
-  EXPECT_EQ(digest_of(expected[0].values, 7 * length), 0x1U);
-  EXPECT_EQ(digest_of(expected[1].values, length), 0x2U);
+  EXPECT_EQ(digest_of(expected[0].values, 7 * length), 0x62159e4a08de6bbbU);
+  EXPECT_EQ(digest_of(expected[1].values, length), 0x5de0a72d6e23c16bU);
 
   // The first two rows alone, through the last solver.
   Problem part = layer_norm_backward(2, length);
