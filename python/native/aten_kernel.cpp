@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <stdexcept>
 #include <utility>
 
 namespace dynreduce::python {
@@ -23,8 +22,6 @@ AtenKernel::AtenKernel(const Exchange& exchange, const Tensors& reader, std::siz
       reader_(reader),
       updated_(std::move(updated)),
       decide_(std::move(decide)),
-      has_names_(
-          nb::getattr(nb::module_::import_("torch").attr("Tensor"), "has_names", nb::none())),
       decisions_(capacity) {}
 
 nb::object AtenKernel::call(const nb::tuple& args, const nb::dict& kwargs) {
@@ -93,12 +90,6 @@ const char* AtenKernel::obstacle(CallKey& key, const nb::tuple& args,
     for (std::size_t other = 0; (written >> i & 1) != 0 && other < count; ++other) {
       if (other != i && meet(key.facts(i), key.facts(other))) return "out overlaps another tensor";
     }
-  }
-  // PyTorch takes no named tensor from a kernel like this, so not even declining would work.
-  if (!has_names_.is_none() && has_names_(key.tensors()[0]).is(Py_True)) {
-    throw std::runtime_error(
-        "dynreduce.torch cannot pass named tensors on; drop the names with tensor.rename(None), "
-        "or call dynreduce.torch.disable()");
   }
   return nullptr;
 }

@@ -49,8 +49,6 @@ class AtenKernel {
   Tensors reader_;
   std::vector<std::size_t> updated_;
   nb::object decide_;
-  /// Tensor.has_names, or None in the releases that have no named tensors.
-  nb::object has_names_;
   CallTable<Decision> decisions_;
 };
 

@@ -236,6 +236,14 @@ def test_tensors_whose_memory_is_not_plain(device):
     torch.testing.assert_close(ours, dict.fromkeys(ours, expected))
 
 
+def test_a_misaligned_weight_is_read_through_a_copy():
+    x, weight = randn(4, 8), torch.frombuffer(bytearray(33), dtype=torch.float32, offset=1)
+    weight.copy_(x[0])
+    ours, report = with_ours(F.layer_norm, x, [8], weight, weight)
+    assert report == {"aten::native_layer_norm": {"served": 1, "declined": {}}}
+    torch.testing.assert_close(ours, F.layer_norm(x, [8], x[0], x[0]))
+
+
 def test_an_out_that_overlaps_the_input_goes_to_pytorch(device):
     report = compare(lambda x: torch._softmax(x, 1, False, out=x), randn(4, 8, device=device))
     assert reasons(report) == {"out overlaps another tensor"}
@@ -257,7 +265,7 @@ def test_names_are_not_lost_silently():
     x = randn(4, 8)
     with dynreduce.torch.enabled():
         x.sum(1)
-        with pytest.raises(RuntimeError, match="cannot pass named tensors on; drop the names"):
+        with pytest.raises(RuntimeError, match="Named tensors are currently unsupported"):
             x.refine_names("row", "column").sum(1)
 
 

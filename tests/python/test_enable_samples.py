@@ -59,18 +59,8 @@ CASES = [
     ("_batch_norm_with_update", "batch_norm_with_update", "float32"),
 ]
 NAMES = [name for name, _, _ in CASES]
-TYPES = [
-    "float32",
-    "float64",
-    "bfloat16",
-    "float16",
-    "int64",
-    "int32",
-    "int8",
-    "uint8",
-    "bool",
-    "complex64",
-]
+FLOATS = ["float16", "bfloat16", "float32", "float64"]
+TYPES = [*FLOATS, "bool", "uint8", "int8", "int32", "int64", "complex64"]
 RUNS = [(n, leaf, t) for n, leaf, own in CASES for t in (TYPES if FULL_RUN else [own])]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from ._array import Array, DeclinedError
 from ._norm_steps import Norm, arithmetic_of
 from ._script import Script, Term
-from ._speed import decline_on_cpu
+from ._speed import SMALL_IMAGE, decline_on_cpu
 
 _EVALUATION = "a batch norm that does not train"
 _RSTD = "1 / sqrt(x + eps)"
@@ -129,6 +129,9 @@ def backward(
     if training:
         if mean is None or rstd is None:
             raise DeclinedError("missing saved statistics")
+        pixels = x.size_along(range(2, x.rank))
+        if 1 < pixels < SMALL_IMAGE and x.is_packed() and x.type in ("f32", "f64"):
+            decline_on_cpu(script, x, "a batch norm's gradient for small images")
         norm.backward(grad, mean, rstd, weight, dx, dweight, dbias)
         return
 

@@ -16,6 +16,7 @@ from .._types import type_named
 from ._array import Array, DeclinedError
 from ._operators import Operator
 from ._script import NoKernelError, Script
+from ._speed import FEW_ELEMENTS
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
@@ -42,6 +43,9 @@ class FirstCall:
         # A subclass or a mode has seen the program's call already, and must not see ours.
         with torch._C.DisableTorchFunction():
             if obstacle is not None:
+                aligned = self._with_aligned_copies(args, reproducible)
+                if aligned is not None:
+                    return kernel(*aligned, **kwargs)
                 results = _run_pytorchs(kernel, args, kwargs)
                 self._count_declined(reproducible, kernel, obstacle)
                 return results
@@ -72,6 +76,15 @@ class FirstCall:
         return tuple(
             [a.clone() if i in updated and a is not None else a for i, a in enumerate(args)]
         )
+
+    def _with_aligned_copies(self, args: Args, reproducible: bool) -> Args | None:
+        """Weights that are mapped from a file can lie anywhere. None if copies are no help."""
+        odd = [i for i, argument in enumerate(args) if _is_misaligned(argument)]
+        if not odd or any(i in self._operator.updated for i in odd):
+            return None
+        if not reproducible and any(args[i].numel() > FEW_ELEMENTS for i in odd):
+            return None
+        return tuple([a.clone() if i in odd else a for i, a in enumerate(args)])
 
     def _count_declined(self, reproducible: bool, kernel: _native.AtenKernel, reason: str) -> None:
         kernel.count_declined(reason)
@@ -136,6 +149,11 @@ def _warn_once(subject: str, message: str) -> None:
     if subject not in _warned_of:
         _warned_of.add(subject)
         warnings.warn(f"dynreduce: {message}", RuntimeWarning, stacklevel=4 if subject else 3)
+
+
+def _is_misaligned(argument: Any) -> bool:
+    is_plain = type(argument) in (torch.Tensor, torch.nn.Parameter)
+    return is_plain and argument.data_ptr() % argument.element_size() != 0
 
 
 def _outs(kwargs: Kwargs) -> Kwargs:

@@ -10,7 +10,7 @@ from ._array import Array
 from ._norm_steps import Norm, arithmetic_of
 from ._reductions import axes_of
 from ._script import Script
-from ._speed import decline_on_cpu
+from ._speed import SMALL_IMAGE, decline_on_cpu
 
 
 def softmax(function: str, script: Script, x: Array, dim: int, *_: Any) -> None:
@@ -98,7 +98,7 @@ def group_norm(
     groups: int,
     eps: float,
 ) -> None:
-    if pixels < 256 and x.is_packed():
+    if pixels < SMALL_IMAGE and x.is_packed():
         decline_on_cpu(script, x, "a group norm of small images")
     norm = _over_groups(script, x, batch, channels, pixels, groups)
     norm.forward("layer_norm", weight, bias, eps, script.result(), script.results[1:])
@@ -117,5 +117,8 @@ def group_norm_backward(
     groups: int,
     *_: Any,
 ) -> None:
+    # The weight's gradient takes us a second read.
+    if pixels < SMALL_IMAGE or x.is_packed():
+        decline_on_cpu(script, x, "this gradient of a group norm")
     norm = _over_groups(script, x, batch, channels, pixels, groups)
     norm.backward(grad, mean, rstd, weight, *script.results)
