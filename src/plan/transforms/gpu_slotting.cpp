@@ -91,7 +91,7 @@ std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotti
   } else {
     // AMD's compiler unpacks small elements early, and overlaps the steps of long formulas.
     const i64 taken = needed + 24 + (irregular ? 48 : 0) + (elements == 1 ? 2 * loads : 0) +
-                      2 * (state_bytes / 4) * width(slotting);
+                      2 * (state_bytes / 4) * width(slotting) + 8 * std::ssize(steady_bytes);
     variant.registers = taken > 168 ? 256 : static_cast<int>(taken);
   }
   if (reduces) {

@@ -36,8 +36,10 @@ std::vector<Variant> summing_variants(const Computation& computation, const Devi
       // registers.
       variant.max_threads = variant.registers == 128 ? 512 : variant.registers == 168 ? 384 : 256;
     } else {
-      if (needed > 168) break;
-      variant.registers = 256;
+      // AMD's compiler unpacks small elements early, and has too few scalar registers for more
+      // loads.
+      if (loads > 2) break;
+      variant.registers = needed > 128 ? 256 : static_cast<int>(needed) + 40;
     }
     variants.push_back(variant);
   }
