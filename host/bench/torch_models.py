@@ -136,7 +136,7 @@ def operator_times(step: Step, on_gpu: bool, ours: bool) -> dict[tuple[str, str]
         while outer is not None and outer.name not in names:
             outer = outer.cpu_parent
         if event.name in names and outer is None:
-            shapes = f"{event.input_shapes[0]} {event.input_dtypes[0]}"
+            shapes = str(event.input_shapes[0])
             times[event.name, shapes].append(
                 event.device_time_total if on_gpu else event.cpu_time_total
             )

@@ -42,10 +42,11 @@ def reasons(report):
     return {reason for counts in report.values() for reason in counts["declined"]}
 
 
-def assert_like_pytorchs(ours, theirs, in_float64):
+def assert_like_pytorchs(ours, theirs, in_float64, from_saved=False):
     """The same types and strides, and values within PyTorch's default tolerances of its own.
 
     Where its own roundings exceed those, ours may be at most twice as far from `in_float64()`.
+    Gradients of 16 bits come `from_saved` results of 16 bits, so those roundings count for both.
     """
     ours, theirs = tree_leaves(ours), tree_leaves(theirs)
     for number, (our, their) in enumerate(zip(ours, theirs, strict=True)):
@@ -58,8 +59,12 @@ def assert_like_pytorchs(ours, theirs, in_float64):
         except AssertionError:
             if not our.is_floating_point():
                 raise
-            exact = tree_leaves(in_float64())[number]
-            if not largest_error(our, exact) <= 2 * largest_error(their, exact):
+            exact = tree_leaves(in_float64())
+            allowed = 2 * largest_error(their, exact[number])
+            if from_saved and our.itemsize == 2:
+                largest = max(each.abs().max() for each in tensors_in(exact))
+                allowed += torch.finfo(our.dtype).eps / 2 * largest
+            if not largest_error(our, exact[number]) <= allowed:
                 raise
 
 
@@ -77,10 +82,10 @@ def with_gradients(function):
         leaves = [each for each in tensors_in(args) if each.requires_grad]
         roots = [each for each in tensors_in(results) if each.requires_grad]
         if not roots:
-            return results, args
+            return (results, args), ()
         # These are the same numbers in every type.
         seeds = [(torch.arange(r.numel()) * 37 % 17 / 8 - 1).to(r).view(r.shape) for r in roots]
-        return results, args, torch.autograd.grad(roots, leaves, seeds, allow_unused=True)
+        return (results, args), torch.autograd.grad(roots, leaves, seeds, allow_unused=True)
 
     return run
 
@@ -90,5 +95,6 @@ def compare(function, *args, reproducible=False):
     run = with_gradients(function)
     theirs = run(copied(args))
     ours, report = with_ours(run, copied(args), reproducible=reproducible)
-    assert_like_pytorchs(ours, theirs, lambda: run(copied(args, torch.float64)))
+    assert_like_pytorchs(ours[0], theirs[0], lambda: run(copied(args, torch.float64))[0])
+    assert_like_pytorchs(ours[1], theirs[1], lambda: run(copied(args, torch.float64))[1], True)
     return report

@@ -40,9 +40,10 @@ def test_threads_call_at_the_same_time(device):
 
 def test_the_cpu_borrows_pytorchs_threads_and_their_number_changes_no_bit():
     def our_threads():
-        return [each.read_text() for each in Path("/proc/self/task").glob("*/comm")].count(
-            "dynreduce\n"
-        )
+        """The status of each, which counts how often it has gone to sleep."""
+        tasks = Path("/proc/self/task").iterdir()
+        ours = [task for task in tasks if (task / "comm").read_text() == "dynreduce\n"]
+        return [(task / "status").read_text().partition("voluntary_ctxt")[2] for task in ours]
 
     x, threads, results = torch.randn(600, 4096), torch.get_num_threads(), []
     before = our_threads()
