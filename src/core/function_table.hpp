@@ -34,10 +34,11 @@ struct FunctionRow {
   bool maps_elements = true;
   /// Whether it gives an 8-bit type, by rounding to the nearest finite number, and a scale in f32.
   bool quantizes = false;
-  /// Whether its struct names a `term`, and whether its operation has a Guess, for the CPU's
-  /// quicker ways. Were these wrong, only speed would suffer.
+  /// For the CPU's quicker ways: whether its struct names a `term`, its operation has a Guess, and its
+  /// Factors are one number. Were these wrong, only speed would suffer.
   bool has_terms = false;
   bool has_guess = false;
+  bool has_one_factor = false;
   /// Rough counts, for cost models: to map one element, and to prepare for a reduction's.
   double instructions_per_element = 4;
   double instructions_per_output = 40;
@@ -122,6 +123,7 @@ constexpr FunctionRow function_row(Function function) {
               .saved_inputs = 1,
               .sums_products = true,
               .takes_mask = true,
+              .has_one_factor = true,
               .instructions_per_element = 3,
               .instructions_per_output = 4};
     case Function::log_softmax_backward:
@@ -132,6 +134,7 @@ constexpr FunctionRow function_row(Function function) {
               .saved_inputs = 1,
               .sums_gradients = true,
               .takes_mask = true,
+              .has_one_factor = true,
               .instructions_per_element = 3,
               .instructions_per_output = 4};
     case Function::rms_norm_backward:

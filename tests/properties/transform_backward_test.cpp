@@ -70,7 +70,7 @@ TEST_P(EveryBackwardKernel, AgreesWithTheReference) {
   int series = 0;
   for (const TransformCase& each : dealt_cases(thorough, thorough ? 2 : 1)) {
     ++series;
-    if (is_mine(series) && (!rig().is_simulated() || series % 3 == simulation_number()))
+    if (is_mine(series) && (thorough || !rig().is_simulated() || series % 3 == simulation_number()))
       check_case(each, series, scaled(30), thorough ? 3 : 2);
   }
 }

@@ -37,9 +37,11 @@ Reading reading_along(std::size_t array, const std::array<Axis, 3>& patch) {
 }
 
 /// Whether the innermost axis is reduced, and so short that a patch should take the next one too.
-bool has_inner_axis(const Layout& layout) {
+bool has_inner_axis(const Layout& layout, const FunctionRow& row) {
+  // The factors must then be copied to each lane, which costs little where there is only one.
+  const i64 too_long = row.has_one_factor ? 4 * ample_lanes : ample_lanes;
   const std::vector<Axis>& axes = layout.axes;
-  if (axes.size() < 2 || !axes[0].reduced || axes[0].length >= ample_lanes) return false;
+  if (axes.size() < 2 || !axes[0].reduced || axes[0].length >= too_long) return false;
   // Rows that do not follow one another would be copied element by element.
   const bool rows_join = continues(0, axes[0], axes[1]) && continues(layout.lead, axes[0], axes[1]);
   return axes[0].length > 0 && (rows_join || axes[0].length < block_lanes);
@@ -57,7 +59,7 @@ i64 lookahead_bytes(i64 element_bytes, i64 lanes, i64 to_next_patch) {
 Patches::Patches(const Request& request) : walks(request.layout) {
   const Layout& layout = request.layout;
   const Computation& computation = request.reduction.computation;
-  const bool has_inner = has_inner_axis(layout);
+  const bool has_inner = has_inner_axis(layout, row_of(computation.map.value().function));
   Axis inner;
   if (has_inner) {
     inner = walks.items.front();
@@ -75,7 +77,7 @@ Patches::Patches(const Request& request) : walks(request.layout) {
   const std::size_t next = has_inner ? 1 : 0;
   const bool joins_outputs = next < layout.axes.size() && !layout.axes[next].reduced;
   const i64 most_outputs = max_patch_lanes / inner.length;
-  outputs.length = joins_outputs ? cpu::even_pieces(line.length, most_outputs, block_lanes) : 1;
+  outputs.length = joins_outputs ? cpu::even_pieces(line.length, most_outputs, most_outputs >= block_lanes ? block_lanes : 1) : 1;
   const i64 step_lanes = inner.length * outputs.length;
   const bool rows_join = continues(0, line, run) && continues(layout.lead, line, run);
   const bool joins_steps =
