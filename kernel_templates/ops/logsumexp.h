@@ -88,8 +88,8 @@ struct LogSumExp {
 
   DR_FUNCTION static State merge(State a, State b) {
     const bool a_leads = a.largest > b.largest;
-    const State leader = a_leads ? a : b;
-    const State other = a_leads ? b : a;
+    State leader = chosen(a_leads, a, b);
+    State other = chosen(a_leads, b, a);
     // All of the other's elements join the sum, and its largest bounds them.
     const Real bound = held(other.largest);
     const Real its_own = other.largest < bound ? 0 : 1;
@@ -119,6 +119,12 @@ struct LogSumExp {
   }
 
  private:
+  /// A choice between whole states is one between two places, which GCC does not vectorise.
+  DR_FUNCTION static State chosen(bool takes_first, State a, State b) {
+    return {takes_first ? a.largest : b.largest, takes_first ? a.shift : b.shift,
+            takes_first ? a.sum : b.sum};
+  }
+
   /// A NaN is never the largest, and reaches the result through the sum.
   DR_FUNCTION static Real lesser(Real largest, Real x) {
     if constexpr (DR_GPU && is_same<Real, float>) return platform::smaller_or_nan(largest, x);

@@ -34,8 +34,8 @@ struct FunctionRow {
   bool maps_elements = true;
   /// Whether it gives an 8-bit type, by rounding to the nearest finite number, and a scale in f32.
   bool quantizes = false;
-  /// For the CPU's quicker ways: whether its struct names a `term`, its operation has a Guess, and its
-  /// Factors are one number. Were these wrong, only speed would suffer.
+  /// For the CPU's quicker ways: whether its struct names a `term`, its operation has a Guess, and
+  /// its Factors are one number. Were these wrong, only speed would suffer.
   bool has_terms = false;
   bool has_guess = false;
   bool has_one_factor = false;

@@ -77,7 +77,9 @@ Patches::Patches(const Request& request) : walks(request.layout) {
   const std::size_t next = has_inner ? 1 : 0;
   const bool joins_outputs = next < layout.axes.size() && !layout.axes[next].reduced;
   const i64 most_outputs = max_patch_lanes / inner.length;
-  outputs.length = joins_outputs ? cpu::even_pieces(line.length, most_outputs, most_outputs >= block_lanes ? block_lanes : 1) : 1;
+  outputs.length = joins_outputs ? cpu::even_pieces(line.length, most_outputs,
+                                                    most_outputs >= block_lanes ? block_lanes : 1)
+                                 : 1;
   const i64 step_lanes = inner.length * outputs.length;
   const bool rows_join = continues(0, line, run) && continues(layout.lead, line, run);
   const bool joins_steps =
