@@ -46,6 +46,34 @@ struct FunctionRow {
   [[nodiscard]] constexpr bool is_backward() const { return saved_inputs > 0; }
 };
 
+constexpr FunctionRow softmax_backward_row(bool of_logarithms) {
+  return {.name = of_logarithms ? "log_softmax_backward" : "softmax_backward",
+          .header = "backward.h",
+          .kernel_name = of_logarithms ? "LogSoftmaxBackward" : "SoftmaxBackward",
+          .inputs = {"y"},
+          .saved_inputs = 1,
+          .sums_products = !of_logarithms,
+          .sums_gradients = of_logarithms,
+          .takes_mask = true,
+          .has_one_factor = true,
+          .instructions_per_element = 3,
+          .instructions_per_output = 4};
+}
+
+constexpr FunctionRow norm_backward_row(bool centres) {
+  using Inputs = decltype(FunctionRow::inputs);
+  return {.name = centres ? "layer_norm_backward" : "rms_norm_backward",
+          .header = "backward.h",
+          .kernel_name = "NormBackward",
+          .statistics = {"weight gradient", centres ? "bias gradient" : ""},
+          .inputs = centres ? Inputs{"x", "mean", "rstd", "weight"} : Inputs{"x", "rstd", "weight"},
+          .saved_inputs = centres ? 3U : 2U,
+          .sums_products = true,
+          .sums_gradients = centres,
+          .instructions_per_element = centres ? 7.0 : 5.0,
+          .instructions_per_output = centres ? 25.0 : 15.0};
+}
+
 // A function without a row does not compile.
 #pragma GCC diagnostic push
 #pragma GCC diagnostic error "-Wswitch"
@@ -116,48 +144,11 @@ constexpr FunctionRow function_row(Function function) {
               .instructions_per_element = 0,
               .instructions_per_output = 90};
     case Function::softmax_backward:
-      return {.name = "softmax_backward",
-              .header = "backward.h",
-              .kernel_name = "SoftmaxBackward",
-              .inputs = {"y"},
-              .saved_inputs = 1,
-              .sums_products = true,
-              .takes_mask = true,
-              .has_one_factor = true,
-              .instructions_per_element = 3,
-              .instructions_per_output = 4};
     case Function::log_softmax_backward:
-      return {.name = "log_softmax_backward",
-              .header = "backward.h",
-              .kernel_name = "LogSoftmaxBackward",
-              .inputs = {"y"},
-              .saved_inputs = 1,
-              .sums_gradients = true,
-              .takes_mask = true,
-              .has_one_factor = true,
-              .instructions_per_element = 3,
-              .instructions_per_output = 4};
+      return softmax_backward_row(function == Function::log_softmax_backward);
     case Function::rms_norm_backward:
-      return {.name = "rms_norm_backward",
-              .header = "backward.h",
-              .kernel_name = "NormBackward",
-              .statistics = {"weight gradient"},
-              .inputs = {"x", "rstd", "weight"},
-              .saved_inputs = 2,
-              .sums_products = true,
-              .instructions_per_element = 5,
-              .instructions_per_output = 15};
     case Function::layer_norm_backward:
-      return {.name = "layer_norm_backward",
-              .header = "backward.h",
-              .kernel_name = "NormBackward",
-              .statistics = {"weight gradient", "bias gradient"},
-              .inputs = {"x", "mean", "rstd", "weight"},
-              .saved_inputs = 3,
-              .sums_products = true,
-              .sums_gradients = true,
-              .instructions_per_element = 7,
-              .instructions_per_output = 25};
+      return norm_backward_row(function == Function::layer_norm_backward);
   }
   return {};
 }
