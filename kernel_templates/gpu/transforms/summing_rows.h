@@ -15,14 +15,15 @@
 
 namespace dynreduce::kernels::gpu {
 
-/// A team lies within a block, and takes a row in one round.
+/// A team lies within a block, and takes a row in one round. A row is one run, and all have the
+/// same weight.
 template <class Config>
 struct TransformSummingRows {
   using Mapper = typename Config::Mapper;
   using Reducer = typename Config::Reducer;
   using Function = typename Mapper::Function;
   using Real = typename Function::Real;
-  using Own = Worker<Config, u32, false>;
+  using Own = Worker<Config, u32, false, true>;
   using Geometry = typename Own::Geometry;
   static constexpr int loads = Config::loads;
   static constexpr int vector = Config::vector;
@@ -43,11 +44,13 @@ struct TransformSummingRows {
     Real sums[Function::parameters][loads][vector] = {};
     typename Own::Held next{};
     platform::await_earlier_work();
+    // On NVIDIA, to wait for one load is to wait for all. A weight that was loaded in the loop
+    // would hold it up until the next row had come too.
+    worker_at(first_output).template load_among<false, ~ahead>(seat.lane, next);
     worker_at(first_output).template load_among<true, ahead>(seat.lane, next);
     DR_ROLLED for (; first_output < outputs; first_output += step) {
       const Own worker = worker_at(first_output);
       typename Own::Held held = next;
-      worker.template load_among<false, ~ahead>(seat.lane, held);
       // The sums leave room for few threads, too few to hide each other's waits for memory.
       worker_at(first_output + step).template load_among<true, ahead>(seat.lane, next);
 

@@ -37,7 +37,8 @@ DR_FUNCTION constexpr int divisor_up_to(int most, int number) {
 /// With Across, each element of a slot belongs to another reduction. Otherwise all belong to one.
 /// An irregular variant's reduction is one run of any length and alignment. Its slots are moved
 /// back so that the input's lie at aligned addresses.
-template <class Config, class Index, bool Across>
+/// Flat promises that the items lie along one axis.
+template <class Config, class Index, bool Across, bool Flat = Config::irregular>
 class Worker {
   // Clang 15 checks access to these from where PerArray uses them, so they cannot be private.
  public:
@@ -195,7 +196,7 @@ class Worker {
   template <int N>
   DR_FUNCTION Items<N> items_from(Index first) const {
     MapPlace<Index, Geometry::channels> places[N];
-    locate_items<irregular>(geometry_, first, step_, places);
+    locate_items<Flat>(geometry_, first, step_, places);
     Items<N> items;
     DR_UNROLL for (u32 i = 0; i < N; ++i) {
       const Index item = first + i * step_;

@@ -81,7 +81,12 @@ class SummingRowsSolver final : public Solver {
     if (!counts_in_32_bits(request)) return {.refusal = "it counts in 32 bits"};
     const MapDemands demands(computation, request.device);
     const std::optional<Walks> walks = walks_for(request, demands, Slotting::rows);
-    if (!walks) return {.refusal = "the rows are not whole, aligned slots"};
+    if (!walks || walks->items.size() > 1)
+      return {.refusal = "the rows are not one run of whole, aligned slots"};
+    const std::size_t weight = computation.array_named("weight");
+    const auto moves_weight = [&](const Axis& axis) { return axis.strides.at(weight) != 0; };
+    if (weight != 0 && std::ranges::any_of(walks->outputs, moves_weight))
+      return {.refusal = "the rows have different weights"};
     Offer offer;
     for (const Variant& variant : summing_variants(computation, request.device)) {
       const i64 lanes = power_of_two_above(ceil_div(walks->item_count(), variant.loads));
