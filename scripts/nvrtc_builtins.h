@@ -30,3 +30,4 @@ __device__ unsigned __shfl_xor_sync(unsigned, unsigned, int);
 __device__ void __syncwarp();
 __device__ unsigned __isGlobal(const void*);
 __device__ size_t __cvta_generic_to_shared(const void*);
+__device__ void* __cvta_shared_to_generic(size_t);

@@ -66,6 +66,7 @@ target_sources(dynreduce_engine PRIVATE
   plan/transforms/first_stage.cpp
   plan/transforms/gpu_cost.cpp
   plan/transforms/gpu_one_stage.cpp
+  plan/transforms/gpu_second_stage.cpp
   plan/transforms/gpu_slotting.cpp
   plan/transforms/gpu_summing_rows.cpp
   plan/transforms/gpu_two_stage.cpp

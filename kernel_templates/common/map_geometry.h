@@ -3,7 +3,8 @@
 // Two walks find an element: one over the outputs, which are the reductions, and one over the items
 // of an output, which are its slots or single elements. Both give an offset for each channel: for
 // each array that is read, for the result, and for a counter, which is the number of the reduction.
-// Offsets count elements from the caller's pointers.
+// Offsets count elements from the caller's pointers. In a GPU's second stage, the outputs are runs
+// and the items their elements.
 #pragma once
 
 #include "kernel_templates/common/geometry.h"
@@ -24,12 +25,18 @@ constexpr int map_tile_elements(u64 state_bytes, bool irregular) {
   return !irregular && state_bytes >= 16 && state_bytes <= 20 ? 32 : 16;
 }
 
+/// Of a second stage's loads, how many get their operands together, if each takes so many bytes.
+constexpr int second_stage_group(int loads, int operand_bytes) {
+  const int most = operand_bytes <= 16 ? 8 : 4;
+  return loads < most ? loads : most;
+}
+
 /// How threads share the work. From the lowest bits up, a thread's number has 2^column_shift
 /// neighbouring outputs, 2^lane_shift lanes that share each output, and then further outputs.
 struct MapShape {
   Word outputs;
   Word items;
-  /// Each block of a cluster, or each split of a second stage, takes so many.
+  /// Each block of a cluster takes so many, and in a second stage each thread so many slots.
   Word items_per_split;
   Word column_shift;
   Word lane_shift;
@@ -40,18 +47,28 @@ struct MapShape {
   /// Over the outputs and over the items: how many of the outer axes are theirs.
   Word outer_axes[2];
 
-  /// In one stage, those of a cluster, or 0 without one. In a second stage, all that map.
+  /// Those of a cluster, or 0 without one.
   Word blocks;
   /// In one stage, where a team is several waves: 2^helper_shift threads merge their states.
   Word helper_shift;
+  /// In one stage: how many of a thread's rounds wait in shared memory, and from which byte on.
+  Word shelved_rounds;
+  Word shelf_offset;
 
-  // For a second stage.
-  /// The reductions. Unlike `outputs`, it leaves out reduced axes that threads lie along.
+  /// Where a block takes a stretch of memory: its outputs, and those of a *line*, whose elements
+  /// follow each other without a gap.
+  Word block_outputs;
+  Word line_outputs;
+  /// The parts of such a line, or of a second stage's run.
+  Word splits;
+  Divisor by_splits;
+
+  // For a GPU's second stage. Its threads count through a fold's slots, the splits, and the runs.
+  Word fold_slots;
+  Divisor by_fold_slots;
+  /// A run's first slot lies where the result's address is a multiple of so many elements.
+  Word alignment;
   Word reductions;
-  /// Blocks count through the outputs and the splits, the former fastest if `outputs_first`.
-  Word outputs_first;
-  Word fast_blocks;
-  Divisor fast_divisor;
 };
 
 struct MapArray {
@@ -62,6 +79,9 @@ struct MapArray {
   /// Where an output's offset lies from the first to the second, its items' slots stay within the
   /// array, even if they reach past their runs.
   SignedWord inner_offsets[2];
+  /// On a GPU, 0 if all of a thread's slots are the same. In a second stage it leads from each of
+  /// them to the next.
+  SignedWord march;
 };
 
 template <int Channels>

@@ -191,7 +191,10 @@ struct TileGeometry {
   Divisor width_divisor;
   Word depth;
   Word steps;
+  /// From one split's first step to the next's, to its own end, and from one load to the next.
   Word steps_per_split;
+  Word split_reach;
+  Word steps_per_load;
   Word splits;
   /// Not 0 if each element of a span is an output of its own, and if slots of those are aligned
   /// too.

@@ -131,10 +131,9 @@ struct TileKernel {
   /// Leaves the positions of the span's first element. The fold moves them to where they belong.
   DR_FUNCTION static void add_steps(const Geometry& geometry, Source& input, const ThreadPlace& own,
                                     Parameters parameters, States& states) {
-    const Index depth = DR_PER_LANE(static_cast<Index>(geometry.depth));
+    const Index depth = DR_PER_LANE(static_cast<Index>(geometry.steps_per_load));
     const Index start = platform::split_index() * static_cast<Index>(geometry.steps_per_split);
-    const Index end =
-        own.active ? smaller<Index>(start + geometry.steps_per_split, geometry.steps) : 0;
+    const Index end = own.active ? smaller<Index>(start + geometry.split_reach, geometry.steps) : 0;
     Index step = start + own.layer;
     DR_ROLLED do {
       typename Source::Spot places[loads];
@@ -150,8 +149,9 @@ struct TileKernel {
       }
       typename Source::Loaded slots[loads];
       input.load(round, slots);
-      // With operands, passing over absent elements takes up to a third of the instructions.
-      if (Reducer::arrays > 1 && !Source::pads_slots && round.wanted[loads - 1]) {
+      // With operands or long tiles, passing over absent elements takes up to a third of the
+      // instructions.
+      if ((Reducer::arrays > 1 || loads > 8) && !Source::pads_slots && round.wanted[loads - 1]) {
         add_round<true>(slots, round, step, depth, own.room, parameters, states);
       } else {
         add_round<Source::pads_slots>(slots, round, step, depth, own.room, parameters, states);

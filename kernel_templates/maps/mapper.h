@@ -92,6 +92,17 @@ struct Mapper {
   DR_FUNCTION static constexpr bool is_full_size(int array) {
     return (full_size_arrays >> array & 1) != 0;
   }
+  /// A bit for each full-size array that the Reducer reads.
+  static constexpr u32 large_reduced_arrays = full_size_arrays & Mapping::reduced_arrays;
+  /// Of one element of each array that only the map reads.
+  template <int J = 0>
+  DR_FUNCTION static constexpr int late_bytes() {
+    if constexpr (J == arrays) {
+      return 0;
+    } else {
+      return (is_reduced<J> || is_steady(J) ? 0 : sizeof(ElementOf<J>)) + late_bytes<J + 1>();
+    }
+  }
 
   struct Bound : Reducer::Bound {
     MapBuffers map;

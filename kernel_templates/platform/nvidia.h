@@ -180,6 +180,13 @@ DR_FUNCTION const u8* pinned(const u8* value) {
   return value;
 }
 
+/// Optional: likewise for an address in shared memory.
+DR_FUNCTION u8* pinned_shared(u8* value) {
+  auto address = static_cast<u32>(__cvta_generic_to_shared(value));
+  asm volatile("" : "+r"(address));
+  return static_cast<u8*>(__cvta_shared_to_generic(address));
+}
+
 /// Optional: loads from global memory if `wanted`, and leaves the words alone if not. Written as a
 /// branch, each load would get its own copy of the address arithmetic.
 template <int Bytes>

@@ -30,6 +30,8 @@ struct DeviceInfo {
   int shared_bytes_per_processor = 0;
   /// What one block may use without opting in to more.
   int shared_bytes_per_block = 0;
+  /// What it may use if the back end has opted in for its kernel, as ours do.
+  int most_shared_bytes = 0;
   /// The most blocks of 256 threads along the first dimension of a grid.
   i64 max_blocks = 0;
   /// The most blocks that can join through each other's shared memory; 1 without clusters.

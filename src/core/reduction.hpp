@@ -47,6 +47,8 @@ struct Reduction {
   std::vector<double> corrections;
   Ties ties = Ties::first;
   bool static_geometry = false;
+  /// Whether a second stage follows, which reads the input backwards.
+  bool is_read_again = false;
   i64 outputs = 1;
   /// Elements reduced into each output.
   i64 count = 1;

@@ -134,54 +134,72 @@ inline constexpr GpuTuning gpu_tuning_with_operands{.closing_share = 1.15,
 struct TransformTuning {
   double launch_us = 1.18;
   /// The higher, the better memory, instructions and waiting hide behind each other.
-  double overlap = 7.42;
+  double overlap = 3.39;
 
   // Memory.
   /// Of the nominal bandwidth, with reads and writes mixed.
   double bandwidth_share = 0.978;
   /// Bytes that the memory could have moved in the time that a contiguous piece costs: one that a
   /// block takes, and one that a wave takes with one access.
-  double stretch_bytes = 11.9;
-  double misaligned_stretch_bytes = 18.5;
-  double segment_bytes = 2.41;
-  double misaligned_segment_bytes = 11.4;
+  double stretch_bytes = 10.8;
+  double misaligned_stretch_bytes = 44.3;
+  double segment_bytes = 6.24;
+  double misaligned_segment_bytes = 4.27;
   /// For each further sector that a wave touches, beyond those that its elements would fill.
-  double partial_sector_share = 0.123;
+  double partial_sector_share = 0.0462;
   /// The share of the L2 cache in which elements survive until they are read again.
-  double cache_share = 0.366;
+  double cache_share = 0.76;
   /// A second read from there, as a share of one from memory.
-  double reread_share = 0.461;
+  double reread_share = 0.301;
 
   // Instructions: of each thread, of each access to an array, and of each element that is gathered.
   double processor_instructions_per_us = 1.79e5;
-  double thread_instructions = 89.8;
-  double single_access_instructions = 6.53;
-  double slot_access_instructions = 15.8;
-  double irregular_access_instructions = 18.6;
-  double staging_instructions = 8;
-  double instructions_per_axis = 4.1;
-  double gathering_instructions = 2.05;
+  double thread_instructions = 46.4;
+  double single_access_instructions = 4.71;
+  double slot_access_instructions = 2.57;
+  double irregular_access_instructions = 19.8;
+  double staging_instructions = 8.67;
+  /// An element in shared memory needs no address of 64 bits, but may wait for its bank.
+  double spared_single_instructions = 1.04;
+  double bank_instructions = 2.08;
+  double shelf_instructions = 8.73;
+  double instructions_per_axis = 2.7;
+  double gathering_instructions = 0.51;
 
   // A block's life. A trip is one wait for memory.
-  double block_start_us = 0.0131;
-  double trip_us = 0.699;
-  double instruction_us = 0.00172;
-  double exchange_us = 0.0383;
-  double barrier_us = 0.184;
-  double cluster_us = 0.59;
-  double sent_word_us = 0.000708;
-  double surcharge_per_cluster_doubling = 0.0155;
+  double block_start_us = 0.00896;
+  double trip_us = 0.824;
+  double instruction_us = 0.00117;
+  double exchange_us = 0.0643;
+  double barrier_us = 0.297;
+  double cluster_us = 0.796;
+  double sent_word_us = 0.00114;
+  double surcharge_per_cluster_doubling = 0.025;
   /// Few blocks on a processor often all wait at once. So they count as this many fewer, and share
   /// this surcharge.
-  double idle_blocks = 0.323;
-  double lone_block_surcharge = 0.125;
+  double idle_blocks = 0.276;
+  double lone_block_surcharge = 0.152;
 
-  /// The first of two stages, beyond reading its input at the bandwidth: always, for each
-  /// instruction of an element, and where its slots are misaligned.
-  double first_stage_us = 2.78;
-  double first_stage_surcharge = 0.0326;
-  double first_stage_issue_share = 0.26;
-  double misaligned_first_stage_surcharge = 0.114;
+  /// Where the last blocks leave processors idle: how much of that time is lost. Each doubling of a
+  /// cluster also leaves a share of them out, since its blocks must lie in one group.
+  double last_wave_share = 0.417;
+  double unclustered_share = 0.0188;
+
+  // Two stages. The first takes its own estimate times a factor, and so much more.
+  double first_stage_factor = 0.95;
+  double first_stage_us = 0.739;
+  /// In the second: of each thread, of each access, and of each element that is gathered.
+  double march_instructions = 45.3;
+  double track_instructions = 5.4;
+  double track_gathering_instructions = 2.58;
+  double fold_trip_us = 0.783;
+  /// As misaligned_segment_bytes.
+  double misaligned_fold_bytes = 12.8;
+  /// The read of a state, as a share of one from memory.
+  double state_share = 0.0993;
+  /// Where it only writes statistics: always, and for each reduction.
+  double statistics_us = 1.27;
+  double statistics_ns = 0.0202;
 };
 
 /// Of one core.

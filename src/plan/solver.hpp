@@ -34,7 +34,7 @@ struct Choice {
   /// Whether those blocks join in a cluster and so need no second launch.
   bool cluster = false;
   double estimated_us = 0;
-  /// The elements within which a span must lie.
+  /// How much a block takes in: for a reduction, the elements within which a span must lie.
   i64 reach = 0;
   /// Whether its launches also give a backward function's parameter gradients. That spares a second
   /// read of the arrays, so such a choice beats any other.

@@ -81,11 +81,11 @@ Plan prepare(const Engine& engine, const Problem& problem, const Candidate& cand
 std::string text_of(const Candidate& candidate) {
   const Choice& choice = candidate.choice;
   const Variant& variant = choice.variant;
-  return fmt::format("{} loads={} vector={}{}{} threads={} width={} depth={} splits={}{}",
+  return fmt::format("{} loads={} vector={}{}{} threads={} width={} depth={} splits={}{} reach={}",
                      candidate.solver->name(), variant.loads, variant.vector,
                      variant.irregular ? " irregular" : "", variant.wide ? " wide" : "",
                      choice.threads, choice.width, choice.depth, choice.splits,
-                     choice.cluster ? " cluster" : "");
+                     choice.cluster ? " cluster" : "", choice.reach);
 }
 
 }  // namespace dynreduce

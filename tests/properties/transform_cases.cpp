@@ -20,10 +20,13 @@ bool is_like(const Variant& a, const Variant& b) {
 std::vector<TransformCase> deal_cases(const std::vector<Problem>& computations,
                                       const DeviceInfo& device, int count) {
   std::vector<Focus> kernels;
-  const Computation first = computation_of(computations[0]);
-  for (const Solver* solver : solvers_for(device, first)) {
-    for (const Variant& variant : solver->variants(first, device))
-      kernels.push_back({solver, variant});
+  // Each solver's are those of the first computation that it serves.
+  for (const Solver* solver : solvers_for(device, computation_of(computations[0]))) {
+    for (const Problem& problem : computations) {
+      const std::vector<Variant> variants = solver->variants(computation_of(problem), device);
+      for (const Variant& variant : variants) kernels.push_back({solver, variant});
+      if (!variants.empty()) break;
+    }
   }
   // The least used come first. Among equals the order is shuffled for each turn but the first.
   std::vector<std::size_t> order(computations.size());

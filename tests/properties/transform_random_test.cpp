@@ -83,6 +83,21 @@ TEST_P(AnyTransformAndType, AgreesWithTheReference) {
   }
 }
 
+using TargetsInTwoStages = TransformTest;
+DYNREDUCE_RUN_ON(TargetsInTwoStages, 0, 1, 1);
+
+/// A second stage without a map walks the input in a way of its own.
+TEST_P(TargetsInTwoStages, AreFoundInEveryLayout) {
+  if (rig().is_simulated() && simulation_number() != 0)
+    GTEST_SKIP() << "one simulated GPU is enough";
+  const std::vector<Problem> computations = transform_computations();
+  const Problem& computation =
+      *std::ranges::find_if(computations, [](const Problem& each) { return takes_targets(each); });
+  const Solver* const solver = solvers_for(rig().info(), computation_of(computation)).back();
+  const Variant variant = solver->variants(computation_of(computation), rig().info()).front();
+  check_case({computation, {solver, variant}}, 1, 60, 1);
+}
+
 using RandomTransforms = TransformTest;
 DYNREDUCE_RUN_ON(RandomTransforms, 1, 1, 1);
 
@@ -102,6 +117,10 @@ void note_courses(const Forced& forced, const DeviceInfo& device, std::set<std::
   if (choice.width > 1) met.insert("columns");
   if (count > choice.depth * choice.splits * choice.variant.loads * choice.variant.vector)
     met.insert("rounds");
+  const bool is_staged = forced.schedule.solver.starts_with("short-");
+  if (!is_staged && choice.reach > 0) met.insert("a shelf");
+  if (is_staged && choice.reach > choice.threads / choice.depth)
+    met.insert("passes over a stretch");
 }
 
 /// It draws the same problems as EveryTransformKernel.
@@ -119,8 +138,14 @@ TEST_P(RandomTransforms, TakeEveryCourseThroughAKernel) {
                             "a team within a wave",
                             "a team of waves",
                             "columns",
-                            "rounds"};
+                            "rounds",
+                            "a shelf"};
   if (rig().info().max_cluster > 1) all.insert("a cluster");
+  // A simulated GPU has only some of the kernels.
+  const auto can_take_passes = [](const auto& own) {
+    return own.second.focus.solver->name() == "short-general";
+  };
+  if (std::ranges::any_of(own_cases(), can_take_passes)) all.insert("passes over a stretch");
   EXPECT_EQ(met, all);
 }
 

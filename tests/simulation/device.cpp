@@ -145,7 +145,7 @@ void check_launch_shape(const LaunchShape& shape, const DeviceInfo& device) {
   require_within("blocks along x", shape.grid[0], 1, device.max_blocks);
   require_within("blocks along y", shape.grid[1], 1, 65535);
   require_within("blocks along z", shape.grid[2], 1, 65535);
-  require_within("shared bytes", shape.shared_bytes, 0, device.shared_bytes_per_block);
+  require_within("shared bytes", shape.shared_bytes, 0, device.most_shared_bytes);
   require_within("blocks in a cluster", shape.cluster, 1, device.max_cluster);
   require_within("blocks outside whole clusters", shape.grid[1] % shape.cluster, 0, 0);
   require_within("early starts", shape.early_start ? 1 : 0, 0, device.early_start ? 1 : 0);

@@ -26,6 +26,22 @@ void drop_needless_wide(std::vector<Candidate>& candidates) {
   });
 }
 
+/// By rank, except that each choice of a kernel puts its next one back. The model knows least about
+/// how one kernel compares with another.
+void sort_by_promise(std::vector<Candidate>& candidates) {
+  std::ranges::stable_sort(candidates, {}, rank_of);
+  std::vector<std::pair<Choice, Candidate>> ranked;
+  for (const Candidate& candidate : candidates) {
+    Choice put_back = candidate.choice;
+    const auto before = std::ranges::count(ranked, put_back.variant,
+                                           [](const auto& other) { return other.first.variant; });
+    put_back.estimated_us *= 1 + 0.04 * static_cast<double>(before);
+    ranked.emplace_back(put_back, candidate);
+  }
+  std::ranges::stable_sort(ranked, {}, [](const auto& each) { return each.first.rank(); });
+  std::ranges::transform(ranked, candidates.begin(), [](const auto& each) { return each.second; });
+}
+
 /// The planner's own comes first.
 std::vector<Candidate> candidates_to_time(const Case& bench_case, const DeviceInfo& device,
                                           const TuningOptions& options) {
@@ -36,7 +52,7 @@ std::vector<Candidate> candidates_to_time(const Case& bench_case, const DeviceIn
     return other.choice.variant.family == own.choice.variant.family &&
            text_of(other) == text_of(own);
   });
-  std::ranges::stable_sort(rest, {}, rank_of);
+  sort_by_promise(rest);
 
   const auto best_end = rest.begin() + std::min<i64>(options.best, std::ssize(rest));
   std::vector<Candidate> others(best_end, rest.end());
@@ -71,6 +87,7 @@ Row choice_row(const Case& bench_case, const DeviceInfo& device, const Candidate
       .add("depth", choice.depth)
       .add("splits", choice.splits)
       .add("cluster", int{choice.cluster})
+      .add("reach", choice.reach)
       .add("estimated_us", choice.estimated_us)
       .add("grid", joined(shape.grid))
       .add("block_threads", shape.threads)

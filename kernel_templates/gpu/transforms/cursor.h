@@ -4,7 +4,7 @@
 
 #include "kernel_templates/common/convert.h"
 #include "kernel_templates/common/map_geometry.h"
-#include "kernel_templates/gpu/input.h"
+#include "kernel_templates/gpu/transforms/slot_access.h"
 
 namespace dynreduce::kernels::gpu {
 
@@ -48,8 +48,7 @@ class Cursor {
         first_(pinned(static_cast<const u8*>(data) +
                       (offset - (repeats_ ? 0 : back)) * element_bytes)),
         wide_(Vector == 1 ||
-              (static_cast<u32>(array.steps_by_slots) != 0) &
-                  (static_cast<u32>(reinterpret_cast<u64>(first_)) % access_bytes == 0)),
+              (static_cast<u32>(array.steps_by_slots) != 0) & Access::is_aligned(first_)),
         is_inner_(Irregular &&
                   (offset >= array.inner_offsets[0]) & (offset <= array.inner_offsets[1])) {}
 
@@ -60,7 +59,7 @@ class Cursor {
                         Loaded* slots) const {
     if (Vector > 1 && repeats_) {
       DR_UNROLL for (int i = 0; i < N; ++i)
-        slots[i] = repeated(extents[i].wanted, address_of(offsets[i]));
+        slots[i] = Access::repeated(extents[i].wanted, address_of(offsets[i]));
       return;
     }
     bool wide = wide_;
@@ -70,9 +69,7 @@ class Cursor {
     }
     DR_UNROLL for (int i = 0; i < N; ++i) {
       slots[i] = Loaded::filled_with(filler);
-      DR_UNROLL for (int done = 0; done < slot_bytes; done += access_bytes)
-        load_wide<Last>(extents[i].wanted & wide, address_of(offsets[i]) + done,
-                        slots[i].pack.at + done / 4);
+      Access::template load<Last>(extents[i].wanted & wide, address_of(offsets[i]), slots[i]);
     }
     if (__builtin_expect(wide, 1)) return;
     DR_UNROLL for (int i = 0; i < N; ++i) {
@@ -86,70 +83,23 @@ class Cursor {
                          bool streaming) const {
     u8* const address = const_cast<u8*>(address_of(offset));
     if (__builtin_expect(wide_ & (!Irregular || extent.is_full()), 1)) {
-      DR_UNROLL for (int done = 0; done < slot_bytes; done += access_bytes)
-        store_wide(address + done, slot.pack.at + done / 4, streaming);
+      Access::store(address, slot, streaming);
       return;
     }
     const u32 present = (1U << extent.end()) - (1U << extent.first());
     DR_UNROLL for (u32 i = 0; i < Vector; ++i) {
-      const u32* const words = slot.pack.at + i * element_bytes / 4;
-      const u32 shifted[2]{words[0] >> i * element_bytes % 4 * 8, words[element_bytes / 8]};
-      if ((present >> i & 1) != 0) store_words<element_bytes>(address + i * element_bytes, shifted);
+      if ((present >> i & 1) != 0) Access::store_element(address, slot, i);
     }
   }
 
  private:
   static constexpr int element_bytes = sizeof(Element);
-  static constexpr int slot_bytes = Vector * element_bytes;
-  static constexpr int access_bytes = slot_bytes < 16 ? slot_bytes : 16;
+  using Access = SlotAccess<Element, Vector>;
   using Single = Slot<Element, 1>;
 
   template <class Index>
   DR_FUNCTION const u8* address_of(Index offset) const {
     return first_ + static_cast<SignedOf<Index>>(offset) * i64{element_bytes};
-  }
-
-  template <bool Last>
-  DR_FUNCTION static void load_wide(bool wanted, const u8* address, u32* words) {
-#ifdef DR_HAS_STREAMING
-    if constexpr (Last && access_bytes >= 8) {
-      return platform::load_streaming_if<access_bytes>(wanted, address, words);
-    }
-#endif
-    load_if<access_bytes>(wanted, address, words);
-  }
-
-  template <int Bytes>
-  DR_FUNCTION static void store_words(u8* address, const u32* words) {
-    using Stored = If<(Bytes < 4), Unsigned<Bytes>, Pack<u32, (Bytes + 3) / 4>>;
-    Stored stored{};
-    if constexpr (Bytes < 4) {
-      stored = static_cast<Stored>(words[0]);
-    } else {
-      DR_UNROLL for (int i = 0; i < Bytes / 4; ++i)
-        stored.at[i] = words[i];
-    }
-#ifdef DR_HAS_GLOBAL_STORES
-    platform::to_global(address, stored);
-#else
-    *reinterpret_cast<Stored*>(address) = stored;
-#endif
-  }
-
-  DR_FUNCTION static void store_wide(u8* address, const u32* words,
-                                     [[maybe_unused]] bool streaming) {
-#ifdef DR_HAS_STREAMING
-    if constexpr (access_bytes >= 8) {
-      if (streaming) return platform::store_streaming<access_bytes>(address, words);
-    }
-#endif
-    store_words<access_bytes>(address, words);
-  }
-
-  DR_FUNCTION static Loaded repeated(bool wanted, const u8* address) {
-    Single single{};
-    load_if<element_bytes>(wanted, address, single.pack.at);
-    return Loaded::filled_with(u64{single.pack.at[Single::words - 1]} << 32 | single.pack.at[0]);
   }
 
   template <class Extent>
@@ -166,13 +116,7 @@ class Cursor {
         load_if<element_bytes>(true, address + smaller(larger(i, first), last) * element_bytes,
                                singles[i].pack.at);
     }
-    Loaded slot{};
-    DR_UNROLL for (u32 i = 0; i < Vector; ++i) {
-      DR_UNROLL for (int word = 0; word < Single::words; ++word)
-        slot.pack.at[i * element_bytes / 4 + word] |= singles[i].pack.at[word]
-                                                      << i * element_bytes % 4 * 8;
-    }
-    return slot;
+    return Access::joined(singles);
   }
 
   bool repeats_;

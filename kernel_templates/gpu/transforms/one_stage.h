@@ -1,6 +1,7 @@
 // A whole transform in one launch. A team of threads reads a reduction's elements in rounds, merges
-// its states, and maps the elements. The last round is still in registers then. Any earlier ones
-// are read again, the latest first, since the cache is likeliest to have those.
+// its states, and maps the elements. The last round is still in registers then. The first ones may
+// wait on a shelf in shared memory. Any others are read again, the latest first, since the cache is
+// likeliest to have those.
 //
 // A row of 32 floats, with a team of 2 threads (t), slots of 4 elements, and rounds of 2 loads:
 //
@@ -14,6 +15,7 @@
 #pragma once
 
 #include "kernel_templates/gpu/transforms/meeting.h"
+#include "kernel_templates/gpu/transforms/shelf.h"
 
 namespace dynreduce::kernels::gpu {
 
@@ -39,32 +41,38 @@ struct OneStageKernel {
                      output < outputs ? end : 0);
     const Meeting<Mapper, width> meeting(shape, seat);
     const u32 round_items = Config::loads * seat.lanes;
+    const Shelf<Own> shelf(shape);
 
     State states[width];
     DR_UNROLL for (State& state : states)
       state = Reducer::identity();
     typename Own::Held held;
     platform::await_earlier_work();
-    u32 round = start;
-    DR_ROLLED for (;; round += round_items) {
-      worker.template load<false>(round + seat.lane, held);
+    u32 round = 0;
+    const auto first_item = [&] { return start + round * round_items + seat.lane; };
+    DR_ROLLED for (;; ++round) {
+      worker.template load<false>(first_item(), held);
       // The blocks of a cluster wait for each other here, while the loads are under way.
-      if (round == start) meeting.announce();
-      worker.add(round + seat.lane, held, states, Reducer::parameters_of(bound));
-      if (round + round_items >= end) break;
+      if (round == 0) meeting.announce();
+      worker.add(first_item(), held, states, Reducer::parameters_of(bound));
+      if (start + (round + 1) * round_items >= end) break;
+      if (Mapper::maps_elements && shelf.has(round)) shelf.put(round, held);
     }
 
     Factors factors[width];
     meeting.hold(states, factors, Finisher<Mapper, Geometry, width>{bound, geometry, first_output});
 
     if constexpr (Mapper::maps_elements) {
-      const bool rereads = round != start;
+      const bool rereads = round > static_cast<u32>(shape.shelved_rounds);
       DR_ROLLED for (;;) {
-        worker.map_and_store(round + seat.lane, held, factors, Mapper::parameters_of(bound),
-                             rereads);
-        if (round == start) break;
-        round -= round_items;
-        worker.template load<true>(round + seat.lane, held);
+        worker.map_and_store(first_item(), held, factors, Mapper::parameters_of(bound), rereads);
+        if (round-- == 0) break;
+        if (shelf.has(round)) {
+          worker.template load_among<true, ~Shelf<Own>::arrays>(first_item(), held);
+          shelf.take(round, held);
+        } else {
+          worker.template load<true>(first_item(), held);
+        }
       }
     }
   }

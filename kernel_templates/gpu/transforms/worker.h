@@ -58,9 +58,18 @@ class Worker {
   template <int J>
   using CursorOf = Cursor<typename Mapper::template ElementOf<J>, is_steady(J) ? width : vector,
                           irregular && !is_steady(J), (J > 0)>;
+  static constexpr int mapped_together =
+      divisor_up_to(vector == 1                                      ? 8
+                    : vector * sizeof(typename Mapper::Element) < 16 ? 4
+                                                                     : 2,
+                    loads);
+  template <int J>
+  static constexpr int slots_held = is_steady(J)                     ? 1
+                                    : Mapper::template is_reduced<J> ? loads
+                                                                     : mapped_together;
   template <int J>
   struct SlotsOf {
-    typename CursorOf<J>::Loaded at[is_steady(J) ? 1 : loads];
+    typename CursorOf<J>::Loaded at[slots_held<J>];
   };
   /// One round of each array. Those that only the map reads are loaded just before it needs them.
   using Held = PerArray<SlotsOf, Mapper::arrays>;
@@ -120,15 +129,11 @@ class Worker {
       const Items<group> items = items_from<group>(DR_IN_ORDER(first + done * step_));
       if constexpr (irregular && Reducer::arrays == 1)
         keep_within_runs(items, of_array<0>(held).at + done);
-      DR_UNROLL for (int own = 0; own < width; ++own) {
-        RisingTile<typename Reducer::Value, u32, group * per_slot, per_slot, !irregular> tile(0, 0);
-        DR_UNROLL for (u32 i = 0; i < group * per_slot; ++i) {
-          const u32 element = own + i % per_slot;
-          tile.values[i] =
-              Mapper::reduced_value(values_of<true>(held, done + i / per_slot, element));
-          tile.present[i] = Reducer::padded || items.extents[i / per_slot].has(element);
-        }
-        states[own] = DR_IN_ORDER(Reducer::add(states[own], tile, parameters));
+      if (has_way_for_full_tiles && items.extents[0].is_full() &&
+          items.extents[group - 1].is_full()) {
+        add_tiles<true>(items, held, done, states, parameters);
+      } else {
+        add_tiles<Reducer::padded>(items, held, done, states, parameters);
       }
     }
   }
@@ -146,16 +151,15 @@ class Worker {
   template <class Deliver>
   DR_FUNCTION void map(Index first, Held& held, const Factors (&factors)[width],
                        const MapParameters& parameters, const Deliver& deliver) const {
-    constexpr int group = divisor_up_to(vector == 1                                      ? 8
-                                        : vector * sizeof(typename Mapper::Element) < 16 ? 4
-                                                                                         : 2,
-                                        loads);
+    constexpr int group = mapped_together;
     DR_UNROLL for (u32 done = 0; done < loads; done += group) {
       if (first + done * step_ >= end_) break;
       const Items<group> items = items_from<group>(first + done * step_);
       each_array<Mapper::arrays>([&]<int J>() {
-        if constexpr (!Mapper::template is_reduced<J> && !is_steady(J))
-          load_array<J, false>(items, held, done);
+        if constexpr (!Mapper::template is_reduced<J> && !is_steady(J)) {
+          if (done == 0 || static_cast<u32>(geometry_.arrays[J].march) != 0)
+            load_array<J, false>(items, held, 0);
+        }
       });
       DR_UNROLL for (u32 i = 0; i < group; ++i) {
         decltype(Mapper::apply(factors[0], {}, parameters, true)) results[vector];
@@ -180,7 +184,7 @@ class Worker {
       if constexpr (is_steady(J)) {
         of_array<J>(values) = of_array<J>(held).at[0].value(element % width);
       } else if constexpr (!OnlyReduced || Mapper::template is_reduced<J>) {
-        of_array<J>(values) = of_array<J>(held).at[slot].value(element);
+        of_array<J>(values) = of_array<J>(held).at[slot % slots_held<J>].value(element);
       }
     });
     return values;
@@ -221,6 +225,29 @@ class Worker {
     const Index offsets[1]{};
     const SlotExtent<Index, width, false> extents[1]{{end_ != 0, 0, 0}};
     of_array<J>(cursors_).template load<false>(offsets, extents, 0, of_array<J>(held).at);
+  }
+
+  /// Where each element may be absent by itself, and no filler can stand in, telling so doubles the
+  /// work of a short formula.
+  static constexpr bool has_way_for_full_tiles = !Reducer::padded && Reducer::arrays == 1 &&
+                                                 sizeof(State) <= 20 &&
+                                                 (irregular || (vector == 1 && loads > 8));
+
+  template <bool AllPresent, int N>
+  DR_FUNCTION static void add_tiles(const Items<N>& items, const Held& held, u32 first_slot,
+                                    State (&states)[width],
+                                    typename Reducer::Parameters parameters) {
+    constexpr int per_slot = vector / width;
+    DR_UNROLL for (int own = 0; own < width; ++own) {
+      RisingTile<typename Reducer::Value, u32, N * per_slot, per_slot, !irregular> tile(0, 0);
+      DR_UNROLL for (u32 i = 0; i < N * per_slot; ++i) {
+        const u32 element = own + i % per_slot;
+        tile.values[i] =
+            Mapper::reduced_value(values_of<true>(held, first_slot + i / per_slot, element));
+        tile.present[i] = AllPresent || items.extents[i / per_slot].has(element);
+      }
+      states[own] = DR_IN_ORDER(Reducer::add(states[own], tile, parameters));
+    }
   }
 
   template <int N>

@@ -70,6 +70,7 @@ DeviceInfo describe_cuda_device(const cuda::Driver& driver, int device, void* co
   info.registers_per_processor = ask(cuda::registers_per_processor, info.registers_per_processor);
   info.shared_bytes_per_processor =
       ask(cuda::shared_per_processor, info.shared_bytes_per_processor);
+  info.most_shared_bytes = ask(cuda::most_shared, info.shared_bytes_per_block);
   info.l2_bytes = ask(cuda::l2_bytes, static_cast<int>(info.l2_bytes));
   // Two transfers a cycle.
   const double bandwidth = 2e-6 * ask(cuda::memory_khz) * ask(cuda::memory_bus_bits) / 8;
@@ -123,6 +124,9 @@ class CudaDevice final : public GpuDevice {
   }
 
   void configure(void* function) const override {
+    driver_.check(driver_.set_function_attribute(function, cuda::allow_shared_bytes,
+                                                 info().most_shared_bytes),
+                  "allow all of shared memory");
     if (info().max_cluster <= portable_cluster) return;
     driver_.check(driver_.set_function_attribute(function, cuda::allow_large_clusters, 1),
                   "allow large clusters");

@@ -108,7 +108,7 @@ DeviceInfo typical_amd_gpu(std::string_view target) {
   info.wave_width = amd_generation(target) < 0x1000 ? 64 : 32;
   info.simds = info.wave_width == 64 ? 4 : 2;
   info.register_portion = info.registers_per_processor / (info.simds * info.wave_width) / 64;
-  info.shared_bytes_per_block = info.shared_bytes_per_processor;
+  info.shared_bytes_per_block = info.most_shared_bytes = info.shared_bytes_per_processor;
   // AMD counts a grid in threads, and in 32 bits.
   info.max_blocks = std::numeric_limits<std::uint32_t>::max() / 256;
   return info;
@@ -120,6 +120,7 @@ DeviceInfo typical_nvidia_gpu(std::string_view target) {
   info.wave_width = 32;
   info.cheap_spills = true;
   info.shared_bytes_per_block = 48 * 1024;
+  info.most_shared_bytes = info.shared_bytes_per_processor - 1024;
   info.max_blocks = std::numeric_limits<std::int32_t>::max();
   info.early_start = nvidia_generation(target) >= 90;
   return info;

@@ -23,6 +23,7 @@ DeviceInfo describe_hip_device(const hip::Runtime& runtime, int ordinal, int dev
   info.name = runtime.name_of(device);
   info.max_cluster = 1;
   info.early_start = false;
+  info.most_shared_bytes = info.shared_bytes_per_block;
 
   const int wave_width = runtime.attribute(ordinal, hip::wave_width, info.wave_width);
   if (wave_width != info.wave_width) {

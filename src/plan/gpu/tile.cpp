@@ -22,9 +22,16 @@ i64 most_thread_states(const Demands& demands) {
   return std::min<i64>(long_merges ? 8 : 16, fitting);
 }
 
+/// Where each tile has a high price, small elements do better in few states with long tiles.
+bool takes_long_tiles(const Demands& demands) {
+  return demands.arrays == 1 && demands.element_bytes == 2 && !demands.compound &&
+         demands.effort.per_tile >= 24 && most_round_elements(demands) >= 64;
+}
+
 /// The elements in a slot. With operands, half as many may be faster: a thread then has fewer
 /// states, and what its wave gathers with one load lies closer together.
 std::vector<i64> tile_vectors(const Demands& demands) {
+  if (takes_long_tiles(demands)) return {4};
   const i64 most =
       std::clamp(std::min(most_thread_states(demands), most_round_elements(demands) / 8),
                  ceil_div(4, demands.element_bytes), demands.vector());
@@ -35,6 +42,7 @@ std::vector<i64> tile_vectors(const Demands& demands) {
 Variant tile_variant(const Demands& demands, int loads, i64 vector, const Readings& readings) {
   const i64 elements = most_round_elements(demands);
   if (loads * vector > elements) loads = 4;
+  if (takes_long_tiles(demands)) loads *= 2;
   loads = demands.fitting_loads(loads, vector, readings);
   // A fixed array takes its elements, and for the tails their offsets.
   const i64 gaps = (std::ranges::count(readings, Reading::gathered) +
@@ -246,7 +254,8 @@ class TileSolver final : public GpuSolver {
       if (threads > most_usual && has_costly_tiles(request) && request.is_large()) continue;
       if (threads == 64 && tiling.steps > request.limits.small_block_steps * depth) continue;
       for (const Variant& variant : variants.all()) {
-        const bool idle_loads = variant.loads > 4 && tiling.steps <= 4 * depth;
+        const int fewest = variants.all().front().loads;
+        const bool idle_loads = variant.loads > fewest && tiling.steps <= fewest * depth;
         if (!idle_loads && !(depth == usual_depth && variant == variants.usual()))
           weigh(request, tiling, variant, threads, choices);
       }
@@ -318,6 +327,9 @@ class TileSolver final : public GpuSolver {
     const i64 tail_start = round_down(cut.axis.length, cut.count);
     const Unsplit unsplit = unsplit_tile(tiling, folding, choice);
     auto joined = join<tuned_axes>(request, choice, unsplit);
+    // Splits that take turns go through memory together, and leave its end in the cache.
+    const bool takes_turns = request.reduction.is_read_again;
+    const i64 own_steps = items_per_split(tiling.steps, choice.splits, choice.depth);
     TileGeometry geometry{
         .input = request.input_range(tiling.whole_slots, rising),
         .outlet = joined.outlet,
@@ -325,7 +337,9 @@ class TileSolver final : public GpuSolver {
         .width_divisor = divisor_of(tiling.slots, request.wide),
         .depth = field(choice.depth),
         .steps = field(tiling.steps),
-        .steps_per_split = field(items_per_split(tiling.steps, choice.splits, choice.depth)),
+        .steps_per_split = field(takes_turns ? choice.depth : own_steps),
+        .split_reach = field(takes_turns ? tiling.steps : own_steps),
+        .steps_per_load = field(choice.depth * (takes_turns ? choice.splits : 1)),
         .splits = field(choice.splits),
         .dense_outputs = has_dense_outputs(request, tiling, choice),
         .aligned_outputs = has_aligned_outputs(request, tiling, choice),

@@ -40,6 +40,7 @@ std::vector<std::size_t> reduced_arrays(const Computation& transform) {
 Reduction reduction_to_states(const Reduction& whole) {
   Reduction own = reduction_of_arrays(whole, reduced_arrays(whole.computation),
                                       first_stage_computation(whole.computation));
+  own.is_read_again = true;
   own.values = {.lengths = {}, .steps = {}, .highest = whole.outputs - 1};
   const std::vector<i64> numbers = output_number_strides(whole);
   for (std::size_t i = 0; i < own.axes.size(); ++i)

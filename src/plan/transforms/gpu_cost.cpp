@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "plan/gpu/cost.hpp"
+#include "plan/walks.hpp"
 
 namespace dynreduce::transforms {
 namespace {
@@ -25,7 +27,7 @@ Pieces pieces_of(const MapLaunch& launch) {
     i64 elements = walks.vector;
     std::array<std::span<const Axis>, 2> left{walks.outputs, walks.items};
     std::array taken{outputs, items};
-    for (std::size_t tries = 0, walk = 0; tries < 2; walk ^= 1, ++tries) {
+    for (std::size_t tries = 0, walk = 0; tries++ < 2; walk ^= 1) {
       const auto& axes = left.at(walk);
       if (axes.empty() || std::abs(axes[0].strides.at(array)) > elements) continue;
       elements *= std::min(taken.at(walk), axes[0].length);
@@ -42,10 +44,39 @@ Pieces pieces_of(const MapLaunch& launch) {
           piece(launch.block_outputs(), launch.items_per_split())};
 }
 
-/// The share of a thread's items that it reads a second time.
+/// The share of a thread's items that are not in its registers when it maps them.
+double share_let_go(const MapLaunch& launch) {
+  if (launch.demands.result_bytes == 0) return 0;
+  return real((launch.rounds() - 1) * launch.choice.variant.loads) / real(launch.thread_items());
+}
+
+/// The share that it reads a second time, since they are not on the shelf either.
 double share_read_again(const MapLaunch& launch) {
-  if (!launch.reduces || launch.demands.result_bytes == 0) return 0;
-  return std::max(1 - launch.choice.variant.loads / real(launch.thread_items()), 0.0);
+  return share_let_go(launch) -
+         real(launch.shelved_rounds() * launch.choice.variant.loads) / real(launch.thread_items());
+}
+
+/// How many of a wave's first loads from a stretch meet in one bank of shared memory.
+double bank_conflicts(const MapLaunch& launch) {
+  constexpr i64 banks = 32;
+  const auto offset_of = [](const std::vector<Axis>& axes, i64 number) {
+    i64 offset = 0;
+    for (const Axis& axis : axes)
+      offset += std::exchange(number, number / axis.length) % axis.length * axis.strides[0];
+    return offset;
+  };
+  std::array<i64, banks> words{};
+  for (i64 thread = 0; i64 & word : words) {
+    word = (offset_of(launch.walks.outputs, thread / launch.lanes()) +
+            offset_of(launch.walks.items, thread % launch.lanes())) *
+           launch.demands.input_bytes / 4;
+    ++thread;
+  }
+  std::ranges::sort(words);
+  std::array<i64, banks> hits{};
+  for (const i64 word : std::span(words.begin(), std::ranges::unique(words).begin()))
+    ++hits.at(static_cast<std::size_t>(word) % banks);
+  return real(std::ranges::max(hits));
 }
 
 struct ThreadWork {
@@ -53,6 +84,16 @@ struct ThreadWork {
   /// From the start of its block to the end, with nothing else in the way.
   double life_us;
 };
+
+/// An operand that is the same for all items is loaded only at the start of a round.
+double late_loads_per_item(const MapLaunch& launch) {
+  double loads = 0;
+  for (const std::size_t array : launch.demands.late_arrays) {
+    const auto stays = [&](const Axis& axis) { return axis.strides.at(array) == 0; };
+    loads += std::ranges::all_of(launch.walks.items, stays) ? 0.4 : 1;
+  }
+  return loads;
+}
 
 double instructions_for_items(const MapLaunch& launch) {
   const MapDemands& demands = launch.demands;
@@ -62,25 +103,29 @@ double instructions_for_items(const MapLaunch& launch) {
   const double items = real(launch.thread_items());
   const double per_access =
       (variant.vector == 1 ? tuning.single_access_instructions : tuning.slot_access_instructions) +
-      (variant.irregular ? tuning.irregular_access_instructions : 0) + (variant.wide ? 3 : 0) +
+      (variant.irregular ? tuning.irregular_access_instructions : 0) +
       (launch.slotting == Slotting::short_rows ? tuning.staging_instructions : 0) +
+      (launch.slotting == Slotting::short_singles
+           ? tuning.bank_instructions * bank_conflicts(launch) - tuning.spared_single_instructions
+           : 0) +
       tuning.instructions_per_axis * std::max(real(std::ssize(launch.walks.items)) - 1, 0.0);
   const double loads = real(launch.rounds() * variant.loads) + items * share_read_again(launch);
   double instructions = loads * per_access * real(std::ssize(demands.held_bytes));
-  if (launch.reduces) {
-    const double tile_items = std::min(
-        real(variant.loads), kernels::map_tile_elements(demands.state_bytes, variant.irregular) *
-                                 width / variant.vector);
-    instructions +=
-        std::ceil(items / tile_items) * (tile_items * variant.vector * demands.effort.per_element +
-                                         width * demands.effort.per_tile);
-  }
+  instructions += tuning.shelf_instructions * real(launch.shelved_rounds() * variant.loads);
+  const double tile_items = std::min(
+      real(variant.loads),
+      kernels::map_tile_elements(demands.state_bytes, variant.irregular) * width / variant.vector);
+  instructions +=
+      std::ceil(items / tile_items) *
+      (tile_items * variant.vector * demands.effort.per_element + width * demands.effort.per_tile);
   if (demands.result_bytes > 0) {
     // An operand's slots are seldom aligned like those of an odd row.
+    const bool gathers =
+        variant.irregular && std::ranges::count(launch.walks.along_slot.strides, 1) > 2;
     const double per_operand =
-        per_access + (variant.irregular ? tuning.gathering_instructions * variant.vector : 0);
+        per_access + (gathers ? tuning.gathering_instructions * variant.vector : 0);
     instructions += items * (variant.vector * demands.map_per_element + per_access +
-                             per_operand * real(std::ssize(demands.late_bytes)));
+                             per_operand * late_loads_per_item(launch));
   }
   return instructions;
 }
@@ -91,7 +136,7 @@ ThreadWork work_of(const MapLaunch& launch) {
   const TransformTuning& tuning = launch.request.device.transform_tuning;
   const double state_words = real(demands.state_bytes) / 4;
   const double per_merge = demands.effort.per_merge + state_words;
-  const double exchanges = launch.reduces ? log2_up(launch.lanes() / launch.waves()) : 0;
+  const double exchanges = log2_up(launch.lanes() / launch.waves());
   const double closing = exchanges * per_merge + (launch.meets() ? 10 : demands.map_per_output);
   const double own = tuning.thread_instructions +
                      10 * real(std::ssize(demands.held_bytes) + std::ssize(demands.late_bytes)) +
@@ -99,8 +144,9 @@ ThreadWork work_of(const MapLaunch& launch) {
                      real(demands.width(launch.slotting)) * closing;
   const double trips = real(launch.rounds()) + real(launch.thread_items()) *
                                                    share_read_again(launch) / choice.variant.loads;
-  ThreadWork work{
-      own, tuning.trip_us * trips + tuning.instruction_us * own + tuning.exchange_us * exchanges};
+  const double passes = real(ceil_div(launch.block_outputs(), launch.teams()));
+  ThreadWork work{own * passes, tuning.trip_us * trips + passes * (tuning.instruction_us * own +
+                                                                   tuning.exchange_us * exchanges)};
   if (!launch.meets()) return work;
 
   // Only the helpers work in a meeting, while the others wait.
@@ -142,39 +188,58 @@ double weighted_bytes(const MapLaunch& launch, double blocks_at_once) {
   const double element_bytes =
       real(demands.result_bytes > 0 ? std::min(demands.input_bytes, demands.result_bytes)
                                     : demands.input_bytes);
-  const bool misaligned = variant.irregular || variant.vector == 1;
-  const double wave_bytes =
-      launch.slotting == Slotting::short_rows ? 512 : pieces.by_wave * element_bytes;
+  const std::vector<Axis>& axes = launch.request.layout.axes;
+  const bool misaligned = !launch.is_staged() && axes.size() > 1 &&
+                          axes[1].stride * static_cast<i64>(element_bytes) % gpu::sector_bytes != 0;
+  const double wave_bytes = launch.is_staged() ? 512 : pieces.by_wave * element_bytes;
   const double scattering =
       (misaligned ? tuning.misaligned_stretch_bytes : tuning.stretch_bytes) /
           (pieces.by_block * element_bytes) +
       (misaligned ? tuning.misaligned_segment_bytes : tuning.segment_bytes) / wave_bytes +
       tuning.partial_sector_share * std::max(real(gpu::sector_bytes) / wave_bytes - 1, 0.0);
   const Reduction& reduction = launch.request.reduction;
-  return real(reduction.outputs * reduction.count) *
-         (real(demands.read_bytes + demands.result_bytes) + real(demands.reduced_bytes) * reread) *
+  const double read = (real(demands.read_bytes) + real(demands.reduced_bytes) * reread) *
+                      input_spread(launch.request.layout, demands);
+  return real(reduction.outputs * reduction.count) * (read + real(demands.result_bytes)) *
          (1 + scattering);
 }
 
 }  // namespace
+
+double input_spread(const Layout& layout, const MapDemands& demands) {
+  const i64 sector = gpu::sector_bytes / demands.input_bytes;
+  i64 elements = 1;
+  i64 covered = 1;
+  for (const Axis& axis : layout.axes) {
+    const i64 stride = std::abs(axis.strides[0]);
+    if (stride >= covered + sector) return real(covered + sector - 1) / real(elements);
+    elements *= axis.length;
+    covered = std::max(covered, stride * axis.length);
+  }
+  return std::max(real(covered) / real(elements), 1.0);
+}
 
 i64 MapLaunch::helpers() const {
   return std::min({std::max(waves(), choice.splits), i64{request.device.wave_width},
                    std::max<i64>(choice.threads / block_reductions(), 1)});
 }
 
+i64 MapLaunch::output_blocks() const {
+  const i64 line = is_staged() ? dense_outputs(request.layout).value().most : walks.output_count();
+  return walks.output_count() / line * ceil_div(line, block_outputs());
+}
+
 i64 MapLaunch::shared_bytes() const {
-  if (slotting == Slotting::short_rows) {
+  if (is_staged()) {
     const auto room = [&](i64 element_bytes) {
-      return round_up(
-          block_outputs() * walks.item_count() * round_up(walks.vector * element_bytes, 4), 16);
+      return round_up(block_outputs() * request.reduction.count * element_bytes, 16) + 16;
     };
     return room(demands.input_bytes) + room(demands.result_bytes);
   }
-  if (!meets()) return 0;
   const i64 states = (waves() + (choice.cluster ? choice.splits : 0)) * block_reductions();
-  return round_up(gpu::inbox_header_bytes + states * demands.state_bytes, 8) +
-         block_reductions() * demands.factors_bytes;
+  const i64 meeting = round_up(gpu::inbox_header_bytes + states * demands.state_bytes, 8) +
+                      block_reductions() * demands.factors_bytes;
+  return (meets() ? round_up(meeting, 32) : 0) + shelved_rounds() * shelf_bytes_per_round();
 }
 
 kernels::MapShape MapLaunch::shape() const {
@@ -182,24 +247,53 @@ kernels::MapShape MapLaunch::shape() const {
   shape.items_per_split = items_per_split();
   shape.column_shift = log2_up(columns());
   shape.lane_shift = log2_up(lanes());
+  shape.blocks = choice.cluster ? choice.splits : 0;
+  shape.helper_shift = log2_up(helpers());
+  shape.shelved_rounds = shelved_rounds();
+  shape.shelf_offset = shared_bytes() - shelved_rounds() * shelf_bytes_per_round();
+  if (is_staged()) {
+    const i64 line = dense_outputs(request.layout).value().most;
+    shape.block_outputs = block_outputs();
+    shape.line_outputs = line;
+    shape.splits = ceil_div(line, block_outputs());
+    shape.by_splits = divisor_of(ceil_div(line, block_outputs()), false);
+  }
   return shape;
 }
 
 double MapLaunch::estimated_us() const {
   const DeviceInfo& device = request.device;
+  const ThreadWork own = work_of(*this);
+  MapWork work{.blocks = output_blocks() * choice.splits,
+               .threads = choice.threads,
+               .registers = choice.variant.registers,
+               .shared_bytes = shared_bytes(),
+               .instructions = own.instructions,
+               .life_us = own.life_us,
+               .cluster = choice.splits};
+  work.bytes = weighted_bytes(
+      *this, real(std::min(work.blocks, work.resident_blocks(device) * device.processors)));
+  return transforms::estimated_us(work, device);
+}
+
+i64 MapWork::resident_blocks(const DeviceInfo& device) const {
+  const i64 by_memory = std::max<i64>(device.shared_bytes_per_processor / (shared_bytes + 1024), 1);
+  return std::min({gpu::resident_threads(registers, device) / threads, by_memory, i64{32}});
+}
+
+double estimated_us(const MapWork& work, const DeviceInfo& device) {
   const TransformTuning& tuning = device.transform_tuning;
-  const ThreadWork work = work_of(*this);
-  const double blocks = real(output_blocks() * choice.splits);
-  const double resident =
-      real(std::min({gpu::resident_threads(choice.variant.registers, device) / choice.threads,
-                     device.shared_bytes_per_processor / (shared_bytes() + 1024), i64{32}}));
-  const double at_once = std::min(blocks, resident * device.processors);
+  const double blocks = real(work.blocks);
+  const double resident = real(work.resident_blocks(device));
+  const double at_once =
+      std::min(blocks, resident * device.processors *
+                           (1 - tuning.unclustered_share * log2_up(work.cluster)));
 
   const double memory_us =
-      weighted_bytes(*this, at_once) / (device.gigabytes_per_second * 1e3 * tuning.bandwidth_share);
+      work.bytes / (device.gigabytes_per_second * 1e3 * tuning.bandwidth_share);
   const double issue_us =
       blocks / std::min(blocks, real(device.processors)) *
-      (real(choice.threads) * work.instructions / tuning.processor_instructions_per_us +
+      (real(work.threads) * work.instructions / tuning.processor_instructions_per_us +
        tuning.block_start_us);
   const double waiting_us =
       work.life_us * (blocks - at_once) / at_once * resident / (resident - tuning.idle_blocks);
@@ -207,9 +301,10 @@ double MapLaunch::estimated_us() const {
   const auto power = [&](double us) { return std::pow(us, tuning.overlap); };
   const double bound_us =
       std::pow(power(memory_us) + power(issue_us) + power(waiting_us), 1 / tuning.overlap);
-  const double surcharge =
-      tuning.surcharge_per_cluster_doubling * (choice.cluster ? log2_up(choice.splits) : 0) +
-      tuning.lone_block_surcharge / resident;
+  const double waves = blocks / at_once;
+  const double surcharge = tuning.last_wave_share * (std::ceil(waves) / waves - 1) +
+                           tuning.surcharge_per_cluster_doubling * log2_up(work.cluster) +
+                           tuning.lone_block_surcharge / resident;
   return tuning.launch_us + bound_us * (1 + surcharge) + work.life_us;
 }
 

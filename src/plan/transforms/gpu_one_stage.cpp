@@ -2,6 +2,7 @@
 // can hold a reduction's elements or find them in the cache again.
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "plan/gpu/request.hpp"
 #include "plan/transforms/gpu_cost.hpp"
@@ -12,8 +13,13 @@ namespace {
 
 constexpr std::string_view one_stage_header = "gpu/transforms/one_stage.h";
 constexpr Family transform_rows{"transform-rows", one_stage_header, "gpu::TransformAlong"};
-constexpr Family transform_short_rows{"transform-short-rows", "gpu/transforms/short_rows.h",
+constexpr Family transform_narrow_rows{"transform-narrow-rows", one_stage_header,
+                                       "gpu::TransformAlong"};
+constexpr std::string_view short_header = "gpu/transforms/short_rows.h";
+constexpr Family transform_short_rows{"transform-short-rows", short_header,
                                       "gpu::TransformShortRows"};
+constexpr Family transform_short_general{"transform-short-general", short_header,
+                                         "gpu::TransformShortRows"};
 constexpr Family transform_columns{"transform-columns", one_stage_header, "gpu::TransformAcross"};
 constexpr Family transform_general{"transform-general", one_stage_header, "gpu::TransformAlong"};
 
@@ -26,11 +32,15 @@ struct Kind {
 };
 
 /// In the order of Slotting.
-constexpr std::array<Kind, 5> kinds{
+constexpr std::array<Kind, 7> kinds{
     {{"rows",
       &transform_rows,
       {2, 4, 6, 8, 12, 16},
       "the innermost axis is not reduced, or not whole, aligned slots"},
+     {"narrow-rows",
+      &transform_narrow_rows,
+      {8},
+      "the innermost axis is not reduced, or not whole, aligned slots of 4 elements"},
      {"odd-rows", &transform_rows, {4, 8, 12}, "the reduced axes are not one contiguous run"},
      {"short-rows",
       &transform_short_rows,
@@ -40,7 +50,11 @@ constexpr std::array<Kind, 5> kinds{
       &transform_columns,
       {8},
       "the innermost axis is not kept, or not whole, aligned slots"},
-     {"general", &transform_general, {4, 8, 16, 32}, ""}}};
+     {"general", &transform_general, {4, 8, 16, 32}, ""},
+     {"short-general",
+      &transform_short_general,
+      {8, 16},
+      "the reductions do not fill a stretch of memory"}}};
 
 /// A larger team reads whole cache lines by itself.
 constexpr i64 most_short_row_lanes = 4;
@@ -69,18 +83,20 @@ class OneStageSolver final : public Solver {
       return {.refusal = "whole, aligned rows serve better"};
     }
     Offer offer;
-    for (const Variant& variant : variants_for(demands))
-      add_choices(request, demands, *walks, variant, offer.choices);
+    for (const Variant& variant : variants_for(demands)) {
+      if (passes_through_shared_memory(slotting_)) {
+        add_staged_choices(request, demands, *walks, variant, offer.choices);
+      } else {
+        add_choices(request, demands, *walks, variant, offer.choices);
+      }
+    }
     return offer;
   }
 
   [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {
     const MapDemands demands(request.reduction.computation, request.device);
     const Walks walks = walks_for(request, demands, slotting_).value();
-    const MapLaunch launch{request, demands, walks, slotting_, choice, true};
-    kernels::MapShape shape = launch.shape();
-    shape.blocks = choice.cluster ? choice.splits : 0;
-    shape.helper_shift = log2_up(launch.helpers());
+    const MapLaunch launch{request, demands, walks, slotting_, choice};
     const auto narrow = [](i64 number) { return static_cast<std::uint32_t>(number); };
     return {.solver = {},
             .launches = {{{choice.variant, request.reduction.computation, request.device.target},
@@ -89,7 +105,7 @@ class OneStageSolver final : public Solver {
                            .shared_bytes = narrow(launch.shared_bytes()),
                            .cluster = narrow(choice.splits),
                            .early_start = request.device.early_start},
-                          map_geometry(request, walks, shape, false)}}};
+                          map_geometry(request, walks, launch.shape(), false)}}};
   }
 
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
@@ -101,10 +117,16 @@ class OneStageSolver final : public Solver {
  private:
   [[nodiscard]] std::vector<Variant> variants_for(const MapDemands& demands) const {
     std::vector<Variant> variants;
-    if (slotting_ == Slotting::short_rows && demands.result_bytes == 0) return variants;
+    if (passes_through_shared_memory(slotting_) && demands.result_bytes == 0) return variants;
+    if (slotting_ == Slotting::narrow_rows &&
+        demands.vector(slotting_) == demands.vector(Slotting::rows))
+      return variants;
+    // Only the input would pass through, and the other array be read as slowly as ever.
+    if (slotting_ == Slotting::short_singles && demands.read_bytes > demands.input_bytes)
+      return variants;
     for (const int loads : kind_.loads) {
       if (loads == 0) break;
-      if (const auto variant = demands.variant(*kind_.family, slotting_, loads, true))
+      if (const auto variant = demands.variant(*kind_.family, slotting_, loads))
         variants.push_back(*variant);
     }
     return variants;
@@ -126,33 +148,63 @@ class OneStageSolver final : public Solver {
     return counts;
   }
 
+  /// Adds the choice, if it can be launched.
+  bool weigh(const Request& request, const MapDemands& demands, const Walks& walks, Choice choice,
+             std::vector<Choice>& choices) const {
+    const MapLaunch launch{request, demands, walks, slotting_, choice};
+    const Variant& variant = choice.variant;
+    const i64 tiles =
+        launch.rounds() * ceil_div(variant.loads * variant.vector / demands.width(slotting_), 16);
+    if (tiles > gpu::max_chain ||
+        launch.output_blocks() * ceil_div(choice.threads, gpu::max_threads) >
+            request.device.max_blocks ||
+        launch.shared_bytes() > request.device.most_shared_bytes) {
+      return false;
+    }
+    choice.estimated_us = launch.estimated_us();
+    choices.push_back(choice);
+    return true;
+  }
+
+  /// With all the rounds that fit on the shelf while one block, two and so on share a processor.
+  void weigh_shelves(const Request& request, const MapDemands& demands, const Walks& walks,
+                     Choice choice, std::vector<Choice>& choices) const {
+    const DeviceInfo& device = request.device;
+    const MapLaunch launch{request, demands, walks, slotting_, choice};
+    const i64 other_bytes = launch.shared_bytes();
+    for (i64 blocks = gpu::resident_threads(choice.variant.registers, device) / choice.threads;
+         blocks > 0 && demands.result_bytes > 0; blocks /= 2) {
+      const i64 room = std::min<i64>(device.shared_bytes_per_processor / blocks - 1024,
+                                     device.most_shared_bytes);
+      const i64 rounds =
+          std::min((room - other_bytes) / launch.shelf_bytes_per_round(), launch.rounds() - 1);
+      // A shelf for a small part of the rounds is not worth its room.
+      if (rounds <= choice.reach || 4 * rounds < launch.rounds()) continue;
+      choice.reach = rounds;
+      weigh(request, demands, walks, choice, choices);
+    }
+  }
+
+  void add_staged_choices(const Request& request, const MapDemands& demands, const Walks& walks,
+                          const Variant& variant, std::vector<Choice>& choices) const {
+    const bool has_slots = slotting_ == Slotting::short_rows;
+    const i64 lanes = power_of_two_above(ceil_div(walks.item_count(), variant.loads));
+    if (lanes > (has_slots ? most_short_row_lanes : request.device.wave_width)) return;
+    const DenseOutputs dense = dense_outputs(request.layout).value();
+    constexpr i64 threads = 128;
+    for (i64 passes = 1, known = 0; passes <= (has_slots ? 1 : 8); passes *= 2) {
+      const i64 outputs =
+          std::clamp(round_down(passes * threads / lanes, dense.fewest), dense.fewest, dense.most);
+      if (std::exchange(known, outputs) == outputs) continue;
+      weigh(request, demands, walks,
+            {.variant = variant, .threads = threads, .depth = lanes, .reach = outputs}, choices);
+    }
+  }
+
   void add_choices(const Request& request, const MapDemands& demands, const Walks& walks,
                    const Variant& variant, std::vector<Choice>& choices) const {
-    const DeviceInfo& device = request.device;
     const i64 holding_team = power_of_two_above(ceil_div(walks.item_count(), variant.loads));
-    const auto weigh = [&](i64 columns, i64 lanes, i64 splits, i64 threads) {
-      Choice choice{.variant = variant,
-                    .threads = threads,
-                    .width = columns,
-                    .depth = lanes,
-                    .splits = splits,
-                    .cluster = splits > 1};
-      const MapLaunch launch{request, demands, walks, slotting_, choice, true};
-      const i64 tiles =
-          launch.rounds() * ceil_div(variant.loads * variant.vector / demands.width(slotting_), 16);
-      if (tiles > gpu::max_chain ||
-          launch.output_blocks() * ceil_div(threads, gpu::max_threads) > device.max_blocks ||
-          launch.shared_bytes() > device.shared_bytes_per_block) {
-        return;
-      }
-      choice.estimated_us = launch.estimated_us();
-      choices.push_back(choice);
-    };
-    if (slotting_ == Slotting::short_rows) {
-      if (holding_team <= most_short_row_lanes) weigh(1, holding_team, 1, 128);
-      return;
-    }
-    const i64 most_blocks = std::min<i64>(device.max_cluster, most_cluster_blocks);
+    const i64 most_blocks = std::min<i64>(request.device.max_cluster, most_cluster_blocks);
     for (const i64 columns : column_counts(request, walks)) {
       for (i64 lanes = 1; lanes <= holding_team && columns * lanes <= variant.max_threads;
            lanes *= 2) {
@@ -160,10 +212,16 @@ class OneStageSolver final : public Solver {
         // Rounds pay only in a large team, since a small one might as well grow.
         const bool large = team >= gpu::max_threads || request.search.both_widths;
         if (lanes < holding_team && !large) continue;
-        const i64 threads = std::max<i64>(team, 128);
-        weigh(columns, lanes, 1, threads);
-        for (i64 splits = 2; splits <= most_blocks && lanes * splits <= holding_team; splits *= 2)
-          weigh(columns, lanes, splits, threads);
+        for (i64 splits = 1; splits <= most_blocks && lanes * splits <= holding_team; splits *= 2) {
+          const Choice choice{.variant = variant,
+                              .threads = std::max<i64>(team, 128),
+                              .width = columns,
+                              .depth = lanes,
+                              .splits = splits,
+                              .cluster = splits > 1};
+          if (weigh(request, demands, walks, choice, choices))
+            weigh_shelves(request, demands, walks, choice, choices);
+        }
       }
     }
   }
@@ -174,12 +232,15 @@ class OneStageSolver final : public Solver {
 
 }  // namespace
 
-const Solver& one_stage_solver(Slotting slotting) {
+std::vector<const Solver*> one_stage_solvers() {
   using enum Slotting;
-  static const std::array solvers{OneStageSolver(rows), OneStageSolver(irregular_rows),
-                                  OneStageSolver(short_rows), OneStageSolver(columns),
+  static const std::array solvers{OneStageSolver(rows),           OneStageSolver(narrow_rows),
+                                  OneStageSolver(irregular_rows), OneStageSolver(short_rows),
+                                  OneStageSolver(short_singles),  OneStageSolver(columns),
                                   OneStageSolver(single)};
-  return solvers.at(static_cast<std::size_t>(slotting));
+  std::vector<const Solver*> all(solvers.size());
+  std::ranges::transform(solvers, all.begin(), [](const Solver& solver) { return &solver; });
+  return all;
 }
 
 }  // namespace dynreduce::transforms

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "core/backward.hpp"
 #include "core/transform.hpp"
@@ -14,13 +15,13 @@ namespace {
 
 i64 bytes_of(Type type) { return static_cast<i64>(size_of(type)); }
 
+}  // namespace
+
 i64 words_in(const std::vector<i64>& element_bytes, i64 elements) {
   i64 words = 0;
   for (const i64 bytes : element_bytes) words += ceil_div(elements * bytes, 4);
   return words;
 }
-
-}  // namespace
 
 MapDemands::MapDemands(const Computation& computation, const DeviceInfo& its_device)
     : device(its_device), input_bytes(bytes_of(computation.input)) {
@@ -41,6 +42,7 @@ MapDemands::MapDemands(const Computation& computation, const DeviceInfo& its_dev
       held_bytes.push_back(bytes);
     } else if (row.maps_elements) {
       late_bytes.push_back(bytes);
+      late_arrays.push_back(array);
     }
   }
   state_bytes = dynreduce::state_bytes(reducing, false);
@@ -55,15 +57,17 @@ MapDemands::MapDemands(const Computation& computation, const DeviceInfo& its_dev
 }
 
 i64 MapDemands::vector(Slotting slotting) const {
-  if (slotting == Slotting::single) return 1;
+  if (slotting == Slotting::single || slotting == Slotting::short_singles) return 1;
   // Across columns, each further element is another state to keep and to merge.
-  const i64 most = slotting == Slotting::columns ? (state_bytes > 24 ? 2 : 4) : 8;
+  const i64 most = slotting == Slotting::columns       ? (state_bytes > 24 ? 2 : 4)
+                   : slotting == Slotting::narrow_rows ? 4
+                                                       : 8;
   return std::min(
       {gpu::slot_bytes / widest_bytes, 2 * gpu::slot_bytes / std::max<i64>(result_bytes, 1), most});
 }
 
-std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotting, int loads,
-                                           bool reduces, bool wide) const {
+std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotting,
+                                           int loads) const {
   const i64 elements = vector(slotting);
   const bool irregular = slotting == Slotting::irregular_rows;
   const i64 held = loads * words_in(held_bytes, elements);
@@ -77,33 +81,29 @@ std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotti
                       words_in(late_bytes, elements) * (elements == 1 ? 8 : 2) + elements;
   const i64 steady = words_in(steady_bytes, 1) * (width(slotting) + 2);
   const i64 needed = 16 + held + steady + 2 * arrays + (irregular ? 6 : 0) +
-                     (elements == 1 ? 8 : 0) + (wide ? 12 * arrays : 0) +
-                     std::max(reduces ? adding : 0, mapping);
+                     (elements == 1 ? 8 : 0) + std::max(adding, mapping);
+  // AMD's compiler unpacks small elements early, and overlaps the steps of long formulas.
+  const i64 more_on_amd = 24 + (irregular ? 48 : 0) + (elements == 1 ? 2 * loads : 0) +
+                          2 * (state_bytes / 4) * width(slotting) + 8 * std::ssize(steady_bytes);
   Variant variant{.family = &family,
                   .loads = loads,
                   .vector = static_cast<int>(elements),
                   .irregular = irregular,
-                  .wide = wide};
-  if (device.cheap_spills) {
-    constexpr std::array limits{48, 64, 80, 128};
-    const auto* const limit = std::ranges::lower_bound(limits, needed);
-    variant.registers = limit == limits.end() ? 255 : *limit;
-  } else {
-    // AMD's compiler unpacks small elements early, and overlaps the steps of long formulas.
-    const i64 taken = needed + 24 + (irregular ? 48 : 0) + (elements == 1 ? 2 * loads : 0) +
-                      2 * (state_bytes / 4) * width(slotting) + 8 * std::ssize(steady_bytes);
-    variant.registers = taken > 168 ? 256 : static_cast<int>(taken);
-  }
-  if (reduces) {
+                  .registers = register_limit(needed, more_on_amd)};
+  // NVIDIA's compiler takes the limit from a number of such blocks, which must fill the registers.
+  if (!device.cheap_spills || variant.registers % 64 == 0) {
     const i64 fitting = std::min(gpu::resident_threads(variant.registers, device), 1024);
-    // NVIDIA's compiler takes the limit from a number of such blocks, which must fill the
-    // registers.
-    const bool divides = !device.cheap_spills || variant.registers % 64 == 0;
-    if (divides)
-      variant.max_threads =
-          static_cast<int>(std::max(power_of_two_below(fitting), gpu::max_threads));
+    variant.max_threads = static_cast<int>(std::max(power_of_two_below(fitting), gpu::max_threads));
   }
   return variant;
+}
+
+int MapDemands::register_limit(i64 needed, i64 more_on_amd) const {
+  if (!device.cheap_spills)
+    return needed + more_on_amd > 168 ? 256 : static_cast<int>(needed + more_on_amd);
+  constexpr std::array limits{48, 64, 80, 128};
+  const auto* const limit = std::ranges::lower_bound(limits, needed);
+  return limit == limits.end() ? 255 : *limit;
 }
 
 bool counts_in_32_bits(const Request& request) {
@@ -119,11 +119,27 @@ bool counts_in_32_bits(const Request& request) {
   return std::ranges::max(reach) <= most;
 }
 
+std::optional<DenseOutputs> dense_outputs(const Layout& layout) {
+  DenseOutputs outputs{1, 1};
+  i64 stride = 1;
+  for (const Axis& axis : layout.axes) {
+    const bool follows =
+        axis.strides[0] == stride && axis.strides.at(layout.array_count - 1) == stride;
+    // Nothing follows once there has been a gap.
+    stride = follows ? stride * axis.length : std::numeric_limits<i64>::min();
+    if (axis.reduced && !follows) return std::nullopt;
+    if (axis.reduced) outputs.fewest = outputs.most;
+    if (!axis.reduced && follows) outputs.most *= axis.length;
+  }
+  return outputs;
+}
+
 std::optional<Walks> walks_for(const Request& request, const MapDemands& demands,
                                Slotting slotting) {
   const Layout& layout = request.layout;
   Walks walks(layout);
-  if (slotting == Slotting::single) return walks;
+  if (passes_through_shared_memory(slotting) && !dense_outputs(layout)) return std::nullopt;
+  if (demands.vector(slotting) == 1) return walks;
   if (layout.axes.empty() || request.reduction.count == 0) return std::nullopt;
 
   const Axis& inner = layout.axes[0];
@@ -136,14 +152,9 @@ std::optional<Walks> walks_for(const Request& request, const MapDemands& demands
   const auto is_near = [](i64 stride) { return stride == 0 || stride == 1; };
   if (!std::ranges::all_of(inner.strides, is_near)) return std::nullopt;
   if (slotting == Slotting::irregular_rows && walks.items.size() > 1) return std::nullopt;
-  if (slotting == Slotting::short_rows) {
-    const auto follows = [&](std::size_t array) {
-      return layout.axes[1].strides.at(array) == inner.length;
-    };
-    if (result == 0 || layout.axes.size() != 2 || layout.axes[1].reduced || !follows(0) ||
-        !follows(result))
-      return std::nullopt;
-  }
+  if (slotting == Slotting::short_rows &&
+      (walks.items.size() > 1 || dense_outputs(layout).value().most == 1))
+    return std::nullopt;
   const auto outer = std::span(layout.axes).subspan(1);
   const bool in_step = std::ranges::all_of(outer, [&](const Axis& axis) {
     return (axis.strides[0] - axis.strides.at(result)) % vector == 0;
@@ -164,14 +175,11 @@ std::optional<Walks> walks_for(const Request& request, const MapDemands& demands
 }  // namespace dynreduce::transforms
 
 std::span<const dynreduce::Solver* const> dynreduce::gpu_transform_solvers() {
-  using transforms::one_stage_solver;
-  using enum transforms::Slotting;
-  static const std::array solvers{&one_stage_solver(rows),
-                                  &one_stage_solver(irregular_rows),
-                                  &one_stage_solver(short_rows),
-                                  &one_stage_solver(columns),
-                                  &one_stage_solver(single),
-                                  &transforms::summing_rows_solver(),
-                                  &transforms::gpu_two_stage_solver()};
+  static const std::vector solvers = [] {
+    std::vector all = transforms::one_stage_solvers();
+    all.push_back(&transforms::summing_rows_solver());
+    all.push_back(&transforms::gpu_two_stage_solver());
+    return all;
+  }();
   return solvers;
 }

@@ -13,7 +13,9 @@ namespace dynreduce::transforms {
 enum class Slotting {
   /// Along a reduced axis, in runs that are whole, aligned slots.
   rows,
-  /// Likewise, in one run that may start and end inside a slot.
+  /// Likewise, with half as many small elements in a slot.
+  narrow_rows,
+  /// As for rows, in one run that may start and end inside a slot.
   irregular_rows,
   /// As for rows, where those are short and follow each other. They pass through shared memory.
   short_rows,
@@ -21,7 +23,16 @@ enum class Slotting {
   columns,
   /// Each load is one element.
   single,
+  /// Likewise, where short reductions fill a stretch of memory, which passes through shared memory.
+  short_singles,
 };
+
+constexpr bool passes_through_shared_memory(Slotting slotting) {
+  return slotting == Slotting::short_rows || slotting == Slotting::short_singles;
+}
+
+/// The registers that so many elements of each of these sizes take.
+i64 words_in(const std::vector<i64>& element_bytes, i64 elements);
 
 /// What a transform asks of a kernel, whatever the shape.
 struct MapDemands {
@@ -33,8 +44,13 @@ struct MapDemands {
     return slotting == Slotting::columns ? vector(slotting) : 1;
   }
   /// Nothing, if a thread has too few registers for so many loads.
-  [[nodiscard]] std::optional<Variant> variant(const Family& family, Slotting slotting, int loads,
-                                               bool reduces, bool wide = false) const;
+  [[nodiscard]] std::optional<Variant> variant(const Family& family, Slotting slotting,
+                                               int loads) const;
+  /// For a kernel that needs so many registers, and so many more with AMD's compiler.
+  [[nodiscard]] int register_limit(i64 needed, i64 more_on_amd) const;
+  [[nodiscard]] i64 arrays_read() const {
+    return std::ssize(held_bytes) + std::ssize(late_bytes) + std::ssize(steady_bytes);
+  }
 
   const DeviceInfo& device;
   i64 input_bytes;
@@ -45,6 +61,8 @@ struct MapDemands {
   std::vector<i64> held_bytes;
   std::vector<i64> late_bytes;
   std::vector<i64> steady_bytes;
+  /// The numbers of those that only the map reads.
+  std::vector<std::size_t> late_arrays;
   /// For one element, of the full-size arrays: all that are read, those that the reduction reads,
   /// and the widest.
   i64 read_bytes = 0;
@@ -65,11 +83,19 @@ struct MapDemands {
 /// own pointers, so the arrays may be far larger.
 bool counts_in_32_bits(const Request& request);
 
+/// The outputs whose elements fill a stretch of memory alike in the input and the result: the
+/// fewest that do so, and the most. Nothing, if none do.
+struct DenseOutputs {
+  i64 fewest;
+  i64 most;
+};
+std::optional<DenseOutputs> dense_outputs(const Layout& layout);
+
 /// The walks for that way to cut slots, if the layout allows it.
 std::optional<Walks> walks_for(const Request& request, const MapDemands& demands,
                                Slotting slotting);
 
-const Solver& one_stage_solver(Slotting slotting);
+std::vector<const Solver*> one_stage_solvers();
 const Solver& summing_rows_solver();
 const Solver& gpu_two_stage_solver();
 

@@ -95,7 +95,7 @@ class SummingRowsSolver final : public Solver {
                     .depth = lanes,
                     .sums_parameters = true};
       if (choice.threads > variant.max_threads) continue;
-      const MapLaunch launch{request, demands, *walks, Slotting::rows, choice, true};
+      const MapLaunch launch{request, demands, *walks, Slotting::rows, choice};
       const Sharing sharing(launch);
       if (sharing.team_rows > most_team_rows ||
           sharing.shared_bytes > request.device.shared_bytes_per_block) {
@@ -111,10 +111,9 @@ class SummingRowsSolver final : public Solver {
   [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {
     const MapDemands demands(request.reduction.computation, request.device);
     const Walks walks = walks_for(request, demands, Slotting::rows).value();
-    const MapLaunch launch{request, demands, walks, Slotting::rows, choice, true};
+    const MapLaunch launch{request, demands, walks, Slotting::rows, choice};
     const Sharing sharing(launch);
     kernels::MapShape shape = launch.shape();
-    shape.helper_shift = log2_up(launch.helpers());
     const auto narrow = [](i64 number) { return static_cast<std::uint32_t>(number); };
     Schedule schedule{
         .solver = {},

@@ -44,18 +44,31 @@ kernels::MapArray map_array(const Request& request, const Walks& walks, std::siz
   return {.along_slot = along,
           .steps_by_slots = along == 1 && std::ranges::all_of(walks.items, is_whole),
           .inner_offsets = {footprint.lowest - below + (walks.vector - 1),
-                            footprint.highest - above - (walks.vector - 1)}};
+                            footprint.highest - above - (walks.vector - 1)},
+          .march = walks.fold ? walks.fold->strides.at(array) : i64{below != above}};
+}
+
+/// The layout's axes, with their steps in the number of the reduction.
+std::vector<Axis> numbered_axes(const Layout& layout) {
+  std::vector<Axis> axes = layout.axes;
+  i64 number = 1;
+  for (Axis& axis : axes) {
+    axis.position_stride = axis.reduced ? 0 : number;
+    if (!axis.reduced) number *= axis.length;
+  }
+  return axes;
 }
 
 }  // namespace
 
 Walks::Walks(const Layout& layout) {
-  i64 number = 1;
-  for (Axis axis : layout.axes) {
-    axis.position_stride = axis.reduced ? 0 : number;
-    if (!axis.reduced) number *= axis.length;
+  for (const Axis& axis : numbered_axes(layout))
     append_merged(axis.reduced ? items : outputs, axis);
-  }
+}
+
+Walks::Walks(const Layout& layout, i64 item_axes) : items(numbered_axes(layout)) {
+  outputs.assign(items.begin() + item_axes, items.end());
+  items.resize(item_axes);
 }
 
 void Walks::cut_items(i64 elements, bool irregular) {
@@ -72,18 +85,14 @@ void Walks::cut_outputs(i64 elements) {
   outputs.front() = along_slot.in_steps_of(vector, along_slot.length / vector);
 }
 
-void Walks::spread_inner_items() {
-  outputs.insert(outputs.begin(), items.front());
-  outputs.front().position_stride = 0;
-  items.erase(items.begin());
-}
-
 i64 Walks::output_count() const { return product_of_lengths(outputs); }
 
 i64 Walks::item_count() const { return product_of_lengths(items); }
 
+i64 Walks::outer_axes() const { return outer_axes_of(outputs) + outer_axes_of(items); }
+
 bool Walks::fit_tuned_kernels(const Layout& layout) const {
-  return outer_axes_of(outputs) + outer_axes_of(items) <= kernels::map_outer_axes(1, false) &&
+  return outer_axes() <= kernels::map_outer_axes(1, false) &&
          std::ssize(layout.output_axes) <= kernels::statistics_axes(false);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "kernel_templates/common/map_geometry.h"
@@ -14,17 +15,19 @@ namespace dynreduce::transforms {
 struct Walks {
   /// Parts the layout's axes into kept and reduced ones, with single elements as items.
   explicit Walks(const Layout& layout);
+  /// For a GPU's second stage: so many of the innermost axes make the items, kept or not.
+  Walks(const Layout& layout, i64 item_axes);
 
   /// Makes the innermost axis of the items count slots. An irregular run gets enough for any
   /// alignment.
   void cut_items(i64 elements, bool irregular);
   /// Likewise for the outputs, whose innermost axis must be a whole number of slots.
   void cut_outputs(i64 elements);
-  /// Makes the innermost axis of the items the innermost of the outputs. Threads then lie along it.
-  void spread_inner_items();
 
   [[nodiscard]] i64 output_count() const;
   [[nodiscard]] i64 item_count() const;
+  /// Of both walks, beyond the innermost of each.
+  [[nodiscard]] i64 outer_axes() const;
   /// Whether the geometry of a tuned kernel has room for them.
   [[nodiscard]] bool fit_tuned_kernels(const Layout& layout) const;
 
@@ -33,6 +36,8 @@ struct Walks {
   /// Elements in a slot, and the axis along which they lie.
   i64 vector = 1;
   Axis along_slot{};
+  /// In a GPU's second stage, its strides lead from one fold to the next.
+  std::optional<Axis> fold;
 };
 
 /// Completes the shape with what follows from the walks. `wide` says whether counters have 64 bits.
