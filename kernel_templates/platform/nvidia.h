@@ -180,6 +180,7 @@ DR_FUNCTION const u8* pinned(const u8* value) {
   return value;
 }
 
+#define DR_HAS_PINNED_SHARED
 /// Optional: likewise for an address in shared memory.
 DR_FUNCTION u8* pinned_shared(u8* value) {
   auto address = static_cast<u32>(__cvta_generic_to_shared(value));

@@ -7,7 +7,7 @@ namespace dynreduce::kernels::gpu {
 
 template <class Element>
 DR_FUNCTION Element* pinned_shared(Element* address) {
-#ifdef DR_HAS_PREDICATED_LOADS
+#ifdef DR_HAS_PINNED_SHARED
   return reinterpret_cast<Element*>(platform::pinned_shared(reinterpret_cast<u8*>(address)));
 #else
   return address;
