@@ -123,35 +123,53 @@ def loss_differences(workload: Workload, device: str) -> str:
     )
 
 
-def operator_times(step: Step, on_gpu: bool, ours: bool) -> dict[tuple[str, str], list[float]]:
-    """The microseconds of each call that we take over, by operator and first shapes."""
+def gpu_microseconds(profile: Any) -> collections.Counter[int]:
+    """By the id of the operator that launched. A kernel that starts early waits for the one before
+    it, and that time must not count twice."""
+    kernels = [
+        event
+        for event in profile.profiler.kineto_results.events()
+        if event.device_type() == torch.autograd.DeviceType.CUDA and not event.is_user_annotation()
+    ]
+    times: collections.Counter[int] = collections.Counter()
+    busy_until = 0
+    for kernel in sorted(kernels, key=lambda kernel: kernel.end_ns()):
+        start, busy_until = max(kernel.start_ns(), busy_until), kernel.end_ns()
+        times[kernel.linked_correlation_id()] += (busy_until - start) / 1e3
+    return times
+
+
+def operator_times(step: Step, on_gpu: bool, ours: bool) -> dict[str, list[tuple[float, float]]]:
+    """The host's and the GPU's µs for each call that we take over, by operator and first shape."""
     kinds = torch.profiler.ProfilerActivity
     activities = [kinds.CPU, kinds.CUDA] if on_gpu else [kinds.CPU]
     with side(ours), torch.profiler.profile(activities=activities, record_shapes=True) as profile:
         step().item()
     names = {name.partition(".")[0] for name in dynreduce.torch.report()}
-    times = collections.defaultdict(list)
+    on_device, times = gpu_microseconds(profile), collections.defaultdict(list)
+
+    def launched_by(event: Any) -> float:
+        own = on_device[event.id] if event.name.startswith("aten::") else 0
+        return own + sum(map(launched_by, event.cpu_children))
+
     for event in profile.events():
         outer = event.cpu_parent
         while outer is not None and outer.name not in names:
             outer = outer.cpu_parent
         if event.name in names and outer is None:
-            shapes = str(event.input_shapes[0])
-            times[event.name, shapes].append(
-                event.device_time_total if on_gpu else event.cpu_time_total
-            )
+            label = f"{event.name.removeprefix('aten::')} {event.input_shapes[0]}"
+            times[label].append((event.cpu_time_total, launched_by(event)))
     return times
 
 
 def print_operators(step: Step, on_gpu: bool) -> None:
     theirs, ours = (operator_times(step, on_gpu, each) for each in (False, True))
-    total = sum(map(sum, theirs.values()))
-    print(f"  in all: {total / 1e3:.2f} ms -> {sum(map(sum, ours.values())) / 1e3:.2f} ms")
-    for key, before in sorted(theirs.items()):
-        after = ours.get(key, [0.0])
-        if max(sum(before), sum(after)) > total / 200:
-            each = f"{statistics.mean(before):.1f} -> {statistics.mean(after):.1f} µs"
-            print(f"  {key[0].removeprefix('aten::')} {key[1]}, {len(before)} calls: {each}")
+    for label in sorted(theirs.keys() & ours.keys()):
+        (host, gpu), (our_host, our_gpu) = (
+            map(statistics.median, zip(*times[label], strict=True)) for times in (theirs, ours)
+        )
+        line = f"  {label}, {len(theirs[label])} calls: host {host:.1f} -> {our_host:.1f} µs"
+        print(f"{line}, GPU {gpu:.1f} -> {our_gpu:.1f} µs" if on_gpu else line)
 
 
 def parse_arguments() -> argparse.Namespace:

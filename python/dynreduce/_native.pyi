@@ -163,6 +163,7 @@ class Recipe:
     ) -> None: ...
     allocators: Sequence[Callable[[], Any]]
     results: Sequence[int]
+    scratch_bytes: int
     is_brief: bool
 
 class AtenKernel:

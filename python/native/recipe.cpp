@@ -14,8 +14,13 @@ nb::object Recipe::run(const Exchange& exchange, const Tensors& reader, const Ca
     addresses[i] = const_cast<char*>(key.facts(i).data);
   }
   // The allocator is ordered on the stream, so a workspace may go back before the kernels end.
+  const Tensors::GpuMemory scratch = scratch_bytes > 0 && device.device_type == dlpack::cuda
+                                         ? reader.allocate_on_gpu(device.device_id, scratch_bytes)
+                                         : Tensors::GpuMemory(nullptr, nullptr);
+  const std::size_t new_tensors = allocators.size() - (scratch ? 1 : 0);
+  if (scratch) addresses.at(given.size() + new_tensors) = static_cast<char*>(scratch.get());
   std::array<nb::object, max_new_tensors> made;
-  for (std::size_t i = 0; i < allocators.size(); ++i) {
+  for (std::size_t i = 0; i < new_tensors; ++i) {
     made.at(i) = allocators[i]();
     addresses[given.size() + i] = reader.data_for_writing(made[i]);
   }

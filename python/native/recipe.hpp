@@ -32,6 +32,8 @@ struct Recipe {
 
   nb::dlpack::device device;
   std::vector<nb::object> allocators{};
+  /// Unless this is 0, the last allocator gives so many bytes, which are no result.
+  std::size_t scratch_bytes = 0;
   std::vector<Step> steps{};
   std::vector<int> results{};
   /// Arranges a tuple of the results. With None, one is returned as it is.

@@ -48,6 +48,7 @@ void Repeats::remember(nb::handle x, nb::handle arguments, nb::handle out,
   for (const int result : recipe.results) step.outputs.emplace_back(result, 0);
   if (const nb::object allocate = call.attr("allocate_workspace"); !allocate.is_none()) {
     recipe.allocators.push_back(allocate);
+    recipe.scratch_bytes = step.plan.workspace_bytes();
     step.workspace.first = slot;
   }
   recipes_.remember(key, std::move(recipe));

@@ -12,9 +12,14 @@ namespace dynreduce::python {
 namespace {
 
 template <class Function>
-void look_up(Function& function, const char* name) {
-  static void* const library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+void look_up_in(const char* library_name, Function& function, const char* name) {
+  void* const library = dlopen(library_name, RTLD_LAZY | RTLD_NOLOAD);
   function = library == nullptr ? nullptr : reinterpret_cast<Function>(dlsym(library, name));
+}
+
+template <class Function>
+void look_up(Function& function, const char* name) {
+  look_up_in("libtorch_cpu.so", function, name);
   if (function == nullptr) throw nb::buffer_error(fmt::format("PyTorch lacks {}", name).c_str());
 }
 
@@ -45,6 +50,9 @@ Tensors::Tensors(nb::handle example)
   look_up(mutable_data_, "torch_get_mutable_data_ptr");
   look_up(element_bytes_, "aoti_torch_dtype_element_size");
   look_up(parallel_for_, "torch_parallel_for");
+  look_up(current_gpu_, "aoti_torch_get_current_device_index");
+  look_up_in("libtorch_cuda.so", allocate_on_gpu_, "aoti_torch_cuda_caching_allocator_raw_alloc");
+  look_up_in("libtorch_cuda.so", free_on_gpu_, "aoti_torch_cuda_caching_allocator_raw_delete");
   layout_(handle_of(example), &strided_);
 }
 
@@ -76,6 +84,15 @@ bool Tensors::describe(nb::handle tensor, TensorFacts& facts) const {
     facts.usable = std::cmp_not_equal(address, offset * size) && (address & (size - 1)) == 0;
   }
   return true;
+}
+
+Tensors::GpuMemory Tensors::allocate_on_gpu(std::int32_t device, std::size_t bytes) const {
+  std::int32_t current = -1;
+  void* memory = nullptr;
+  if (allocate_on_gpu_ != nullptr && current_gpu_(&current) == 0 && current == device) {
+    allocate_on_gpu_(bytes, &memory);
+  }
+  return {memory, free_on_gpu_};
 }
 
 char* Tensors::data_for_writing(nb::handle tensor) const {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "tooling/process.hpp"
 
@@ -47,6 +48,12 @@ class Tensors {
   /// A copy-on-write tensor gets memory of its own here.
   [[nodiscard]] char* data_for_writing(nb::handle tensor) const;
 
+  using GpuMemory = std::unique_ptr<void, std::int32_t (*)(void*)>;
+
+  /// From the caching allocator, for the current stream, in less time than a tensor takes. Null if
+  /// the device is not the current one, or PyTorch has no such function or no memory.
+  [[nodiscard]] GpuMemory allocate_on_gpu(std::int32_t device, std::size_t bytes) const;
+
   [[nodiscard]] BorrowedThreads::ParallelFor parallel_for() const { return parallel_for_; }
 
  private:
@@ -68,6 +75,10 @@ class Tensors {
   Getter<char*> mutable_data_;
   std::size_t (*element_bytes_)(std::int32_t type);
   BorrowedThreads::ParallelFor parallel_for_;
+  std::int32_t (*current_gpu_)(std::int32_t* device);
+  /// These two are null unless PyTorch was built for CUDA.
+  std::int32_t (*allocate_on_gpu_)(std::uint64_t bytes, void** memory);
+  GpuMemory::deleter_type free_on_gpu_;
 };
 
 }  // namespace dynreduce::python

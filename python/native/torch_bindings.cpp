@@ -51,6 +51,7 @@ void bind_recipe(nb::module_& module) {
              self.steps.push_back({plan, std::move(inputs), std::move(outputs), workspace});
            })
       .def_rw("allocators", &Recipe::allocators)
+      .def_rw("scratch_bytes", &Recipe::scratch_bytes)
       .def_rw("is_brief", &Recipe::is_brief)
       .def_rw("results", &Recipe::results);
 }

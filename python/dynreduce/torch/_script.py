@@ -179,6 +179,7 @@ class Script:
         if self._scratch_bytes:
             self.allocated(Array(0, "u8", (self._scratch_bytes,), (1,)))
         recipe = _native.Recipe(*self.place)
+        recipe.scratch_bytes = self._scratch_bytes
         recipe.allocators = [
             strided_allocator(self.place, new.shape, new.strides, new.type) for new in self._new
         ]
