@@ -208,12 +208,21 @@ def test_a_result_of_a_narrow_type_does_not_spoil_the_gradient(device):
     )
 
 
-def test_bfloat16_is_rounded_once(device):
+@pytest.mark.parametrize("operation", ["norm2", "var", "std", "logsumexp"])
+def test_bfloat16_is_rounded_once(device, operation):
     x = leaf(device, 3, 300, dtype=torch.bfloat16)
-    (dx,) = gradients(lambda x: dynreduce.logsumexp(x, -1), x)
-    (expected,) = gradients(REFERENCES["logsumexp"], x.detach().double().requires_grad_())
-    assert dx.dtype == torch.bfloat16
-    torch.testing.assert_close(dx.double(), expected, rtol=2**-8 + 1e-5, atol=0)
+    where = (torch.arange(300, device=device) % 3 > 0).repeat(3, 1)
+    with torch.no_grad():
+        x[1] = 0
+        x[~where] = NAN
+    wide = x.detach().double().requires_grad_()
+    (expected,) = gradients(lambda x: REFERENCES[operation](x[where].view(3, 200)), wide)
+    for create_graph in (False, True):
+        (dx,) = gradients(
+            lambda x: dynreduce.reduce(x, operation, -1, where=where), x, create_graph=create_graph
+        )
+        assert dx.dtype == torch.bfloat16
+        torch.testing.assert_close(dx.double(), expected, rtol=2**-8 + 1e-5, atol=0)
 
 
 def test_sums_keep_neither_their_input_nor_their_result(device):

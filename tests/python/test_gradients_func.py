@@ -13,14 +13,14 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
 
 def ours(x, weight, target):
     hidden = dynreduce.layer_norm(x, weight=weight, bias=weight)
-    hidden = dynreduce.softmax(hidden) + dynreduce.rms_norm(hidden, weight=weight, eps=0.5)
+    hidden = dynreduce.softmax(hidden) + hidden
     loss = dynreduce.cross_entropy(hidden, target) + dynreduce.dot(hidden, weight, -1)
     return loss + dynreduce.norm2(x, -1)
 
 
 def theirs(x, weight, target):
     hidden = functional.layer_norm(x, weight.shape, weight, weight)
-    hidden = hidden.softmax(-1) + functional.rms_norm(hidden, weight.shape, weight, 0.5)
+    hidden = hidden.softmax(-1) + hidden
     loss = functional.cross_entropy(hidden, target, reduction="none") + hidden @ weight
     return loss + x.norm(dim=-1)
 

@@ -1,4 +1,4 @@
-"""The backward passes that are kernels of the engine. Each is also an operator, for compilers."""
+"""The backward passes that are kernels of the engine. Those of transforms are also operators."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,8 +14,37 @@ from .saved import only
 Kernel = Callable[..., list[Any]]
 
 
+def is_eager(*tensors: Any) -> bool:
+    """Whether no part of PyTorch must see a call on these."""
+    return not torch._C._len_torch_dispatch_stack() and all(
+        is_plain(tensor) and not lacks_memory(tensor) for tensor in tensors
+    )
+
+
+def half_scores(x: Any, axes: Sequence[int], half_mean: Any, root: Any, scale: Any) -> Any:
+    """(x - mean) / 2 / root * scale, in the type of x."""
+    inputs = {"half_mean": half_mean, "root": root, "scale": scale}
+    # A transform must reduce something, and a count is the cheapest.
+    text = "(x / 2 - half_mean) / root * scale"
+    return transform(x, text, axes, results={"n": "count"}, inputs=inputs)
+
+
+def shares(x: Any, axes: Sequence[int], kept: Any, top: Any, scale: Any, reproducible: bool) -> Any:
+    """softmax(x) * scale, where `top` is near the largest element. Infinities that tie share."""
+    term = "exp(x == top ? 0 : x - top)"
+    return transform(
+        x,
+        f"{term} * (scale / total)",
+        axes,
+        results={"total": Operation("sum", expression=term)},
+        inputs={"top": top, "scale": scale},
+        where=kept,
+        reproducible=reproducible,
+    )
+
+
 def _operator(name: str, schema: str, kernel: Kernel, describe: Kernel) -> Kernel:
-    """The kernel itself where no part of PyTorch must see the call, since that takes less time."""
+    """An eager call goes straight to the kernel, since that takes less time."""
     operator = torch.library.custom_op(
         f"dynreduce::{name}_backward", kernel, mutates_args=(), schema=f"({schema}) -> Tensor[]"
     )
@@ -23,10 +52,7 @@ def _operator(name: str, schema: str, kernel: Kernel, describe: Kernel) -> Kerne
 
     def call(*arguments: Any) -> list[Any]:
         tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
-        is_direct = not torch._C._len_torch_dispatch_stack() and all(
-            is_plain(tensor) and not lacks_memory(tensor) for tensor in tensors
-        )
-        return kernel(*arguments) if is_direct else list(operator(*arguments))
+        return kernel(*arguments) if is_eager(*tensors) else list(operator(*arguments))
 
     return call
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 
 from .._api import reduce
+from .fused import is_eager
 from .saved import Saved, only
 
 
@@ -30,6 +31,17 @@ class Reduced:
         self.given_x, self.given_weights = saved.input("x"), saved.input(self.weights_label)
 
     @cached_property
+    def fuses(self) -> bool:
+        """Whether one kernel should give the gradient of a narrow x, in place of wide temporaries.
+
+        It rounds, so nothing may be added afterwards. A compiler fuses the formula by itself.
+        """
+        saved, x = self.saved, self.given_x
+        is_whole = len(saved.request.operations) == 1 and x.shape == saved.shape
+        is_narrow = x.dtype != self.real and self.given_weights is None
+        return is_narrow and saved.may_fuse and is_eager(x) and is_whole
+
+    @cached_property
     def kept(self) -> Any:
         """False where the mask or NaN omission leaves an element out. None if neither can."""
         kept = self.saved.input("where")
@@ -43,6 +55,11 @@ class Reduced:
     def x(self) -> Any:
         """With 0 for the elements that are left out."""
         return only(self.kept, self.given_x.to(self.real))
+
+    @cached_property
+    def signs(self) -> Any:
+        """In the type of x where PyTorch has arithmetic for that."""
+        return (self.given_x if self.given_x.itemsize > 1 else self.x).sign()
 
     @cached_property
     def weights(self) -> Any:

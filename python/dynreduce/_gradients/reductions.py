@@ -12,6 +12,7 @@ import torch
 
 from .._api import dot
 from .._request import Request
+from . import fused
 from .products import products_of_others
 from .reduced import Reduced, Term, both
 from .saved import Derivative, Saved, cast, holds, only
@@ -47,8 +48,15 @@ def _over(tensor: Any, root: Any) -> Any:
     return tensor / only(root != 0, root, torch.inf)
 
 
-def _weighted(r: Reduced, slope: Any) -> Any:
-    return slope if r.weights is None else slope * r.weights
+def _scores(r: Reduced, scale: Any, root: Any, is_centred: bool) -> Term:
+    """scale * weights * (x - mean) / root, which is the form of every spread's derivative."""
+    if r.fuses:
+        half_mean = r.computed("mean") / 2 if is_centred else torch.zeros_like(scale)
+        root = torch.ones_like(scale) if root is None else only(root != 0, root, torch.inf)
+        return Term(fused.half_scores(r.given_x, r.saved.axes, half_mean, root, scale * 2))
+    scale, slope = (scale * 2, r.half_deviations) if is_centred else (scale, r.x)
+    slope = slope if root is None else _over(slope, root)
+    return Term(scale, slope if r.weights is None else slope * r.weights)
 
 
 def _sum(r: Reduced, output: Output) -> Term:
@@ -68,7 +76,7 @@ def _mean_by_weights(r: Reduced, output: Output) -> Term:
 
 
 def _var(r: Reduced, output: Output) -> Term:
-    return Term(_grad(r, output) / r.freedom * 4, _weighted(r, r.half_deviations))
+    return _scores(r, _grad(r, output) / r.freedom * 2, None, is_centred=True)
 
 
 def _var_by_weights(r: Reduced, output: Output) -> Term:
@@ -77,8 +85,7 @@ def _var_by_weights(r: Reduced, output: Output) -> Term:
 
 
 def _std(r: Reduced, output: Output) -> Term:
-    half_scores = _over(r.half_deviations, _precise_value(r, output))
-    return Term(_grad(r, output) / r.freedom * 2, _weighted(r, half_scores))
+    return _scores(r, _grad(r, output) / r.freedom, _precise_value(r, output), is_centred=True)
 
 
 def _std_by_weights(r: Reduced, output: Output) -> Term:
@@ -88,19 +95,19 @@ def _std_by_weights(r: Reduced, output: Output) -> Term:
 
 
 def _norm1(r: Reduced, output: Output) -> Term:
-    return Term(output.given_grad, r.x.sign())
+    return Term(output.given_grad, r.signs)
 
 
 def _norm2(r: Reduced, output: Output) -> Term:
-    return Term(output.given_grad, _over(r.x, _precise_value(r, output)))
+    return _scores(r, _grad(r, output), _precise_value(r, output), is_centred=False)
 
 
 def _rms(r: Reduced, output: Output) -> Term:
-    return Term(_grad(r, output) / r.count, _over(r.x, _precise_value(r, output)))
+    return _scores(r, _grad(r, output) / r.count, _precise_value(r, output), is_centred=False)
 
 
 def _sumsq(r: Reduced, output: Output) -> Term:
-    return Term(_grad(r, output) * 2, r.given_x)
+    return _scores(r, _grad(r, output) * 2, None, is_centred=False)
 
 
 def _logsum(r: Reduced, output: Output) -> Term:
@@ -108,9 +115,12 @@ def _logsum(r: Reduced, output: Output) -> Term:
 
 
 def _logsumexp(r: Reduced, output: Output) -> Term:
+    value, saved = _bounding_value(r, output).to(r.real), r.saved
+    if r.fuses:
+        grad, reproducible = _grad(r, output), saved.request.reproducible
+        return Term(fused.shares(r.given_x, saved.axes, r.kept, value, grad, reproducible))
     # Clamped, infinities that tie share the gradient, as those of max do.
     largest = torch.finfo(r.real).max
-    value = _bounding_value(r, output).to(r.real)
     shifted = r.x.clamp(-largest, largest) - value.clamp(-largest, largest)
     shares = only(r.kept, shifted, -torch.inf).exp()
     # They add up to 1 but for the rounding of the value, which matters where that is large.
@@ -132,7 +142,7 @@ def _prod_nonzero(r: Reduced, output: Output) -> Term:
 
 def _extreme(r: Reduced, output: Output) -> Term:
     is_absolute = output.operation == "absmax"
-    slope = r.x.sign() if is_absolute else None
+    slope = r.signs if is_absolute else None
     if output.position is not None:
         return Term(output.given_grad, slope, both(r.kept, r.is_at(output.position)))
     value = _bounding_value(r, output)
