@@ -132,7 +132,9 @@ struct NormBackward : Backward<Mapping> {
   template <int Number>
   DR_FUNCTION static Real mean(auto state, const auto& given) {
     const auto sum = Base::template sum<Number>(state, given);
-    return static_cast<Real>(sum / static_cast<decltype(+sum)>(given.totals.count));
+    const auto count = static_cast<decltype(+sum)>(given.totals.count);
+    // A kernel that takes many rows then divides only once.
+    return static_cast<Real>(Mapping::reproducible ? sum / count : sum * (1 / count));
   }
 };
 

@@ -11,7 +11,8 @@
 //   rows 3, 7   [ b1 t2              ][ b1 t3              ]
 #pragma once
 
-#include "kernel_templates/gpu/transforms/meeting.h"
+#include "kernel_templates/gpu/combine.h"
+#include "kernel_templates/gpu/transforms/worker.h"
 
 namespace dynreduce::kernels::gpu {
 
@@ -21,6 +22,7 @@ template <class Config>
 struct TransformSummingRows {
   using Mapper = typename Config::Mapper;
   using Reducer = typename Config::Reducer;
+  using State = typename Reducer::State;
   using Function = typename Mapper::Function;
   using Real = typename Function::Real;
   using Own = Worker<Config, u32, false, true>;
@@ -32,36 +34,35 @@ struct TransformSummingRows {
     const MapShape& shape = geometry.shape;
     const Seat seat(shape);
     const auto outputs = static_cast<u32>(shape.outputs);
-    const auto worker_at = [&](u32 first_output) {
-      const u32 output = first_output + seat.output;
-      return Own(bound, geometry, locate_output(geometry, output), DR_PER_LANE(seat.lanes),
-                 output < outputs ? static_cast<u32>(shape.items) : 0);
+    const auto worker_at = [&](const auto& place, u32 first_output) {
+      return Own(bound, geometry, place, DR_PER_LANE(seat.lanes),
+                 first_output + seat.output < outputs ? static_cast<u32>(shape.items) : 0);
     };
     constexpr u32 ahead = Mapper::full_size_arrays | Mapper::steady_arrays;
     const u32 step = platform::grid_blocks() * seat.outputs;
     u32 first_output = platform::block_index() * seat.outputs;
+    auto place = locate_output(geometry, first_output + seat.output);
 
     Real sums[Function::parameters][loads][vector] = {};
     typename Own::Held next{};
     platform::await_earlier_work();
     // On NVIDIA, to wait for one load is to wait for all. A weight that was loaded in the loop
     // would hold it up until the next row had come too.
-    worker_at(first_output).template load_among<false, ~ahead>(seat.lane, next);
-    worker_at(first_output).template load_among<true, ahead>(seat.lane, next);
-    DR_ROLLED for (; first_output < outputs; first_output += step) {
-      const Own worker = worker_at(first_output);
+    worker_at(place, first_output).template load_among<false, ~ahead>(seat.lane, next);
+    worker_at(place, first_output).template load_among<true, ahead>(seat.lane, next);
+    DR_ROLLED for (u32 turn = 0; first_output < outputs; turn ^= 1) {
+      const Own worker = worker_at(place, first_output);
       typename Own::Held held = next;
       // The sums leave room for few threads, too few to hide each other's waits for memory.
-      worker_at(first_output + step).template load_among<true, ahead>(seat.lane, next);
+      first_output += step;
+      place = locate_output(geometry, first_output + seat.output);
+      worker_at(place, first_output).template load_among<true, ahead>(seat.lane, next);
 
-      typename Reducer::State states[1]{Reducer::identity()};
+      State states[1]{Reducer::identity()};
       worker.add(seat.lane, held, states, Reducer::parameters_of(bound));
       add_to_parameters(held, sums);
-      typename Mapper::Factors factors[1];
-      Meeting<Mapper, 1>(shape, seat)
-          .hold(states, factors, [&](auto state, u32 /*output*/, u32 /*element*/, bool /*leads*/) {
-            return Mapper::prepare(state, bound, geometry.statistics.totals);
-          });
+      const typename Mapper::Factors factors[1]{Mapper::prepare(
+          merged_in_team(states[0], seat, turn), bound, geometry.statistics.totals)};
       worker.map_and_store(seat.lane, held, factors, Mapper::parameters_of(bound), false);
     }
 
@@ -74,6 +75,21 @@ struct TransformSummingRows {
   }
 
  private:
+  /// A Meeting would take longer than the row itself. Plain sums need none of its care: exchanges
+  /// leave the same bits in every lane. Two tables take turns, so that one barrier is enough.
+  DR_FUNCTION static State merged_in_team(State state, const Seat& seat, u32 turn) {
+    constexpr u32 wave = platform::wave_width;
+    state = merge_in_wave<Reducer, 8>(state, seat.lanes);
+    if (seat.lanes <= wave) return state;
+    const u32 thread = platform::thread_index();
+    const u32 waves = seat.lanes / wave;
+    State* const table = reinterpret_cast<State*>(platform::shared_memory()) +
+                         turn * (platform::block_threads() / wave);
+    if (thread % wave == 0) table[thread / wave] = state;
+    platform::barrier();
+    return merge_in_wave<Reducer, 2>(table[seat.output * waves + (thread & (waves - 1))], waves);
+  }
+
   /// A row beyond the last has only zeros. Columns beyond the last are never written.
   template <class Sums>
   DR_FUNCTION static void add_to_parameters(const typename Own::Held& held, Sums& sums) {

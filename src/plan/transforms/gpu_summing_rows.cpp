@@ -48,11 +48,12 @@ std::vector<Variant> summing_variants(const Computation& computation, const Devi
 
 /// How the blocks of a choice share the rows.
 struct Sharing {
-  explicit Sharing(const MapLaunch& launch)
-      : shared_bytes(std::max(
-            launch.shared_bytes(),
-            launch.block_outputs() * launch.request.reduction.count * launch.demands.real_bytes)) {
+  explicit Sharing(const MapLaunch& launch) {
     const DeviceInfo& device = launch.request.device;
+    const i64 waves = launch.choice.threads / device.wave_width;
+    shared_bytes = std::max(
+        2 * waves * launch.demands.state_bytes,
+        launch.block_outputs() * launch.request.reduction.count * launch.demands.real_bytes);
     const i64 resident = std::clamp<i64>(
         device.shared_bytes_per_processor / (shared_bytes + 1024), 1,
         std::max<i64>(
@@ -113,7 +114,6 @@ class SummingRowsSolver final : public Solver {
     const Walks walks = walks_for(request, demands, Slotting::rows).value();
     const MapLaunch launch{request, demands, walks, Slotting::rows, choice};
     const Sharing sharing(launch);
-    kernels::MapShape shape = launch.shape();
     const auto narrow = [](i64 number) { return static_cast<std::uint32_t>(number); };
     Schedule schedule{
         .solver = {},
@@ -122,7 +122,7 @@ class SummingRowsSolver final : public Solver {
                        .threads = narrow(choice.threads),
                        .shared_bytes = narrow(sharing.shared_bytes),
                        .early_start = request.device.early_start},
-                      map_geometry(request, walks, shape, false)}}};
+                      map_geometry(request, walks, launch.shape(), false)}}};
     append_sum_of_shares(schedule, request, sharing.blocks);
     return schedule;
   }
