@@ -98,7 +98,7 @@ TEST_P(SummingRows, AddUpTheRowsOfEveryBlock) {
     GTEST_SKIP() << "one simulated GPU serves";
   DeviceInfo device = rig().info();
   device.processors = 1;
-  for (const auto& [rows, length] : {std::pair<i64, i64>{1001, 96}, {37, 776}, {21, 3000}}) {
+  for (const auto& [rows, length] : {std::pair<i64, i64>{1001, 96}, {37, 776}, {21, 2504}}) {
     const Problem problem = layer_norm_backward(rows, length);
     const Schedule schedule = plan(checked(problem), device);
     EXPECT_EQ(schedule.solver, "summing-rows");

@@ -32,7 +32,11 @@ struct TransformSummingRows {
 
   DR_FUNCTION static void run(const typename Mapper::Bound& bound, const Geometry& geometry) {
     const MapShape& shape = geometry.shape;
-    const Seat seat(shape);
+    // A team that is a whole block may have any number of waves.
+    Seat seat(shape);
+    const u32 full_lanes = seat.lanes;
+    seat.lanes = smaller(full_lanes, platform::block_threads());
+    seat.outputs = larger(seat.outputs, 1U);
     const auto outputs = static_cast<u32>(shape.outputs);
     const auto worker_at = [&](const auto& place, u32 first_output) {
       return Own(bound, geometry, place, DR_PER_LANE(seat.lanes),
@@ -62,7 +66,7 @@ struct TransformSummingRows {
       worker.add(seat.lane, held, states, Reducer::parameters_of(bound));
       add_to_parameters(held, sums);
       const typename Mapper::Factors factors[1]{Mapper::prepare(
-          merged_in_team(states[0], seat, turn), bound, geometry.statistics.totals)};
+          merged_in_team(states[0], seat, full_lanes, turn), bound, geometry.statistics.totals)};
       worker.map_and_store(seat.lane, held, factors, Mapper::parameters_of(bound), false);
     }
 
@@ -77,7 +81,8 @@ struct TransformSummingRows {
  private:
   /// A Meeting would take longer than the row itself. Plain sums need none of its care: exchanges
   /// leave the same bits in every lane. Two tables take turns, so that one barrier is enough.
-  DR_FUNCTION static State merged_in_team(State state, const Seat& seat, u32 turn) {
+  /// `full_lanes` is the team's size, rounded up to a power of two.
+  DR_FUNCTION static State merged_in_team(State state, const Seat& seat, u32 full_lanes, u32 turn) {
     constexpr u32 wave = platform::wave_width;
     state = merge_in_wave<Reducer, 8>(state, seat.lanes);
     if (seat.lanes <= wave) return state;
@@ -87,7 +92,9 @@ struct TransformSummingRows {
                          turn * (platform::block_threads() / wave);
     if (thread % wave == 0) table[thread / wave] = state;
     platform::barrier();
-    return merge_in_wave<Reducer, 2>(table[seat.output * waves + (thread & (waves - 1))], waves);
+    const u32 own = thread & (full_lanes / wave - 1);
+    state = own < waves ? table[seat.output * waves + own] : Reducer::identity();
+    return merge_in_wave<Reducer, 2>(state, full_lanes / wave);
   }
 
   /// A row beyond the last has only zeros. Columns beyond the last are never written.

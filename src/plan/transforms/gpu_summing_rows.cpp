@@ -16,6 +16,7 @@ constexpr Family summing_rows{"transform-summing-rows", "gpu/transforms/summing_
 
 /// For accuracy, a thread adds no more rows to its sums.
 constexpr i64 most_team_rows = 128;
+constexpr i64 least_threads = 128;
 
 std::vector<Variant> summing_variants(const Computation& computation, const DeviceInfo& device) {
   std::vector<Variant> variants;
@@ -90,9 +91,11 @@ class SummingRowsSolver final : public Solver {
       return {.refusal = "the rows have different weights"};
     Offer offer;
     for (const Variant& variant : summing_variants(computation, request.device)) {
-      const i64 lanes = power_of_two_above(ceil_div(walks->item_count(), variant.loads));
+      const i64 needed = ceil_div(walks->item_count(), variant.loads);
+      const i64 lanes = needed > least_threads ? round_up(needed, request.device.wave_width)
+                                               : power_of_two_above(needed);
       Choice choice{.variant = variant,
-                    .threads = std::max<i64>(lanes, 128),
+                    .threads = std::max(lanes, least_threads),
                     .depth = lanes,
                     .sums_parameters = true};
       if (choice.threads > variant.max_threads) continue;
