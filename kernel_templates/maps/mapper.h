@@ -75,6 +75,7 @@ struct Mapper {
   /// The input's.
   using Element = ElementOf<0>;
   using Values = PerArray<ValueOfArray, arrays>;
+  static constexpr int mask_array = Mapping::mask_array;
 
   /// The Reducer reads only some of the arrays. This is the number that its array K has here.
   template <int K>
@@ -136,9 +137,8 @@ struct Mapper {
   /// One element's result, before its conversion. A user's text sees only those that are present.
   DR_FUNCTION static auto apply(const Factors& factors, const Values& values,
                                 const MapParameters& parameters, bool present) {
-    constexpr int mask = Mapping::mask_array;
-    const bool selected =
-        mask == 0 || (of_array<mask>(values) == 0) == Reducer::Settings::mask_is_inverted;
+    const bool selected = mask_array == 0 || (of_array<mask_array>(values) == 0) ==
+                                                 Reducer::Settings::mask_is_inverted;
     decltype(Function::apply(factors, values, parameters)) result = 0;
     if constexpr (requires { Function::left_out(); }) result = Function::left_out();
     if constexpr (has_user_text) {

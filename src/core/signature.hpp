@@ -23,6 +23,8 @@ struct Family {
   bool loads_states = false;
   /// Whether its geometry's words have only 32 bits where its Index does.
   bool narrows_geometry = false;
+  /// The bytes of each of its `fixed_loads`, where those are not a variant's `vector` of elements.
+  int fixed_load_bytes = 0;
 };
 
 using kernels::Reading;

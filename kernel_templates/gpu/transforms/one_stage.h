@@ -40,7 +40,7 @@ struct OneStageKernel {
     const Own worker(bound, geometry, locate_output(geometry, output), DR_PER_LANE(seat.lanes),
                      output < outputs ? end : 0);
     const Meeting<Mapper, width> meeting(shape, seat);
-    const u32 round_items = Config::loads * seat.lanes;
+    const u32 round_items = DR_PER_LANE(Config::loads * seat.lanes);
     const Shelf<Own> shelf(shape);
 
     State states[width];
@@ -49,7 +49,7 @@ struct OneStageKernel {
     typename Own::Held held;
     platform::await_earlier_work();
     u32 round = 0;
-    const auto first_item = [&] { return start + round * round_items + seat.lane; };
+    const auto first_item = [&] { return DR_IN_ORDER(start + round * round_items + seat.lane); };
     DR_ROLLED for (;; ++round) {
       worker.template load<false>(first_item(), held);
       // The blocks of a cluster wait for each other here, while the loads are under way.
@@ -63,16 +63,16 @@ struct OneStageKernel {
     meeting.hold(states, factors, Finisher<Mapper, Geometry, width>{bound, geometry, first_output});
 
     if constexpr (Mapper::maps_elements) {
-      const bool rereads = round > static_cast<u32>(shape.shelved_rounds);
+      const bool rereads = round > 0 && !shelf.has(round - 1);
       DR_ROLLED for (;;) {
         worker.map_and_store(first_item(), held, factors, Mapper::parameters_of(bound), rereads);
         if (round-- == 0) break;
         if (shelf.has(round)) {
-          worker.template load_among<true, ~Shelf<Own>::arrays>(first_item(), held);
           shelf.take(round, held);
         } else {
-          worker.template load<true>(first_item(), held);
+          worker.template load_among<true, Shelf<Own>::arrays>(first_item(), held);
         }
+        worker.template load_among<true, ~Shelf<Own>::arrays>(first_item(), held);
       }
     }
   }

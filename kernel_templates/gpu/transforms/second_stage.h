@@ -116,16 +116,17 @@ class Marcher {
   }
 
   DR_FUNCTION void map_slot(u32 fold, u32 slot, const MapParameters& parameters) const {
+    const bool exists = fold < DR_IN_ORDER(folds_);
     decltype(Mapper::apply(factors_[0], {}, parameters, true)) results[Vector];
     DR_UNROLL for (u32 element = 0; element < Vector; ++element) {
       typename Mapper::Values values;
       each_array<Mapper::arrays>([&]<int J>() {
         of_array<J>(values) = of_array<J>(held_).at[slot % slots_held<J>].value(element);
       });
-      results[element] = Mapper::apply(factors_[element], values, parameters, fold < folds_);
+      results[element] = Mapper::apply(factors_[element], values, parameters, exists);
     }
     const auto narrowed = narrowed_slot<typename Mapper::Out, Mapper::conversion>(results);
-    if (fold < folds_) result_.store(fold, narrowed);
+    if (exists) result_.store(fold, narrowed);
   }
 
   u32 folds_;

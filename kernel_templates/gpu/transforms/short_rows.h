@@ -30,9 +30,9 @@ struct TransformShortRows {
     const u32 line = divide(platform::block_index(), shape.by_splits);
     const u32 into_line = (platform::block_index() - line * static_cast<u32>(shape.splits)) *
                           static_cast<u32>(shape.block_outputs);
-    const u32 first_output = line * static_cast<u32>(shape.line_outputs) + into_line;
+    const u32 first_output = DR_PER_LANE(line * static_cast<u32>(shape.line_outputs) + into_line);
     const u32 outputs = smaller<u32>(shape.block_outputs, shape.line_outputs - into_line);
-    const u32 elements = outputs * static_cast<u32>(shape.items) * vector;
+    const u32 elements = DR_PER_LANE(outputs * static_cast<u32>(shape.items) * vector);
     const auto start = locate_output(geometry, first_output);
     const Inputs inputs(bound.map.arrays[0], start.of[0], elements, platform::shared_memory());
     const Results results(bound.map.arrays[Geometry::result], start.of[Geometry::result], elements,
@@ -49,7 +49,7 @@ struct TransformShortRows {
       const auto row = static_cast<u32>(place.of[0] - start.of[0]);
 
       typename Own::Held held;
-      worker.template load<false, 1>(seat.lane, held);
+      worker.template load<false, 1>(DR_IN_ORDER(seat.lane), held);
       if (done == 0) {
         inputs.template copy_in<vector == 1 ? 4 : loads>();
         platform::barrier();
@@ -64,7 +64,7 @@ struct TransformShortRows {
           .hold_in_wave(states, factors, [&](auto state, u32 in_block, u32 element, bool leads) {
             return exists ? finish(state, in_block, element, leads) : typename Mapper::Factors{};
           });
-      worker.map(seat.lane, held, factors, Mapper::parameters_of(bound),
+      worker.map(DR_IN_ORDER(seat.lane), held, factors, Mapper::parameters_of(bound),
                  [&](u32 /*item*/, u32 offset, const auto& /*extent*/, const auto& slot) {
                    results.set_slot(row + offset, slot);
                  });
@@ -85,7 +85,7 @@ struct TransformShortRows {
     constexpr int group = divisor_up_to(8, loads);
     DR_UNROLL for (u32 done = 0; done < loads; done += group) {
       MapPlace<u32, Geometry::channels> places[group];
-      const u32 first = seat.lane + done * seat.lanes;
+      const u32 first = DR_IN_ORDER(seat.lane + done * seat.lanes);
       locate_items<(vector > 1)>(geometry, first, seat.lanes, places);
       DR_UNROLL for (u32 i = 0; i < group; ++i) {
         slots[done + i] = first + i * seat.lanes < end ? inputs.slot(row + places[i].of[0])

@@ -35,6 +35,7 @@ class Track {
   /// Last, the caches need not keep what is read.
   template <bool Last, int N>
   DR_FUNCTION void load(u32 first, u32 end, Loaded (&slots)[N]) const {
+    end = DR_IN_ORDER(end);
     if (is_wide_) {
       DR_UNROLL for (u32 i = 0; i < N; ++i) {
         slots[i] = {};

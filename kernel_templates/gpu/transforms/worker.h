@@ -51,6 +51,8 @@ class Worker {
   static constexpr bool irregular = Config::irregular;
   /// The reductions that a thread takes part in.
   static constexpr int width = Across ? vector : 1;
+  /// The number of the array that is a mask, or 0.
+  static constexpr int mask = Mapper::mask_array;
   using Geometry = MapGeometry<Mapper::arrays, vector == 1>;
 
   /// Of such an array, a thread loads only one value for each of its reductions.
@@ -128,12 +130,13 @@ class Worker {
       if (done > 0 && first + done * step_ >= end_) break;
       const Items<group> items = items_from<group>(DR_IN_ORDER(first + done * step_));
       if constexpr (irregular && Reducer::arrays == 1)
-        keep_within_runs(items, of_array<0>(held).at + done);
+        keep_within_runs(items, of_array<0>(held).at + done, Reducer::filler);
+      if constexpr (mask != 0) mask_out_absent(items, of_array<mask>(held).at + done);
       if (has_way_for_full_tiles && items.extents[0].is_full() &&
           items.extents[group - 1].is_full()) {
         add_tiles<true>(items, held, done, states, parameters);
       } else {
-        add_tiles<Reducer::padded>(items, held, done, states, parameters);
+        add_tiles<Reducer::padded || mask != 0>(items, held, done, states, parameters);
       }
     }
   }
@@ -251,12 +254,21 @@ class Worker {
   }
 
   template <int N>
-  DR_FUNCTION static void keep_within_runs(const Items<N>& items,
-                                           typename CursorOf<0>::Loaded* slots) {
+  DR_FUNCTION static void keep_within_runs(const Items<N>& items, auto* slots, u64 bits) {
     DR_UNROLL for (int i = 0; i < N; ++i) {
       const auto& extent = items.extents[i];
-      if (extent.wanted & !extent.is_full())
-        slots[i].keep(extent.start, extent.length, Reducer::filler);
+      if (extent.wanted & !extent.is_full()) slots[i].keep(extent.start, extent.length, bits);
+    }
+  }
+
+  /// A mask can tell that elements are absent, which spares a test of each.
+  template <int N>
+  DR_FUNCTION static void mask_out_absent(const Items<N>& items,
+                                          typename CursorOf<mask>::Loaded* slots) {
+    constexpr u64 left_out = Reducer::Settings::mask_is_inverted ? 1 : 0;
+    if constexpr (irregular) keep_within_runs(items, slots, left_out);
+    DR_UNROLL for (int i = 0; i < N; ++i) {
+      if (left_out != 0 && !items.extents[i].wanted) slots[i] = slots[i].filled_with(left_out);
     }
   }
 

@@ -18,8 +18,11 @@ constexpr Family transform_narrow_rows{"transform-narrow-rows", one_stage_header
 constexpr std::string_view short_header = "gpu/transforms/short_rows.h";
 constexpr Family transform_short_rows{"transform-short-rows", short_header,
                                       "gpu::TransformShortRows"};
-constexpr Family transform_short_general{"transform-short-general", short_header,
-                                         "gpu::TransformShortRows"};
+constexpr Family transform_short_general{.name = "transform-short-general",
+                                         .header = short_header,
+                                         .kernel = "gpu::TransformShortRows",
+                                         .fixed_loads = 4,
+                                         .fixed_load_bytes = gpu::slot_bytes};
 constexpr Family transform_columns{"transform-columns", one_stage_header, "gpu::TransformAcross"};
 constexpr Family transform_general{"transform-general", one_stage_header, "gpu::TransformAlong"};
 
