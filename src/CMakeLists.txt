@@ -8,6 +8,7 @@ target_sources(dynreduce_engine PRIVATE
   api/checked_parts.cpp
   api/engine.cpp
   api/plan.cpp
+  api/segment_checks.cpp
   api/shard_plan.cpp
   api/target_checks.cpp
   core/backend_names.cpp
@@ -17,9 +18,12 @@ target_sources(dynreduce_engine PRIVATE
   core/footprint.cpp
   core/function_table.cpp
   core/interruption.cpp
+  core/list.cpp
   core/operands.cpp
   core/operation_table.cpp
   core/reduction.cpp
+  core/segments.cpp
+  core/shapes.cpp
   core/signature.cpp
   core/transform.cpp
   core/type_table.cpp
@@ -60,6 +64,11 @@ target_sources(dynreduce_engine PRIVATE
   plan/gpu/transpose.cpp
   plan/layout.cpp
   plan/planner.cpp
+  plan/segments/cpu_lists.cpp
+  plan/segments/cpu_segments.cpp
+  plan/segments/geometry.cpp
+  plan/segments/gpu_lists.cpp
+  plan/segments/gpu_segments.cpp
   plan/transforms/cpu_one_stage.cpp
   plan/transforms/cpu_patches.cpp
   plan/transforms/cpu_two_stage.cpp

@@ -234,7 +234,62 @@ typedef struct dynreduce_transform {
   int32_t reserved;
 } dynreduce_transform;
 
-/* The memory of the input or of an operand. */
+/* An array of positions along an axis, on the engine's device. */
+typedef struct dynreduce_positions {
+  size_t struct_size;
+  /* I64, the default, or I32. */
+  dynreduce_type type;
+  /* Must be 0. */
+  int32_t reserved;
+  int64_t length;
+  /* NULL means 1. */
+  const int64_t* stride;
+} dynreduce_positions;
+
+/* Cuts the one reduced axis into segments, or reads it through a list of positions, or both
+ * (docs/segments.md). A run's arrays end with the offsets and then `take`. */
+typedef struct dynreduce_segments {
+  size_t struct_size;
+  /* NULL, or one more than there are segments, and never falling. The outputs keep the reduced
+   * axis, and their entry i reduces the positions from offsets[i] up to offsets[i + 1]. */
+  const dynreduce_positions* offsets;
+  /* NULL, or positions by which the input is read as if it had been gathered. Offsets and indices
+   * count in them, and operands broadcast against the gathered shape. */
+  const dynreduce_positions* take;
+  /* At most one of these: the value of a segment of length 0, in place of the result for n = 0. */
+  const double* empty;
+  const int64_t* whole_empty;
+  /* If 0, a run refuses bad offsets and positions, for which a GPU waits once. Otherwise, and while
+   * the stream is captured, they are clamped, and no access leaves the buffers. */
+  int32_t unchecked;
+  /* Must be 0. */
+  int32_t reserved;
+} dynreduce_segments;
+
+/* One tensor of a list. */
+typedef struct dynreduce_tensor {
+  size_t struct_size;
+  /* By default the problem's. Where that is F32 or F64, it may be any narrower float. */
+  dynreduce_type type;
+  int32_t rank;
+  const int64_t* lengths;
+  /* NULL means packed. */
+  const int64_t* strides;
+} dynreduce_tensor;
+
+/* Tensors that are reduced as if all were flattened in row-major order and joined. They stand in
+ * place of the input, so the problem has rank 0 and no operands. They are a run's arrays. */
+typedef struct dynreduce_list {
+  size_t struct_size;
+  const dynreduce_tensor* tensors;
+  size_t tensor_count;
+  /* If not 0, the outputs have one axis, with an entry for each tensor. */
+  int32_t each;
+  /* Must be 0. */
+  int32_t reserved;
+} dynreduce_list;
+
+/* The memory of the input, of an operand, of positions, or of a list's tensor. */
 typedef struct dynreduce_array {
   const void* data;
   size_t bytes;
@@ -270,6 +325,9 @@ typedef struct dynreduce_problem {
   size_t operand_count;
   /* NULL for a plain reduction. */
   const dynreduce_transform* transform;
+  /* Likewise. */
+  const dynreduce_segments* segments;
+  const dynreduce_list* list;
 } dynreduce_problem;
 
 /* Where one operation writes: values = alpha * result + beta * values.
@@ -337,7 +395,8 @@ DYNREDUCE_API dynreduce_status dynreduce_reduce(const dynreduce_engine* engine,
                                                 size_t input_bytes, const dynreduce_output* outputs,
                                                 int32_t output_count, void* stream);
 
-/* Likewise for a problem with operands. `arrays` has the input, and then each operand. */
+/* Likewise for a problem with operands. `arrays` has the input, each operand, and then any
+ * offsets and `take`. For a list, it has each tensor. */
 DYNREDUCE_API dynreduce_status dynreduce_reduce_with(
     const dynreduce_engine* engine, const dynreduce_problem* problem, const dynreduce_array* arrays,
     size_t array_count, const dynreduce_output* outputs, int32_t output_count, void* stream);

@@ -50,7 +50,7 @@ class DYNREDUCE_API Plan {
 
   /// Queues the reduction, with one Output for each operation and one buffer for each operand. On a
   /// GPU it allocates nothing, takes no lock and never synchronises, so it can be captured in a
-  /// graph.
+  /// graph. Only the check of a problem's Segments waits, outside a capture.
   ///
   ///     plan.run(x, {.values = y}, {workspace, plan.workspace_bytes()}, stream);
   void run(ConstBuffer input, std::span<const Output> outputs, Buffer workspace = {},
@@ -58,6 +58,15 @@ class DYNREDUCE_API Plan {
   void run(ConstBuffer input, const Output& output, Buffer workspace = {}, Stream stream = nullptr,
            std::span<const ConstBuffer> operands = {}) const {
     run(input, std::span(&output, 1), workspace, stream, operands);
+  }
+
+  /// Likewise for a problem with a List. The span is in host memory, and has a buffer for each
+  /// tensor. A captured graph keeps the pointers that it was given.
+  void run_list(std::span<const ConstBuffer> tensors, std::span<const Output> outputs,
+                Buffer workspace = {}, Stream stream = nullptr) const;
+  void run_list(std::span<const ConstBuffer> tensors, const Output& output, Buffer workspace = {},
+                Stream stream = nullptr) const {
+    run_list(tensors, std::span(&output, 1), workspace, stream);
   }
 
  private:
@@ -98,6 +107,14 @@ class DYNREDUCE_API Engine {
   void reduce(const Problem& problem, ConstBuffer input, const Output& output,
               Stream stream = nullptr, std::span<const ConstBuffer> operands = {}) const {
     reduce(problem, input, std::span(&output, 1), stream, operands);
+  }
+
+  /// Likewise for a problem with a List.
+  void reduce_list(const Problem& problem, std::span<const ConstBuffer> tensors,
+                   std::span<const Output> outputs, Stream stream = nullptr) const;
+  void reduce_list(const Problem& problem, std::span<const ConstBuffer> tensors,
+                   const Output& output, Stream stream = nullptr) const {
+    reduce_list(problem, tensors, std::span(&output, 1), stream);
   }
 
  private:

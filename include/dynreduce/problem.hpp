@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "dynreduce/export.h"
@@ -147,6 +148,53 @@ struct Transform {
   std::optional<Type> gradient_type{};
 };
 
+/// An array of positions along an axis, on the engine's device.
+struct Positions {
+  /// i64 or i32.
+  Type type = Type::i64;
+  std::int64_t length = 0;
+  std::int64_t stride = 1;
+};
+
+/// Cuts the one reduced axis into segments, or reads it through a list of positions, or both
+/// (docs/segments.md). A run takes a buffer for the offsets and then one for `take`, after those of
+/// the operands.
+///
+///     Problem bags{.lengths = {words, 128}, .axes = {0}, .operations = {{Op::sum}},
+///                  .segments = Segments{.offsets = Positions{.length = bag_count + 1},
+///                                       .take = Positions{.length = token_count}}};
+struct Segments {
+  /// One more than there are segments, and never falling. The outputs keep the reduced axis, and
+  /// their entry i reduces the positions from offsets[i] up to offsets[i + 1]. An index counts from
+  /// the start of the axis.
+  std::optional<Positions> offsets{};
+  /// The input is read as if it had been gathered by these. Offsets and indices count in them, and
+  /// operands broadcast against the gathered shape.
+  std::optional<Positions> take{};
+  /// The value of a segment of length 0, in place of the result for n = 0. Its index is always -1.
+  std::optional<std::variant<double, std::int64_t>> empty{};
+  /// Whether a run refuses bad offsets and positions, for which a GPU waits once. Otherwise, and
+  /// while the stream is captured, they are clamped, and no access leaves the buffers.
+  bool check = true;
+};
+
+/// One tensor of a List.
+struct Tensor {
+  /// By default the problem's. Where that is f32 or f64, it may be any narrower float.
+  std::optional<Type> type{};
+  std::vector<std::int64_t> lengths{};
+  std::vector<std::int64_t> strides{};
+};
+
+/// Tensors that are reduced as if all were flattened in row-major order and joined. They stand in
+/// place of the input, so the problem has no lengths, axes or operands.
+struct List {
+  std::vector<Tensor> tensors{};
+  /// Gives the outputs one axis, with an entry for each tensor. An index then counts within its own
+  /// tensor, and is -1 for an empty one.
+  bool each = false;
+};
+
 /// A reduction of one tensor. Strides count elements, and none means packed in row-major order.
 ///
 ///     Problem row_norms{.type = Type::f16, .lengths = {64, 4096}, .axes = {1},
@@ -172,9 +220,12 @@ struct Problem {
   /// With these, `axes` counts in the shape to which all the arrays broadcast.
   std::vector<Operand> operands{};
   std::optional<Transform> transform{};
+  std::optional<Segments> segments{};
+  std::optional<List> list{};
 };
 
-/// The lengths of the kept axes, which every output has but a transform's full-size result.
+/// The lengths of the kept axes, which every output has but a transform's full-size result. With
+/// offsets, the number of segments stands in place of the reduced axis.
 DYNREDUCE_API std::vector<std::int64_t> output_lengths(const Problem& problem);
 
 /// The type of the values in one of a run's Outputs.

@@ -55,6 +55,18 @@ struct MapBuffers {
   void* statistics[8];
 };
 
+/// Null where the problem has none.
+struct SegmentBuffers {
+  const void* offsets;
+  const void* take;
+};
+
+/// What a kernel for segments is given. One for a list has its tensors' addresses in its geometry.
+template <class Bound>
+struct BindingsWithSegments : Bound {
+  SegmentBuffers segments;
+};
+
 template <class Bound, class Geometry>
 struct Arguments {
   Bound bindings;

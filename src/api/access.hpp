@@ -15,6 +15,13 @@ struct Access {
   /// Loads the kernels of any schedule of the reduction, not only of the best.
   static Plan load(const Engine& engine, Reduction reduction, Schedule schedule);
 
+  // What C++ and C share, though each has a struct of its own for a buffer.
+  static void run_list(const Plan& prepared, const TensorBuffers& tensors,
+                       std::span<const Output> outputs, Buffer workspace, Stream stream);
+  static void reduce_list(const Engine& engine, const Problem& problem,
+                          const TensorBuffers& tensors, std::span<const Output> outputs,
+                          Stream stream);
+
   static ShardPlan plan_of(std::shared_ptr<const ShardSteps> steps) {
     return ShardPlan(std::move(steps));
   }

@@ -20,6 +20,7 @@ struct UsedBuffer {
 
   [[nodiscard]] std::string name() const {
     if (operand != nullptr) return operand->noun();
+    if (role == std::string_view("tensor")) return fmt::format("list's tensor {}", operation);
     if (role == std::string_view("statistic"))
       return fmt::format("statistic in output {}", operation);
     return operation < 0 ? role : fmt::format("{} of operation {}", role, operation);
@@ -35,6 +36,9 @@ struct TensorRole {
 
 constexpr TensorRole input_role{"input", "reads", "Problem::type"};
 constexpr TensorRole operand_role{"operand", "reads", "Operand::type"};
+constexpr TensorRole offsets_role{"array of offsets", "reads", "Positions::type"};
+constexpr TensorRole take_role{"array `take`", "reads", "Positions::type"};
+constexpr TensorRole tensor_role{"tensor", "reads", "Tensor::type"};
 constexpr TensorRole values_role{"output", "writes", "Operation::output_type"};
 constexpr TensorRole result_role{"result", "writes", "Transform::output_type"};
 constexpr TensorRole statistic_role{"statistic", "writes", "its values to null"};
@@ -73,9 +77,8 @@ class BufferList {
       refuse("the {} at {} is misaligned; it needs a multiple of {} bytes", buffer.name(),
              placed.data, alignment);
     }
-    // Operands come right after the input, and may share its memory and each other's.
-    for (const UsedBuffer& earlier :
-         std::span(buffers_.data(), buffer.operand == nullptr ? size_ : 0)) {
+    // What is only read comes first, and may share its memory.
+    for (const UsedBuffer& earlier : std::span(buffers_.data(), reading_ ? 0 : size_)) {
       if (in_place_ && earlier.role == input_role.name && buffer.role == result_role.name) continue;
       if (const Overlap overlap = overlap_of(earlier.placed, placed); overlap != Overlap::no) {
         refuse("the {} at {} {} the {} at {}; it needs memory of its own{}", with_shape(buffer),
@@ -84,7 +87,8 @@ class BufferList {
                buffer.role == result_role.name ? ", or to be the input itself" : "");
       }
     }
-    buffers_[size_++] = buffer;
+    // A list's tensors come last, and each is compared only with what is written.
+    if (buffer.role != tensor_role.name) buffers_[size_++] = buffer;
   }
 
   void add_tensor(const TensorRole& role, int operation, const Footprint& footprint, Type type,
@@ -111,15 +115,26 @@ class BufferList {
   void add_input(const Reduction& reduction, ConstBuffer input,
                  std::span<const ConstBuffer> operands) {
     const std::vector<OperandSpec>& specs = reduction.computation.operands;
-    if (operands.size() != specs.size()) {
-      refuse("{} buffers were given for {} operands; give one for each", operands.size(),
-             specs.size());
+    const std::optional<Segmentation>& segments = reduction.segments;
+    if (operands.size() != specs.size() + (segments ? segments->buffers() : 0)) {
+      refuse("{} buffers were given for {} operands{}{}; give one for each", operands.size(),
+             specs.size(), segments && segments->offsets ? " and the offsets" : "",
+             segments && segments->take ? " and `take`" : "");
     }
     has_operands_ = !specs.empty();
+    reading_ = true;
     add_tensor(input_role, -1, reduction.input, reduction.computation.input, input);
     for (std::size_t i = 0; i < specs.size(); ++i) {
       add_tensor(operand_role, -1, reduction.operands[i], specs[i].type, operands[i], &specs[i]);
     }
+    if (segments && segments->offsets) {
+      add_tensor(offsets_role, -1, segments->offsets->footprint, segments->offsets->type,
+                 operands[specs.size()]);
+    }
+    if (segments && segments->take) {
+      add_tensor(take_role, -1, segments->take->footprint, segments->take->type, operands.back());
+    }
+    reading_ = false;
   }
 
   void add_outputs(const Reduction& reduction, std::span<const Output> outputs) {
@@ -164,9 +179,10 @@ class BufferList {
   }
 
   bool has_operands_ = false;
+  bool reading_ = false;
   bool in_place_ = false;
   Footprint one_block_;
-  std::array<UsedBuffer, 2 + max_operands + 2 * max_operations> buffers_;
+  std::array<UsedBuffer, 4 + max_operands + 2 * max_operations> buffers_;
   std::size_t size_ = 0;
 };
 
@@ -207,6 +223,7 @@ void check_transform_outputs(const Reduction& reduction, std::span<const Output>
 void check_buffers(const Reduction& reduction, ConstBuffer input,
                    std::span<const ConstBuffer> operands, std::span<const Output> outputs,
                    Buffer workspace, std::size_t workspace_bytes) {
+  if (reduction.list) refuse("the problem has a list; run it with run_list or reduce_list");
   const bool transforms = reduction.computation.map.has_value();
   if (transforms) {
     check_transform_outputs(reduction, outputs);
@@ -221,6 +238,25 @@ void check_buffers(const Reduction& reduction, ConstBuffer input,
     list.add_outputs(reduction, outputs);
   }
   list.add_block("workspace", workspace, workspace_bytes, Plan::workspace_alignment);
+}
+
+void check_list_buffers(const Reduction& reduction, const TensorBuffers& tensors,
+                        std::span<const Output> outputs, Buffer workspace,
+                        std::size_t workspace_bytes) {
+  if (!reduction.list) refuse("the problem has no list; run it with run or reduce");
+  const std::vector<ListedTensor>& listed = reduction.list->tensors;
+  if (tensors.size() != listed.size()) {
+    refuse("{} buffers were given for a list of {} tensors; give one for each", tensors.size(),
+           listed.size());
+  }
+  check_output_count(reduction.computation, outputs);
+  BufferList list;
+  list.add_outputs(reduction, outputs);
+  list.add_block("workspace", workspace, workspace_bytes, Plan::workspace_alignment);
+  for (std::size_t i = 0; i < listed.size(); ++i) {
+    list.add_tensor(tensor_role, static_cast<int>(i), listed[i].footprint, listed[i].type,
+                    tensors[i]);
+  }
 }
 
 void check_shard_buffers(const Reduction& shard, ConstBuffer input,

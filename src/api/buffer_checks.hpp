@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "core/inputs.hpp"
 #include "core/reduction.hpp"
 #include "dynreduce/engine.hpp"
 
@@ -12,6 +13,11 @@ namespace dynreduce {
 void check_buffers(const Reduction& reduction, ConstBuffer input,
                    std::span<const ConstBuffer> operands, std::span<const Output> outputs,
                    Buffer workspace, std::size_t workspace_bytes);
+
+/// Likewise for a problem with a list.
+void check_list_buffers(const Reduction& reduction, const TensorBuffers& tensors,
+                        std::span<const Output> outputs, Buffer workspace,
+                        std::size_t workspace_bytes);
 
 // Likewise for the three steps of a sharded reduction. The header checks the states that are read.
 void check_shard_buffers(const Reduction& shard, ConstBuffer input,

@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include "api/access.hpp"
 #include "api/c_status.hpp"
 #include "api/c_structs.hpp"
 #include "core/operands.hpp"
@@ -24,6 +25,7 @@ struct dynreduce_shard_plan {
 
 using dynreduce::c::required;
 using dynreduce::c::status_of;
+using dynreduce::detail::Access;
 
 dynreduce_status dynreduce_engine_create(const dynreduce_engine_options* options,
                                          dynreduce_engine** engine) {
@@ -59,6 +61,11 @@ dynreduce_status dynreduce_reduce_with(const dynreduce_engine* engine,
   return status_of([&] {
     const dynreduce::Engine& target = required(engine, "engine").engine;
     const dynreduce::Problem asked = dynreduce::c::problem_from(problem);
+    if (asked.list) {
+      Access::reduce_list(target, asked, dynreduce::c::tensors_from(arrays, array_count),
+                          dynreduce::c::Outputs(outputs, output_count).span(), stream);
+      return;
+    }
     const dynreduce::c::Arrays given(arrays, array_count);
     target.reduce(asked, given.input(), dynreduce::c::Outputs(outputs, output_count).span(), stream,
                   given.operands());
@@ -96,6 +103,12 @@ dynreduce_status dynreduce_plan_run_with(const dynreduce_plan* plan, const dynre
                                          size_t workspace_bytes, void* stream) {
   return status_of([&] {
     const dynreduce::Plan& prepared = required(plan, "plan").plan;
+    if (Access::state_of(prepared).reduction.list) {
+      Access::run_list(prepared, dynreduce::c::tensors_from(arrays, array_count),
+                       dynreduce::c::Outputs(outputs, output_count).span(),
+                       {workspace, workspace_bytes}, stream);
+      return;
+    }
     const dynreduce::c::Arrays given(arrays, array_count);
     prepared.run(given.input(), dynreduce::c::Outputs(outputs, output_count).span(),
                  {workspace, workspace_bytes}, stream, given.operands());

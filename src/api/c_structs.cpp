@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <optional>
 #include <string>
 #include <utility>
@@ -74,6 +75,10 @@ std::optional<Type> type_or_default(dynreduce_type code, const char* name) {
   return type_from(code, name);
 }
 
+void check_reserved(std::int32_t reserved) {
+  if (reserved != 0) refuse("`reserved` is {}; it must be 0", reserved);
+}
+
 Axes axes_from(const dynreduce_problem& problem) {
   if (problem.axis_count == DYNREDUCE_ALL_AXES) return Axes::all();
   const std::size_t count =
@@ -93,7 +98,7 @@ std::vector<std::string> names_from(const char* const* given, std::int32_t given
 }
 
 Operation operation_from(const dynreduce_operation& given) {
-  if (given.reserved != 0) refuse("`reserved` is {}; it must be 0", given.reserved);
+  check_reserved(given.reserved);
   return {.op = static_cast<Op>(given.op),
           .output_type = type_or_default(given.output_type, "output_type"),
           .accumulator = type_or_default(given.accumulator, "accumulator"),
@@ -150,7 +155,7 @@ Transform transform_from(const dynreduce_transform* transform, const Problem& pr
           names_from(given.parameters, given.parameter_count, "parameters", "parameter_count"),
       .whole_parameters = names_from(given.whole_parameters, given.whole_parameter_count,
                                      "whole_parameters", "whole_parameter_count")};
-  if (given.reserved != 0) refuse("`reserved` is {}; it must be 0", given.reserved);
+  check_reserved(given.reserved);
   if (given.weight_gradient != nullptr)
     result.weight_gradient = list_or_none(given.weight_gradient, problem.lengths.size());
   if (given.bias_gradient != nullptr)
@@ -162,6 +167,44 @@ Transform transform_from(const dynreduce_transform* transform, const Problem& pr
   for (const char* name : std::span(given.results, problem.operations.size())) {
     if (name == nullptr) refuse("result {} has a null name; each needs one", result.results.size());
     result.results.emplace_back(name);
+  }
+  return result;
+}
+
+std::optional<Positions> positions_from(const dynreduce_positions* positions) {
+  if (positions == nullptr) return std::nullopt;
+  const auto given = read_struct(positions, "dynreduce_positions");
+  check_reserved(given.reserved);
+  return Positions{.type = type_or_default(given.type, "type").value_or(Type::i64),
+                   .length = given.length,
+                   .stride = given.stride == nullptr ? 1 : *given.stride};
+}
+
+Segments segments_from(const dynreduce_segments* segments) {
+  const auto given = read_struct(segments, "dynreduce_segments");
+  check_reserved(given.reserved);
+  Segments result{.offsets = positions_from(given.offsets),
+                  .take = positions_from(given.take),
+                  .check = given.unchecked == 0};
+  if (given.empty != nullptr && given.whole_empty != nullptr)
+    refuse("both `empty` and `whole_empty` are set; one of them must be null");
+  if (given.empty != nullptr) result.empty = *given.empty;
+  if (given.whole_empty != nullptr) result.empty = *given.whole_empty;
+  return result;
+}
+
+List tensor_list_from(const dynreduce_list* list) {
+  const auto given = read_struct(list, "dynreduce_list");
+  check_reserved(given.reserved);
+  List result{.tensors = std::vector<Tensor>(count_within(
+                  given.tensor_count, 0, std::numeric_limits<int>::max(), "tensor_count")),
+              .each = given.each != 0};
+  for (std::size_t i = 0; i < result.tensors.size(); ++i) {
+    const auto tensor = read_struct(&required(given.tensors, "tensors"), "dynreduce_tensor", i);
+    const std::size_t rank = count_within(tensor.rank, 0, max_rank, "rank");
+    result.tensors[i] = {.type = type_or_default(tensor.type, "type"),
+                         .lengths = list_from(tensor.lengths, rank, "lengths"),
+                         .strides = list_or_none(tensor.strides, rank)};
   }
   return result;
 }
@@ -201,6 +244,8 @@ Problem problem_from(const dynreduce_problem* problem) {
                  .static_geometry = given.static_geometry != 0,
                  .operands = operands_from(given)};
   if (given.transform != nullptr) result.transform = transform_from(given.transform, result);
+  if (given.segments != nullptr) result.segments = segments_from(given.segments);
+  if (given.list != nullptr) result.list = tensor_list_from(given.list);
   if (given.output_strides != nullptr || given.index_strides != nullptr) {
     const std::size_t kept = output_lengths(result).size();
     result.output_strides = list_or_none(given.output_strides, kept);
@@ -216,8 +261,13 @@ Shard shard_from(const dynreduce_shard* shard, std::size_t rank) {
           given.first_index};
 }
 
+TensorBuffers tensors_from(const dynreduce_array* arrays, std::size_t count) {
+  if (count > 0) required(arrays, "arrays");
+  return TensorBuffers(std::span(arrays, count));
+}
+
 Arrays::Arrays(const dynreduce_array* arrays, std::size_t count)
-    : count_(count_within(count, 1, 1 + max_operands, "array_count")) {
+    : count_(count_within(count, 1, most, "array_count")) {
   required(arrays, "arrays");
   for (std::size_t i = 0; i < count_; ++i) buffers_.at(i) = {arrays[i].data, arrays[i].bytes};
 }

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "core/errors.hpp"
+#include "core/inputs.hpp"
 #include "dynreduce/dynreduce.h"
 #include "dynreduce/engine.hpp"
 #include "dynreduce/shards.hpp"
@@ -28,6 +29,8 @@ Problem problem_from(const dynreduce_problem* problem);
 /// Null gives the defaults.
 Shard shard_from(const dynreduce_shard* shard, std::size_t rank);
 
+TensorBuffers tensors_from(const dynreduce_array* arrays, std::size_t count);
+
 /// It allocates nothing unless it throws.
 class Outputs {
  public:
@@ -49,7 +52,10 @@ class Arrays {
   [[nodiscard]] std::span<const ConstBuffer> operands() const { return {&buffers_[1], count_ - 1}; }
 
  private:
-  std::array<ConstBuffer, 1 + max_operands> buffers_;
+  /// The input, the operands, the offsets and `take`.
+  static constexpr int most = 3 + max_operands;
+
+  std::array<ConstBuffer, most> buffers_;
   std::size_t count_;
 };
 

@@ -40,6 +40,19 @@ void Engine::reduce(const Problem& problem, ConstBuffer input, std::span<const O
   prepared.run(input, outputs, workspace.buffer(), stream, operands);
 }
 
+void Engine::reduce_list(const Problem& problem, std::span<const ConstBuffer> tensors,
+                         std::span<const Output> outputs, Stream stream) const {
+  detail::Access::reduce_list(*this, problem, TensorBuffers(tensors), outputs, stream);
+}
+
+void detail::Access::reduce_list(const Engine& engine, const Problem& problem,
+                                 const TensorBuffers& tensors, std::span<const Output> outputs,
+                                 Stream stream) {
+  const Plan prepared = engine.prepare(problem);
+  const PooledWorkspace workspace(*engine.state_->device, stream, prepared.workspace_bytes());
+  run_list(prepared, tensors, outputs, workspace.buffer(), stream);
+}
+
 Engine detail::Access::engine_on(std::unique_ptr<Device> device,
                                  std::unique_ptr<Compiler> compiler) {
   return Engine(std::make_shared<EngineState>(std::move(device), std::move(compiler)));

@@ -29,6 +29,8 @@ void check_indices_exist(const Reduction& whole, std::uint64_t index_end) {
 }  // namespace
 
 ShardPlan Engine::prepare(const Problem& problem, const Shard& shard) const {
+  if (problem.list)
+    refuse("the problem has a list; a shard is one tensor, so prepare each in turn");
   return detail::Access::plan_of(std::make_shared<ShardSteps>(state_, problem, shard));
 }
 

@@ -111,6 +111,9 @@ class Device {
     services().copy_to_host(to, from, bytes);
   }
 
+  /// Whether the stream's work goes into a graph, so that nothing may wait for it.
+  [[nodiscard]] virtual bool is_captured(Stream /*stream*/) const { return false; }
+
   [[nodiscard]] virtual DeviceServices& services() = 0;
 };
 

@@ -161,7 +161,11 @@ Computation computation_of(const Problem& problem) {
                           .operations = {},
                           .omit_nan = is_float(problem.type) && problem.nan == Nan::omit,
                           .reproducible = problem.reproducible,
-                          .operands = operand_specs(problem)};
+                          .operands = operand_specs(problem),
+                          .grouping = problem.list       ? Grouping::list
+                                      : problem.segments ? Grouping::segments
+                                                         : Grouping::axes,
+                          .takes = problem.segments && problem.segments->take};
   const std::size_t weighing = computation.weights_array();
   const OperandSpec* const weights = weighing == 0 ? nullptr : &computation.operands[weighing - 1];
   computation.omits_nan_factors =
@@ -218,6 +222,9 @@ std::string text_of(const Computation& computation) {
   }
   if (computation.omit_nan || computation.omits_nan_factors) text += ":omit";
   if (computation.reproducible) text += ":reproducible";
+  if (computation.grouping != Grouping::axes)
+    text += computation.grouping == Grouping::list ? ":list" : ":segments";
+  if (computation.takes) text += ":take";
   return text;
 }
 

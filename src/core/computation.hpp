@@ -77,6 +77,9 @@ struct MapSpec {
   bool operator==(const MapSpec&) const = default;
 };
 
+/// How elements find their outputs. Each way has solvers of its own.
+enum class Grouping { axes, segments, list };
+
 struct Computation {
   Type input = Type::f32;
   std::vector<OperationSpec> operations;
@@ -88,6 +91,9 @@ struct Computation {
   /// Whether a NaN in the factor of a dot product leaves its element out.
   bool omits_nan_factors = false;
   std::optional<MapSpec> map{};
+  Grouping grouping = Grouping::axes;
+  /// Whether the input's rows are picked by `take`.
+  bool takes = false;
 
   /// Those that are read.
   [[nodiscard]] std::size_t arrays() const { return 1 + operands.size(); }

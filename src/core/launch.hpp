@@ -34,6 +34,7 @@ struct LaunchShape {
 };
 
 /// The buffers of a further reduction within a transform, which gives its parameters' gradients.
+/// A kernel that reads only offsets and `take` has these too, with no arrays and no outputs.
 struct SideBuffers {
   /// For each array that it reads: the number of one of the caller's, or with `reads_workspace`, an
   /// offset there.
@@ -45,6 +46,12 @@ struct SideBuffers {
   std::size_t workspace_offset = 0;
 };
 
+/// A word of a launch's geometry to which each run adds the address of a list's tensor.
+struct TensorAddress {
+  std::uint32_t word;
+  std::uint32_t tensor;
+};
+
 /// A kernel's argument block is the caller's buffers (kernel_templates/common/arguments.h), which
 /// are known only when it runs, and then this geometry.
 struct Launch {
@@ -52,6 +59,7 @@ struct Launch {
   LaunchShape shape;
   std::vector<std::uint64_t> geometry;
   std::optional<SideBuffers> side{};
+  std::vector<TensorAddress> addresses{};
 };
 
 template <class Geometry>
@@ -78,6 +86,8 @@ struct Schedule {
   /// For a transform in two stages: where in the workspace the first leaves each operation's
   /// states.
   std::array<std::size_t, max_operations> state_offsets{};
+  /// On a GPU, for segments that are checked: what a run launches first, unless it is captured.
+  std::optional<Launch> check{};
 };
 
 }  // namespace dynreduce

@@ -8,34 +8,16 @@
 
 #include "core/backward.hpp"
 #include "core/errors.hpp"
+#include "core/shapes.hpp"
 #include "core/transform.hpp"
 #include "core/type_table.hpp"
 
 namespace dynreduce {
 namespace {
 
-/// The farthest that an element may lie from another, so that byte offsets fit in 63 bits.
-constexpr i64 max_extent = i64{1} << 59;
-
-void check_lengths(std::span<const i64> lengths, std::string_view what = "input") {
-  if (lengths.size() > max_rank) {
-    refuse("the {} has {} axes; at most {} are allowed", what, lengths.size(), max_rank);
-  }
-  i64 elements = 1;
-  for (std::size_t axis = 0; axis < lengths.size(); ++axis) {
-    if (lengths[axis] < 0) {
-      refuse("axis {} has length {}; a length must be 0 or more", axis, lengths[axis]);
-    }
-    if (__builtin_mul_overflow(elements, std::max<i64>(lengths[axis], 1), &elements) ||
-        elements > max_elements) {
-      refuse("the lengths {} overflow: their product may be at most 2^48", listed(lengths));
-    }
-  }
-}
-
 /// The reduced axes, counted from the front, in the caller's order.
-std::vector<int> reduced_axes(const Problem& problem, std::span<const i64> lengths) {
-  const auto rank = static_cast<int>(lengths.size());
+std::vector<int> reduced_axes(const Problem& problem, std::size_t axis_count) {
+  const auto rank = static_cast<int>(axis_count);
   std::vector<int> axes;
   const auto& list = problem.axes.list();
   if (!list) {
@@ -66,53 +48,8 @@ std::vector<i64> kept_lengths(std::span<const i64> lengths, const std::vector<in
   return kept;
 }
 
-std::vector<i64> strides_or_packed(const std::vector<i64>& strides, std::span<const i64> lengths,
-                                   std::string_view what) {
-  if (strides.size() == lengths.size()) return strides;
-  if (!strides.empty()) {
-    refuse("the {} has {} axes but {} strides {}; give one for each axis, or none", what,
-           lengths.size(), strides.size(), listed(strides));
-  }
-  std::vector<i64> packed(lengths.size());
-  i64 stride = 1;
-  for (std::size_t axis = lengths.size(); axis-- > 0;) {
-    packed[axis] = stride;
-    stride *= std::max<i64>(lengths[axis], 1);
-  }
-  return packed;
-}
-
-Footprint footprint_of(std::span<const i64> lengths, std::span<const i64> strides,
-                       std::string_view what) {
-  Footprint footprint;
-  footprint.empty = std::ranges::find(lengths, 0) != lengths.end();
-  for (std::size_t axis = 0; axis < lengths.size() && !footprint.empty; ++axis) {
-    const i64 last = lengths[axis] - 1;
-    if (last == 0) continue;
-    const i64 room = (max_extent - footprint.extent()) / last;
-    if (strides[axis] > room || strides[axis] < -room) {
-      refuse("the {}'s lengths {} and strides {} overflow: they may span at most 2^59 elements",
-             what, listed(lengths), listed(strides));
-    }
-    (strides[axis] < 0 ? footprint.lowest : footprint.highest) += strides[axis] * last;
-    footprint.steps.push_back({std::abs(strides[axis]), last});
-  }
-  return footprint;
-}
-
-Footprint output_footprint(std::span<const i64> lengths, std::span<const i64> strides,
-                           std::string_view what) {
-  Footprint footprint = footprint_of(lengths, strides, what);
-  if (const Overlap overlap = overlaps_itself(footprint); overlap != Overlap::no) {
-    refuse("the {} with lengths {} and strides {} {} itself; each element needs its own place",
-           what, listed(lengths), listed(strides),
-           overlap == Overlap::yes ? "overlaps" : "may overlap");
-  }
-  return footprint;
-}
-
 /// Those to which all the arrays broadcast.
-std::vector<i64> checked_lengths(const Problem& problem) {
+std::vector<i64> common_lengths(const Problem& problem) {
   check_lengths(problem.lengths);
   if (problem.operands.empty() || takes_targets(problem)) return problem.lengths;
   const std::vector<OperandSpec> specs = operand_specs(problem);
@@ -121,6 +58,64 @@ std::vector<i64> checked_lengths(const Problem& problem) {
   std::vector<i64> lengths = broadcast_lengths(problem);
   check_lengths(lengths);
   return lengths;
+}
+
+struct Shape {
+  std::vector<i64> lengths;
+  /// Counted from the front, in the caller's order.
+  std::vector<int> reduced;
+  /// The lengths of the outputs.
+  std::vector<i64> kept;
+};
+
+/// The problem whose input has been gathered by `take`.
+Problem gathered(const Problem& problem, std::size_t rank, int axis) {
+  const i64 taken = problem.segments.value().take.value().length;
+  const auto own = axis - static_cast<i64>(rank - problem.lengths.size());
+  if (own < 0) {
+    refuse("`take` picks along axis {}, which only an operand has; the input must have it", axis);
+  }
+  if (problem.lengths[own] == 0 && taken > 0) {
+    refuse("`take` has {} positions along an axis of length 0; it must have none", taken);
+  }
+  Problem result = problem;
+  result.lengths[own] = taken;
+  return result;
+}
+
+Shape segmented_shape(const Problem& problem) {
+  check_segments(problem);
+  check_lengths(problem.lengths);
+  const Segments& segments = problem.segments.value();
+  std::size_t rank = problem.lengths.size();
+  for (const Operand& operand : problem.operands) rank = std::max(rank, operand.lengths.size());
+  Shape shape{{}, reduced_axes(problem, rank), {}};
+  if (shape.reduced.size() != 1) {
+    refuse("{} axes are reduced; `offsets` and `take` need exactly one", shape.reduced.size());
+  }
+  const int axis = shape.reduced[0];
+  shape.lengths = common_lengths(segments.take ? gathered(problem, rank, axis) : problem);
+  if (segments.take && shape.lengths[axis] != segments.take->length) {
+    refuse("an operand has length {} along axis {}; it must be 1, as that of `take` is",
+           shape.lengths[axis], axis);
+  }
+  shape.kept = kept_lengths(shape.lengths, shape.reduced);
+  if (segments.offsets) shape.kept.insert(shape.kept.begin() + axis, segments.offsets->length - 1);
+  check_lengths(shape.kept, "output");
+  return shape;
+}
+
+/// With a list, it is that of the outputs alone.
+Shape shape_of(const Problem& problem) {
+  if (problem.list) {
+    const std::vector<i64> kept(problem.list->each ? 1 : 0, std::ssize(problem.list->tensors));
+    return {kept, {}, kept};
+  }
+  if (problem.segments) return segmented_shape(problem);
+  Shape shape{common_lengths(problem), {}, {}};
+  shape.reduced = reduced_axes(problem, shape.lengths.size());
+  shape.kept = kept_lengths(shape.lengths, shape.reduced);
+  return shape;
 }
 
 /// Notes the array's strides in the last of the axes, and returns its footprint.
@@ -189,6 +184,43 @@ void place_result(Reduction& reduction, const Problem& problem, const std::vecto
   }
 }
 
+std::optional<PlacedPositions> placed(const std::optional<Positions>& given,
+                                      std::string_view what) {
+  if (!given) return std::nullopt;
+  PlacedPositions positions{*given, footprint_of({&given->length, 1}, {&given->stride, 1}, what)};
+  positions.footprint.lengths = {given->length};
+  return positions;
+}
+
+void place_segments(Reduction& reduction, const Problem& problem, std::size_t axis) {
+  const Segments& given = problem.segments.value();
+  check_empty_fits(given, reduction.computation);
+  Segmentation& segments = reduction.segments.emplace(
+      Segmentation{.axis = axis,
+                   .count = given.offsets ? given.offsets->length - 1 : 1,
+                   .rows = reduction.axes[axis].length,
+                   .offsets = placed(given.offsets, "array of offsets"),
+                   .take = placed(given.take, "array `take`"),
+                   .empty = given.empty,
+                   .check = given.check});
+  if (!given.take) return;
+  const std::size_t own = axis - (reduction.axes.size() - problem.lengths.size());
+  segments.rows = problem.lengths[own];
+  reduction.axes[axis].strides[0] =
+      segments.rows > 1 ? strides_or_packed(problem.strides, problem.lengths, "input")[own] : 0;
+}
+
+void place_list(Reduction& reduction, const Problem& problem) {
+  const auto list = std::make_shared<const TensorList>(
+      checked_list(problem, reduction.computation.tracks_positions()));
+  reduction.list = list;
+  reduction.input.empty = true;
+  reduction.count = list->each ? 0 : list->elements;
+  for (const ListedTensor& tensor : list->tensors)
+    reduction.count = std::max(reduction.count, tensor.count);
+  reduction.axes.push_back({.length = reduction.count, .reduced = true, .position_stride = 1});
+}
+
 }  // namespace
 
 i64 Reduction::distinct_bytes(std::size_t array) const {
@@ -219,9 +251,14 @@ Reduction checked(const Problem& problem) {
   Reduction reduction = checked_but_for_indices(problem);
   for (const OperationSpec& spec : reduction.computation.operations) {
     if (spec.tracks_positions() && reduction.count == 0 && reduction.outputs > 0 &&
-        !reduction.computation.is_masked()) {
+        !reduction.computation.is_masked() && !reduction.has_uneven_counts()) {
       refuse("{} over an axis of length 0 has no index; every reduced axis needs an element",
              name_of(spec.op));
+    }
+    if (row_of(spec.op).yield == Yield::index && reduction.has_uneven_counts() &&
+        !is_signed_integer(spec.output) && !is_float(spec.output)) {
+      refuse("{} cannot hold the index -1 of an empty segment or tensor; choose i64",
+             name_of(spec.output));
     }
   }
   check_indices_fit(reduction.computation, reduction.count);
@@ -241,12 +278,15 @@ Reduction checked_but_for_indices(const Problem& problem) {
   reduction.ties = problem.ties;
   reduction.static_geometry = problem.static_geometry;
 
-  const std::vector<i64> lengths = checked_lengths(problem);
-  const std::vector<int> reduced = reduced_axes(problem, lengths);
-  const std::vector<i64> kept = kept_lengths(lengths, reduced);
+  const auto [lengths, reduced, kept] = shape_of(problem);
   reduction.axes.resize(lengths.size());
   for (std::size_t i = 0; i < lengths.size(); ++i) reduction.axes[i].length = lengths[i];
-  reduction.input = place_array(reduction, 0, problem.lengths, problem.strides, "input");
+  if (problem.list) {
+    place_list(reduction, problem);
+  } else {
+    reduction.input = place_array(reduction, 0, problem.lengths, problem.strides, "input");
+  }
+  if (problem.segments) place_segments(reduction, problem, reduced[0]);
   const auto value_strides = strides_or_packed(problem.output_strides, kept, "output");
   reduction.values = output_footprint(kept, value_strides, "output");
   const bool has_indices = std::ranges::any_of(problem.operations, &Operation::indices);
@@ -269,19 +309,16 @@ Reduction checked_but_for_indices(const Problem& problem) {
   for (std::size_t i = 0, next_kept = 0; i < reduction.axes.size(); ++i) {
     LogicalAxis& axis = reduction.axes[i];
     axis.stride = axis.strides.at(reduction.lead);
-    if (axis.reduced) continue;
+    if (axis.reduced && !(reduction.segments && reduction.segments->offsets)) continue;
     axis.value_stride = value_strides[next_kept];
-    axis.index_stride = index_strides[next_kept++];
-    reduction.outputs *= axis.length;
+    axis.index_stride = index_strides[next_kept];
+    reduction.outputs *= kept[next_kept++];
   }
   if (reduction.computation.has_summands()) place_gradients(reduction, problem);
   return reduction;
 }
 
-std::vector<i64> output_lengths(const Problem& problem) {
-  const std::vector<i64> lengths = checked_lengths(problem);
-  return kept_lengths(lengths, reduced_axes(problem, lengths));
-}
+std::vector<i64> output_lengths(const Problem& problem) { return shape_of(problem).kept; }
 
 Type output_type(const Problem& problem, std::size_t operation) {
   const Computation computation = computation_of(problem);

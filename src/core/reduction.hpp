@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -7,6 +9,8 @@
 #include "core/arithmetic.hpp"
 #include "core/computation.hpp"
 #include "core/footprint.hpp"
+#include "core/list.hpp"
+#include "core/segments.hpp"
 #include "dynreduce/problem.hpp"
 
 namespace dynreduce {
@@ -50,7 +54,7 @@ struct Reduction {
   /// Whether a second stage follows, which reads the input backwards.
   bool is_read_again = false;
   i64 outputs = 1;
-  /// Elements reduced into each output.
+  /// Elements reduced into each output, or where that varies, the most that one can have.
   i64 count = 1;
   Footprint input;
   Footprint values;
@@ -69,6 +73,13 @@ struct Reduction {
   /// In the order of the outputs that follow the result.
   std::vector<ParameterGradient> parameter_gradients;
 
+  std::optional<Segmentation> segments;
+  /// With one, `axes` has a kept axis for `each`, and then a reduced one of length `count`.
+  std::shared_ptr<const TensorList> list;
+
+  [[nodiscard]] bool has_uneven_counts() const {
+    return (segments && segments->offsets) || (list && list->each);
+  }
   /// With a transform's result.
   [[nodiscard]] std::size_t arrays() const {
     return computation.arrays() + (computation.map ? 1 : 0);

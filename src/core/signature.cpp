@@ -42,6 +42,7 @@ std::string text_of(const Signature& signature) {
   for (std::size_t i = 0; i < computation.arrays() && has_readings; ++i) {
     readings.append(i == 0 ? "-" : "").push_back("vcgf"[static_cast<int>(variant.readings.at(i))]);
   }
+  if (variant.stored) readings.append("-from-").append(name_of(*variant.stored));
   std::string text = fmt::format(
       "{}-u{}-v{}{}{}{}-i{} {} {}", variant.family->name, variant.loads, variant.vector,
       variant.irregular ? "-irregular" : "", variant.clustered ? "-cluster" : "", readings,
@@ -59,7 +60,7 @@ std::size_t hash_of(const Signature& signature) {
   hasher.add(std::hash<const Family*>()(variant.family), variant.loads, variant.vector,
              variant.irregular, variant.clustered, variant.wide, computation.input,
              computation.omit_nan, computation.reproducible, computation.unfinished,
-             geometry_hash(signature));
+             computation.takes, geometry_hash(signature));
   for (std::size_t i = 0; i < computation.operands.size(); ++i) {
     hasher.add(computation.operands[i].role, computation.operands[i].type,
                variant.readings.at(i + 1));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,6 +52,8 @@ struct Variant {
   Readings readings{};
   /// On a GPU: the most in a block. Like `registers`, it follows from the rest.
   int max_threads = 256;
+  /// For a list: the type of the tensors that it reads, where that is narrower than the input's.
+  std::optional<Type> stored{};
 
   [[nodiscard]] bool has_narrow_geometry() const { return family->narrows_geometry && !wide; }
   bool operator==(const Variant&) const = default;

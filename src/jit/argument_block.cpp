@@ -64,9 +64,10 @@ ArgumentBlock::ArgumentBlock(const Launch& launch, const PerArray<const void*>& 
   for (std::size_t i = 0; const std::size_t output : side.outputs)
     written.at(i++) = outputs[output];
   constexpr std::array<double, max_operations> no_corrections{};
-  bind_reduction(launch.signature.computation, no_corrections, read[0],
-                 std::span(read).subspan(1, side.arrays.size() - 1),
-                 std::span(written).first(side.outputs.size()), start + side.workspace_offset);
+  const Computation& computation = launch.signature.computation;
+  bind_reduction(
+      computation, no_corrections, read[0], std::span(read).subspan(1, computation.operands.size()),
+      std::span(written).first(computation.operations.size()), start + side.workspace_offset);
 }
 
 void ArgumentBlock::bind_map(const Reduction& reduction, const PerArray<const void*>& arrays,
@@ -113,11 +114,20 @@ void ArgumentBlock::bind_reduction(const Computation& computation,
   std::memcpy(bytes_.data(), &buffers, sizeof buffers);
 }
 
-std::span<const std::byte> ArgumentBlock::for_launch(const Launch& launch) {
-  const std::size_t offset = launch.signature.computation.map
-                                 ? put(std::as_bytes(std::span(&map_buffers_, 1)), geometry_offset_)
-                                 : geometry_offset_;
-  return {bytes_.data(), put(std::as_bytes(std::span(launch.geometry)), offset)};
+std::span<const std::byte> ArgumentBlock::for_launch(const Launch& launch,
+                                                     const RaggedInputs& ragged) {
+  const Computation& computation = launch.signature.computation;
+  std::size_t offset = geometry_offset_;
+  if (computation.map) offset = put(std::as_bytes(std::span(&map_buffers_, 1)), offset);
+  if (computation.grouping == Grouping::segments)
+    offset = put(std::as_bytes(std::span(&ragged.segments, 1)), offset);
+  const std::size_t end = put(std::as_bytes(std::span(launch.geometry)), offset);
+  for (const auto [word, tensor] : launch.addresses) {
+    const std::uint64_t address =
+        launch.geometry[word] + reinterpret_cast<std::uintptr_t>(ragged.tensors[tensor].data);
+    std::memcpy(&bytes_[offset + word * sizeof address], &address, sizeof address);
+  }
+  return {bytes_.data(), end};
 }
 
 std::size_t ArgumentBlock::put(std::span<const std::byte> bytes, std::size_t offset) {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/inputs.hpp"
 #include "core/launch.hpp"
 #include "core/reduction.hpp"
 #include "dynreduce/engine.hpp"
@@ -27,7 +28,7 @@ class ArgumentBlock {
                 std::span<const Output> outputs, void* workspace);
 
   /// Valid until the next call.
-  std::span<const std::byte> for_launch(const Launch& launch);
+  std::span<const std::byte> for_launch(const Launch& launch, const RaggedInputs& ragged = {});
   std::span<const std::byte> with_geometry(std::span<const std::byte> geometry) {
     return {bytes_.data(), put(geometry, geometry_offset_)};
   }

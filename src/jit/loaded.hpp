@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/backend.hpp"
+#include "core/inputs.hpp"
 #include "core/launch.hpp"
 #include "core/reduction.hpp"
 #include "dynreduce/engine.hpp"
@@ -29,7 +30,9 @@ struct PlanState {
 
   /// With buffers that have been checked.
   void launch(const PerArray<const void*>& arrays, std::span<const Output> outputs, void* workspace,
-              Stream stream) const;
+              Stream stream, const RaggedInputs& ragged = {}) const;
+  /// Only for a schedule that has one.
+  void launch_check(const RaggedInputs& ragged, void* workspace, Stream stream) const;
 
   /// Keeps the device open for the kernels.
   std::shared_ptr<EngineState> engine;
@@ -37,6 +40,7 @@ struct PlanState {
   Schedule schedule;
   /// One for each launch.
   std::vector<std::shared_ptr<const Kernel>> kernels;
+  std::shared_ptr<const Kernel> check_kernel;
 };
 
 }  // namespace dynreduce::detail

@@ -98,6 +98,12 @@ std::string arrays_text(const Signature& signature) {
   return text;
 }
 
+std::string_view bound_text(const Computation& computation) {
+  if (computation.map) return "Config::Mapper::Bound";
+  return computation.grouping == Grouping::segments ? "BindingsWithSegments<Config::Reducer::Bound>"
+                                                    : "Config::Reducer::Bound";
+}
+
 /// Declares `geometry`: the argument, or in static mode a constant that the compiler folds.
 std::string geometry_text(const Signature& signature) {
   if (signature.static_geometry.empty()) return "  const auto& geometry = arguments.geometry;\n";
@@ -137,9 +143,12 @@ constexpr bool omits_nan_weights = {omits_nan_weights};
   static constexpr int vector = {vector};
   static constexpr bool irregular = {irregular};
   static constexpr bool clustered = {clustered};
+  static constexpr bool takes = {takes};
+  static constexpr bool tracks_positions = {tracks_positions};
+  using Stored = {stored};
 }};
 using Kernel = {kernel}<Config>;
-using KernelArguments = Arguments<Config::{bound}, Kernel::Geometry>;
+using KernelArguments = Arguments<{bound}, Kernel::Geometry>;
 static_assert(sizeof(KernelArguments) <= (DR_GPU ? {gpu_bytes} : {cpu_bytes}), "the host has no room for more");
 static_assert(sizeof(Config::Reducer::State) == {state_bytes}, "the planner assumes this size");
 }}  // namespace dynreduce::kernels
@@ -199,7 +208,10 @@ std::string source_of(const Signature& whole) {
              entry_format, arg("signature", text_of(Signature{variant, whole.computation, ""})),
              arg("mapping", map ? mapping_source(whole.computation) : ""),
              arg("mapper", map ? "  using Mapper = kernels::Mapper<Reducer, Mapping>;\n" : ""),
-             arg("bound", map ? "Mapper::Bound" : "Reducer::Bound"),
+             arg("bound", bound_text(whole.computation)),
+             arg("stored", kernel_type(variant.stored.value_or(computation.input))),
+             arg("takes", computation.takes),
+             arg("tracks_positions", computation.tracks_positions()),
              arg("element", kernel_type(computation.input)),
              arg("index", variant.wide ? "u64" : "u32"), arg("omit_nan", computation.omit_nan),
              arg("reproducible", computation.reproducible), arg("operations", operations),

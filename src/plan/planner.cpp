@@ -11,6 +11,10 @@ namespace dynreduce {
 std::span<const Solver* const> solvers_for(const DeviceInfo& device,
                                            const Computation& computation) {
   if (computation.map) return device.is_gpu() ? gpu_transform_solvers() : cpu_transform_solvers();
+  if (computation.grouping == Grouping::segments)
+    return device.is_gpu() ? gpu_segment_solvers() : cpu_segment_solvers();
+  if (computation.grouping == Grouping::list)
+    return device.is_gpu() ? gpu_list_solvers() : cpu_list_solvers();
   return device.is_gpu() ? gpu_solvers() : cpu_solvers();
 }
 

@@ -79,4 +79,10 @@ std::span<const Solver* const> cpu_solvers();
 std::span<const Solver* const> gpu_transform_solvers();
 std::span<const Solver* const> cpu_transform_solvers();
 
+/// For segments, and for lists. Together, those of one list accept every request.
+std::span<const Solver* const> gpu_segment_solvers();
+std::span<const Solver* const> cpu_segment_solvers();
+std::span<const Solver* const> gpu_list_solvers();
+std::span<const Solver* const> cpu_list_solvers();
+
 }  // namespace dynreduce

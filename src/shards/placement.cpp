@@ -97,6 +97,10 @@ Placement placement_of(const Problem& problem, const Shard& shard) {
     refuse("{} is a transform, which shards do not take; they take operations alone",
            name_of(problem.transform->function));
   }
+  if (problem.segments || (problem.list && problem.list->each)) {
+    refuse("the problem has {}, which shards do not take; reduce them in one call",
+           problem.segments ? "segments" : "a list with `each`");
+  }
   Placement placement;
   Problem own = problem;
   own.output_strides = own.index_strides = {};
@@ -110,7 +114,11 @@ Placement placement_of(const Problem& problem, const Shard& shard) {
   placement.own.computation = unfinished(placement.own.computation);
 
   Problem whole = problem;
-  const std::vector<i64> lengths = broadcast_lengths(problem);
+  // A list stands for one axis, along which its tensors are joined.
+  const std::vector<i64> lengths =
+      problem.list ? std::vector{placement.own.count} : broadcast_lengths(problem);
+  if (problem.list) whole.axes = Axes::all();
+  whole.list.reset();
   for (Operand& operand : whole.operands) operand.lengths = operand.strides = {};
   whole.lengths = given_or(shard.whole_lengths, lengths, "whole lengths");
   whole.strides = {};

@@ -89,7 +89,8 @@ std::array<Output, max_operations> ShardSteps::arrays_in(void* workspace,
 }
 
 void ShardSteps::write_shard(const PerArray<const void*>& inputs, void* target, bool with_header,
-                             void* workspace, ParameterValues parameters, Stream stream) const {
+                             void* workspace, ParameterValues parameters, Stream stream,
+                             const TensorBuffers& tensors) const {
   const Reduction& own = placement_.own;
   const auto arrays = arrays_in(workspace, parameters);
   if (!reduction_ || own.outputs < placement_.whole.outputs) {
@@ -100,7 +101,7 @@ void ShardSteps::write_shard(const PerArray<const void*>& inputs, void* target, 
   if (!reduction_) return;
 
   const auto outputs = std::span(arrays).first(own.computation.operations.size());
-  reduction_->launch(inputs, outputs, workspace, stream);
+  reduction_->launch(inputs, outputs, workspace, stream, {.tensors = tensors});
   Geometry geometry = geometry_of(Step::record, {}, target, own.outputs);
   if (with_header) add_header(geometry, placement_.index_end);
   geometry.map = placement_.records;

@@ -68,8 +68,9 @@ class ShardSteps {
   // These three take bare records, with no header before them.
 
   void reduce_records(const PerArray<const void*>& arrays, void* records, void* workspace,
-                      ParameterValues parameters, Stream stream) const {
-    write_shard(arrays, records, false, workspace, parameters, stream);
+                      ParameterValues parameters, Stream stream,
+                      const TensorBuffers& tensors = {}) const {
+    write_shard(arrays, records, false, workspace, parameters, stream, tensors);
   }
 
   /// For any number of outputs, not only the whole's.
@@ -82,7 +83,8 @@ class ShardSteps {
   using Geometry = kernels::states::Geometry;
 
   void write_shard(const PerArray<const void*>& inputs, void* target, bool with_header,
-                   void* workspace, ParameterValues parameters, Stream stream) const;
+                   void* workspace, ParameterValues parameters, Stream stream,
+                   const TensorBuffers& tensors = {}) const;
   /// Where each operation's unfinished states go, with its share of the parameters.
   [[nodiscard]] std::array<Output, max_operations> arrays_in(void* workspace,
                                                              ParameterValues parameters) const;

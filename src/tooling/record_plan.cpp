@@ -21,9 +21,10 @@ void RecordPlan::reduce(std::span<const ConstBuffer> arrays, Address records, Ad
                         const std::vector<double>& reals, const std::vector<std::int64_t>& wholes,
                         Address stream) const {
   PerArray<const void*> pointers{};
-  for (std::size_t i = 0; i < arrays.size(); ++i) pointers.at(i) = arrays[i].data;
+  const bool is_list = steps_.placement().own.list != nullptr;
+  for (std::size_t i = 0; i < arrays.size() && !is_list; ++i) pointers.at(i) = arrays[i].data;
   steps_.reduce_records(pointers, pointer_at(records), pointer_at(workspace), {reals, wholes},
-                        pointer_at(stream));
+                        pointer_at(stream), TensorBuffers(arrays));
 }
 
 void RecordPlan::merge(Address first, std::size_t count, std::int64_t outputs, Address merged,

@@ -20,7 +20,7 @@ class RecordPlan {
   [[nodiscard]] std::size_t record_bytes() const { return steps_.header().record_bytes(); }
   [[nodiscard]] std::size_t workspace_bytes() const { return steps_.workspace_bytes(); }
 
-  /// `arrays` has the input, and then each operand.
+  /// `arrays` has the input, and then each operand. For a list, it has each tensor.
   void reduce(std::span<const ConstBuffer> arrays, Address records, Address workspace,
               const std::vector<double>& reals, const std::vector<std::int64_t>& wholes,
               Address stream) const;

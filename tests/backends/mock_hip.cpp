@@ -137,6 +137,11 @@ hipError_t hipMalloc(void** memory, size_t bytes) {
   return create("hipMalloc", memory);
 }
 
+hipError_t hipStreamIsCapturing(hipStream_t /*stream*/, hipStreamCaptureStatus* status) {
+  *status = state.capture_id != 0 ? hipStreamCaptureStatusActive : hipStreamCaptureStatusNone;
+  return hipSuccess;
+}
+
 hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus* status,
                                    unsigned long long* id) {
   if (stream == nullptr) return static_cast<hipError_t>(state.last_error = hipErrorUnknown);

@@ -37,6 +37,7 @@ struct PropertiesBeforeCuda13 : cudaDeviceProp {
 #if HIP_VERSION_MAJOR < 6
 #define hipThreadExchangeStreamCaptureMode cudaThreadExchangeStreamCaptureMode
 #define hipStreamBeginCapture cudaStreamBeginCapture
+#define hipStreamIsCapturing cudaStreamIsCapturing
 #define hipStreamEndCapture cudaStreamEndCapture
 #define hipGraphDestroy cudaGraphDestroy
 #define hipGraphInstantiateWithFlags cudaGraphInstantiateWithFlags

@@ -161,6 +161,15 @@ void GpuDevice::fetch(Stream stream, void* to, const void* from, std::size_t byt
   runtime_.check(runtime_.synchronize_stream(stream), "finish a stream's work");
 }
 
+bool GpuDevice::is_captured(Stream stream) const {
+  // The null stream cannot be captured, and some releases of HIP fail if they are asked about it.
+  if (stream == nullptr) return false;
+  const Current current(*this);
+  int status = 0;
+  runtime_.check(runtime_.is_capturing(stream, &status), "ask whether a stream is captured");
+  return status != 0;
+}
+
 void* GpuDevice::allocate(std::size_t bytes) {
   const Current current(*this);
   void* memory = nullptr;

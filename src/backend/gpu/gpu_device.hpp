@@ -21,6 +21,7 @@ class GpuDevice : public Device, private DeviceServices {
   [[nodiscard]] void* allocate_on(Stream stream, std::size_t bytes) final;
   void free_on(Stream stream, void* memory) noexcept final;
   void fetch(Stream stream, void* to, const void* from, std::size_t bytes) final;
+  [[nodiscard]] bool is_captured(Stream stream) const final;
   [[nodiscard]] DeviceServices& services() final { return *this; }
 
  protected:

@@ -69,6 +69,7 @@ struct PoolProperties {
   CALL(exchange_capture_mode, cuThreadExchangeStreamCaptureMode,                                 \
        hipThreadExchangeStreamCaptureMode, int*)                                                 \
   CALL(begin_capture, cuStreamBeginCapture_v2, hipStreamBeginCapture, void*, int)                \
+  CALL(is_capturing, cuStreamIsCapturing, hipStreamIsCapturing, void*, int*)                     \
   CALL(end_capture, cuStreamEndCapture, hipStreamEndCapture, void*, void**)                      \
   CALL(destroy_graph, cuGraphDestroy, hipGraphDestroy, void*)                                    \
   CALL(instantiate_graph, cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags, void**,     \
