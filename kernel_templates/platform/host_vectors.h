@@ -53,6 +53,30 @@ DR_FUNCTION void copy_registers(void* to, const void* from) {
   }
 }
 
+/// Copies four elements from each of 16 places. Where it can, it stores whole registers, since a
+/// load of one waits long for several smaller stores.
+template <class Element>
+DR_FUNCTION void join_fours(Element* to, const Element* const* from, i64 skipped) {
+#if defined(DR_AVX512)
+  if constexpr (sizeof(Element) == 4) {
+    DR_UNROLL for (int first = 0; first < 16; first += 4) {
+      const auto four = [&](int i) -> const auto& {
+        return *reinterpret_cast<const char(*)[16]>(from[first + i] + skipped);
+      };
+      Vector<u32, 16> joined;
+      asm("vmovups %1, %x0\n\tvinsertf32x4 $1, %2, %0, %0\n\t"
+          "vinsertf32x4 $2, %3, %0, %0\n\tvinsertf32x4 $3, %4, %0, %0"
+          : "=v"(joined)
+          : "m"(four(0)), "m"(four(1)), "m"(four(2)), "m"(four(3)));
+      __builtin_memcpy(to + 4 * first, &joined, sizeof joined);
+    }
+    return;
+  }
+#endif
+  DR_UNROLL for (int i = 0; i < 16; ++i)
+    copy_registers<4 * sizeof(Element)>(to + 4 * i, from[i] + skipped);
+}
+
 /// A hint, which reads nothing, so the address may be any.
 template <int Bytes>
 DR_FUNCTION void prefetch(const void* address, i64 offset) {

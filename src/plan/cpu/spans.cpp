@@ -21,12 +21,6 @@ constexpr i64 most_useful_tasks = 256;
 constexpr i64 fewest_tasks = 4;
 constexpr i64 most_workspace_bytes = 4 << 20;
 
-/// Past the first few dozen, tasks grow, since loading pauses at the end of each.
-i64 tasks_for(i64 bytes) {
-  const i64 small_tasks = std::clamp<i64>(bytes / least_task_bytes, 1, 48);
-  return std::clamp(bytes / (8 * least_task_bytes), small_tasks, most_useful_tasks);
-}
-
 /// The counts that follow from a solver's spans.
 struct Division {
   Division(const Shape& shape, const Spans& spans)
@@ -56,9 +50,8 @@ i64 partial_row_bytes(const Shape& shape) {
 /// The number of splits that results from asking for so many, none of them empty.
 i64 feasible_splits(const Division& division, i64 wanted) {
   if (division.tiles == 0) return 1;
-  constexpr int radix_bits = log2_up(kernels::cpu::cascade_radix);
-  constexpr i64 most_tiles = i64{1} << (radix_bits * kernels::cpu::cascade_levels);
-  const i64 split_tiles = std::min(ceil_div(division.tiles, std::max<i64>(wanted, 1)), most_tiles);
+  const i64 split_tiles =
+      std::min(ceil_div(division.tiles, std::max<i64>(wanted, 1)), most_tiles_in_a_cascade);
   return ceil_div(division.tiles, split_tiles);
 }
 
@@ -128,14 +121,6 @@ std::vector<Axis> axes_of_runs(const Shape& shape, const Spans& spans) {
   return axes;
 }
 
-template <class Geometry>
-Launch cpu_launch(const Request& request, const Variant& variant, i64 tasks,
-                  const Geometry& geometry) {
-  return {.signature = {variant, request.reduction.computation, request.device.target},
-          .shape = {.grid = {static_cast<std::uint32_t>(tasks), 1, 1}},
-          .geometry = words_of(geometry)};
-}
-
 Launch merge_launch(const Request& request, const Shape& shape,
                     const kernels::cpu::SpanGeometry& first) {
   const i64 outputs_worth_a_task = least_task_bytes / (first.partials.splits * shape.state_bytes);
@@ -150,6 +135,11 @@ Launch merge_launch(const Request& request, const Shape& shape,
 }
 
 }  // namespace
+
+i64 tasks_for(i64 bytes) {
+  const i64 small_tasks = std::clamp<i64>(bytes / least_task_bytes, 1, 48);
+  return std::clamp(bytes / (8 * least_task_bytes), small_tasks, most_useful_tasks);
+}
 
 Shape::Shape(const Request& request, bool wide_index, bool may_gather)
     : outputs(request.reduction.outputs),

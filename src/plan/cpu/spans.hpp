@@ -24,6 +24,22 @@ inline constexpr i64 page_bytes = 4096;
 inline constexpr i64 one_stream_lookahead = 2 * page_bytes;
 inline constexpr i64 each_stream_lookahead = 512;
 
+/// Beyond these, the accuracy rules need a further task.
+inline constexpr i64 most_tiles_in_a_cascade =
+    i64{1} << (log2_up(kernels::cpu::cascade_radix) * kernels::cpu::cascade_levels);
+
+/// For reading so many bytes. Past the first few dozen, tasks grow, since loading pauses at the end
+/// of each.
+i64 tasks_for(i64 bytes);
+
+template <class Geometry>
+Launch cpu_launch(const Request& request, const Variant& variant, i64 tasks,
+                  const Geometry& geometry) {
+  return {.signature = {variant, request.reduction.computation, request.device.target},
+          .shape = {.grid = {static_cast<std::uint32_t>(tasks), 1, 1}},
+          .geometry = words_of(geometry)};
+}
+
 /// A task as the CPU solvers see it.
 struct Shape {
   Shape(const Request& request, bool wide_index, bool may_gather);

@@ -1,7 +1,213 @@
-#include "plan/solver.hpp"
+// The CPU's solvers for segments. `segment-rows` wins where the reduced axis is the innermost or
+// the kept one is tiny, and `segment-columns` where a kept axis fills vectors. Both accept
+// everything.
+#include <algorithm>
+#include <array>
+#include <cmath>
 
-namespace dynreduce {
+#include "kernel_templates/cpu/segments/geometry.h"
+#include "plan/cpu/spans.hpp"
+#include "plan/formula.hpp"
+#include "plan/segments/geometry.hpp"
+#include "plan/walks.hpp"
 
-std::span<const Solver* const> cpu_segment_solvers() { return {}; }
+namespace dynreduce::cpu {
+namespace {
 
-}  // namespace dynreduce
+constexpr Family segment_rows_family{"segment-rows", "cpu/segments/rows.h", "cpu::SegmentRows"};
+constexpr Family segment_columns_family{"segment-columns", "cpu/segments/columns.h",
+                                        "cpu::SegmentColumns"};
+
+/// How the outputs of a segment are cut into spans, and its work into tasks.
+struct SegmentWork {
+  SegmentWork(const Reduction& reduction, bool along_columns, bool wide)
+      : kept(segments::kept_axes_of(reduction)),
+        reduced(segments::reduced_axis_of(reduction)),
+        segment_count(reduction.segments.value().count),
+        outputs(reduction.outputs / segment_count),
+        state_size(state_bytes(reduction.computation, wide)),
+        line_outputs(along_columns && !kept.empty() ? kept[0].length : 1),
+        span_outputs(even_pieces(line_outputs, kernels::cpu::max_lanes(state_size), block_lanes)),
+        line_pieces(ceil_div(line_outputs, span_outputs)),
+        spans(outputs / line_outputs * line_pieces),
+        rows_per_end(along_columns ? 8 : 16),
+        work(reduction.count + rows_per_end * segment_count),
+        most_chunk_rows(most_tiles_in_a_cascade * tile_steps * (along_columns ? 1 : block_lanes)) {
+    const double bytes = static_cast<double>(work) * static_cast<double>(outputs) *
+                         static_cast<double>(size_of(reduction.computation.input));
+    wanted_tasks = tasks_for(static_cast<i64>(std::min(bytes, 0x1p60)));
+  }
+
+  /// The accuracy rules need so many.
+  [[nodiscard]] i64 feasible_chunks(i64 wanted) const {
+    return std::max(wanted, ceil_div(work, most_chunk_rows));
+  }
+
+  /// A chunk's borders cost as much as some dozens of rows.
+  [[nodiscard]] i64 best_chunks() const {
+    return feasible_chunks(std::min(ceil_div(wanted_tasks, spans), work / 64));
+  }
+
+  std::vector<LogicalAxis> kept;
+  LogicalAxis reduced;
+  i64 segment_count;
+  /// Of one segment.
+  i64 outputs;
+  i64 state_size;
+  i64 line_outputs;
+  i64 span_outputs;
+  i64 line_pieces;
+  i64 spans;
+  i64 rows_per_end;
+  i64 work;
+  i64 most_chunk_rows;
+  i64 wanted_tasks = 1;
+};
+
+/// Of copying one element that lies so far from the last. A far one brings its own cache line.
+double copying_cycles(i64 stride, Type type) {
+  const auto bytes = static_cast<double>(std::abs(stride)) * static_cast<double>(size_of(type));
+  return 1 + std::min(bytes, 64.0) / 8;
+}
+
+double segment_cycles(const Reduction& reduction, const SegmentWork& work, bool along_columns) {
+  const Computation& computation = reduction.computation;
+  double per_element = 0;
+  for (std::size_t i = 0; i < computation.arrays(); ++i) {
+    const Type type = computation.type_of_array(i);
+    if (along_columns) {
+      const i64 stride = work.kept.empty() ? 0 : work.kept[0].strides.at(i);
+      per_element += stride == 0 || stride == 1 ? 0 : copying_cycles(stride, type);
+    } else if (i == 0 && computation.takes) {
+      per_element += 1;
+    } else if (const i64 stride = work.reduced.strides.at(i); stride != 1) {
+      per_element += copying_cycles(stride, type);
+    }
+  }
+  const auto rows = static_cast<double>(reduction.count);
+  const auto ends = static_cast<double>(work.segment_count);
+  const double per_block = 2 + effort_of(computation).per_element / 2;
+  const auto blocks = static_cast<double>(ceil_div(work.span_outputs, block_lanes));
+  const double per_span = along_columns ? (rows + 4 * ends) * (4 + blocks * per_block) + 60 * ends
+                                        : (rows / 8 + ends) * per_block + 8 * ends + 100;
+  // Each span of a row that `take` picks comes from afar.
+  const double per_span_taken = computation.takes ? 16 * rows : 0;
+  return (per_span + per_span_taken) * static_cast<double>(work.spans) +
+         per_element * rows * static_cast<double>(work.outputs);
+}
+
+/// Rows that `take` picks are as far apart as pages, whatever their stride.
+i64 rows_ahead_for(const Computation& computation, const SegmentWork& work, std::size_t array) {
+  const i64 row_elements = array == 0 && computation.takes
+                               ? work.span_outputs
+                               : std::abs(work.reduced.strides.at(array));
+  const auto element_bytes = static_cast<i64>(size_of(computation.type_of_array(array)));
+  return std::clamp<i64>(page_bytes / element_bytes / std::max<i64>(row_elements, 1), tile_steps,
+                         computation.takes ? 32 : 256);
+}
+
+kernels::Walk<kernels::cpu::max_axes> kept_walk(const SegmentWork& work, const auto& axis_for) {
+  std::vector<Axis> axes(work.kept.size());
+  std::ranges::transform(work.kept, axes.begin(), axis_for);
+  return walk_over<kernels::cpu::max_axes>(axes, true);
+}
+
+class SegmentSolver final : public Solver {
+ public:
+  explicit SegmentSolver(const Family& family)
+      : family_(family), along_columns_(&family == &segment_columns_family) {}
+
+  [[nodiscard]] std::string_view name() const override { return family_.name; }
+
+  [[nodiscard]] Offer offer(const Request& request) const override {
+    const Reduction& reduction = request.reduction;
+    const bool needs_wide = reduction.count > max_narrow_index;
+    Offer offer;
+    for (const bool wide : {false, true}) {
+      if (wide ? !needs_wide && !request.search.both_widths : needs_wide) continue;
+      const SegmentWork work(reduction, along_columns_, wide);
+      Choice choice{.variant = {.family = &family_, .wide = wide},
+                    .width = work.span_outputs,
+                    .splits = work.best_chunks(),
+                    .estimated_us = segment_cycles(reduction, work, along_columns_) /
+                                    request.device.cpu_tuning.cycles_per_us};
+      offer.choices.push_back(choice);
+      for (const i64 wanted : request.search.limits(wide, reduction.computation).further_splits) {
+        choice.splits = work.feasible_chunks(wanted);
+        if (choice.splits == wanted && wanted != work.best_chunks())
+          offer.choices.push_back(choice);
+      }
+    }
+    return offer;
+  }
+
+  [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {
+    const Reduction& reduction = request.reduction;
+    const SegmentWork work(reduction, along_columns_, choice.variant.wide);
+    kernels::cpu::SegmentGeometry geometry{
+        .axis = segments::axis_of(reduction),
+        .finishing = segments::finishing_of(reduction),
+        .chunks = choice.splits,
+        .rows_per_end = work.rows_per_end,
+        .joins = 0,
+        .slot_pitch = round_up(work.span_outputs, block_lanes),
+        .line_outputs = work.line_outputs,
+        .line_pieces = work.line_pieces,
+        .span_outputs = work.span_outputs,
+        .spans = work.spans,
+        .task_spans = ceil_div(work.spans, work.wanted_tasks),
+        .outputs = kept_walk(work,
+                             [](const LogicalAxis& axis) {
+                               return Axis{axis.length, axis.value_stride, false,
+                                           axis.index_stride};
+                             }),
+        .value_stride = work.reduced.value_stride,
+        .index_stride = work.reduced.index_stride};
+    Schedule schedule;
+    schedule.launches.push_back(launch_of(request, choice, work, geometry));
+    if (geometry.chunks > 1) {
+      geometry.joins = 1;
+      schedule.launches.push_back(launch_of(request, choice, work, geometry));
+      schedule.workspace_bytes =
+          2 * geometry.chunks * work.spans * geometry.slot_pitch * work.state_size;
+    }
+    return schedule;
+  }
+
+  [[nodiscard]] std::vector<Variant> variants(const Computation& /*computation*/,
+                                              const DeviceInfo& /*device*/) const override {
+    return {{.family = &family_}, {.family = &family_, .wide = true}};
+  }
+
+ private:
+  static Launch launch_of(const Request& request, const Choice& choice, const SegmentWork& work,
+                          const kernels::cpu::SegmentGeometry& geometry) {
+    const Computation& computation = request.reduction.computation;
+    const i64 tasks = ceil_div(geometry.spans, geometry.task_spans) * geometry.chunks;
+    Launch launch = cpu_launch(request, choice.variant, tasks, geometry);
+    for (std::size_t i = 0; i < computation.arrays(); ++i) {
+      const auto seen_by_array = [&](const LogicalAxis& axis) {
+        return Axis{axis.length, axis.strides.at(i)};
+      };
+      append_geometry(launch.geometry, kernels::cpu::SegmentArray{
+                                           .end = request.reduction.footprint_of(i).highest + 1,
+                                           .row_stride = work.reduced.strides.at(i),
+                                           .rows_ahead = rows_ahead_for(computation, work, i),
+                                           .kept = kept_walk(work, seen_by_array)});
+    }
+    return launch;
+  }
+
+  const Family& family_;
+  bool along_columns_;
+};
+
+}  // namespace
+}  // namespace dynreduce::cpu
+
+std::span<const dynreduce::Solver* const> dynreduce::cpu_segment_solvers() {
+  static const cpu::SegmentSolver rows(cpu::segment_rows_family);
+  static const cpu::SegmentSolver columns(cpu::segment_columns_family);
+  static const std::array<const Solver*, 2> solvers{&rows, &columns};
+  return solvers;
+}

@@ -1,0 +1,145 @@
+// The lanes run along a kept axis, such as the features of a graph's nodes. A tile is 8 rows of one
+// segment, wherever `take` finds them.
+//
+// A segment that takes rows 7, 2 and 9 of 20 columns:
+//
+//   step 0   row 7   block 0: columns 0-15   block 1: columns 16-19
+//   step 1   row 2
+//   step 2   row 9                           the other 5 steps are absent
+#pragma once
+
+#include "kernel_templates/cpu/segments/blocks.h"
+#include "kernel_templates/cpu/segments/frame.h"
+
+namespace dynreduce::kernels::cpu {
+
+template <class Config>
+class SegmentColumnAccess {
+ public:
+  using Reducer = typename Config::Reducer;
+  using Geometry = SegmentGeometryWith<Reducer::arrays>;
+  using State = typename Reducer::State;
+  static constexpr bool has_wide_spans = true;
+
+  DR_FUNCTION SegmentColumnAccess(const SegmentBound<Reducer>& bound, const Geometry& geometry,
+                                  Cascade<Reducer>& cascade)
+      : bound_(bound), geometry_(geometry), cascade_(cascade) {}
+
+  DR_FUNCTION void move_to(const Span& span) {
+    lanes_ = span.outputs;
+    each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
+      of_array<J>(arrays_).aim(Reducer::template pointer_to<J>(bound_), geometry_.arrays[J], span,
+                               bound_.segments, geometry_.axis);
+    });
+  }
+
+  DR_SHARED States<State> reduce(Rows rows, Rows whole) {
+    const auto parameters = Reducer::parameters_of(bound_);
+    const bool backwards = geometry_.finishing.backwards != 0;
+    cascade_.start(lanes_);
+    DR_ROLLED for (i64 row = rows.begin; row < rows.end; row += tile_steps) {
+      const i64 steps = smaller<i64>(rows.end - row, tile_steps);
+      const auto position = static_cast<Index>(position_in(whole, row, backwards));
+      cascade_.make_room();
+      DR_ROLLED for (i64 first = 0, end = 0; first < lanes_; first = end) {
+        end = lanes_;
+        each_array<Reducer::arrays>(
+            [&]<int J>() DR_LAMBDA { end = of_array<J>(arrays_).find(row, steps, first, end); });
+        add_blocks_of(first, end, static_cast<i32>(steps), position, backwards, parameters);
+      }
+    }
+    cascade_.settle();
+    return cascade_.lowest();
+  }
+
+  DR_FUNCTION void write_all(const SegmentWriter<Config>& writer, const Offsets& offsets, i64 first,
+                             i64 end) {
+    Rows rows{0, offsets[first]};
+    DR_ROLLED for (i64 segment = first; segment < end; ++segment) {
+      rows = offsets.rows_from(rows.end, segment);
+      writer.template write_span<true>(reduce(rows, rows), segment, rows);
+    }
+  }
+
+  /// Where one array has the rows of a tile.
+  template <class Element, bool Takes>
+  struct TileRows : ArrayLine<Element, Takes> {
+    const Element* at[tile_steps];
+    /// Rows that a later tile will read.
+    const Element* ahead[tile_steps];
+    /// 1, or 0 if one block serves for all.
+    i64 lane_step;
+    alignas(64) Element copies[tile_steps][max_copied_lanes];
+
+    /// Returns the end of the lanes that it can serve at once, from `first` up to `end`.
+    DR_FUNCTION i64 find(i64 row, i64 steps, i64 first, i64 end) {
+      const ArrayLine<Element, Takes> line = *this;
+      const Element* const start = line.first + first * line.lane_stride;
+      const Element* highest = nullptr;
+      DR_UNROLL for (int step = 0; step < tile_steps; ++step) {
+        at[step] = start + line.offset_of(row + smaller<i64>(step, steps - 1));
+        ahead[step] = start + line.offset_ahead_of(row + step);
+        if (Takes || step == 0 || step == tile_steps - 1) highest = larger(highest, at[step]);
+      }
+      lane_step = 1;
+      if (this->lane_stride == 1 && blocks_for(end - first) * block_lanes <= this->end - highest)
+        return end;
+      if (this->lane_stride != 0) return copy(first, end);
+      lane_step = 0;
+      DR_UNROLL for (int step = 0; step < tile_steps; ++step) {
+        const Element element = *at[step];
+        DR_EACH_LANE
+        for (int i = 0; i < block_lanes; ++i) copies[step][i] = element;
+        at[step] = copies[step];
+      }
+      return end;
+    }
+
+    DR_SHARED i64 copy(i64 first, i64 end) {
+      const i64 lanes = smaller(end - first, max_copied_lanes);
+      DR_ROLLED for (int step = 0; step < tile_steps; ++step) {
+        copy_strided(copies[step], at[step], this->lane_stride, lanes);
+        at[step] = copies[step];
+      }
+      return first + lanes;
+    }
+  };
+  template <int J>
+  using TileRowsOf = TileRows<typename Reducer::template ElementOf<J>, J == 0 && Config::takes>;
+
+ private:
+  using Index = typename Reducer::Index;
+
+  DR_FUNCTION void add_blocks_of(i64 first, i64 end, i32 steps, Index position, bool backwards,
+                                 typename Reducer::Parameters parameters) {
+    LaneWork<Index> work;
+    work.step_position = backwards ? -1 : 1;
+    DR_ROLLED for (i64 lane = 0; lane < end - first; lane += block_lanes) {
+      const auto present = static_cast<i32>(end - first - lane);
+      DR_EACH_LANE
+      for (i32 i = 0; i < block_lanes; ++i) {
+        work.steps[i] = i < present ? steps : 0;
+        work.positions[i] = position;
+      }
+      const auto block_of = [&]<int J>(int step) DR_LAMBDA {
+        const auto& rows = of_array<J>(arrays_);
+        const i64 offset = lane * rows.lane_step;
+        platform::prefetch<block_lanes * sizeof *rows.first>(rows.ahead[step] + offset, 0);
+        return rows.at[step] + offset;
+      };
+      add_uneven_tile<Reducer, tile_steps, false>(cascade_.lowest(), first + lane, work, block_of,
+                                                  parameters);
+    }
+  }
+
+  const SegmentBound<Reducer>& bound_;
+  const Geometry& geometry_;
+  Cascade<Reducer>& cascade_;
+  i64 lanes_;
+  PerArray<TileRowsOf, Reducer::arrays> arrays_;
+};
+
+template <class Config>
+using SegmentColumns = SegmentKernel<Config, SegmentColumnAccess<Config>>;
+
+}  // namespace dynreduce::kernels::cpu

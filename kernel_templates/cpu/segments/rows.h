@@ -1,0 +1,137 @@
+// The lanes run along the reduced axis, and a span is one output of each segment. A long segment
+// has a block of lanes to itself. Short ones get one lane each, 16 neighbours at a time.
+//
+// Segments a, b and c of 6, 0 and 3 elements take two tiles of 4 steps:
+//
+//   lane 0   a0 a1 a2 a3   a4 a5 .  .
+//   lane 1   .  .  .  .    .  .  .  .
+//   lane 2   c0 c1 c2 .    .  .  .  .
+#pragma once
+
+#include "kernel_templates/cpu/segments/frame.h"
+#include "kernel_templates/cpu/segments/windows.h"
+
+namespace dynreduce::kernels::cpu {
+
+template <class Config>
+class SegmentRowAccess {
+ public:
+  using Reducer = typename Config::Reducer;
+  using Geometry = SegmentGeometryWith<Reducer::arrays>;
+  using State = typename Reducer::State;
+  static constexpr bool has_wide_spans = false;
+
+  DR_FUNCTION SegmentRowAccess(const SegmentBound<Reducer>& bound, const Geometry& geometry,
+                               Cascade<Reducer>& cascade)
+      : bound_(bound), geometry_(geometry), cascade_(cascade) {}
+
+  DR_FUNCTION void move_to(const Span& span) {
+    each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
+      of_array<J>(windows_).aim(Reducer::template pointer_to<J>(bound_), geometry_.arrays[J], span,
+                                bound_.segments, geometry_.axis);
+    });
+  }
+
+  DR_SHARED States<State> reduce(Rows rows, Rows whole) {
+    const auto window_onto = [&](i64 row, i64 count, i64 readable) DR_LAMBDA {
+      Pointers from;
+      each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
+        of_array<J>(from) = of_array<J>(windows_).onto(row, count, readable);
+      });
+      return from;
+    };
+    return reduce_run(cascade_, rows, whole, geometry_.finishing.backwards != 0,
+                      Reducer::parameters_of(bound_), window_onto);
+  }
+
+  DR_FUNCTION void write_all(const SegmentWriter<Config>& writer, const Offsets& offsets, i64 first,
+                             i64 end) {
+    alignas(64) u8 bytes[block_lanes * sizeof(State)];
+    const States<State> states{bytes, block_lanes};
+    LaneRows<Index> lanes;
+    i64 row = offsets[first];
+    DR_ROLLED for (i64 segment = first; segment < end; segment += block_lanes) {
+      checkpoints_.before(block_lanes * short_rows);
+      const i64 count = smaller<i64>(end - segment, block_lanes);
+      row = offsets.fill(lanes, segment, count, row);
+      DR_EACH_LANE
+      for (i32 i = 0; i < block_lanes; ++i) states.set(i, Reducer::identity());
+      if (add_short(states, lanes, row)) add_long(states, lanes);
+      writer.write_segments(states, segment, count, lanes);
+    }
+  }
+
+  template <int J>
+  using WindowOf = Window<typename Reducer::template ElementOf<J>, J == 0 && Config::takes>;
+  template <int J>
+  using PointerOf = const typename Reducer::template ElementOf<J>*;
+  template <int J>
+  using LanePointersOf = Pack<PointerOf<J>, block_lanes>;
+
+ private:
+  using Index = typename Reducer::Index;
+  using Pointers = PerArray<PointerOf, Reducer::arrays>;
+
+  /// A lane adds no more tiles to its state than the cascade would.
+  static constexpr i32 short_rows = cascade_radix * partial_steps;
+
+  /// Returns whether it left out any long segment.
+  DR_FUNCTION bool add_short(States<State> states, const LaneRows<Index>& lanes, i64 end_row) {
+    const Index backwards = geometry_.finishing.backwards != 0 ? -1 : 0;
+    LaneWork<Index> work;
+    work.step_position = backwards | 1;
+    i32 longest = 0;
+    i32 has_long = 0;
+    DR_EACH_LANE
+    for (i32 i = 0; i < block_lanes; ++i) {
+      const i32 is_long = lanes.counts[i] > short_rows ? -1 : 0;
+      work.steps[i] = static_cast<i32>(lanes.counts[i]) & ~is_long;
+      work.positions[i] = (lanes.counts[i] - 1) & backwards;
+      longest = larger(longest, work.steps[i]);
+      has_long |= is_long;
+    }
+    if (longest == 0) return has_long != 0;
+
+    PerArray<LanePointersOf, Reducer::arrays> from;
+    each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
+      of_array<J>(windows_).template onto_each<short_rows>(of_array<J>(from).at, lanes.begins,
+                                                           work.steps, end_row, has_long != 0);
+    });
+    const auto parameters = Reducer::parameters_of(bound_);
+    DR_ROLLED for (i32 done = 0; done < longest; done += partial_steps) {
+      typename Room<Reducer, block_lanes * partial_steps>::Elements copies;
+      each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
+        const auto& own = of_array<J>(from).at;
+        // Each pass fetches a part of what follows, in the order of memory.
+        platform::prefetch<block_lanes * partial_steps * sizeof **own>(own[0] + done * block_lanes,
+                                                                       stream_lookahead_bytes);
+        platform::join_fours(of_array<J>(copies).at, own, done);
+      });
+      const auto block_of = [&]<int J>(int n)
+                                DR_LAMBDA { return of_array<J>(copies).at + n * block_lanes; };
+      add_uneven_tile<Reducer, partial_steps, true>(states, 0, work, block_of, parameters);
+      work.advance(partial_steps);
+    }
+    return has_long != 0;
+  }
+
+  DR_FUNCTION void add_long(States<State> states, const LaneRows<Index>& lanes) {
+    DR_ROLLED for (i32 i = 0; i < block_lanes; ++i) {
+      if (lanes.counts[i] <= short_rows) continue;
+      const auto begin = static_cast<i64>(lanes.begins[i]);
+      const Rows rows{begin, begin + static_cast<i64>(lanes.counts[i])};
+      states.set(i, reduce(rows, rows).get(0));
+    }
+  }
+
+  const SegmentBound<Reducer>& bound_;
+  const Geometry& geometry_;
+  Cascade<Reducer>& cascade_;
+  Checkpoints checkpoints_;
+  PerArray<WindowOf, Reducer::arrays> windows_;
+};
+
+template <class Config>
+using SegmentRows = SegmentKernel<Config, SegmentRowAccess<Config>>;
+
+}  // namespace dynreduce::kernels::cpu
