@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "judge.hpp"
-#include "ledger.hpp"
+#include "panel.hpp"
+#include "ragged.hpp"
 #include "threads.hpp"
 
 namespace dynreduce::reference {
@@ -16,8 +16,6 @@ namespace {
 constexpr std::int64_t most_tasks = 256;
 constexpr std::int64_t least_task_elements = 1 << 17;
 
-using Ledgers = std::vector<std::unique_ptr<Ledger>>;
-
 std::int64_t parts_needed(std::int64_t size, std::int64_t part) { return (size + part - 1) / part; }
 
 /// A block is the outputs of one tile.
@@ -25,14 +23,9 @@ class Verification {
  public:
   Verification(const Problem& problem, const void* input, std::span<const Outcome> outcomes,
                std::span<const void* const> operands)
-      : arrays_{{problem.type, input}}, tiling_(problem) {
+      : arrays_{{problem.type, input}}, tiling_(problem), panel_(problem, outcomes) {
     for (std::size_t i = 0; i < operands.size(); ++i)
       arrays_.push_back({problem.operands[i].type, operands[i]});
-    for (std::size_t i = 0; i < outcomes.size(); ++i) {
-      rules_.emplace_back(problem, problem.operations[i], output_type(problem, i),
-                          outcomes[i].expression);
-      judges_.emplace_back(problem.operations[i], rules_.back(), outcomes[i]);
-    }
   }
 
   [[nodiscard]] std::vector<Verdict> run() const {
@@ -40,26 +33,23 @@ class Verification {
     const std::int64_t elements =
         tiling_.kept.size() * std::max<std::int64_t>(tiling_.reduced.size(), 1);
     const auto tasks = std::clamp<std::int64_t>(elements / least_task_elements, 1, most_tasks);
-    if (blocks == 0) return std::vector<Verdict>(judges_.size());
+    if (blocks == 0) return std::vector<Verdict>(panel_.judges.size());
     return tasks >= 2 * blocks ? split_elements(blocks, tasks / blocks)
                                : split_blocks(blocks, tasks);
   }
 
  private:
   [[nodiscard]] std::vector<Verdict> split_blocks(std::int64_t blocks, std::int64_t tasks) const {
-    std::vector<std::vector<Verdict>> parts(tasks, std::vector<Verdict>(judges_.size()));
+    std::vector<std::vector<Verdict>> parts(tasks, std::vector<Verdict>(panel_.judges.size()));
     run_on_all_threads(tasks, [&](std::int64_t task) {
-      Tile tile = new_tile();
-      const Ledgers ledgers = new_ledgers();
+      Tile tile = panel_.new_tile();
+      const Ledgers ledgers = panel_.new_ledgers();
       for (auto block = blocks * task / tasks; block < blocks * (task + 1) / tasks; ++block) {
         tally(block, 0, tiling_.reduced.size(), tile, ledgers);
         judge(tile.outputs, ledgers, parts[task]);
       }
     });
-    for (std::int64_t task = 1; task < tasks; ++task) {
-      for (std::size_t i = 0; i < judges_.size(); ++i) add_verdict(parts[0][i], parts[task][i]);
-    }
-    return parts[0];
+    return total_of(std::move(parts));
   }
 
   [[nodiscard]] std::vector<Verdict> split_elements(std::int64_t blocks,
@@ -68,11 +58,11 @@ class Verification {
     run_on_all_threads(blocks * pieces, [&](std::int64_t task) {
       const std::int64_t count = tiling_.reduced.size();
       const std::int64_t piece = task % pieces;
-      Tile tile = new_tile();
-      parts[task] = new_ledgers();
+      Tile tile = panel_.new_tile();
+      parts[task] = panel_.new_ledgers();
       tally(task / pieces, count * piece / pieces, count * (piece + 1) / pieces, tile, parts[task]);
     });
-    std::vector<Verdict> verdicts(judges_.size());
+    std::vector<Verdict> verdicts(panel_.judges.size());
     std::vector<Place> outputs;
     for (std::int64_t block = 0; block < blocks; ++block) {
       const Ledgers& total = parts[block * pieces];
@@ -84,17 +74,6 @@ class Verification {
       judge(outputs, total, verdicts);
     }
     return verdicts;
-  }
-
-  [[nodiscard]] Tile new_tile() const {
-    return {arrays_.size() > 1 || !std::ranges::all_of(rules_, &Rules::on_wholes),
-            rules_[0].weights != 0 || std::ranges::any_of(rules_, &Rules::on_wholes)};
-  }
-
-  [[nodiscard]] Ledgers new_ledgers() const {
-    Ledgers ledgers;
-    for (const Rules& rules : rules_) ledgers.push_back(make_ledger(rules));
-    return ledgers;
   }
 
   void list_outputs(std::int64_t block, std::vector<Place>& outputs) const {
@@ -117,17 +96,16 @@ class Verification {
 
   void judge(const std::vector<Place>& outputs, const Ledgers& ledgers,
              std::vector<Verdict>& verdicts) const {
-    for (std::size_t i = 0; i < judges_.size(); ++i) {
+    for (std::size_t i = 0; i < panel_.judges.size(); ++i) {
       for (std::size_t output = 0; output < outputs.size(); ++output) {
-        judges_[i].check(ledgers[i]->result(output), outputs[output], verdicts[i]);
+        panel_.judges[i].check(ledgers[i]->result(output), outputs[output], verdicts[i]);
       }
     }
   }
 
   std::vector<Array> arrays_;
   Tiling tiling_;
-  std::vector<Rules> rules_;
-  std::vector<Judge> judges_;
+  Panel panel_;
 };
 
 std::string mismatch_text(std::int64_t count, const char* one, const char* several,
@@ -143,14 +121,19 @@ std::string mismatch_text(std::int64_t count, const char* one, const char* sever
 std::vector<Verdict> verify(const Problem& problem, const void* input,
                             std::span<const Outcome> outcomes,
                             std::span<const void* const> operands) {
-  if (operands.size() != problem.operands.size()) {
-    throw std::invalid_argument(fmt::format("{} arrays were given for {} operands", operands.size(),
-                                            problem.operands.size()));
+  std::size_t wanted = problem.list ? problem.list->tensors.size() : problem.operands.size();
+  if (const auto& segments = problem.segments)
+    wanted += (segments->offsets ? 1 : 0) + (segments->take ? 1 : 0);
+  if (operands.size() != wanted) {
+    throw std::invalid_argument(
+        fmt::format("{} arrays were given for {} operands", operands.size(), wanted));
   }
   if (outcomes.size() != problem.operations.size()) {
     throw std::invalid_argument(fmt::format("{} outcomes were given for {} operations",
                                             outcomes.size(), problem.operations.size()));
   }
+  if (problem.list) return verify_list(problem, outcomes, operands);
+  if (problem.segments) return verify_segments(problem, input, outcomes, operands);
   return Verification(problem, input, outcomes, operands).run();
 }
 

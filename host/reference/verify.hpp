@@ -62,6 +62,8 @@ struct Verdict {
 /// Takes one Outcome for each operation of a problem that the library accepts, and gives a Verdict
 /// for each. `input` and `operands` are the elements whose indices are all zero. It uses all
 /// hardware threads, and no memory that grows with the problem.
+///
+/// With segments, `operands` ends with the offsets and `take`. With a list, it has the tensors.
 std::vector<Verdict> verify(const Problem& problem, const void* input,
                             std::span<const Outcome> outcomes,
                             std::span<const void* const> operands = {});

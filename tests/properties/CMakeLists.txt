@@ -10,3 +10,7 @@ dynreduce_add_gtest(transform_tests
           transform_planning_test.cpp transform_random_test.cpp
           transform_reference_test.cpp transform_reproducible_test.cpp
   LIBRARIES dynreduce_test_support dynreduce_simulation)
+
+dynreduce_add_gtest(ragged_tests
+  SOURCES property_test.cpp ragged_faults_test.cpp ragged_lengths_test.cpp ragged_random_test.cpp
+  LIBRARIES dynreduce_test_support dynreduce_simulation)

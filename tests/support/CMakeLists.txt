@@ -1,5 +1,5 @@
 add_library(dynreduce_test_support STATIC
-  backward_problems.cpp host_tensor.cpp placed_trial.cpp problems.cpp rig.cpp
+  backward_problems.cpp host_tensor.cpp placed_trial.cpp problems.cpp ragged_problems.cpp rig.cpp
   transform_problems.cpp transform_trial.cpp trial.cpp values.cpp)
 target_link_libraries(dynreduce_test_support
   PUBLIC dynreduce_simulation dynreduce_tooling dynreduce_reference)

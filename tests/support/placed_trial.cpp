@@ -74,16 +74,20 @@ std::vector<HostOutput> PlacedTrial::run(const Plan& plan) {
   // The workspace is aligned no better than it has to be.
   constexpr std::size_t guard_bytes = 15 * Plan::workspace_alignment;
   const std::size_t bytes = plan.workspace_bytes();
-  if (bytes == 0) {
-    return results_of(
-        [&](const auto& stream) { plan.run(input_, outputs_, {}, stream.get(), operands_); });
-  }
+  const auto results_with = [&](Buffer workspace) {
+    return results_of([&](const DeviceStream& stream) {
+      if (trial_.problem.list) {
+        plan.run_list(operands_, outputs_, workspace, stream.get());
+      } else {
+        plan.run(input_, outputs_, workspace, stream.get(), operands_);
+      }
+    });
+  };
+  if (bytes == 0) return results_with({});
   DeviceBuffer memory(device_, bytes + 2 * guard_bytes);
   workspace_poison_ ^= std::byte{0x84};
   memory.fill(workspace_poison_);
-  auto results = results_of([&](const DeviceStream& stream) {
-    plan.run(input_, outputs_, {memory.data() + guard_bytes, bytes}, stream.get(), operands_);
-  });
+  auto results = results_with({memory.data() + guard_bytes, bytes});
   std::vector<std::byte> guard(guard_bytes);
   for (const std::size_t offset : {std::size_t{0}, guard_bytes + bytes}) {
     memory.download(guard, offset);

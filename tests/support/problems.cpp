@@ -8,6 +8,7 @@
 #include "core/computation.hpp"
 #include "core/operation_table.hpp"
 #include "core/type_table.hpp"
+#include "support/ragged_problems.hpp"
 #include "support/transform_problems.hpp"
 
 namespace dynreduce::test {
@@ -184,6 +185,8 @@ std::vector<i64> random_strides(Random& random, const std::vector<i64>& lengths,
 Problem with_random_shape(Random& random, Problem computation, i64 most_elements) {
   if (computation.transform)
     return with_random_transform_shape(random, std::move(computation), most_elements);
+  if (computation.segments || computation.list)
+    return with_random_ragged_shape(random, std::move(computation), most_elements);
   Problem problem = std::move(computation);
   const std::size_t rank =
       std::min<std::size_t>(random_rank(random), problem.operands.empty() ? max_rank : 12);
@@ -220,6 +223,7 @@ std::string text_of(const Problem& problem) {
     if (transform->bias_gradient) text += list_text("bias_gradient", *transform->bias_gradient);
     if (transform->eps) text += fmt::format(" eps={}", *transform->eps);
   }
+  text += ragged_text(problem);
   if (problem.ties == Ties::last) text += " ties=last";
   return problem.static_geometry ? text + " static" : text;
 }

@@ -7,6 +7,7 @@
 #include "core/transform.hpp"
 #include "host/reference/verify.hpp"
 #include "support/problems.hpp"
+#include "support/ragged_problems.hpp"
 #include "support/transform_trial.hpp"
 #include "support/user_texts.hpp"
 #include "support/values.hpp"
@@ -44,7 +45,9 @@ Trial blank_trial(Random& random, const Problem& problem) {
                random_misalignment(random, problem.type), 0, filler},
               {},
               "given"};
-  for (const Operand& operand : problem.operands) {
+  std::vector<Operand> operands = problem.operands;
+  std::ranges::move(ragged_arrays_of(problem), back_inserter(operands));
+  for (const Operand& operand : operands) {
     // An operand is often as aligned as the input, as when both come straight from an allocator.
     const bool alike = trial.input.lowest == 0 && !random.one_in(3);
     trial.operands.emplace_back(operand.type, operand.lengths, operand.strides,
@@ -89,10 +92,11 @@ Trial random_trial(Random& random, const Problem& problem) {
   Trial trial = blank_trial(random, problem);
   const i64 outputs = std::ssize(trial.outputs[0].values.offsets);
   trial.data_kind = fill_randomly(random, trial.input, outputs);
-  for (std::size_t i = 0; i < trial.operands.size(); ++i) {
+  for (std::size_t i = 0; i < problem.operands.size(); ++i) {
     trial.data_kind +=
         "; " + fill_operand(random, problem.operands[i].role, trial.operands[i], outputs);
   }
+  if (problem.segments || problem.list) trial.data_kind += "; " + fill_ragged_arrays(random, trial);
   if (!random.one_in(4)) return trial;
   for (HostOutput& output : trial.outputs) {
     output.alpha = random.among({1.0, 1.0, 2.0, -3.0, 0.5, -0.1, 0.0, 1e6});
@@ -102,11 +106,19 @@ Trial random_trial(Random& random, const Problem& problem) {
   return trial;
 }
 
+std::string stray_writes_of(const Trial& trial, const std::vector<HostOutput>& results) {
+  std::string faults;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    faults += stray_writes(trial.outputs[i].values, results[i].values) +
+              stray_writes(trial.outputs[i].indices, results[i].indices);
+  }
+  return faults;
+}
+
 std::string faults_of(const Trial& trial, const std::vector<HostOutput>& results) {
   if (trial.problem.transform) {
-    std::string faults = faults_of_transform(trial, results);
-    for (std::size_t i = 0; i < results.size(); ++i)
-      faults += stray_writes(trial.outputs[i].values, results[i].values);
+    const std::string faults =
+        faults_of_transform(trial, results) + stray_writes_of(trial, results);
     return faults.empty() ? faults : faults + "\n";
   }
   std::vector<reference::Outcome> outcomes(results.size());

@@ -26,6 +26,7 @@ struct Trial {
   /// As they are before the run, with guard bytes around them. One without bytes is passed as null.
   std::vector<HostOutput> outputs;
   std::string data_kind;
+  /// They end with any offsets and `take`. For a list, they are its tensors.
   std::vector<HostTensor> operands{};
   /// Whether the run reads the input from the first output, which starts with the same elements.
   bool in_place = false;
@@ -39,6 +40,9 @@ Trial random_trial(Random& random, const Problem& problem);
 
 /// Empty if every result is right and no other byte has changed.
 std::string faults_of(const Trial& trial, const std::vector<HostOutput>& results);
+
+/// Empty if no byte outside the results has changed.
+std::string stray_writes_of(const Trial& trial, const std::vector<HostOutput>& results);
 
 std::string text_of(const Trial& trial);
 

@@ -1,0 +1,134 @@
+// Bad offsets and positions are refused by name. Unchecked, they touch nothing outside the buffers.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "dynreduce/error.hpp"
+#include "properties/ragged_cases.hpp"
+#include "support/placed_trial.hpp"
+
+namespace dynreduce::test {
+namespace {
+
+/// Beyond 0 to `most`. In an i32 it saturates.
+i64 entry_beyond(Random& random, i64 most) {
+  using Limits = std::numeric_limits<i64>;
+  const i64 far = random.up_to(i64{1} << 40);
+  return random.among({i64{-1}, most + 1, -far, most + far, (i64{1} << 32) + most / 2,
+                       Limits::min(), Limits::max()});
+}
+
+/// Spoils a few entries, or all. Returns whether the offsets still never fall, once clamped.
+bool spoil_positions(Random& random, Trial& trial) {
+  const Reduction reduction = checked(trial.problem);
+  const Segmentation& segments = reduction.segments.value();
+  const i64 rows = reduction.count;
+  const i64 rarity = random.up_to(rows + 1);
+  for (i64 i = 0; segments.take && i < rows; ++i) {
+    if (random.one_in(rarity))
+      set_entry(take_in(trial), i, entry_beyond(random, segments.rows - 1));
+  }
+  if (!segments.offsets) return true;
+  HostTensor& offsets = offsets_in(trial);
+  if (random.one_in(3)) {
+    set_entry(offsets, 0, -random.up_to(i64{1} << 40));
+    set_entry(offsets, segments.count, rows + random.up_to(i64{1} << 40));
+    return true;
+  }
+  const bool reverses = random.one_in(5);
+  const i64 offsets_rarity = random.up_to(segments.count + 1);
+  for (i64 i = 0; i <= segments.count; ++i) {
+    if (reverses) {
+      set_entry(offsets, i, rows - entry_of(offsets, i));
+    } else if (random.one_in(offsets_rarity)) {
+      set_entry(offsets, i,
+                random.one_in(2) ? random.between(0, rows) : entry_beyond(random, rows));
+    }
+  }
+  return false;
+}
+
+class BadPositions : public RaggedTest {
+ protected:
+  /// The input lies between guard pages, and the outputs and the workspace between guard bytes.
+  void run_unchecked(const Problem& computation, const Focus& focus, int series, int rounds) {
+    for (const std::uint64_t seed : seeds(series, rounds)) {
+      Random random(seed);
+      Forced forced = rig().draw(random, computation, focus);
+      forced.problem.segments.value().check = false;
+      Trial trial = random_trial(random, forced.problem);
+      if (spoil_positions(random, trial)) {
+        if (check(trial, forced, seed).empty()) return;
+        continue;
+      }
+      SCOPED_TRACE(fmt::format("{}\nchoice: {}\nDYNREDUCE_TEST_SEED={}", text_of(trial),
+                               forced.choice_text, seed));
+      std::vector<HostOutput> results;
+      ASSERT_NO_THROW(results = PlacedTrial(rig().engine(), trial).run(rig().load(forced)));
+      ASSERT_EQ(stray_writes_of(trial, results), "");
+    }
+  }
+
+  std::string refusal_of(const Trial& trial) {
+    try {
+      PlacedTrial(rig().engine(), trial).run(rig().engine().prepare(trial.problem));
+    } catch (const Error& error) {
+      EXPECT_EQ(error.kind(), Error::Kind::invalid_argument);
+      return error.what();
+    }
+    return "it ran";
+  }
+};
+DYNREDUCE_RUN_ON(BadPositions, 1, 1, 2);
+
+TEST_P(BadPositions, UncheckedTheyTouchNothingOutsideTheBuffers) {
+  int item = 0;
+  for (const Problem& computation : {telltale_segments(), telltale_bags()}) {
+    for (const Focus& focus : kernels_to_test(computation)) {
+      if (takes_item(++item)) run_unchecked(computation, focus, 400 + item, affordable(scaled(40)));
+    }
+  }
+}
+
+TEST_P(BadPositions, TheMessageNamesTheFirstBadEntry) {
+  if (!takes_item(0)) return;
+  for (const std::uint64_t seed : seeds(500, affordable(scaled(30)))) {
+    Random random(seed);
+    const bool takes = seed % 2 == 0;
+    const i64 rows = 2 + random.up_to(rig().most_elements);
+    const i64 count = 1 + random.up_to(rows);
+    Trial trial =
+        random_trial(random, with_rows(takes ? telltale_bags() : telltale_segments(), rows, 1,
+                                       count, random.among({Type::i32, Type::i64})));
+    HostTensor& entries = takes ? take_in(trial) : offsets_in(trial);
+    const i64 last = takes ? rows - 1 : count;
+    const i64 first_bad = random.among({i64{0}, last, random.between(0, last)});
+    set_entry(entries, random.between(first_bad, last), -5);
+    const i64 before = takes || first_bad == 0 ? 0 : entry_of(entries, first_bad - 1);
+    set_entry(entries, first_bad,
+              random.one_in(2) ? before - 1 : entry_beyond(random, takes ? rows - 1 : rows));
+    const std::string named = fmt::format("{}[{}] is {};", takes ? "take" : "offsets", first_bad,
+                                          entry_of(entries, first_bad));
+    EXPECT_EQ(refusal_of(trial).substr(0, named.size()), named) << "DYNREDUCE_TEST_SEED=" << seed;
+  }
+}
+
+/// Few and small, for a GPU's memory and race checkers, which slow every launch.
+using RaggedCheckers = BadPositions;
+DYNREDUCE_RUN_ON(RaggedCheckers, 0, 0, 1);
+
+TEST_P(RaggedCheckers, FindNothingInAnyKernel) {
+  rig().most_elements = 20'000;
+  int series = 600;
+  for (const Problem& computation : {telltale_segments(), telltale_bags(), telltale_list()}) {
+    for (const Focus& focus : rig().survey(computation)) {
+      if (focus.variant.wide) continue;
+      check_series(computation, focus, ++series, scaled(4));
+      if (computation.segments) run_unchecked(computation, focus, ++series, scaled(8));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace dynreduce::test
