@@ -3,7 +3,7 @@
 # Measures dynreduce, the floor and every installed peer on the same cases, and draws them.
 #
 #   --out FOLDER              for the CSV files, report.md and comparison.png (build/comparison)
-#   --peers NAME,...          only these of NumPy, PyTorch, CuPy, cuDNN, torch.compile and XLA
+#   --peers NAME,...          only these of NumPy, PyTorch, CuPy, cuDNN, CUB, torch.compile and XLA
 #   --compiled PATTERN,...    also torch.compile and XLA, on cases such as 'large/*'; a second a case
 #   --peer-time-limit SECONDS stop each peer after this long
 #   --no-build                use the program that is there, and install nothing

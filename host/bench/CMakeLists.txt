@@ -19,7 +19,9 @@ add_library(dynreduce_bench STATIC
   cases/cases.cpp
   cases/csv_reader.cpp
   cases/operands.cpp
+  cases/ragged.cpp
   cases/random_cases.cpp
+  cases/random_ragged.cpp
   cases/transforms.cpp
   csv.cpp
   modes/host_costs.cpp

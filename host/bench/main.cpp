@@ -29,8 +29,8 @@ struct Options {
 void declare_selection(CLI::App& app, Selection& selection) {
   app.add_option("--cases", selection.file, "A case file, in place of the built-in suites");
   app.add_option("--suite", selection.suites,
-                 "Only these of sweep, large, small, random, paired, random-paired, normalise "
-                 "and random-normalise")
+                 "Only these of sweep, large, small, random, paired, random-paired, normalise, "
+                 "random-normalise, ragged, take and random-ragged")
       ->delimiter(',');
   app.add_option("--name", selection.names, "Only cases that match one of these shell patterns")
       ->delimiter(',');
@@ -38,6 +38,8 @@ void declare_selection(CLI::App& app, Selection& selection) {
       ->check(CLI::NonNegativeNumber);
   app.add_option("--ops", selection.operations, "Such as min,max, in place of each case's own");
   app.add_flag("--reproducible", selection.reproducible, "For the cases that have that mode");
+  app.add_option("--scale", selection.scale, "So many times the elements, and segments or arrays")
+      ->check(CLI::Range(1, 1000));
 }
 
 CLI::Option* declare_tuning(CLI::App& app, Options& options) {

@@ -205,7 +205,7 @@ def test_host_costs(cases):
     [
         (
             ["--suite", "huge"],
-            "no suite 'huge'; there are: large,normalise,paired,random,random-normalise,",
+            "no suite 'huge'; there are: large,normalise,paired,ragged,random,random-normalise,",
         ),
         (["--name", "nothing"], "no case is left"),
         (["--ops", "amax"], "absmax"),

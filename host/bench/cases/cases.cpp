@@ -74,13 +74,18 @@ Case case_of(const Row& row) {
   } else {
     problem.operations = operations_named(row["op"]);
   }
-  problem.operands = operands_named(row["operands"]);
+  std::string operands(row["operands"]);
+  Raggedness raggedness = take_raggedness(operands);
+  problem.operands = operands_named(operands);
   want_parameter_gradients(problem);
+  make_ragged(problem, raggedness);
   Case parsed{.suite = std::string(row["suite"]),
               .name = std::string(row["name"]),
               .problem = std::move(problem),
-              .offset = row["offset"].empty() ? 0 : whole_number<i64>(row["offset"], "offset")};
-  const Reduction reduction = checked(parsed.problem);
+              .offset = row["offset"].empty() ? 0 : whole_number<i64>(row["offset"], "offset"),
+              .raggedness = std::move(raggedness)};
+  checked(parsed.problem);
+  const Reduction reduction = checked(plain_problem(parsed.problem));
   const Footprint& input = reduction.input;
   if (parsed.problem.transform &&
       !std::ranges::equal(reduction.axes, parsed.problem.lengths, {}, &LogicalAxis::length)) {
@@ -113,6 +118,7 @@ std::vector<Case> cases_of_suites(const Selection& selection) {
     std::ranges::move(random_cases(selection.seed), back_inserter(cases));
     std::ranges::move(random_paired_cases(selection.seed), back_inserter(cases));
     std::ranges::move(random_normalise_cases(selection.seed), back_inserter(cases));
+    std::ranges::move(random_ragged_cases(selection.seed), back_inserter(cases));
   }
   std::set<std::string> known;
   for (const Case& listed : cases) known.insert(listed.suite);
@@ -130,6 +136,19 @@ bool matches_any(const std::vector<std::string>& patterns, const std::string& na
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {
     return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
   });
+}
+
+void scale_up(Case& listed, i64 scale) {
+  Problem problem = plain_problem(listed.problem);
+  if (!problem.strides.empty() || !problem.operands.empty())
+    refuse("--scale takes no views and no operands, which the case {} has", listed.name);
+  const int axis = problem.axes.list().value().at(0);
+  problem.lengths.at(axis < 0 ? problem.lengths.size() + axis : axis) *= scale;
+  std::vector<i64>& lengths = listed.raggedness.list_lengths;
+  const std::vector<i64> once = lengths;
+  for (i64 i = 1; i < scale; ++i) lengths.insert(lengths.end(), once.begin(), once.end());
+  make_ragged(problem, listed.raggedness);
+  listed.problem = std::move(problem);
 }
 
 }  // namespace
@@ -150,7 +169,9 @@ std::vector<Case> parse_cases(std::string_view text, std::string_view origin) {
 }
 
 Row row_of(const Case& bench_case) {
-  const Problem& problem = bench_case.problem;
+  const Problem problem = plain_problem(bench_case.problem);
+  std::vector operands{text_of(problem.operands), text_of(bench_case.raggedness)};
+  std::erase(operands, "");
   return Row()
       .add("suite", bench_case.suite)
       .add("name", bench_case.name)
@@ -160,7 +181,7 @@ Row row_of(const Case& bench_case) {
       .add("axes", joined(problem.axes.list().value()))
       .add("op", problem.transform ? transform_text(problem) : text_of(problem.operations))
       .add("dtype", name_of(problem.type))
-      .add("operands", text_of(problem.operands));
+      .add("operands", joined(operands, " "));
 }
 
 std::vector<Case> selected_cases(const Selection& selection) {
@@ -173,6 +194,11 @@ std::vector<Case> selected_cases(const Selection& selection) {
       if (reason.empty()) reason = "--ops leaves out the cases with operands, and transforms";
       continue;
     }
+    if (selection.scale > 1 && !listed.raggedness.is_used()) {
+      if (reason.empty()) reason = "--scale leaves out the cases without segments or a list";
+      continue;
+    }
+    if (selection.scale > 1) scale_up(listed, selection.scale);
     if (!replacement.empty()) listed.problem.operations = replacement;
     checked(listed.problem);
     try {
@@ -190,15 +216,22 @@ std::vector<Case> selected_cases(const Selection& selection) {
 }
 
 std::vector<i64> operand_starts(const Case& bench_case) {
-  const Reduction reduction = checked(bench_case.problem);
+  const Reduction reduction = checked(plain_problem(bench_case.problem));
   const auto element_bytes = [&](std::size_t array) {
     return static_cast<i64>(size_of(reduction.computation.type_of_array(array)));
   };
   std::vector<i64> starts{(bench_case.offset + reduction.input.highest + 1) * element_bytes(0)};
-  for (const Footprint& operand : reduction.operands) {
+  const auto append = [&](i64 bytes) {
     // As an allocator would place it.
     starts.back() = round_up(starts.back(), 512);
-    starts.push_back(starts.back() + operand.extent() * element_bytes(starts.size()));
+    starts.push_back(starts.back() + bytes);
+  };
+  for (const Footprint& operand : reduction.operands)
+    append(operand.extent() * element_bytes(starts.size()));
+  if (const std::optional<Segments>& segments = bench_case.problem.segments) {
+    for (const std::optional<Positions>& positions : {segments->offsets, segments->take}) {
+      if (positions) append(positions->length * static_cast<i64>(size_of(positions->type)));
+    }
   }
   return starts;
 }

@@ -8,6 +8,7 @@
 
 #include "dynreduce/problem.hpp"
 #include "host/bench/cases/operands.hpp"
+#include "host/bench/cases/ragged.hpp"
 #include "host/bench/csv.hpp"
 #include "tooling/vocabulary.hpp"
 
@@ -19,6 +20,8 @@ struct Case {
   Problem problem;
   /// In elements, from an aligned address to the element whose indices are all zero.
   i64 offset = 0;
+  /// What the problem's segments or list were made from.
+  Raggedness raggedness{};
 };
 
 /// The columns are suite, name, lengths, axes, op and dtype, and for views strides and offset, and
@@ -37,6 +40,9 @@ std::vector<Case> random_paired_cases(std::uint64_t seed);
 /// The suite "random-normalise": 60 such shapes, with transforms like those of "normalise".
 std::vector<Case> random_normalise_cases(std::uint64_t seed);
 
+/// The suite "random-ragged": 30 mixes of segments, half of them flat, in inputs of those sizes.
+std::vector<Case> random_ragged_cases(std::uint64_t seed);
+
 struct Selection {
   /// By default the built-in cases and the random suites.
   std::string file;
@@ -48,13 +54,16 @@ struct Selection {
   std::string operations;
   /// Leaves out the cases whose operations have no such mode.
   bool reproducible = false;
+  /// Multiplies the elements, and with them the segments or a list's arrays. Above 1, it leaves out
+  /// the cases that have neither.
+  i64 scale = 1;
 };
 
 /// At least one case, and only valid ones.
 std::vector<Case> selected_cases(const Selection& selection);
 
-/// In bytes from the aligned address: where each operand starts, and then where the last array
-/// ends.
+/// In bytes from the aligned address: where each operand starts, then any offsets and `take`, and
+/// then where the last array ends.
 std::vector<i64> operand_starts(const Case& bench_case);
 
 inline i64 storage_bytes(const Case& bench_case) { return operand_starts(bench_case).back(); }

@@ -60,6 +60,36 @@ def operand_of(text: str) -> Operand:
 
 
 @dataclass(frozen=True)
+class Ragged:
+    """How the reduced axis is cut up. A field is empty where it does not apply."""
+
+    offsets_type: str = ""
+    kind: str = ""
+    mean: int = 0
+    take_type: str = ""
+    list_lengths: tuple[int, ...] = ()
+    is_each: bool = False
+
+
+RAGGED_NAMES = ("offsets=", "take=", "list=", "each=")
+
+
+def ragged_of(items: list[str]) -> Ragged:
+    ragged = Ragged()
+    for name, _, value in (item.partition("=") for item in items):
+        if name == "offsets":
+            dtype, kind, mean = value.split(":")
+            ragged = replace(ragged, offsets_type=dtype, kind=kind, mean=int(mean))
+        elif name == "take":
+            ragged = replace(ragged, take_type=value)
+        elif name in ("list", "each"):
+            terms = (term.rpartition("*") for term in value.split("+"))
+            lengths = [int(length) for times, _, length in terms for _ in range(int(times or 1))]
+            ragged = replace(ragged, list_lengths=tuple(lengths), is_each=name == "each")
+    return ragged
+
+
+@dataclass(frozen=True)
 class Case:
     suite: str
     name: str
@@ -75,6 +105,11 @@ class Case:
     pitch_bytes: int
     calls: int
     operands: tuple[Operand, ...] = ()
+    ragged: Ragged = Ragged()
+
+    @property
+    def is_ragged(self) -> bool:
+        return self.ragged != Ragged()
 
     @property
     def element_bytes(self) -> int:
@@ -118,6 +153,7 @@ def case_of(row: Row) -> Case:
     lengths = numbers("lengths")
     # The commas between a transform's brackets separate no operations.
     ops = [row["op"]] if row["op"].startswith("transform(") else row["op"].split(",")
+    items = row.get("operands", "").split()
     return Case(
         suite=row["suite"],
         name=row["name"],
@@ -131,7 +167,8 @@ def case_of(row: Row) -> Case:
         copies=row.parsed("copies", int),
         pitch_bytes=row.parsed("pitch_bytes", int),
         calls=row.parsed("calls", int),
-        operands=tuple(map(operand_of, row.get("operands", "").split())),
+        operands=tuple(operand_of(item) for item in items if not item.startswith(RAGGED_NAMES)),
+        ragged=ragged_of(items),
     )
 
 

@@ -12,6 +12,7 @@ from .cases import Case, RandomBytes
 from .formulas import Call, UnsupportedError, numpy_call, torch_call
 from .paired import Arrays, arrays_of, cpu_calls, in_numpy, in_torch
 from .peer import Peer, Timing, median_within, numpy_type, torch_views
+from .ragged import numpy_ragged_call, torch_ragged_call
 from .transforms import operands_of, transform_call
 
 BUDGET_US = 5e5
@@ -37,12 +38,13 @@ def numpy_peer(data: RandomBytes) -> Peer:
     def time_case(case: Case) -> Timing:
         if case.is_transform:
             raise UnsupportedError("no transforms")
-        if case.operands:
+        if case.operands and not case.is_ragged:
             return time_paired(np, arrays_of(case, in_numpy), case)
         size = case.element_bytes
         strides = [stride * size for stride in case.strides]
         x = np.ndarray(case.lengths, numpy_type(case), data.of(case), case.offset * size, strides)
-        return time_on_host(numpy_call(np, case), x, case)
+        call = numpy_ragged_call(case) if case.is_ragged else numpy_call(np, case)
+        return time_on_host(call, x, case)
 
     return Peer(np.__version__, time_case)
 
@@ -53,12 +55,14 @@ def torch_peer(data: RandomBytes) -> Peer:
         torch.set_num_threads(int(threads))
 
     def time_case(case: Case) -> Timing:
-        if case.operands and not case.is_transform:
+        if case.operands and not case.is_transform and not case.is_ragged:
             return time_paired(torch, arrays_of(case, in_torch(torch, "cpu")), case)
         (x,) = torch_views(torch, torch.from_numpy(data.of(case)), case)
         if case.is_transform:
             arrays = {"x": x, **operands_of(torch, case, "cpu")}
             return time_on_host(transform_call(torch, case), arrays, case)
+        if case.is_ragged:
+            return time_on_host(torch_ragged_call(torch, case, "cpu", [x]), x, case)
         return time_on_host(torch_call(torch, case), x, case)
 
     return Peer(torch.__version__, time_case)

@@ -25,6 +25,9 @@ SUITE_ORDER = (
     "random-paired",
     "normalise",
     "random-normalise",
+    "ragged",
+    "take",
+    "random-ragged",
 )
 
 

@@ -5,15 +5,18 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from .cases import Case, RandomBytes
+from .cub import Cub
 from .cudnn import Cudnn
 from .formulas import Call, UnsupportedError, numpy_call, torch_call
 from .paired import arrays_of, in_torch, paired_call
 from .peer import Peer, Timing, median_within, numpy_type, torch_views
+from .ragged import torch_ragged_call
 from .transforms import operands_of, transform_call
 
 # For the replays of one case.
@@ -80,6 +83,9 @@ class GpuPeers:
         if case.is_transform:
             copies = [{"x": x, **operands_of(torch, case, "cuda")} for x in self._views(case)]
             return transform_call(torch, case), copies
+        if case.is_ragged:
+            views = self._views(case)
+            return torch_ragged_call(torch, case, "cuda", views), views
         if not case.operands:
             return torch_call(torch, case), self._views(case)
         torch.cuda.empty_cache()
@@ -89,8 +95,8 @@ class GpuPeers:
     def _time_unless_hopeless(
         self, case: Case, call_for: Callable[[Case], Call], convert: Call = lambda x: x
     ) -> Timing:
-        if case.operands or case.is_transform:
-            raise UnsupportedError("no operands or transforms")
+        if case.operands or case.is_transform or case.is_ragged:
+            raise UnsupportedError("no operands, transforms or segments")
         if case.pitch_bytes >= SAMPLED_BYTES:
             sample = case.sample(SAMPLE_DIVISOR)
             sample_us = warm_call_us(call_for(sample), convert(self._views(sample)[0]))
@@ -127,6 +133,12 @@ class GpuPeers:
         library = Cudnn(self._stream.cuda_stream)
         return Peer(library.version, lambda case: self._time_unless_hopeless(case, library.call))
 
+    def cub(self, folder: Path) -> Peer:
+        library = Cub(folder, self._stream.cuda_stream)
+        return Peer(
+            library.version, lambda case: time_in_graph(library.call(case), self._views(case), case)
+        )
+
     def inductor(self) -> Peer:
         def time_case(case: Case) -> Timing:
             torch.compiler.reset()
@@ -149,8 +161,8 @@ class GpuPeers:
             return x.astype("float32") if is_float and x.dtype.itemsize < 4 else x
 
         def time_case(case: Case) -> Timing:
-            if not case.packed or case.operands or case.is_transform:
-                raise UnsupportedError("no views, operands or transforms")
+            if not case.packed or case.operands or case.is_transform or case.is_ragged:
+                raise UnsupportedError("no views, operands, transforms or segments")
             formula = numpy_call(jax.numpy, case, widen)
 
             def narrowed(x: Any) -> list[Any]:
@@ -183,12 +195,13 @@ def kernel_durations_us(jax: Any, call: Call, inputs: list[Any], case: Case) -> 
     return float(total)
 
 
-def gpu_peers(cases: list[Case], device: int) -> dict[str, Callable[[], Peer]]:
+def gpu_peers(cases: list[Case], device: int, folder: Path) -> dict[str, Callable[[], Peer]]:
     peers = GpuPeers(cases, device)
     return {
         "PyTorch": peers.pytorch,
         "CuPy": peers.cupy,
         "cuDNN": peers.cudnn,
+        "CUB": lambda: peers.cub(folder),
         "torch.compile": peers.inductor,
         "XLA": peers.xla,
     }

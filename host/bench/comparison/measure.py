@@ -16,13 +16,15 @@ from .tables import TableError, check_outputs, read_rows
 COMPILERS = ("torch.compile", "XLA")
 
 
-def peers_on(backend: str, device: int, cases: list[Case]) -> dict[str, Callable[[], Peer]]:
+def peers_on(
+    backend: str, device: int, cases: list[Case], folder: Path
+) -> dict[str, Callable[[], Peer]]:
     if backend == "cpu":
         return cpu_peers(cases)
     try:
         from .gpu_peers import gpu_peers
 
-        return gpu_peers(cases, device)
+        return gpu_peers(cases, device, folder)
     except ImportError as error:
         print(f"No peer is measured, since all of them need PyTorch on a GPU: {error}")
         return {}
@@ -67,8 +69,11 @@ def main() -> None:
     with peers.open("w", encoding="utf-8", newline="", buffering=1) as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(PEER_COLUMNS)
-        for name, start in peers_on(rows[0]["backend"], arguments.device, cases).items():
+        installed = peers_on(rows[0]["backend"], arguments.device, cases, arguments.folder)
+        for name, start in installed.items():
             its_cases = for_compilers if name in COMPILERS else cases
+            if name == "CUB":
+                its_cases = [case for case in cases if case.is_ragged]
             if not its_cases or not matches(name, arguments.peers):
                 continue
             try:

@@ -56,7 +56,8 @@ Operation users_norm1(const Mode& mode, const Problem& problem) {
 }
 
 Planned plan_in(const Mode& mode, Problem problem, DeviceInfo device) {
-  problem.static_geometry = mode.static_geometry;
+  // A list has no static mode.
+  problem.static_geometry = mode.static_geometry && !problem.list;
   if (!mode.early_start) device.early_start = false;
   if (!mode.clusters) device.max_cluster = 1;
   if (mode.is_users()) problem.operations = {users_norm1(mode, problem)};
@@ -113,9 +114,10 @@ Row result_row(const Measurement& result, const std::vector<Mode>& modes, const 
   std::vector<std::string> signatures;
   signatures.reserve(schedule.launches.size());
   for (const Launch& launch : schedule.launches) signatures.push_back(text_of(launch.signature));
+  signatures.erase(std::ranges::unique(signatures).begin(), signatures.end());
   return row.add("over_floor", result.times_us.front() / result.floor_us)
       .add("verified", int{result.failure.empty()})
-      .add("layout", layout_text(problem))
+      .add("layout", layout_text(plain_problem(problem)))
       .add("solver", schedule.solver)
       .add("signatures", joined(signatures, "; "))
       .add("workspace_bytes", schedule.workspace_bytes)

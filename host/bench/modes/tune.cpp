@@ -73,7 +73,7 @@ Row choice_row(const Case& bench_case, const DeviceInfo& device, const Candidate
   const LaunchShape& shape =
       (bench_case.problem.transform ? schedule.launches.back() : schedule.launches.front()).shape;
   return row_of(bench_case)
-      .add("layout", layout_text(bench_case.problem))
+      .add("layout", layout_text(plain_problem(bench_case.problem)))
       .add("touched_bytes", runs_of(bench_case).bytes())
       .add("planned", int{planned})
       .add("solver", schedule.solver)

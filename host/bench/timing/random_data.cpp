@@ -142,6 +142,12 @@ void RandomData::overwrite(DataKind kind, i64 first_byte, i64 end_byte) {
   mirrored_bytes_ = std::min(mirrored_bytes_, first_byte);
 }
 
+void RandomData::overwrite(std::span<const std::byte> bytes, i64 first_byte) {
+  data_.upload(bytes, first_byte);
+  kind_.reset();
+  mirrored_bytes_ = std::min(mirrored_bytes_, first_byte);
+}
+
 const std::byte* RandomData::on_host(i64 bytes) {
   if (data_.on_host()) return data_.data();
   if (bytes > mirrored_bytes_) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -47,6 +48,7 @@ class RandomData {
 
   /// Gives some of those bytes another kind, until the next call of on_device.
   void overwrite(DataKind kind, i64 first_byte, i64 end_byte);
+  void overwrite(std::span<const std::byte> bytes, i64 first_byte);
 
   /// The first bytes of what on_device gave last, in host memory.
   const std::byte* on_host(i64 bytes);

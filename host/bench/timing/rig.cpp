@@ -4,6 +4,7 @@
 #include <cstring>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "host/bench/timing/verification.hpp"
 
@@ -70,12 +71,15 @@ void Rig::mount(const Case& bench_case) {
   input_ =
       data_.on_device(data_kind_of(bench_case.problem), rotation_.copies * rotation_.pitch_bytes);
   operand_starts_ = operand_starts(bench_case);
+  const auto positions = position_arrays(bench_case.problem, bench_case.raggedness);
   for (i64 copy = 0; copy < rotation_.copies; ++copy) {
     const i64 start = copy * rotation_.pitch_bytes;
     for (std::size_t i = 0; i < bench_case.problem.operands.size(); ++i) {
       data_.overwrite(data_kind_of(bench_case.problem, bench_case.problem.operands[i]),
                       start + operand_starts_[i], start + operand_starts_[i + 1]);
     }
+    for (std::size_t i = bench_case.problem.operands.size(); const auto& bytes : positions)
+      data_.overwrite(bytes, start + operand_starts_[i++]);
   }
   output_starts_ = output_starts_of(bench_case.problem);
   has_passed_ = false;
@@ -83,6 +87,16 @@ void Rig::mount(const Case& bench_case) {
 
 i64 Rig::offset_bytes() const {
   return case_->offset * static_cast<i64>(size_of(case_->problem.type));
+}
+
+std::vector<const void*> Rig::further_arrays(const std::byte* copy) const {
+  std::vector<const void*> arrays;
+  for (const i64 start : std::span(operand_starts_).first(operand_starts_.size() - 1))
+    arrays.push_back(copy + start);
+  const std::byte* next = copy + offset_bytes();
+  for (const i64 length : case_->raggedness.list_lengths)
+    arrays.push_back(std::exchange(next, next + length * size_of(case_->problem.type)));
+  return arrays;
 }
 
 double Rig::time_calls(const std::function<void(const std::byte* copy)>& call) {
@@ -120,10 +134,18 @@ double Rig::time_us(const Plan& plan) {
     outputs[i].values = outputs_.data() + output_starts_[i];
   }
   const i64 offset = offset_bytes();
-  std::vector<ConstBuffer> operands(case_->problem.operands.size());
+  std::vector<std::vector<ConstBuffer>> of_copies;
+  for (i64 copy = 0; copy < rotation_.copies; ++copy) {
+    const std::vector<const void*> arrays = further_arrays(input_ + copy * rotation_.pitch_bytes);
+    of_copies.emplace_back(arrays.begin(), arrays.end());
+  }
   return time_calls([&](const std::byte* copy) {
-    for (std::size_t i = 0; i < operands.size(); ++i) operands[i] = copy + operand_starts_[i];
-    plan.run(copy + offset, outputs, workspace_.buffer(), stream_.get(), operands);
+    const std::vector<ConstBuffer>& arrays = of_copies[(copy - input_) / rotation_.pitch_bytes];
+    if (case_->problem.list) {
+      plan.run_list(arrays, outputs, workspace_.buffer(), stream_.get());
+    } else {
+      plan.run(copy + offset, outputs, workspace_.buffer(), stream_.get(), arrays);
+    }
   });
 }
 
@@ -142,9 +164,7 @@ std::string Rig::check_outputs() {
   for (std::size_t i = 0; i < outputs.size(); ++i)
     outputs[i] = downloaded_.data() + output_starts_[i];
   const std::byte* const copy = data_.on_host(storage_bytes(*case_));
-  std::vector<const void*> operands(problem.operands.size());
-  for (std::size_t i = 0; i < operands.size(); ++i) operands[i] = copy + operand_starts_[i];
-  std::string faults = faults_in(problem, copy + offset_bytes(), operands, outputs);
+  std::string faults = faults_in(problem, copy + offset_bytes(), further_arrays(copy), outputs);
   if (!faults.empty()) return faults;
   std::swap(downloaded_, passed_);
   has_passed_ = true;

@@ -49,6 +49,8 @@ class Rig {
   /// The median time of a call, which is given its copy's aligned address.
   double time_calls(const std::function<void(const std::byte* copy)>& call);
   [[nodiscard]] i64 offset_bytes() const;
+  /// What a run takes beside the input, or for a list in its place.
+  [[nodiscard]] std::vector<const void*> further_arrays(const std::byte* copy) const;
 
   Device& device_;
   Effort effort_;

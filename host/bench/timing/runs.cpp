@@ -34,7 +34,7 @@ Runs Runs::hull() const {
 }
 
 Runs runs_of(const Case& bench_case) {
-  Footprint input = checked(bench_case.problem).input;
+  Footprint input = checked(plain_problem(bench_case.problem)).input;
   std::ranges::sort(input.steps, {}, &Footprint::Step::stride);
   const auto element_bytes = static_cast<i64>(size_of(bench_case.problem.type));
   Runs runs{.first_byte = (bench_case.offset + input.lowest) * element_bytes,
@@ -53,8 +53,7 @@ Runs runs_of(const Case& bench_case) {
              step.stride);
     }
   }
-  if (!bench_case.problem.operands.empty()) {
-    const std::vector<i64> starts = operand_starts(bench_case);
+  if (const std::vector<i64> starts = operand_starts(bench_case); starts.size() > 1) {
     if (runs.repeats.empty()) {
       runs.run_bytes = starts.back() - runs.first_byte;
     } else {
