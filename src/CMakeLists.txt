@@ -67,8 +67,10 @@ target_sources(dynreduce_engine PRIVATE
   plan/segments/cpu_lists.cpp
   plan/segments/cpu_segments.cpp
   plan/segments/geometry.cpp
+  plan/segments/gpu_chunks.cpp
+  plan/segments/gpu_columns.cpp
   plan/segments/gpu_lists.cpp
-  plan/segments/gpu_segments.cpp
+  plan/segments/gpu_staged.cpp
   plan/transforms/cpu_one_stage.cpp
   plan/transforms/cpu_patches.cpp
   plan/transforms/cpu_two_stage.cpp

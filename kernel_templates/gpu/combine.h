@@ -60,4 +60,19 @@ DR_FUNCTION State merge_in_wave(State state, u32 lanes) {
   return state;
 }
 
+/// The whole block calls, and its first thread gets the result. Shared memory must have room for a
+/// state of each wave.
+template <class Reducer, class State>
+DR_FUNCTION State merge_in_block(State state) {
+  constexpr u32 width = platform::wave_width;
+  state = merge_in_wave<Reducer, width>(state, width);
+  auto* const of_waves = reinterpret_cast<State*>(platform::shared_memory());
+  if (platform::thread_index() % width == 0) of_waves[platform::thread_index() / width] = state;
+  platform::barrier();
+  if (platform::thread_index() != 0) return state;
+  DR_ROLLED for (u32 wave = 1; wave < platform::block_threads() / width; ++wave)
+    state = Reducer::merge(state, of_waves[wave]);
+  return state;
+}
+
 }  // namespace dynreduce::kernels::gpu

@@ -181,6 +181,11 @@ Computation computation_of(const Problem& problem) {
   return computation;
 }
 
+const Computation& computation_of_positions() {
+  static const Computation computation{.operations = {{}}, .grouping = Grouping::segments};
+  return computation;
+}
+
 Computation unfinished(Computation computation) {
   computation.unfinished = true;
   for (OperationSpec& spec : computation.operations) {

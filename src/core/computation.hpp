@@ -122,6 +122,9 @@ struct Computation {
 /// change a result are dropped, so that they cost no further kernel. The shape is not looked at.
 Computation computation_of(const Problem& problem);
 
+/// What stands in the signature of a kernel that reads only offsets and `take`.
+const Computation& computation_of_positions();
+
 /// The computation that stops at the states, without what only finishing needs.
 Computation unfinished(Computation computation);
 

@@ -25,7 +25,7 @@ void check_stands_alone(const Problem& problem) {
 
 void check_widens(Type own, Type common) {
   const bool is_wide = common == Type::f32 || common == Type::f64;
-  if (own == common || (is_wide && is_float(own) && size_of(own) < size_of(common))) return;
+  if (widens_to(own, common)) return;
   refuse("its type is {0} but the problem's is {1}; it must be {1}{2}", name_of(own),
          name_of(common), is_wide ? " or a narrower float" : "");
 }
@@ -69,6 +69,11 @@ ListedTensor checked_tensor(const Tensor& given, Type common, bool keeps_order) 
 }
 
 }  // namespace
+
+bool widens_to(Type own, Type common) {
+  const bool is_wide = common == Type::f32 || common == Type::f64;
+  return own == common || (is_wide && is_float(own) && size_of(own) < size_of(common));
+}
 
 TensorList checked_list(const Problem& problem, bool tracks_positions) {
   check_stands_alone(problem);

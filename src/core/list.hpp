@@ -1,7 +1,7 @@
 // The checked form of a problem's List.
 #pragma once
 
-#include <span>
+#include <compare>
 #include <vector>
 
 #include "core/footprint.hpp"
@@ -13,6 +13,8 @@ struct ListedTensor {
   struct Axis {
     i64 length;
     i64 stride;
+
+    auto operator<=>(const Axis&) const = default;
   };
 
   Type type = Type::f32;
@@ -35,6 +37,9 @@ struct TensorList {
   bool each = false;
   i64 elements = 0;
 };
+
+/// Whether a list of the common type may hold a tensor of this one.
+bool widens_to(Type own, Type common);
 
 /// Refuses a problem that has more than a list may have, and any bad tensor.
 TensorList checked_list(const Problem& problem, bool tracks_positions);

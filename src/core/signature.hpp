@@ -26,6 +26,8 @@ struct Family {
   bool narrows_geometry = false;
   /// The bytes of each of its `fixed_loads`, where those are not a variant's `vector` of elements.
   int fixed_load_bytes = 0;
+  /// Whether it reads only offsets and `take`, so that one binary serves all computations.
+  bool reads_only_positions = false;
 };
 
 using kernels::Reading;

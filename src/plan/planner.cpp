@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "plan/segments/gpu_chunks.hpp"
 #include "plan/transforms/first_stage.hpp"
 #include "plan/transforms/parameter_gradients.hpp"
 
@@ -39,6 +40,7 @@ Schedule plan(const Reduction& reduction, const DeviceInfo& device) {
   if (reduction.outputs == 0) {
     Schedule schedule{.solver = "empty", .launches = {}};
     transforms::prepend_parameter_sums(schedule, reduction, device);
+    if (device.is_gpu()) segments::add_gpu_check(schedule, reduction, device);
     return schedule;
   }
   const Layout layout = normalise(reduction);
@@ -77,7 +79,9 @@ std::vector<Signature> all_signatures(const Computation& computation, const Devi
     signatures = all_signatures(transforms::first_stage_computation(computation), device);
   for (const Solver* solver : solvers_for(device, computation)) {
     for (const Variant& variant : solver->variants(computation, device)) {
-      const Signature signature{variant, computation, device.target};
+      const Signature signature{
+          variant, variant.family->reads_only_positions ? computation_of_positions() : computation,
+          device.target};
       if (std::ranges::find(signatures, signature) == signatures.end()) {
         signatures.push_back(signature);
       }

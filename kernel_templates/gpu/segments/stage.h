@@ -1,0 +1,153 @@
+// A chunk's rows of every array, copied into shared memory.
+#pragma once
+
+#include "kernel_templates/gpu/segments/chunks.h"
+
+namespace dynreduce::kernels::gpu::ragged {
+
+/// Its rows count from a multiple of row_alignment, so the chunk's first is `lead()`. With
+/// Config::irregular a row has several columns, and otherwise one.
+template <class Config>
+class Stage {
+ public:
+  using Reducer = typename Config::Reducer;
+  using State = typename Reducer::State;
+  using Geometry = WithArrays<StagedGeometry, Reducer::arrays>;
+
+  DR_FUNCTION Stage(const Geometry& geometry, const Chunk& chunk)
+      : geometry_(geometry),
+        origin_(chunk.first / row_alignment * row_alignment),
+        lead_(static_cast<u32>(chunk.first) % row_alignment),
+        rows_(lead_ + chunk.rows) {}
+
+  [[nodiscard]] DR_FUNCTION u32 lead() const { return lead_; }
+  [[nodiscard]] DR_FUNCTION u32 rows() const { return rows_; }
+  [[nodiscard]] DR_FUNCTION u64 position_of(u32 row) const { return origin_ + row; }
+  [[nodiscard]] DR_FUNCTION u32 width() const {
+    return Config::irregular ? static_cast<u32>(geometry_.head.width) : 1;
+  }
+  /// For items that are numbered like the elements, columns fastest.
+  [[nodiscard]] DR_FUNCTION u32 row_of(u32 item) const {
+    return Config::irregular ? divide(item, geometry_.head.by_width) : item;
+  }
+
+  /// The whole block calls. `column` is its first.
+  DR_FUNCTION void fill(const auto& bound, u64 column) const {
+    each_array<Reducer::arrays>([&]<int J>() {
+      const ArrayGeometry& array = geometry_.arrays[J];
+      const Bits<J>* const first =
+          static_cast<const Bits<J>*>(Reducer::template pointer_to<J>(bound)) +
+          place_of_column(array.columns, column).offset;
+      if (!is_taken<J> && static_cast<u32>(array.by_slots) != 0) {
+        copy_slots<J>(first + origin_ * width());
+      } else {
+        gather<J>(bound.segments, first);
+      }
+    });
+  }
+
+  /// Adds from 1 to level_radix rows of one column. Whole promises all of them, from a multiple of
+  /// that number on.
+  template <bool Whole>
+  [[nodiscard]] DR_FUNCTION State added(State state, u32 row, u32 count, u32 column,
+                                        typename Reducer::Parameters parameters) const {
+    typename Reducer::template TileOf<level_radix> tile;
+    number_rows<Reducer>(tile, geometry_.head.places, position_of(row), count);
+    each_array<Reducer::arrays>([&]<int J>() {
+      using Element = typename Reducer::template ElementOf<J>;
+      const Bits<J>* const first = copy_of<J>() + row * width() + column;
+      if constexpr (Whole && !Config::irregular) {
+        const auto slot = *reinterpret_cast<const Slot<Element, level_radix>*>(first);
+        DR_UNROLL for (u32 i = 0; i < level_radix; ++i)
+          part_of<Reducer, J>(tile.values[i]) = slot.value(i);
+      } else {
+        DR_UNROLL for (u32 i = 0; i < level_radix; ++i) {
+          auto bits = static_cast<Bits<J>>(Reducer::filler);
+          if (i == 0 || i < count) bits = first[i * width()];
+          part_of<Reducer, J>(tile.values[i]) = widen_bits<Element>(bits);
+        }
+      }
+    });
+    return Reducer::add(state, tile, parameters);
+  }
+
+ private:
+  template <int J>
+  using Bits = Unsigned<sizeof(typename Reducer::template ElementOf<J>)>;
+  template <int J>
+  static constexpr bool is_taken = Config::takes && J == 0;
+
+  template <int J>
+  [[nodiscard]] DR_FUNCTION Bits<J>* copy_of() const {
+    u32 bytes = 0;
+    each_array<J>([&]<int Earlier>() { bytes += sizeof(Bits<Earlier>); });
+    return reinterpret_cast<Bits<J>*>(platform::shared_memory() +
+                                      bytes * static_cast<u32>(geometry_.head.capacity) * width());
+  }
+
+  /// For an array whose rows follow each other with no gap.
+  template <int J>
+  DR_FUNCTION void copy_slots(const Bits<J>* first) const {
+    constexpr u32 loads = Config::loads;
+    constexpr u32 vector = 16 / sizeof(Bits<J>);
+    using Source = Input<Bits<J>, u32, vector, 0>;
+    const u32 elements = rows_ * width();
+    // The last slot may reach into the next chunk, but not past the end of the axis.
+    const auto extent = static_cast<u32>(
+        smaller<u64>((geometry_.head.axis.length - origin_) * width(), elements + vector));
+    const Source source(first, {0, extent, 0, 0, extent == elements + vector});
+    const u32 step = platform::block_threads() * vector;
+    DR_ROLLED for (u32 at = platform::thread_index() * vector; at < elements; at += loads * step) {
+      Round<u32, loads> round;
+      DR_UNROLL for (u32 i = 0; i < loads; ++i) {
+        round.offsets[i] = at + i * step;
+        round.wanted[i] = round.offsets[i] < elements;
+      }
+      typename Source::Loaded slots[loads];
+      source.load(round, slots);
+      DR_UNROLL for (u32 i = 0; i < loads; ++i) {
+        if (round.wanted[i])
+          *reinterpret_cast<typename Source::Loaded*>(copy_of<J>() + round.offsets[i]) = slots[i];
+      }
+    }
+  }
+
+  template <int J>
+  DR_FUNCTION void gather(const SegmentBuffers& buffers, const Bits<J>* first) const {
+    constexpr u32 loads = Config::loads;
+    const ArrayGeometry& array = geometry_.arrays[J];
+    const Axis& axis = geometry_.head.axis;
+    const u32 elements = rows_ * width();
+    const u32 step = platform::block_threads();
+    DR_ROLLED for (u32 at = lead_ * width() + platform::thread_index(); at < elements;
+                   at += loads * step) {
+      PendingEntry taken[loads];
+      DR_UNROLL for (u32 i = 0; i < loads && is_taken<J>; ++i) {
+        const u32 item = at + i * step;
+        taken[i] = {item < elements, buffers.take, axis.take, position_of(row_of(item)), 0};
+      }
+      Pack<u32, (sizeof(Bits<J>) + 3) / 4> words[loads] = {};
+      DR_UNROLL for (u32 i = 0; i < loads; ++i) {
+        const u32 item = at + i * step;
+        const u64 row = is_taken<J> ? segments::clamped(taken[i].value(axis.take), axis.rows - 1)
+                                    : position_of(row_of(item));
+        const Bits<J>* const element = first + static_cast<i64>(row) * array.row_stride +
+                                       (item - row_of(item) * width()) * array.columns.stride;
+        load_if<sizeof(Bits<J>)>(item < elements, reinterpret_cast<const u8*>(element),
+                                 words[i].at);
+      }
+      DR_UNROLL for (u32 i = 0; i < loads; ++i) {
+        if (at + i * step >= elements) continue;
+        copy_of<J>()[at + i * step] =
+            static_cast<Bits<J>>(platform::bit_cast<BitsOf<Bits<J>>>(words[i]));
+      }
+    }
+  }
+
+  const Geometry& geometry_;
+  u64 origin_;
+  u32 lead_;
+  u32 rows_;
+};
+
+}  // namespace dynreduce::kernels::gpu::ragged

@@ -1,0 +1,185 @@
+// Segments of narrow rows. A block copies a chunk into shared memory, and reduces every 8 rows to
+// a state, every 8 such states to one of the next level, and so on. One thread then puts each
+// segment together from few pieces, whatever its length.
+//
+// The segment from row 5 to row 147:
+//
+//   rows      5-7                                           144-146
+//   level 1         8-15 ... 56-63            128-135 136-143
+//   level 2                          64-127
+#pragma once
+
+#include "kernel_templates/gpu/combine.h"
+#include "kernel_templates/gpu/segments/stage.h"
+
+namespace dynreduce::kernels::gpu::ragged {
+
+template <class Config>
+struct StagedKernel {
+  using Reducer = typename Config::Reducer;
+  using State = typename Reducer::State;
+  using Parameters = typename Reducer::Parameters;
+  using Geometry = typename Stage<Config>::Geometry;
+
+  DR_FUNCTION static void run(const auto& bound, const Geometry& geometry) {
+    const StagedGeometry& head = geometry.head;
+    if (block_number() >= head.blocks) return;
+    const u64 outer = divide(block_number(), head.by_chunks);
+    const u64 number = block_number() - outer * head.chunks.count;
+    platform::await_earlier_work();
+    const Chunk chunk(bound.buffers, head.chunks, number);
+    const Stage<Config> stage(geometry, chunk);
+    const u64 first_column = outer * stage.width();
+
+    // The first ends are on their way while the rows are.
+    Ends ends = ends_from(bound.segments, head.axis, chunk, platform::thread_index());
+    stage.fill(bound, first_column);
+    u16* const borders = in_shared<u16>(head.borders_at);
+    if (platform::thread_index() == 0) {
+      borders[0] = static_cast<u16>(stage.lead());
+      borders[chunk.ends + 1] = static_cast<u16>(stage.rows());
+    }
+    DR_ROLLED for (u32 first = platform::thread_index(); first < chunk.ends;) {
+      DR_UNROLL for (u32 i = 0; i < end_loads; ++i) {
+        const u32 end = first + i * platform::block_threads();
+        if (end >= chunk.ends) break;
+        borders[end + 1] = static_cast<u16>(
+            stage.lead() + chunk.border_at(ends.at[i].value(head.axis.offsets), 0));
+      }
+      first += end_loads * platform::block_threads();
+      if (first < chunk.ends) ends = ends_from(bound.segments, head.axis, chunk, first);
+    }
+    platform::barrier();
+
+    const Parameters parameters = Reducer::parameters_of(bound);
+    State* const levels = in_shared<State>(head.levels_at);
+    build_levels(stage, levels, parameters);
+
+    const Outlet<Config, 1> outlet(bound, head.places, first_column);
+    const u32 pieces = chunk.ends + (chunk.leaves_carry ? 1 : 0);
+    DR_ROLLED for (u32 item = platform::thread_index(); item < pieces * stage.width();
+                   item += platform::block_threads()) {
+      const u32 piece = stage.row_of(item);
+      const u32 column = item - piece * stage.width();
+      const u32 from = borders[piece];
+      const u32 to = larger<u32>(borders[piece + 1], from);
+      const State state = reduced(stage, levels, from, to, column, parameters);
+      const bool is_carry = piece == chunk.ends;
+      if (__builtin_expect(is_carry | ((piece == 0) & chunk.has_head), 0)) {
+        in_workspace<State>(
+            bound.buffers, is_carry
+                               ? head.chunks.carries_at
+                               : head.chunks.heads_at)[(first_column + column) * head.chunks.count +
+                                                       number + (is_carry ? 1 : 0)] = state;
+      } else {
+        outlet.store({{state}}, chunk.segment + piece, {stage.position_of(from), to - from},
+                     column);
+      }
+    }
+  }
+
+ private:
+  static constexpr u32 end_loads = 4;
+  struct Ends {
+    PendingEntry at[end_loads];
+  };
+
+  template <class T>
+  DR_FUNCTION static T* in_shared(u64 bytes) {
+    return reinterpret_cast<T*>(platform::shared_memory() + static_cast<u32>(bytes));
+  }
+
+  DR_FUNCTION static Ends ends_from(const SegmentBuffers& buffers, const Axis& axis,
+                                    const Chunk& chunk, u32 first) {
+    Ends ends;
+    DR_UNROLL for (u32 i = 0; i < end_loads; ++i) {
+      const u32 end = first + i * platform::block_threads();
+      ends.at[i] = {end < chunk.ends, buffers.offsets, axis.offsets, chunk.segment + 1 + end,
+                    axis.length};
+    }
+    return ends;
+  }
+
+  /// A gap after every 8 states spreads the threads that merge them over the memory's banks.
+  DR_FUNCTION static u32 spaced(u32 group) { return group + group / level_radix; }
+
+  DR_FUNCTION static void build_levels(const Stage<Config>& stage, State* level,
+                                       Parameters parameters) {
+    const u32 width = stage.width();
+    u32 groups = stage.rows() / level_radix;
+    DR_ROLLED for (u32 item = platform::thread_index(); item < groups * width;
+                   item += platform::block_threads()) {
+      const u32 group = stage.row_of(item);
+      const u32 column = item - group * width;
+      State state = Reducer::identity();
+      // A user's text must not see what lies before the chunk.
+      if (group * level_radix >= stage.lead())
+        state =
+            stage.template added<true>(state, group * level_radix, level_radix, column, parameters);
+      level[spaced(group) * width + column] = state;
+    }
+    platform::barrier();
+    DR_ROLLED while (groups > top_level) {
+      State* const above = level + spaced(groups) * width;
+      groups /= level_radix;
+      DR_ROLLED for (u32 item = platform::thread_index(); item < groups * width;
+                     item += platform::block_threads()) {
+        const u32 group = stage.row_of(item);
+        const u32 column = item - group * width;
+        above[spaced(group) * width + column] =
+            merged_group(level + group * (level_radix + 1) * width + column, width);
+      }
+      level = above;
+      platform::barrier();
+    }
+  }
+
+  DR_FUNCTION static State merged_group(const State* first, u32 width) {
+    if constexpr (sizeof(State) <= 16) {
+      State batch[level_radix];
+      DR_UNROLL for (u32 i = 0; i < level_radix; ++i)
+        batch[i] = first[i * width];
+      return merge_batch<Reducer>(batch);
+    } else {
+      State state = first[0];
+      DR_ROLLED for (u32 i = 1; i < level_radix; ++i)
+        state = Reducer::merge(state, first[i * width]);
+      return state;
+    }
+  }
+
+  /// Of the items from `low` to `high`, those that the next level covers: from `up` to `down`.
+  struct Middle {
+    DR_FUNCTION Middle(u32 low, u32 high, u32 most_without)
+        : up(high - low <= most_without ? high : (low + level_radix - 1) & ~(level_radix - 1)),
+          down(high - low <= most_without ? high : high & ~(level_radix - 1)) {}
+    u32 up;
+    u32 down;
+  };
+
+  DR_FUNCTION static State reduced(const Stage<Config>& stage, const State* level, u32 from, u32 to,
+                                   u32 column, Parameters parameters) {
+    State state = Reducer::identity();
+    Middle middle(from, to, level_radix);
+    if (from < middle.up)
+      state = stage.template added<false>(state, from, middle.up - from, column, parameters);
+    if (middle.down < to)
+      state = stage.template added<false>(state, middle.down, to - middle.down, column, parameters);
+    level += column;
+    DR_ROLLED for (u32 groups = stage.rows() / level_radix; middle.up < middle.down;
+                   groups /= level_radix) {
+      const u32 high = middle.down / level_radix;
+      u32 group = middle.up / level_radix;
+      middle = {group, high, top_level};
+      if (group == middle.up) group = middle.down;
+      DR_ROLLED while (group < high) {
+        state = Reducer::merge(state, level[spaced(group) * stage.width()]);
+        if (++group == middle.up) group = middle.down;
+      }
+      level += spaced(groups) * stage.width();
+    }
+    return state;
+  }
+};
+
+}  // namespace dynreduce::kernels::gpu::ragged

@@ -1,0 +1,225 @@
+#include "plan/segments/gpu_chunks.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "plan/segments/geometry.hpp"
+#include "plan/walks.hpp"
+
+namespace dynreduce::segments {
+namespace {
+
+using gpu::field;
+
+constexpr Family cuts_family{.name = "segment-cuts",
+                             .header = "gpu/segments/cuts.h",
+                             .kernel = "gpu::ragged::CutsKernel",
+                             .reads_only_positions = true};
+constexpr Family check_family{.name = "segment-check",
+                              .header = "gpu/segments/check.h",
+                              .kernel = "gpu::ragged::CheckKernel",
+                              .fixed_load_bytes = 4,
+                              .reads_only_positions = true};
+constexpr Family segment_carries_family{.name = "segment-carries",
+                                        .header = "gpu/segments/carries.h",
+                                        .kernel = "gpu::ragged::SegmentCarriesKernel",
+                                        .loads_states = true};
+constexpr Family list_carries_family{.name = "list-carries",
+                                     .header = "gpu/segments/carries.h",
+                                     .kernel = "gpu::ragged::ListCarriesKernel",
+                                     .loads_states = true};
+
+constexpr Variant cuts_variant{.family = &cuts_family};
+constexpr Variant check_variant{.family = &check_family, .loads = 4};
+
+Launch bookkeeping_launch(const Variant& variant, const LaunchShape& shape,
+                          std::vector<std::uint64_t> geometry, const DeviceInfo& device) {
+  return {{variant, computation_of_positions(), device.target},
+          shape,
+          std::move(geometry),
+          SideBuffers{}};
+}
+
+Launch cuts_launch(const Request& request, const Chunking& chunking, i64 cuts) {
+  // More searchers take fewer steps, but read more of the offsets.
+  const DeviceInfo& device = request.device;
+  const i64 searchers = cuts * 32 <= i64{device.processors} * device.threads_per_processor ? 32 : 8;
+  const ragged::CutsGeometry geometry{.axis = axis_of(request.reduction),
+                                      .cuts = field(cuts),
+                                      .work = field(chunking.work),
+                                      .end_weight = field(chunking.end_weight),
+                                      .snap = field(chunking.snap),
+                                      .searchers = field(searchers)};
+  return bookkeeping_launch(
+      cuts_variant,
+      shape_of_blocks(ceil_div(cuts * searchers, gpu::max_threads), gpu::max_threads, device),
+      words_of(geometry), device);
+}
+
+template <class Strides>
+ragged::KeptWalk walk_of(std::span<const LogicalAxis> kept, const Strides& strides_of) {
+  std::vector<Axis> axes;
+  for (const LogicalAxis& axis : kept) {
+    const auto [stride, tag_stride] = strides_of(axis);
+    axes.push_back({axis.length, stride, false, tag_stride});
+  }
+  return walk_over<kernels::segments::max_kept_axes>(axes, true);
+}
+
+ragged::Places places_of(const Reduction& reduction, std::span<const LogicalAxis> kept,
+                         int vector) {
+  const LogicalAxis& reduced = reduced_axis_of(reduction);
+  const auto keeps_packs = [&](const LogicalAxis& axis) {
+    return axis.value_stride >= 0 && axis.value_stride % vector == 0;
+  };
+  const bool packs = !kept.empty() && kept[0].value_stride == 1 && keeps_packs(reduced) &&
+                     std::ranges::all_of(kept.subspan(1), keeps_packs);
+  return {.length = field(reduction.count),
+          .value_stride = reduced.value_stride,
+          .index_stride = reduced.index_stride,
+          .packs = packs,
+          .finishing = finishing_of(reduction),
+          .columns = walk_of(kept, [](const LogicalAxis& axis) {
+            return std::pair(axis.value_stride, axis.index_stride);
+          })};
+}
+
+}  // namespace
+
+i64 Chunking::chunks(const Reduction& reduction) const {
+  return ceil_div(reduction.count + end_weight * reduction.segments.value().count, work);
+}
+
+ragged::Chunks place_chunks(Schedule& schedule, i64 chunks, i64 bytes_per_chunk, bool has_heads) {
+  const i64 carries_at = (chunks + 1) * i64{sizeof(ragged::Cut)};
+  const i64 bytes = round_up(chunks * bytes_per_chunk, gpu::workspace_unit);
+  schedule.workspace_bytes = carries_at + (has_heads ? 2 : 1) * bytes;
+  return {.count = field(chunks),
+          .rows = 0,
+          .ends = 0,
+          .carries_at = field(carries_at),
+          .heads_at = field(carries_at + bytes)};
+}
+
+SegmentSchedule::SegmentSchedule(const Request& its_request, const Chunking& its_chunking,
+                                 bool wide)
+    : request(its_request),
+      chunking(its_chunking),
+      kept(kept_axes_of(request.reduction)),
+      chunks(place_chunks(
+          *this, chunking.chunks(request.reduction),
+          chunking.lanes * chunking.vector * state_bytes(request.reduction.computation, wide),
+          true)),
+      places(places_of(request.reduction, kept, chunking.vector)) {
+  chunks.rows = field(chunking.work + chunking.snap);
+  chunks.ends = field(ceil_div(chunking.work, chunking.end_weight));
+  launches.push_back(cuts_launch(request, chunking, static_cast<i64>(chunks.count) + 1));
+}
+
+Schedule SegmentSchedule::finished_with(const Variant& variant, const LaunchShape& shape,
+                                        std::vector<std::uint64_t> geometry) && {
+  launches.push_back({{variant, request.reduction.computation, request.device.target},
+                      shape,
+                      std::move(geometry)});
+  if (chunks.count > 1) {
+    launches.push_back(
+        carries_launch(request, variant, chunks, places, chunking.lanes, chunking.vector));
+  }
+  add_gpu_check(*this, request.reduction, request.device);
+  return std::move(*this);
+}
+
+Variant carries_variant(const Computation& computation, const DeviceInfo& device, bool wide,
+                        int vector) {
+  const gpu::Demands demands(computation, device, wide);
+  const i64 loads = std::clamp<i64>(
+      power_of_two_below(std::max<i64>(128 / (vector * demands.state_bytes), 1)), 1, 8);
+  return {.family = computation.grouping == Grouping::list ? &list_carries_family
+                                                           : &segment_carries_family,
+          .loads = static_cast<int>(loads),
+          .vector = vector,
+          .wide = wide};
+}
+
+Launch carries_launch(const Request& request, const Variant& own, const ragged::Chunks& chunks,
+                      const ragged::Places& places, i64 lanes, int vector) {
+  const Computation& computation = request.reduction.computation;
+  const DeviceInfo& device = request.device;
+  const i64 pack_bytes = vector * state_bytes(computation, own.wide);
+  const i64 items = lanes * static_cast<i64>(chunks.count);
+  i64 threads = gpu::max_threads;
+  while (threads > device.wave_width &&
+         (threads * pack_bytes > device.shared_bytes_per_block || threads >= 2 * items)) {
+    threads /= 2;
+  }
+  LaunchShape shape = shape_of_blocks(ceil_div(items, threads), threads, device);
+  shape.shared_bytes = static_cast<std::uint32_t>(threads * pack_bytes);
+  return {{carries_variant(computation, device, own.wide, vector), computation, device.target},
+          shape,
+          words_of(ragged::CarriesGeometry{
+              chunks, field(items), divisor_of(static_cast<i64>(chunks.count), true), places})};
+}
+
+std::vector<Variant> bookkeeping_variants() { return {cuts_variant, check_variant}; }
+
+void add_gpu_check(Schedule& schedule, const Reduction& reduction, const DeviceInfo& device) {
+  if (!reduction.segments || !reduction.segments->check) return;
+  using kernels::segments::Findings;
+  const Segmentation& segments = *reduction.segments;
+  const i64 entries = std::max(segments.count + 1, segments.take ? reduction.count : 0);
+  const i64 blocks = std::min<i64>(ceil_div(entries, gpu::max_threads * check_variant.loads),
+                                   kernels::segments::max_checking_blocks);
+  LaunchShape shape = shape_of_blocks(blocks, gpu::max_threads, device);
+  shape.shared_bytes = gpu::max_threads / device.wave_width * sizeof(Findings);
+  schedule.check = bookkeeping_launch(check_variant, shape, words_of(axis_of(reduction)), device);
+  schedule.workspace_bytes = std::max(schedule.workspace_bytes, blocks * sizeof(Findings));
+}
+
+ragged::ArrayGeometry array_geometry(const Reduction& reduction, std::span<const LogicalAxis> kept,
+                                     std::size_t array, bool by_slots) {
+  const Footprint& footprint = reduction.footprint_of(array);
+  return {.origin = footprint.lowest,
+          .extent = field(footprint.extent()),
+          .row_stride = reduced_axis_of(reduction).strides.at(array),
+          .by_slots = by_slots,
+          .columns = walk_of(kept, [&](const LogicalAxis& axis) {
+            return std::pair(axis.strides.at(array), i64{0});
+          })};
+}
+
+LaunchShape shape_of_blocks(i64 blocks, i64 threads, const DeviceInfo& device) {
+  const i64 layers = ceil_div(blocks, device.max_blocks);
+  return {.grid = {static_cast<std::uint32_t>(ceil_div(blocks, layers)),
+                   static_cast<std::uint32_t>(layers), 1},
+          .threads = static_cast<std::uint32_t>(threads),
+          .early_start = device.early_start};
+}
+
+double streaming_us(const Request& request) {
+  constexpr double launches_us = 6;
+  const Reduction& reduction = request.reduction;
+  const Computation& computation = reduction.computation;
+  double bytes = gpu::real(reduction.outputs) * gpu::real(output_bytes(computation));
+  if (reduction.list) {
+    for (const ListedTensor& tensor : reduction.list->tensors)
+      bytes += gpu::real(tensor.count * static_cast<i64>(size_of(tensor.type)));
+  } else {
+    for (std::size_t i = 0; i < reduction.arrays(); ++i)
+      bytes += gpu::real(reduction.distinct_bytes(i));
+  }
+  return launches_us + bytes / (1000 * request.device.gigabytes_per_second);
+}
+
+std::vector<bool> widths_for(const Request& request, bool needs_wide) {
+  if (needs_wide || !request.search.both_widths) return {needs_wide};
+  return {false, true};
+}
+
+}  // namespace dynreduce::segments
+
+std::span<const dynreduce::Solver* const> dynreduce::gpu_segment_solvers() {
+  static const std::array solvers{&segments::staged_segments_solver(),
+                                  &segments::column_segments_solver()};
+  return solvers;
+}

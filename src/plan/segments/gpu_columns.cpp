@@ -1,0 +1,163 @@
+// Segments with lanes along the kept axes. It accepts everything.
+#include <algorithm>
+
+#include "plan/segments/geometry.hpp"
+#include "plan/segments/gpu_chunks.hpp"
+#include "plan/walks.hpp"
+
+namespace dynreduce::segments {
+namespace {
+
+constexpr Family columns_family{.name = "column-segments",
+                                .header = "gpu/segments/columns.h",
+                                .kernel = "gpu::ragged::ColumnsKernel"};
+
+constexpr i64 column_threads = 128;
+/// Shorter chunks would leave more in carries than they read.
+constexpr i64 least_column_work = 32;
+
+/// The most columns in a lane's slot. Their states must fit in its registers.
+i64 most_columns(const gpu::Demands& demands, const Readings& readings) {
+  i64 vector = power_of_two_below(std::max<i64>(96 / demands.state_bytes, 1));
+  for (i64 i = 0; i < demands.arrays; ++i) {
+    if (readings.at(i) == Reading::contiguous)
+      vector = std::min(vector, gpu::slot_bytes / demands.array_bytes.at(i));
+  }
+  return std::min<i64>(vector, 8);
+}
+
+Variant columns_variant(const gpu::Demands& demands, int vector, const Readings& readings,
+                        bool takes, int most_loads = 8) {
+  const auto cheap =
+      static_cast<int>(std::clamp<i64>(gpu::most_round_elements(demands) / vector, 4, most_loads));
+  const int loads = demands.fitting_loads(cheap, vector, readings);
+  // A thread also keeps its chunk, its segment and its places, and any positions to take.
+  const i64 words = loads * demands.slot_words(vector, readings) + 20 + (takes ? loads : 0);
+  return gpu::with_register_limit({.family = &columns_family,
+                                   .loads = loads,
+                                   .vector = vector,
+                                   .wide = demands.wide,
+                                   .readings = readings},
+                                  demands, words, vector);
+}
+
+/// The widest slots that the innermost kept axis allows, and how each array is read along them.
+std::pair<int, Readings> slots_of(const gpu::Demands& demands, std::span<const LogicalAxis> kept) {
+  if (kept.empty() || kept[0].strides[0] != 1) return {1, {}};
+  Readings readings{};
+  for (i64 i = 1; i < demands.arrays; ++i) {
+    if (kept[0].strides.at(i) == 0) readings.at(i) = Reading::constant;
+    if (kept[0].strides.at(i) != 0 && kept[0].strides.at(i) != 1) return {1, {}};
+  }
+  i64 vector = most_columns(demands, readings);
+  while (kept[0].length % vector != 0) vector /= 2;
+  return {static_cast<int>(vector), vector == 1 ? Readings{} : readings};
+}
+
+i64 end_weight_of(const Variant& variant) { return std::max(variant.loads / 2, 1); }
+
+/// Chunks that fill the device a whole number of times, and are as long as the accuracy allows.
+i64 work_for(const Request& request, const Variant& variant, i64 lanes, i64 least_waves) {
+  const DeviceInfo& device = request.device;
+  const i64 resident =
+      std::min<i64>(device.threads_per_processor,
+                    device.registers_per_processor / round_up(variant.registers, 8)) /
+      column_threads * column_threads;
+  const i64 chunks_per_wave = std::max<i64>(device.processors * resident / lanes, 1);
+  const i64 work =
+      request.reduction.count + end_weight_of(variant) * request.reduction.segments.value().count;
+  const i64 most = gpu::max_chain * variant.loads;
+  const i64 waves = std::max(ceil_div(work, most * chunks_per_wave), least_waves);
+  return std::max(ceil_div(work, waves * chunks_per_wave), least_column_work);
+}
+
+class ColumnSegments final : public Solver {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "column-segments"; }
+
+  [[nodiscard]] Offer offer(const Request& request) const override {
+    const Reduction& reduction = request.reduction;
+    const std::vector<LogicalAxis> kept = kept_axes_of(reduction);
+    const i64 columns = reduction.outputs / reduction.segments.value().count;
+    const auto is_far = [](const Footprint& array) { return array.extent() > max_narrow_index; };
+    const bool needs_wide = reduction.count > max_narrow_index || is_far(reduction.input) ||
+                            is_far(reduction.values) ||
+                            std::ranges::any_of(reduction.operands, is_far);
+    Offer offer;
+    for (const bool wide : widths_for(request, needs_wide)) {
+      const gpu::Demands demands(reduction.computation, request.device, wide);
+      const auto [vector, readings] = slots_of(demands, kept);
+      for (const int most_loads : {8, 4}) {
+        const Variant variant =
+            columns_variant(demands, vector, readings, reduction.computation.takes, most_loads);
+        const i64 lanes = columns / vector;
+        for (const i64 waves : {1, 2, 3, 4}) {
+          const i64 work = work_for(request, variant, lanes, waves);
+          offer.choices.push_back({.variant = variant,
+                                   .threads = column_threads,
+                                   .width = lanes,
+                                   .depth = work,
+                                   .estimated_us = streaming_us(request) *
+                                                   (1.5 + 0.01 * gpu::real(offer.choices.size()))});
+          if (!request.search.both_widths || work == least_column_work) break;
+        }
+        if (!request.search.both_widths || wide || !getenv("DR_TUNE")) break;
+      }
+    }
+    return offer;
+  }
+
+  [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {
+    const Reduction& reduction = request.reduction;
+    const Variant& variant = choice.variant;
+    // Most cuts through short segments then need no carry, and chunks stay nearly equal.
+    const i64 snap = choice.depth / 8;
+    SegmentSchedule schedule(
+        request, {choice.depth, end_weight_of(variant), snap, choice.width, variant.vector},
+        variant.wide);
+    std::vector<std::uint64_t> geometry =
+        words_of(ragged::ColumnsGeometry{.chunks = schedule.chunks,
+                                         .axis = axis_of(reduction),
+                                         .lanes = gpu::field(choice.width),
+                                         .by_lanes = divisor_of(choice.width, true),
+                                         .places = schedule.places});
+    for (std::size_t i = 0; i < reduction.arrays(); ++i) {
+      const auto keeps_slots = [&](const LogicalAxis& axis) {
+        return axis.strides.at(i) % variant.vector == 0;
+      };
+      const bool is_aligned = variant.vector > 1 && keeps_slots(reduced_axis_of(reduction)) &&
+                              std::ranges::all_of(std::span(schedule.kept).subspan(1), keeps_slots);
+      append_geometry(geometry, array_geometry(reduction, schedule.kept, i, is_aligned));
+    }
+    const i64 threads = static_cast<i64>(schedule.chunks.count) * choice.width;
+    const LaunchShape shape =
+        shape_of_blocks(ceil_div(threads, choice.threads), choice.threads, request.device);
+    return std::move(schedule).finished_with(variant, shape, std::move(geometry));
+  }
+
+  [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
+                                              const DeviceInfo& device) const override {
+    std::vector<Variant> all = bookkeeping_variants();
+    for (const bool wide : {false, true}) {
+      const gpu::Demands demands(computation, device, wide);
+      for (const Readings& readings : all_readings(computation, {Reading::constant})) {
+        if (readings[0] != Reading::contiguous) continue;
+        for (int vector = readings == Readings{} ? 1 : 2; vector <= most_columns(demands, readings);
+             vector *= 2) {
+          all.push_back(columns_variant(demands, vector, readings, computation.takes));
+          all.push_back(carries_variant(computation, device, wide, vector));
+        }
+      }
+    }
+    return all;
+  }
+};
+
+}  // namespace
+
+const Solver& column_segments_solver() {
+  static const ColumnSegments solver;
+  return solver;
+}
+
+}  // namespace dynreduce::segments
