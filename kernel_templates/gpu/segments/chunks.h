@@ -21,6 +21,7 @@ DR_FUNCTION T* in_workspace(const Buffers& buffers, u64 bytes) {
 }
 
 DR_FUNCTION Place<i64> place_of_column(const KeptWalk& walk, u64 column) {
+  if (column == 0) return {0, 0};
   const Place<u64> place = locate(walk, column);
   return {static_cast<i64>(place.offset), static_cast<i64>(place.tag)};
 }
@@ -59,14 +60,21 @@ class PendingEntry {
  public:
   PendingEntry() = default;
   /// It is `otherwise` if it is not wanted, or if there is no such array.
+  DR_FUNCTION PendingEntry(bool wanted, const u8* address, const segments::PositionArray& array,
+                           u64 otherwise)
+      : low_(static_cast<u32>(otherwise)), high_(static_cast<u32>(otherwise >> 32)) {
+    load_if<4>(wanted & (static_cast<u32>(array.bytes) != 0), address, &low_);
+    load_if<4>(wanted & (static_cast<u32>(array.bytes) == 8), address + 4, &high_);
+  }
   DR_FUNCTION PendingEntry(bool wanted, const void* data, const segments::PositionArray& array,
                            u64 number, u64 otherwise)
-      : low_(static_cast<u32>(otherwise)), high_(static_cast<u32>(otherwise >> 32)) {
-    const auto bytes = static_cast<u32>(array.bytes);
-    const u8* const address =
-        static_cast<const u8*>(data) + static_cast<i64>(number) * (array.stride * bytes);
-    load_if<4>(wanted & (bytes != 0), address, &low_);
-    load_if<4>(wanted & (bytes == 8), address + 4, &high_);
+      : PendingEntry(wanted,
+                     static_cast<const u8*>(data) + static_cast<i64>(number) * step_of(array),
+                     array, otherwise) {}
+
+  /// In bytes.
+  DR_FUNCTION static i64 step_of(const segments::PositionArray& array) {
+    return array.stride * static_cast<u32>(array.bytes);
   }
 
   [[nodiscard]] DR_FUNCTION i64 value(const segments::PositionArray& array) const {

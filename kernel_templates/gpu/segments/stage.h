@@ -5,6 +5,9 @@
 
 namespace dynreduce::kernels::gpu::ragged {
 
+/// As a constant, it saves most of the arithmetic on addresses.
+inline constexpr u32 stage_threads = DR_MAX_THREADS;
+
 /// Its rows count from a multiple of row_alignment, so the chunk's first is `lead()`. With
 /// Config::irregular a row has several columns, and otherwise one.
 template <class Config>
@@ -16,6 +19,7 @@ class Stage {
 
   DR_FUNCTION Stage(const Geometry& geometry, const Chunk& chunk)
       : geometry_(geometry),
+        shared_(pinned_shared(platform::shared_memory())),
         origin_(chunk.first / row_alignment * row_alignment),
         lead_(static_cast<u32>(chunk.first) % row_alignment),
         rows_(lead_ + chunk.rows) {}
@@ -29,6 +33,11 @@ class Stage {
   /// For items that are numbered like the elements, columns fastest.
   [[nodiscard]] DR_FUNCTION u32 row_of(u32 item) const {
     return Config::irregular ? divide(item, geometry_.head.by_width) : item;
+  }
+
+  template <class T>
+  [[nodiscard]] DR_FUNCTION T* in_shared(u64 bytes) const {
+    return reinterpret_cast<T*>(shared_ + static_cast<u32>(bytes));
   }
 
   /// The whole block calls. `column` is its first.
@@ -72,6 +81,14 @@ class Stage {
   }
 
  private:
+  DR_FUNCTION static u8* pinned_shared(u8* address) {
+#ifdef DR_HAS_PINNED_SHARED
+    return platform::pinned_shared(address);
+#else
+    return address;
+#endif
+  }
+
   template <int J>
   using Bits = Unsigned<sizeof(typename Reducer::template ElementOf<J>)>;
   template <int J>
@@ -81,33 +98,49 @@ class Stage {
   [[nodiscard]] DR_FUNCTION Bits<J>* copy_of() const {
     u32 bytes = 0;
     each_array<J>([&]<int Earlier>() { bytes += sizeof(Bits<Earlier>); });
-    return reinterpret_cast<Bits<J>*>(platform::shared_memory() +
-                                      bytes * static_cast<u32>(geometry_.head.capacity) * width());
+    return in_shared<Bits<J>>(bytes * static_cast<u32>(geometry_.head.capacity) * width());
   }
 
   /// For an array whose rows follow each other with no gap.
   template <int J>
   DR_FUNCTION void copy_slots(const Bits<J>* first) const {
-    constexpr u32 loads = Config::loads;
     constexpr u32 vector = 16 / sizeof(Bits<J>);
-    using Source = Input<Bits<J>, u32, vector, 0>;
     const u32 elements = rows_ * width();
     // The last slot may reach into the next chunk, but not past the end of the axis.
-    const auto extent = static_cast<u32>(
-        smaller<u64>((geometry_.head.axis.length - origin_) * width(), elements + vector));
-    const Source source(first, {0, extent, 0, 0, extent == elements + vector});
-    const u32 step = platform::block_threads() * vector;
-    DR_ROLLED for (u32 at = platform::thread_index() * vector; at < elements; at += loads * step) {
-      Round<u32, loads> round;
-      DR_UNROLL for (u32 i = 0; i < loads; ++i) {
+    const u64 extent = (geometry_.head.axis.length - origin_) * width();
+    if (__builtin_expect((reinterpret_cast<u64>(first) % 16 == 0) & (extent >= elements + vector),
+                         1)) {
+      copy_rounds<J, Config::loads>([&](const auto& round, auto& slots) {
+        const u8* const own = pinned(reinterpret_cast<const u8*>(first + round.offsets[0]));
+        DR_UNROLL for (u32 i = 0; i < Config::loads; ++i) {
+          slots[i] = {};
+          load_if<16>(round.wanted[i], own + i * stage_threads * 16, slots[i].pack.at);
+        }
+      });
+    } else {
+      const Input<Bits<J>, u32, vector, 0> input(first, {0, elements, 0, 0, 0});
+      copy_rounds<J, Config::loads / 2>(
+          [&](const auto& round, auto& slots) { input.load(round, slots); });
+    }
+  }
+
+  template <int J, u32 Loads>
+  DR_FUNCTION void copy_rounds(const auto& load) const {
+    constexpr u32 vector = 16 / sizeof(Bits<J>);
+    constexpr u32 step = stage_threads * vector;
+    using Loaded = Slot<Bits<J>, vector>;
+    const u32 elements = rows_ * width();
+    DR_ROLLED for (u32 at = platform::thread_index() * vector; at < elements; at += Loads * step) {
+      Round<u32, Loads> round;
+      DR_UNROLL for (u32 i = 0; i < Loads; ++i) {
         round.offsets[i] = at + i * step;
-        round.wanted[i] = round.offsets[i] < elements;
+        round.wanted[i] = i * step < elements - at;
       }
-      typename Source::Loaded slots[loads];
-      source.load(round, slots);
-      DR_UNROLL for (u32 i = 0; i < loads; ++i) {
-        if (round.wanted[i])
-          *reinterpret_cast<typename Source::Loaded*>(copy_of<J>() + round.offsets[i]) = slots[i];
+      Loaded slots[Loads];
+      load(round, slots);
+      auto* const own = reinterpret_cast<Loaded*>(copy_of<J>() + at);
+      DR_UNROLL for (u32 i = 0; i < Loads; ++i) {
+        if (round.wanted[i]) own[i * stage_threads] = slots[i];
       }
     }
   }
@@ -118,9 +151,8 @@ class Stage {
     const ArrayGeometry& array = geometry_.arrays[J];
     const Axis& axis = geometry_.head.axis;
     const u32 elements = rows_ * width();
-    const u32 step = platform::block_threads();
-    DR_ROLLED for (u32 at = lead_ * width() + platform::thread_index(); at < elements;
-                   at += loads * step) {
+    const u32 step = stage_threads;
+    DR_ROLLED for (u32 at = platform::thread_index(); at < elements; at += loads * step) {
       PendingEntry taken[loads];
       DR_UNROLL for (u32 i = 0; i < loads && is_taken<J>; ++i) {
         const u32 item = at + i * step;
@@ -145,6 +177,7 @@ class Stage {
   }
 
   const Geometry& geometry_;
+  u8* shared_;
   u64 origin_;
   u32 lead_;
   u32 rows_;

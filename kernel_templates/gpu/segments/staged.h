@@ -18,13 +18,16 @@ template <class Config>
 struct StagedKernel {
   using Reducer = typename Config::Reducer;
   using State = typename Reducer::State;
+  /// A state of a level, aligned so that one load reads it.
+  using Node = Pack<State, 1>;
   using Parameters = typename Reducer::Parameters;
   using Geometry = typename Stage<Config>::Geometry;
 
   DR_FUNCTION static void run(const auto& bound, const Geometry& geometry) {
     const StagedGeometry& head = geometry.head;
     if (block_number() >= head.blocks) return;
-    const u64 outer = divide(block_number(), head.by_chunks);
+    const u64 outer =
+        block_number() < head.chunks.count ? 0 : divide(block_number(), head.by_chunks);
     const u64 number = block_number() - outer * head.chunks.count;
     platform::await_earlier_work();
     const Chunk chunk(bound.buffers, head.chunks, number);
@@ -34,31 +37,31 @@ struct StagedKernel {
     // The first ends are on their way while the rows are.
     Ends ends = ends_from(bound.segments, head.axis, chunk, platform::thread_index());
     stage.fill(bound, first_column);
-    u16* const borders = in_shared<u16>(head.borders_at);
+    u16* const borders = stage.template in_shared<u16>(head.borders_at);
     if (platform::thread_index() == 0) {
       borders[0] = static_cast<u16>(stage.lead());
       borders[chunk.ends + 1] = static_cast<u16>(stage.rows());
     }
     DR_ROLLED for (u32 first = platform::thread_index(); first < chunk.ends;) {
       DR_UNROLL for (u32 i = 0; i < end_loads; ++i) {
-        const u32 end = first + i * platform::block_threads();
+        const u32 end = first + i * stage_threads;
         if (end >= chunk.ends) break;
         borders[end + 1] = static_cast<u16>(
             stage.lead() + chunk.border_at(ends.at[i].value(head.axis.offsets), 0));
       }
-      first += end_loads * platform::block_threads();
+      first += end_loads * stage_threads;
       if (first < chunk.ends) ends = ends_from(bound.segments, head.axis, chunk, first);
     }
     platform::barrier();
 
     const Parameters parameters = Reducer::parameters_of(bound);
-    State* const levels = in_shared<State>(head.levels_at);
+    Node* const levels = stage.template in_shared<Node>(head.levels_at);
     build_levels(stage, levels, parameters);
 
     const Outlet<Config, 1> outlet(bound, head.places, first_column);
     const u32 pieces = chunk.ends + (chunk.leaves_carry ? 1 : 0);
     DR_ROLLED for (u32 item = platform::thread_index(); item < pieces * stage.width();
-                   item += platform::block_threads()) {
+                   item += stage_threads) {
       const u32 piece = stage.row_of(item);
       const u32 column = item - piece * stage.width();
       const u32 from = borders[piece];
@@ -84,18 +87,16 @@ struct StagedKernel {
     PendingEntry at[end_loads];
   };
 
-  template <class T>
-  DR_FUNCTION static T* in_shared(u64 bytes) {
-    return reinterpret_cast<T*>(platform::shared_memory() + static_cast<u32>(bytes));
-  }
-
   DR_FUNCTION static Ends ends_from(const SegmentBuffers& buffers, const Axis& axis,
                                     const Chunk& chunk, u32 first) {
+    const i64 step = PendingEntry::step_of(axis.offsets);
+    const u8* address = static_cast<const u8*>(buffers.offsets) +
+                        static_cast<i64>(chunk.segment + 1 + first) * step;
     Ends ends;
     DR_UNROLL for (u32 i = 0; i < end_loads; ++i) {
-      const u32 end = first + i * platform::block_threads();
-      ends.at[i] = {end < chunk.ends, buffers.offsets, axis.offsets, chunk.segment + 1 + end,
+      ends.at[i] = {first + i * stage_threads < chunk.ends, pinned(address), axis.offsets,
                     axis.length};
+      address += stage_threads * step;
     }
     return ends;
   }
@@ -103,30 +104,30 @@ struct StagedKernel {
   /// A gap after every 8 states spreads the threads that merge them over the memory's banks.
   DR_FUNCTION static u32 spaced(u32 group) { return group + group / level_radix; }
 
-  DR_FUNCTION static void build_levels(const Stage<Config>& stage, State* level,
+  DR_FUNCTION static void build_levels(const Stage<Config>& stage, Node* level,
                                        Parameters parameters) {
     const u32 width = stage.width();
     u32 groups = stage.rows() / level_radix;
     DR_ROLLED for (u32 item = platform::thread_index(); item < groups * width;
-                   item += platform::block_threads()) {
+                   item += stage_threads) {
       const u32 group = stage.row_of(item);
       const u32 column = item - group * width;
       State state = Reducer::identity();
       // A user's text must not see what lies before the chunk.
-      if (group * level_radix >= stage.lead())
+      if (!Reducer::has_user_text || group * level_radix >= stage.lead())
         state =
             stage.template added<true>(state, group * level_radix, level_radix, column, parameters);
-      level[spaced(group) * width + column] = state;
+      level[spaced(group) * width + column] = {{state}};
     }
     platform::barrier();
     DR_ROLLED while (groups > top_level) {
-      State* const above = level + spaced(groups) * width;
+      Node* const above = level + spaced(groups) * width;
       groups /= level_radix;
       DR_ROLLED for (u32 item = platform::thread_index(); item < groups * width;
-                     item += platform::block_threads()) {
+                     item += stage_threads) {
         const u32 group = stage.row_of(item);
         const u32 column = item - group * width;
-        above[spaced(group) * width + column] =
+        above[spaced(group) * width + column].at[0] =
             merged_group(level + group * (level_radix + 1) * width + column, width);
       }
       level = above;
@@ -134,16 +135,16 @@ struct StagedKernel {
     }
   }
 
-  DR_FUNCTION static State merged_group(const State* first, u32 width) {
+  DR_FUNCTION static State merged_group(const Node* first, u32 width) {
     if constexpr (sizeof(State) <= 16) {
       State batch[level_radix];
       DR_UNROLL for (u32 i = 0; i < level_radix; ++i)
-        batch[i] = first[i * width];
+        batch[i] = first[i * width].at[0];
       return merge_batch<Reducer>(batch);
     } else {
-      State state = first[0];
+      State state = first->at[0];
       DR_ROLLED for (u32 i = 1; i < level_radix; ++i)
-        state = Reducer::merge(state, first[i * width]);
+        state = Reducer::merge(state, first[i * width].at[0]);
       return state;
     }
   }
@@ -157,7 +158,7 @@ struct StagedKernel {
     u32 down;
   };
 
-  DR_FUNCTION static State reduced(const Stage<Config>& stage, const State* level, u32 from, u32 to,
+  DR_FUNCTION static State reduced(const Stage<Config>& stage, const Node* level, u32 from, u32 to,
                                    u32 column, Parameters parameters) {
     State state = Reducer::identity();
     Middle middle(from, to, level_radix);
@@ -173,7 +174,7 @@ struct StagedKernel {
       middle = {group, high, top_level};
       if (group == middle.up) group = middle.down;
       DR_ROLLED while (group < high) {
-        state = Reducer::merge(state, level[spaced(group) * stage.width()]);
+        state = Reducer::merge(state, level[spaced(group) * stage.width()].at[0]);
         if (++group == middle.up) group = middle.down;
       }
       level += spaced(groups) * stage.width();

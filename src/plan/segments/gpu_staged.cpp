@@ -52,11 +52,15 @@ i64 width_of(const Reduction& reduction, std::span<const LogicalAxis> kept) {
   return is_inner ? kept[0].length : 1;
 }
 
-Variant staged_variant(const gpu::Demands& demands, bool has_columns) {
-  constexpr int loads = 8;
-  return gpu::with_register_limit(
-      {.family = &staged_family, .loads = loads, .irregular = has_columns, .wide = demands.wide},
-      demands, 4 * loads + 8, 2);
+Variant staged_variant(const gpu::Demands& demands, bool has_columns,
+                       int threads = staging_threads) {
+  const int loads = threads == 256 ? 4 : 8;
+  return gpu::with_register_limit({.family = &staged_family,
+                                   .loads = loads,
+                                   .irregular = has_columns,
+                                   .wide = demands.wide,
+                                   .max_threads = threads},
+                                  demands, 4 * loads + 8, 2);
 }
 
 class StagedSegments final : public Solver {
@@ -83,7 +87,7 @@ class StagedSegments final : public Solver {
                          (outers == 1 || reduction.count * width >= 256);
       const auto propose = [&](i64 threads, i64 depth, double penalty) {
         offer.choices.push_back(
-            {.variant = staged_variant(demands, width > 1),
+            {.variant = staged_variant(demands, width > 1, static_cast<int>(threads)),
              .threads = threads,
              .width = width,
              .depth = depth,
@@ -91,9 +95,14 @@ class StagedSegments final : public Solver {
       };
       propose(staging_threads, rows, wide ? 1.01 : 1);
       if (!request.search.both_widths) continue;
-      propose(gpu::max_threads, rows, 1.1);
-      for (const i64 depth : {round_up(rows / 2, ragged::row_alignment), least_staged_rows}) {
-        if (depth >= least_staged_rows && depth < rows) propose(staging_threads / 2, depth, 1.2);
+      if (getenv("DR_TUNE")) {
+        propose(256, rows, 1.1);
+        propose(64, round_up(rows / 2, 16), 1.1);
+        propose(128, round_up(rows * 3 / 4, 16), 1.1);
+        continue;
+      }
+      for (const i64 depth : {round_up(rows / 3, ragged::row_alignment), least_staged_rows}) {
+        if (depth >= least_staged_rows && depth < rows) propose(staging_threads, depth, 1.2);
       }
     }
     if (offer.choices.empty()) offer.refusal = "its rows and states do not fit in shared memory";
