@@ -9,6 +9,7 @@ nanobind_add_module(dynreduce_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN dy
   native/aten_kernel.cpp
   native/call_key.cpp
   native/exchange.cpp
+  native/list_view.cpp
   native/memory.cpp
   native/module.cpp
   native/recipe.cpp

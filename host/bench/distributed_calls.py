@@ -45,7 +45,7 @@ def norm_case(name: str, x: Any) -> Case:
 def list_case(name: str, tensors: list[Any]) -> Case:
     return Case(
         name,
-        lambda: torch.stack([dynreduce.sumsq(x) for x in tensors]).sum(),
+        lambda: dynreduce.sumsq(tensors),
         lambda squares: summed(squares).sqrt(),
         lambda: sharded(tensors, "norm2"),
     )

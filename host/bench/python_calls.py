@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import statistics
 import timeit
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -51,10 +52,24 @@ ENABLED = (
     "z.mean(1)",
 )
 CALLS = 100
+# Our call on a list, and what a user of PyTorch writes for it. The last pair is one call, with and
+# without dynreduce.torch.
+LISTS = (
+    ("dynreduce.norm2(xs)", "torch.linalg.vector_norm(torch.stack(torch._foreach_norm(xs)))"),
+    ("dynreduce.norm2(xs, each=True)", "torch._foreach_norm(xs)"),
+    ("torch.nn.utils.get_total_norm(xs)",) * 2,
+)
+LIST_LENGTHS = (20, 2000)
+# For the norm of the longest list.
+LIST_TARGET_MICROSECONDS = 500
 
 
 def microseconds(
-    statements: tuple[str, str], arrays: dict[str, Any], rounds: int, enable: bool = False
+    statements: Sequence[str],
+    arrays: dict[str, Any],
+    rounds: int,
+    enable: bool = False,
+    calls: int = CALLS,
 ) -> list[float]:
     """The medians for dynreduce and PyTorch, which take turns so that both meet the same noise."""
     names = {"dynreduce": dynreduce, "torch": torch, "F": torch.nn.functional, **arrays}
@@ -66,7 +81,7 @@ def microseconds(
             is_enabled = enable and timer is timers[0]
             with dynreduce.torch.enabled() if is_enabled else contextlib.nullcontext():
                 timer.timeit(5)
-                its_times.append(timer.timeit(CALLS) / CALLS * 1e6)
+                its_times.append(timer.timeit(calls) / calls * 1e6)
             if x.is_cuda:
                 torch.cuda.synchronize(x.device)
     return [statistics.median(its_times) for its_times in times]
@@ -108,6 +123,21 @@ def print_enabled(device: str, on_gpu: bool, rounds: int) -> None:
         print(f"| `{call}` | {ours:.1f} | {theirs:.1f} | {ours - theirs:+.1f} |")
 
 
+def print_lists(device: str, on_gpu: bool, rounds: int) -> None:
+    print("| tensors | call | µs | in PyTorch | µs | ratio |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    for count in LIST_LENGTHS:
+        longest = 4096 if on_gpu else 16
+        xs = [torch.randn(1 + number * 37 % longest, device=device) for number in range(count)]
+        for call, other in LISTS:
+            arrays = {"x": xs[0], "xs": xs}
+            ours, theirs = microseconds((call, other), arrays, rounds, call == other, calls=5)
+            name = f"`{call}`, enabled" if call == other else f"`{call}`"
+            cells = f"{name} | {ours:.1f} | `{other}` | {theirs:.1f} | {ours / theirs:.2f}"
+            print(f"| {count} | {cells} |")
+    print(f"\nThe target for the norm of {LIST_LENGTHS[-1]} is {LIST_TARGET_MICROSECONDS} µs.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
@@ -122,6 +152,8 @@ def main() -> None:
     print_transforms(arguments.device, on_gpu, arguments.rounds)
     print()
     print_enabled(arguments.device, on_gpu, arguments.rounds)
+    print()
+    print_lists(arguments.device, on_gpu, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,6 @@ __version__ = _native.version
 
 globals().update({name: _function_for(name, summary) for name, summary, _ in _native.operations})
 
-# A saved graph may name the operator before any call has registered it.
+# A saved graph may name an operator before any call has registered it.
 if hasattr(_sys.modules.get("torch"), "library"):
-    from . import _torch_call as _torch_call
+    from . import _torch_lists as _torch_lists

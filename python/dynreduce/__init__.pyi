@@ -13,6 +13,7 @@ class _JaxArray(Protocol):
 
 # These give results of their own type. NumPy's may be an array or a scalar, and so is Any.
 _Array = TypeVar("_Array", bound=_Tensor | _JaxArray)
+_Arrays: TypeAlias = _Array | list[_Array] | tuple[_Array, ...]
 _Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 
 class Operation:
@@ -32,6 +33,10 @@ _Ops: TypeAlias = tuple[_Op, ...] | list[str] | list[_Op]
 
 class _DotOptions(TypedDict, total=False):
     where: Any
+    offsets: Any
+    take: Any
+    empty: float | None
+    check: bool
     keepdims: bool
     dtype: Any
     out: Any
@@ -43,10 +48,13 @@ class _Options(_DotOptions, total=False):
     inputs: Mapping[str, Any] | None
     ties: Literal["first", "last"]
     correction: float
+    each: bool
 
 class _Reduction(Protocol):
     @overload
-    def __call__(self, x: _Array, axis: _Axis = None, **options: Unpack[_Options]) -> _Array: ...
+    def __call__(
+        self, x: _Arrays[_Array], axis: _Axis = None, **options: Unpack[_Options]
+    ) -> _Array: ...
     @overload
     def __call__(self, x: Any, axis: _Axis = None, **options: Unpack[_Options]) -> Any: ...
 
@@ -54,7 +62,7 @@ class _Extreme(Protocol):
     @overload
     def __call__(
         self,
-        x: _Array,
+        x: _Arrays[_Array],
         axis: _Axis = None,
         *,
         indices: Literal[False] = False,
@@ -62,7 +70,12 @@ class _Extreme(Protocol):
     ) -> _Array: ...
     @overload
     def __call__(
-        self, x: _Array, axis: _Axis = None, *, indices: Literal[True], **options: Unpack[_Options]
+        self,
+        x: _Arrays[_Array],
+        axis: _Axis = None,
+        *,
+        indices: Literal[True],
+        **options: Unpack[_Options],
     ) -> tuple[_Array, _Array]: ...
     @overload
     def __call__(
@@ -71,7 +84,7 @@ class _Extreme(Protocol):
 
 @overload
 def reduce(
-    x: _Array,
+    x: _Arrays[_Array],
     op: _Op,
     axis: _Axis = None,
     *,
@@ -80,11 +93,16 @@ def reduce(
 ) -> _Array: ...
 @overload
 def reduce(
-    x: _Array, op: _Op, axis: _Axis = None, *, indices: Literal[True], **options: Unpack[_Options]
+    x: _Arrays[_Array],
+    op: _Op,
+    axis: _Axis = None,
+    *,
+    indices: Literal[True],
+    **options: Unpack[_Options],
 ) -> tuple[_Array, _Array]: ...
 @overload
 def reduce(
-    x: _Array,
+    x: _Arrays[_Array],
     op: _Ops,
     axis: _Axis = None,
     *,

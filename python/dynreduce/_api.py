@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _lazy
-from ._operands import PlainOperands, operands_of
+from ._operands import PlainOperands, operands_of, segments_of
 from ._other_arrays import reduce_other_array
-from ._request import Arguments, refuse_keywords
+from ._request import Arguments, ragged_of, refuse_keywords
 
 
 def reduce(
@@ -18,6 +18,11 @@ def reduce(
     where: Any = None,
     weights: Any = None,
     inputs: Any = None,
+    offsets: Any = None,
+    take: Any = None,
+    empty: float | None = None,
+    check: bool = True,
+    each: bool = False,
     keepdims: bool = False,
     dtype: Any = None,
     out: Any = None,
@@ -34,13 +39,21 @@ def reduce(
 
     Args:
         x: The array, which is read in place, whatever its strides. Numbers, lists of them and
-            objects with __array__ count as NumPy's arrays.
+            objects with __array__ count as NumPy's arrays. A list of arrays counts as if all were
+            flattened and joined, and takes no axis.
         op: An operation's name or an Operation, or a tuple of up to 8 that share one read of x.
         axis: The axes to reduce. None means all of them, and () none.
         where: A mask of bool. An element where it is false is left out, whatever it holds.
         weights: For sum, mean, var and std.
         inputs: Further arrays, under the names by which expressions and definitions use them.
             Like where and weights, they broadcast against x, and axis counts in the common shape.
+        offsets: s + 1 rising positions along the one reduced axis, which has length s in the
+            result. Entry i reduces the positions from offsets[i] up to offsets[i + 1].
+        take: Positions along that axis, by which x is gathered first, with no copy.
+        empty: The value for a segment with no element.
+        check: Refuse bad offsets and positions, which costs a GPU one wait. Otherwise, and while
+            a graph is captured, they are clamped.
+        each: For a list, give one entry for each of its arrays.
         keepdims: Keep the reduced axes, with length 1.
         dtype: The result's type, or a tuple with one for each operation.
         out: Arrays to write to, arranged like the result.
@@ -57,6 +70,9 @@ def reduce(
     if _unknown:
         refuse_keywords("reduce", _unknown)
     arguments = (op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible)
+    if offsets is not None or take is not None or empty is not None or each or check is not True:
+        operands = operands_of(where, weights, inputs) + segments_of(offsets, take)
+        return dispatch(x, (*arguments, None, ragged_of(empty, check, each)), out, operands)
     if where is None and weights is None and inputs is None:
         return dispatch(x, arguments, out, ())
     return dispatch(x, arguments, out, operands_of(where, weights, inputs))
@@ -68,6 +84,10 @@ def dot(
     axis: Any = None,
     *,
     where: Any = None,
+    offsets: Any = None,
+    take: Any = None,
+    empty: float | None = None,
+    check: bool = True,
     keepdims: bool = False,
     dtype: Any = None,
     out: Any = None,
@@ -82,7 +102,11 @@ def dot(
     """
     refuse_keywords("dot", _unknown)
     arguments = ("sum", axis, keepdims, dtype, nan, "first", 0, False, reproducible)
-    return dispatch(x, arguments, out, operands_of(where, None, None, y))
+    operands = operands_of(where, None, None, y)
+    if offsets is not None or take is not None or empty is not None or check is not True:
+        operands += segments_of(offsets, take)
+        return dispatch(x, (*arguments, None, ragged_of(empty, check, False)), out, operands)
+    return dispatch(x, arguments, out, operands)
 
 
 def function_for(op: str, summary: str) -> Callable[..., Any]:
@@ -94,6 +118,11 @@ def function_for(op: str, summary: str) -> Callable[..., Any]:
         where: Any = None,
         weights: Any = None,
         inputs: Any = None,
+        offsets: Any = None,
+        take: Any = None,
+        empty: float | None = None,
+        check: bool = True,
+        each: bool = False,
         keepdims: bool = False,
         dtype: Any = None,
         out: Any = None,
@@ -107,6 +136,15 @@ def function_for(op: str, summary: str) -> Callable[..., Any]:
         if _unknown:
             refuse_keywords(op, _unknown)
         arguments = (op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible)
+        if (
+            offsets is not None
+            or take is not None
+            or empty is not None
+            or each
+            or check is not True
+        ):
+            operands = operands_of(where, weights, inputs) + segments_of(offsets, take)
+            return dispatch(x, (*arguments, None, ragged_of(empty, check, each)), out, operands)
         if where is None and weights is None and inputs is None:
             return dispatch(x, arguments, out, ())
         return dispatch(x, arguments, out, operands_of(where, weights, inputs))
@@ -121,6 +159,8 @@ def dispatch(x: Any, arguments: Arguments, out: Any, operands: PlainOperands) ->
     """Every call passes here, on its way to the library of x."""
     if hasattr(x, "__torch_dispatch__"):
         return _lazy.reduce_tensor(x, arguments, out, operands)
+    if isinstance(x, (list, tuple)) and x and hasattr(x[0], "__torch_dispatch__"):
+        return _lazy.reduce_tensors(x, arguments, out, operands)
     # torch.compile may be at work even where it skips this function, and trace those it calls.
     if "torch._dynamo" in sys.modules:
         return _lazy.reduce_untraced(x, arguments, out, operands)

@@ -39,6 +39,12 @@ def is_array(x: Any) -> bool:
     return any(hasattr(x, protocol) for protocol in _PROTOCOLS)
 
 
+def holds_arrays(items: Sequence[Any]) -> bool:
+    """Otherwise a list is one array of numbers."""
+    kinds = [kind for kind in set(map(type, items)) if not issubclass(kind, _NUMBERS)]
+    return any(is_array(kind) or hasattr(kind, "__dlpack__") for kind in kinds)
+
+
 def refuse_subclass(
     name: str, given: np.ndarray[Any, Any], is_own: bool = True, keeps_mask: bool = False
 ) -> None:

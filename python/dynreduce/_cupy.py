@@ -12,6 +12,8 @@ from . import _native
 from ._layout import Layout, Order
 from ._library import Library
 from ._numpy import DLPACK_VERSION, exportable
+from ._operands import Operands
+from ._request import Arguments
 from ._types import numpy_type
 
 _UNORDERED = -1
@@ -44,6 +46,10 @@ class CuPy(Library):
 
         return allocate
 
+    def converted(self, array: Any, dtype: str) -> Any:
+        with array.device:
+            return array.astype(numpy_type(dtype))
+
     def stream(self, layout: Layout) -> int:
         return int(cupy.cuda.get_current_stream(layout.device).ptr)
 
@@ -69,4 +75,10 @@ def _is_capturing(stream: Any) -> bool:
         raise
 
 
-reduce_cupy_array = CuPy().reduce
+_CUPY = CuPy()
+
+
+def reduce_cupy_array(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
+    """x may be a list."""
+    reduce = _CUPY.reduce if isinstance(x, cupy.ndarray) else _CUPY.reduce_list
+    return reduce(x, arguments, out, operands)

@@ -47,6 +47,16 @@ class Jax(Library):
             return lambda: jax.device_put(np.empty(shape, element), self._device)
         return functools.partial(jax.numpy.empty, shape, element, device=self._device)
 
+    def converted(self, array: Any, dtype: str) -> Any:
+        return array.astype(numpy_type(dtype))
+
+    def view_in_list(self, name: str, array: Any) -> _native.View:
+        if isinstance(array, jax.Array) and (device := _device_of(name, array)) != self._device:
+            raise ValueError(
+                f"x[0] is on {self._device}, and {name} is on {device}; they must be on one device"
+            )
+        return super().view_in_list(name, array)
+
     def stream(self, layout: Layout) -> int:
         return self._stream or 0
 
@@ -79,11 +89,13 @@ def _device_of(name: str, array: Any) -> Any:
 
 
 def reduce_jax_array(x: Any, arguments: Arguments, out: Any, operands: Operands) -> Any:
-    device = _device_of("x", x)
+    """x may be a list."""
+    is_list = isinstance(x, (list, tuple))
+    device = _device_of("x[0]", x[0]) if is_list else _device_of("x", x)
     if out is not None:
         raise TypeError("JAX arrays are immutable, so out must be None")
     for operand in operands:
-        if isinstance(operand.array, jax.Array):
+        if isinstance(operand.array, jax.Array) and not is_list:
             own = (operand.array.shape, _device_of(operand.label, operand.array))
             refuse_other_device((x.shape, device), operand.label, own)
     x64 = bool(jax.config.jax_enable_x64)
@@ -93,4 +105,5 @@ def reduce_jax_array(x: Any, arguments: Arguments, out: Any, operands: Operands)
                 raise TypeError(f"dtype is {dtype}, which JAX has only with jax_enable_x64")
     # A traced function may reduce a constant.
     with jax.ensure_compile_time_eval():
-        return _library_on(device, x64).reduce(x, arguments, None, operands)
+        library = _library_on(device, x64)
+        return (library.reduce_list if is_list else library.reduce)(x, arguments, None, operands)

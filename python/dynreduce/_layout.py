@@ -20,6 +20,9 @@ class Layout(NamedTuple):
     lengths: tuple[int, ...]
     # In elements. None at all means packed in row-major order.
     strides: tuple[int, ...] = ()
+    # Only for a list, whose one axis joins its arrays. native/list_view.cpp packs their
+    # layouts into this.
+    items: bytes | None = None
 
     @property
     def place(self) -> Place:

@@ -9,6 +9,7 @@ from typing import Any
 
 _HOMES = {
     "reduce_tensor": "._torch_call",
+    "reduce_tensors": "._torch_lists",
     "reduce_untraced": "._torch_call",
     "reduce_cupy_array": "._cupy",
     "reduce_jax_array": "._jax",

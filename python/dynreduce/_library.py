@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 from . import _native
 from ._engines import engine_on
 from ._layout import Layout, Order
+from ._lists import check_list_call, joined, refuse_mixture, types_in
 from ._operands import Operand, Operands
 from ._operation import parameter_values, split_values
-from ._problem import common_lengths, problem_into, problem_of, result_types, types_in_text
+from ._problem import problem_into, problem_of, result_shape, result_types, types_in_text
 from ._request import Arguments, NamedArguments, Request, key_of, request_of_key
+from ._segments import POSITION_TYPES, check_positions
 from ._transform_problem import NewArray, transform_problem
 from ._types import SHORT_NAMES
 
@@ -53,6 +55,18 @@ class Library(ABC):
     ) -> Callable[[], Any]:
         """What makes packed arrays on the device of `beside`."""
 
+    @abstractmethod
+    def converted(self, array: Any, dtype: str) -> Any:
+        """A copy of an array of integers."""
+
+    def view_in_list(self, name: str, array: Any) -> _native.View:
+        if not isinstance(array, self.array_type):
+            raise stranger_in_list(name, array, self.array_type)
+        return self.view_of(name, array)
+
+    def view_of_list(self, arrays: Sequence[Any]) -> _native.View:
+        return joined([self.view_in_list(f"x[{i}]", array) for i, array in enumerate(arrays)])
+
     def stream(self, layout: Layout) -> int:
         return 0
 
@@ -78,10 +92,14 @@ class Library(ABC):
         """Told of a call that succeeded, for a library that has a quicker way to repeat it."""
 
     def reduce(self, x: Any, arguments: Arguments, out: Any, operands: Operands = ()) -> Any:
-        sources = [self.view_of("x", x)]
+        """x may be the view of a list."""
+        is_repeatable = type(x) is not _native.View
+        sources = [self.view_of("x", x) if is_repeatable else x]
         layout, described = sources[0].layout, operands
         if operands:
             sources += [self.view_of_operand(operand, layout) for operand in operands]
+            if operands[-1].is_positions and self._convert_positions(operands, sources):
+                is_repeatable = False
             described = tuple(
                 [each.holding(sources[i].layout) for i, each in enumerate(operands, 1)]
             )
@@ -103,8 +121,26 @@ class Library(ABC):
             values = parameter_values(NamedArguments(*arguments).op)
             call = call._replace(plan=call.plan.with_parameters(*call.split_values(values)))
         self.run(call.plan, sources, results, call.allocate_workspace and call.allocate_workspace())
-        self.remember(x, arguments, out, operands, call)
+        if is_repeatable:
+            self.remember(x, arguments, out, operands, call)
         return call.nested(results) if call.nested else results[0]
+
+    def reduce_list(
+        self, x: Sequence[Any], arguments: Arguments, out: Any, operands: Operands
+    ) -> Any:
+        check_list_call(request_of_key(key_of(arguments)), operands)
+        return self.reduce(self.view_of_list(x), arguments, out)
+
+    def _convert_positions(self, operands: Operands, sources: list[_native.View]) -> bool:
+        """Replaces the views of offsets and positions that kernels cannot read. Were there any?"""
+        converted = False
+        for number, operand in enumerate(operands, 1):
+            if operand.is_positions:
+                check_positions(operand.holding(sources[number].layout))
+                if sources[number].layout.type not in POSITION_TYPES:
+                    copy = self.converted(operand.array, self.default_type("i64"))
+                    sources[number], converted = self.view(copy), True
+        return converted
 
     def view_of_operand(self, operand: Operand, x: Layout) -> _native.View:
         # A view is of an array that has been checked already.
@@ -146,6 +182,10 @@ def _prepared(
 ) -> Call:
     request = request_of_key(key)._replace(operands=operands)
     nested = request.nested if request.several or request.indices else None
+    if layout.items is not None:
+        if outs:
+            request = request._replace(types=request.types_for([out.type for out in outs]))
+        refuse_mixture(request, types_in(layout))
     if request.transform is not None:
         request, problem, arrays = transform_problem(
             request, layout, outs or (), library.default_type, library.has_orders
@@ -153,7 +193,7 @@ def _prepared(
         nested = request.nested if len(outs or ()) + len(arrays) > 1 else None
     elif outs is None:
         types = [library.default_type(dtype) for dtype in result_types(request, layout)]
-        shape = request.result_shape(common_lengths(layout, operands))
+        shape = result_shape(request, layout)
         arrays = [NewArray(shape, dtype) for dtype in types]
         problem = problem_of(request, layout, types)
     else:
@@ -196,6 +236,13 @@ def stranger(operand: Operand, array_type: type, x_shape: Sequence[int]) -> Type
         f"x is a {name_of(array_type)} of shape {tuple(x_shape)}, and {operand.label} is a "
         f"{given}; all arrays must be of one library and on one device"
         + (", and a number belongs among an Operation's parameters" if is_number else "")
+    )
+
+
+def stranger_in_list(name: str, array: Any, array_type: type) -> TypeError:
+    return TypeError(
+        f"{name} is a {name_of(type(array))}, in a list of {name_of(array_type)}; all arrays must "
+        "be of one library and on one device"
     )
 
 

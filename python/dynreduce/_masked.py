@@ -8,9 +8,9 @@ import numpy as np
 from . import _native
 from ._array_like import refuse_subclass
 from ._layout import Layout
-from ._masks import blank_mask, one_mask
+from ._masks import blank_mask, has_joined_mask, one_mask, with_whole_mask
 from ._numpy_memory import regions_of
-from ._operands import Operand, Operands
+from ._operands import Operand, Operands, array_for
 from ._overlap import labelled_outs, refuse_overlap
 from ._problem import common_lengths
 from ._request import Arguments, NamedArguments, key_of, request_of_key
@@ -49,14 +49,20 @@ class MaskedCall:
     ) -> None:
         self._request = request = request_of_key(key_of(arguments))
         self._outs = outs
-        shape = checked_shape(x, operands, outs)
-        mask = _mask_of(x, operands, shape) or (blank_mask(()) if over_ranks else None)
+        positions = tuple([each for each in operands if each.is_positions])
+        shape = checked_shape(x, operands, outs, axes=request.axes)
+        operands = tuple([each for each in operands if not each.is_positions])
+        hiding = _gathered_mask(x, array_for("take", positions), request.axes, len(shape))
+        mask = _mask_of(hiding, operands, shape) or (blank_mask(()) if over_ranks else None)
+        if mask and positions and has_joined_mask((mask,)):
+            # Tiles would cut through the segments.
+            (mask,) = with_whole_mask((mask,))
         bare = [each.holding(np.asarray(each.array)) for each in operands if each.role != "where"]
         is_weighted = any(each.role in ("weights", "factor") for each in bare)
         # The count at or below which var and std have no result.
         self._too_few = 0 if is_weighted else max(request.correction, 0)
         into = request.nested([np.asarray(out) for out in outs]) if outs else None
-        first = Pass(np.asarray(x), arguments, into, (*bare, mask) if mask else tuple(bare))
+        first = Pass(np.asarray(x), arguments, into, (*bare, *([mask] if mask else []), *positions))
 
         self._counts = mask is not None
         if mask is None:
@@ -65,6 +71,7 @@ class MaskedCall:
             # `count` takes no weights, and would leave out the NaNs too.
             not is_weighted
             and request.nan != "omit"
+            and request.ragged.empty is None
             and 0 < len(request.operations) < _native.max_operations
             and not request.has_indices("count")
             # The operations of one call need the same strides.
@@ -72,7 +79,8 @@ class MaskedCall:
         ):
             self.passes = [self._with_count(first)]
         else:
-            self.passes = [first, self._count_alone(arguments, mask, shape)]
+            offsets = [each for each in positions if each.role == "offsets"]
+            self.passes = [first, self._count_alone(arguments, (mask, *offsets), shape)]
 
     def result(self, results: Sequence[Any]) -> Any:
         request, outs = self._request, self._outs
@@ -108,16 +116,26 @@ class MaskedCall:
             out = (*(out if several else [out]), np.empty(self._outs[0].shape, self._count_type))
         return call._replace(arguments=arguments, out=out)
 
-    def _count_alone(self, arguments: Arguments, mask: Operand, shape: tuple[int, ...]) -> Pass:
+    def _count_alone(
+        self, arguments: Arguments, operands: Operands, shape: tuple[int, ...]
+    ) -> Pass:
         counting = NamedArguments(*arguments)._replace(
             op="count", dtype=self._count_type, nan="propagate", indices=False
         )
+        if self._request.ragged.empty is not None:
+            # A result that gets the value `empty` is not masked, so it counts as enough.
+            ragged = self._request.ragged._replace(empty=int(self._too_few) + 1)
+            counting = counting._replace(ragged=ragged if len(operands) > 1 else None)
         # The count never looks at x, which only gives the shape.
-        return Pass(np.broadcast_to(False, shape), counting, None, (mask,))
+        return Pass(np.broadcast_to(False, shape), counting, None, operands)
 
 
 def checked_shape(
-    x: Any, operands: Operands, outs: list[Any], in_place: bool = False
+    x: Any,
+    operands: Operands,
+    outs: list[Any],
+    in_place: bool = False,
+    axes: Sequence[int] | None = None,
 ) -> tuple[int, ...]:
     """The common one. It checks what the passes cannot, since they do not get the arrays' masks."""
     inputs = [("x", x), *[(each.label, each.array) for each in operands]]
@@ -135,7 +153,7 @@ def checked_shape(
             in_place,
         )
     x_layout, *layouts = [Layout("cpu", 0, "bool", array.shape) for _, array in inputs]
-    return common_lengths(x_layout, tuple(map(Operand.holding, operands, layouts)))
+    return common_lengths(x_layout, tuple(map(Operand.holding, operands, layouts)), axes)
 
 
 def _masks_of(arrays: Sequence[tuple[str, Any]]) -> list[tuple[str, Any]]:
@@ -143,11 +161,22 @@ def _masks_of(arrays: Sequence[tuple[str, Any]]) -> list[tuple[str, Any]]:
     return [(label, mask) for label, mask in masks if mask is not np.ma.nomask]
 
 
-def _mask_of(x: Any, operands: Operands, shape: tuple[int, ...]) -> Operand | None:
+def _gathered_mask(x: Any, take: Any, axes: Sequence[int] | None, rank: int) -> Any:
+    """That of x, in the shape that the engine's mask must have. The engine checks the rest."""
+    mask, axis = np.ma.getmask(x), axes[0] if axes else 0
+    if take is None or mask is np.ma.nomask:
+        return mask
+    mask = mask[(None,) * (rank - mask.ndim)]
+    if not -rank <= axis < rank or mask.shape[axis] == 0 or take.dtype.kind not in "iu":
+        return np.ma.nomask
+    return mask.take(take.ravel().astype(np.intp), axis, mode="clip")
+
+
+def _mask_of(of_x: Any, operands: Operands, shape: tuple[int, ...]) -> Operand | None:
     where = next((np.asarray(each.array) for each in operands if each.role == "where"), None)
     if where is not None and where.dtype != bool:
         # For the engine to refuse.
         return Operand("where", "", where)
-    masks = map(np.ma.getmask, (x, *[each.array for each in operands]))
+    masks = (of_x, *[np.ma.getmask(each.array) for each in operands])
     distinct = {id(mask): np.asarray(mask) for mask in masks if mask is not np.ma.nomask}
     return one_mask(list(distinct.values()), where, shape)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from . import _native
 from ._array_like import array_of, is_array, refuse_subclass
 from ._layout import Layout, Order, packed_strides
-from ._library import Library, arrays_in, name_of, refusal, stranger
+from ._library import Library, arrays_in, name_of, refusal, stranger, stranger_in_list
 from ._masked import MaskedCall, Pass, has_masked
 from ._masked_transform import transform_masked
 from ._masks import has_joined_mask, with_whole_mask
@@ -96,6 +96,14 @@ class NumPy(Library):
         strides = [element.itemsize * stride for stride in packed_strides(shape, order)]
         return lambda: np.ndarray(shape, element, strides=strides)
 
+    def converted(self, array: Any, dtype: str) -> Any:
+        return array.astype(numpy_type(dtype))
+
+    def view_in_list(self, name: str, array: Any) -> _native.View:
+        if _is_of_other_library(array):
+            raise stranger_in_list(name, array, np.ndarray)
+        return self.view_of(name, _plain(name, array))
+
     def takes_axis_of_scalar(self, arguments: Arguments) -> bool:
         request = request_of_key(key_of(arguments))
         return (
@@ -153,10 +161,12 @@ NUMPY = NumPy()
 def usable_arrays(x: Any, operands: Operands) -> tuple[Any, Operands]:
     """x and the operands, as ndarrays, which may be masked, or views of other libraries' arrays."""
     for operand in operands:
-        if type(operand.array).__module__.partition(".")[0] in _OTHER_LIBRARIES:
+        if _is_of_other_library(operand.array):
             x = _usable("x", x)
             shape = x.layout.lengths if isinstance(x, _native.View) else x.shape
             raise stranger(operand, np.ndarray, shape)
+    positions = [_usable_positions(each) for each in operands if each.is_positions]
+    operands = tuple([each for each in operands if not each.is_positions])
     given = [("x", x), *[(each.label, each.array) for each in operands]]
     # A target counts classes, so it stays an integer beside floats.
     targets = [each.label for each in operands if each.is_target]
@@ -169,7 +179,29 @@ def usable_arrays(x: Any, operands: Operands) -> tuple[Any, Operands]:
         strong[label] if label in strong else _usable(label, weakened(array, strong.values()))
         for label, array in given
     ]
-    return x, tuple(map(Operand.holding, operands, others))
+    return x, (*map(Operand.holding, operands, others), *positions)
+
+
+def _is_of_other_library(array: Any) -> bool:
+    return type(array).__module__.partition(".")[0] in _OTHER_LIBRARIES
+
+
+def _usable_positions(operand: Operand) -> Operand:
+    # NumPy would take an empty list for one of floats.
+    is_empty_list = isinstance(operand.array, Sequence) and not operand.array
+    return operand.holding(
+        np.empty(0, np.int64) if is_empty_list else _plain(operand.label, operand.array)
+    )
+
+
+def _plain(name: str, given: Any) -> Any:
+    """An ndarray with no mask."""
+    if type(given) is np.ndarray:
+        return given
+    is_exported = hasattr(given, "__dlpack__") and not isinstance(given, np.ndarray)
+    if is_exported and isinstance(_exported(name, given), _native.View):
+        return np.from_dlpack(given)
+    return array_of(name, given)
 
 
 def _usable(name: str, given: Any) -> Any:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 
 class Operand(NamedTuple):
-    # One of "where", "unless", "weights", "factor", "input" and "argument". The last is an input
-    # that a transform knows by name, such as the weight of rms_norm.
+    # One of "where", "unless", "weights", "factor", "offsets", "take", "input" and "argument". The
+    # last is an input that a transform knows by name, such as the weight of rms_norm.
     role: str
     # Only an input or an argument has one.
     name: str
@@ -28,6 +28,11 @@ class Operand(NamedTuple):
     def is_target(self) -> bool:
         """That of cross_entropy, which has no axis for the classes, and so does not broadcast."""
         return self.role == "argument" and self.name == "target"
+
+    @property
+    def is_positions(self) -> bool:
+        """Those of segments, which lie along the reduced axis, and so do not broadcast."""
+        return self.role in ("offsets", "take")
 
     def holding(self, array: Any) -> "Operand":
         return Operand(self.role, self.name, array)
@@ -62,15 +67,41 @@ def operands_of(where: Any, weights: Any, inputs: Any, *factors: Any) -> Operand
     return tuple(operands)
 
 
+def segments_of(offsets: Any, take: Any) -> Operands:
+    """They come after all other operands."""
+    first = () if offsets is None else (Operand("offsets", "", offsets),)
+    return first if take is None else (*first, Operand("take", "", take))
+
+
+def array_for(role: str, operands: Operands) -> Any:
+    """None if the call has no such operand."""
+    arrays = [operand.array for operand in operands if operand.role == role]
+    return arrays[0] if arrays else None
+
+
 def labelled(x: Any, operands: Operands) -> list[tuple[str, Any]]:
     return [("x", x), *[(operand.label, operand.array) for operand in operands]]
 
 
-def common_shape(x: Any, operands: Operands) -> tuple[int, ...]:
+def gathered_shape(
+    shape: Sequence[int], others: Sequence[int], axes: Sequence[int] | None, taken: int
+) -> tuple[int, ...]:
+    """That of x after `take`. `others` has the operands' ranks, which `axes` counts in too."""
+    rank = max([len(shape), *others])
+    padded = [*[1] * (rank - len(shape)), *shape]
+    axis = axes[0] if axes else 0
+    # The engine explains an axis that is out of range.
+    return tuple([taken if axis in (a, a - rank) else n for a, n in enumerate(padded)])
+
+
+def common_shape(x: Any, operands: Operands, axes: Sequence[int] | None = None) -> tuple[int, ...]:
     """The engine's rule for broadcasting, which cannot take the symbolic lengths of a graph."""
-    common = list(x.shape)
+    common, take = list(x.shape), array_for("take", operands)
+    if take is not None:
+        ranks = [each.array.ndim for each in operands if not each.is_positions]
+        common = list(gathered_shape(common, ranks, axes, take.numel()))
     for operand in operands:
-        own = () if operand.is_target else operand.array.shape
+        own = () if operand.is_target or operand.is_positions else operand.array.shape
         common = [1] * (len(own) - len(common)) + common
         for back in range(1, len(own) + 1):
             if common[-back] == 1:

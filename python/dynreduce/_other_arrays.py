@@ -6,16 +6,21 @@ from typing import Any
 import numpy as np
 
 from . import _lazy
+from ._array_like import holds_arrays
 from ._numpy import NUMPY
 from ._operands import PlainOperands, named
-from ._request import Arguments
+from ._request import Arguments, key_of, request_of_key
 
 
 def reduce_other_array(x: Any, arguments: Arguments, out: Any, given: PlainOperands) -> Any:
     operands = named(given) if given else ()
     if not isinstance(x, np.ndarray):
-        if isinstance(x, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        is_sequence = isinstance(x, (list, tuple))
+        first = x[0] if is_sequence and x else x
+        if isinstance(first, getattr(sys.modules.get("cupy"), "ndarray", ())):
             return _lazy.reduce_cupy_array(x, arguments, out, operands)
-        if isinstance(x, getattr(sys.modules.get("jax"), "Array", ())):
+        if isinstance(first, getattr(sys.modules.get("jax"), "Array", ())):
             return _lazy.reduce_jax_array(x, arguments, out, operands)
+        if is_sequence and (holds_arrays(x) or request_of_key(key_of(arguments)).ragged.each):
+            return NUMPY.reduce_list(x, arguments, out, operands)
     return NUMPY.reduce(x, arguments, out, operands)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 
 from . import _native
 from ._layout import Layout, packed_strides
-from ._operands import Operand, Operands, refuse_other_device
+from ._lists import types_in
+from ._operands import Operand, Operands, array_for, gathered_shape, refuse_other_device
 from ._operation import whole_parameters
 from ._request import Request
+from ._segments import add_segments, count_of_segments
 from ._types import FLOATS
 
 
@@ -54,9 +57,15 @@ def problem_of(
         refuse_other_device(
             (layout.lengths, layout.place_name), operand.label, (own.lengths, own.place_name)
         )
-        problem.add_operand(
-            operand.role_in_engine, operand.name, own.type, own.lengths, own.strides
-        )
+        if not operand.is_positions:
+            problem.add_operand(
+                operand.role_in_engine, operand.name, own.type, own.lengths, own.strides
+            )
+    add_segments(problem, request)
+    if layout.items is not None:
+        problem.set_list(layout.items, request.ragged.each)
+    elif request.ragged.each:
+        raise TypeError("each is True, and x is no list; pass a list of arrays, or name an axis")
     return problem
 
 
@@ -71,9 +80,30 @@ def _sum_of(layout: Layout, operands: Operands) -> _native.Problem:
     return problem
 
 
-def common_lengths(layout: Layout, operands: Operands) -> tuple[int, ...]:
-    """The shape to which x and the operands broadcast. Those hold their layouts."""
-    return tuple(_sum_of(layout, operands).common_lengths()) if operands else layout.lengths
+def common_lengths(
+    layout: Layout, operands: Operands, axes: Sequence[int] | None = None
+) -> tuple[int, ...]:
+    """The shape to which x, once gathered, and the operands broadcast. Those hold their layouts."""
+    take = array_for("take", operands)
+    others = tuple([each for each in operands if not each.is_positions])
+    if take is not None:
+        ranks = [len(each.array.lengths) for each in others]
+        lengths = gathered_shape(layout.lengths, ranks, axes, math.prod(take.lengths))
+        layout = layout._replace(lengths=lengths)
+    return tuple(_sum_of(layout, others).common_lengths()) if others else layout.lengths
+
+
+def result_shape(request: Request, layout: Layout) -> tuple[int, ...]:
+    lengths = common_lengths(layout, request.operands, request.axes)
+    return request.result_shape(lengths, _segments_in(request, layout))
+
+
+def _segments_in(request: Request, layout: Layout) -> int | None:
+    """The length that the reduced axis keeps in the result, if it keeps one."""
+    if request.ragged.each:
+        return len(types_in(layout))
+    offsets = array_for("offsets", request.operands)
+    return None if offsets is None else count_of_segments(offsets.lengths)
 
 
 @functools.cache
@@ -98,15 +128,15 @@ def result_types(request: Request, layout: Layout) -> list[str]:
 def problem_into(request: Request, layout: Layout, outs: Sequence[Layout]) -> _native.Problem:
     """The problem that writes to the caller's arrays."""
     result_types(request, layout)
-    lengths = common_lengths(layout, request.operands)
-    shape = request.result_shape(lengths)
+    shape = result_shape(request, layout)
     for out in outs:
         check_out(out, layout, shape)
     types = [out.type for out in outs]
     typed = request._replace(types=request.types_for(types))
     problem = problem_of(typed, layout, types)
     values, indices = request.split(outs)
-    kept = request.kept_axes(len(lengths)) if request.keepdims else range(len(shape))
+    has_idle_axes = request.keepdims and _segments_in(request, layout) is None
+    kept = request.kept_axes(len(shape)) if has_idle_axes else range(len(shape))
     problem.output_strides = _shared_strides(values, kept)
     if indices:
         problem.index_strides = _shared_strides(indices, kept)

@@ -1,9 +1,12 @@
 """A call's arguments, checked. torch.compile traces this code, so it keeps to plain Python."""
 
 import functools
+import math
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ._operands import Operands
 from ._operation import Code, code_of
@@ -26,6 +29,9 @@ _OUR_KEYWORDS = {
     "mask": "where",
     "weight": "weights",
     "skipna": "nan='omit'",
+    "ptr": "offsets",
+    "indptr": "offsets",
+    "per_sample_weights": "weights",
 }
 
 
@@ -44,6 +50,18 @@ class NamedArguments(NamedTuple):
     # The fields of a Transform after the first. Then `op` names the function, or is a tuple of the
     # expression and the operations before it.
     transform: Any = None
+    # The fields of a Ragged.
+    ragged: Any = None
+
+
+class Ragged(NamedTuple):
+    """The options of segments and lists."""
+
+    empty: float | None = None
+    # In a key, the `empty` -0.0 would pass for 0.
+    is_minus_zero: bool = False
+    check: bool = True
+    each: bool = False
 
 
 class Request(NamedTuple):
@@ -62,6 +80,7 @@ class Request(NamedTuple):
     operands: Operands = ()
     # With one, the first of `operations` is its function, and the first of `types` its result's.
     transform: Transform | None = None
+    ragged: Ragged = Ragged()
 
     def arguments(self) -> Arguments:
         """Hashable arguments that ask for the same, apart from the values of parameters."""
@@ -78,6 +97,7 @@ class Request(NamedTuple):
             indices=self.indices,
             reproducible=self.reproducible,
             transform=None if self.transform is None else self.transform[1:],
+            ragged=tuple(self.ragged),
         )
 
     @property
@@ -95,10 +115,11 @@ class Request(NamedTuple):
             return []
         return [a for a in range(rank) if a not in self.axes and a - rank not in self.axes]
 
-    def result_shape(self, lengths: Sequence[int]) -> tuple[int, ...]:
+    def result_shape(self, lengths: Sequence[int], segments: int | None = None) -> tuple[int, ...]:
         kept = self.kept_axes(len(lengths))
-        if self.keepdims:
-            return tuple([length if a in kept else 1 for a, length in enumerate(lengths)])
+        if self.keepdims or segments is not None:
+            reduced = 1 if segments is None else segments
+            return tuple([length if a in kept else reduced for a, length in enumerate(lengths)])
         return tuple([lengths[a] for a in kept])
 
     def nested(self, arrays: Sequence[Any]) -> Any:
@@ -165,6 +186,7 @@ class Request(NamedTuple):
 def request_of(arguments: Arguments) -> Request:
     op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible = arguments[:9]
     transform = arguments[9] if len(arguments) > 9 else None
+    ragged = arguments[10] if len(arguments) > 10 else None
     several = isinstance(op, (tuple, list))
     given = tuple(op) if several else (op,)
     codes = tuple([code_of(each) for each in given])
@@ -191,7 +213,21 @@ def request_of(arguments: Arguments) -> Request:
         codes,
         (),
         None if transform is None else _transform_of(operations[0], *transform),
+        Ragged() if ragged is None else Ragged(*ragged),
     )
+
+
+def ragged_of(empty: Any, check: Any, each: Any) -> tuple[Any, ...]:
+    """The fields of a Ragged, checked."""
+    is_minus_zero = False
+    if isinstance(empty, (int, np.integer)) and -(2**63) <= empty < 2**63:
+        empty = int(empty)
+    elif empty is not None:
+        empty = _number("empty", empty)
+        is_minus_zero = empty == 0 and math.copysign(1, empty) < 0
+        # A key finds a NaN only by its identity.
+        empty = empty if empty == empty else math.nan
+    return (empty, is_minus_zero, _flag("check", check), _flag("each", each))
 
 
 def refuse_keywords(

@@ -74,6 +74,18 @@ class Torch(Library):
     ) -> Callable[[], Any]:
         return strided_allocator(beside.place, shape, packed_strides(shape, order), dtype)
 
+    def converted(self, array: Any, dtype: str) -> Any:
+        return array.to(torch_type(dtype))
+
+    def view_of_list(self, arrays: Sequence[Any]) -> _native.View:
+        return self.view_of_plain_list(arrays, False) or super().view_of_list(arrays)
+
+    def view_of_plain_list(
+        self, tensors: Sequence[Any], refuses_gradients: bool
+    ) -> _native.View | None:
+        """A quick way for the usual list, as native/list_view.hpp describes it."""
+        return None
+
     def stream(self, layout: Layout) -> int:
         return (
             0
@@ -89,11 +101,19 @@ class ExchangingTorch(Torch):
         self.exchange = _native.Exchange(getattr(torch.Tensor, "__dlpack_c_exchange_api__", None))
         # A program may import us under a mode, in which a new tensor would not be a plain one.
         with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-            self.tensors = _native.Tensors(torch.empty(0))
+            example = torch.empty(0)
+            self.tensors = _native.Tensors(example)
+            keys = torch._C._dispatch_keys(example).raw_repr()
+        self.lists = _native.TensorLists(self.exchange, self.tensors, PLAIN_TYPES[1], example, keys)
         self.repeats = _native.Repeats(self.exchange, self.tensors, REMEMBERED_PLANS, Operation)
 
     def view(self, array: Any) -> _native.View:
         return self.exchange.view(array)
+
+    def view_of_plain_list(
+        self, tensors: Sequence[Any], refuses_gradients: bool
+    ) -> _native.View | None:
+        return self.lists.view(tensors, refuses_gradients)
 
     def run(
         self, plan: _native.Plan, sources: list[_native.View], results: list[Any], workspace: Any

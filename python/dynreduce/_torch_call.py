@@ -69,7 +69,7 @@ def reduce_tensor(x: Any, arguments: Arguments, out: Any, operands: PlainOperand
     elif is_plain(out) and not needs_gradient(out):
         result = repeat(x, arguments, out, operands)
         if result is not None:
-            _mark_written(out)
+            mark_written(out)
             return result
     return _reduce_checked(x, arguments, out, named(operands))
 
@@ -84,14 +84,14 @@ def _reduce_checked(x: Any, arguments: Arguments, out: Any, operands: Operands) 
         return through_operator(x, arguments, out, operands)
     result = TORCH.reduce(x, arguments, out, operands)
     for tensor in tensors:
-        _mark_written(tensor)
+        mark_written(tensor)
     return result
 
 
 def _reduce_tracked(
     request: Request, x: Any, arguments: Arguments, out: Any, operands: Operands
 ) -> Any:
-    if out is not None or lacking(request):
+    if out is not None or lacking(request, operands):
         check_inputs(request, x, operands, out)
     if needs_statistics(request):
         arguments = (*arguments[:9], (True, *arguments[9][1:]))
@@ -100,7 +100,7 @@ def _reduce_tracked(
     return request.nested(tracked(request, x, operands, results))
 
 
-def _mark_written(tensor: Any) -> None:
+def mark_written(tensor: Any) -> None:
     """So that autograd notices if it had saved the old values."""
     if not tensor.is_inference():
         torch.autograd.graph.increment_version(tensor)

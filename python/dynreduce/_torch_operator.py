@@ -9,10 +9,19 @@ import torch
 from ._gradients.node import check_derivatives, is_tracked, needs_statistics, tracked
 from ._layout import Layout, order_of, packed_strides
 from ._library import arrays_in, stranger
-from ._operands import Operand, Operands, common_shape, labelled, refuse_other_device
+from ._operands import (
+    Operand,
+    Operands,
+    array_for,
+    common_shape,
+    labelled,
+    refuse_other_device,
+    segments_of,
+)
 from ._operation import packed, parameter_values, unpacked
 from ._problem import result_types
-from ._request import Arguments, NamedArguments, Request, request_of
+from ._request import Arguments, NamedArguments, Request, ragged_of, request_of
+from ._segments import count_of_segments
 from ._torch import (
     AXES_OF_SCALAR,
     TORCH,
@@ -45,37 +54,45 @@ def through_operator(x: Any, arguments: Arguments, out: Any, operands: Operands)
     if not torch.compiler.is_dynamo_compiling():
         check_memory(labelled(x, operands), tensors, request.transform is not None)
     if out is None:
-        given = _operator_arguments(request, values, request.types, operands)
+        given = operator_arguments(request, values, request.types, operands)
         return request.nested(torch.ops.dynreduce.reduce(x, *given))
     types = request.types_for([type_named(tensor.dtype) for tensor in tensors])
-    given = _operator_arguments(request, values, types, operands)
+    given = operator_arguments(request, values, types, operands)
     results = torch.ops.dynreduce.reduce_for(tensors, x, *given)
-    elements = math.prod(common_shape(x, operands))
+    shape = common_shape(x, operands, request.axes)
+    kept = request.kept_axes(len(shape))
+    reduced = math.prod([n for axis, n in enumerate(shape) if axis not in kept])
+    return copied_to(tensors, results, request, reduced)
+
+
+def copied_to(tensors: list[Any], results: list[Any], request: Request, reduced: int) -> Any:
+    """Fills the tensors of `out`. An index counts up to `reduced` elements."""
     for number, tensor in enumerate(tensors):
-        _check_fits(elements, results[number], tensor)
+        _check_fits(reduced, results[number], tensor)
     for number, tensor in enumerate(tensors):
         tensor.copy_(results[number])
     return request.nested([*tensors, *results[len(tensors) :]])
 
 
-def _check_fits(elements: int, result: Any, out: Any) -> None:
+def _check_fits(reduced: int, result: Any, out: Any) -> None:
     if out.shape != result.shape or out.device != result.device:
         raise ValueError(
             f"out has shape {tuple(out.shape)} on {out.device}; "
             f"the result has shape {tuple(result.shape)} on {result.device}"
         )
     # Only indices can differ in type.
-    if out.dtype != result.dtype and (out.dtype != torch.int32 or elements > 2**31 * out.numel()):
+    if out.dtype != result.dtype and (out.dtype != torch.int32 or reduced > 2**31):
         raise ValueError(f"{out.dtype} cannot hold these indices; choose torch.int64")
 
 
-_SCHEMA = (
+SCHEMA = (
     "Tensor x, str[] ops, int[]? axes, bool keepdims, str[] types, str nan, str ties, "
     "float correction, bool indices, bool reproducible, str[] code, Scalar[] parameters, "
     "str roles='', Tensor? a=None, Tensor? b=None, Tensor? c=None, Tensor? d=None, "
-    "str? results=None, bool statistics=False, float eps=0, int ignore_index=0"
+    "str? results=None, bool statistics=False, float eps=0, int ignore_index=0, "
+    "Tensor? offsets=None, Tensor? take=None, Scalar? empty=None, bool check=True, bool each=False"
 )
-_OPERAND_SLOTS = _SCHEMA.count("Tensor? ")
+_OPERAND_SLOTS = 4
 
 
 class Given(NamedTuple):
@@ -98,11 +115,16 @@ class Given(NamedTuple):
     b: Any = None
     c: Any = None
     d: Any = None
-    # The rest is for a transform. This has the names of its results, and is None for a reduction.
+    # Four are for a transform. This has the names of its results, and is None for a reduction.
     results: str | None = None
     statistics: bool = False
     eps: float = 0
     ignore_index: int = 0
+    offsets: Any = None
+    take: Any = None
+    empty: float | None = None
+    check: bool = True
+    each: bool = False
 
     def arguments(self) -> Arguments:
         operations = unpacked(self.ops, self.code, self.parameters)
@@ -120,33 +142,44 @@ class Given(NamedTuple):
             self.indices,
             self.reproducible,
             None if self.results is None else (self.statistics, self.eps, self.ignore_index, names),
+            ragged_of(self.empty, self.check, self.each),
         )
 
     def request(self) -> Request:
-        """It leaves out the parameters' values, which may be symbols."""
-        return request_of(self._replace(parameters=[0.0] * len(self.parameters)).arguments())
+        """It leaves out the values of the parameters and of `empty`, which may be symbols."""
+        blank = self._replace(
+            parameters=[0.0] * len(self.parameters), empty=None if self.empty is None else 0
+        )
+        return request_of(blank.arguments())
 
     def operands(self) -> Operands:
         named = [each.split(":") for each in self.roles.split()]
         tensors = (self.a, self.b, self.c, self.d)
-        return tuple([Operand(role, name, tensors[i]) for i, (role, name) in enumerate(named)])
+        operands = [Operand(role, name, tensors[i]) for i, (role, name) in enumerate(named)]
+        return (*operands, *segments_of(self.offsets, self.take))
 
 
-def _operator_arguments(
+def operator_arguments(
     request: Request, values: list[float], types: Sequence[str | None], operands: Operands
 ) -> tuple[Any, ...]:
     """Those that follow x."""
+    offsets, take = array_for("offsets", operands), array_for("take", operands)
+    operands = tuple([operand for operand in operands if not operand.is_positions])
     if len(operands) > _OPERAND_SLOTS:
         raise ValueError(
             f"the call has {len(operands)} arrays beside x; at most {_OPERAND_SLOTS} fit "
             "PyTorch's operator, and one of those must be where"
         )
     tensors = [operand.array for operand in operands]
-    transform: tuple[Any, ...] = ()
+    rest: tuple[Any, ...] = ()
+    empty, _, check, each = request.ragged
     if request.transform is not None:
         _, statistics, eps, ignore_index, results = request.transform
+        rest = (" ".join(results), statistics, eps, ignore_index)
+    elif offsets is not None or take is not None or empty is not None or each:
+        rest = (None, False, 0.0, 0, offsets, take, empty, check, each)
+    if rest:
         tensors += [None] * (_OPERAND_SLOTS - len(tensors))
-        transform = (" ".join(results), statistics, eps, ignore_index)
     return (
         list(request.operations),
         None if request.axes is None else list(request.axes),
@@ -161,7 +194,7 @@ def _operator_arguments(
         values,
         " ".join([f"{operand.role}:{operand.name}" for operand in operands]),
         *tensors,
-        *transform,
+        *rest,
     )
 
 
@@ -179,7 +212,7 @@ def describe(x: Any, *others: Any) -> list[Any]:
 
     given = Given(*others)
     operands = given.operands()
-    shape = common_shape(x, operands)
+    shape = common_shape(x, operands, given.axes)
     request = given.request()._replace(
         operands=tuple([each.holding(layout_of(each.array)) for each in operands])
     )
@@ -187,7 +220,8 @@ def describe(x: Any, *others: Any) -> list[Any]:
         request = request._replace(axes=None)
     if request.transform is None:
         types = result_types(request, layout_of(x))
-        shapes = [request.result_shape(shape)] * len(types)
+        segments = None if given.offsets is None else count_of_segments(given.offsets.shape)
+        shapes = [request.result_shape(shape, segments)] * len(types)
     else:
         types, shapes = transform_types(request, layout_of(x)), result_shapes(request, shape)
     results = [x.new_empty(shapes[i], dtype=torch_type(dtype)) for i, dtype in enumerate(types)]
@@ -258,7 +292,7 @@ operators = torch.library.Library("dynreduce", "FRAGMENT")
 
 
 def _define(name: str, leading: str, kernels: dict[str, Any]) -> None:
-    operators.define(f"{name}({leading}{_SCHEMA}) -> Tensor[]", tags=(torch.Tag.pt2_compliant_tag,))
+    operators.define(f"{name}({leading}{SCHEMA}) -> Tensor[]", tags=(torch.Tag.pt2_compliant_tag,))
     for key, kernel in kernels.items():
         # This is torch.compiler.disable, less the second that it takes to import the compiler.
         operators.impl(name, torch._disable_dynamo(kernel), key, with_keyset=key == "Autograd")

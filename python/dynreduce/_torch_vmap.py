@@ -6,10 +6,16 @@ import torch
 
 from ._torch_operator import Given, describe, operators
 
+# Where offsets and take are among the operator's arguments, of which x is the first.
+_POSITIONS = slice(1 + Given._fields.index("offsets"), 2 + Given._fields.index("take"))
+
 
 def _batched(info: Any, batch_axes: tuple[Any, ...], x: Any, *others: Any) -> tuple[Any, Any]:
     arguments = [x, *others]
-    places = [i for i, each in enumerate(arguments) if isinstance(each, torch.Tensor)]
+    if any(axis is not None for axis in batch_axes[_POSITIONS]):
+        return _one_by_one(info.batch_size, batch_axes, arguments)
+    before = arguments[: _POSITIONS.start]
+    places = [i for i, each in enumerate(before) if isinstance(each, torch.Tensor)]
     for i in places:
         tensor, axis = arguments[i], batch_axes[i]
         arguments[i] = tensor.unsqueeze(0) if axis is None else tensor.movedim(axis, 0)
@@ -18,10 +24,14 @@ def _batched(info: Any, batch_axes: tuple[Any, ...], x: Any, *others: Any) -> tu
     samples = list(arguments)
     for i in places:
         samples[i] = torch.empty(arguments[i].shape[1:], dtype=arguments[i].dtype, device="meta")
+    samples[_POSITIONS] = [
+        None if each is None else each.to("meta") for each in samples[_POSITIONS]
+    ]
     describe(*samples)
 
     given = Given(*arguments[1:])
     are_targets = [False, *[operand.is_target for operand in given.operands()]]
+    are_targets = are_targets[: len(places)]
     rank = max(samples[i].ndim for n, i in enumerate(places) if not are_targets[n])
     for i, is_target in zip(places, are_targets, strict=True):
         tensor = arguments[i]
@@ -35,6 +45,21 @@ def _batched(info: Any, batch_axes: tuple[Any, ...], x: Any, *others: Any) -> tu
     axes = range(rank) if given.axes is None or not rank else given.axes
     given = Given(*arguments[1:])._replace(axes=[axis % rank + 1 for axis in axes])
     results = torch.ops.dynreduce.reduce(arguments[0], *given)
+    return results, [0] * len(results)
+
+
+def _one_by_one(size: int, batch_axes: tuple[Any, ...], arguments: list[Any]) -> tuple[Any, Any]:
+    """For samples with segments of their own, which no one call can have."""
+    calls = [
+        torch.ops.dynreduce.reduce(
+            *[
+                each.select(axis, sample) if isinstance(axis, int) else each
+                for each, axis in zip(arguments, batch_axes, strict=True)
+            ]
+        )
+        for sample in range(size)
+    ]
+    results = [torch.stack(samples) for samples in zip(*calls, strict=True)]
     return results, [0] * len(results)
 
 

@@ -21,7 +21,8 @@ class BoundPlan {
  public:
   static constexpr std::size_t max_results = std::size_t{2} * max_operations;
 
-  BoundPlan(const Engine& engine, const Problem& problem) : plan_(engine.prepare(problem)) {
+  BoundPlan(const Engine& engine, const Problem& problem)
+      : plan_(engine.prepare(problem)), is_list_(problem.list.has_value()) {
     if (problem.transform) bind(*problem.transform, false);
     for (const Operation& operation : problem.operations) bind(operation, operation.indices);
   }
@@ -50,7 +51,8 @@ class BoundPlan {
 
   [[nodiscard]] std::size_t workspace_bytes() const { return plan_.workspace_bytes(); }
 
-  /// `inputs` has x, and then each operand. The caller has released the GIL.
+  /// `inputs` has x and then each operand, or the arrays of a list. The caller has released the
+  /// GIL.
   void run(std::span<const ConstBuffer> inputs, std::span<void* const> results, void* workspace,
            Stream stream) const {
     std::array<Output, 1 + max_operations> outputs;
@@ -68,7 +70,11 @@ class BoundPlan {
     }
     // The statistics of a built-in function belong to no operation.
     while (next < results.size()) outputs.at(count++).values = results[next++];
-    plan_.run(inputs[0], {outputs.data(), count}, workspace, stream, inputs.subspan(1));
+    if (is_list_) {
+      plan_.run_list(inputs, {outputs.data(), count}, workspace, stream);
+    } else {
+      plan_.run(inputs[0], {outputs.data(), count}, workspace, stream, inputs.subspan(1));
+    }
   }
 
   /// Likewise with the GIL, which it releases. `data_of` gives the address of an item of `results`.
@@ -99,6 +105,7 @@ class BoundPlan {
   }
 
   Plan plan_;
+  bool is_list_;
   std::vector<Binding> bindings_;
 };
 

@@ -4,6 +4,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 
 #include "dynreduce/dynreduce.hpp"
 #include "python/native/exchange.hpp"
+#include "python/native/list_view.hpp"
 #include "python/native/memory.hpp"
 #include "python/native/torch_bindings.hpp"
 #include "python/native/unlocked.hpp"
@@ -32,6 +34,7 @@ std::optional<Type> optional_type(OptionalName name) {
 }
 
 std::vector<ConstBuffer> buffers_of(const nb::list& views) {
+  if (const auto& list = nb::cast<const View&>(views[0]).list) return *list;
   std::vector<ConstBuffer> buffers;
   buffers.reserve(views.size());
   for (const nb::handle view : views) buffers.emplace_back(nb::cast<const View&>(view).data);
@@ -133,6 +136,12 @@ void bind_problem(nb::module_& module) {
           nb::arg("expression"), nb::arg("definition"), nb::arg("parameters"),
           nb::arg("whole_parameters"), nb::arg("value_type").none(), nb::arg("state_bytes"));
 
+  nb::class_<Positions>(module, "Positions")
+      .def("__init__",
+           [](Positions* self, std::string_view type, std::int64_t length, std::int64_t stride) {
+             new (self) Positions{type_named(type), length, stride};
+           });
+
   nb::class_<Problem>(module, "Problem")
       .def(
           "__init__",
@@ -160,6 +169,20 @@ void bind_problem(nb::module_& module) {
              self.operands.push_back(
                  {static_cast<Role>(std::ranges::find(role_names, role) - role_names.begin()),
                   type_named(type), std::move(lengths), std::move(strides), std::move(name)});
+           })
+      .def(
+          "set_segments",
+          [](Problem& self, std::optional<Positions> offsets, std::optional<Positions> take,
+             std::optional<std::variant<std::int64_t, double>> empty, bool check) {
+            self.segments = {.offsets = offsets, .take = take, .check = check};
+            if (empty) std::visit([&](auto value) { self.segments->empty = value; }, *empty);
+          },
+          nb::arg("offsets").none(), nb::arg("take").none(), nb::arg("empty").none(),
+          nb::arg("check"))
+      .def("set_list",
+           [](Problem& self, const nb::bytes& items, bool each) {
+             self.lengths = self.strides = {};
+             self.list = {.tensors = tensors_in(items), .each = each};
            })
       .def("check", [](const Problem& self) { static_cast<void>(checked(self)); })
       .def("common_lengths", &broadcast_lengths)
@@ -228,11 +251,20 @@ void bind_arrays(nb::module_& module) {
             new (self) View(View::of_capsule(capsule, optional_type(type), device));
           },
           nb::arg("capsule").none(), nb::arg("type") = nb::none(), nb::arg("device") = nb::none())
+      .def_static("of_list", &view_of_list)
       .def_ro("layout", &View::layout)
       .def_ro("writable", &View::writable)
       .def("lies_in_storage_of", [](const View& self, nb::handle tensor) {
         return lies_in_storage(tensor, self.reach());
       });
+
+  module.def("arrays_of_list", [](const nb::bytes& items) {
+    std::vector<std::pair<std::string_view, Numbers>> arrays;
+    for (Tensor& tensor : tensors_in(items)) {
+      arrays.emplace_back(name_of(tensor.type.value_or(Type::f32)), std::move(tensor.lengths));
+    }
+    return arrays;
+  });
 
   nb::class_<Memory>(module, "Memory")
       .def(nb::init<std::uintptr_t, std::int64_t, const Numbers&, const Numbers&>())

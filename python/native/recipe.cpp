@@ -40,7 +40,7 @@ nb::object Recipe::run(const Exchange& exchange, const Tensors& reader, const Ca
     std::optional<Unlocked> unlocked;
     if (!is_brief) unlocked.emplace();
     for (const Step& step : steps) {
-      std::array<ConstBuffer, 1 + max_operands> inputs;
+      std::array<ConstBuffer, CallKey::max_tensors> inputs;
       std::array<void*, BoundPlan::max_results> outputs;
       for (std::size_t i = 0; i < step.inputs.size(); ++i)
         inputs.at(i) = address_of(step.inputs[i]);

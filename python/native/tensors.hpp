@@ -48,6 +48,11 @@ class Tensors {
   /// A copy-on-write tensor gets memory of its own here.
   [[nodiscard]] char* data_for_writing(nb::handle tensor) const;
 
+  /// The address of its TensorImpl.
+  [[nodiscard]] const void* impl_of(nb::handle tensor) const {
+    return *static_cast<const void* const*>(handle_of(tensor));
+  }
+
   using GpuMemory = std::unique_ptr<void, std::int32_t (*)(void*)>;
 
   /// From the caching allocator, for the current stream, in less time than a tensor takes. Null if

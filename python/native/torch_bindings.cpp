@@ -1,5 +1,6 @@
 #include "python/native/torch_bindings.hpp"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
@@ -12,6 +13,7 @@
 #include <vector>
 
 #include "python/native/aten_kernel.hpp"
+#include "python/native/list_view.hpp"
 #include "python/native/repeats.hpp"
 #include "tooling/vocabulary.hpp"
 
@@ -60,6 +62,9 @@ void bind_recipe(nb::module_& module) {
 
 void bind_torch(nb::module_& module) {
   nb::class_<Tensors>(module, "Tensors").def(nb::init<nb::handle>());
+  nb::class_<TensorLists>(module, "TensorLists")
+      .def(nb::init<const Exchange&, const Tensors&, nb::handle, nb::handle, std::uint64_t>())
+      .def("view", &TensorLists::view);
   bind_recipe(module);
 
   nb::class_<Repeats>(module, "Repeats")

@@ -63,7 +63,7 @@ nb::object named_layout(nb::handle fields) {
   return layout;
 }
 
-nb::object layout_of(const dlpack::Tensor& tensor, Type type) {
+nb::object layout_of(const dlpack::Tensor& tensor, Type type, nb::handle items) {
   const Backend backend = backend_of(tensor.device);
   const auto length_at = [&](int axis) { return tensor.shape[axis]; };
   // CuPy divides a negative stride by the element's size as if it were unsigned. Multiplying it
@@ -75,7 +75,7 @@ nb::object layout_of(const dlpack::Tensor& tensor, Type type) {
   return named_layout(nb::make_tuple(
       text_of(name_of(backend)), backend == Backend::cpu ? 0 : tensor.device.device_id,
       text_of(name_of(type)), tuple_of(tensor.ndim, length_at),
-      tuple_of(tensor.strides == nullptr ? 0 : tensor.ndim, stride_at)));
+      tuple_of(tensor.strides == nullptr ? 0 : tensor.ndim, stride_at), items));
 }
 
 template <class Content>
@@ -86,9 +86,10 @@ const Content* content_of(nb::handle capsule, const char* name) {
 
 }  // namespace
 
-View::View(nb::object its_owner, const dlpack::Tensor& tensor, std::optional<Type> type)
+View::View(nb::object its_owner, const dlpack::Tensor& tensor, std::optional<Type> type,
+           nb::handle items)
     : owner(std::move(its_owner)),
-      layout(layout_of(tensor, type ? *type : type_of(tensor.dtype))),
+      layout(layout_of(tensor, type ? *type : type_of(tensor.dtype), items)),
       data(dlpack::data_of(tensor)),
       device(tensor.device) {}
 

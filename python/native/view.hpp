@@ -3,7 +3,9 @@
 #include <nanobind/nanobind.h>
 
 #include <optional>
+#include <vector>
 
+#include "dynreduce/buffer.hpp"
 #include "dynreduce/types.hpp"
 #include "python/native/dlpack.hpp"
 #include "python/native/memory.hpp"
@@ -15,7 +17,9 @@ namespace nb = nanobind;
 /// The memory of an array, which it keeps alive.
 struct View {
   /// `type` replaces the tensor's own, for the types that a library exports only as integers.
-  View(nb::object its_owner, const dlpack::Tensor& tensor, std::optional<Type> type = {});
+  /// Only a list has `items` (list_view.hpp).
+  View(nb::object its_owner, const dlpack::Tensor& tensor, std::optional<Type> type = {},
+       nb::handle items = Py_None);
 
   /// The capsule is not consumed, so its own destructor releases the array. `device_number`
   /// replaces the tensor's own, for a library that exports a wrong one.
@@ -34,6 +38,8 @@ struct View {
   void* data;
   nb::dlpack::device device;
   bool writable = true;
+  /// For a list, in place of `data`: each of its arrays.
+  std::optional<std::vector<ConstBuffer>> list;
 };
 
 }  // namespace dynreduce::python

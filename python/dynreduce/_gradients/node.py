@@ -14,6 +14,7 @@ from .._request import Request
 from .._torch import has_derivative, has_tangent, needs_gradient, refuse_gradient
 from .reductions import REDUCTION, RULES, places_of
 from .saved import Derivative, Saved, Wanted
+from .segments import SEGMENTS
 from .transforms import TRANSFORMS, WITH_STATISTICS
 
 _functorch = torch._C._functorch
@@ -23,7 +24,7 @@ _WITHOUT_RULE = tuple(
 )
 
 
-def lacking(request: Request) -> str | None:
+def lacking(request: Request, operands: Operands) -> str | None:
     """What in the call has a derivative that we do not know. torch.compile traces this."""
     if request.transform is not None:
         return None if request.transform.function in TRANSFORMS else request.transform.function
@@ -33,14 +34,20 @@ def lacking(request: Request) -> str | None:
             return "an operation that is given as text"
         if operation in _WITHOUT_RULE:
             return operation
+        if operation in RULES and not RULES[operation].takes_segments and _has_segments(operands):
+            return f"{operation} with offsets or take"
     return None
+
+
+def _has_segments(operands: Operands) -> bool:
+    return any([operand.is_positions for operand in operands])
 
 
 def check_derivatives(request: Request, x: Any, operands: Operands, has_out: bool) -> None:
     """Refuses a call that would lose a derivative. torch.compile traces this."""
     if not has_derivative(request.operations):
         return
-    unknown = lacking(request)
+    unknown = lacking(request, operands)
     for label, tensor in labelled(x, operands):
         if has_tangent(tensor):
             refuse_gradient(label, tensor, "in forward mode")
@@ -74,8 +81,10 @@ def tracked(request: Request, x: Any, operands: Operands, results: list[Any]) ->
         return list(apply(*arguments))
 
 
-def _derivative_of(request: Request) -> Derivative:
-    return REDUCTION if request.transform is None else TRANSFORMS[request.transform.function]
+def _derivative_of(request: Request, operands: Operands) -> Derivative:
+    if request.transform is not None:
+        return TRANSFORMS[request.transform.function]
+    return SEGMENTS if _has_segments(operands) else REDUCTION
 
 
 class Dynreduce(torch.autograd.Function):  # type: ignore[misc]
@@ -84,11 +93,12 @@ class Dynreduce(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(context: Any, call: Any, x: Any, *others: Any) -> tuple[Any, ...]:
         request, operands, results = call
-        context.request, context.lacking = request, lacking(request)
+        context.request, context.lacking = request, lacking(request, operands)
         if context.lacking is not None:
             return tuple(results)
         inputs = dict(labelled(x, operands))
-        context.labels, context.shape = list(inputs), common_shape(x, operands)
+        context.labels, context.shape = list(inputs), common_shape(x, operands, request.axes)
+        context.derivative = _derivative_of(request, operands)
         context.wanted = {
             label: Wanted(tuple(tensor.shape), tensor.dtype)
             for label, tensor in inputs.items()
@@ -102,7 +112,7 @@ class Dynreduce(torch.autograd.Function):  # type: ignore[misc]
             context.mark_non_differentiable(*[results[i] for op, i, _ in places if op not in RULES])
 
         has_factor = "weights" in context.wanted or "y" in context.wanted
-        reads_x, numbers = _derivative_of(request).reads(request, x.dtype, results, has_factor)
+        reads_x, numbers = context.derivative.reads(request, x.dtype, results, has_factor)
         unread = [each.name == "bias" or each.role == "input" for each in operands]
         context.save_for_backward(
             x if reads_x else None,
@@ -127,7 +137,7 @@ def _gradients(context: Any, grads: Sequence[Any]) -> dict[str, Any]:
     given = [grad for grad in grads if grad is not None]
     if not given:
         return {}
-    if any(length == 0 for length in context.shape):
+    if any(length == 0 for length in (*context.shape, *given[0].shape)):
         return {
             label: given[0].new_zeros(shape, dtype=dtype)
             for label, (shape, dtype) in context.wanted.items()
@@ -150,7 +160,7 @@ def _gradients(context: Any, grads: Sequence[Any]) -> dict[str, Any]:
         context.arithmetic,
         may_fuse,
     )
-    gradients = _derivative_of(context.request).gradients(saved)
+    gradients = context.derivative.gradients(saved)
     return {label: gradients.get(label) for label in context.wanted}
 
 

@@ -25,10 +25,21 @@ class Reduced:
     """All tensors here have as many axes as the common shape, and broadcast to it."""
 
     def __init__(self, saved: Saved) -> None:
-        self.saved, self.real, self.total = saved, saved.real, saved.total
+        self.saved, self.real = saved, saved.real
         self.weights_label = "y" if "y" in saved.inputs else "weights"
         # A dot product is a weighted sum.
         self.given_x, self.given_weights = saved.input("x"), saved.input(self.weights_label)
+
+    def with_axes(self, result: Any) -> Any:
+        return self.saved.with_axes(result)
+
+    def total(self, tensor: Any) -> Any:
+        """From one number for each element to their sum for each result."""
+        return self.saved.total(tensor)
+
+    def spread(self, tensor: Any) -> Any:
+        """From one number for each result to that number at each of its elements."""
+        return tensor
 
     @cached_property
     def fuses(self) -> bool:
@@ -44,12 +55,15 @@ class Reduced:
     @cached_property
     def kept(self) -> Any:
         """False where the mask or NaN omission leaves an element out. None if neither can."""
-        kept = self.saved.input("where")
+        kept = self._mask()
         if self.saved.request.nan == "omit":
             for tensor in (self.given_x, self.saved.input("y")):
                 if tensor is not None:
                     kept = both(kept, ~tensor.isnan())
         return kept
+
+    def _mask(self) -> Any:
+        return self.saved.input("where")
 
     @cached_property
     def x(self) -> Any:
@@ -71,10 +85,12 @@ class Reduced:
         """A power of two near the largest weight, so that their sum stays in range."""
         if self.given_weights is None:
             return 1
-        largest = self._kept_weights.detach().abs()
-        if self.saved.axes:
-            largest = largest.amax(self.saved.axes, keepdim=True)
+        largest = self._largest(self._kept_weights.detach().abs())
         return (largest.log2().floor() - 1).exp2().clamp(min=torch.finfo(self.real).tiny)
+
+    def _largest(self, tensor: Any) -> Any:
+        """At each element, the largest of its reduction."""
+        return tensor.amax(self.saved.axes, keepdim=True) if self.saved.axes else tensor
 
     @cached_property
     def _kept_weights(self) -> Any:
@@ -103,7 +119,7 @@ class Reduced:
     @cached_property
     def half_deviations(self) -> Any:
         """(x - mean) / 2, which unlike x - mean cannot overflow."""
-        return torch.add(self.computed("mean") / -2, self.x, alpha=0.5)
+        return torch.add(self.spread(self.computed("mean") / -2), self.x, alpha=0.5)
 
     def computed(self, operation: str) -> Any:
         """Another reduction of the same elements, which is not rounded to a narrow type."""

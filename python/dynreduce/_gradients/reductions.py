@@ -15,7 +15,7 @@ from .._request import Request
 from . import fused
 from .products import products_of_others
 from .reduced import Reduced, Term, both
-from .saved import Derivative, Saved, cast, holds, only
+from .saved import Derivative, cast, holds, only
 
 
 class Output(NamedTuple):
@@ -144,8 +144,8 @@ def _extreme(r: Reduced, output: Output) -> Term:
     is_absolute = output.operation == "absmax"
     slope = r.signs if is_absolute else None
     if output.position is not None:
-        return Term(output.given_grad, slope, both(r.kept, r.is_at(output.position)))
-    value = _bounding_value(r, output)
+        return Term(output.given_grad, slope, both(r.kept, r.is_at(r.spread(output.position))))
+    value = r.spread(_bounding_value(r, output))
     x = r.given_x.detach().to(value.dtype)
     # A NaN that is not left out is the result.
     ties = both(r.kept, ((x.abs() if is_absolute else x) == value) | x.isnan())
@@ -158,11 +158,13 @@ class Rule(NamedTuple):
     # What a rule does not read is not kept alive, and may be overwritten before the backward pass.
     reads_x: bool = True
     reads_value: bool = False
+    # Whether it also holds with offsets or take, for which segments.py gives the quantities.
+    takes_segments: bool = False
 
 
 RULES = {
-    "sum": Rule(_sum, _sum_by_weights, reads_x=False),
-    "mean": Rule(_mean, _mean_by_weights, reads_x=False),
+    "sum": Rule(_sum, _sum_by_weights, reads_x=False, takes_segments=True),
+    "mean": Rule(_mean, _mean_by_weights, reads_x=False, takes_segments=True),
     "var": Rule(_var, _var_by_weights),
     "std": Rule(_std, _std_by_weights, reads_value=True),
     "norm1": Rule(_norm1),
@@ -173,9 +175,9 @@ RULES = {
     "logsumexp": Rule(_logsumexp, reads_value=True),
     "prod": Rule(_prod),
     "prod_nonzero": Rule(_prod_nonzero),
-    "min": Rule(_extreme, reads_value=True),
-    "max": Rule(_extreme, reads_value=True),
-    "absmax": Rule(_extreme, reads_value=True),
+    "min": Rule(_extreme, reads_value=True, takes_segments=True),
+    "max": Rule(_extreme, reads_value=True, takes_segments=True),
+    "absmax": Rule(_extreme, reads_value=True, takes_segments=True),
 }
 
 
@@ -204,18 +206,19 @@ def _reads(
     return reads_x, numbers
 
 
-def _gradients(saved: Saved) -> dict[str, Any]:
-    r = Reduced(saved)
+def summed_terms(r: Reduced, summed: Callable[[Any, str, Term], Any]) -> dict[str, Any]:
+    """The gradients. `summed` adds a term up to the shape of the input with that label."""
+    saved = r.saved
     parts: dict[str, list[Any]] = {label: [] for label in saved.wanted}
     for operation, value, index in places_of(saved.request):
         if saved.grads[value] is None:
             continue
         position = None if index is None else saved.results[index]
-        arrays = map(saved.with_axes, (saved.grads[value], saved.results[value], position))
+        arrays = map(r.with_axes, (saved.grads[value], saved.results[value], position))
         output, rule = Output(operation, *arrays), RULES[operation]
         for label, derive in (("x", rule.by_x), (r.weights_label, rule.by_weights)):
             if label in parts and derive is not None:
-                parts[label].append(_summed(r, label, derive(r, output)))
+                parts[label].append(summed(r, label, derive(r, output)))
     return {
         label: saved.shaped_like(label, functools.reduce(torch.add, own))
         for label, own in parts.items()
@@ -223,7 +226,7 @@ def _gradients(saved: Saved) -> dict[str, Any]:
     }
 
 
-def _summed(r: Reduced, label: str, term: Term) -> Any:
+def broadcast_sum(r: Reduced, label: str, term: Term) -> Any:
     """The term, added up along the axes on which this input was broadcast."""
     saved, (scale, slope, chosen) = r.saved, term
     chosen = r.kept if chosen is None else chosen
@@ -252,4 +255,4 @@ def _summed(r: Reduced, label: str, term: Term) -> Any:
     return saved.total(only(chosen, gradient), axes)
 
 
-REDUCTION = Derivative(_reads, _gradients)
+REDUCTION = Derivative(_reads, lambda saved: summed_terms(Reduced(saved), broadcast_sum))

@@ -14,11 +14,12 @@ from .. import _native
 from .._engines import engine_on
 from .._layout import Place
 from .._library import REMEMBERED_PLANS
+from .._lists import MIXING_RULE, common_type
 from .._problem import result_types
 from .._request import Request
 from .._types import LONG_NAMES
 from .link import HEAD_BYTES, Link, empty_bytes, tensor_of
-from .piece import MIXING_RULE, Block, Piece, Task, block_of, common_type
+from .piece import Block, Piece, Task, block_of
 
 NOTE_BYTES = 128
 # What a note has left for states.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +14,13 @@ import torch
 from .._array_like import array_of, is_array
 from .._layout import Layout, Place
 from .._library import REMEMBERED_PLANS, Library, name_of, stranger
+from .._lists import MIXING_RULE, common_type, family_of, refuse_mixture, types_in
 from .._masked import MaskedCall, has_masked
 from .._masks import has_joined_mask, with_blank_mask
 from .._native import View
 from .._numpy import NUMPY, usable_arrays
 from .._numpy_memory import regions_of as numpy_regions_of
-from .._operands import Operand, Operands, operands_of
+from .._operands import Operand, Operands, labelled, operands_of
 from .._operation import parameter_values, split_values
 from .._overlap import labelled_outs, refuse_overlap
 from .._problem import common_lengths, result_types, types_in_text
@@ -27,11 +28,7 @@ from .._request import Arguments, NamedArguments, Request, key_of, request_of_ke
 from .._tiles import Tiles
 from .._torch import TORCH, has_derivative, refuse_gradient, tensors_of
 from .._torch_memory import regions_of as torch_regions_of
-from .._types import FLOATS, LONG_NAMES
-
-MIXING_RULE = (
-    "lists may mix floats of up to 32 bits, and with dtype=float64 all floats, unless reproducible"
-)
+from .._types import LONG_NAMES
 
 
 class Block(NamedTuple):
@@ -75,12 +72,7 @@ class Task(NamedTuple):
 
     def family_of(self, block: Block) -> str:
         """Types may be mixed if this is the same for them."""
-        if self.is_list and block.type in FLOATS:
-            if set(self.request.types) == {"f64"} and not self.request.reproducible:
-                return "any float"
-            if block.type != "f64":
-                return "a float of up to 32 bits"
-        return LONG_NAMES[block.type]
+        return family_of(self.request, block.type) if self.is_list else LONG_NAMES[block.type]
 
     def pattern_of(self, block: Block) -> str:
         """The shape, with a star for each length in which pieces may differ."""
@@ -131,12 +123,13 @@ class Piece:
         self.arguments = arguments
         self.parameters = tuple(parameter_values(NamedArguments(*arguments).op))
         self.library = _library_of(arrays[0] if arrays else _first_of(out))
-        names = [f"x[{number}]" for number in range(len(arrays))] if is_list else ["x"]
-        given = [*zip(names, arrays, strict=True), *((each.label, each.array) for each in operands)]
-        inputs = [
-            (name, _checked_array(self.library, name, array, request)) for name, array in given
-        ]
-        views = [_view_of(self.library, *each) for each in inputs]
+        is_flat = is_list and request.axes is None
+        # The check of `out` needs each tensor by itself.
+        whole = (
+            _plain_list(x, request) if is_flat and self.library is TORCH and out is None else None
+        )
+        inputs = [] if whole else _checked_inputs(self.library, x, operands, request)
+        views = [whole] if whole else [_view_of(self.library, *each) for each in inputs]
         self.views = views[: len(arrays)]
         self.layouts = tuple([view.layout for view in self.views])
         self.operands = tuple([each.holding(views[i]) for i, each in enumerate(operands, 1)])
@@ -163,6 +156,9 @@ class Piece:
         )
         # None for an empty list.
         self.block = _joined(self.task, self.request, self.layouts)
+        if is_flat and arrays and not whole:
+            self.views = [View.of_list(self.views)]
+            self.layouts = (self.views[0].layout,)
 
     def values_for(self, layout: Layout) -> tuple[list[float], list[int]]:
         """The parameters, as a plan for that input takes them."""
@@ -180,17 +176,27 @@ class Piece:
         return layouts[0].place if layouts else None
 
 
+def _plain_list(tensors: Sequence[Any], request: Request) -> View | None:
+    """The usual list, as one view. Each tensor of any other is checked by itself."""
+    refuses_gradients = torch.is_grad_enabled() and has_derivative(request.operations)
+    if torch.autograd.forward_ad._current_level >= 0:
+        return None
+    return TORCH.view_of_plain_list(tensors, refuses_gradients)
+
+
+def _checked_inputs(
+    library: Library, x: Any, operands: Operands, request: Request
+) -> list[tuple[str, Any]]:
+    given = labelled(x, operands)
+    if isinstance(x, (list, tuple)):
+        given = [(f"x[{number}]", array) for number, array in enumerate(x)]
+    return [(name, _checked_array(library, name, array, request)) for name, array in given]
+
+
 def _alike_on_all_ranks(operand: Operand, is_masked: bool) -> Operand:
     """Whether a rank's mask is its `where` or its array's own has no bearing on the states."""
     role = "unless" if is_masked and operand.role == "where" else operand.role
     return Operand(role, operand.name, operand.array._replace(lengths=(), strides=()))
-
-
-def common_type(types: Collection[str]) -> str:
-    """The input type whose results a mixture of these gives."""
-    if len(types) == 1:
-        return next(iter(types))
-    return "f64" if "f64" in types else "f32"
 
 
 def block_of(task: Task, dtype: str, lengths: Sequence[int]) -> Block:
@@ -207,6 +213,7 @@ def block_of(task: Task, dtype: str, lengths: Sequence[int]) -> Block:
 def _joined(task: Task, request: Request, layouts: tuple[Layout, ...]) -> Block | None:
     if not layouts:
         return None
+    refuse_mixture(request, types_in(layouts[0]))
     result_types(request, layouts[0])
     blocks = [
         block_of(task, layout.type, common_lengths(layout, request.operands)) for layout in layouts

@@ -76,7 +76,7 @@ class Steps:
 def _reducing_plans(
     task: Task, layouts: tuple[Layout, ...], whole: Block | None, start: int
 ) -> tuple[list[_native.RecordPlan], int]:
-    """One for each tensor, and the workspace that serves them all."""
+    """One for each view, and the workspace that serves them all. A flat list is one view."""
     plans = []
     for layout in layouts:
         if whole is None:

@@ -62,7 +62,7 @@ class FirstCall:
                 kernel.remember(args, kwargs, declined.reason)
                 self._count_declined(reproducible, kernel, declined.reason)
                 if isinstance(declined, NoKernelError):
-                    _warn_once("", f"PyTorch's own kernels are used, since {declined.__cause__}")
+                    warn_of_missing_kernel(declined.__cause__)
                 return results if trial is args else kernel.pass_on(args, kwargs)
         del results
         kernel.remember(args, kwargs, recipe)
@@ -145,10 +145,14 @@ def _run_pytorchs(kernel: _native.AtenKernel, args: Args, kwargs: Kwargs) -> Any
         raise
 
 
+def warn_of_missing_kernel(cause: BaseException | None) -> None:
+    _warn_once("", f"PyTorch's own kernels are used, since {cause}")
+
+
 def _warn_once(subject: str, message: str) -> None:
     if subject not in _warned_of:
         _warned_of.add(subject)
-        warnings.warn(f"dynreduce: {message}", RuntimeWarning, stacklevel=4 if subject else 3)
+        warnings.warn(f"dynreduce: {message}", RuntimeWarning, stacklevel=4)
 
 
 def _is_misaligned(argument: Any) -> bool:

@@ -13,7 +13,7 @@ from ._script import Script, Term
 
 Dim = int | Sequence[int] | None
 
-_NORMS = {0: "count_nonzero", 1: "norm1", 2: "norm2", math.inf: "absmax"}
+NORMS = {0: "count_nonzero", 1: "norm1", 2: "norm2", math.inf: "absmax"}
 _P_NORM = """
 struct Reduction {
   using State = Real;
@@ -115,8 +115,8 @@ def vector_norm(script: Script, x: Array, p: Any = 2, dim: Dim = None, *_: Any, 
     # The powers of one element could overflow, where PyTorch gives its magnitude.
     if x.size_along(axes) == 1 and p != 0:
         p = math.inf
-    if p in _NORMS:
-        term = _after_cast(x, Term(_NORMS[p], out))
+    if p in NORMS:
+        term = _after_cast(x, Term(NORMS[p], out))
     elif x.size == 0:
         raise DeclinedError("empty input")
     elif _after_cast(x, Term("", out)).expression:

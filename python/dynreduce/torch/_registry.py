@@ -12,7 +12,8 @@ from .. import _native
 from .._library import REMEMBERED_PLANS
 from .._torch import ExchangingTorch, allocate_on_gpu
 from ._first_call import FirstCall, resize_and_call
-from ._operators import OPERATORS, RMS_BACKWARD, RMS_FORWARD, Operator
+from ._lists import LIST_OPERATORS, decide_list
+from ._operators import OPERATORS, RMS_BACKWARD, RMS_FORWARD
 from ._plain_rms import rms_norm_backward
 
 _EXPLICIT_COMPOSITES = ("CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
@@ -54,10 +55,10 @@ def switch_to(new_mode: bool | None) -> None:
 def _register_all(reproducible: bool) -> None:
     # ROCm uses the key CUDA too.
     for key in ("CPU", "CUDA") if torch.backends.cuda.is_built() else ("CPU",):
-        for name, operator in OPERATORS.items():
+        for name in (*OPERATORS, *LIST_OPERATORS):
             original = _original(name, key)
             if original is not None:
-                kernel = _kernel(name, operator, key, reproducible)
+                kernel = _kernel(name, key, reproducible)
                 kernel.original = original
                 _registrations.impl(name, kernel, key, allow_override=True)
 
@@ -82,13 +83,18 @@ def _first_call(name: str, key: str) -> FirstCall:
     return FirstCall(name, OPERATORS[name])
 
 
-def _kernel(name: str, operator: Operator, key: str, reproducible: bool) -> _native.AtenKernel:
+def _kernel(name: str, key: str, reproducible: bool) -> _native.AtenKernel:
     if (name, key, reproducible) not in _kernels:
-        decide = functools.partial(_first_call(name, key).decide, reproducible)
+        operator = OPERATORS.get(name)
+        if operator is None:
+            decide = functools.partial(decide_list, name, reproducible)
+        else:
+            decide = functools.partial(_first_call(name, key).decide, reproducible)
+        updated = operator.updated if operator else ()
         kernel = _native.AtenKernel(
-            _LIBRARY.exchange, _LIBRARY.tensors, REMEMBERED_PLANS, operator.updated, decide
+            _LIBRARY.exchange, _LIBRARY.tensors, REMEMBERED_PLANS, updated, decide
         )
-        if operator.follows_default_type:
+        if operator and operator.follows_default_type:
             kernel.setting = torch.get_default_dtype
         _kernels[name, key, reproducible] = kernel
     return _kernels[name, key, reproducible]
@@ -105,4 +111,6 @@ def _hide_from_compiler(*functions: Callable[..., Any]) -> None:
         frames.set_code_exec_strategy(function.__code__, skip)
 
 
-_hide_from_compiler(FirstCall.decide, resize_and_call, allocate_on_gpu, rms_norm_backward)
+_hide_from_compiler(
+    FirstCall.decide, decide_list, resize_and_call, allocate_on_gpu, rms_norm_backward
+)
