@@ -155,6 +155,7 @@ def code_blocks():
         "cpp",
         "c",
         "operands",
+        "segments",
         "several-operations",
         "states",
         "transforms",
