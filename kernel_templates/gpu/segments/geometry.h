@@ -133,6 +133,7 @@ struct TensorGroup {
 };
 
 struct ListGeometry {
+  u64 blocks;
   u64 groups;
   u64 chunk_elements;
   /// Of the whole list.

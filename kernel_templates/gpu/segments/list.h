@@ -31,9 +31,11 @@ struct ListKernel {
 
   DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry) {
     const ListGeometry& head = geometry.head;
-    const TensorGroup group = group_of(geometry, platform::block_index());
-    const u32 tensor = (platform::block_index() - group.first_chunk) / group.chunks_per_tensor;
-    const u32 own = platform::block_index() - group.first_chunk - tensor * group.chunks_per_tensor;
+    const auto block = static_cast<u32>(block_number());
+    if (block >= head.blocks) return;
+    const TensorGroup group = group_of(geometry, block);
+    const u32 tensor = (block - group.first_chunk) / group.chunks_per_tensor;
+    const u32 own = block - group.first_chunk - tensor * group.chunks_per_tensor;
     const u64* const entry = geometry.table + group.tensors_at + tensor * (head.has_tags + 1);
     const u64 tag = entry[head.has_tags];
     const u64 first = own * head.chunk_elements;
@@ -67,7 +69,7 @@ struct ListKernel {
     state = merge_in_block<Reducer>(state);
     if (platform::thread_index() != 0) return;
 
-    const u64 chunk = head.chunks_before + platform::block_index();
+    const u64 chunk = head.chunks_before + block;
     Cut* const cuts = in_workspace<Cut>(bound.buffers, 0);
     in_workspace<State>(bound.buffers, head.carries_at)[chunk] = state;
     cuts[chunk] = {head.each != 0 ? tag : 0, 0, (head.each != 0 ? own : chunk) + 1, 0, 0, length};

@@ -96,6 +96,7 @@ class Table {
     const Computation& computation = request.reduction.computation;
     const DeviceInfo& device = request.device;
     const auto before_words = static_cast<std::uint32_t>(groups_.size() * group_words);
+    head_.blocks = gpu::field(chunks_);
     head_.groups = groups_.size();
     Launch launch{{list_variant(computation, device, wide, last_->type, last_->is_run()),
                    computation, device.target},
@@ -189,7 +190,8 @@ class ListSolver final : public Solver {
     const ragged::Chunks chunks = place_chunks(schedule, std::max<i64>(chunk_count, 1),
                                                state_bytes(computation, wide), false);
     Table table(computation,
-                {.groups = 0,
+                {.blocks = 0,
+                 .groups = 0,
                  .chunk_elements = gpu::field(choice.depth),
                  .chunks_before = 0,
                  .chunks = chunks.count,
