@@ -140,6 +140,12 @@ DR_FUNCTION void forget_lanes([[maybe_unused]] Array& array) {
 #endif
 }
 
+/// The compiler then cannot drop any store to the array.
+template <class Array>
+DR_FUNCTION void keep_in_memory(Array& array) {
+  asm("" : "+m"(array));
+}
+
 /// The same number, which the compiler then cannot relate to any other.
 template <class T>
 DR_FUNCTION T opaque(T value) {

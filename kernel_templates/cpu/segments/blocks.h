@@ -6,6 +6,8 @@
 
 namespace dynreduce::kernels::cpu {
 
+inline constexpr i64 stream_lookahead_bytes = 4096;
+
 /// What each lane of a block still has to add.
 template <class Index>
 struct LaneWork {
@@ -73,10 +75,35 @@ DR_FUNCTION void add_uneven_tile(States<typename Reducer::State> states, i64 fir
   add_to_block<Reducer>(states, first, tile_of, parameters);
 }
 
+/// Copies whole blocks of one of a few interleaved columns, and returns how many elements that was.
+/// Compilers only vectorise a loop that takes all of the columns apart.
+template <int Stride, class Element>
+DR_FUNCTION i64 copy_column(Element* to, const Element* from, i64 count) {
+  using Raw = RawOf<Element>;
+  i64 done = 0;
+  // The other columns of the last row may lie beyond the array.
+  DR_ROLLED for (; done + block_lanes < count; done += block_lanes) {
+    const Element* const rows = from + done * Stride;
+    platform::prefetch<Stride * block_lanes * sizeof(Raw)>(rows, stream_lookahead_bytes);
+    alignas(64) Raw columns[Stride][block_lanes];
+    DR_EACH_LANE
+    for (i64 i = 0; i < block_lanes; ++i) {
+      DR_UNROLL for (int column = 0; column < Stride; ++column)
+        columns[column][i] = platform::load_vector<Raw>(rows + i * Stride + column);
+    }
+    platform::keep_in_memory(columns);
+    platform::copy_registers<sizeof columns[0]>(to + done, columns[0]);
+  }
+  return done;
+}
+
 /// Copies elements that lie `stride` apart.
 template <class Element>
 DR_SHARED void copy_strided(Element* to, const Element* from, i64 stride, i64 count) {
-  i64 i = 0;
+  i64 i = stride == 2   ? copy_column<2>(to, from, count)
+          : stride == 3 ? copy_column<3>(to, from, count)
+          : stride == 4 ? copy_column<4>(to, from, count)
+                        : 0;
   DR_ROLLED for (; i + 4 <= count; i += 4) {
     DR_UNROLL for (int j = 0; j < 4; ++j)
       to[i + j] = from[(i + j) * stride];

@@ -19,7 +19,7 @@ class SegmentColumnAccess {
   using Reducer = typename Config::Reducer;
   using Geometry = SegmentGeometryWith<Reducer::arrays>;
   using State = typename Reducer::State;
-  static constexpr bool has_wide_spans = true;
+  static constexpr bool writes_blocks = true;
 
   DR_FUNCTION SegmentColumnAccess(const SegmentBound<Reducer>& bound, const Geometry& geometry,
                                   Cascade<Reducer>& cascade)

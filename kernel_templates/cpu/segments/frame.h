@@ -1,7 +1,7 @@
 // The frame of the kernels for segments. They differ only in their Access:
 //
 //   Access(bound, geometry, cascade)
-//   has_wide_spans                          whether a span may have several outputs
+//   writes_blocks                           whether its spans are worth finishing in blocks
 //   move_to(span)                           prepares for that span's outputs
 //   reduce(rows, segment)                   gives a state for each, from some rows of one segment
 //   write_all(writer, offsets, first, end)  reduces and writes whole segments
@@ -85,8 +85,8 @@ class SegmentKernel {
                           span.outputs);
     }
     cascade_.settle();
-    writer.template write_span<Access::has_wide_spans>(cascade_.lowest(), start_.segment,
-                                                       offsets_.rows_of(start_.segment));
+    writer.template write_span<Access::writes_blocks>(cascade_.lowest(), start_.segment,
+                                                      offsets_.rows_of(start_.segment));
   }
 
   const Bound& bound_;

@@ -68,10 +68,10 @@ class ListKernel {
       const bool is_in_place = tensor.axes == 0 && row + readable <= tensor.count;
       return PerArray<Pointer, 1>{is_in_place ? data + row : copied(tensor, data, row, count)};
     };
-    const auto states =
+    const State state =
         reduce_run(cascade_, {start_of_chunk(chunk), start_of_chunk(chunk + 1)}, whole,
                    geometry_.finishing.backwards != 0, Reducer::parameters_of(bound_), window_onto);
-    slots_.set(slot_of(number, chunk), states.get(0));
+    slots_.set(slot_of(number, chunk), state);
   }
 
   DR_SHARED const Stored* copied(const ListEntry& tensor, const Stored* data, i64 row, i64 count) {

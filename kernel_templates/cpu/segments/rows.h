@@ -1,5 +1,6 @@
-// The lanes run along the reduced axis, and a span is one output of each segment. A long segment
-// has a block of lanes to itself. Short ones get one lane each, 16 neighbours at a time.
+// The lanes run along the reduced axis, for one output of a segment at a time. A long segment has a
+// block of lanes to itself. Short ones get one lane each, 16 neighbours at a time. A span has
+// several outputs, 16 at most, only where they share cache lines, as the coordinates of points do.
 //
 // Segments a, b and c of 6, 0 and 3 elements take two tiles of 4 steps:
 //
@@ -19,29 +20,25 @@ class SegmentRowAccess {
   using Reducer = typename Config::Reducer;
   using Geometry = SegmentGeometryWith<Reducer::arrays>;
   using State = typename Reducer::State;
-  static constexpr bool has_wide_spans = false;
+  static constexpr bool writes_blocks = false;
 
   DR_FUNCTION SegmentRowAccess(const SegmentBound<Reducer>& bound, const Geometry& geometry,
                                Cascade<Reducer>& cascade)
       : bound_(bound), geometry_(geometry), cascade_(cascade) {}
 
   DR_FUNCTION void move_to(const Span& span) {
+    outputs_ = span.outputs;
     each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
       of_array<J>(windows_).aim(Reducer::template pointer_to<J>(bound_), geometry_.arrays[J], span,
                                 bound_.segments, geometry_.axis);
     });
   }
 
-  DR_SHARED States<State> reduce(Rows rows, Rows whole) {
-    const auto window_onto = [&](i64 row, i64 count, i64 readable) DR_LAMBDA {
-      Pointers from;
-      each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
-        of_array<J>(from) = of_array<J>(windows_).onto(row, count, readable);
-      });
-      return from;
-    };
-    return reduce_run(cascade_, rows, whole, geometry_.finishing.backwards != 0,
-                      Reducer::parameters_of(bound_), window_onto);
+  DR_FUNCTION States<State> reduce(Rows rows, Rows whole) {
+    const States<State> states{bytes_, block_lanes};
+    DR_ROLLED for (i64 output = 0; output < outputs_; ++output)
+      states.set(output, reduce_one(output, rows, whole));
+    return states;
   }
 
   DR_FUNCTION void write_all(const SegmentWriter<Config>& writer, const Offsets& offsets, i64 first,
@@ -51,13 +48,18 @@ class SegmentRowAccess {
     LaneRows<Index> lanes;
     i64 row = offsets[first];
     DR_ROLLED for (i64 segment = first; segment < end; segment += block_lanes) {
-      checkpoints_.before(block_lanes * short_rows);
       const i64 count = smaller<i64>(end - segment, block_lanes);
+      const i64 first_row = row;
       row = offsets.fill(lanes, segment, count, row);
-      DR_EACH_LANE
-      for (i32 i = 0; i < block_lanes; ++i) states.set(i, Reducer::identity());
-      if (add_short(states, lanes, row)) add_long(states, lanes);
-      writer.write_segments(states, segment, count, lanes);
+      each_array<Reducer::arrays>(
+          [&]<int J>() DR_LAMBDA { of_array<J>(windows_).look_ahead_of({first_row, row}); });
+      DR_ROLLED for (i64 output = 0; output < outputs_; ++output) {
+        checkpoints_.before(block_lanes * short_rows);
+        DR_EACH_LANE
+        for (i32 i = 0; i < block_lanes; ++i) states.set(i, Reducer::identity());
+        if (add_short(states, output, lanes, row)) add_long(states, output, lanes);
+        writer.write_segments(states, output, segment, count, lanes);
+      }
     }
   }
 
@@ -75,8 +77,21 @@ class SegmentRowAccess {
   /// A lane adds no more tiles to its state than the cascade would.
   static constexpr i32 short_rows = cascade_radix * partial_steps;
 
+  DR_SHARED State reduce_one(i64 output, Rows rows, Rows whole) {
+    const auto window_onto = [&](i64 row, i64 count, i64 readable) DR_LAMBDA {
+      Pointers from;
+      each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
+        of_array<J>(from) = of_array<J>(windows_).onto(output, row, count, readable);
+      });
+      return from;
+    };
+    return reduce_run(cascade_, rows, whole, geometry_.finishing.backwards != 0,
+                      Reducer::parameters_of(bound_), window_onto);
+  }
+
   /// Returns whether it left out any long segment.
-  DR_FUNCTION bool add_short(States<State> states, const LaneRows<Index>& lanes, i64 end_row) {
+  DR_FUNCTION bool add_short(States<State> states, i64 output, const LaneRows<Index>& lanes,
+                             i64 end_row) {
     const Index backwards = geometry_.finishing.backwards != 0 ? -1 : 0;
     LaneWork<Index> work;
     work.step_position = backwards | 1;
@@ -94,18 +109,15 @@ class SegmentRowAccess {
 
     PerArray<LanePointersOf, Reducer::arrays> from;
     each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
-      of_array<J>(windows_).template onto_each<short_rows>(of_array<J>(from).at, lanes.begins,
-                                                           work.steps, end_row, has_long != 0);
+      of_array<J>(windows_).template onto_each<short_rows>(
+          of_array<J>(from).at, output, lanes.begins, work.steps, end_row, has_long != 0);
     });
     const auto parameters = Reducer::parameters_of(bound_);
     DR_ROLLED for (i32 done = 0; done < longest; done += partial_steps) {
       typename Room<Reducer, block_lanes * partial_steps>::Elements copies;
       each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
-        const auto& own = of_array<J>(from).at;
-        // Each pass fetches a part of what follows, in the order of memory.
-        platform::prefetch<block_lanes * partial_steps * sizeof **own>(own[0] + done * block_lanes,
-                                                                       stream_lookahead_bytes);
-        platform::join_fours(of_array<J>(copies).at, own, done);
+        of_array<J>(windows_).fetch_some();
+        platform::join_fours(of_array<J>(copies).at, of_array<J>(from).at, done);
       });
       const auto block_of = [&]<int J>(int n)
                                 DR_LAMBDA { return of_array<J>(copies).at + n * block_lanes; };
@@ -115,12 +127,12 @@ class SegmentRowAccess {
     return has_long != 0;
   }
 
-  DR_FUNCTION void add_long(States<State> states, const LaneRows<Index>& lanes) {
+  DR_FUNCTION void add_long(States<State> states, i64 output, const LaneRows<Index>& lanes) {
     DR_ROLLED for (i32 i = 0; i < block_lanes; ++i) {
       if (lanes.counts[i] <= short_rows) continue;
       const auto begin = static_cast<i64>(lanes.begins[i]);
       const Rows rows{begin, begin + static_cast<i64>(lanes.counts[i])};
-      states.set(i, reduce(rows, rows).get(0));
+      states.set(i, reduce_one(output, rows, rows));
     }
   }
 
@@ -128,6 +140,8 @@ class SegmentRowAccess {
   const Geometry& geometry_;
   Cascade<Reducer>& cascade_;
   Checkpoints checkpoints_;
+  i64 outputs_;
+  alignas(64) u8 bytes_[block_lanes * sizeof(State)];
   PerArray<WindowOf, Reducer::arrays> windows_;
 };
 

@@ -18,15 +18,14 @@ DR_FUNCTION i64 position_in(Rows segment, i64 row, bool backwards) {
 
 /// The most rows that are asked for at once.
 inline constexpr i64 window_rows = i64{cascade_radix} * tile_steps * block_lanes;
-inline constexpr i64 stream_lookahead_bytes = 4096;
 
 /// `window_onto(row, count, readable)` gives a PerArray of pointers to so many neighbouring
-/// elements, after which memory is readable up to `readable`. The result is the cascade's lane 0.
+/// elements, after which memory is readable up to `readable`.
 template <class Reducer, class WindowOnto>
-DR_FUNCTION States<typename Reducer::State> reduce_run(Cascade<Reducer>& cascade, Rows rows,
-                                                       Rows segment, bool backwards,
-                                                       typename Reducer::Parameters parameters,
-                                                       const WindowOnto& window_onto) {
+DR_FUNCTION typename Reducer::State reduce_run(Cascade<Reducer>& cascade, Rows rows, Rows segment,
+                                               bool backwards,
+                                               typename Reducer::Parameters parameters,
+                                               const WindowOnto& window_onto) {
   using Index = typename Reducer::Index;
   constexpr i64 tile_rows = i64{tile_steps} * block_lanes;
   const Index direction = backwards ? -1 : 1;
@@ -57,7 +56,7 @@ DR_FUNCTION States<typename Reducer::State> reduce_run(Cascade<Reducer>& cascade
   cascade.settle();
   DR_ROLLED for (i64 lanes = block_lanes / 2; lanes > 0; lanes /= 2)
     merge_pairs<Reducer>(cascade.lowest(), lanes);
-  return cascade.lowest();
+  return cascade.lowest().get(0);
 }
 
 }  // namespace dynreduce::kernels::cpu

@@ -43,11 +43,11 @@ class SegmentWriter {
     }
   }
 
-  /// Each lane has the one output of a segment, from `first` on.
+  /// Each lane has the same output of a segment, from `first` on.
   template <class Index>
-  DR_FUNCTION void write_segments(States<State> states, i64 first, i64 lanes,
+  DR_FUNCTION void write_segments(States<State> states, i64 output, i64 first, i64 lanes,
                                   const LaneRows<Index>& rows) const {
-    const Place<i64> place = moved(origin_, segment_step_, first);
+    const Place<i64> place = moved(moved(origin_, lane_step_, output), segment_step_, first);
     const auto count_of = [&](i32 i) DR_LAMBDA { return rows.counts[i]; };
     const bool is_written =
         try_block(states, 0, lanes, place.offset, segment_step_.offset, count_of);

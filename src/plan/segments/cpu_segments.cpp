@@ -18,6 +18,8 @@ constexpr Family segment_rows_family{"segment-rows", "cpu/segments/rows.h", "cpu
 constexpr Family segment_columns_family{"segment-columns", "cpu/segments/columns.h",
                                         "cpu::SegmentColumns"};
 
+constexpr i64 cached_chunk_bytes = 256 << 10;
+
 /// How the outputs of a segment are cut into spans, and its work into tasks.
 struct SegmentWork {
   SegmentWork(const Reduction& reduction, bool along_columns, bool wide)
@@ -26,7 +28,7 @@ struct SegmentWork {
         segment_count(reduction.segments.value().count),
         outputs(reduction.outputs / segment_count),
         state_size(state_bytes(reduction.computation, wide)),
-        line_outputs(along_columns && !kept.empty() ? kept[0].length : 1),
+        line_outputs(kept.empty() || !(along_columns || interleaves()) ? 1 : kept[0].length),
         span_outputs(even_pieces(line_outputs, kernels::cpu::max_lanes(state_size), block_lanes)),
         line_pieces(ceil_div(line_outputs, span_outputs)),
         spans(outputs / line_outputs * line_pieces),
@@ -35,7 +37,19 @@ struct SegmentWork {
         most_chunk_rows(most_tiles_in_a_cascade * tile_steps * (along_columns ? 1 : block_lanes)) {
     const double bytes = static_cast<double>(work) * static_cast<double>(outputs) *
                          static_cast<double>(size_of(reduction.computation.input));
-    wanted_tasks = tasks_for(static_cast<i64>(std::min(bytes, 0x1p60)));
+    const auto all_bytes = static_cast<i64>(std::min(bytes, 0x1p60));
+    const i64 tasks = tasks_for(all_bytes);
+    task_spans = ceil_div(spans, tasks);
+    wanted_chunks = ceil_div(tasks, spans);
+    // A long segment is then read once for each output, so a chunk must stay in the cache.
+    if (!along_columns && span_outputs > 1)
+      wanted_chunks = std::max(wanted_chunks, all_bytes / spans / cached_chunk_bytes);
+  }
+
+  /// Whether a few outputs of a row lie closer to each other than to the next row.
+  [[nodiscard]] bool interleaves() const {
+    return kept[0].length <= block_lanes && reduced.strides[0] != 0 &&
+           std::abs(kept[0].strides[0]) < std::abs(reduced.strides[0]);
   }
 
   /// The accuracy rules need so many.
@@ -45,7 +59,7 @@ struct SegmentWork {
 
   /// A chunk's borders cost as much as some dozens of rows.
   [[nodiscard]] i64 best_chunks() const {
-    return feasible_chunks(std::min(ceil_div(wanted_tasks, spans), work / 64));
+    return feasible_chunks(std::min(wanted_chunks, work / 64));
   }
 
   std::vector<LogicalAxis> kept;
@@ -61,11 +75,14 @@ struct SegmentWork {
   i64 rows_per_end;
   i64 work;
   i64 most_chunk_rows;
-  i64 wanted_tasks = 1;
+  i64 task_spans = 1;
+  i64 wanted_chunks = 1;
 };
 
 /// Of copying one element that lies so far from the last. A far one brings its own cache line.
 double copying_cycles(i64 stride, Type type) {
+  // These are taken apart in registers.
+  if (stride >= 2 && stride <= 4) return 0.5;
   const auto bytes = static_cast<double>(std::abs(stride)) * static_cast<double>(size_of(type));
   return 1 + std::min(bytes, 64.0) / 8;
 }
@@ -89,7 +106,8 @@ double segment_cycles(const Reduction& reduction, const SegmentWork& work, bool 
   const double per_block = 2 + effort_of(computation).per_element / 2;
   const auto blocks = static_cast<double>(ceil_div(work.span_outputs, block_lanes));
   const double per_span = along_columns ? (rows + 4 * ends) * (4 + blocks * per_block) + 60 * ends
-                                        : (rows / 8 + ends) * per_block + 8 * ends + 100;
+                                        : ((rows / 8 + ends) * per_block + 8 * ends + 100) *
+                                              static_cast<double>(work.span_outputs);
   // Each span of a row that `take` picks comes from afar.
   const double per_span_taken = computation.takes ? 16 * rows : 0;
   return (per_span + per_span_taken) * static_cast<double>(work.spans) +
@@ -155,7 +173,7 @@ class SegmentSolver final : public Solver {
         .line_pieces = work.line_pieces,
         .span_outputs = work.span_outputs,
         .spans = work.spans,
-        .task_spans = ceil_div(work.spans, work.wanted_tasks),
+        .task_spans = work.task_spans,
         .outputs = kept_walk(work,
                              [](const LogicalAxis& axis) {
                                return Axis{axis.length, axis.value_stride, false,
