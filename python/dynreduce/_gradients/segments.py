@@ -73,8 +73,6 @@ class Segmented(Reduced):
         saved, axis, (scale, slope, chosen) = self.saved, self.axis, term
         wanted = saved.wanted["x"]
         own = saved.padded(wanted.shape)
-        if own[axis] == 0:
-            return scale.new_zeros(own)
         sources, order = self._sources(own).sort(stable=True)
         bounds = torch.searchsorted(sources, torch.arange(own[axis] + 1, device=order.device))
 
