@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "core/operation_table.hpp"
@@ -10,6 +11,7 @@
 #include "core/type_table.hpp"
 #include "dynreduce/error.hpp"
 #include "host/bench/timing/rig.hpp"
+#include "tooling/plans.hpp"
 
 namespace dynreduce::bench {
 namespace {
@@ -85,6 +87,57 @@ TEST(BenchCases, BadCasesAreRefusedByName) {
       {R"(s,n,"1000000,1000000",,,1,sum,f32)", "the input touches 4000000000000 bytes"}};
   for (const auto& [line, message] : messages) {
     EXPECT_NE(refusal_of_case(line).find(message), std::string::npos) << refusal_of_case(line);
+  }
+}
+
+TEST(BenchCases, SegmentsAndListsAreReadBackAndChecked) {
+  const auto outcome = [](const std::string& operands) {
+    return outcome_of_file("suite,name,lengths,axes,dtype,op,operands\ns,n,20,0,f32,sum," +
+                           operands);
+  };
+  EXPECT_EQ(outcome("take=i32 weights=f32:20 offsets=i64:power:4"),
+            "s|n|20||0|0|sum|f32|weights=f32:20 offsets=i64:power:4 take=i32|");
+  EXPECT_EQ(outcome("each=8+2*3+3+3"), "s|n|20||0|0|sum|f32|each=1*8+4*3|");
+  for (const auto& [operands, message] :
+       {std::pair{"offsets=i64:even:4", "one of the mixes equal, uniform"},
+        {"offsets=i64:equal:0", "a mean length of at least 1"},
+        {"offsets=f32:equal:4", "it must be of i64 or i32"},
+        {"take=i64", "needs offsets"},
+        {"list=3*7", "the list's arrays have 21 elements"},
+        {"list=0*7+20", "'0*7' describes no arrays"}}) {
+    EXPECT_PRED_FORMAT2(testing::IsSubstring, message, outcome(operands));
+  }
+}
+
+/// test_programs.py holds the peers' offsets to the same sums.
+TEST(BenchCases, EachMixHasItsRecordedOffsets) {
+  for (const auto& [mix, sum] : {std::pair{Mix::equal, 50500},
+                                 {Mix::uniform, 58149},
+                                 {Mix::power, 45797},
+                                 {Mix::sparse, 26164},
+                                 {Mix::giant, 57184}}) {
+    const std::vector<i64> offsets = offsets_of({.mix = mix, .mean_length = 10}, 1000);
+    EXPECT_EQ(std::reduce(offsets.begin(), offsets.end()), sum);
+  }
+}
+
+TEST(BenchCases, TenTimesTheSizeNeedsAtMostTenTimesTheWorkspace) {
+  Selection selection;
+  selection.suites = {"ragged", "take"};
+  const std::vector<Case> cases = selected_cases(selection);
+  selection.scale = 10;
+  const std::vector<Case> larger = selected_cases(selection);
+  for (const char* target : {"x86-64-v3", "gfx942", "sm_90"}) {
+    const auto workspace_of = [&](const Case& listed) {
+      return best_schedule(checked(listed.problem), describe_target(target)).workspace_bytes;
+    };
+    for (std::size_t i = 0; i < cases.size(); ++i) {
+      EXPECT_NEAR(static_cast<double>(storage_bytes(larger[i])) /
+                      static_cast<double>(storage_bytes(cases[i])),
+                  10, 0.01);
+      EXPECT_LE(workspace_of(larger[i]), 10 * workspace_of(cases[i]))
+          << cases[i].name << " on " << target;
+    }
   }
 }
 

@@ -70,6 +70,40 @@ def test_transforms_are_timed_verified_and_tuned(cases, tmp_path):
     assert with_two_stages == {"sliced", "transposed", "scales", "loss"}
 
 
+RAGGED = """suite,name,lengths,axes,op,dtype,operands
+r,flat,5000,0,sum,f32,offsets=i32:giant:7
+r,bags,"300,40",0,sum,f32,offsets=i64:uniform:5 take=i32
+r,list,5000,0,norm2,f32,list=3*1000+2000
+"""
+
+
+def test_segments_and_lists_are_timed_and_verified_at_any_scale(cases, tmp_path):
+    cases.write_text(RAGGED)
+    out = tmp_path / "out"
+    flags = ["--backend", "cpu", "--cases", cases, "--peers", "numpy", "--scale", "3"]
+    printed = succeed(ROOT / "scripts/bench.sh", "--no-build", "--out", out, *flags)
+    assert "3 of 3 cases verified" in printed
+    ours = rows_of((out / "dynreduce.csv").read_text())
+    assert [row["lengths"] for row in ours] == ["15000", "900,40", "15000"]
+    assert [float(row["time_us"]) > 0 for row in rows_of((out / "peers.csv").read_text())] == [
+        True
+    ] * 3
+
+
+@pytest.mark.parametrize(
+    ("mix", "recorded"),
+    [("equal", 50500), ("uniform", 58149), ("power", 45797), ("sparse", 26164), ("giant", 57184)],
+)
+def test_the_peers_get_the_offsets_that_cases_test_records(monkeypatch, mix, recorded):
+    monkeypatch.syspath_prepend(ROOT / "host/bench")
+    from comparison.cases import Case, Ragged
+    from comparison.ragged import offsets_of
+
+    shape = ((1000,), (1,), 0, (0,))
+    case = Case("s", "n", *shape, ("sum",), "f32", "normal", 1, 0, 1, (), Ragged("i64", mix, 10))
+    assert offsets_of(case).sum() == recorded
+
+
 def test_the_comparison_measures_reports_and_draws(cases, tmp_path):
     out = tmp_path / "out"
     flags = ["--backend", "cpu", "--cases", cases, "--also", "portable", "--peers", "numpy"]

@@ -62,8 +62,8 @@ DYNREDUCE_RUN_ON(AnyRaggedComputation, 1, 1, 16);
 TEST_P(AnyRaggedComputation, AgreesWithTheReference) {
   const std::vector<Problem> computations = ragged_computations();
   for (int number = 0; number < std::ssize(computations); ++number) {
-    if (!is_thorough() && number % 11 != 0) continue;
-    if (!takes_turn(is_thorough() ? number : number / 11 + 3)) continue;
+    if (!is_thorough() && number % 7 != 0) continue;
+    if (!takes_turn(is_thorough() ? number : number / 7 + 3)) continue;
     const std::vector<Focus> kernels =
         rig().one_kernel_of_each_solver(computations[number], number);
     for (std::size_t i = 0; i < kernels.size(); ++i) {

@@ -38,8 +38,10 @@ class Window : public ArrayLine<Element, Takes> {
   /// calls fetch_some, which fetches a part of what follows them.
   DR_FUNCTION void look_ahead_of(Rows rows) {
     const i64 row_bytes = this->row_stride * static_cast<i64>(sizeof(Element));
-    fetched_ = stream_lookahead_bytes + rows.begin * row_bytes;
-    fetch_end_ = stream_lookahead_bytes + rows.end * row_bytes;
+    // Further than a copy looks ahead, or that would wait for all of it at once.
+    constexpr i64 lookahead = 2 * stream_lookahead_bytes;
+    fetched_ = lookahead + rows.begin * row_bytes;
+    fetch_end_ = lookahead + rows.end * row_bytes;
   }
 
   DR_FUNCTION void fetch_some() {
