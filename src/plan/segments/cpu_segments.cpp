@@ -43,7 +43,7 @@ struct SegmentWork {
     wanted_chunks = ceil_div(tasks, spans);
     // A long segment is then read once for each output, so a chunk must stay in the cache.
     if (!along_columns && span_outputs > 1)
-      wanted_chunks = std::max(wanted_chunks, all_bytes / spans / cached_chunk_bytes);
+      wanted_chunks = std::max(wanted_chunks, ceil_div(all_bytes, spans * cached_chunk_bytes));
   }
 
   /// Whether a few outputs of a row lie closer to each other than to the next row.
