@@ -37,14 +37,15 @@ Numbers or_packed(const Numbers& strides, const Numbers& lengths) {
   return packed;
 }
 
-/// Turns the result of a segment's plain reduction into the segment's own.
+/// Turns the result of a segment's plain reduction into the segment's own. `empty` is given only
+/// for one that has no element.
 Expectation of_segment(Expectation expected, Op op, std::int64_t start, std::int64_t count,
                        const decltype(Segments::empty)& empty) {
   const bool is_index = op == Op::argmin || op == Op::argmax;
   const auto own = is_index ? static_cast<std::int64_t>(expected.whole.value()) : expected.index;
   const std::int64_t index = count == 0 || own < 0 ? -1 : start + own;
   if (is_index) return Expectation::whole_number(index);
-  if (count == 0 && empty) {
+  if (empty) {
     const auto* const whole = std::get_if<std::int64_t>(&*empty);
     expected = whole != nullptr ? Expectation::whole_number(*whole)
                                 : Expectation::exactly(std::get<double>(*empty));
@@ -115,6 +116,7 @@ class SegmentVerification {
   SegmentVerification(const Problem& problem, const void* input, std::span<const Outcome> outcomes,
                       std::span<const void* const> operands)
       : segments_(problem.segments.value()),
+        operands_(problem.operands),
         axis_(problem),
         tiling_(axis_.plain),
         panel_(problem, outcomes),
@@ -155,17 +157,32 @@ class SegmentVerification {
     return place;
   }
 
+  [[nodiscard]] bool selects_any(const Tile& tile, std::size_t output) const {
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      const Role role = operands_[i].role;
+      if (role != Role::where && role != Role::unless) continue;
+      return std::ranges::any_of(tile.elements, [&](const Place& element) {
+        const std::int64_t at = tile.outputs[output].arrays[i + 1] + element.arrays[i + 1];
+        return (load_whole(Type::boolean, arrays_[i + 1].data, at) != 0) == (role == Role::where);
+      });
+    }
+    return true;
+  }
+
   void check(std::int64_t segment, Tile& tile, const Ledgers& ledgers,
              std::vector<Verdict>& verdicts) const {
     const std::int64_t start = start_of(segment);
     const std::int64_t count = start_of(segment + 1) - start;
     const std::int64_t piece = tile.outputs.size() > 32 ? 64 : 512;
     for (const auto& ledger : ledgers) ledger->reset(tile.outputs.size());
+    std::vector<bool> has_any(tile.outputs.size());
     for (std::int64_t done = 0; done < count; done += piece) {
       tile.elements.resize(std::min(piece, count - done));
       for (std::int64_t i = 0; i < std::ssize(tile.elements); ++i)
         tile.elements[i] = place_of_row(start + done + i, done + i);
       tile.read(arrays_, tile.outputs.size() >= 8);
+      for (std::size_t i = 0; i < has_any.size() && segments_.empty; ++i)
+        has_any[i] = has_any[i] || selects_any(tile, i);
       for (const auto& ledger : ledgers) ledger->add(tile);
     }
     for (std::size_t output = 0; output < tile.outputs.size(); ++output) {
@@ -176,14 +193,16 @@ class SegmentVerification {
       place.value += segment * axis_.step.value;
       place.index += segment * axis_.step.index;
       for (std::size_t i = 0; i < ledgers.size(); ++i) {
-        const Expectation expected = of_segment(ledgers[i]->result(output), panel_.rules[i].op,
-                                                start, count, segments_.empty);
+        const Expectation expected =
+            of_segment(ledgers[i]->result(output), panel_.rules[i].op, start, count,
+                       has_any[output] ? std::nullopt : segments_.empty);
         panel_.judges[i].check(expected, place, verdicts[i]);
       }
     }
   }
 
   Segments segments_;
+  std::vector<Operand> operands_;
   SegmentedAxis axis_;
   Tiling tiling_;
   Panel panel_;

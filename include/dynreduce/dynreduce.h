@@ -256,7 +256,8 @@ typedef struct dynreduce_segments {
   /* NULL, or positions by which the input is read as if it had been gathered. Offsets and indices
    * count in them, and operands broadcast against the gathered shape. */
   const dynreduce_positions* take;
-  /* At most one of these: the value of a segment of length 0, in place of the result for n = 0. */
+  /* At most one of these: the value of a segment that has no element, or none that the mask
+   * leaves, in place of the result for n = 0. */
   const double* empty;
   const int64_t* whole_empty;
   /* If 0, a run refuses bad offsets and positions, for which a GPU waits once. Otherwise, and while

@@ -171,7 +171,8 @@ struct Segments {
   /// The input is read as if it had been gathered by these. Offsets and indices count in them, and
   /// operands broadcast against the gathered shape.
   std::optional<Positions> take{};
-  /// The value of a segment of length 0, in place of the result for n = 0. Its index is always -1.
+  /// The value of a segment that has no element, or none that the mask leaves, in place of the
+  /// result for n = 0. Its index is always -1.
   std::optional<std::variant<double, std::int64_t>> empty{};
   /// Whether a run refuses bad offsets and positions, for which a GPU waits once. Otherwise, and
   /// while the stream is captured, they are clamped, and no access leaves the buffers.

@@ -4,6 +4,7 @@
 
 #include "kernel_templates/ops/reducer.h"
 #include "kernel_templates/segments/geometry.h"
+#include "kernel_templates/segments/selection.h"
 
 namespace dynreduce::kernels::segments {
 
@@ -19,29 +20,32 @@ struct Stores;
 template <class Op, class Out, class IndexOut, Conversion How>
 struct Stores<Result<Op, Out, IndexOut, How>> {
   using State = typename Op::State;
+  using Finisher = typename Selection<Op>::Finisher;
 
   DR_FUNCTION static void store(State state, Segment segment, const Finishing& finishing,
                                 const auto* to, u32 scaled, Place<i64> place) {
     Out* const value = static_cast<Out*>(to->values) + place.offset;
     const auto result =
-        finish_for<Op>(state, {segment.count, finishing.backwards != 0, to->correction}, *to);
+        finish_for<Finisher>(Selection<Op>::state_of(state),
+                             {segment.count, finishing.backwards != 0, to->correction}, *to);
+    const bool is_empty = Selection<Op>::is_empty(state, segment.count);
     if constexpr (requires { result.state; }) {
       *value = result;  // A shard keeps the state itself.
     } else if constexpr (requires { Op::unscaled; }) {
       *value = to_output<Out, How>(index_in(segment, result));
     } else if constexpr (is_same<IndexOut, void>) {
-      write(value, result, segment, finishing, *to, scaled);
+      write(value, result, is_empty, finishing, *to, scaled);
     } else {
       // An extreme's identity holds the result for n = 0.
-      write(value, segment.count == 0 ? key_of(Op::identity()) : result.value, segment, finishing,
-            *to, scaled);
+      write(value, segment.count == 0 ? key_of(Finisher::identity()) : result.value, is_empty,
+            finishing, *to, scaled);
       static_cast<IndexOut*>(to->indices)[place.tag] =
           static_cast<IndexOut>(index_in(segment, result.index));
     }
   }
 
  private:
-  DR_FUNCTION static auto key_of(State state) {
+  DR_FUNCTION static auto key_of(typename Finisher::State state) {
     if constexpr (requires { state.inner; }) {
       return state.inner.key;
     } else {
@@ -54,9 +58,9 @@ struct Stores<Result<Op, Out, IndexOut, How>> {
     return is_none ? -1 : static_cast<i64>(segment.start + own);
   }
 
-  DR_FUNCTION static void write(Out* value, auto result, Segment segment,
-                                const Finishing& finishing, const auto& to, u32 scaled) {
-    const bool is_filled = (segment.count == 0) & (finishing.filling != Filling::none);
+  DR_FUNCTION static void write(Out* value, auto result, bool is_empty, const Finishing& finishing,
+                                const auto& to, u32 scaled) {
+    const bool is_filled = is_empty & (finishing.filling != Filling::none);
     const auto real = platform::bit_cast<double>(finishing.real_bits);
     if (__builtin_expect((scaled & 1) != 0, 0)) {
       *value = is_filled ? scaled_output<Out, How>(real, to.alpha, to.beta, value)

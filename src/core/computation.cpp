@@ -166,6 +166,8 @@ Computation computation_of(const Problem& problem) {
                                       : problem.segments ? Grouping::segments
                                                          : Grouping::axes,
                           .takes = problem.segments && problem.segments->take};
+  computation.notes_selection =
+      problem.segments && problem.segments->empty && computation.is_masked();
   const std::size_t weighing = computation.weights_array();
   const OperandSpec* const weights = weighing == 0 ? nullptr : &computation.operands[weighing - 1];
   computation.omits_nan_factors =
@@ -230,6 +232,7 @@ std::string text_of(const Computation& computation) {
   if (computation.grouping != Grouping::axes)
     text += computation.grouping == Grouping::list ? ":list" : ":segments";
   if (computation.takes) text += ":take";
+  if (computation.notes_selection) text += ":empty";
   return text;
 }
 

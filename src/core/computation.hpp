@@ -94,6 +94,8 @@ struct Computation {
   Grouping grouping = Grouping::axes;
   /// Whether the input's rows are picked by `take`.
   bool takes = false;
+  /// Whether states tell if the mask left any element, so that a segment with none can get `empty`.
+  bool notes_selection = false;
 
   /// Those that are read.
   [[nodiscard]] std::size_t arrays() const { return 1 + operands.size(); }

@@ -59,6 +59,8 @@ std::string operation_text(const Signature& signature, std::size_t number) {
                         kernel_type(spec.user->value), spec.user->omit_nan);
     type = user_operation_type(*spec.user, number, type);
   }
+  if (signature.computation.notes_selection)
+    type = fmt::format("segments::NotingSelection<{}>", type);
   if (spec.summand) {
     names =
         saved_arrays_source(signature.computation) +
@@ -145,6 +147,7 @@ constexpr bool omits_nan_weights = {omits_nan_weights};
   static constexpr bool clustered = {clustered};
   static constexpr bool takes = {takes};
   static constexpr bool tracks_positions = {tracks_positions};
+  static constexpr bool notes_selection = {notes_selection};
   using Stored = {stored};
 }};
 using Kernel = {kernel}<Config>;
@@ -210,7 +213,7 @@ std::string source_of(const Signature& whole) {
              arg("mapper", map ? "  using Mapper = kernels::Mapper<Reducer, Mapping>;\n" : ""),
              arg("bound", bound_text(whole.computation)),
              arg("stored", kernel_type(variant.stored.value_or(computation.input))),
-             arg("takes", computation.takes),
+             arg("notes_selection", computation.notes_selection), arg("takes", computation.takes),
              arg("tracks_positions", computation.tracks_positions()),
              arg("element", kernel_type(computation.input)),
              arg("index", variant.wide ? "u64" : "u32"), arg("omit_nan", computation.omit_nan),

@@ -68,7 +68,9 @@ Formula formula_of(const OperationSpec& spec, const Computation& computation, bo
 i64 state_bytes(const Computation& computation, bool wide) {
   StateShape rest{0, 4};
   for (auto spec = computation.operations.rbegin(); spec != computation.operations.rend(); ++spec) {
-    rest = formulas::side_by_side(formula_of(*spec, computation, wide).state, rest);
+    StateShape own = formula_of(*spec, computation, wide).state;
+    if (computation.notes_selection) own = formulas::side_by_side(own, formulas::words(1, 4));
+    rest = formulas::side_by_side(own, rest);
   }
   return rest.bytes;
 }

@@ -15,9 +15,11 @@ namespace dynreduce::test {
 namespace {
 
 /// The compiler rightly loads nothing to count elements, or to multiply the non-zero booleans.
-/// Nor does the second stage of a function without a map read all elements.
+/// Nor does the second stage of a function without a map read all elements. A search has one load
+/// for each step.
 bool ignores_its_input(const Signature& signature) {
   const Computation& computation = signature.computation;
+  if (signature.variant.family->name == "segment-cuts") return true;
   if (computation.map) {
     return computation.map->function == Function::cross_entropy &&
            signature.variant.family->name.starts_with("map-");
@@ -30,6 +32,7 @@ bool ignores_its_input(const Signature& signature) {
 /// Of the widest array whose slots take one load each. A transform's slots are those of its input.
 int widest_element_bytes(const Signature& signature) {
   if (signature.computation.map) return static_cast<int>(size_of(signature.computation.input));
+  if (signature.variant.stored) return static_cast<int>(size_of(*signature.variant.stored));
   std::size_t bytes = 0;
   for (std::size_t i = 0; i < signature.computation.arrays(); ++i) {
     if (signature.variant.readings.at(i) != Reading::contiguous) continue;

@@ -175,6 +175,53 @@ TEST_P(KernelsOfTransforms, PassInspection) {
   });
 }
 
+std::vector<Problem> segments_to_inspect() {
+  const Segments offsets{.offsets = Positions{.length = 1}};
+  const Segments bags{.offsets = Positions{.length = 1}, .take = Positions{}};
+  return {{.type = Type::f32, .operations = {{Op::sum}}, .segments = offsets},
+          {.type = Type::bf16, .operations = {{Op::mean}}, .segments = offsets},
+          {.type = Type::f16, .operations = {{Op::argmax}}, .segments = offsets},
+          {.type = Type::bf16,
+           .operations = {{Op::sum}},
+           .operands = {{Role::weights, Type::f32}},
+           .segments = bags},
+          {.type = Type::f32, .operations = {{Op::sum}}, .reproducible = true, .segments = offsets},
+          {.type = Type::f64, .operations = {{Op::var}}, .segments = bags},
+          {.type = Type::f32, .operations = {{Op::norm2}}, .list = List{}},
+          {.type = Type::bf16, .operations = {{Op::argmin}}, .list = List{}}};
+}
+
+using KernelsOfSegments = testing::TestWithParam<const char*>;
+INSTANTIATE_TEST_SUITE_P(, KernelsOfSegments,
+                         testing::Values("gfx90a", "gfx1030", "gfx942", "gfx1100"), target_name);
+
+/// gfx942 gets each family once, with a computation that depends on the family. In a full run, each
+/// target gets every computation with every variant.
+TEST_P(KernelsOfSegments, PassInspection) {
+  const std::string target = GetParam();
+  if (target != "gfx942" && !is_full_run()) GTEST_SKIP() << "it needs a full run";
+  with_compiler(target, [&](const Compiler& compiler) {
+    std::map<std::string_view, std::vector<Signature>> by_family;
+    for (const Problem& problem : segments_to_inspect()) {
+      for (const Signature& signature :
+           all_signatures(computation_of(problem), describe_target(target))) {
+        std::vector<Signature>& known = by_family[signature.variant.family->name];
+        if (std::ranges::find(known, signature) == known.end()) known.push_back(signature);
+      }
+    }
+    ASSERT_EQ(by_family.size(), 7U);
+    for (const auto& [name, signatures] : by_family) {
+      const std::size_t step = is_full_run() ? 1 : signatures.size();
+      for (std::size_t i = name.size() % step; i < signatures.size(); i += step) {
+        EXPECT_EQ(faults_in(compiler.compile(source_of(signatures[i])), compiler,
+                            assumptions_about(signatures[i], std::nullopt)),
+                  Faults{})
+            << text_of(signatures[i]);
+      }
+    }
+  });
+}
+
 TEST(KernelCover, HasAllThatTheSolversList) {
   const DeviceInfo device = describe_target("gfx90a");
   const auto shape_of = [](const Variant& variant) {

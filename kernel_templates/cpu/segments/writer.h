@@ -72,7 +72,7 @@ class SegmentWriter {
   DR_FUNCTION bool try_block(States<State> states, i64 first, i64 lanes, i64 offset, i64 stride,
                              const CountOf& count_of) const {
     // A user's finish must not see the states of lanes that hold no output.
-    if constexpr (Config::tracks_positions || Reducer::has_definition) {
+    if constexpr (Config::tracks_positions || Config::notes_selection || Reducer::has_definition) {
       return false;
     } else {
       if (bound_.buffers.scaled != 0) return false;

@@ -137,7 +137,7 @@ class Outlet {
                          further * places_.columns.stride,
                      first_.tag + static_cast<i64>(number) * places_.index_stride +
                          further * places_.columns.tag_stride};
-    if constexpr (Vector > 1 && !Config::tracks_positions) {
+    if constexpr (Vector > 1 && !Config::tracks_positions && !Config::notes_selection) {
       const bool is_plain =
           (segment.count > 0) | (places_.finishing.filling == segments::Filling::none);
       if (__builtin_expect(is_plain & stores_packs(), 1)) {
