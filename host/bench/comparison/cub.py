@@ -22,7 +22,7 @@ class Cub:
             subprocess.run(["nvcc", *flags, SOURCE, "-o", library], check=True)
         self._library = ctypes.CDLL(str(library.resolve()))
         pointer = ctypes.c_void_p
-        arguments = [ctypes.c_bool, *4 * [pointer], ctypes.c_int64, pointer, pointer]
+        arguments: list[Any] = [ctypes.c_bool, *4 * [pointer], ctypes.c_int64, pointer, pointer]
         self._library.reduce_segments.argtypes = arguments
         self._stream = stream
         number = self._library.cub_version()

@@ -29,10 +29,10 @@ class Offsets {
     return static_cast<i64>(segments::border_of(buffers_, axis_, segment));
   }
 
-  [[nodiscard]] DR_FUNCTION Rows rows_from(i64 begin, i64 segment) const {
+  [[nodiscard]] DR_FUNCTION RowRange rows_from(i64 begin, i64 segment) const {
     return {begin, larger(begin, (*this)[segment + 1])};
   }
-  [[nodiscard]] DR_FUNCTION Rows rows_of(i64 segment) const {
+  [[nodiscard]] DR_FUNCTION RowRange rows_of(i64 segment) const {
     return rows_from((*this)[segment], segment);
   }
 

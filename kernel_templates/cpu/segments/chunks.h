@@ -36,7 +36,7 @@ DR_SHARED inline Border border_of(const Offsets& offsets, const SegmentGeometry&
     (work_before(middle) <= work ? segment : beyond) = middle;
   }
   if (segment == segments) return {segments, offsets[segments], false};
-  const Rows rows = offsets.rows_of(segment);
+  const RowRange rows = offsets.rows_of(segment);
   const i64 row = smaller(rows.begin + (work - work_before(segment)), rows.end);
   return {segment, row, row > rows.begin};
 }

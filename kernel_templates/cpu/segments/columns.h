@@ -33,7 +33,7 @@ class SegmentColumnAccess {
     });
   }
 
-  DR_SHARED States<State> reduce(Rows rows, Rows whole) {
+  DR_SHARED States<State> reduce(RowRange rows, RowRange whole) {
     const auto parameters = Reducer::parameters_of(bound_);
     const bool backwards = geometry_.finishing.backwards != 0;
     cascade_.start(lanes_);
@@ -54,7 +54,7 @@ class SegmentColumnAccess {
 
   DR_FUNCTION void write_all(const SegmentWriter<Config>& writer, const Offsets& offsets, i64 first,
                              i64 end) {
-    Rows rows{0, offsets[first]};
+    RowRange rows{0, offsets[first]};
     DR_ROLLED for (i64 segment = first; segment < end; ++segment) {
       rows = offsets.rows_from(rows.end, segment);
       writer.template write_span<true>(reduce(rows, rows), segment, rows);

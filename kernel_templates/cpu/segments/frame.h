@@ -66,9 +66,9 @@ class SegmentKernel {
 
   /// Reduces this chunk's part of a segment into the workspace.
   DR_SHARED void leave(const Span& span, i64 segment, i64 end_row, Slot which) {
-    const Rows whole = offsets_.rows_of(segment);
-    const Rows own{segment == start_.segment ? start_.row : whole.begin,
-                   smaller(end_row, whole.end)};
+    const RowRange whole = offsets_.rows_of(segment);
+    const RowRange own{segment == start_.segment ? start_.row : whole.begin,
+                       smaller(end_row, whole.end)};
     access_.reduce(own, whole).copy_to(slot(span, chunk_, which), 0, span.outputs);
   }
 

@@ -60,9 +60,9 @@ class ListKernel {
       const i64 work = (which << geometry_.chunk_bits) - tensor.work_before;
       return smaller(larger<i64>(work, 0), tensor.count);
     };
-    const Rows whole = geometry_.each != 0 ? Rows{0, tensor.count}
-                                           : Rows{-tensor.elements_before,
-                                                  geometry_.count - tensor.elements_before};
+    const RowRange whole = geometry_.each != 0 ? RowRange{0, tensor.count}
+                                               : RowRange{-tensor.elements_before,
+                                                          geometry_.count - tensor.elements_before};
     const auto window_onto = [&](i64 row, i64 count, i64 readable) DR_LAMBDA {
       const auto* const data = reinterpret_cast<const Stored*>(tensor.address);
       const bool is_in_place = tensor.axes == 0 && row + readable <= tensor.count;

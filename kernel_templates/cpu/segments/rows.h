@@ -34,7 +34,7 @@ class SegmentRowAccess {
     });
   }
 
-  DR_FUNCTION States<State> reduce(Rows rows, Rows whole) {
+  DR_FUNCTION States<State> reduce(RowRange rows, RowRange whole) {
     const States<State> states{bytes_, block_lanes};
     DR_ROLLED for (i64 output = 0; output < outputs_; ++output)
       states.set(output, reduce_one(output, rows, whole));
@@ -77,7 +77,7 @@ class SegmentRowAccess {
   /// A lane adds no more tiles to its state than the cascade would.
   static constexpr i32 short_rows = cascade_radix * partial_steps;
 
-  DR_SHARED State reduce_one(i64 output, Rows rows, Rows whole) {
+  DR_SHARED State reduce_one(i64 output, RowRange rows, RowRange whole) {
     const auto window_onto = [&](i64 row, i64 count, i64 readable) DR_LAMBDA {
       Pointers from;
       each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
@@ -131,7 +131,7 @@ class SegmentRowAccess {
     DR_ROLLED for (i32 i = 0; i < block_lanes; ++i) {
       if (lanes.counts[i] <= short_rows) continue;
       const auto begin = static_cast<i64>(lanes.begins[i]);
-      const Rows rows{begin, begin + static_cast<i64>(lanes.counts[i])};
+      const RowRange rows{begin, begin + static_cast<i64>(lanes.counts[i])};
       states.set(i, reduce_one(output, rows, rows));
     }
   }

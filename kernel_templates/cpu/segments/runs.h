@@ -6,13 +6,13 @@
 
 namespace dynreduce::kernels::cpu {
 
-struct Rows {
+struct RowRange {
   i64 begin;
   i64 end;
 };
 
 /// What a state knows as the position of one of a segment's rows.
-DR_FUNCTION i64 position_in(Rows segment, i64 row, bool backwards) {
+DR_FUNCTION i64 position_in(RowRange segment, i64 row, bool backwards) {
   return backwards ? segment.end - 1 - row : row - segment.begin;
 }
 
@@ -22,8 +22,8 @@ inline constexpr i64 window_rows = i64{cascade_radix} * tile_steps * block_lanes
 /// `window_onto(row, count, readable)` gives a PerArray of pointers to so many neighbouring
 /// elements, after which memory is readable up to `readable`.
 template <class Reducer, class WindowOnto>
-DR_FUNCTION typename Reducer::State reduce_run(Cascade<Reducer>& cascade, Rows rows, Rows segment,
-                                               bool backwards,
+DR_FUNCTION typename Reducer::State reduce_run(Cascade<Reducer>& cascade, RowRange rows,
+                                               RowRange segment, bool backwards,
                                                typename Reducer::Parameters parameters,
                                                const WindowOnto& window_onto) {
   using Index = typename Reducer::Index;

@@ -36,7 +36,7 @@ class Window : public ArrayLine<Element, Takes> {
 
   /// Short segments are not read in the order of memory. So each step of the work on these rows
   /// calls fetch_some, which fetches a part of what follows them.
-  DR_FUNCTION void look_ahead_of(Rows rows) {
+  DR_FUNCTION void look_ahead_of(RowRange rows) {
     const i64 row_bytes = this->row_stride * static_cast<i64>(sizeof(Element));
     // Further than a copy looks ahead, or that would wait for all of it at once.
     constexpr i64 lookahead = 2 * stream_lookahead_bytes;

@@ -27,7 +27,7 @@ class SegmentWriter {
 
   /// Each lane has one output of the segment. Without InBlocks, less code is compiled.
   template <bool InBlocks>
-  DR_SHARED void write_span(States<State> states, i64 segment, Rows rows) const {
+  DR_SHARED void write_span(States<State> states, i64 segment, RowRange rows) const {
     const Place<i64> start = moved(origin_, segment_step_, segment);
     const auto count = static_cast<u64>(rows.end - rows.begin);
     DR_ROLLED for (i64 lane = 0; lane < outputs_; lane += block_lanes) {
