@@ -62,13 +62,13 @@ struct Stores<Result<Op, Out, IndexOut, How>> {
                                 const auto& to, u32 scaled) {
     const bool is_filled = is_empty & (finishing.filling != Filling::none);
     const auto real = platform::bit_cast<double>(finishing.real_bits);
+    const bool is_whole = is_integer<Out> && finishing.filling == Filling::whole;
     if (__builtin_expect((scaled & 1) != 0, 0)) {
-      *value = is_filled ? scaled_output<Out, How>(real, to.alpha, to.beta, value)
-                         : scaled_output<Out, How>(result, to.alpha, to.beta, value);
+      *value = !is_filled ? scaled_output<Out, How>(result, to.alpha, to.beta, value)
+               : is_whole ? scaled_output<Out, How>(finishing.whole, to.alpha, to.beta, value)
+                          : scaled_output<Out, How>(real, to.alpha, to.beta, value);
     } else if (__builtin_expect(is_filled, 0)) {
-      *value = is_integer<Out> && finishing.filling == Filling::whole
-                   ? to_output<Out, How>(finishing.whole)
-                   : to_output<Out, How>(real);
+      *value = is_whole ? to_output<Out, How>(finishing.whole) : to_output<Out, How>(real);
     } else {
       *value = to_output<Out, How>(result);
     }

@@ -49,6 +49,32 @@ TEST(CpuKernels, GiveTheSameBitsWithAnyNumberOfThreads) {
   }
 }
 
+TEST(CpuKernels, GiveSegmentsTheSameBitsWithAnyNumberOfThreads) {
+  Random random(1);
+  std::vector<float> input(1'200'000);
+  for (float& x : input) x = static_cast<float>(random.fraction() - 0.5);
+  const Engine alone = cpu_engine_with_threads(1);
+  const Engine shared = cpu_engine_with_threads(5);
+  for (const i64 columns : {1, 3, 40}) {
+    const i64 rows = std::ssize(input) / columns;
+    std::vector<i64> offsets{0};
+    while (offsets.back() < rows)
+      offsets.push_back(std::min(offsets.back() + random.up_to(rows / 8) - 1, rows));
+    const Problem problem{
+        .lengths = {rows, columns},
+        .axes = {0},
+        .operations = {{Op::sum}},
+        .segments = Segments{.offsets = Positions{.length = std::ssize(offsets)}}};
+    const auto sums_on = [&](const Engine& engine) {
+      std::vector<float> sums((offsets.size() - 1) * columns);
+      const ConstBuffer positions = offsets;
+      engine.reduce(problem, input, {.values = sums}, nullptr, {&positions, 1});
+      return sums;
+    };
+    EXPECT_TRUE(sums_on(shared) == sums_on(alone)) << columns << " columns";
+  }
+}
+
 TEST(CpuKernels, RunAndCompileAfterAFork) {
   const WithVariable uncached("DYNREDUCE_CACHE", "off");
   const Engine engine = cpu_engine_with_threads(3);
@@ -115,6 +141,8 @@ void check_loads_of_target(const std::string& target) {
       {"short-rows", {.type = Type::bf16, .operations = {{Op::sum}}}},
       {"shallow-columns", {.type = Type::f32, .operations = {{Op::norm2}}}},
       {"general", {.type = Type::f8e4m3, .operations = {{Op::sum}}}},
+      {"segment-rows",
+       {.operations = {{Op::sum}}, .segments = Segments{.offsets = Positions{.length = 1}}}},
       {"mapped-rows", {.type = Type::bf16, .transform = Transform{Function::softmax}}},
       {"mapped-general",
        {.type = Type::f16, .transform = Transform{Function::quantize, Type::f8e4m3}}}};

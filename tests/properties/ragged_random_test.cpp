@@ -94,6 +94,23 @@ TEST_P(RaggedUserText, ADefinitionGivesWhatItsBuiltInTwinDoes) {
   }
 }
 
+using EmptySegments = RaggedTest;
+DYNREDUCE_RUN_ON(EmptySegments, 1, 0, 1);
+
+TEST_P(EmptySegments, AWholeValueIsScaledExactly) {
+  constexpr i64 beyond_doubles = (i64{1} << 60) + 1;
+  Problem problem =
+      with_rows(over_segments({.type = Type::i8, .operations = {{Op::sum}}}), 5, 1, 1);
+  problem.segments.value().empty = beyond_doubles;
+  Random random(0);
+  Trial trial = blank_trial(random, problem);
+  for (const i64 number : {0, 1}) set_entry(offsets_in(trial), number, 2);
+  trial.outputs[0].alpha = 3;
+  const std::vector<HostOutput> results = check(trial, planned(problem), 0);
+  ASSERT_FALSE(results.empty());
+  EXPECT_EQ(entry_of(results[0].values, 0), 3 * beyond_doubles);
+}
+
 class ReproducibleSegments : public RaggedTest {
  protected:
   /// The outputs of a plain reduction over some rows of a packed input.
