@@ -87,8 +87,9 @@ class SpanMap {
       write_statistics_of<Mapper>(states.get(i), bound_, walks_, static_cast<u64>(first + i));
   }
 
-  DR_FUNCTION static constexpr int place_among_steady(int array) {
-    return __builtin_popcount(Mapper::steady_arrays & ((1U << array) - 1));
+  template <int J>
+  DR_FUNCTION static auto& steady_value(auto& factors) {
+    return factors.steady[__builtin_popcount(Mapper::steady_arrays & ((1U << J) - 1))];
   }
 
   DR_FUNCTION void load_steady_values(const Offsets& origin, i64 first, i64 outputs) {
@@ -98,8 +99,7 @@ class SpanMap {
       each_array<arrays>([&]<int J>() DR_LAMBDA {
         if constexpr (Mapper::is_steady(J)) {
           const auto* const data = static_cast<const ElementOf<J>*>(bound_.map.arrays[J]);
-          factors.steady[place_among_steady(J)] =
-              widen(data[origin.of[J] + output * walks_.output_strides[J]]);
+          steady_value<J>(factors) = widen(data[origin.of[J] + output * walks_.output_strides[J]]);
         }
       });
       all.set(first + output, factors);
@@ -206,8 +206,7 @@ class SpanMap {
         auto factors = factors_of(lane + i);
         each_array<arrays>([&]<int J>() DR_LAMBDA {
           if constexpr (Mapper::is_steady(J)) {
-            of_array<J>(values) =
-                static_cast<ValueOf<ElementOf<J>>>(factors.steady[place_among_steady(J)]);
+            of_array<J>(values) = static_cast<ValueOf<ElementOf<J>>>(steady_value<J>(factors));
           } else {
             of_array<J>(values) = of_array<J>(blocks).at[i];
           }
