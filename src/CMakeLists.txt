@@ -70,6 +70,7 @@ target_sources(dynreduce_engine PRIVATE
   plan/transforms/gpu_slotting.cpp
   plan/transforms/gpu_summing_rows.cpp
   plan/transforms/gpu_two_stage.cpp
+  plan/transforms/gpu_work.cpp
   plan/transforms/map_geometry.cpp
   plan/transforms/parameter_gradients.cpp
   plan/walks.cpp

@@ -22,6 +22,11 @@ inline constexpr std::string_view kernel_entry = "dynreduce_kernel";
 inline constexpr std::size_t max_argument_bytes = 4096;
 inline constexpr std::size_t max_cpu_argument_bytes = 17408;
 
+/// For a LaunchShape, once the planner has seen to it that the number fits.
+constexpr std::uint32_t launch_size(std::int64_t number) {
+  return static_cast<std::uint32_t>(number);
+}
+
 struct LaunchShape {
   /// On the CPU, grid[0] counts the tasks and the rest is unused.
   std::array<std::uint32_t, 3> grid{1, 1, 1};

@@ -35,7 +35,8 @@ struct OneStageKernel {
     const u32 first_output = platform::block_index() * seat.outputs;
     const u32 output = first_output + seat.output;
     const auto outputs = static_cast<u32>(shape.outputs);
-    const u32 start = platform::split_index() * static_cast<u32>(shape.items_per_split);
+    const u32 start =
+        DR_PER_LANE(platform::split_index() * static_cast<u32>(shape.items_per_split));
     const u32 end = smaller<u32>(start + shape.items_per_split, shape.items);
     const Own worker(bound, geometry, locate_output(geometry, output), DR_PER_LANE(seat.lanes),
                      output < outputs ? end : 0);
@@ -49,7 +50,7 @@ struct OneStageKernel {
     typename Own::Held held;
     platform::await_earlier_work();
     u32 round = 0;
-    const auto first_item = [&] { return DR_IN_ORDER(start + round * round_items + seat.lane); };
+    const auto first_item = [&] { return start + round * round_items + seat.lane; };
     DR_ROLLED for (;; ++round) {
       worker.template load<false>(first_item(), held);
       // The blocks of a cluster wait for each other here, while the loads are under way.

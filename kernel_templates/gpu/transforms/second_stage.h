@@ -46,7 +46,7 @@ class Marcher {
                               u32 folds) {
     MapPlace<Index, Geometry::channels> places[Vector];
     locate_items(geometry, first, Index{1}, places);
-    const auto track = [&]<class Own>(int array) DR_LAMBDA {
+    const auto track = [&]<class Own>(int array) {
       Index offsets[Vector];
       DR_UNROLL for (int i = 0; i < Vector; ++i)
         offsets[i] = places[i].of[array];
@@ -110,13 +110,14 @@ class Marcher {
     DR_UNROLL for (u32 done = 0; done < Loads; done += group) {
       if (done > 0 && fold + done >= folds_) break;
       if (done > 0) load_group(fold + done);
-      DR_UNROLL for (u32 i = done; i < done + group; ++i)
-        map_slot(fold + i, i, parameters);
+      DR_UNROLL for (u32 i = 0; i < group; ++i)
+        map_slot(fold + done + i, done + i, parameters);
     }
   }
 
   DR_FUNCTION void map_slot(u32 fold, u32 slot, const MapParameters& parameters) const {
-    const bool exists = fold < DR_IN_ORDER(folds_);
+    fold = DR_IN_ORDER(fold);
+    const bool exists = fold < folds_;
     decltype(Mapper::apply(factors_[0], {}, parameters, true)) results[Vector];
     DR_UNROLL for (u32 element = 0; element < Vector; ++element) {
       typename Mapper::Values values;

@@ -35,19 +35,22 @@ class Track {
   /// Last, the caches need not keep what is read.
   template <bool Last, int N>
   DR_FUNCTION void load(u32 first, u32 end, Loaded (&slots)[N]) const {
-    end = DR_IN_ORDER(end);
+    first = DR_IN_ORDER(first);
+    const u8* addresses[N]{address_of(first)};
+    DR_UNROLL for (u32 i = 1; i < N; ++i)
+      addresses[i] = addresses[i - 1] + static_cast<Offset>(stride_) * element_bytes;
     if (is_wide_) {
       DR_UNROLL for (u32 i = 0; i < N; ++i) {
         slots[i] = {};
-        Access::template load<Last>(first + i < end, address_of(first + i), slots[i]);
+        Access::template load<Last>(first + i < end, addresses[i], slots[i]);
       }
     } else if (!Last && repeats_) {
       DR_UNROLL for (u32 i = 0; i < N; ++i)
-        slots[i] = Access::repeated(first + i < end, address_of(first + i));
+        slots[i] = Access::repeated(first + i < end, addresses[i]);
     } else {
       typename Access::Single singles[N][Vector]{};
       DR_UNROLL for (u32 i = 0; i < N; ++i) {
-        const u8* const address = pinned(address_of(first + i));
+        const u8* const address = pinned(addresses[i]);
         DR_UNROLL for (u32 k = 0; k < Vector; ++k)
           load_if<element_bytes>(first + i < end, address + gaps_[k] * element_bytes,
                                  singles[i][k].pack.at);

@@ -136,7 +136,9 @@ class Worker {
           items.extents[group - 1].is_full()) {
         add_tiles<true>(items, held, done, states, parameters);
       } else {
-        add_tiles<Reducer::padded || mask != 0>(items, held, done, states, parameters);
+        add_tiles<Reducer::padded || mask != 0>(
+            has_way_for_full_tiles ? items_from<group>(DR_IN_ORDER(first + done * step_)) : items,
+            held, done, states, parameters);
       }
     }
   }
@@ -157,10 +159,10 @@ class Worker {
     constexpr int group = mapped_together;
     DR_UNROLL for (u32 done = 0; done < loads; done += group) {
       if (first + done * step_ >= end_) break;
-      const Items<group> items = items_from<group>(first + done * step_);
+      const Items<group> items = items_from<group>(DR_IN_ORDER(first + done * step_));
       each_array<Mapper::arrays>([&]<int J>() {
         if constexpr (!Mapper::template is_reduced<J> && !is_steady(J)) {
-          if (done == 0 || static_cast<u32>(geometry_.arrays[J].march) != 0)
+          if (done == 0 || DR_IN_ORDER(static_cast<u32>(geometry_.arrays[J].march)) != 0)
             load_array<J, false>(items, held, 0);
         }
       });

@@ -209,11 +209,10 @@ template Joined<general_axes> join(const GpuRequest&, const Choice&, const Unspl
 
 LaunchShape shape_of(const GpuRequest& request, i64 blocks, i64 splits, i64 threads,
                      i64 shared_bytes) {
-  const auto narrow = [](i64 n) { return static_cast<std::uint32_t>(n); };
   const i64 layers = ceil_div(splits, max_grid_rows);
-  return {.grid = {narrow(blocks), narrow(splits / layers), narrow(layers)},
-          .threads = narrow(threads),
-          .shared_bytes = narrow(shared_bytes),
+  return {.grid = {launch_size(blocks), launch_size(splits / layers), launch_size(layers)},
+          .threads = launch_size(threads),
+          .shared_bytes = launch_size(shared_bytes),
           .early_start = request.device.early_start};
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "plan/gpu/cost.hpp"
+#include "plan/transforms/gpu_work.hpp"
 #include "plan/walks.hpp"
 
 namespace dynreduce::transforms {
@@ -206,19 +207,6 @@ double weighted_bytes(const MapLaunch& launch, double blocks_at_once) {
 
 }  // namespace
 
-double input_spread(const Layout& layout, const MapDemands& demands) {
-  const i64 sector = gpu::sector_bytes / demands.input_bytes;
-  i64 elements = 1;
-  i64 covered = 1;
-  for (const Axis& axis : layout.axes) {
-    const i64 stride = std::abs(axis.strides[0]);
-    if (stride >= covered + sector) return real(covered + sector - 1) / real(elements);
-    elements *= axis.length;
-    covered = std::max(covered, stride * axis.length);
-  }
-  return std::max(real(covered) / real(elements), 1.0);
-}
-
 i64 MapLaunch::helpers() const {
   return std::min({std::max(waves(), choice.splits), i64{request.device.wave_width},
                    std::max<i64>(choice.threads / block_reductions(), 1)});
@@ -274,38 +262,6 @@ double MapLaunch::estimated_us() const {
   work.bytes = weighted_bytes(
       *this, real(std::min(work.blocks, work.resident_blocks(device) * device.processors)));
   return transforms::estimated_us(work, device);
-}
-
-i64 MapWork::resident_blocks(const DeviceInfo& device) const {
-  const i64 by_memory = std::max<i64>(device.shared_bytes_per_processor / (shared_bytes + 1024), 1);
-  return std::min({gpu::resident_threads(registers, device) / threads, by_memory, i64{32}});
-}
-
-double estimated_us(const MapWork& work, const DeviceInfo& device) {
-  const TransformTuning& tuning = device.transform_tuning;
-  const double blocks = real(work.blocks);
-  const double resident = real(work.resident_blocks(device));
-  const double at_once =
-      std::min(blocks, resident * device.processors *
-                           (1 - tuning.unclustered_share * log2_up(work.cluster)));
-
-  const double memory_us =
-      work.bytes / (device.gigabytes_per_second * 1e3 * tuning.bandwidth_share);
-  const double issue_us =
-      blocks / std::min(blocks, real(device.processors)) *
-      (real(work.threads) * work.instructions / tuning.processor_instructions_per_us +
-       tuning.block_start_us);
-  const double waiting_us =
-      work.life_us * (blocks - at_once) / at_once * resident / (resident - tuning.idle_blocks);
-  // The three overlap, and the less the more alike they are.
-  const auto power = [&](double us) { return std::pow(us, tuning.overlap); };
-  const double bound_us =
-      std::pow(power(memory_us) + power(issue_us) + power(waiting_us), 1 / tuning.overlap);
-  const double waves = blocks / at_once;
-  const double surcharge = tuning.last_wave_share * (std::ceil(waves) / waves - 1) +
-                           tuning.surcharge_per_cluster_doubling * log2_up(work.cluster) +
-                           tuning.lone_block_surcharge / resident;
-  return tuning.launch_us + bound_us * (1 + surcharge) + work.life_us;
 }
 
 }  // namespace dynreduce::transforms

@@ -1,4 +1,4 @@
-// The model by which the launches of transforms are compared.
+// The shape and the cost of a transform in one launch.
 #pragma once
 
 #include <algorithm>
@@ -7,30 +7,7 @@
 
 namespace dynreduce::transforms {
 
-/// What one launch asks of the device.
-struct MapWork {
-  i64 blocks;
-  i64 threads;
-  int registers;
-  i64 shared_bytes = 0;
-  /// Those that move, and those that could have in the time that small pieces cost.
-  double bytes = 0;
-  /// Of each thread.
-  double instructions;
-  /// From the start of a block to its end, with nothing else in the way.
-  double life_us;
-  i64 cluster = 1;
-
-  /// On one processor.
-  [[nodiscard]] i64 resident_blocks(const DeviceInfo& device) const;
-};
-
-double estimated_us(const MapWork& work, const DeviceInfo& device);
-
-/// The bytes of the sectors that the input touches, over its own.
-double input_spread(const Layout& layout, const MapDemands& demands);
-
-/// A transform in one launch. In its Choice, `width` is the columns and `depth` the lanes of
+/// In its Choice, `width` is the columns and `depth` the lanes of
 /// MapShape. `reach` is the rounds that wait on the shelf, or where a block's elements pass through
 /// shared memory, its outputs.
 struct MapLaunch {

@@ -100,15 +100,15 @@ class OneStageSolver final : public Solver {
     const MapDemands demands(request.reduction.computation, request.device);
     const Walks walks = walks_for(request, demands, slotting_).value();
     const MapLaunch launch{request, demands, walks, slotting_, choice};
-    const auto narrow = [](i64 number) { return static_cast<std::uint32_t>(number); };
-    return {.solver = {},
-            .launches = {{{choice.variant, request.reduction.computation, request.device.target},
-                          {.grid = {narrow(launch.output_blocks()), narrow(choice.splits), 1},
-                           .threads = narrow(choice.threads),
-                           .shared_bytes = narrow(launch.shared_bytes()),
-                           .cluster = narrow(choice.splits),
-                           .early_start = request.device.early_start},
-                          map_geometry(request, walks, launch.shape(), false)}}};
+    return {
+        .solver = {},
+        .launches = {{{choice.variant, request.reduction.computation, request.device.target},
+                      {.grid = {launch_size(launch.output_blocks()), launch_size(choice.splits), 1},
+                       .threads = launch_size(choice.threads),
+                       .shared_bytes = launch_size(launch.shared_bytes()),
+                       .cluster = launch_size(choice.splits),
+                       .early_start = request.device.early_start},
+                      map_geometry(request, walks, launch.shape(), false)}}};
   }
 
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,

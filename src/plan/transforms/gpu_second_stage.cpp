@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "plan/gpu/request.hpp"
-#include "plan/transforms/gpu_cost.hpp"
+#include "plan/transforms/gpu_work.hpp"
 #include "plan/walks.hpp"
 
 namespace dynreduce::transforms {
@@ -70,13 +70,12 @@ class Runs {
     constexpr i64 most_along_y = 65535;
     const i64 lines = ceil_div(blocks, request_.device.max_blocks);
     const i64 planes = ceil_div(lines, most_along_y);
-    const auto narrow = [](i64 number) { return static_cast<std::uint32_t>(number); };
-    return {
-        {variant_, request_.reduction.computation, request_.device.target},
-        {.grid = {narrow(ceil_div(blocks, lines)), narrow(ceil_div(lines, planes)), narrow(planes)},
-         .threads = narrow(choice.threads),
-         .early_start = request_.device.early_start},
-        map_geometry(request_, walks_, shape, wide)};
+    return {{variant_, request_.reduction.computation, request_.device.target},
+            {.grid = {launch_size(ceil_div(blocks, lines)), launch_size(ceil_div(lines, planes)),
+                      launch_size(planes)},
+             .threads = launch_size(choice.threads),
+             .early_start = request_.device.early_start},
+            map_geometry(request_, walks_, shape, wide)};
   }
 
  private:
@@ -195,14 +194,16 @@ Variant second_stage_variant(const MapDemands& demands, const Family& family, i6
   const i64 slot_words = words_in(demands.held_bytes, vector);
   // As many as make 64 bytes of the widest array, if the registers hold those of all.
   const auto loads = static_cast<int>(std::clamp<i64>(
-      std::min(64 / (vector * demands.widest_bytes), power_of_two_below(32 / slot_words)), 4, 16));
+      std::min(64 / (vector * demands.widest_bytes), power_of_two_below(32 / slot_words)), 4,
+      wide ? 8 : 16));
   const i64 late_bytes = vector * std::reduce(demands.late_bytes.begin(), demands.late_bytes.end());
   const i64 late_words = kernels::second_stage_group(loads, static_cast<int>(late_bytes)) *
                          words_in(demands.late_bytes, vector);
   // Elements of under 4 bytes have a register each while they are gathered.
   const i64 gathered = vector > 1 && demands.input_bytes < 4 ? loads * vector / 2 : 0;
-  const i64 needed = 16 + loads * slot_words + late_words + words_in(demands.steady_bytes, vector) +
-                     gathered + vector * demands.factors_bytes / 4 +
+  const i64 needed = (vector == 1 ? 24 : 16) + loads * slot_words + late_words +
+                     words_in(demands.steady_bytes, vector) + gathered +
+                     vector * demands.factors_bytes / 4 +
                      arrays * (2 + (vector - 1) * (wide ? 2 : 1));
   return {.family = &family,
           .loads = loads,

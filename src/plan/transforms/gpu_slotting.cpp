@@ -71,7 +71,8 @@ std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotti
   const i64 elements = vector(slotting);
   const bool irregular = slotting == Slotting::irregular_rows;
   const i64 held = loads * words_in(held_bytes, elements);
-  if (held > 64 && loads > 2) return std::nullopt;
+  // Without a map nothing need be kept, and further rounds do as well.
+  if (held > (result_bytes == 0 ? 32 : 64) && loads > 2) return std::nullopt;
   const i64 arrays = std::ssize(held_bytes) + std::ssize(late_bytes) + 1;
   const i64 tile = std::min<i64>(loads * elements / width(slotting),
                                  kernels::map_tile_elements(state_bytes, irregular));

@@ -117,13 +117,12 @@ class SummingRowsSolver final : public Solver {
     const Walks walks = walks_for(request, demands, Slotting::rows).value();
     const MapLaunch launch{request, demands, walks, Slotting::rows, choice};
     const Sharing sharing(launch);
-    const auto narrow = [](i64 number) { return static_cast<std::uint32_t>(number); };
     Schedule schedule{
         .solver = {},
         .launches = {{{choice.variant, request.reduction.computation, request.device.target},
-                      {.grid = {narrow(sharing.blocks), 1, 1},
-                       .threads = narrow(choice.threads),
-                       .shared_bytes = narrow(sharing.shared_bytes),
+                      {.grid = {launch_size(sharing.blocks), 1, 1},
+                       .threads = launch_size(choice.threads),
+                       .shared_bytes = launch_size(sharing.shared_bytes),
                        .early_start = request.device.early_start},
                       map_geometry(request, walks, launch.shape(), false)}}};
     append_sum_of_shares(schedule, request, sharing.blocks);
