@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/cpu/host_compiler.hpp"
 #include "cpu/cpu_test.hpp"
 #include "host/reference/elements.hpp"
 #include "support/placed_trial.hpp"
@@ -71,6 +72,17 @@ TEST(CpuTransforms, DropAGuessWhereAMeanDwarfsTheSpread) {
   expect_right_with_any_threads(layer_norm({1000, 100}, 1), "mapped-rows");
   expect_right_with_any_threads(layer_norm({50, 10, 200}, 1), "mapped-columns");
   expect_right_with_any_threads(layer_norm({40'003, 3}, 0), "two-stage");
+}
+
+/// Clang checks more of a template's discarded code than GCC does.
+TEST(CpuTransforms, AreRightWithClang) {
+  const WithVariable clang("DYNREDUCE_CXX", "clang++");
+  if (throws(Error::Kind::unavailable, "", [] { HostCompiler(); })) {
+    GTEST_SKIP() << "clang++ is not installed";
+  }
+  const Problem problem{
+      .lengths = {9, 100}, .axes = {1}, .transform = Transform{Function::rms_norm}};
+  expect_right_with_any_threads(trial_around(problem, [](i64) { return 0; }), "mapped-rows");
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ std::vector<Variant> summing_variants(const Computation& computation, const Devi
   // For each element: its sums, the two numbers that are mapped, and the next row's as it is
   // loaded.
   const i64 bytes = (std::ssize(map.statistics) + 2) * demands.real_bytes + demands.read_bytes;
-  for (const int loads : {1, 2, 3, 4, 6}) {
+  for (const int loads : {1, 2, 3, 4}) {
     const i64 needed = 44 + loads * vector * bytes / 4;
     Variant variant{.family = &summing_rows, .loads = loads, .vector = static_cast<int>(vector)};
     if (device.cheap_spills) {
