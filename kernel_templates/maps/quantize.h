@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernel_templates/common/portable_maths.h"
 #include "kernel_templates/maps/mapper.h"
 
 namespace dynreduce::kernels {
@@ -27,8 +28,8 @@ struct Quantize {
     // Many quotients lie on a tie between two results, so the last bit is corrected.
     const Real lifted = x * factors.lift;
     const Real rough = lifted * factors.inverse;
-    return platform::fused(-platform::fused(rough, factors.divisor, -lifted), factors.inverse,
-                           rough);
+    const Real excess = multiply_add<Mapping::reproducible>(rough, factors.divisor, -lifted);
+    return multiply_add<Mapping::reproducible>(-excess, factors.inverse, rough);
   }
 
   template <int Number>
@@ -37,8 +38,8 @@ struct Quantize {
   }
 
  private:
-  /// A GPU takes ten instructions to divide.
-  static constexpr bool divides_by_inverse = DR_GPU && !Mapping::reproducible;
+  /// A GPU takes ten instructions to divide. For the same bits, the CPU then takes the same steps.
+  static constexpr bool divides_by_inverse = DR_GPU || Mapping::reproducible;
 
   DR_FUNCTION static constexpr Real largest_result() {
     if constexpr (is_integer<typename Mapping::Out>) {

@@ -33,6 +33,9 @@ Pieces pieces_of(const MapLaunch& launch) {
       if (axes.empty() || std::abs(axes[0].strides.at(array)) > elements) continue;
       elements *= std::min(taken.at(walk), axes[0].length);
       if (taken.at(walk) < axes[0].length) break;
+      // Where outputs lie inside a reduced axis, a block that ends among them cuts every run.
+      const bool lies_inside = walk == 0 && axes.size() > 1 && axes[1].strides.at(array) > elements;
+      if (lies_inside && taken.at(walk) % axes[0].length != 0) break;
       taken.at(walk) /= std::max<i64>(axes[0].length, 1);
       left.at(walk) = axes.subspan(1);
       tries = 0;

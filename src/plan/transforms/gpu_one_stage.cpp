@@ -207,14 +207,17 @@ class OneStageSolver final : public Solver {
   void add_choices(const Request& request, const MapDemands& demands, const Walks& walks,
                    const Variant& variant, std::vector<Choice>& choices) const {
     const i64 holding_team = power_of_two_above(ceil_div(walks.item_count(), variant.loads));
+    const bool has_long_merges =
+        demands.effort.per_merge + gpu::real(demands.state_bytes) / 4 >= 44;
     const i64 most_blocks = std::min<i64>(request.device.max_cluster, most_cluster_blocks);
     for (const i64 columns : column_counts(request, walks)) {
       for (i64 lanes = 1; lanes <= holding_team && columns * lanes <= variant.max_threads;
            lanes *= 2) {
         const i64 team = columns * lanes;
-        // Rounds pay only in a large team, since a small one might as well grow.
-        const bool large = team >= gpu::max_threads || request.search.both_widths;
-        if (lanes < holding_team && !large) continue;
+        // A small team had better grow than take rounds, unless its merges are long.
+        const bool takes_rounds = team >= gpu::max_threads || request.search.both_widths ||
+                                  (has_long_merges && 16 * lanes >= holding_team);
+        if (lanes < holding_team && !takes_rounds) continue;
         for (i64 splits = 1; splits <= most_blocks && lanes * splits <= holding_team; splits *= 2) {
           const Choice choice{.variant = variant,
                               .threads = std::max<i64>(team, 128),

@@ -73,6 +73,11 @@ std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotti
   const i64 held = loads * words_in(held_bytes, elements);
   // Without a map nothing need be kept, and further rounds do as well.
   if (held > (result_bytes == 0 ? 32 : 64) && loads > 2) return std::nullopt;
+  // A longer kernel no longer fits the instruction cache, and then takes up to twice as long.
+  constexpr double most_instructions = 2000;
+  if (gpu::real(loads * elements) * (effort.per_element + map_per_element) > most_instructions &&
+      loads * elements > 32)
+    return std::nullopt;
   const i64 arrays = std::ssize(held_bytes) + std::ssize(late_bytes) + 1;
   const i64 tile = std::min<i64>(loads * elements / width(slotting),
                                  kernels::map_tile_elements(state_bytes, irregular));
