@@ -3,8 +3,8 @@
 // Two walks find an element: one over the outputs, which are the reductions, and one over the items
 // of an output, which are its slots or single elements. Both give an offset for each channel: for
 // each array that is read, for the result, and for a counter, which is the number of the reduction.
-// Offsets count elements from the caller's pointers. In a GPU's second stage, the outputs are runs
-// and the items their elements.
+// Offsets count elements from the caller's pointers. In a GPU's second stage, the outputs are
+// strips and the items their elements.
 #pragma once
 
 #include "kernel_templates/common/geometry.h"
@@ -59,14 +59,15 @@ struct MapShape {
   /// follow each other without a gap.
   Word block_outputs;
   Word line_outputs;
-  /// The parts of such a line, or of a second stage's run.
+  /// The parts of such a line, or of a second stage's strip.
   Word splits;
   Divisor by_splits;
 
-  // For a GPU's second stage. Its threads count through a fold's slots, the splits, and the runs.
-  Word fold_slots;
-  Divisor by_fold_slots;
-  /// A run's first slot lies where the result's address is a multiple of so many elements.
+  // For a GPU's second stage. Its threads count through a period's slots, the splits, and the
+  // strips.
+  Word period_slots;
+  Divisor by_period_slots;
+  /// A strip's first slot lies where the result's address is a multiple of so many elements.
   Word alignment;
   Word reductions;
 };
@@ -81,7 +82,7 @@ struct MapArray {
   SignedWord inner_offsets[2];
   /// On a GPU, 0 if all of a thread's slots are the same. In a second stage it leads from each of
   /// them to the next.
-  SignedWord march;
+  SignedWord slot_stride;
 };
 
 template <int Channels>

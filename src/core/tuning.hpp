@@ -189,12 +189,12 @@ struct TransformTuning {
   double first_stage_factor = 0.95;
   double first_stage_us = 0.739;
   /// In the second: of each thread, of each access, and of each element that is gathered.
-  double march_instructions = 45.3;
+  double strip_instructions = 45.3;
   double track_instructions = 5.4;
   double track_gathering_instructions = 2.58;
-  double fold_trip_us = 0.783;
+  double period_trip_us = 0.783;
   /// As misaligned_segment_bytes.
-  double misaligned_fold_bytes = 12.8;
+  double misaligned_period_bytes = 12.8;
   /// The read of a state, as a share of one from memory.
   double state_share = 0.0993;
   /// Where it only writes statistics: always, and for each reduction.

@@ -15,10 +15,10 @@ class Track {
   using Loaded = Slot<Element, Vector>;
 
   Track() = default;
-  /// The offsets are those of the first slot's elements, from `run`.
-  DR_FUNCTION Track(const void* data, i64 run, const Index (&offsets)[Vector], Index stride)
+  /// The offsets are those of the first slot's elements, from `strip`.
+  DR_FUNCTION Track(const void* data, i64 strip, const Index (&offsets)[Vector], Index stride)
       : first_(pinned(static_cast<const u8*>(data) +
-                      (run + static_cast<Offset>(offsets[0])) * element_bytes)),
+                      (strip + static_cast<Offset>(offsets[0])) * element_bytes)),
         stride_(stride),
         is_wide_(Vector == 1 || Access::is_aligned(first_) &
                                     (stride * element_bytes % Access::access_bytes == 0)) {

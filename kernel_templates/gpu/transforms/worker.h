@@ -162,7 +162,7 @@ class Worker {
       const Items<group> items = items_from<group>(DR_IN_ORDER(first + done * step_));
       each_array<Mapper::arrays>([&]<int J>() {
         if constexpr (!Mapper::template is_reduced<J> && !is_steady(J)) {
-          if (done == 0 || DR_IN_ORDER(static_cast<u32>(geometry_.arrays[J].march)) != 0)
+          if (done == 0 || DR_IN_ORDER(static_cast<u32>(geometry_.arrays[J].slot_stride)) != 0)
             load_array<J, false>(items, held, 0);
         }
       });

@@ -16,10 +16,10 @@ constexpr std::string_view second_stage_header = "gpu/transforms/second_stage.h"
 constexpr Family map_slots{"map-slots", second_stage_header, "gpu::SecondStage"};
 constexpr Family map_general{"map-general", second_stage_header, "gpu::SecondStage"};
 
-/// The runs that a layout's innermost axes make, cut into slots of `vector` elements.
-class Runs {
+/// The strips that a layout's innermost axes make, cut into slots of `vector` elements.
+class Strips {
  public:
-  Runs(const Request& request, const MapDemands& demands, const Variant& variant, i64 axes)
+  Strips(const Request& request, const MapDemands& demands, const Variant& variant, i64 axes)
       : request_(request),
         demands_(demands),
         variant_(variant),
@@ -45,9 +45,9 @@ class Runs {
   void add_choices(std::vector<Choice>& choices) const {
     const i64 sector_slots = std::max<i64>(sector_elements() / variant_.vector, 1);
     for (const i64 unit : {i64{1}, sector_slots}) {
-      for (i64 folds = variant_.loads; folds <= 8 * i64{variant_.loads}; folds *= 2) {
-        choices.push_back(choice_with(unit, folds));
-        if (choices.back().depth < folds && choices.back().width <= gpu::max_threads) break;
+      for (i64 periods = variant_.loads; periods <= 8 * i64{variant_.loads}; periods *= 2) {
+        choices.push_back(choice_with(unit, periods));
+        if (choices.back().depth < periods && choices.back().width <= gpu::max_threads) break;
       }
       if (sector_slots == 1) break;
     }
@@ -57,12 +57,12 @@ class Runs {
     const bool wide = variant_.wide;
     kernels::MapShape shape{};
     shape.items_per_split = choice.depth;
-    shape.fold_slots = choice.width;
-    shape.by_fold_slots = divisor_of(choice.width, wide);
+    shape.period_slots = choice.width;
+    shape.by_period_slots = divisor_of(choice.width, wide);
     shape.splits = choice.splits;
     shape.by_splits = divisor_of(choice.splits, wide);
     shape.alignment = alignment(choice);
-    walks_.fold =
+    walks_.period =
         outermost_.in_steps_of(choice.width * variant_.vector / std::max<i64>(row_, 1), 1);
 
     const i64 blocks =
@@ -86,7 +86,8 @@ class Runs {
     return std::max<i64>(gpu::sector_bytes / std::max<i64>(demands_.result_bytes, 1),
                          variant_.vector);
   }
-  /// Whether no two waves write to one sector. A short run would have too many elements before it.
+  /// Whether no two waves write to one sector. A short strip would have too many elements before
+  /// it.
   [[nodiscard]] bool keeps_to_sectors(const Choice& choice) const {
     return choice.width * variant_.vector % sector_elements() == 0 && slots_ >= gpu::max_threads;
   }
@@ -98,20 +99,21 @@ class Runs {
     return walks_.output_count() * choice.splits * choice.width;
   }
 
-  /// A fold's slots are a multiple of `unit`. Where the run allows, they are enough for a block.
-  [[nodiscard]] Choice choice_with(i64 unit, i64 most_folds) const {
+  /// A period's slots are a multiple of `unit`. Where the strip allows, they are enough for a
+  /// block.
+  [[nodiscard]] Choice choice_with(i64 unit, i64 most_periods) const {
     const i64 slots = std::max<i64>(slots_, 1);
     const i64 period = std::lcm(std::max<i64>(row_, 1), unit * variant_.vector) / variant_.vector;
     const i64 wanted = request_.search.both_widths && unit == 1
                            ? 1
-                           : std::min(gpu::max_threads, ceil_div(slots, most_folds));
+                           : std::min(gpu::max_threads, ceil_div(slots, most_periods));
     const i64 width = std::min(round_up(wanted, period), slots);
-    const i64 folds = ceil_div(slots, width);
-    const i64 splits = ceil_div(folds, most_folds);
+    const i64 periods = ceil_div(slots, width);
+    const i64 splits = ceil_div(periods, most_periods);
     Choice choice{.variant = variant_,
                   .threads = gpu::max_threads,
                   .width = width,
-                  .depth = ceil_div(folds, splits),
+                  .depth = ceil_div(periods, splits),
                   .splits = splits,
                   .reach = std::ssize(walks_.items)};
     if (threads(choice) > 0) choice.estimated_us = estimated_us(work_of(choice), request_.device);
@@ -146,7 +148,7 @@ class Runs {
     double per_slot = tuning.track_instructions + vector * demands_.map_per_element;
     for (std::size_t array = 0; array < result_; ++array) per_slot += instructions_for(array);
     const double channels = real(static_cast<i64>(result_) + 2);
-    const double once = tuning.march_instructions + prepares * (demands_.map_per_output + 10) +
+    const double once = tuning.strip_instructions + prepares * (demands_.map_per_output + 10) +
                         vector * (channels + 2) * real(std::ssize(request_.layout.axes) + 1);
     const bool has_edges = walks_.item_count() % alignment(choice) != 0;
     const double edges =
@@ -157,7 +159,7 @@ class Runs {
     const double wave_bytes =
         real(std::min<i64>(choice.width, device.wave_width)) * vector * real(demands_.result_bytes);
     const double scattering =
-        (keeps_to_sectors(choice) ? tuning.segment_bytes : tuning.misaligned_fold_bytes) /
+        (keeps_to_sectors(choice) ? tuning.segment_bytes : tuning.misaligned_period_bytes) /
         wave_bytes;
     const double cached = std::min(elements * real(demands_.reduced_bytes),
                                    tuning.cache_share * real(device.l2_bytes));
@@ -173,7 +175,7 @@ class Runs {
                      (keeps_inner ? states * tuning.state_share : 0) -
                      cached * (1 - tuning.reread_share),
             .instructions = instructions,
-            .life_us = tuning.fold_trip_us * trips + tuning.instruction_us * instructions};
+            .life_us = tuning.period_trip_us * trips + tuning.instruction_us * instructions};
   }
 
   const Request& request_;
@@ -181,9 +183,9 @@ class Runs {
   Variant variant_;
   Walks walks_;
   std::size_t result_;
-  /// The most that a run can have.
+  /// The most that a strip can have.
   i64 slots_;
-  /// A run's reduced axis, and the elements inside one step of it.
+  /// A strip's reduced axis, and the elements inside one step of it.
   Axis outermost_{};
   i64 row_;
 };
@@ -240,14 +242,14 @@ std::vector<Choice> second_stage_choices(const Request& request, const MapDemand
   for (i64 count = 0; count <= std::ssize(axes); ++count) {
     if (reduces_nothing ? count < std::ssize(axes) : count == 0 || !axes[count - 1].reduced)
       continue;
-    const Runs runs(request, demands, variant, count);
-    if (runs.fit()) runs.add_choices(choices);
+    const Strips strips(request, demands, variant, count);
+    if (strips.fit()) strips.add_choices(choices);
   }
   return choices;
 }
 
 Launch second_stage(const Request& request, const MapDemands& demands, const Choice& choice) {
-  return Runs(request, demands, choice.variant, choice.reach).launch(choice);
+  return Strips(request, demands, choice.variant, choice.reach).launch(choice);
 }
 
 }  // namespace dynreduce::transforms

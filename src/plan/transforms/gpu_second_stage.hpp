@@ -1,4 +1,4 @@
-// The launch of kernel_templates/gpu/transforms/second_stage.h, which explains runs and folds.
+// The launch of kernel_templates/gpu/transforms/second_stage.h, which explains strips and periods.
 #pragma once
 
 #include "plan/transforms/gpu_slotting.hpp"
@@ -8,7 +8,8 @@ namespace dynreduce::transforms {
 std::vector<Variant> second_stage_variants(const MapDemands& demands, bool wide);
 
 /// The ways to launch the variant, with the time of that launch alone. In such a Choice, `width` is
-/// the slots of a fold, `depth` the folds of a thread, and `reach` the number of a run's axes.
+/// the slots of a period, `depth` the periods of a thread, and `reach` the number of a strip's
+/// axes.
 std::vector<Choice> second_stage_choices(const Request& request, const MapDemands& demands,
                                          const Variant& variant);
 

@@ -45,7 +45,7 @@ kernels::MapArray map_array(const Request& request, const Walks& walks, std::siz
           .steps_by_slots = along == 1 && std::ranges::all_of(walks.items, is_whole),
           .inner_offsets = {footprint.lowest - below + (walks.vector - 1),
                             footprint.highest - above - (walks.vector - 1)},
-          .march = walks.fold ? walks.fold->strides.at(array) : i64{below != above}};
+          .slot_stride = walks.period ? walks.period->strides.at(array) : i64{below != above}};
 }
 
 /// The layout's axes, with their steps in the number of the reduction.

@@ -36,8 +36,8 @@ struct Walks {
   /// Elements in a slot, and the axis along which they lie.
   i64 vector = 1;
   Axis along_slot{};
-  /// In a GPU's second stage, its strides lead from one fold to the next.
-  std::optional<Axis> fold;
+  /// In a GPU's second stage, its strides lead from one period to the next.
+  std::optional<Axis> period;
 };
 
 /// Completes the shape with what follows from the walks. `wide` says whether counters have 64 bits.
