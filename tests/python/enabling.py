@@ -1,5 +1,7 @@
 """Runs PyTorch code with and without dynreduce.torch, and compares the two."""
 
+from unittest import mock
+
 import pytest
 
 torch = pytest.importorskip("torch", minversion="2.10", reason="PyTorch is not installed")
@@ -7,6 +9,7 @@ torch = pytest.importorskip("torch", minversion="2.10", reason="PyTorch is not i
 from torch.utils._pytree import tree_leaves, tree_map  # noqa: E402
 
 import dynreduce.torch  # noqa: E402
+from dynreduce.torch._first_call import FirstCall  # noqa: E402
 
 
 def tensors_in(tree):
@@ -27,6 +30,16 @@ def copied(tree, dtype=None):
     return tree_map(copy, tree)
 
 
+def recipe_after_spoiling(self, reproducible, args, kwargs, results, recipe_of=FirstCall._recipe):
+    """A first call has run PyTorch's kernel, and our results often get the same memory. Its right
+    values there would hide any element that we never write."""
+    recipe = recipe_of(self, reproducible, args, kwargs, results)
+    for tensor in tensors_in(results):
+        tensor.fill_(torch.nan) if tensor.is_floating_point() else tensor.bitwise_not_()
+    return recipe
+
+
+@mock.patch.object(FirstCall, "_recipe", recipe_after_spoiling)
 def with_ours(function, *args, reproducible=False):
     """The function's result, and the report of that call alone."""
     dynreduce.torch.report(reset=True)

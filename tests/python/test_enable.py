@@ -170,6 +170,7 @@ def test_a_network_trains_and_evaluates_under_autocast(layout, device):
         (torch.tensor([200, 200], dtype=torch.uint8), torch.sum),
         (torch.tensor([0.75, 0.75, -3.5]), lambda x: x.sum(dtype=torch.int32)),
         (torch.tensor([1.001, -1.0]), lambda x: x.sum(dtype=torch.bfloat16)),
+        (torch.tensor([1e5, 0, 0, 0]), lambda x: x.mean(dtype=torch.float16)),
         (torch.tensor([1.0, -1.0]), lambda x: x.sum(dtype=torch.bool)),
         (torch.tensor([1e8, 1, -1e8]), lambda x: x.sum(dtype=torch.float64)),
         (torch.tensor([[2, 0]], dtype=torch.uint8), lambda x: x.all(dim=())),

@@ -146,20 +146,24 @@ def test_torch_compile_does_not_trace_our_kernels():
     assert with_ours(frames_seen) == (frames_seen(), {SUM: {"served": 1, "declined": {}}})
 
 
-def test_the_command_runs_a_script_as_python_would_even_without_a_compiler(tmp_path):
+def test_the_command_runs_a_script_as_python_would_even_without_a_compiler(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "neighbour.py").write_text("ROWS = 2")
-    (tmp_path / "script.py").write_text(
-        "import sys, torch, neighbour\n"
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import atexit, pickle, sys, torch, neighbour\n"
+        "class Saved: pass\n"
+        "atexit.register(lambda: print(bool(pickle.dumps(Saved())), __file__))\n"
         "x = torch.ones(neighbour.ROWS, 4)\n"
         "print(__name__, sys.argv[1:], x.sum(1).tolist(), x.sum(1).amax().item())\n"
         "sys.exit(3)\n"
     )
     result = python(
-        *("-m", "dynreduce.torch", "--report", tmp_path / "script.py", "--report", "--", "-h"),
+        *("-m", "dynreduce.torch", "--report", script.name, "--report", "--", "-h"),
         DYNREDUCE_CXX=str(tmp_path / "no-compiler"),
         DYNREDUCE_CACHE=str(tmp_path / "kernels.db"),
     )
-    assert result.stdout == "__main__ ['--report', '--', '-h'] [4.0, 4.0] 4.0\n"
+    assert result.stdout == f"__main__ ['--report', '--', '-h'] [4.0, 4.0] 4.0\nTrue {script}\n"
     assert result.returncode == 3
     assert result.stderr.count("Warning") == 1
     assert "no-compiler" in result.stderr

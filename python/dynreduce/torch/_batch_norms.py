@@ -8,7 +8,7 @@ from typing import Any
 
 from ._array import Array, DeclinedError
 from ._norm_steps import Norm, arithmetic_of
-from ._script import Script, Term
+from ._script import Script, elementwise
 from ._speed import SMALL_IMAGE, decline_on_cpu
 
 _EVALUATION = "a batch norm that does not train"
@@ -67,10 +67,10 @@ def forward(
     mean, _, var = norm.forward("layer_norm", weight, bias, eps, script.result(), statistics)
     unbiased = momentum * count / (count - 1)
     updates = [
-        Term("max", running_mean, expression="x", alpha=momentum, beta=1 - momentum),
-        Term("max", running_var, expression="variance", alpha=unbiased, beta=1 - momentum),
+        elementwise(running_mean, expression="x", alpha=momentum, beta=1 - momentum),
+        elementwise(running_var, expression="variance", alpha=unbiased, beta=1 - momentum),
     ]
-    script.reduce(mean, (), updates, {"variance": var})
+    script.assign(mean, updates, {"variance": var})
 
 
 def _evaluate(
@@ -81,14 +81,14 @@ def _evaluate(
     # A kernel reads at most three arrays beside x, so the weight is folded into a scale first.
     scale = script.temporary(arithmetic_of(x, var), var.shape)
     folded = _RSTD if weight is None else f"weight * ({_RSTD})"
-    terms = [Term("max", scale, expression=folded, parameters={"eps": eps})]
+    terms = [elementwise(scale, expression=folded, parameters={"eps": eps})]
     inputs = {"weight": weight and weight.reshaped(var.shape)}
     # Only some of PyTorch's kernels save these when they do not train.
     if script.results[1] is not None and script.result(1).size > 0:
-        terms.append(Term("max", script.result(1), expression="mean"))
-        terms.append(Term("max", script.result(2), expression=_RSTD, parameters={"eps": eps}))
+        terms.append(elementwise(script.result(1), expression="mean"))
+        terms.append(elementwise(script.result(2), expression=_RSTD, parameters={"eps": eps}))
         inputs["mean"] = mean.reshaped(var.shape)
-    script.reduce(var, (), terms, inputs)
+    script.assign(var, terms, inputs)
 
     factors = {"mean": mean, "scale": scale, "bias": bias}
     script.map(
@@ -138,7 +138,7 @@ def backward(
     decline_on_cpu(script, x, _EVALUATION)
     mean, var = _running(running_mean, running_var)
     rstd = script.temporary(arithmetic_of(x, var), var.shape)
-    script.reduce(var, (), [Term("max", rstd, expression=_RSTD, parameters={"eps": eps})])
+    script.assign(var, [elementwise(rstd, expression=_RSTD, parameters={"eps": eps})])
     norm.parameter_gradients(grad, mean, rstd, dweight, dbias)
     if dx is not None:
         script.map(

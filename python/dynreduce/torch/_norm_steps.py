@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ._array import Array, DeclinedError
-from ._script import Script, Term
+from ._script import Script, Term, elementwise
 
 
 def arithmetic_of(*arrays: Array | None) -> str:
@@ -55,7 +55,7 @@ class Norm(NamedTuple):
         self.script.transform(function, self.x, self.axes, y, inputs, exact, eps)
         for own, wanted in zip(exact, statistics, strict=True):
             if wanted is not None and wanted.slot != own.slot:
-                self.script.reduce(own, (), [Term("max", wanted)])
+                self.script.assign(own, [elementwise(wanted)])
         return exact
 
     def backward(

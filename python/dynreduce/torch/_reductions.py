@@ -9,7 +9,7 @@ from typing import Any
 
 from .._types import FLOATS
 from ._array import ELEMENT_BYTES, Array, DeclinedError
-from ._script import Script, Term
+from ._script import Script, Term, elementwise
 
 Dim = int | Sequence[int] | None
 
@@ -42,7 +42,12 @@ def accumulation(
     if out.type == "bool":
         script.reduce(x, axes, [Term("all" if op == "prod" else "any", out)], omit_nan=omit_nan)
     elif out.type in FLOATS:
-        script.reduce(x, axes, [_after_cast(x, Term(op, out))], omit_nan=omit_nan)
+        # These work in at least float32, and round only their result.
+        rounds_last = op == "logsumexp" or (op == "mean" and script.place[0] == "cpu")
+        term = Term(op, out)
+        if not (rounds_last and ELEMENT_BYTES[out.type] == 2):
+            term = _after_cast(x, term)
+        script.reduce(x, axes, [term], omit_nan=omit_nan)
     else:
         _wrapping(op, script, x, axes, out)
 
@@ -70,7 +75,7 @@ def _wrapping(op: str, script: Script, x: Array, axes: Sequence[int], out: Array
     if not is_wide:
         step = 8 // ELEMENT_BYTES[out.type]
         low = wide._replace(type=out.type, strides=tuple([step * each for each in wide.strides]))
-        script.reduce(low, (), [Term("max", out)])
+        script.assign(low, [elementwise(out)])
 
 
 def plain(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .. import _native
 from .._engines import engine_on
@@ -39,6 +39,11 @@ class Term(NamedTuple):
     # out = alpha * result + beta * out
     alpha: float = 1
     beta: float = 0
+
+
+def elementwise(out: Array, **fields: Any) -> Term:
+    """For `Script.assign`. The largest of one element is that element."""
+    return Term("max", out, **fields)
 
 
 class _Step(NamedTuple):
@@ -104,6 +109,10 @@ class Script:
                     problem.index_strides = term.indices.reshaped(kept).strides
                     outputs.append(term.indices)
             self._add(problem, x, inputs, outputs, group)
+
+    def assign(self, x: Array, terms: Sequence[Term], inputs: Inputs = _NO_INPUTS) -> None:
+        """Converts, copies or computes small arrays in one launch, as a reduction over no axes."""
+        self.reduce(x, (), terms, inputs)
 
     def transform(
         self,
@@ -185,7 +194,7 @@ class Script:
         ]
         for plan, inputs, outputs in self._steps:
             recipe.add_step(
-                plan, [*map(_place_of, inputs)], [*map(_place_of, outputs)], _place_of(workspace)
+                plan, [*map(_buffer_of, inputs)], [*map(_buffer_of, outputs)], _buffer_of(workspace)
             )
         recipe.results = [_NO_SLOT if result is None else result.slot for result in self.results]
         recipe.is_brief = self.place[0] == "cpu" and all(
@@ -238,5 +247,5 @@ def _add_inputs(problem: _native.Problem, inputs: Inputs) -> None:
             problem.add_operand("input", name, array.type, array.shape, array.strides)
 
 
-def _place_of(array: Array | None) -> tuple[int, int]:
+def _buffer_of(array: Array | None) -> tuple[int, int]:
     return (_NO_SLOT, 0) if array is None or array.size == 0 else (array.slot, array.offset)
