@@ -27,7 +27,7 @@ std::vector<Variant> summing_variants(const Computation& computation, const Devi
   // For each element: its sums, the two numbers that are mapped, and the next row's as it is
   // loaded.
   const i64 bytes = (std::ssize(map.statistics) + 2) * demands.real_bytes + demands.read_bytes;
-  for (const int loads : {1, 2, 3, 4, 6}) {
+  for (const int loads : {1, 2, 3, 4}) {
     const i64 needed = 44 + loads * vector * bytes / 4;
     Variant variant{.family = &summing_rows, .loads = loads, .vector = static_cast<int>(vector)};
     if (device.cheap_spills) {
@@ -117,13 +117,12 @@ class SummingRowsSolver final : public Solver {
     const Walks walks = walks_for(request, demands, Slotting::rows).value();
     const MapLaunch launch{request, demands, walks, Slotting::rows, choice};
     const Sharing sharing(launch);
-    const auto narrow = [](i64 number) { return static_cast<std::uint32_t>(number); };
     Schedule schedule{
         .solver = {},
         .launches = {{{choice.variant, request.reduction.computation, request.device.target},
-                      {.grid = {narrow(sharing.blocks), 1, 1},
-                       .threads = narrow(choice.threads),
-                       .shared_bytes = narrow(sharing.shared_bytes),
+                      {.grid = {launch_size(sharing.blocks), 1, 1},
+                       .threads = launch_size(choice.threads),
+                       .shared_bytes = launch_size(sharing.shared_bytes),
                        .early_start = request.device.early_start},
                       map_geometry(request, walks, launch.shape(), false)}}};
     append_sum_of_shares(schedule, request, sharing.blocks);
