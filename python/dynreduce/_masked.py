@@ -96,6 +96,9 @@ class MaskedCall:
                 continue
             if counts is not None and name != "count":
                 array.mask = counts <= (int(self._too_few) if name in ("var", "std") else 0)
+                # A segment with no element left has the value `empty`, if that is given.
+                if request.ragged.empty is not None:
+                    array.mask &= counts > 0
             elif outs:
                 array.mask = False
         return request.nested(outs or [array if array.ndim else array[()] for array in arrays])
@@ -123,9 +126,7 @@ class MaskedCall:
             op="count", dtype=self._count_type, nan="propagate", indices=False
         )
         if self._request.ragged.empty is not None:
-            # A result that gets the value `empty` is not masked, so it counts as enough.
-            ragged = self._request.ragged._replace(empty=int(self._too_few) + 1)
-            counting = counting._replace(ragged=ragged if len(operands) > 1 else None)
+            counting = counting._replace(ragged=tuple(self._request.ragged._replace(empty=None)))
         # The count never looks at x, which only gives the shape.
         return Pass(np.broadcast_to(False, shape), counting, None, operands)
 

@@ -82,7 +82,7 @@ def test_a_masked_array_keeps_its_mask_through_take():
     x = np.ma.masked_array(np.float32([1, np.nan, 4]), [False, True, False])
     segments = {"offsets": [0, 3, 4, 4], "take": [2, 1, 0, 1]}
     assert dynreduce.sum(x, **segments).tolist() == [5, None, None]
-    assert dynreduce.sum(x, **segments, empty=-1)[::2].tolist() == [5, -1]
+    assert dynreduce.sum(x, **segments, empty=-1).tolist() == [5, -1, -1]
     assert dynreduce.sum(x, **segments, where=[False, True, True, True]).tolist() == [1, None, None]
     with pytest.raises(TypeError, match=r"offsets is a numpy\.MaskedArray"):
         dynreduce.sum(x, offsets=np.ma.masked_array([0, 3]))
