@@ -18,8 +18,9 @@ namespace {
 
 using Words = std::span<const std::int64_t>;
 
-/// No release of PyTorch has a smaller TensorImpl.
-constexpr std::size_t words_of_tensor_impl = 22;
+/// PyTorch asserts that a TensorImpl has no more. The dispatch keys are its last member, so a
+/// search for them ends within it.
+constexpr std::size_t words_of_tensor_impl = 26;
 
 /// An array's first word. One that is packed has no others, and `count` is its number of elements.
 /// For any other, so many lengths follow, and then as many strides.
@@ -76,6 +77,8 @@ class ListBuilder {
   std::int64_t total_ = 0;
 };
 
+bool is_negated(nb::handle tensor) { return nb::cast<bool>(tensor.attr("is_neg")()); }
+
 std::span<const std::uint64_t> words_of(const void* tensor_impl) {
   return {static_cast<const std::uint64_t*>(tensor_impl), words_of_tensor_impl};
 }
@@ -123,10 +126,13 @@ TensorLists::TensorLists(const Exchange& exchange, const Tensors& reader, nb::ha
       tensor_type_(nb::borrow(example.type())),
       parameter_type_(nb::borrow(parameter_type)) {
   const std::span words = words_of(reader.impl_of(example));
-  keys_place_ = std::ranges::find(words, its_keys) - words.begin();
-  if (keys_place_ == words.size()) {
-    throw nb::buffer_error("PyTorch's tensors have an unknown structure");
-  }
+  const auto found = std::ranges::find(words, its_keys);
+  if (found != words.end()) keys_place_ = found - words.begin();
+}
+
+std::uint64_t TensorLists::keys_of(nb::handle tensor) const {
+  if (keys_place_) return words_of(reader_.impl_of(tensor))[*keys_place_];
+  return is_negated(tensor) ? 1 : 0;
 }
 
 std::optional<View> TensorLists::view(nb::handle tensors, bool refuses_gradients) const {
@@ -147,10 +153,10 @@ std::optional<View> TensorLists::view(nb::handle tensors, bool refuses_gradients
     if (!reader_.describe(tensor, facts) || !facts.usable) return std::nullopt;
     if (kinds.empty()) first = facts;
     if (facts.device_type != first.device_type || facts.device != first.device) return std::nullopt;
-    const std::pair codes(words_of(reader_.impl_of(tensor))[keys_place_], facts.type);
+    const std::pair codes(keys_of(tensor), facts.type);
     auto kind = std::ranges::find(kinds, codes, &Kind::codes);
     if (kind == kinds.end()) {
-      if (nb::cast<bool>(tensor.attr("is_neg")())) return std::nullopt;
+      if (is_negated(tensor)) return std::nullopt;
       try {
         kind = kinds.insert(kind, {codes, element_type_of(exchange_.view(tensor))});
       } catch (const std::exception&) {

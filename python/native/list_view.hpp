@@ -30,12 +30,15 @@ class TensorLists {
   [[nodiscard]] std::optional<View> view(nb::handle tensors, bool refuses_gradients) const;
 
  private:
+  /// Tensors for which this is the same are all negated views, or none is.
+  [[nodiscard]] std::uint64_t keys_of(nb::handle tensor) const;
+
   Exchange exchange_;
   Tensors reader_;
   nb::object tensor_type_;
   nb::object parameter_type_;
-  /// Where a TensorImpl has its dispatch keys, in words.
-  std::size_t keys_place_;
+  /// Where a TensorImpl has its dispatch keys, in words. Without it, Python is asked.
+  std::optional<std::size_t> keys_place_;
 };
 
 }  // namespace dynreduce::python
