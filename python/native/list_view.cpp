@@ -18,8 +18,8 @@ namespace {
 
 using Words = std::span<const std::int64_t>;
 
-/// PyTorch asserts that a TensorImpl has no more. The dispatch keys are its last member, so a
-/// search for them ends within it.
+/// How far to seek the dispatch keys. They are a TensorImpl's last member, and in PyTorch 2.13 its
+/// 22nd word. The search stops at them, and so stays within it.
 constexpr std::size_t words_of_tensor_impl = 26;
 
 /// An array's first word. One that is packed has no others, and `count` is its number of elements.
