@@ -40,7 +40,8 @@ std::vector<Case> random_paired_cases(std::uint64_t seed);
 /// The suite "random-normalise": 60 such shapes, with transforms like those of "normalise".
 std::vector<Case> random_normalise_cases(std::uint64_t seed);
 
-/// The suite "random-ragged": 30 mixes of segments, half of them flat, in inputs of those sizes.
+/// The suite "random-ragged": 30 mixes of segments, about half of them flat, in inputs of those
+/// sizes.
 std::vector<Case> random_ragged_cases(std::uint64_t seed);
 
 struct Selection {
