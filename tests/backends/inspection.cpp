@@ -84,7 +84,8 @@ Assumptions assumptions_about(const Signature& signature,
   if (variant.family->loads_states) {
     assumed.bytes_in_flight = loads * static_cast<int>(state_bytes(computation, variant.wide));
   } else if (!ignores_its_input(signature)) {
-    assumed.load_bytes = variant.family->fixed_load_bytes != 0
+    // What `take` picks is staged element by element.
+    assumed.load_bytes = variant.family->fixed_load_bytes != 0 && !computation.takes
                              ? variant.family->fixed_load_bytes
                              : variant.vector * widest_element_bytes(signature);
     assumed.bytes_in_flight = loads * assumed.load_bytes;

@@ -49,10 +49,7 @@ struct CarriesKernel {
     const bool has_carry = (first_item + thread < geometry.items) & (cut.carries != 0);
     const bool stores = has_carry & has_ended(cut.segment, next_segment);
     State state = Results::identities();
-    State head = Results::identities();
     if (has_carry) state = carries[item];
-    if (HasHeads && stores)
-      head = in_workspace<State>(bound.buffers, geometry.chunks.heads_at)[item];
 
     if ((first_cut.carries > 1) & has_ended(first_cut.segment, last_segment)) {
       const u64 earlier = first_cut.carries - 1;
@@ -61,6 +58,9 @@ struct CarriesKernel {
       if (thread == 0) state = merge(all, state);
       platform::barrier();
     }
+    State head = Results::identities();
+    if (HasHeads && stores)
+      head = in_workspace<State>(bound.buffers, geometry.chunks.heads_at)[item];
     state = scanned(state, has_carry ? static_cast<u32>(smaller<u64>(cut.carries - 1, thread)) : 0);
     if (!stores) return;
     Results(bound, geometry.places, lane * Config::vector)
@@ -82,11 +82,13 @@ struct CarriesKernel {
   DR_FUNCTION static State gathered(const State* states, u64 first, u64 count) {
     constexpr u32 loads = Config::loads;
     if constexpr (Depth == 0) {
+      // The hint keeps AMD's compiler from waiting for one load before it issues the next.
       State batch[loads];
       DR_UNROLL for (u32 i = 0; i < loads; ++i)
         batch[i] = states[smaller<u64>(first + i * threads(), count - 1)];
-      DR_UNROLL for (u32 i = 1; i < loads; ++i) {
-        if (first + i * threads() >= count) batch[i] = Results::identities();
+      DR_UNROLL for (u32 i = 0; i < loads; ++i) {
+        batch[i] = DR_IN_ORDER(batch[i]);
+        if (i > 0 && first + i * threads() >= count) batch[i] = Results::identities();
       }
       return merge_batch<CarriesKernel>(batch);
     } else {

@@ -114,7 +114,8 @@ struct ColumnsKernel {
         const auto row = static_cast<Index>(
             Config::takes && J == 0 ? segments::clamped(taken[i].value(axis.take), axis.rows - 1)
                                     : position + i);
-        round.offsets[i] = source.first + row * stride;
+        // Left within a load's branch, AMD's product would await the load before it.
+        round.offsets[i] = DR_IN_ORDER(source.first + row * stride);
         round.wanted[i] = i == 0 || i < count;
         if constexpr (Source<J>::elements == 1)
           of_array<J>(all).slots[i] = source.loader.single_if(round.wanted[i], round.offsets[i]);
@@ -124,6 +125,9 @@ struct ColumnsKernel {
     each_array<Reducer::arrays>([&]<int J>() {
       if constexpr (Source<J>::elements > 1)
         Source<J>::Loader::receive(of_array<J>(all).pending, of_array<J>(all).slots);
+      // Or AMD's compiler would widen a small element, and so await it, before the next load.
+      DR_UNROLL for (u32 i = 0; i < loads && Source<J>::elements == 1; ++i)
+        of_array<J>(all).slots[i] = DR_IN_ORDER(of_array<J>(all).slots[i]);
     });
 
     typename Reducer::template TileOf<loads> tile;

@@ -139,7 +139,9 @@ Variant carries_variant(const Computation& computation, const DeviceInfo& device
                                                            : &segment_carries_family,
           .loads = static_cast<int>(loads),
           .vector = vector,
-          .wide = wide};
+          .wide = wide,
+          // The blocks after a full wave of the solver's own then fit in one wave too.
+          .registers = demands.cheap_spills && vector * demands.state_bytes <= 96 ? 128 : 0};
 }
 
 Launch carries_launch(const Request& request, const Variant& own, const ragged::Chunks& chunks,
