@@ -60,19 +60,23 @@ DR_FUNCTION State merge_in_wave(State state, u32 lanes) {
   return state;
 }
 
-/// The whole block calls, and its first thread gets the result. Shared memory must have room for a
-/// state of each wave.
+/// The whole block calls, and its first thread gets the result. Only the first `holders` threads
+/// have other states than the identity. The waves are a power of two, and `of_waves` is shared
+/// memory for a state of each.
 template <class Reducer, class State>
-DR_FUNCTION State merge_in_block(State state) {
+DR_FUNCTION State
+merge_in_block(State state, u32 holders = platform::block_threads(),
+               State* of_waves = reinterpret_cast<State*>(platform::shared_memory())) {
   constexpr u32 width = platform::wave_width;
-  state = merge_in_wave<Reducer, width>(state, width);
-  auto* const of_waves = reinterpret_cast<State*>(platform::shared_memory());
-  if (platform::thread_index() % width == 0) of_waves[platform::thread_index() / width] = state;
-  platform::barrier();
-  if (platform::thread_index() != 0) return state;
-  DR_ROLLED for (u32 wave = 1; wave < platform::block_threads() / width; ++wave)
-    state = Reducer::merge(state, of_waves[wave]);
-  return state;
+  const u32 thread = platform::thread_index();
+  // The second turn merges the waves' states. As a loop, both share their code.
+  DR_ROLLED for (u32 lanes = holders;; lanes = platform::block_threads() / width) {
+    if (thread / width * width < lanes) state = merge_in_wave<Reducer, 8>(state, lanes);
+    if (lanes <= width) return state;
+    if (thread % width == 0) of_waves[thread / width] = state;
+    platform::barrier();
+    state = of_waves[thread & (platform::block_threads() / width - 1)];
+  }
 }
 
 }  // namespace dynreduce::kernels::gpu

@@ -53,8 +53,15 @@ struct CarriesKernel {
 
     if ((first_cut.carries > 1) & has_ended(first_cut.segment, last_segment)) {
       const u64 earlier = first_cut.carries - 1;
-      const State all = merge_in_block<CarriesKernel>(
-          gathered<3>(carries + first_item - earlier, thread, earlier));
+      // Most segments have only a few, and those need no loop.
+      const State* const first = carries + first_item - earlier;
+      State all = Results::identities();
+      if (__builtin_expect(earlier > threads(), 0)) {
+        all = gathered<3>(first, thread, earlier);
+      } else if (thread < earlier) {
+        all = first[thread];
+      }
+      all = merge_in_block<CarriesKernel>(all, static_cast<u32>(smaller<u64>(earlier, threads())));
       if (thread == 0) state = merge(all, state);
       platform::barrier();
     }
@@ -63,7 +70,7 @@ struct CarriesKernel {
       head = in_workspace<State>(bound.buffers, geometry.chunks.heads_at)[item];
     state = scanned(state, has_carry ? static_cast<u32>(smaller<u64>(cut.carries - 1, thread)) : 0);
     if (!stores) return;
-    Results(bound, geometry.places, lane * Config::vector)
+    Results(bound, geometry.places, columns_of<Config::vector>(geometry.places, lane))
         .template store<HasHeads>(HasHeads ? merge(state, head) : state, cut.segment,
                                   {cut.start, cut.end - cut.start});
   }

@@ -110,6 +110,22 @@ DR_FUNCTION void number_rows(AnyTile& tile, const Places& places, u64 first, u32
   }
 }
 
+/// A lane's neighbouring columns. Where lanes do not divide the innermost kept axis, the last moves
+/// back to end with it, and stores nothing for the columns that it then shares.
+struct LaneColumns {
+  u64 first;
+  u32 shared = 0;
+};
+
+template <int Vector>
+DR_FUNCTION LaneColumns columns_of(const Places& places, u64 lane) {
+  if (Vector == 1 || places.uneven_lanes == 0) return {lane * Vector};
+  const u64 outer = divide(lane, places.by_uneven_lanes);
+  const u64 unmoved = (lane - outer * places.uneven_lanes) * Vector;
+  const u64 first = smaller(unmoved, places.uneven_columns - Vector);
+  return {outer * places.uneven_columns + first, static_cast<u32>(unmoved - first)};
+}
+
 /// Stores the results of one segment, for a lane's neighbouring columns.
 template <class Config, int Vector>
 class Outlet {
@@ -119,8 +135,12 @@ class Outlet {
   using State = typename Reducer::State;
   using States = Pack<State, Vector>;
 
-  DR_FUNCTION Outlet(const typename Reducer::Bound& bound, const Places& places, u64 column)
-      : bound_(bound), places_(places), first_(place_of_column(places.columns, column)) {}
+  DR_FUNCTION Outlet(const typename Reducer::Bound& bound, const Places& places,
+                     LaneColumns columns)
+      : bound_(bound),
+        places_(places),
+        first_(place_of_column(places.columns, columns.first)),
+        shared_(columns.shared) {}
 
   DR_FUNCTION static States identities() {
     States states;
@@ -140,9 +160,8 @@ class Outlet {
     if constexpr (Vector > 1 && !Config::tracks_positions && !Config::notes_selection) {
       const bool is_plain =
           (segment.count > 0) | (places_.finishing.filling == segments::Filling::none);
-      if (__builtin_expect(is_plain & stores_packs(), 1)) {
-        Reducer::store_pack(states.at, bound_, {segment.count, 0},
-                            static_cast<Index>(place.offset));
+      if (__builtin_expect(is_plain & (static_cast<u32>(bound_.buffers.scaled) == 0), 1)) {
+        store_plainly(states, {segment.count, 0}, place.offset);
         return;
       }
     }
@@ -150,10 +169,11 @@ class Outlet {
                                                ? places_.length - segment.start - segment.count
                                                : segment.start);
     // The states move up in turn, since picking one by number would put them all into memory.
-    DR_ROLLED for (int left = Vector; left > 0; --left) {
+    DR_ROLLED for (u32 column = 0; column < Vector; ++column) {
       const State own = Reducer::renumbered(
           states.at[0], [&](Index at) { return CountsAlongAxis ? at - before : at; });
-      segments::store<Reducer>(own, bound_, places_.finishing, segment, place);
+      if (column >= shared_)
+        segments::store<Reducer>(own, bound_, places_.finishing, segment, place);
       DR_UNROLL for (int i = 0; i + 1 < Vector; ++i)
         states.at[i] = states.at[i + 1];
       place = {place.offset + places_.columns.stride, place.tag + places_.columns.tag_stride};
@@ -161,14 +181,23 @@ class Outlet {
   }
 
  private:
-  [[nodiscard]] DR_FUNCTION bool stores_packs() const {
-    return (static_cast<u32>(places_.packs) != 0) & (static_cast<u32>(bound_.buffers.scaled) == 0) &
-           Reducer::outputs_aligned(bound_);
+  DR_FUNCTION void store_plainly(const States& states, const Totals& totals, i64 offset) const {
+    if ((static_cast<u32>(places_.packs) != 0) & Reducer::outputs_aligned(bound_)) {
+      Reducer::Results::store_pack(states.at, totals, bound_.destinations, offset);
+      return;
+    }
+    DR_UNROLL for (u32 i = 0; i < Vector; ++i) {
+      const State own[1] = {states.at[i]};
+      if (i >= shared_)
+        Reducer::Results::store_pack(own, totals, bound_.destinations,
+                                     offset + i * places_.columns.stride);
+    }
   }
 
   const typename Reducer::Bound& bound_;
   const Places& places_;
   Place<i64> first_;
+  u32 shared_;
 };
 
 }  // namespace dynreduce::kernels::gpu::ragged

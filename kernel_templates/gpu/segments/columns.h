@@ -28,11 +28,13 @@ struct ColumnsKernel {
     const u64 number = divide(thread, head.by_lanes);
     if (number >= head.chunks.count) return;
     const u64 lane = thread - number * head.lanes;
+    const LaneColumns columns = columns_of<vector>(head.places, lane);
     Sources sources;
     each_array<Reducer::arrays>([&]<int J>() {
-      of_array<J>(sources) = {Reducer::template pointer_to<J>(bound), geometry.arrays[J], lane};
+      of_array<J>(sources) = {Reducer::template pointer_to<J>(bound), geometry.arrays[J],
+                              columns.first};
     });
-    const Results results(bound, head.places, lane * vector);
+    const Results results(bound, head.places, columns);
     const auto parameters = Reducer::parameters_of(bound);
     const auto leave = [&](const States& states, u64 at, u64 chunk) {
       in_workspace<States>(bound.buffers, at)[lane * head.chunks.count + chunk] = states;
@@ -82,10 +84,9 @@ struct ColumnsKernel {
     using Loader = Input<typename Reducer::template ElementOf<J>, Index, elements, Reducer::filler>;
 
     Source() = default;
-    DR_FUNCTION Source(const void* data, const ArrayGeometry& array, u64 lane)
+    DR_FUNCTION Source(const void* data, const ArrayGeometry& array, u64 column)
         : loader(data, {array.origin, array.extent, 0, 0, array.by_slots}),
-          first(static_cast<Index>(place_of_column(array.columns, lane * vector).offset -
-                                   array.origin)) {}
+          first(static_cast<Index>(place_of_column(array.columns, column).offset - array.origin)) {}
 
     Loader loader;
     Index first;

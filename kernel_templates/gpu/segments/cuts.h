@@ -30,10 +30,25 @@ struct CutsKernel {
     u64 low = 0;
     const u32 shift = searchers == 32 ? 5 : 3;
     DR_ROLLED for (u64 span = axis.segments; span > 0;) {
-      const u64 step = (span + searchers - 1) >> shift;
-      const u64 probe = low + (searcher + 1) * step;
-      u32 passed =
-          probe <= axis.segments && border(probe) + probe * geometry.end_weight <= done ? 1 : 0;
+      // While many cuts share their probes, more of those cost no further reads from memory.
+      const bool is_shared = span >= geometry.shared_span;
+      const u32 ways = shift + (is_shared ? 2 : 0);
+      const u64 step = ((span - 1) >> ways) + 1;
+      PendingEntry entries[4];
+      DR_UNROLL for (u32 i = 0; i < 4; ++i) {
+        const u64 probe = low + (i * searchers + searcher + 1) * step;
+        entries[i] = {(i == 0 || is_shared) && probe <= axis.segments, bound.segments.offsets,
+                      axis.offsets, probe, axis.length};
+      }
+      u32 passed = 0;
+      DR_UNROLL for (u32 i = 0; i < 4; ++i) {
+        const u64 probe = low + (i * searchers + searcher + 1) * step;
+        const u64 end = segments::clamped(entries[i].value(axis.offsets), axis.length);
+        passed += (i == 0 || is_shared) && probe <= axis.segments &&
+                          end + probe * geometry.end_weight <= done
+                      ? 1
+                      : 0;
+      }
       DR_ROLLED for (u32 distance = 1; distance < searchers; distance *= 2)
         passed += platform::exchange(passed, distance);
       low += passed * step;

@@ -48,6 +48,8 @@ struct CutsGeometry {
   u64 snap;
   /// Threads that search for one cut together: 8 or 32.
   u64 searchers;
+  /// From so many segments on, each of them takes four probes in a step.
+  u64 shared_span;
 };
 
 /// Where results are stored.
@@ -60,6 +62,10 @@ struct Places {
   /// Not 0 if a lane's columns have neighbouring values, a whole number of lanes from the first.
   u64 packs;
   Finishing finishing;
+  /// The columns of the innermost kept axis and its lanes, if those do not divide it. Otherwise 0.
+  u64 uneven_columns;
+  u64 uneven_lanes;
+  Divisor by_uneven_lanes;
   /// From a column to the offsets of its value and its index.
   KeptWalk columns;
 };

@@ -55,10 +55,15 @@ struct StagedKernel {
     platform::barrier();
 
     const Parameters parameters = Reducer::parameters_of(bound);
+    if (!Config::irregular && chunk.ends == 0) {
+      leave_whole_chunk(bound, head, stage, first_column * head.chunks.count + number,
+                        chunk.leaves_carry, parameters);
+      return;
+    }
     Node* const levels = stage.template in_shared<Node>(head.levels_at);
     build_levels(stage, levels, parameters);
 
-    const Outlet<Config, 1> outlet(bound, head.places, first_column);
+    const Outlet<Config, 1> outlet(bound, head.places, {first_column});
     const u32 pieces = chunk.ends + (chunk.leaves_carry ? 1 : 0);
     DR_ROLLED for (u32 item = platform::thread_index(); item < pieces * stage.width();
                    item += stage_threads) {
@@ -82,6 +87,11 @@ struct StagedKernel {
   }
 
  private:
+  /// A block holds its shared memory until its slowest thread is done. So where states are small,
+  /// a thread takes several steps at once that do not wait for one another.
+  static constexpr u32 groups_at_once = sizeof(State) <= 8 ? 2 : 1;
+  static constexpr u32 nodes_at_once = sizeof(State) <= 8 ? 4 : sizeof(State) <= 24 ? 2 : 1;
+
   static constexpr u32 end_loads = 4;
   struct Ends {
     PendingEntry at[end_loads];
@@ -101,6 +111,27 @@ struct StagedKernel {
     return ends;
   }
 
+  /// A chunk in which no segment ends needs no levels: it is all one carry.
+  DR_FUNCTION static void leave_whole_chunk(const auto& bound, const StagedGeometry& head,
+                                            const Stage<Config>& stage, u64 item, bool leaves_carry,
+                                            Parameters parameters) {
+    State state = Reducer::identity();
+    DR_ROLLED for (u32 row = platform::thread_index() * level_radix; row < stage.rows();
+                   row += stage_threads * level_radix) {
+      const u32 from = larger(row, stage.lead());
+      const u32 to = smaller(row + level_radix, stage.rows());
+      if (__builtin_expect(from + level_radix == to, 1)) {
+        state = stage.template added<true>(state, row, level_radix, 0, parameters);
+      } else if (from < to) {
+        state = stage.template added<false>(state, from, to - from, 0, parameters);
+      }
+    }
+    state = merge_in_block<Reducer>(state, stage_threads,
+                                    stage.template in_shared<State>(head.levels_at));
+    if ((platform::thread_index() == 0) & leaves_carry)
+      in_workspace<State>(bound.buffers, head.chunks.carries_at)[item + 1] = state;
+  }
+
   /// A gap after every 8 states spreads the threads that merge them over the memory's banks.
   DR_FUNCTION static u32 spaced(u32 group) { return group + group / level_radix; }
 
@@ -108,16 +139,25 @@ struct StagedKernel {
                                        Parameters parameters) {
     const u32 width = stage.width();
     u32 groups = stage.rows() / level_radix;
-    DR_ROLLED for (u32 item = platform::thread_index(); item < groups * width;
-                   item += stage_threads) {
-      const u32 group = stage.row_of(item);
-      const u32 column = item - group * width;
-      State state = Reducer::identity();
-      // A user's text must not see what lies before the chunk.
-      if (!Reducer::has_user_text || group * level_radix >= stage.lead())
-        state =
-            stage.template added<true>(state, group * level_radix, level_radix, column, parameters);
-      level[spaced(group) * width + column] = {{state}};
+    const u32 items = groups * width;
+    DR_ROLLED for (u32 first = platform::thread_index(); first < items;
+                   first += groups_at_once * stage_threads) {
+      Node nodes[groups_at_once];
+      u32 places[groups_at_once];
+      DR_UNROLL for (u32 i = 0; i < groups_at_once; ++i) {
+        const u32 item = smaller(first + i * stage_threads, items - 1);
+        const u32 group = stage.row_of(item);
+        const u32 column = item - group * width;
+        State& state = nodes[i].at[0] = Reducer::identity();
+        // A user's text must not see what lies before the chunk.
+        if (!Reducer::has_user_text || group * level_radix >= stage.lead())
+          state = stage.template added<true>(state, group * level_radix, level_radix, column,
+                                             parameters);
+        places[i] = spaced(group) * width + column;
+      }
+      DR_UNROLL for (u32 i = 0; i < groups_at_once; ++i) {
+        if (i == 0 || first + i * stage_threads < items) level[places[i]] = nodes[i];
+      }
     }
     platform::barrier();
     DR_ROLLED while (groups > top_level) {
@@ -172,10 +212,15 @@ struct StagedKernel {
       const u32 high = middle.down / level_radix;
       u32 group = middle.up / level_radix;
       middle = {group, high, top_level};
-      if (group == middle.up) group = middle.down;
-      DR_ROLLED while (group < high) {
-        state = Reducer::merge(state, level[spaced(group) * stage.width()].at[0]);
-        if (++group == middle.up) group = middle.down;
+      const u32 skipped = middle.down - middle.up;
+      DR_ROLLED for (; group < high - skipped; group += nodes_at_once) {
+        State batch[nodes_at_once];
+        DR_UNROLL for (u32 i = 0; i < nodes_at_once; ++i) {
+          const u32 own = group + i + (group + i < middle.up ? 0 : skipped);
+          batch[i] = Reducer::identity();
+          if (i == 0 || own < high) batch[i] = level[spaced(own) * stage.width()].at[0];
+        }
+        state = Reducer::merge(state, merge_batch<Reducer>(batch));
       }
       level += spaced(groups) * stage.width();
     }

@@ -45,12 +45,15 @@ Launch cuts_launch(const Request& request, const Chunking& chunking, i64 cuts) {
   // More searchers take fewer steps, but read more of the offsets.
   const DeviceInfo& device = request.device;
   const i64 searchers = cuts * 32 <= i64{device.processors} * device.threads_per_processor ? 32 : 8;
-  const ragged::CutsGeometry geometry{.axis = axis_of(request.reduction),
-                                      .cuts = field(cuts),
-                                      .work = field(chunking.work),
-                                      .end_weight = field(chunking.end_weight),
-                                      .snap = field(chunking.snap),
-                                      .searchers = field(searchers)};
+  const ragged::CutsGeometry geometry{
+      .axis = axis_of(request.reduction),
+      .cuts = field(cuts),
+      .work = field(chunking.work),
+      .end_weight = field(chunking.end_weight),
+      .snap = field(chunking.snap),
+      .searchers = field(searchers),
+      .shared_span =
+          field(searchers * std::max<i64>(request.reduction.segments.value().count / cuts, 1))};
   return bookkeeping_launch(
       cuts_variant,
       shape_of_blocks(ceil_div(cuts * searchers, gpu::max_threads), gpu::max_threads, device),
@@ -73,13 +76,18 @@ ragged::Places places_of(const Reduction& reduction, std::span<const LogicalAxis
   const auto keeps_packs = [&](const LogicalAxis& axis) {
     return axis.value_stride >= 0 && axis.value_stride % vector == 0;
   };
-  const bool packs = !kept.empty() && kept[0].value_stride == 1 && keeps_packs(reduced) &&
-                     std::ranges::all_of(kept.subspan(1), keeps_packs);
+  const i64 inner = kept.empty() ? 1 : kept[0].length;
+  const i64 uneven_lanes = inner % vector == 0 ? 0 : ceil_div(inner, vector);
+  const bool packs = uneven_lanes == 0 && !kept.empty() && kept[0].value_stride == 1 &&
+                     keeps_packs(reduced) && std::ranges::all_of(kept.subspan(1), keeps_packs);
   return {.length = field(reduction.count),
           .value_stride = reduced.value_stride,
           .index_stride = reduced.index_stride,
           .packs = packs,
           .finishing = finishing_of(reduction),
+          .uneven_columns = uneven_lanes == 0 ? 0 : field(inner),
+          .uneven_lanes = field(uneven_lanes),
+          .by_uneven_lanes = divisor_of(std::max<i64>(uneven_lanes, 1), true),
           .columns = walk_of(kept, [](const LogicalAxis& axis) {
             return std::pair(axis.value_stride, axis.index_stride);
           })};

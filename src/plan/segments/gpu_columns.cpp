@@ -42,15 +42,20 @@ Variant columns_variant(const gpu::Demands& demands, int vector, const Readings&
 }
 
 /// The widest slots that the innermost kept axis allows, and how each array is read along them.
-std::pair<int, Readings> slots_of(const gpu::Demands& demands, std::span<const LogicalAxis> kept) {
+std::pair<int, Readings> slots_of(const gpu::Demands& demands, std::span<const LogicalAxis> kept,
+                                  int forced) {
   if (kept.empty() || kept[0].strides[0] != 1) return {1, {}};
   Readings readings{};
   for (i64 i = 1; i < demands.arrays; ++i) {
     if (kept[0].strides.at(i) == 0) readings.at(i) = Reading::constant;
     if (kept[0].strides.at(i) != 0 && kept[0].strides.at(i) != 1) return {1, {}};
   }
-  i64 vector = most_columns(demands, readings);
+  const i64 most = std::min(most_columns(demands, readings), power_of_two_below(kept[0].length));
+  i64 vector = most;
   while (kept[0].length % vector != 0) vector /= 2;
+  // Loads of less than a word keep too few bytes in flight. Misaligned slots do better.
+  if (vector * demands.element_bytes < 4) vector = std::min(most, 8 / demands.element_bytes);
+  if (forced > 0) vector = std::min<i64>(forced, most);
   return {static_cast<int>(vector), vector == 1 ? Readings{} : readings};
 }
 
@@ -86,22 +91,40 @@ class ColumnSegments final : public Solver {
     Offer offer;
     for (const bool wide : widths_for(request, needs_wide)) {
       const gpu::Demands demands(reduction.computation, request.device, wide);
-      const auto [vector, readings] = slots_of(demands, kept);
-      for (const int most_loads : {8, 4}) {
+      const int usual = slots_of(demands, kept, 0).first;
+      const bool tunes = request.search.both_widths && getenv("DR_TUNE") && !wide;
+      for (const auto [forced, most_loads, waves] :
+           std::vector<std::array<int, 3>>{{0, 8, 1},
+                                           {0, 8, 2},
+                                           {0, 4, 1},
+                                           {usual * 2, 8, 1},
+                                           {std::max(usual / 2, 1), 8, 1},
+                                           {std::max(usual / 2, 1), 16, 1},
+                                           {0, 16, 1}}) {
+        const auto [vector, readings] = slots_of(demands, kept, forced);
         const Variant variant =
             columns_variant(demands, vector, readings, reduction.computation.takes, most_loads);
-        const i64 lanes = columns / vector;
-        for (const i64 waves : {1, 2, 3, 4}) {
-          const i64 work = work_for(request, variant, lanes, waves);
-          offer.choices.push_back({.variant = variant,
-                                   .threads = column_threads,
-                                   .width = lanes,
-                                   .depth = work,
-                                   .estimated_us = streaming_us(request) *
-                                                   (1.5 + 0.01 * gpu::real(offer.choices.size()))});
-          if (!request.search.both_widths || work == least_column_work) break;
+        const i64 inner = kept.empty() ? 1 : kept[0].length;
+        const i64 lanes = columns / inner * ceil_div(inner, vector);
+        const i64 work = work_for(request, variant, lanes, waves);
+        if (!tunes && (forced != 0 || most_loads != 8)) continue;
+        if (std::ranges::any_of(offer.choices, [&](const Choice& c) {
+              return c.variant == variant && c.depth == work;
+            }))
+          continue;
+        offer.choices.push_back({.variant = variant,
+                                 .threads = column_threads,
+                                 .width = lanes,
+                                 .depth = work,
+                                 .estimated_us = streaming_us(request) *
+                                                 (1.5 + 0.01 * gpu::real(offer.choices.size()))});
+        if (tunes && offer.choices.size() == 1) {
+          offer.choices.push_back(Choice(offer.choices[0]));
+          offer.choices.back().reach = 32;
+          offer.choices.push_back(Choice(offer.choices[0]));
+          offer.choices.back().depth = std::min<i64>(work * 2, 512);
         }
-        if (!request.search.both_widths || wide || !getenv("DR_TUNE")) break;
+        if (!request.search.both_widths) break;
       }
     }
     return offer;
@@ -111,7 +134,7 @@ class ColumnSegments final : public Solver {
     const Reduction& reduction = request.reduction;
     const Variant& variant = choice.variant;
     // Most cuts through short segments then need no carry, and chunks stay nearly equal.
-    const i64 snap = choice.depth / 8;
+    const i64 snap = choice.depth / (choice.reach == 0 ? 8 : choice.reach);
     SegmentSchedule schedule(
         request, {choice.depth, end_weight_of(variant), snap, choice.width, variant.vector},
         variant.wide);
@@ -125,7 +148,8 @@ class ColumnSegments final : public Solver {
       const auto keeps_slots = [&](const LogicalAxis& axis) {
         return axis.strides.at(i) % variant.vector == 0;
       };
-      const bool is_aligned = variant.vector > 1 && keeps_slots(reduced_axis_of(reduction)) &&
+      const bool is_aligned = variant.vector > 1 && schedule.places.uneven_lanes == 0 &&
+                              keeps_slots(reduced_axis_of(reduction)) &&
                               std::ranges::all_of(std::span(schedule.kept).subspan(1), keeps_slots);
       append_geometry(geometry, array_geometry(reduction, schedule.kept, i, is_aligned));
     }

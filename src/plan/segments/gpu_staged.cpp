@@ -32,6 +32,8 @@ struct Room {
     i64 states = 0;
     for (i64 groups = rows / ragged::level_radix; groups > 0; groups /= ragged::level_radix)
       states += groups + groups / ragged::level_radix;
+    // The waves of a block also meet there.
+    states = std::max(states, staging_threads / 32);
     levels_at = rows * row_bytes;
     borders_at = levels_at + states * width * demands.state_bytes;
     bytes = borders_at + 2 * (ceil_div(work, end_weight) + 2);
@@ -54,7 +56,7 @@ i64 width_of(const Reduction& reduction, std::span<const LogicalAxis> kept) {
 
 Variant staged_variant(const gpu::Demands& demands, bool has_columns,
                        int threads = staging_threads) {
-  const int loads = threads == 256 ? 4 : 8;
+  const int loads = 8;
   return gpu::with_register_limit({.family = &staged_family,
                                    .loads = loads,
                                    .irregular = has_columns,
@@ -81,9 +83,8 @@ class StagedSegments final : public Solver {
                                  wide && computation.tracks_positions());
       const i64 rows = rows_for(request, demands, width, outers);
       if (Room(demands, width, rows).bytes > request.device.shared_bytes_per_block) continue;
-      // The other solver reads whole sectors of rows that fill them, and suits many short columns.
+      // The other solver reads whole sectors of wider rows, and suits many short columns.
       const bool suits = width * demands.element_bytes < 2 * gpu::sector_bytes &&
-                         (width * demands.element_bytes < gpu::sector_bytes || width % 4 != 0) &&
                          (outers == 1 || reduction.count * width >= 256);
       const auto propose = [&](i64 threads, i64 depth, double penalty) {
         offer.choices.push_back(
@@ -96,9 +97,13 @@ class StagedSegments final : public Solver {
       propose(staging_threads, rows, wide ? 1.01 : 1);
       if (!request.search.both_widths) continue;
       if (getenv("DR_TUNE")) {
-        propose(256, rows, 1.1);
-        propose(64, round_up(rows / 2, 16), 1.1);
-        propose(128, round_up(rows * 3 / 4, 16), 1.1);
+        propose(128, rows, 1.1);
+        offer.choices.back().variant.registers = 56;
+        offer.choices.back().reach = 56;
+        propose(128, rows * 7 / 8 / 16 * 16, 1.1);
+        offer.choices.back().variant.registers = 48;
+        offer.choices.back().reach = 48;
+        propose(128, std::min<i64>(rows * 4 / 3 / 16 * 16, 8192), 1.1);
         continue;
       }
       for (const i64 depth : {round_up(rows / 3, ragged::row_alignment), least_staged_rows}) {
