@@ -250,6 +250,15 @@ DR_FUNCTION void await_earlier_work() {
 #endif
 }
 
+#if __CUDA_ARCH__ >= 900
+#define DR_HAS_PREFETCH
+/// Optional: starts to bring bytes into the L2 cache. Both numbers are multiples of 16. All writes
+/// pass through that cache, so it is safe before await_earlier_work.
+DR_FUNCTION void prefetch(const u8* address, u32 bytes) {
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
+}
+#endif
+
 // Clusters. Blocks send words to the shared memory of one of the cluster's blocks, where an 8-byte
 // counter at `inbox` awaits them. A barrier across the cluster would fence the whole device.
 // `inbox` and `place` are byte offsets into shared memory.

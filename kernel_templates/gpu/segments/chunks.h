@@ -20,6 +20,17 @@ DR_FUNCTION T* in_workspace(const Buffers& buffers, u64 bytes) {
   return reinterpret_cast<T*>(static_cast<u8*>(buffers.workspace) + bytes);
 }
 
+DR_FUNCTION void prefetch_input([[maybe_unused]] const Buffers& buffers,
+                                [[maybe_unused]] const Prefetch& prefetch) {
+#ifdef DR_HAS_PREFETCH
+  if (block_number() >= prefetch.blocks || platform::thread_index() != 0) return;
+  const auto* const input = static_cast<const u8*>(buffers.input);
+  platform::prefetch(
+      input + (0 - reinterpret_cast<u64>(input)) % 16 + block_number() * prefetch.block_bytes,
+      static_cast<u32>(prefetch.block_bytes));
+#endif
+}
+
 DR_FUNCTION Place<i64> place_of_column(const KeptWalk& walk, u64 column) {
   if (column == 0) return {0, 0};
   const Place<u64> place = locate(walk, column);

@@ -39,6 +39,7 @@ struct ColumnsKernel {
     const auto leave = [&](const States& states, u64 at, u64 chunk) {
       in_workspace<States>(bound.buffers, at)[lane * head.chunks.count + chunk] = states;
     };
+    prefetch_input(bound.buffers, head.prefetch);
     platform::await_earlier_work();
 
     const Chunk chunk(bound.buffers, head.chunks, number);

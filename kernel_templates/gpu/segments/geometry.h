@@ -38,6 +38,13 @@ struct Chunks {
   u64 heads_at;
 };
 
+/// The start of the input, which the first blocks ask for while the cuts are still being found.
+struct Prefetch {
+  u64 blocks;
+  /// A multiple of 16.
+  u64 block_bytes;
+};
+
 struct CutsGeometry {
   Axis axis;
   u64 cuts;
@@ -88,6 +95,7 @@ inline constexpr u32 top_level = 16;
 inline constexpr u32 row_alignment = 16;
 
 struct StagedGeometry {
+  Prefetch prefetch;
   Chunks chunks;
   Axis axis;
   u64 blocks;
@@ -104,6 +112,7 @@ struct StagedGeometry {
 };
 
 struct ColumnsGeometry {
+  Prefetch prefetch;
   Chunks chunks;
   Axis axis;
   /// Threads side by side in one chunk.

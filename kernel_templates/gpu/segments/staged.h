@@ -29,6 +29,7 @@ struct StagedKernel {
     const u64 outer =
         block_number() < head.chunks.count ? 0 : divide(block_number(), head.by_chunks);
     const u64 number = block_number() - outer * head.chunks.count;
+    prefetch_input(bound.buffers, head.prefetch);
     platform::await_earlier_work();
     const Chunk chunk(bound.buffers, head.chunks, number);
     const Stage<Config> stage(geometry, chunk);

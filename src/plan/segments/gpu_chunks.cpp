@@ -198,6 +198,22 @@ ragged::ArrayGeometry array_geometry(const Reduction& reduction, std::span<const
           })};
 }
 
+ragged::Prefetch prefetch_for(const Request& request, i64 blocks, bool reads_in_order,
+                              i64 megabytes) {
+  const Reduction& reduction = request.reduction;
+  const DeviceInfo& device = request.device;
+  const i64 bytes =
+      reduction.input.extent() * static_cast<i64>(size_of(reduction.computation.input));
+  if (!device.early_start || reduction.computation.takes || reduction.input.lowest != 0 ||
+      bytes != reduction.distinct_bytes(0) || (!reads_in_order && bytes > device.l2_bytes)) {
+    return {};
+  }
+  // So many start at once.
+  blocks = std::min<i64>(blocks, 2 * device.processors);
+  const i64 each = (std::min(bytes, megabytes << 20) - 16) / blocks / 16 * 16;
+  return each <= 0 ? ragged::Prefetch{} : ragged::Prefetch{field(blocks), field(each)};
+}
+
 LaunchShape shape_of_blocks(i64 blocks, i64 threads, const DeviceInfo& device) {
   const i64 layers = ceil_div(blocks, device.max_blocks);
   return {.grid = {static_cast<std::uint32_t>(ceil_div(blocks, layers)),

@@ -121,6 +121,10 @@ class ColumnSegments final : public Solver {
         if (tunes && offer.choices.size() == 1) {
           offer.choices.push_back(Choice(offer.choices[0]));
           offer.choices.back().reach = 32;
+          for (const i64 mb : {0, 16}) {
+            offer.choices.push_back(Choice(offer.choices[0]));
+            offer.choices.back().splits = mb + 2;
+          }
           offer.choices.push_back(Choice(offer.choices[0]));
           offer.choices.back().depth = std::min<i64>(work * 2, 512);
         }
@@ -138,12 +142,16 @@ class ColumnSegments final : public Solver {
     SegmentSchedule schedule(
         request, {choice.depth, end_weight_of(variant), snap, choice.width, variant.vector},
         variant.wide);
-    std::vector<std::uint64_t> geometry =
-        words_of(ragged::ColumnsGeometry{.chunks = schedule.chunks,
-                                         .axis = axis_of(reduction),
-                                         .lanes = gpu::field(choice.width),
-                                         .by_lanes = divisor_of(choice.width, true),
-                                         .places = schedule.places});
+    const i64 blocks =
+        ceil_div(static_cast<i64>(schedule.chunks.count) * choice.width, choice.threads);
+    std::vector<std::uint64_t> geometry = words_of(ragged::ColumnsGeometry{
+        .prefetch =
+            prefetch_for(request, blocks, false, choice.splits == 1 ? 8 : choice.splits - 2),
+        .chunks = schedule.chunks,
+        .axis = axis_of(reduction),
+        .lanes = gpu::field(choice.width),
+        .by_lanes = divisor_of(choice.width, true),
+        .places = schedule.places});
     for (std::size_t i = 0; i < reduction.arrays(); ++i) {
       const auto keeps_slots = [&](const LogicalAxis& axis) {
         return axis.strides.at(i) % variant.vector == 0;
@@ -153,9 +161,7 @@ class ColumnSegments final : public Solver {
                               std::ranges::all_of(std::span(schedule.kept).subspan(1), keeps_slots);
       append_geometry(geometry, array_geometry(reduction, schedule.kept, i, is_aligned));
     }
-    const i64 threads = static_cast<i64>(schedule.chunks.count) * choice.width;
-    const LaunchShape shape =
-        shape_of_blocks(ceil_div(threads, choice.threads), choice.threads, request.device);
+    const LaunchShape shape = shape_of_blocks(blocks, choice.threads, request.device);
     return std::move(schedule).finished_with(variant, shape, std::move(geometry));
   }
 

@@ -97,6 +97,10 @@ class StagedSegments final : public Solver {
       propose(staging_threads, rows, wide ? 1.01 : 1);
       if (!request.search.both_widths) continue;
       if (getenv("DR_TUNE")) {
+        for (const i64 mb : {0, 4, 16}) {
+          propose(128, rows, 1.1);
+          offer.choices.back().splits = mb + 2;
+        }
         propose(128, rows, 1.1);
         offer.choices.back().variant.registers = 56;
         offer.choices.back().reach = 56;
@@ -122,17 +126,19 @@ class StagedSegments final : public Solver {
     SegmentSchedule schedule(request, {room.work, room.end_weight, 0, columns, 1}, demands.wide);
     const auto chunks = static_cast<i64>(schedule.chunks.count);
     const i64 blocks = chunks * (columns / choice.width);
-    std::vector<std::uint64_t> geometry =
-        words_of(ragged::StagedGeometry{.chunks = schedule.chunks,
-                                        .axis = axis_of(reduction),
-                                        .blocks = gpu::field(blocks),
-                                        .by_chunks = divisor_of(chunks, true),
-                                        .width = gpu::field(choice.width),
-                                        .by_width = divisor_of(choice.width, false),
-                                        .capacity = gpu::field(choice.depth),
-                                        .levels_at = gpu::field(room.levels_at),
-                                        .borders_at = gpu::field(room.borders_at),
-                                        .places = schedule.places});
+    std::vector<std::uint64_t> geometry = words_of(
+        ragged::StagedGeometry{.prefetch = prefetch_for(request, blocks, blocks == chunks,
+                                                        choice.splits == 1 ? 8 : choice.splits - 2),
+                               .chunks = schedule.chunks,
+                               .axis = axis_of(reduction),
+                               .blocks = gpu::field(blocks),
+                               .by_chunks = divisor_of(chunks, true),
+                               .width = gpu::field(choice.width),
+                               .by_width = divisor_of(choice.width, false),
+                               .capacity = gpu::field(choice.depth),
+                               .levels_at = gpu::field(room.levels_at),
+                               .borders_at = gpu::field(room.borders_at),
+                               .places = schedule.places});
     for (std::size_t i = 0; i < reduction.arrays(); ++i) {
       const bool is_run = reduced_axis_of(reduction).strides.at(i) == choice.width &&
                           (choice.width == 1 || schedule.kept[0].strides.at(i) == 1);
