@@ -89,12 +89,15 @@ struct CarriesKernel {
   DR_FUNCTION static State gathered(const State* states, u64 first, u64 count) {
     constexpr u32 loads = Config::loads;
     if constexpr (Depth == 0) {
-      // The hint keeps AMD's compiler from waiting for one load before it issues the next.
-      State batch[loads];
+      // As words and with the hints, or AMD's compiler would wait between loads.
+      using Words = Pack<u32, sizeof(State) / 4>;
+      Words loaded[loads];
       DR_UNROLL for (u32 i = 0; i < loads; ++i)
-        batch[i] = states[smaller<u64>(first + i * threads(), count - 1)];
+        loaded[i] =
+            reinterpret_cast<const Words*>(states)[smaller<u64>(first + i * threads(), count - 1)];
+      State batch[loads];
       DR_UNROLL for (u32 i = 0; i < loads; ++i) {
-        batch[i] = DR_IN_ORDER(batch[i]);
+        batch[i] = platform::bit_cast<State>(DR_IN_ORDER(loaded[i]));
         if (i > 0 && first + i * threads() >= count) batch[i] = Results::identities();
       }
       return merge_batch<CarriesKernel>(batch);

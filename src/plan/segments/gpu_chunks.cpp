@@ -30,6 +30,9 @@ constexpr Family list_carries_family{.name = "list-carries",
                                      .kernel = "gpu::ragged::ListCarriesKernel",
                                      .loads_states = true};
 
+/// About what memory can deliver while the cuts are being found.
+constexpr i64 prefetched_bytes = 8 << 20;
+
 constexpr Variant cuts_variant{.family = &cuts_family};
 constexpr Variant check_variant{.family = &check_family, .loads = 4};
 
@@ -141,8 +144,9 @@ Schedule SegmentSchedule::finished_with(const Variant& variant, const LaunchShap
 Variant carries_variant(const Computation& computation, const DeviceInfo& device, bool wide,
                         int vector) {
   const gpu::Demands demands(computation, device, wide);
-  const i64 loads = std::clamp<i64>(
-      power_of_two_below(std::max<i64>(128 / (vector * demands.state_bytes), 1)), 1, 8);
+  // More states at once would use up AMD's scalar registers.
+  const i64 states = std::min<i64>(128 / demands.state_bytes, demands.cheap_spills ? 16 : 8);
+  const i64 loads = std::min<i64>(power_of_two_below(std::max<i64>(states / vector, 1)), 8);
   return {.family = computation.grouping == Grouping::list ? &list_carries_family
                                                            : &segment_carries_family,
           .loads = static_cast<int>(loads),
@@ -198,8 +202,7 @@ ragged::ArrayGeometry array_geometry(const Reduction& reduction, std::span<const
           })};
 }
 
-ragged::Prefetch prefetch_for(const Request& request, i64 blocks, bool reads_in_order,
-                              i64 megabytes) {
+ragged::Prefetch prefetch_for(const Request& request, i64 blocks, bool reads_in_order) {
   const Reduction& reduction = request.reduction;
   const DeviceInfo& device = request.device;
   const i64 bytes =
@@ -210,7 +213,7 @@ ragged::Prefetch prefetch_for(const Request& request, i64 blocks, bool reads_in_
   }
   // So many start at once.
   blocks = std::min<i64>(blocks, 2 * device.processors);
-  const i64 each = (std::min(bytes, megabytes << 20) - 16) / blocks / 16 * 16;
+  const i64 each = (std::min(bytes, prefetched_bytes) - 16) / blocks / 16 * 16;
   return each <= 0 ? ragged::Prefetch{} : ragged::Prefetch{field(blocks), field(each)};
 }
 

@@ -59,8 +59,7 @@ ragged::ArrayGeometry array_geometry(const Reduction& reduction, std::span<const
                                      std::size_t array, bool by_slots);
 
 /// Nothing unless the input has no gaps, and what is asked for stays cached until it is read.
-ragged::Prefetch prefetch_for(const Request& request, i64 blocks, bool reads_in_order,
-                              i64 megabytes);
+ragged::Prefetch prefetch_for(const Request& request, i64 blocks, bool reads_in_order);
 
 /// With a second dimension where the first cannot hold so many blocks.
 LaunchShape shape_of_blocks(i64 blocks, i64 threads, const DeviceInfo& device);

@@ -27,9 +27,9 @@ i64 most_columns(const gpu::Demands& demands, const Readings& readings) {
 }
 
 Variant columns_variant(const gpu::Demands& demands, int vector, const Readings& readings,
-                        bool takes, int most_loads = 8) {
+                        bool takes) {
   const auto cheap =
-      static_cast<int>(std::clamp<i64>(gpu::most_round_elements(demands) / vector, 4, most_loads));
+      static_cast<int>(std::clamp<i64>(gpu::most_round_elements(demands) / vector, 4, 8));
   const int loads = demands.fitting_loads(cheap, vector, readings);
   // A thread also keeps its chunk, its segment and its places, and any positions to take.
   const i64 words = loads * demands.slot_words(vector, readings) + 20 + (takes ? loads : 0);
@@ -42,8 +42,7 @@ Variant columns_variant(const gpu::Demands& demands, int vector, const Readings&
 }
 
 /// The widest slots that the innermost kept axis allows, and how each array is read along them.
-std::pair<int, Readings> slots_of(const gpu::Demands& demands, std::span<const LogicalAxis> kept,
-                                  int forced) {
+std::pair<int, Readings> slots_of(const gpu::Demands& demands, std::span<const LogicalAxis> kept) {
   if (kept.empty() || kept[0].strides[0] != 1) return {1, {}};
   Readings readings{};
   for (i64 i = 1; i < demands.arrays; ++i) {
@@ -55,14 +54,13 @@ std::pair<int, Readings> slots_of(const gpu::Demands& demands, std::span<const L
   while (kept[0].length % vector != 0) vector /= 2;
   // Loads of less than a word keep too few bytes in flight. Misaligned slots do better.
   if (vector * demands.element_bytes < 4) vector = std::min(most, 8 / demands.element_bytes);
-  if (forced > 0) vector = std::min<i64>(forced, most);
   return {static_cast<int>(vector), vector == 1 ? Readings{} : readings};
 }
 
 i64 end_weight_of(const Variant& variant) { return std::max(variant.loads / 2, 1); }
 
 /// Chunks that fill the device a whole number of times, and are as long as the accuracy allows.
-i64 work_for(const Request& request, const Variant& variant, i64 lanes, i64 least_waves) {
+i64 work_for(const Request& request, const Variant& variant, i64 lanes) {
   const DeviceInfo& device = request.device;
   const i64 resident =
       std::min<i64>(device.threads_per_processor,
@@ -72,7 +70,7 @@ i64 work_for(const Request& request, const Variant& variant, i64 lanes, i64 leas
   const i64 work =
       request.reduction.count + end_weight_of(variant) * request.reduction.segments.value().count;
   const i64 most = gpu::max_chain * variant.loads;
-  const i64 waves = std::max(ceil_div(work, most * chunks_per_wave), least_waves);
+  const i64 waves = std::max(ceil_div(work, most * chunks_per_wave), i64{1});
   return std::max(ceil_div(work, waves * chunks_per_wave), least_column_work);
 }
 
@@ -91,45 +89,18 @@ class ColumnSegments final : public Solver {
     Offer offer;
     for (const bool wide : widths_for(request, needs_wide)) {
       const gpu::Demands demands(reduction.computation, request.device, wide);
-      const int usual = slots_of(demands, kept, 0).first;
-      const bool tunes = request.search.both_widths && getenv("DR_TUNE") && !wide;
-      for (const auto [forced, most_loads, waves] :
-           std::vector<std::array<int, 3>>{{0, 8, 1},
-                                           {0, 8, 2},
-                                           {0, 4, 1},
-                                           {usual * 2, 8, 1},
-                                           {std::max(usual / 2, 1), 8, 1},
-                                           {std::max(usual / 2, 1), 16, 1},
-                                           {0, 16, 1}}) {
-        const auto [vector, readings] = slots_of(demands, kept, forced);
-        const Variant variant =
-            columns_variant(demands, vector, readings, reduction.computation.takes, most_loads);
-        const i64 inner = kept.empty() ? 1 : kept[0].length;
-        const i64 lanes = columns / inner * ceil_div(inner, vector);
-        const i64 work = work_for(request, variant, lanes, waves);
-        if (!tunes && (forced != 0 || most_loads != 8)) continue;
-        if (std::ranges::any_of(offer.choices, [&](const Choice& c) {
-              return c.variant == variant && c.depth == work;
-            }))
-          continue;
-        offer.choices.push_back({.variant = variant,
-                                 .threads = column_threads,
-                                 .width = lanes,
-                                 .depth = work,
-                                 .estimated_us = streaming_us(request) *
-                                                 (1.5 + 0.01 * gpu::real(offer.choices.size()))});
-        if (tunes && offer.choices.size() == 1) {
-          offer.choices.push_back(Choice(offer.choices[0]));
-          offer.choices.back().reach = 32;
-          for (const i64 mb : {0, 16}) {
-            offer.choices.push_back(Choice(offer.choices[0]));
-            offer.choices.back().splits = mb + 2;
-          }
-          offer.choices.push_back(Choice(offer.choices[0]));
-          offer.choices.back().depth = std::min<i64>(work * 2, 512);
-        }
-        if (!request.search.both_widths) break;
-      }
+      const auto [vector, readings] = slots_of(demands, kept);
+      const Variant variant =
+          columns_variant(demands, vector, readings, reduction.computation.takes);
+      const i64 inner = kept.empty() ? 1 : kept[0].length;
+      const i64 lanes = columns / inner * ceil_div(inner, vector);
+      offer.choices.push_back(
+          {.variant = variant,
+           .threads = column_threads,
+           .width = lanes,
+           .depth = work_for(request, variant, lanes),
+           // Between the other solver's, where that suits and where it does not.
+           .estimated_us = 1.5 * streaming_us(request)});
     }
     return offer;
   }
@@ -138,20 +109,19 @@ class ColumnSegments final : public Solver {
     const Reduction& reduction = request.reduction;
     const Variant& variant = choice.variant;
     // Most cuts through short segments then need no carry, and chunks stay nearly equal.
-    const i64 snap = choice.depth / (choice.reach == 0 ? 8 : choice.reach);
+    const i64 snap = choice.depth / 8;
     SegmentSchedule schedule(
         request, {choice.depth, end_weight_of(variant), snap, choice.width, variant.vector},
         variant.wide);
     const i64 blocks =
         ceil_div(static_cast<i64>(schedule.chunks.count) * choice.width, choice.threads);
-    std::vector<std::uint64_t> geometry = words_of(ragged::ColumnsGeometry{
-        .prefetch =
-            prefetch_for(request, blocks, false, choice.splits == 1 ? 8 : choice.splits - 2),
-        .chunks = schedule.chunks,
-        .axis = axis_of(reduction),
-        .lanes = gpu::field(choice.width),
-        .by_lanes = divisor_of(choice.width, true),
-        .places = schedule.places});
+    std::vector<std::uint64_t> geometry =
+        words_of(ragged::ColumnsGeometry{.prefetch = prefetch_for(request, blocks, false),
+                                         .chunks = schedule.chunks,
+                                         .axis = axis_of(reduction),
+                                         .lanes = gpu::field(choice.width),
+                                         .by_lanes = divisor_of(choice.width, true),
+                                         .places = schedule.places});
     for (std::size_t i = 0; i < reduction.arrays(); ++i) {
       const auto keeps_slots = [&](const LogicalAxis& axis) {
         return axis.strides.at(i) % variant.vector == 0;

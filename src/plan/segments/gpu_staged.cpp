@@ -17,7 +17,8 @@ constexpr Family staged_family{.name = "staged-segments",
 constexpr i64 most_staged_columns = 16;
 constexpr i64 least_staged_rows = 2 * ragged::row_alignment;
 constexpr i64 most_staged_rows = 8192;
-constexpr i64 staging_threads = 128;
+constexpr int staging_threads = 128;
+constexpr int staged_loads = 8;
 /// Enough blocks then fit on a processor to keep its loads in flight while others compute.
 constexpr i64 staging_bytes = 24 << 10;
 
@@ -33,7 +34,7 @@ struct Room {
     for (i64 groups = rows / ragged::level_radix; groups > 0; groups /= ragged::level_radix)
       states += groups + groups / ragged::level_radix;
     // The waves of a block also meet there.
-    states = std::max(states, staging_threads / 32);
+    states = std::max<i64>(states, staging_threads / 32);
     levels_at = rows * row_bytes;
     borders_at = levels_at + states * width * demands.state_bytes;
     bytes = borders_at + 2 * (ceil_div(work, end_weight) + 2);
@@ -54,15 +55,13 @@ i64 width_of(const Reduction& reduction, std::span<const LogicalAxis> kept) {
   return is_inner ? kept[0].length : 1;
 }
 
-Variant staged_variant(const gpu::Demands& demands, bool has_columns,
-                       int threads = staging_threads) {
-  const int loads = 8;
+Variant staged_variant(const gpu::Demands& demands, bool has_columns) {
   return gpu::with_register_limit({.family = &staged_family,
-                                   .loads = loads,
+                                   .loads = staged_loads,
                                    .irregular = has_columns,
                                    .wide = demands.wide,
-                                   .max_threads = threads},
-                                  demands, 4 * loads + 8, 2);
+                                   .max_threads = staging_threads},
+                                  demands, 4 * staged_loads + 8, 2);
 }
 
 class StagedSegments final : public Solver {
@@ -86,32 +85,18 @@ class StagedSegments final : public Solver {
       // The other solver reads whole sectors of wider rows, and suits many short columns.
       const bool suits = width * demands.element_bytes < 2 * gpu::sector_bytes &&
                          (outers == 1 || reduction.count * width >= 256);
-      const auto propose = [&](i64 threads, i64 depth, double penalty) {
-        offer.choices.push_back(
-            {.variant = staged_variant(demands, width > 1, static_cast<int>(threads)),
-             .threads = threads,
-             .width = width,
-             .depth = depth,
-             .estimated_us = streaming_us(request) * (suits ? 1 : 3) * penalty});
+      const auto propose = [&](i64 depth) {
+        offer.choices.push_back({.variant = staged_variant(demands, width > 1),
+                                 .threads = staging_threads,
+                                 .width = width,
+                                 .depth = depth,
+                                 .estimated_us = streaming_us(request) * (suits ? 1 : 3)});
       };
-      propose(staging_threads, rows, wide ? 1.01 : 1);
-      if (!request.search.both_widths) continue;
-      if (getenv("DR_TUNE")) {
-        for (const i64 mb : {0, 4, 16}) {
-          propose(128, rows, 1.1);
-          offer.choices.back().splits = mb + 2;
-        }
-        propose(128, rows, 1.1);
-        offer.choices.back().variant.registers = 56;
-        offer.choices.back().reach = 56;
-        propose(128, rows * 7 / 8 / 16 * 16, 1.1);
-        offer.choices.back().variant.registers = 48;
-        offer.choices.back().reach = 48;
-        propose(128, std::min<i64>(rows * 4 / 3 / 16 * 16, 8192), 1.1);
-        continue;
-      }
+      propose(rows);
+      // Short chunks let small inputs take the paths of large ones.
       for (const i64 depth : {round_up(rows / 3, ragged::row_alignment), least_staged_rows}) {
-        if (depth >= least_staged_rows && depth < rows) propose(staging_threads, depth, 1.2);
+        if (request.search.both_widths && depth >= least_staged_rows && depth < rows)
+          propose(depth);
       }
     }
     if (offer.choices.empty()) offer.refusal = "its rows and states do not fit in shared memory";
@@ -126,19 +111,18 @@ class StagedSegments final : public Solver {
     SegmentSchedule schedule(request, {room.work, room.end_weight, 0, columns, 1}, demands.wide);
     const auto chunks = static_cast<i64>(schedule.chunks.count);
     const i64 blocks = chunks * (columns / choice.width);
-    std::vector<std::uint64_t> geometry = words_of(
-        ragged::StagedGeometry{.prefetch = prefetch_for(request, blocks, blocks == chunks,
-                                                        choice.splits == 1 ? 8 : choice.splits - 2),
-                               .chunks = schedule.chunks,
-                               .axis = axis_of(reduction),
-                               .blocks = gpu::field(blocks),
-                               .by_chunks = divisor_of(chunks, true),
-                               .width = gpu::field(choice.width),
-                               .by_width = divisor_of(choice.width, false),
-                               .capacity = gpu::field(choice.depth),
-                               .levels_at = gpu::field(room.levels_at),
-                               .borders_at = gpu::field(room.borders_at),
-                               .places = schedule.places});
+    std::vector<std::uint64_t> geometry =
+        words_of(ragged::StagedGeometry{.prefetch = prefetch_for(request, blocks, blocks == chunks),
+                                        .chunks = schedule.chunks,
+                                        .axis = axis_of(reduction),
+                                        .blocks = gpu::field(blocks),
+                                        .by_chunks = divisor_of(chunks, true),
+                                        .width = gpu::field(choice.width),
+                                        .by_width = divisor_of(choice.width, false),
+                                        .capacity = gpu::field(choice.depth),
+                                        .levels_at = gpu::field(room.levels_at),
+                                        .borders_at = gpu::field(room.borders_at),
+                                        .places = schedule.places});
     for (std::size_t i = 0; i < reduction.arrays(); ++i) {
       const bool is_run = reduced_axis_of(reduction).strides.at(i) == choice.width &&
                           (choice.width == 1 || schedule.kept[0].strides.at(i) == 1);
@@ -169,7 +153,8 @@ class StagedSegments final : public Solver {
     const i64 share =
         std::max(1024 / width, work / ceil_div(4 * request.device.processors, outers));
     // One round of loads should take them all.
-    const i64 round = staging_threads * 8 * gpu::slot_bytes / (width * demands.element_bytes);
+    const i64 round =
+        gpu::slot_bytes * staging_threads * staged_loads / (width * demands.element_bytes);
     constexpr i64 step = ragged::row_alignment;
     i64 rows = std::min(
         {round_up(std::min(work, share), step) + step, most_staged_rows, round / step * step});
