@@ -195,11 +195,11 @@ using KernelsOfSegments = testing::TestWithParam<const char*>;
 INSTANTIATE_TEST_SUITE_P(, KernelsOfSegments,
                          testing::Values("gfx90a", "gfx1030", "gfx942", "gfx1100"), target_name);
 
-/// gfx942 gets each family once, with a computation that depends on the family. In a full run, each
-/// target gets every computation with every variant.
+/// The targets share the families, and inspect one kernel of each. In a full run, each target gets
+/// every computation with every variant.
 TEST_P(KernelsOfSegments, PassInspection) {
   const std::string target = GetParam();
-  if (target != "gfx942" && !is_full_run()) GTEST_SKIP() << "it needs a full run";
+  auto turn = static_cast<std::size_t>(std::distance(portions().begin(), portions().find(target)));
   with_compiler(target, [&](const Compiler& compiler) {
     std::map<std::string_view, std::vector<Signature>> by_family;
     for (const Problem& problem : segments_to_inspect()) {
@@ -211,6 +211,7 @@ TEST_P(KernelsOfSegments, PassInspection) {
     }
     ASSERT_EQ(by_family.size(), 7U);
     for (const auto& [name, signatures] : by_family) {
+      if (turn++ % portions().size() != 0 && !is_full_run()) continue;
       const std::size_t step = is_full_run() ? 1 : signatures.size();
       for (std::size_t i = name.size() % step; i < signatures.size(); i += step) {
         EXPECT_EQ(faults_in(compiler.compile(source_of(signatures[i])), compiler,

@@ -112,8 +112,10 @@ class Stage {
                          1)) {
       copy_rounds<J, Config::loads>([&](const auto& round, auto& slots) {
         const u8* const own = pinned(reinterpret_cast<const u8*>(first + round.offsets[0]));
+        // All are cleared first, or AMD's compiler may wait between the loads to do so.
+        DR_UNROLL for (auto& slot : slots)
+          slot = DR_IN_ORDER(slot.filled_with(0));
         DR_UNROLL for (u32 i = 0; i < Config::loads; ++i) {
-          slots[i] = {};
           load_if<16>(round.wanted[i], own + i * stage_threads * 16, slots[i].pack.at);
         }
       });
