@@ -181,6 +181,7 @@ std::vector<Problem> segments_to_inspect() {
   return {{.type = Type::f32, .operations = {{Op::sum}}, .segments = offsets},
           {.type = Type::bf16, .operations = {{Op::mean}}, .segments = offsets},
           {.type = Type::f16, .operations = {{Op::argmax}}, .segments = offsets},
+          {.type = Type::f32, .operations = {{Op::var}}, .segments = offsets},
           {.type = Type::bf16,
            .operations = {{Op::sum}},
            .operands = {{Role::weights, Type::f32}},

@@ -1,5 +1,6 @@
 // Segments with lanes along the kept axes. It accepts everything.
 #include <algorithm>
+#include <optional>
 
 #include "plan/segments/geometry.hpp"
 #include "plan/segments/gpu_chunks.hpp"
@@ -27,18 +28,30 @@ i64 most_columns(const gpu::Demands& demands, const Readings& readings) {
 }
 
 Variant columns_variant(const gpu::Demands& demands, int vector, const Readings& readings,
-                        bool takes) {
+                        bool takes, i64 most_loads = 8) {
   const auto cheap =
-      static_cast<int>(std::clamp<i64>(gpu::most_round_elements(demands) / vector, 4, 8));
+      static_cast<int>(std::clamp<i64>(gpu::most_round_elements(demands) / vector, 4, most_loads));
   const int loads = demands.fitting_loads(cheap, vector, readings);
   // A thread also keeps its chunk, its segment and its places, and any positions to take.
-  const i64 words = loads * demands.slot_words(vector, readings) + 20 + (takes ? loads : 0);
+  // On AMD it works out all offsets of a round before the first load.
+  const i64 words = loads * demands.slot_words(vector, readings) + 20 + (takes ? loads : 0) +
+                    (demands.cheap_spills ? 0 : 2 * std::max(loads - 8, 0));
   return gpu::with_register_limit({.family = &columns_family,
                                    .loads = loads,
                                    .vector = vector,
                                    .wide = demands.wide,
                                    .readings = readings},
                                   demands, words, vector);
+}
+
+/// With 4-byte elements, twice the rows of half the columns keep as many bytes in flight, and leave
+/// half as many carries. On an H100 that gained 1 to 13%, but lost with `take` and with 2 bytes.
+std::optional<Variant> tall_variant(const gpu::Demands& demands, bool takes) {
+  if (demands.element_bytes != 4 || demands.arrays > 1 || demands.compound || takes ||
+      most_columns(demands, {}) < 2) {
+    return std::nullopt;
+  }
+  return columns_variant(demands, 2, {}, false, 16);
 }
 
 /// The widest slots that the innermost kept axis allows, and how each array is read along them.
@@ -90,17 +103,25 @@ class ColumnSegments final : public Solver {
     for (const bool wide : widths_for(request, needs_wide)) {
       const gpu::Demands demands(reduction.computation, request.device, wide);
       const auto [vector, readings] = slots_of(demands, kept);
-      const Variant variant =
-          columns_variant(demands, vector, readings, reduction.computation.takes);
       const i64 inner = kept.empty() ? 1 : kept[0].length;
-      const i64 lanes = columns / inner * ceil_div(inner, vector);
-      offer.choices.push_back(
-          {.variant = variant,
-           .threads = column_threads,
-           .width = lanes,
-           .depth = work_for(request, variant, lanes),
-           // Between the other solver's, where that suits and where it does not.
-           .estimated_us = 1.5 * streaming_us(request)});
+      const auto propose = [&](const Variant& variant) -> Choice& {
+        const i64 lanes = columns / inner * ceil_div(inner, variant.vector);
+        // The estimate is between the other solver's, where that suits and where it does not.
+        return offer.choices.emplace_back(Choice{.variant = variant,
+                                                 .threads = column_threads,
+                                                 .width = lanes,
+                                                 .depth = work_for(request, variant, lanes),
+                                                 .estimated_us = 1.5 * streaming_us(request)});
+      };
+      const bool takes = reduction.computation.takes;
+      propose(columns_variant(demands, vector, readings, takes));
+      if (const std::optional<Variant> tall = tall_variant(demands, takes); tall && vector >= 2) {
+        Choice& choice = propose(*tall);
+        // It needs segments and chunks that fill its loads.
+        const bool suits = reduction.count >= 6 * reduction.segments.value().count &&
+                           choice.depth > least_column_work;
+        choice.estimated_us *= suits ? 0.95 : 1.05;
+      }
     }
     return offer;
   }
@@ -140,6 +161,8 @@ class ColumnSegments final : public Solver {
     std::vector<Variant> all = bookkeeping_variants();
     for (const bool wide : {false, true}) {
       const gpu::Demands demands(computation, device, wide);
+      if (const std::optional<Variant> tall = tall_variant(demands, computation.takes))
+        all.push_back(*tall);
       for (const Readings& readings : all_readings(computation, {Reading::constant})) {
         if (readings[0] != Reading::contiguous) continue;
         for (int vector = readings == Readings{} ? 1 : 2; vector <= most_columns(demands, readings);
