@@ -160,15 +160,19 @@ class Stage {
         const u32 item = at + i * step;
         taken[i] = {item < elements, buffers.take, axis.take, position_of(row_of(item)), 0};
       }
-      Pack<u32, (sizeof(Bits<J>) + 3) / 4> words[loads] = {};
+      // All offsets come first, or AMD's compiler would wait between the loads to work them out.
+      i64 offsets[loads];
       DR_UNROLL for (u32 i = 0; i < loads; ++i) {
         const u32 item = at + i * step;
         const u64 row = is_taken<J> ? segments::clamped(taken[i].value(axis.take), axis.rows - 1)
                                     : position_of(row_of(item));
-        const Bits<J>* const element = first + static_cast<i64>(row) * array.row_stride +
-                                       (item - row_of(item) * width()) * array.columns.stride;
-        load_if<sizeof(Bits<J>)>(item < elements, reinterpret_cast<const u8*>(element),
-                                 words[i].at);
+        offsets[i] = DR_IN_ORDER(static_cast<i64>(row) * array.row_stride +
+                                 (item - row_of(item) * width()) * array.columns.stride);
+      }
+      Pack<u32, (sizeof(Bits<J>) + 3) / 4> words[loads] = {};
+      DR_UNROLL for (u32 i = 0; i < loads; ++i) {
+        load_if<sizeof(Bits<J>)>(at + i * step < elements,
+                                 reinterpret_cast<const u8*>(first + offsets[i]), words[i].at);
       }
       DR_UNROLL for (u32 i = 0; i < loads; ++i) {
         if (at + i * step >= elements) continue;
