@@ -221,7 +221,7 @@ TEST_F(CTransforms, TakeAnExpressionWithResultsAndParameters) {
 
 TEST_F(CTransforms, RefuseAnUnknownFunctionAndAnUnsetSize) {
   transform.function = 99;
-  EXPECT_EQ(run({output}), "99 is not the code of any function; codes run from 0 to 6");
+  EXPECT_EQ(run({output}), "99 is not the code of any function; codes run from 0 to 10");
   transform.struct_size = 0;
   EXPECT_EQ(run({output}),
             "a dynreduce_transform has struct_size 0; set it to sizeof(dynreduce_transform)");

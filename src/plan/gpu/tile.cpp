@@ -22,10 +22,11 @@ i64 most_thread_states(const Demands& demands) {
   return std::min<i64>(long_merges ? 8 : 16, fitting);
 }
 
-/// Where each tile has a high price, small elements do better in few states with long tiles.
+/// Where each tile has a high price, small elements do better in few states with long tiles. AMD
+/// has too few scalar registers for the conditions of so many loads.
 bool takes_long_tiles(const Demands& demands) {
-  return demands.arrays == 1 && demands.element_bytes == 2 && !demands.compound &&
-         demands.effort.per_tile >= 24 && most_round_elements(demands) >= 64;
+  return demands.cheap_spills && demands.arrays == 1 && demands.element_bytes == 2 &&
+         !demands.compound && demands.effort.per_tile >= 24 && most_round_elements(demands) >= 64;
 }
 
 /// The elements in a slot. With operands, half as many may be faster: a thread then has fewer

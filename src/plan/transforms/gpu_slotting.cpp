@@ -74,9 +74,9 @@ std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotti
   // Without a map nothing need be kept, and further rounds do as well.
   if (held > (result_bytes == 0 ? 32 : 64) && loads > 2) return std::nullopt;
   // A longer kernel no longer fits the instruction cache, and then takes up to twice as long.
-  constexpr double most_instructions = 2000;
-  if (gpu::real(loads * elements) * (effort.per_element + map_per_element) > most_instructions &&
-      loads * elements > 32)
+  const double per_element = effort.per_element + map_per_element;
+  if (loads * elements > 32 &&
+      (per_element > 30 || gpu::real(loads * elements) * per_element > 2000))
     return std::nullopt;
   const i64 arrays = std::ssize(held_bytes) + std::ssize(late_bytes) + 1;
   const i64 tile = std::min<i64>(loads * elements / width(slotting),
