@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "plan/gpu/cost.hpp"
 #include "plan/gpu/request.hpp"
 #include "plan/transforms/gpu_cost.hpp"
 #include "plan/walks.hpp"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "plan/gpu/request.hpp"
 #include "plan/transforms/gpu_work.hpp"
