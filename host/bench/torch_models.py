@@ -106,11 +106,14 @@ def milliseconds(step: Step, steps: int, rounds: int) -> tuple[float, float]:
 
 
 def loss_differences(workload: Workload, device: str) -> str:
-    """PyTorch's own backward is not repeatable, so a second run of its own gives the yardstick."""
+    """Training magnifies any rounding. The yardstick is a run of PyTorch's own, from weights that
+    differ in their last bit."""
     start = {name: value.clone() for name, value in workload.model.state_dict().items()}
     runs = []
-    for ours in (False, True, False):
+    for ours, nudged in ((False, False), (True, False), (False, True)):
         workload.model.load_state_dict(start)
+        for weight in workload.model.parameters() if nudged else ():
+            weight.data.copy_(weight.data.nextafter(2 * weight.data))
         torch.manual_seed(1)
         step = step_of(workload, device, inference=False)
         with side(ours):
@@ -118,8 +121,8 @@ def loss_differences(workload: Workload, device: str) -> str:
     ours, again = (((run - runs[0]).abs().max() / runs[0][0]).item() for run in runs[1:])
     return (
         f"from {runs[0][0]:.4f} to {runs[0][-1]:.4f}, and with dynreduce from {runs[1][0]:.4f} to "
-        f"{runs[1][-1]:.4f}. The largest difference is {ours:.2%} of the first loss; between two "
-        f"runs of PyTorch it is {again:.2%}"
+        f"{runs[1][-1]:.4f}. The largest difference is {ours:.2%} of the first loss; with "
+        f"PyTorch alone and the weights' last bit changed, it is {again:.2%}"
     )
 
 

@@ -19,6 +19,8 @@ from ._transform_api import transform as transform
 __version__ = _native.version
 
 globals().update({name: _function_for(name, summary) for name, summary, _ in _native.operations})
+# Without it, `import *` would replace a program's `torch` once our submodule has been imported.
+__all__ = [name for name in dir() if name[0] != "_"]
 
 # A saved graph may name the operator before any call has registered it.
 if hasattr(_sys.modules.get("torch"), "library"):

@@ -43,7 +43,7 @@ def test_the_stubs_declare_every_public_name():
         for name in each.names
         if name.asname
     }
-    public = {name for name in dir(dynreduce) if name[0] != "_"}
+    public = set(dynreduce.__all__)
     assert {name for name in declared if name[0] != "_"} == public
 
 
