@@ -109,7 +109,7 @@ TEST_P(Simulation, RunsARightKernelAndNamesEachFault) {
 
   expect_fault(' ', {{1, 2, 1}, 512, 48, 2}, "512 threads");
   expect_fault(' ', {{1, 65536, 1}, 128, 48, 2}, "65536 blocks along y");
-  expect_fault(' ', {{1, 2, 1}, 128, 50000, 2}, "50000 shared bytes");
+  expect_fault(' ', {{1, 2, 1}, 128, 240000, 2}, "240000 shared bytes");
   expect_fault(' ', {{1, 3, 1}, 128, 48, 2}, "outside whole clusters");
 }
 
