@@ -263,9 +263,11 @@ DR_FUNCTION u32 shared_address(u32 offset) {
 
 /// Every thread of the cluster must call it, before any sends.
 DR_FUNCTION void open_inbox(u32 inbox, u32 expected_bytes) {
+  const u32 counter = shared_address(inbox);
+  if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(counter) : "memory");
+  // The assembler may have the whole wave do that, and racecheck then wants it ordered.
+  __syncwarp();
   if (threadIdx.x == 0) {
-    const u32 counter = shared_address(inbox);
-    asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(counter) : "memory");
     asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(counter),
                  "r"(expected_bytes)
                  : "memory");

@@ -36,11 +36,15 @@ class CuPy(Library):
         in_memory = tuple([shape[axis] for axis in order])
         places = [order.index(axis) for axis in range(len(order))]
 
+        # CuPy allocates no 8-bit float, but it views bytes as one.
+        stored = cupy.uint8 if dtype.startswith("f8") else element
+
         def allocate() -> Any:
             with cupy.cuda.Device(beside.device):
-                if order:
-                    return cupy.empty(in_memory, element).transpose(places)
-                return cupy.empty(shape, element)
+                array = cupy.empty(in_memory if order else shape, stored)
+            if stored is not element:
+                array = array.view(element)
+            return array.transpose(places) if order else array
 
         return allocate
 

@@ -92,7 +92,8 @@ def test_a_cuda_graph_captures_even_a_first_call():
     graph = torch.cuda.CUDAGraph()
 
     def capture():
-        with torch.cuda.graph(graph):
+        # After the tests of JAX, its threads may call CUDA while we compile.
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
             return step(*running[0])
 
     ours, report = with_ours(capture)
