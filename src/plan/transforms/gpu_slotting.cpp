@@ -89,7 +89,7 @@ std::optional<Variant> MapDemands::variant(const Family& family, Slotting slotti
   const i64 needed = 16 + held + steady + 2 * arrays + (irregular ? 6 : 0) +
                      (elements == 1 ? 8 : 0) + std::max(adding, mapping);
   // AMD's compiler unpacks small elements early, and overlaps the steps of long formulas.
-  const i64 more_on_amd = 24 + (irregular ? 52 : 0) + (elements == 1 ? 2 * loads : 0) +
+  const i64 more_on_amd = 32 + (irregular ? 52 : 0) + (elements == 1 ? 2 * loads : 0) +
                           2 * (state_bytes / 4) * width(slotting) + 8 * std::ssize(steady_bytes);
   Variant variant{.family = &family,
                   .loads = loads,
