@@ -38,6 +38,7 @@ TEST(HostCompiler, SaysHowACompilerWentWrong) {
   const PrivateFolder folder;
   for (const auto& [body, message] : {std::pair{"exit 3", "failed with exit status 3"},
                                       std::pair{"kill -9 $$", "was killed by signal 9"},
+                                      std::pair{"kill -2 $$", "was killed by signal 2"},
                                       std::pair{"exit 0", "wrote no binary"}}) {
     const WithVariable chosen("DYNREDUCE_CXX", script_in(folder, "broken", body));
     EXPECT_TRUE(throws(Kind::compile_failed, message, [] { binary_that_answers(1); }));

@@ -108,12 +108,22 @@ struct CompilerRun {
   std::string log;
 };
 
+/// Whether it ended by a signal that terminals and schedulers send to a whole process group.
+bool met_group_signal(int status) {
+  constexpr std::array signals{SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGUSR1, SIGUSR2};
+  return WIFSIGNALED(status) && std::ranges::count(signals, WTERMSIG(status)) > 0;
+}
+
 CompilerRun run_host_compiler(std::vector<std::string> command, const PrivateFolder& folder) {
   // Output goes to a file: a pipe would be held open by any process that the application forks.
-  const int status = wait_status_of(spawn({.command = std::move(command),
-                                           .environment = environment_within(folder),
-                                           .log = folder.path_of("log"),
-                                           .group = folder.process_group()}));
+  const ChildProgram compiler{.command = std::move(command),
+                              .environment = environment_within(folder),
+                              .log = folder.path_of("log"),
+                              .group = folder.process_group()};
+  int status = wait_status_of(spawn(compiler));
+  // A child is in the application's group for a moment, and so may get a signal meant for that.
+  for (int retries = 0; retries < 3 && met_group_signal(status); ++retries)
+    status = wait_status_of(spawn(compiler));
   CompilerRun run{.failure = "", .log = folder.read("log").value_or("")};
   if (WIFSIGNALED(status)) {
     run.failure = fmt::format("was killed by signal {}", WTERMSIG(status));
