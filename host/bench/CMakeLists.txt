@@ -6,7 +6,7 @@ if(NOT DYNREDUCE_CSV_INCLUDE OR NOT DYNREDUCE_CSV_LIBRARY)
 endif()
 
 # The program carries its cases and its kernels' text, so it runs from anywhere.
-foreach(file IN ITEMS cases.csv kernels/arguments.h kernels/fill.h kernels/floor.h)
+foreach(file IN ITEMS cases.csv kernels/arguments.h kernels/fill.h kernels/floor.h kernels/neighbour.h)
   cmake_path(GET file STEM name)
   file(READ ${file} text)
   string(REGEX REPLACE "#pragma once\n|#include \"host/[^\n]*\n" "" ${name} "${text}")
@@ -22,6 +22,7 @@ add_library(dynreduce_bench STATIC
   cases/ragged.cpp
   cases/random_cases.cpp
   cases/random_ragged.cpp
+  cases/random_shapes.cpp
   cases/transforms.cpp
   csv.cpp
   modes/host_costs.cpp

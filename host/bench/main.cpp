@@ -20,6 +20,7 @@ struct Options {
   Selection selection;
   std::string csv;
   std::vector<std::string> other_modes;
+  bool back_to_back = false;
   bool tune = false;
   TuningOptions tuning;
   bool host_costs = false;
@@ -28,9 +29,10 @@ struct Options {
 
 void declare_selection(CLI::App& app, Selection& selection) {
   app.add_option("--cases", selection.file, "A case file, in place of the built-in suites");
-  app.add_option("--suite", selection.suites,
-                 "Only these of sweep, large, small, random, paired, random-paired, normalise, "
-                 "random-normalise, ragged, take and random-ragged")
+  app.add_option(
+         "--suite", selection.suites,
+         "Only these of sweep, large, small, medium, random, paired, random-paired, normalise, "
+         "random-normalise, ragged, take, random-ragged and calibration")
       ->delimiter(',');
   app.add_option("--name", selection.names, "Only cases that match one of these shell patterns")
       ->delimiter(',');
@@ -71,6 +73,8 @@ void declare_options(CLI::App& app, Options& options) {
                  "expression and definition are a user's copies of norm1")
       ->delimiter(',')
       ->check(CLI::IsMember(mode_names()));
+  app.add_flag("--back-to-back", options.back_to_back,
+               "On a GPU, with no other kernel between the calls");
   declare_tuning(app, options)->excludes("--also");
   app.add_flag("--host-costs", options.host_costs, "Time launching, planning and loading")
       ->excludes("--tune", "--also", "--csv");
@@ -112,7 +116,9 @@ int run_benchmark(Options options) {
     refuse("cannot write {}: it is the case file; give --csv a file of its own", options.csv);
   }
   const std::vector<Case> cases = selected_cases(options.selection);
+  const Pace pace = options.back_to_back ? Pace::back_to_back : Pace::among_other_kernels;
   options.tuning.seed = options.selection.seed;
+  options.tuning.pace = pace;
   if (options.tune && options.csv.empty()) options.csv = "-";
   // The device comes first, so that a missing one leaves an earlier file of results alone.
   if (!options.arch.empty()) {
@@ -131,7 +137,7 @@ int run_benchmark(Options options) {
     print_host_costs(engine, cases);
   } else if (options.tune) {
     tune(engine, cases, options.tuning, csv);
-  } else if (measure(engine, cases, options.other_modes, csv) > 0) {
+  } else if (measure(engine, cases, options.other_modes, pace, csv) > 0) {
     return 1;
   }
   return 0;

@@ -38,9 +38,9 @@ TEST(BenchCases, TheBuiltInSuitesAreComplete) {
   std::map<std::string, int> sizes;
   for (const Case& listed : selected_cases({})) ++sizes[listed.suite];
   const std::map<std::string, int> expected{
-      {"sweep", 180}, {"large", 20},         {"small", 6},         {"random", 100},
-      {"paired", 14}, {"random-paired", 60}, {"normalise", 24},    {"random-normalise", 60},
-      {"ragged", 11}, {"take", 4},           {"random-ragged", 30}};
+      {"sweep", 180},  {"large", 20},         {"small", 6},      {"random", 100},
+      {"paired", 14},  {"random-paired", 60}, {"normalise", 24}, {"random-normalise", 60},
+      {"medium", 100}, {"ragged", 11},        {"take", 4},       {"random-ragged", 30}};
   EXPECT_EQ(sizes, expected);
 }
 

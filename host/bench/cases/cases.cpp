@@ -116,9 +116,12 @@ std::vector<Case> cases_of_suites(const Selection& selection) {
                                 : parse_cases(case_file_text(selection.file), selection.file);
   if (selection.file.empty()) {
     std::ranges::move(random_cases(selection.seed), back_inserter(cases));
+    std::ranges::move(medium_cases(selection.seed), back_inserter(cases));
     std::ranges::move(random_paired_cases(selection.seed), back_inserter(cases));
     std::ranges::move(random_normalise_cases(selection.seed), back_inserter(cases));
     std::ranges::move(random_ragged_cases(selection.seed), back_inserter(cases));
+    if (wanted("calibration"))
+      std::ranges::move(calibration_cases(selection.seed), back_inserter(cases));
   }
   std::set<std::string> known;
   for (const Case& listed : cases) known.insert(listed.suite);

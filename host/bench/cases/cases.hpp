@@ -34,7 +34,11 @@ Row row_of(const Case& bench_case);
 /// The suite "random": 100 shapes of 16 MB to 1 GB, the same on every machine.
 std::vector<Case> random_cases(std::uint64_t seed);
 
-/// The suite "random-paired": 60 such shapes, with operands like those of the suite "paired".
+/// The suite "medium": the same with 0.5 to 200 MB.
+std::vector<Case> medium_cases(std::uint64_t seed);
+
+/// The suite "random-paired": 60 shapes like those of "random", with operands like those of the
+/// suite "paired".
 std::vector<Case> random_paired_cases(std::uint64_t seed);
 
 /// The suite "random-normalise": 60 such shapes, with transforms like those of "normalise".
@@ -43,6 +47,10 @@ std::vector<Case> random_normalise_cases(std::uint64_t seed);
 /// The suite "random-ragged": 30 mixes of segments, about half of them flat, in inputs of those
 /// sizes.
 std::vector<Case> random_ragged_cases(std::uint64_t seed);
+
+/// The suite "calibration": about a thousand shapes of 32 KB to 0.5 GB, with and without operands,
+/// and transforms. It is measured only where it is named.
+std::vector<Case> calibration_cases(std::uint64_t seed);
 
 struct Selection {
   /// By default the built-in cases and the random suites.

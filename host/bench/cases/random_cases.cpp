@@ -1,10 +1,8 @@
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <numeric>
 
 #include "host/bench/cases/cases.hpp"
-#include "host/bench/cases/draws.hpp"
+#include "host/bench/cases/random_shapes.hpp"
 #include "host/bench/cases/transforms.hpp"
 #include "tooling/vocabulary.hpp"
 
@@ -12,12 +10,13 @@ namespace dynreduce::bench {
 namespace {
 
 constexpr int random_case_count = 100;
-constexpr i64 least_input_bytes = i64{1} << 24;
-constexpr i64 most_input_bytes = i64{1} << 30;
+constexpr Sizes medium_sizes{.least_bytes = 500'000, .most_bytes = 200'000'000};
+
+using TypedOp = std::pair<Op, Type>;
 
 /// Every operation but count, which need read nothing, on types that it is used with. The cases
 /// take them in turn.
-constexpr std::array<std::pair<Op, Type>, 34> random_computations{{
+constexpr std::array<TypedOp, 34> random_computations{{
     {Op::sum, Type::f32},          {Op::sum, Type::f16},
     {Op::sum, Type::bf16},         {Op::sum, Type::i8},
     {Op::sum, Type::i32},          {Op::sum, Type::f8e4m3},
@@ -37,93 +36,47 @@ constexpr std::array<std::pair<Op, Type>, 34> random_computations{{
     {Op::count_nonzero, Type::i8}, {Op::count_nonzero, Type::f16},
 }};
 
-i64 prime_from(i64 n) {
-  for (i64 divisor = 2; divisor * divisor <= n; ++divisor) {
-    if (n % divisor == 0) return prime_from(n + 1);
-  }
-  return n;
-}
+/// Few, since each has kernels of its own to compile. They span the sizes of elements and of
+/// states, and the arithmetic for each element.
+constexpr std::array<TypedOp, 14> calibrated_computations{{
+    {Op::sum, Type::f32},
+    {Op::sum, Type::f16},
+    {Op::sum, Type::f64},
+    {Op::mean, Type::bf16},
+    {Op::sum, Type::i8},
+    {Op::max, Type::f32},
+    {Op::max, Type::u8},
+    {Op::norm2, Type::f32},
+    {Op::norm2, Type::f16},
+    {Op::argmax, Type::f32},
+    {Op::argmax, Type::bf16},
+    {Op::var, Type::f32},
+    {Op::var, Type::bf16},
+    {Op::logsumexp, Type::f32},
+}};
 
-/// A third are prime and a third odd; the rest are powers of two or anything.
-i64 random_length_near(double size, Draws& draws) {
-  const i64 length = std::max<i64>(2, std::llround(size));
-  const i64 kind = draws.below(6);
-  if (kind < 2) return prime_from(length);
-  if (kind < 4) return length | 1;
-  return kind == 4 ? power_of_two_below(length) : length;
-}
-
-std::vector<i64> random_lengths(Type type, Draws& draws) {
-  const double range = static_cast<double>(most_input_bytes) / least_input_bytes;
-  const double bytes = least_input_bytes * std::pow(range, draws.fraction());
-  const double elements = bytes / static_cast<double>(size_of(type));
-  std::vector<double> shares(2 + draws.below(4));
-  for (double& share : shares) share = draws.fraction();
-  const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
-  std::vector<i64> lengths(shares.size());
-  for (std::size_t i = 0; i < shares.size(); ++i) {
-    lengths[i] = random_length_near(std::pow(elements, shares[i] / total), draws);
-  }
-  return lengths;
-}
-
-std::vector<int> random_axes(int rank, Draws& draws) {
-  const i64 set = 1 + draws.below((1 << rank) - 1);
-  std::vector<int> axes;
-  for (int axis = 0; axis < rank; ++axis) {
-    if ((set >> axis & 1) != 0) axes.push_back(axis);
-  }
-  return axes;
-}
-
-/// Makes the input a view of a packed tensor whose axes may be in another order, and longer.
-void make_random_view(Case& drawn, bool transposed, bool sliced, Draws& draws) {
-  const std::vector<i64>& lengths = drawn.problem.lengths;
-  std::vector<int> inner_first(lengths.size());
-  std::iota(inner_first.rbegin(), inner_first.rend(), 0);
-  while (transposed && std::ranges::is_sorted(inner_first, std::greater())) {
-    draws.shuffle(inner_first);
-  }
-  // Slicing only the outermost axis could leave the view packed.
-  const int surely_sliced = inner_first[draws.below(std::ssize(lengths) - 1)];
-  drawn.problem.strides.resize(lengths.size());
-  i64 stride = 1;
-  for (const int axis : inner_first) {
-    const bool slice = sliced && (axis == surely_sliced || draws.below(4) == 0);
-    const i64 step = slice && draws.below(4) == 0 ? 2 : 1;
-    const i64 margin = slice && step == 1 ? 1 + draws.below(lengths[axis] / 2) : 0;
-    drawn.offset += draws.below(margin + step) * stride;
-    drawn.problem.strides[axis] = step * stride;
-    stride *= lengths[axis] * step + margin;
-  }
-}
-
-bool within_random_limits(const Case& drawn) {
-  const Reduction reduction = checked(drawn.problem);
-  const i64 bytes =
-      reduction.outputs * reduction.count * static_cast<i64>(size_of(drawn.problem.type));
-  return bytes >= least_input_bytes && bytes <= most_input_bytes &&
-         output_sizes(drawn.problem).front() <= most_input_bytes &&
-         storage_bytes(drawn) <= 2 * most_input_bytes;
-}
-
-/// Of every ten turns, one is transposed, one sliced and one both. The name then says so.
-void make_view_in_turn(Case& drawn, int turn, Draws& draws) {
-  const bool transposed = turn % 10 == 2 || turn % 10 == 9;
-  const bool sliced = turn % 10 == 5 || turn % 10 == 9;
-  if (transposed) drawn.name += "-transposed";
-  if (sliced) drawn.name += "-sliced";
-  if (transposed || sliced) make_random_view(drawn, transposed, sliced, draws);
-}
-
-Case random_case(int number, Draws& draws) {
-  const auto [op, type] = random_computations[number % random_computations.size()];
+Case plain_case(int number, TypedOp computation, const Sizes& sizes, Draws& draws) {
+  const auto [op, type] = computation;
   Case drawn{
-      .suite = "random",
+      .suite = {},
       .name = fmt::format("{:02}-{}-{}", number, name_of(op), name_of(type)),
-      .problem = {.type = type, .lengths = random_lengths(type, draws), .operations = {{op}}}};
+      .problem = {
+          .type = type, .lengths = random_lengths(type, sizes, draws), .operations = {{op}}}};
   drawn.problem.axes = random_axes(static_cast<int>(drawn.problem.lengths.size()), draws);
+  return drawn;
+}
+
+Case random_case(int number, const Sizes& sizes, Draws& draws) {
+  Case drawn =
+      plain_case(number, random_computations.at(number % random_computations.size()), sizes, draws);
   make_view_in_turn(drawn, number, draws);
+  return drawn;
+}
+
+Case calibrated_case(int number, const Sizes& sizes, Draws& draws) {
+  constexpr int kinds = calibrated_computations.size();
+  Case drawn = plain_case(number, calibrated_computations.at(number % kinds), sizes, draws);
+  make_view_in_turn(drawn, static_cast<int>(draws.below(10)), draws);
   return drawn;
 }
 
@@ -149,11 +102,10 @@ constexpr std::array<PairedKind, 10> paired_kinds{{
     {"distances", "norm2(x-y)", "y={0}:{2}"},
 }};
 
-Case random_paired_case(int number, Draws& draws) {
+Case paired_case(int number, Type type, const Sizes& sizes, Draws& draws) {
   const PairedKind& kind = paired_kinds.at(number % paired_kinds.size());
-  const Type type = paired_types.at(number % paired_types.size());
   Problem problem{.type = type,
-                  .lengths = random_lengths(type, draws),
+                  .lengths = random_lengths(type, sizes, draws),
                   .operations = operations_named(kind.operations)};
   const auto rank = static_cast<int>(problem.lengths.size());
   problem.axes = random_axes(rank, draws);
@@ -162,8 +114,17 @@ Case random_paired_case(int number, Draws& draws) {
   problem.operands =
       operands_named(fmt::format(fmt::runtime(kind.operands), name_of(type),
                                  joined(problem.lengths, "x"), joined(broadcast, "x")));
-  return {"random-paired", fmt::format("{:02}-{}-{}", number, kind.name, name_of(type)),
-          std::move(problem)};
+  return {{}, fmt::format("{:02}-{}-{}", number, kind.name, name_of(type)), std::move(problem)};
+}
+
+Case random_paired_case(int number, const Sizes& sizes, Draws& draws) {
+  return paired_case(number, paired_types.at(number % paired_types.size()), sizes, draws);
+}
+
+/// Each kind keeps to one type, which spares two thirds of the kernels.
+Case calibrated_paired_case(int number, const Sizes& sizes, Draws& draws) {
+  const std::size_t kind = number % paired_kinds.size();
+  return paired_case(number, paired_types.at(kind % paired_types.size()), sizes, draws);
 }
 
 /// The axes along which a transform's operands vary.
@@ -223,12 +184,12 @@ std::vector<i64> operand_lengths(const Problem& problem, Along along, Draws& dra
   return lengths;
 }
 
-Case random_normalise_case(int number, Draws& draws) {
+Case random_normalise_case(int number, const Sizes& sizes, Draws& draws) {
   constexpr int kinds = normalise_kinds.size();
   const NormaliseKind& kind = normalise_kinds.at(number % kinds);
-  Case drawn{.suite = "random-normalise",
+  Case drawn{.suite = {},
              .name = fmt::format("{:02}-{}-{}", number, kind.name, name_of(kind.type)),
-             .problem = {.type = kind.type, .lengths = random_lengths(kind.type, draws)}};
+             .problem = {.type = kind.type, .lengths = random_lengths(kind.type, sizes, draws)}};
   Problem& problem = drawn.problem;
   const auto rank = static_cast<int>(problem.lengths.size());
   std::vector<i64> shape = problem.lengths;
@@ -248,29 +209,78 @@ Case random_normalise_case(int number, Draws& draws) {
   return drawn;
 }
 
-std::vector<Case> cases_within_limits(std::size_t count, Case (*draw)(int, Draws&),
-                                      std::uint64_t seed) {
+/// Most real transforms are over the last axis.
+Case calibrated_normalise_case(int number, const Sizes& sizes, Draws& draws) {
+  constexpr std::size_t kinds = normalise_kinds.size();
+  for (;;) {
+    Case drawn = random_normalise_case(number, sizes, draws);
+    const auto last = static_cast<int>(drawn.problem.lengths.size()) - 1;
+    if (number / kinds % 2 == 0 || drawn.problem.axes.list() == std::vector{last}) return drawn;
+  }
+}
+
+using Draw = Case (*)(int number, const Sizes& sizes, Draws& draws);
+
+/// Appends so many cases, which are numbered on from those that are there.
+void draw_cases(std::vector<Case>& cases, const char* suite, int count, Draw draw,
+                const Sizes& sizes, Draws& draws) {
+  for (const std::size_t end = cases.size() + count; cases.size() < end;) {
+    Case drawn = draw(static_cast<int>(cases.size()), sizes, draws);
+    drawn.suite = suite;
+    if (is_within(sizes, drawn)) cases.push_back(std::move(drawn));
+  }
+}
+
+std::vector<Case> suite_of(const char* suite, int count, Draw draw, const Sizes& sizes,
+                           std::uint64_t seed) {
   Draws draws(seed);
   std::vector<Case> cases;
-  while (cases.size() < count) {
-    Case drawn = draw(static_cast<int>(cases.size()), draws);
-    if (within_random_limits(drawn)) cases.push_back(std::move(drawn));
-  }
+  draw_cases(cases, suite, count, draw, sizes, draws);
   return cases;
 }
 
 }  // namespace
 
 std::vector<Case> random_cases(std::uint64_t seed) {
-  return cases_within_limits(random_case_count, random_case, seed);
+  return suite_of("random", random_case_count, random_case, {}, seed);
+}
+
+std::vector<Case> medium_cases(std::uint64_t seed) {
+  return suite_of("medium", random_case_count, random_case, medium_sizes, seed);
 }
 
 std::vector<Case> random_paired_cases(std::uint64_t seed) {
-  return cases_within_limits(paired_case_count, random_paired_case, seed);
+  return suite_of("random-paired", paired_case_count, random_paired_case, {}, seed);
 }
 
 std::vector<Case> random_normalise_cases(std::uint64_t seed) {
-  return cases_within_limits(normalise_case_count, random_normalise_case, seed);
+  return suite_of("random-normalise", normalise_case_count, random_normalise_case, {}, seed);
+}
+
+std::vector<Case> calibration_cases(std::uint64_t seed) {
+  struct Part {
+    Draw draw;
+    int count;
+    i64 least_bytes;
+    i64 most_bytes;
+  };
+  constexpr i64 mebibyte = 1 << 20;
+  constexpr std::array<Part, 5> parts{
+      {{calibrated_case, 70, mebibyte / 32, 2 * mebibyte},
+       {calibrated_case, 210, 2 * mebibyte, 64 * mebibyte},
+       {calibrated_case, 84, 64 * mebibyte, 512 * mebibyte},
+       {calibrated_paired_case, 100, 2 * mebibyte, 256 * mebibyte},
+       {calibrated_normalise_case, 100, 2 * mebibyte, 256 * mebibyte}}};
+  // Apart from the seeds of the other suites, whose figures are of shapes that were not fitted to.
+  Draws draws(~seed);
+  std::vector<Case> cases;
+  for (const Part& part : parts) {
+    for (const bool round_lengths : {false, true}) {
+      draw_cases(cases, "calibration", part.count, part.draw,
+                 {part.least_bytes, part.most_bytes, round_lengths}, draws);
+    }
+  }
+  return cases;
 }
 
 }  // namespace dynreduce::bench

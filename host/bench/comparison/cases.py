@@ -106,6 +106,7 @@ class Case:
     calls: int
     operands: tuple[Operand, ...] = ()
     ragged: Ragged = Ragged()
+    among_other_kernels: bool = False
 
     @property
     def is_ragged(self) -> bool:
@@ -142,7 +143,7 @@ class Case:
 
 CASE_COLUMNS = (
     *("suite", "name", "lengths", "strides", "offset", "axes", "op", "dtype"),
-    *("data", "copies", "pitch_bytes", "calls"),
+    *("data", "copies", "pitch_bytes", "calls", "among_other_kernels"),
 )
 
 
@@ -167,6 +168,7 @@ def case_of(row: Row) -> Case:
         copies=row.parsed("copies", int),
         pitch_bytes=row.parsed("pitch_bytes", int),
         calls=row.parsed("calls", int),
+        among_other_kernels=row.parsed("among_other_kernels", int) == 1,
         operands=tuple(operand_of(item) for item in items if not item.startswith(RAGGED_NAMES)),
         ragged=ragged_of(items),
     )

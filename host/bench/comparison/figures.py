@@ -20,6 +20,7 @@ SUITE_ORDER = (
     "sweep",
     "large",
     "small",
+    "medium",
     "random",
     "paired",
     "random-paired",

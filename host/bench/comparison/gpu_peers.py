@@ -27,6 +27,8 @@ SLOW_CALL_US = 2e3
 HOPELESS_US = 2e5
 SAMPLE_DIVISOR = 64
 SAMPLED_BYTES = 64 << 20
+# Of the other kernel that runs between the calls.
+NEIGHBOUR_WORDS = 1024
 
 
 def device_us(work: Callable[[], object]) -> float:
@@ -44,18 +46,30 @@ def warm_call_us(call: Call, x: Any) -> float:
     return device_us(lambda: call(x))
 
 
-def time_in_graph(call: Call, inputs: list[Any], case: Case) -> Timing:
-    if (once_us := warm_call_us(call, inputs[0])) > SLOW_CALL_US:
-        return Timing(once_us, "one call")
+def replay_us(work: Callable[[], object]) -> float:
     graph = torch.cuda.CUDAGraph()
     graph.capture_begin(capture_error_mode="relaxed")
     try:
-        for number in range(case.calls):
-            call(inputs[number % len(inputs)])
+        work()
     finally:
         graph.capture_end()
     graph.replay()
-    return Timing(median_within(BUDGET_US, lambda: device_us(graph.replay)) / case.calls)
+    return median_within(BUDGET_US, lambda: device_us(graph.replay))
+
+
+def time_in_graph(call: Call, inputs: list[Any], case: Case) -> Timing:
+    if (once_us := warm_call_us(call, inputs[0])) > SLOW_CALL_US:
+        return Timing(once_us, "one call")
+    words = torch.zeros(NEIGHBOUR_WORDS, dtype=torch.int32, device="cuda").add_(1)
+
+    def queue(timed: Call) -> None:
+        for number in range(case.calls):
+            if case.among_other_kernels:
+                words.add_(1)
+            timed(inputs[number % len(inputs)])
+
+    others_us = replay_us(lambda: queue(lambda _: None)) if case.among_other_kernels else 0
+    return Timing((replay_us(lambda: queue(call)) - others_us) / case.calls)
 
 
 class GpuPeers:

@@ -26,6 +26,13 @@ struct FillArguments {
   u64 end;
 };
 
+inline constexpr u32 neighbour_blocks = 4;
+
+struct NeighbourArguments {
+  /// One for each thread.
+  u32* words;
+};
+
 /// For n below 2^31, n / value is (n + high_product(n, multiplier)) >> shift.
 struct Divisor {
   u32 value;

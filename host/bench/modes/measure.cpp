@@ -97,7 +97,7 @@ Measurement measure_case(const Engine& engine, Rig& rig, const Case& bench_case,
 }
 
 Row result_row(const Measurement& result, const std::vector<Mode>& modes, const Schedule& schedule,
-               const DeviceInfo& device) {
+               const DeviceInfo& device, const Rig& rig) {
   const Problem& problem = result.measured->problem;
   const Rotation rotation = rotation_of(*result.measured, device, Effort::full);
   Row row = row_of(*result.measured);
@@ -109,6 +109,7 @@ Row result_row(const Measurement& result, const std::vector<Mode>& modes, const 
       .add("copies", rotation.copies)
       .add("pitch_bytes", rotation.pitch_bytes)
       .add("calls", rotation.calls)
+      .add("among_other_kernels", int{rig.is_among_other_kernels()})
       .add("floor_us", result.floor_us);
   for (std::size_t i = 0; i < modes.size(); ++i) row.add(modes[i].column, result.times_us[i]);
   std::vector<std::string> signatures;
@@ -189,7 +190,7 @@ std::vector<std::string> mode_names() {
 }
 
 int measure(const Engine& engine, std::vector<Case> cases,
-            const std::vector<std::string>& other_modes, CsvWriter& csv) {
+            const std::vector<std::string>& other_modes, Pace pace, CsvWriter& csv) {
   const Stopwatch stopwatch;
   const DeviceInfo& device = device_of(engine).info();
   std::vector<Mode> modes{all_modes.front()};
@@ -205,13 +206,13 @@ int measure(const Engine& engine, std::vector<Case> cases,
   }
   needed.load_ahead(engine);
 
-  Rig rig(engine, cases, Effort::full);
+  Rig rig(engine, cases, Effort::full, pace);
   std::vector<Measurement> results;
   int failures = 0;
   for (const Case& listed : cases) {
     const Measurement& result = results.emplace_back(measure_case(engine, rig, listed, modes));
-    const Row row =
-        result_row(result, modes, plan_in(modes.front(), listed.problem, device).schedule, device);
+    const Row row = result_row(
+        result, modes, plan_in(modes.front(), listed.problem, device).schedule, device, rig);
     csv.write(row);
     fmt::print("[{:3}/{}] ", results.size(), cases.size());
     print_measurement(result, modes, row);

@@ -6,6 +6,7 @@
 
 #include "dynreduce/engine.hpp"
 #include "host/bench/cases/cases.hpp"
+#include "host/bench/timing/rig.hpp"
 
 namespace dynreduce::bench {
 
@@ -14,6 +15,6 @@ std::vector<std::string> mode_names();
 
 /// Prints a line for each case and a summary, and returns how many cases failed.
 int measure(const Engine& engine, std::vector<Case> cases,
-            const std::vector<std::string>& other_modes, CsvWriter& csv);
+            const std::vector<std::string>& other_modes, Pace pace, CsvWriter& csv);
 
 }  // namespace dynreduce::bench

@@ -113,7 +113,7 @@ void tune(const Engine& engine, std::vector<Case> cases, const TuningOptions& op
   }
   needed.load_ahead(engine);
 
-  Rig rig(engine, cases, Effort::quick);
+  Rig rig(engine, cases, Effort::quick, options.pace);
   const Stopwatch timing;
   for (std::size_t i = 0; i < cases.size() && timing.seconds() < options.time_limit_s; ++i) {
     rig.mount(cases[i]);

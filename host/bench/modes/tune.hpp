@@ -7,6 +7,7 @@
 
 #include "dynreduce/engine.hpp"
 #include "host/bench/cases/cases.hpp"
+#include "host/bench/timing/rig.hpp"
 #include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
@@ -18,6 +19,7 @@ struct TuningOptions {
   /// and this many of the others, drawn with the seed.
   int others = 0;
   std::uint64_t seed = 1;
+  Pace pace = Pace::among_other_kernels;
   double time_limit_s = std::numeric_limits<double>::infinity();
 };
 

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "host/bench/embedded.hpp"
+#include "host/bench/timing/own_kernel.hpp"
 #include "host/bench/timing/verification.hpp"
 
 namespace dynreduce::bench {
@@ -56,14 +58,19 @@ Rotation rotation_of(const Case& bench_case, const DeviceInfo& device, Effort ef
   return rotation;
 }
 
-Rig::Rig(const Engine& engine, std::span<const Case> cases, Effort effort)
+Rig::Rig(const Engine& engine, std::span<const Case> cases, Effort effort, Pace pace)
     : device_(device_of(engine)),
       effort_(effort),
       stream_(device_),
       floor_(engine),
       data_(engine, stream_, input_capacity(cases, device_.info())),
       outputs_(device_, output_capacity(cases)),
-      workspace_(device_, 0) {}
+      workspace_(device_, 0),
+      neighbours_words_(device_, sizeof(kernels::u32) * kernels::bench::neighbour_blocks *
+                                     kernels::bench::block_size) {
+  if (device_.info().is_gpu() && pace == Pace::among_other_kernels)
+    neighbour_ = load_own_kernel(engine, neighbour_kernel_text);
+}
 
 void Rig::mount(const Case& bench_case) {
   case_ = &bench_case;
@@ -83,6 +90,8 @@ void Rig::mount(const Case& bench_case) {
   }
   output_starts_ = output_starts_of(bench_case.problem);
   has_passed_ = false;
+  // Its error enters every time of the case, so it gets more replays.
+  if (neighbour_) neighbour_us_ = time_replays([](const std::byte*) {}, 3 * rotation_.replays);
 }
 
 i64 Rig::offset_bytes() const {
@@ -100,15 +109,23 @@ std::vector<const void*> Rig::further_arrays(const std::byte* copy) const {
 }
 
 double Rig::time_calls(const std::function<void(const std::byte* copy)>& call) {
+  return time_replays(call, rotation_.replays) - neighbour_us_;
+}
+
+double Rig::time_replays(const std::function<void(const std::byte* copy)>& call, int replays) {
+  const kernels::bench::NeighbourArguments words{
+      reinterpret_cast<kernels::u32*>(neighbours_words_.data())};
   // Counting down ends on the first copy, the only one that the host needs to see.
   const std::function<void()> replay = stream_.capture([&] {
     for (i64 i = rotation_.calls - 1; i >= 0; --i) {
+      if (neighbour_)
+        launch_own_kernel(*neighbour_, kernels::bench::neighbour_blocks, words, stream_.get());
       call(input_ + i % rotation_.copies * rotation_.pitch_bytes);
     }
   });
   replay();
   stream_.synchronize();
-  return stream_.median_us(rotation_.replays, replay) / static_cast<double>(rotation_.calls);
+  return stream_.median_us(replays, replay) / static_cast<double>(rotation_.calls);
 }
 
 double Rig::floor_us() {
