@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <ctime>
 #include <utility>
 
+#include "cache/compression.hpp"
 #include "cache/files.hpp"
 #include "cache/sha256.hpp"
 #include "cache/trouble.hpp"
@@ -30,14 +32,6 @@ CREATE INDEX kernels_by_age ON kernels (created);
 
 constexpr const char* entry_columns =
     "signature, target, source_hash, compiler, created, checksum, binary";
-
-Entry entry_in(const Statement& row) {
-  Key key{row.text(0), row.text(1), row.text(2), row.text(3)};
-  return {.key = std::move(key),
-          .created = row.integer(4),
-          .checksum = row.text(5),
-          .binary = row.bytes(6)};
-}
 
 std::string checksum_of(const Entry& entry) {
   return Sha256()
@@ -68,10 +62,10 @@ void require_our_format(Connection& connection) {
     throw Trouble(Trouble::Kind::refused, "it is not a dynreduce kernel database");
   }
   if (const std::uint32_t version = big_endian_word(header, version_offset);
-      version > format_version) {
+      version > compressed_format) {
     throw Trouble(Trouble::Kind::refused,
-                  fmt::format("it has the later format {}, and this release knows format {}",
-                              version, format_version));
+                  fmt::format("it has the later format {}, and this release knows formats up to {}",
+                              version, compressed_format));
   }
 }
 
@@ -111,11 +105,38 @@ void Database::create_tables() {
   connection_.execute("PRAGMA auto_vacuum = FULL");
   if (has_tables()) return;
   connection_.execute(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
-                                  application_id, format_version, table_definitions)
+                                  application_id, plain_format, table_definitions)
                           .c_str());
   transaction.commit();
   // A file that lost its header to a power cut would never again be known as ours.
   connection_.sync();
+}
+
+int Database::format() {
+  return std::max(plain_format, static_cast<int>(connection_.integer("PRAGMA user_version")));
+}
+
+const Bytes* Database::dictionary_of(const std::string& target) {
+  if (!dictionaries_.contains(target)) {
+    if (format() < compressed_format) return nullptr;
+    Statement row(connection_, "SELECT bytes FROM dictionaries WHERE target = ?", target);
+    if (!row.step()) return nullptr;
+    dictionaries_[target] = row.bytes(0);
+  }
+  return &dictionaries_[target];
+}
+
+Entry Database::entry_in(const Statement& row) {
+  Key key{row.text(0), row.text(1), row.text(2), row.text(3)};
+  Bytes binary = row.bytes(6);
+  if (is_compressed(binary)) {
+    if (const Bytes* const dictionary = dictionary_of(key.target))
+      binary = decompressed(binary, *dictionary);
+  }
+  return {.key = std::move(key),
+          .created = row.integer(4),
+          .checksum = row.text(5),
+          .binary = std::move(binary)};
 }
 
 std::vector<Entry> Database::find(const Key& key) {
@@ -138,6 +159,14 @@ void Database::for_each(const Visitor& visit) {
   while (rows.step()) visit(entry_in(rows));
 }
 
+std::map<std::string, std::int64_t> Database::entries_by_target() {
+  std::map<std::string, std::int64_t> counts;
+  if (!has_tables()) return counts;
+  Statement rows(connection_, "SELECT target, count(*) FROM kernels GROUP BY target");
+  while (rows.step()) counts[rows.text(0)] = rows.integer(1);
+  return counts;
+}
+
 std::vector<std::string> Database::structural_faults() {
   std::vector<std::string> faults;
   Statement rows(connection_, "PRAGMA integrity_check");
@@ -147,12 +176,12 @@ std::vector<std::string> Database::structural_faults() {
   return faults;
 }
 
-void Database::insert(const Entry& entry) {
+void Database::insert(const Entry& entry, const Bytes& stored) {
   const Key& key = entry.key;
   Statement(connection_,
             fmt::format("REPLACE INTO kernels ({}) VALUES (?, ?, ?, ?, ?, ?, ?)", entry_columns),
             key.signature, key.target, key.source_hash, key.compiler, entry.created, entry.checksum,
-            entry.binary)
+            stored)
       .step();
 }
 
@@ -175,7 +204,7 @@ void Database::put_within(const Entry& entry, std::int64_t limit_bytes) {
   connection_.execute("PRAGMA synchronous = OFF");
   create_tables();
   Transaction transaction(connection_);
-  insert(entry);
+  insert(entry, entry.binary);
   drop_oldest(limit_bytes);
   transaction.commit();
 }
@@ -183,7 +212,30 @@ void Database::put_within(const Entry& entry, std::int64_t limit_bytes) {
 void Database::put(std::span<const Entry> entries) {
   create_tables();
   Transaction transaction(connection_);
-  for (const Entry& entry : entries) insert(entry);
+  for (const Entry& entry : entries) insert(entry, entry.binary);
+  transaction.commit();
+}
+
+void Database::put_compressed(std::span<const Entry> entries) {
+  std::map<std::string, std::vector<const Entry*>> by_target;
+  for (const Entry& entry : entries) by_target[entry.key.target].push_back(&entry);
+  create_tables();
+  Transaction transaction(connection_);
+  connection_.execute(
+      fmt::format("PRAGMA user_version = {}; CREATE TABLE IF NOT EXISTS dictionaries "
+                  "(target TEXT PRIMARY KEY, bytes BLOB NOT NULL)",
+                  compressed_format)
+          .c_str());
+  for (const auto& [target, its_entries] : by_target) {
+    std::vector<const Bytes*> binaries;
+    for (const Entry* const entry : its_entries) binaries.push_back(&entry->binary);
+    // Earlier entries need the one that they were compressed with.
+    const Bytes* const earlier = dictionary_of(target);
+    const Bytes dictionary = earlier == nullptr ? dictionary_for(binaries) : *earlier;
+    Statement(connection_, "REPLACE INTO dictionaries VALUES (?, ?)", target, dictionary).step();
+    for (std::size_t i = 0; const Bytes& frame : compressed(binaries, dictionary))
+      insert(*its_entries[i++], frame);
+  }
   transaction.commit();
 }
 
@@ -203,7 +255,12 @@ std::int64_t Database::prune(std::int64_t limit_bytes) {
 }
 
 void Database::clear() {
-  if (has_tables()) connection_.execute("DELETE FROM kernels");
+  if (!has_tables()) return;
+  Transaction transaction(connection_);
+  connection_.execute("DELETE FROM kernels");
+  if (format() == compressed_format) connection_.execute("DELETE FROM dictionaries");
+  transaction.commit();
+  dictionaries_.clear();
 }
 
 }  // namespace dynreduce::cache

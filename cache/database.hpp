@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,9 @@
 
 namespace dynreduce::cache {
 
-inline constexpr int format_version = 1;
+/// A file keeps the plain format, which every release shares, until it gets compressed entries.
+inline constexpr int plain_format = 1;
+inline constexpr int compressed_format = 2;
 
 /// Everything that a binary depends on.
 struct Key {
@@ -52,11 +55,18 @@ class Database {
   /// The oldest first, damaged ones included.
   void for_each(const Visitor& visit);
 
+  [[nodiscard]] std::map<std::string, std::int64_t> entries_by_target();
+
+  [[nodiscard]] int format();
+
   /// What SQLite finds wrong with the file's own structure.
   [[nodiscard]] std::vector<std::string> structural_faults();
 
   /// Adds or replaces the entries, and returns when they are on the disk.
   void put(std::span<const Entry> entries);
+
+  /// As put, with the binaries compressed. That takes a second for every few megabytes.
+  void put_compressed(std::span<const Entry> entries);
 
   /// As put, but also drops the oldest entries beyond the limit, and does not wait for the disk.
   /// That keeps the lock short. A killed process still loses nothing; a power cut may.
@@ -70,10 +80,14 @@ class Database {
  private:
   [[nodiscard]] bool has_tables();
   void create_tables();
-  void insert(const Entry& entry);
+  [[nodiscard]] Entry entry_in(const Statement& row);
+  /// Null if the target has none yet.
+  [[nodiscard]] const std::vector<std::byte>* dictionary_of(const std::string& target);
+  void insert(const Entry& entry, const std::vector<std::byte>& stored);
   std::int64_t drop_oldest(std::int64_t limit_bytes);
 
   Connection connection_;
+  std::map<std::string, std::vector<std::byte>> dictionaries_;
 };
 
 }  // namespace dynreduce::cache

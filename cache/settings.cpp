@@ -24,6 +24,11 @@ std::string path_unless_off(const std::string& value) {
   return value.empty() || value == "off" ? "" : absolute_path(value);
 }
 
+std::string& packaged_database() {
+  static std::string path;
+  return path;
+}
+
 /// 0 if the unit is unknown.
 std::int64_t bytes_in_unit(std::string_view unit) {
   if (unit.ends_with('B')) unit.remove_suffix(1);
@@ -57,6 +62,12 @@ std::string user_database_path() {
 
 std::string system_database_path() {
   return path_unless_off(cache_variable("DYNREDUCE_SYSTEM_CACHE"));
+}
+
+void set_packaged_database(const std::string& path) { packaged_database() = absolute_path(path); }
+
+std::string packaged_database_path() {
+  return cache_variable("DYNREDUCE_SYSTEM_CACHE") == "off" ? "" : packaged_database();
 }
 
 std::int64_t user_database_limit() {

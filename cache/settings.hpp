@@ -14,6 +14,12 @@ std::string user_database_path();
 /// Absolute, or empty if there is none.
 std::string system_database_path();
 
+/// For a package that carries a database. It must be called before any other thread uses us.
+void set_packaged_database(const std::string& path);
+
+/// Absolute, or empty if there is none, or if the system database is off.
+std::string packaged_database_path();
+
 /// The most bytes that the user's database may take. Throws as parse_size does.
 std::int64_t user_database_limit();
 

@@ -11,7 +11,7 @@ source "$(dirname "$0")/common.sh"
 offer_help "$@"
 
 # A package, and after a colon a program that makes it needless.
-packages=(g++:c++ cmake:cmake ninja-build:ninja libfmt-dev libsqlite3-dev
+packages=(g++:c++ cmake:cmake ninja-build:ninja libfmt-dev libsqlite3-dev libzstd-dev
   libcli11-dev nlohmann-json3-dev)
 requirements=()
 for purpose in "$@"; do

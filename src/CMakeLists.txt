@@ -30,6 +30,7 @@ target_sources(dynreduce_engine PRIVATE
   core/user_code.cpp
   core/warn.cpp
   jit/argument_block.cpp
+  jit/compile_log.cpp
   jit/forgiving_database.cpp
   jit/kernel_source.cpp
   jit/kernel_store.cpp
@@ -85,6 +86,7 @@ target_sources(dynreduce_engine PRIVATE
   plan/transforms/map_geometry.cpp
   plan/transforms/parameter_gradients.cpp
   plan/walks.cpp
+  plan/ahead.cpp
   shards/header.cpp
   shards/placement.cpp
   shards/steps.cpp)

@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-add_library(dynreduce_cache_commands STATIC build.cpp coverage.cpp maintain.cpp named_file.cpp)
+add_library(dynreduce_cache_commands STATIC build.cpp maintain.cpp named_file.cpp)
 target_link_libraries(dynreduce_cache_commands PUBLIC dynreduce_tooling)
 
 add_executable(dynreduce-cache main.cpp)

@@ -1,13 +1,9 @@
 #include "host/cache_tool/build.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <exception>
 #include <mutex>
-#include <thread>
 
 #include "tooling/kernels.hpp"
-#include "tooling/plans.hpp"
 #include "tooling/process.hpp"
 #include "tooling/vocabulary.hpp"
 
@@ -36,25 +32,6 @@ std::vector<DeviceInfo> devices_to_serve(Backend backend, const std::vector<std:
       devices.push_back(device);
   }
   return devices;
-}
-
-/// Starts no further item once one has thrown, and then throws the first of the exceptions.
-void for_each_on_all_cores(std::size_t count, const std::function<void(std::size_t)>& work) {
-  std::atomic<std::size_t> next = 0;
-  std::atomic_flag failed;
-  std::exception_ptr failure;
-  const auto take_items = [&] {
-    try {
-      for (std::size_t item = next++; item < count; item = next++) work(item);
-    } catch (...) {
-      next = count;
-      if (!failed.test_and_set()) failure = std::current_exception();
-    }
-  };
-  std::vector<std::jthread> threads(std::min<std::size_t>(count, usable_processors()));
-  for (std::jthread& thread : threads) thread = std::jthread(take_items);
-  threads.clear();
-  if (failure) std::rethrow_exception(failure);
 }
 
 class DatabaseBuilder {
@@ -98,20 +75,24 @@ class DatabaseBuilder {
 
 }  // namespace
 
-void build_entries(Backend backend, const std::vector<std::string>& targets,
-                   const Coverage& coverage, const NamedFile& output) {
-  const std::vector<Computation> computations = computations_in(coverage);
+std::vector<Signature> selected_kernels(Backend backend, const std::vector<std::string>& targets,
+                                        const Coverage& coverage, Share share) {
+  if (share.number < 1 || share.number > share.count)
+    refuse("there is no share {} of {}; shares count from 1", share.number, share.count);
   std::vector<Signature> signatures;
+  int place = 0;
   for (const DeviceInfo& device : devices_to_serve(backend, targets)) {
-    for (const Computation& computation : computations) {
-      // Computations that differ in their outputs share the kernels that reduce a shard.
-      for (const Signature& signature : kernels_of(computation, device, coverage.shards)) {
-        if (std::ranges::count(signatures, signature) == 0) signatures.push_back(signature);
-      }
+    for (Signature& signature : kernels_in(coverage, device)) {
+      if (place++ % share.count == share.number - 1) signatures.push_back(std::move(signature));
     }
   }
+  return signatures;
+}
+
+void build_entries(Backend backend, const std::vector<Signature>& signatures,
+                   const NamedFile& output) {
   DatabaseBuilder builder(backend, output, signatures.size());
-  for_each_on_all_cores(signatures.size(), [&](std::size_t i) { builder.add(signatures[i]); });
+  side_by_side(signatures.size(), [&](std::size_t i) { builder.add(signatures[i]); });
   fmt::print("compiled {} of {} kernels; {} has {} bytes\n", builder.compiled(), signatures.size(),
              output.path(), output.bytes());
 }

@@ -25,6 +25,9 @@ struct ToolFlags {
   std::vector<std::string> targets;
   std::string nan;
   Coverage coverage;
+  std::pair<int, int> share{1, 1};
+  bool dry_run = false;
+  bool compress = false;
 };
 
 /// An unset shell variable must not turn a command on the user's database.
@@ -62,9 +65,10 @@ void add_merge(CLI::App& app, ToolFlags& flags) {
   CLI::App& merge = *app.add_subcommand("merge", "Copy the entries of databases into another");
   never_empty(merge.add_option("SOURCE", flags.sources, "The databases to copy"))->required();
   add_output(merge, flags);
+  merge.add_flag("--compress", flags.compress, "Compress the binaries, for shipping");
   merge.callback([&flags] {
     merge_entries(std::vector<NamedFile>(flags.sources.begin(), flags.sources.end()),
-                  NamedFile(flags.file));
+                  NamedFile(flags.file), flags.compress);
   });
 }
 
@@ -92,10 +96,21 @@ void add_build(CLI::App& app, ToolFlags& flags) {
   build.add_flag("--where", coverage.masked, "Also with a mask");
   build.add_flag("--reproducible", coverage.reproducible, "Also reproducible mode");
   build.add_flag("--shards", coverage.shards, "Also the kernels of sharded reductions");
+  build.add_flag("--lists", coverage.lists, "Also for lists of tensors");
+  build.add_flag("--segments", coverage.segments, "Also for segments and take");
+  build.add_flag("--usual", coverage.usual,
+                 "Leave out arrays of 2^31 elements, and the rarer kinds of norm layer");
+  build.add_option("--share", flags.share, "Only the Ith of N equal parts of the work")
+      ->delimiter('/')
+      ->type_name("I/N");
+  build.add_flag("--dry-run", flags.dry_run, "Print each kernel's signature, and compile nothing");
   build.callback([&flags] {
     flags.coverage.omit_nan = flags.nan == "omit";
-    build_entries(backend_named(flags.backend), flags.targets, flags.coverage,
-                  NamedFile(flags.file));
+    const Backend backend = backend_named(flags.backend);
+    const std::vector<Signature> signatures = selected_kernels(
+        backend, flags.targets, flags.coverage, {flags.share.first, flags.share.second});
+    if (!flags.dry_run) return build_entries(backend, signatures, NamedFile(flags.file));
+    for (const Signature& signature : signatures) fmt::print("{}\n", text_of(signature));
   });
 }
 

@@ -48,8 +48,10 @@ void print_statistics(const NamedFile& file) {
     binary_bytes += entry.binary.size();
     ++entries_by_target[printable(entry.key.target)];
   });
+  int format = plain_format;
+  file.open([&](Database& database) { format = database.format(); });
   fmt::print("file: {}\nformat: {}\nfile bytes: {}\nbinary bytes: {}\nentries: {}\n", file.path(),
-             format_version, file.bytes(), binary_bytes, entries);
+             format, file.bytes(), binary_bytes, entries);
   for (const auto& [target, count] : entries_by_target) {
     fmt::print("entries for {}: {}\n", target, count);
   }
@@ -88,7 +90,7 @@ void clear_entries(const NamedFile& file) {
   fmt::print("{} has no entries\n", file.path());
 }
 
-void merge_entries(const std::vector<NamedFile>& sources, const NamedFile& output) {
+void merge_entries(const std::vector<NamedFile>& sources, const NamedFile& output, bool compress) {
   // Reading everything first means that a bad source changes nothing, and that no two locks are
   // held at once.
   std::vector<Entry> entries;
@@ -103,7 +105,9 @@ void merge_entries(const std::vector<NamedFile>& sources, const NamedFile& outpu
       }
     });
   }
-  output.create_and_open([&](Database& database) { database.put(entries); });
+  output.create_and_open([&](Database& database) {
+    compress ? database.put_compressed(entries) : database.put(entries);
+  });
   fmt::print("merged {} entries into {}\n", entries.size(), output.path());
 }
 

@@ -13,6 +13,6 @@ void print_statistics(const NamedFile& file);
 void verify_entries(const NamedFile& file);
 void prune_entries(const NamedFile& file, std::int64_t limit_bytes);
 void clear_entries(const NamedFile& file);
-void merge_entries(const std::vector<NamedFile>& sources, const NamedFile& output);
+void merge_entries(const std::vector<NamedFile>& sources, const NamedFile& output, bool compress);
 
 }  // namespace dynreduce::cache

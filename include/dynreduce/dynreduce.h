@@ -402,6 +402,15 @@ DYNREDUCE_API dynreduce_status dynreduce_reduce_with(
     const dynreduce_engine* engine, const dynreduce_problem* problem, const dynreduce_array* arrays,
     size_t array_count, const dynreduce_output* outputs, int32_t output_count, void* stream);
 
+/* Compiles, on all cores, every kernel that the problems can need at any shape, and stores them for
+ * later processes too. A rank of 0 will do. `progress` may be NULL; only the calling thread calls
+ * it, with the number of kernels that are ready. */
+typedef void (*dynreduce_warm_progress)(size_t ready, size_t total, void* context);
+DYNREDUCE_API dynreduce_status dynreduce_warm(const dynreduce_engine* engine,
+                                              const dynreduce_problem* problems,
+                                              size_t problem_count,
+                                              dynreduce_warm_progress progress, void* context);
+
 /* Checks and plans the problem. It compiles only kernels that no earlier shape has needed.
  * After a failure, *plan is NULL. */
 DYNREDUCE_API dynreduce_status dynreduce_plan_create(const dynreduce_engine* engine,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -76,6 +77,9 @@ class DYNREDUCE_API Plan {
   std::shared_ptr<const detail::PlanState> state_;
 };
 
+/// Told how many kernels are ready, of how many. If it throws, the work stops.
+using WarmProgress = std::function<void(std::size_t ready, std::size_t total)>;
+
 struct EngineOptions {
   /// By default the first of hip, cuda and cpu that has a device.
   std::optional<Backend> backend{};
@@ -97,6 +101,13 @@ class DYNREDUCE_API Engine {
   /// Likewise for a piece of a larger tensor (shards.hpp). The problem's lengths and strides are
   /// the piece's, and its outputs are those of the whole.
   [[nodiscard]] ShardPlan prepare(const Problem& problem, const Shard& shard) const;
+
+  /// Compiles, on all cores, every kernel that the problems can need at any shape, and stores them
+  /// for later processes too. Lengths, strides and axes are not looked at. Only the calling thread
+  /// reports progress.
+  ///
+  ///     engine.warm(std::array{Problem{.type = Type::f16, .operations = {{Op::sum}}}});
+  void warm(std::span<const Problem> problems, const WarmProgress& progress = {}) const;
 
   /// Prepares and runs in one call, with a workspace from a stream-ordered pool.
   ///

@@ -15,6 +15,7 @@ from ._transform_api import quantize as quantize
 from ._transform_api import rms_norm as rms_norm
 from ._transform_api import softmax as softmax
 from ._transform_api import transform as transform
+from ._warm import warm as warm
 
 __version__ = _native.version
 

@@ -4,6 +4,7 @@ from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict, 
 from typing_extensions import Unpack
 
 from . import distributed as distributed
+from ._warm import warm as warm
 
 class _Tensor(Protocol):
     def is_floating_point(self) -> bool: ...

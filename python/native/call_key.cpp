@@ -32,14 +32,14 @@ bool CallKey::add_argument(PyObject* argument) {
     return overflow == 0 ? add_tag(Tag::integer) && add_word(value) : add_object(argument);
   }
   if (PyFloat_CheckExact(argument)) {
-    return add_tag(Tag::real) && add_word(std::bit_cast<std::int64_t>(PyFloat_AS_DOUBLE(argument)));
+    return add_tag(Tag::real) && add_word(std::bit_cast<std::int64_t>(PyFloat_AsDouble(argument)));
   }
   if (PyUnicode_CheckExact(argument)) return add_object(argument);
-  if (PyTuple_Check(argument) || PyList_CheckExact(argument)) {
-    const std::span items(PySequence_Fast_ITEMS(argument), PySequence_Fast_GET_SIZE(argument));
-    return add_tag(PyTuple_Check(argument) ? Tag::tuple : Tag::list) &&
-           add_word(std::ssize(items)) &&
-           std::ranges::all_of(items, [this](PyObject* item) { return add_argument(item); });
+  if (const bool is_tuple = PyTuple_Check(argument); is_tuple || PyList_CheckExact(argument)) {
+    bool added = add_tag(is_tuple ? Tag::tuple : Tag::list) && add_word(Py_SIZE(argument));
+    for (Py_ssize_t i = 0; added && i < Py_SIZE(argument); ++i)
+      added = add_argument(is_tuple ? PyTuple_GetItem(argument, i) : PyList_GetItem(argument, i));
+    return added;
   }
   if (reader_.is_tensor(argument)) return add_tensor(argument);
   // A dynreduce.Operation has no hash, so its code and its parameters' values stand for it.

@@ -13,7 +13,7 @@ namespace {
 
 /// Quicker than nanobind's call by a C string, which makes the name anew each time.
 nanobind::object call_method(nanobind::handle self, PyObject* name) {
-  PyObject* result = PyObject_CallMethodNoArgs(self.ptr(), name);
+  PyObject* result = PyObject_CallMethodObjArgs(self.ptr(), name, nullptr);
   if (result == nullptr) throw nanobind::python_error();
   return nanobind::steal(result);
 }

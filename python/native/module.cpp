@@ -17,6 +17,7 @@
 #include "python/native/memory.hpp"
 #include "python/native/torch_bindings.hpp"
 #include "python/native/unlocked.hpp"
+#include "python/native/warm_bindings.hpp"
 #include "tooling/device_resources.hpp"
 #include "tooling/process.hpp"
 #include "tooling/record_plan.hpp"
@@ -196,10 +197,13 @@ void bind_engine(nb::module_& module) {
   nb::class_<Engine>(module, "Engine")
       .def(
           "__init__",
-          [](Engine* self, std::string_view backend, int device) {
-            new (self) Engine({.backend = backend_named(backend), .device = device});
+          [](Engine* self, OptionalName backend, int device) {
+            new (self)
+                Engine({.backend = backend ? std::optional(backend_named(*backend)) : std::nullopt,
+                        .device = device});
           },
-          WithoutGil())
+          nb::arg("backend").none(), nb::arg("device"), WithoutGil())
+      .def_prop_ro("backend", [](const Engine& self) { return name_of(self.backend()); })
       .def_prop_ro("target", [](const Engine& self) { return device_of(self).info().target; })
       .def(
           "synchronize",
@@ -303,4 +307,5 @@ NB_MODULE(_native, module) {
   bind_arrays(module);
   bind_records(module);
   bind_torch(module);
+  bind_warming(module);
 }

@@ -60,7 +60,7 @@ nb::object Recipe::run(const Exchange& exchange, const Tensors& reader, const Ca
   nb::object tuple = nb::steal(PyTuple_New(std::ssize(results)));
   if (!tuple.is_valid()) throw nb::python_error();
   for (std::size_t i = 0; i < results.size(); ++i) {
-    PyTuple_SET_ITEM(tuple.ptr(), i, tensor_in(results[i]).inc_ref().ptr());
+    PyTuple_SetItem(tuple.ptr(), i, tensor_in(results[i]).inc_ref().ptr());
   }
   return nested.is_none() ? tuple : nested(tuple);
 }

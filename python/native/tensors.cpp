@@ -26,8 +26,9 @@ void look_up(Function& function, const char* name) {
 /// The C functions take the address of an at::Tensor, which is one pointer and lies within the
 /// Python object. `_cdata` gives that pointer, but would pass through __torch_function__ each time.
 std::size_t offset_of_handle(nb::handle tensor) {
+  const auto bytes = nb::cast<std::size_t>(tensor.type().attr("__basicsize__"));
   const std::span words(reinterpret_cast<const std::uintptr_t*>(tensor.ptr()),
-                        Py_TYPE(tensor.ptr())->tp_basicsize / sizeof(std::uintptr_t));
+                        bytes / sizeof(std::uintptr_t));
   const auto found = std::ranges::find(words, nb::cast<std::uintptr_t>(tensor.attr("_cdata")));
   if (found == words.end()) throw nb::buffer_error("PyTorch's tensors have an unknown structure");
   return (found - words.begin()) * sizeof(std::uintptr_t);

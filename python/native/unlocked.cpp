@@ -15,8 +15,8 @@ void follow_pytorch_once_imported() {
   static PyObject* const modules = Py_NewRef(PyImport_GetModuleDict());
   // A search would add 25 ns to each call, so it is made only when the number of modules changes.
   static Py_ssize_t modules_searched = 0;
-  if (imported || modules_searched == PyDict_GET_SIZE(modules)) return;
-  modules_searched = PyDict_GET_SIZE(modules);
+  if (imported || modules_searched == PyDict_Size(modules)) return;
+  modules_searched = PyDict_Size(modules);
   imported = PyDict_GetItemString(modules, "torch._C") != nullptr;
   void* const library = imported ? dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD) : nullptr;
   if (library == nullptr) return;

@@ -50,7 +50,7 @@ nb::object tuple_of(int count, NumberAt number_at) {
   nb::object tuple = nb::steal(PyTuple_New(count));
   if (!tuple.is_valid()) throw nb::python_error();
   for (int i = 0; i < count; ++i) {
-    PyTuple_SET_ITEM(tuple.ptr(), i, nb::cast(number_at(i)).release().ptr());
+    PyTuple_SetItem(tuple.ptr(), i, nb::cast(number_at(i)).release().ptr());
   }
   return tuple;
 }
@@ -58,7 +58,8 @@ nb::object tuple_of(int count, NumberAt number_at) {
 /// As tuple.__new__ makes it, which skips the constructor that is written in Python.
 nb::object named_layout(nb::handle fields) {
   auto* const type = reinterpret_cast<PyTypeObject*>(View::layout_type.ptr());
-  nb::object layout = nb::steal(PyTuple_Type.tp_new(type, nb::make_tuple(fields).ptr(), nullptr));
+  static const auto new_tuple = reinterpret_cast<newfunc>(PyType_GetSlot(&PyTuple_Type, Py_tp_new));
+  nb::object layout = nb::steal(new_tuple(type, nb::make_tuple(fields).ptr(), nullptr));
   if (!layout.is_valid()) throw nb::python_error();
   return layout;
 }

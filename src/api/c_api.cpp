@@ -72,6 +72,20 @@ dynreduce_status dynreduce_reduce_with(const dynreduce_engine* engine,
   });
 }
 
+dynreduce_status dynreduce_warm(const dynreduce_engine* engine, const dynreduce_problem* problems,
+                                size_t problem_count, dynreduce_warm_progress progress,
+                                void* context) {
+  return status_of([&] {
+    const dynreduce::Engine& target = required(engine, "engine").engine;
+    std::vector<dynreduce::Problem> asked;
+    for (size_t i = 0; i < problem_count; ++i)
+      asked.push_back(dynreduce::c::problem_from(problems, i));
+    target.warm(asked, [&](size_t ready, size_t total) {
+      if (progress != nullptr) progress(ready, total, context);
+    });
+  });
+}
+
 dynreduce_status dynreduce_plan_create(const dynreduce_engine* engine,
                                        const dynreduce_problem* problem, dynreduce_plan** plan) {
   return status_of([&] {

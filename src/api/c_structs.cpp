@@ -230,8 +230,8 @@ EngineOptions options_from(const dynreduce_engine_options* options) {
   return result;
 }
 
-Problem problem_from(const dynreduce_problem* problem) {
-  const auto given = read_struct(&required(problem, "problem"), "dynreduce_problem");
+Problem problem_from(const dynreduce_problem* problem, std::size_t index) {
+  const auto given = read_struct(&required(problem, "problem"), "dynreduce_problem", index);
   const std::size_t rank = count_within(given.rank, 0, max_rank, "rank");
   Problem result{.type = type_from(given.type, "type"),
                  .lengths = list_from(given.lengths, rank, "lengths"),

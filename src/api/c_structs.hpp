@@ -25,7 +25,8 @@ dynreduce_backend code_of(Backend backend);
 
 /// Null gives the defaults.
 EngineOptions options_from(const dynreduce_engine_options* options);
-Problem problem_from(const dynreduce_problem* problem);
+/// With an index, `problem` is the first of an array.
+Problem problem_from(const dynreduce_problem* problem, std::size_t index = 0);
 /// Null gives the defaults.
 Shard shard_from(const dynreduce_shard* shard, std::size_t rank);
 

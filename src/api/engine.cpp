@@ -6,6 +6,7 @@
 #include "api/pooled_workspace.hpp"
 #include "core/errors.hpp"
 #include "jit/kernel_store.hpp"
+#include "plan/ahead.hpp"
 #include "plan/planner.hpp"
 
 namespace dynreduce {
@@ -31,6 +32,10 @@ Plan Engine::prepare(const Problem& problem) const {
   Reduction reduction = checked(problem);
   Schedule schedule = plan(reduction, state_->device->info());
   return detail::Access::load(*this, std::move(reduction), std::move(schedule));
+}
+
+void Engine::warm(std::span<const Problem> problems, const WarmProgress& progress) const {
+  state_->store.warm(kernels_ahead(problems, state_->device->info()), progress);
 }
 
 void Engine::reduce(const Problem& problem, ConstBuffer input, std::span<const Output> outputs,

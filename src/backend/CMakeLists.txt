@@ -1,6 +1,7 @@
 target_sources(dynreduce_engine PRIVATE
   abandonable_compiler.cpp
   backend.cpp
+  side_by_side.cpp
   vendor_library.cpp
   vendor_scratch.cpp
   cuda/cuda_api.cpp

@@ -13,37 +13,6 @@
 namespace dynreduce {
 namespace {
 
-/// The compiles that a thread has walked away from. It waits for them when it ends, since exit()
-/// would destroy the vendor's globals under them. exit() destroys a thread's objects before any
-/// global, and a process that a signal ends waits for nothing.
-class AbandonedCompiles {
- public:
-  AbandonedCompiles() = default;
-  AbandonedCompiles(const AbandonedCompiles&) = delete;
-  AbandonedCompiles& operator=(const AbandonedCompiles&) = delete;
-  ~AbandonedCompiles() {
-    // A forked child lacks the threads.
-    for (const Compile& compile : compiles_) {
-      if (compile.process == getpid()) compile.binary.wait();
-    }
-  }
-
-  void add(std::future<Binary> binary) {
-    std::erase_if(compiles_, [](const Compile& compile) {
-      return compile.binary.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-    });
-    compiles_.push_back({getpid(), std::move(binary)});
-  }
-
- private:
-  struct Compile {
-    pid_t process;
-    std::future<Binary> binary;
-  };
-
-  std::vector<Compile> compiles_;
-};
-
 class AbandonableCompiler final : public Compiler {
  public:
   explicit AbandonableCompiler(std::unique_ptr<Compiler> inner) : inner_(std::move(inner)) {}
@@ -70,8 +39,7 @@ class AbandonableCompiler final : public Compiler {
     try {
       wait_interruptibly(binary);
     } catch (...) {
-      thread_local AbandonedCompiles abandoned;
-      abandoned.add(std::move(binary));
+      AbandonedCompiles::of_this_thread().add(std::move(binary));
       throw;
     }
     return binary.get();
@@ -83,6 +51,30 @@ class AbandonableCompiler final : public Compiler {
 };
 
 }  // namespace
+
+AbandonedCompiles& AbandonedCompiles::of_this_thread() {
+  thread_local AbandonedCompiles abandoned;
+  return abandoned;
+}
+
+AbandonedCompiles::~AbandonedCompiles() {
+  // A forked child lacks the threads.
+  for (const Compile& compile : compiles_) {
+    if (compile.process == getpid()) compile.binary.wait();
+  }
+}
+
+void AbandonedCompiles::add(std::future<Binary> binary) {
+  std::erase_if(compiles_, [](const Compile& compile) {
+    return compile.binary.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  });
+  compiles_.push_back({getpid(), std::move(binary)});
+}
+
+void AbandonedCompiles::take_over(AbandonedCompiles other) {
+  for (Compile& compile : other.compiles_) add(std::move(compile.binary));
+  other.compiles_.clear();
+}
 
 std::unique_ptr<Compiler> abandonable(std::unique_ptr<Compiler> compiler) {
   return std::make_unique<AbandonableCompiler>(std::move(compiler));

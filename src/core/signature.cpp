@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <functional>
+#include <unordered_set>
 
 namespace dynreduce {
 namespace {
@@ -74,6 +75,12 @@ std::size_t hash_of(const Signature& signature) {
                map->has_steady_weight);
   }
   return hasher.value();
+}
+
+std::vector<Signature> without_repeats(std::vector<Signature> signatures) {
+  std::unordered_set<Signature, SignatureHash> seen;
+  std::erase_if(signatures, [&](const Signature& each) { return !seen.insert(each).second; });
+  return signatures;
 }
 
 }  // namespace dynreduce

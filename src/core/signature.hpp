@@ -78,4 +78,11 @@ std::string text_of(const Signature& signature);
 
 std::size_t hash_of(const Signature& signature);
 
+struct SignatureHash {
+  std::size_t operator()(const Signature& signature) const { return hash_of(signature); }
+};
+
+/// Keeps the first of each, in their order.
+std::vector<Signature> without_repeats(std::vector<Signature> signatures);
+
 }  // namespace dynreduce

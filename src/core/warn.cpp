@@ -19,14 +19,7 @@ Logger& logger() {
   return instance;
 }
 
-}  // namespace
-
-void set_log_callback(LogCallback callback) {
-  const std::lock_guard lock(logger().mutex);
-  std::swap(logger().callback, callback);
-}
-
-void warn(std::string_view message) noexcept {
+void log_as(const char* label, std::string_view message) noexcept {
   try {
     std::unique_lock lock(logger().mutex);
     const LogCallback callback = logger().callback;
@@ -37,8 +30,19 @@ void warn(std::string_view message) noexcept {
     }
   } catch (...) {  // NOLINT(bugprone-empty-catch): a failed callback falls back to standard error.
   }
-  std::fprintf(stderr, "dynreduce: warning: %.*s\n", static_cast<int>(message.size()),
+  std::fprintf(stderr, "dynreduce: %s%.*s\n", label, static_cast<int>(message.size()),
                message.data());
 }
+
+}  // namespace
+
+void set_log_callback(LogCallback callback) {
+  const std::lock_guard lock(logger().mutex);
+  std::swap(logger().callback, callback);
+}
+
+void warn(std::string_view message) noexcept { log_as("warning: ", message); }
+
+void inform(std::string_view message) noexcept { log_as("", message); }
 
 }  // namespace dynreduce

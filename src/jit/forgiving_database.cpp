@@ -1,6 +1,7 @@
 #include "jit/forgiving_database.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <mutex>
@@ -65,10 +66,10 @@ std::vector<cache::Entry> peek_at_entries(const std::string& path, const cache::
 
 /// Waits in short turns, and checks for an interruption between them. SQLite's own wait is no place
 /// for that, since a signal handler that forks would wait for this very connection.
-void put_when_unlocked(const std::string& path, const cache::Entry& entry,
-                       std::int64_t limit_bytes) {
+void put_when_unlocked(const std::string& path, const cache::Entry& entry, std::int64_t limit_bytes,
+                       cache::Patience& patience) {
   while (true) {
-    cache::Patience turn(100ms, patience_of_writes);
+    cache::Patience turn(100ms, patience);
     try {
       const std::shared_lock connections(OpenConnections::get());
       cache::Database(path, cache::Access::write, turn).put_within(entry, limit_bytes);
@@ -88,12 +89,39 @@ ForgivingDatabase ForgivingDatabase::of_system() {
   return database;
 }
 
+ForgivingDatabase ForgivingDatabase::of_package() {
+  ForgivingDatabase database;
+  database.path_ = cache::packaged_database_path();
+  // Nobody writes it, and the file systems that clusters keep packages on may have no locks.
+  database.access_ = cache::Access::peek;
+  return database;
+}
+
 ForgivingDatabase ForgivingDatabase::of_user() {
   ForgivingDatabase database;
   database.path_ = setting_or(cache::user_database_path, {});
   database.is_users_ = true;
+  database.access_ = cache::Access::write;
   database.limit_bytes_ = setting_or(cache::user_database_limit, cache::default_limit_bytes);
   return database;
+}
+
+std::string ForgivingDatabase::description() const {
+  if (path_.empty()) return "none";
+  try {
+    if (is_users_) cache::require_private(path_);
+    if (is_users_ && !cache::status_of(path_)) return path_ + ", which the first compile creates";
+    const std::shared_lock connections(OpenConnections::get());
+    cache::Database database(path_, cache::Access::peek, patience_of_misses);
+    std::string counts;
+    for (const auto& [target, count] : database.entries_by_target())
+      counts += fmt::format("{}{} kernels for {}", counts.empty() ? "" : ", ", count, target);
+    const bool is_stuck = is_users_ && access(path_.c_str(), W_OK) != 0;
+    return fmt::format("{}, with {}{}", path_, counts.empty() ? "no kernels" : counts,
+                       is_stuck ? "; it is read-only, so new kernels are not stored" : "");
+  } catch (const cache::Trouble& trouble) {
+    return fmt::format("{}, passed over, since {}", path_, trouble.what());
+  }
 }
 
 void ForgivingDatabase::report(std::string_view trouble) const {
@@ -128,8 +156,7 @@ std::vector<cache::Entry> ForgivingDatabase::search(const cache::Key& key) const
 
   // Only under a lock is a miss certain, and damage real.
   try {
-    const auto access = is_users_ ? cache::Access::write : cache::Access::read;
-    entries = cache::Database(path_, access, patience_of_misses).find(key);
+    entries = cache::Database(path_, access_, patience_of_misses).find(key);
   } catch (const cache::Trouble& trouble) {
     // A busy writer is no news. If it never lets go, the write that follows this miss will say so.
     if (trouble.kind() != cache::Trouble::Kind::locked) throw;
@@ -147,14 +174,15 @@ std::vector<cache::Entry> ForgivingDatabase::find(const cache::Key& key) const {
   return entries;
 }
 
-void ForgivingDatabase::put(const cache::Entry& entry) const {
+void ForgivingDatabase::put(const cache::Entry& entry, cache::Patience* patience) const {
   const auto write = [&] {
     cache::require_room(cache::status_of(path_).value_or(cache::FileStatus()),
                         std::ssize(entry.binary));
     cache::create_file(path_, cache::Readers::owner);
     // Again, since in a folder such as /tmp somebody else may have been first.
     cache::require_private(path_);
-    put_when_unlocked(path_, entry, limit_bytes_);
+    put_when_unlocked(path_, entry, limit_bytes_,
+                      patience == nullptr ? patience_of_writes : *patience);
   };
   if (attempt(write)) attempt(write);
 }

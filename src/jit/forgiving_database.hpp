@@ -16,12 +16,17 @@ class ForgivingDatabase {
  public:
   /// Those that the environment names now. One that is off finds nothing and keeps nothing.
   static ForgivingDatabase of_system();
+  static ForgivingDatabase of_package();
   static ForgivingDatabase of_user();
+
+  /// For people: its path, and what it holds or why it is passed over. It changes nothing.
+  [[nodiscard]] std::string description() const;
 
   /// Only intact entries, the newest first.
   [[nodiscard]] std::vector<cache::Entry> find(const cache::Key& key) const;
 
-  void put(const cache::Entry& entry) const;
+  /// It waits for locks within `patience`, or by default within what the whole process shares.
+  void put(const cache::Entry& entry, cache::Patience* patience = nullptr) const;
 
   /// `trouble` is a clause about the file.
   void report(std::string_view trouble) const;
@@ -35,6 +40,8 @@ class ForgivingDatabase {
 
   std::string path_;
   bool is_users_ = false;
+  /// How a miss is confirmed.
+  cache::Access access_ = cache::Access::read;
   std::int64_t limit_bytes_ = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <future>
@@ -11,10 +12,13 @@
 #include <unordered_map>
 #include <utility>
 
+#include "backend/side_by_side.hpp"
 #include "cache/settings.hpp"
 #include "core/errors.hpp"
 #include "core/fork_safe_mutex.hpp"
 #include "core/interruption.hpp"
+#include "core/warn.hpp"
+#include "jit/compile_log.hpp"
 #include "jit/forgiving_database.hpp"
 #include "jit/kernel_source.hpp"
 
@@ -23,10 +27,6 @@ namespace {
 
 /// Guards the tables and statistics of every store. Nothing slow happens under it.
 using StoresMutex = ForkSafeMutex<KernelStore>;
-
-struct SignatureHash {
-  std::size_t operator()(const Signature& signature) const { return hash_of(signature); }
-};
 
 using SharedKernel = std::shared_ptr<const Kernel>;
 
@@ -44,7 +44,13 @@ struct PendingKernel {
   std::shared_future<void> outcome;
 };
 
-double milliseconds_since(std::chrono::steady_clock::time_point start) {
+/// Why a kernel is wanted.
+struct Errand {
+  /// Only while warming: the time that its writes may wait for the user's database.
+  cache::Patience* warming = nullptr;
+};
+
+double milliseconds_since(Moment start) {
   return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
       .count();
 }
@@ -59,18 +65,23 @@ struct KernelStore::State {
   SharedKernel find_loaded(const Signature& signature);
   std::vector<SharedKernel> take_surplus();
 
-  SharedKernel provide_once(const Signature& signature);
-  std::unique_ptr<Kernel> provide(const Signature& signature);
+  SharedKernel obtain(const Signature& signature, Errand errand);
+  SharedKernel provide_once(const Signature& signature, Errand errand);
+  std::unique_ptr<Kernel> provide(const Signature& signature, Errand errand);
   [[nodiscard]] std::vector<cache::Key> runnable_keys(const KernelSource& source,
                                                       const cache::Key& own) const;
-  std::unique_ptr<Kernel> load_stored(const ForgivingDatabase& database,
+  std::unique_ptr<Kernel> load_stored(std::span<const ForgivingDatabase> searched,
                                       std::span<const cache::Key> keys);
-  std::unique_ptr<Kernel> compile(const KernelSource& source, const cache::Key& key);
+  std::unique_ptr<Kernel> compile(const KernelSource& source, const cache::Key& key, Errand errand);
 
   Device& device;
   const Compiler& compiler;
-  const ForgivingDatabase system_database = ForgivingDatabase::of_system();
-  const ForgivingDatabase user_database = ForgivingDatabase::of_user();
+  const std::array<ForgivingDatabase, 3> databases{ForgivingDatabase::of_system(),
+                                                   ForgivingDatabase::of_package(),
+                                                   ForgivingDatabase::of_user()};
+  const std::span<const ForgivingDatabase> shipped_databases{databases.data(), 2};
+  const ForgivingDatabase& user_database = databases.back();
+  std::atomic_flag warned_of_compiler;
   std::unordered_map<Signature, StoredKernel, SignatureHash> loaded;
   std::unordered_map<Signature, PendingKernel, SignatureHash> pending;
   std::uint64_t loads = 0;
@@ -101,8 +112,14 @@ std::vector<SharedKernel> KernelStore::State::take_surplus() {
   return surplus;
 }
 
+SharedKernel KernelStore::State::obtain(const Signature& signature, Errand errand) {
+  SharedKernel kernel;
+  while (!kernel) kernel = provide_once(signature, errand);
+  return kernel;
+}
+
 /// Null after waiting for another thread, and then the caller asks again.
-SharedKernel KernelStore::State::provide_once(const Signature& signature) {
+SharedKernel KernelStore::State::provide_once(const Signature& signature, Errand errand) {
   // Declared before the lock, so that these are unloaded after it is released.
   std::vector<SharedKernel> surplus;
   std::unique_lock lock(StoresMutex::get());
@@ -113,7 +130,7 @@ SharedKernel KernelStore::State::provide_once(const Signature& signature) {
     const PendingKernel other = found->second;
     lock.unlock();
     // A signal handler that runs during a compile cannot wait for that compile.
-    if (other.thread == gettid()) return provide(signature);
+    if (other.thread == gettid()) return provide(signature, errand);
     wait_interruptibly(other.outcome);
     other.outcome.get();
     return nullptr;
@@ -126,7 +143,7 @@ SharedKernel KernelStore::State::provide_once(const Signature& signature) {
   std::exception_ptr failure;
   bool shares_failure = false;
   try {
-    kernel = provide(signature);
+    kernel = provide(signature, errand);
   } catch (const Error&) {
     failure = std::current_exception();
     shares_failure = true;
@@ -148,7 +165,7 @@ SharedKernel KernelStore::State::provide_once(const Signature& signature) {
   return kernel;
 }
 
-std::unique_ptr<Kernel> KernelStore::State::provide(const Signature& signature) {
+std::unique_ptr<Kernel> KernelStore::State::provide(const Signature& signature, Errand errand) {
   const auto start = std::chrono::steady_clock::now();
   const auto counted = [&](std::unique_ptr<Kernel> kernel) {
     const std::unique_lock lock(StoresMutex::get());
@@ -159,17 +176,25 @@ std::unique_ptr<Kernel> KernelStore::State::provide(const Signature& signature) 
   const KernelSource source(signature);
   cache::Key key = source.key(signature.target, compiler.options());
   const std::vector<cache::Key> runnable = runnable_keys(source, key);
-  if (auto kernel = load_stored(system_database, runnable)) return counted(std::move(kernel));
+  // A GPU runs the binaries of its generation's earlier chips at full speed. A processor's older
+  // instruction sets can be several times slower, so those are the last resort.
+  const auto as_good = std::span(runnable).first(device.info().is_gpu() ? runnable.size() : 1);
+  if (auto kernel = load_stored(shipped_databases, as_good)) return counted(std::move(kernel));
 
   try {
     key.compiler = compiler.version();
-    if (auto kernel = load_stored(user_database, {&key, 1})) return counted(std::move(kernel));
-    return compile(source, key);
+    if (auto kernel = load_stored({&user_database, 1}, {&key, 1}))
+      return counted(std::move(kernel));
+    return compile(source, key, errand);
   } catch (const Error& error) {
     // A compiler that does not know the target is as good as none.
     const bool no_compiler = key.compiler.empty() || error.kind() == Error::Kind::unavailable;
+    if (auto kernel = load_stored(no_compiler ? databases : shipped_databases, runnable)) {
+      if (!no_compiler && !warned_of_compiler.test_and_set())
+        warn(fmt::format("kernels for an older instruction set serve, since {}", error.what()));
+      return counted(std::move(kernel));
+    }
     if (!no_compiler) throw;
-    if (auto kernel = load_stored(user_database, runnable)) return counted(std::move(kernel));
     fail(error.kind(),
          "no database holds the kernel '{}', and it cannot be compiled: {}. Install the compiler, "
          "or set DYNREDUCE_SYSTEM_CACHE to a file that `dynreduce-cache build` has made",
@@ -187,15 +212,17 @@ std::vector<cache::Key> KernelStore::State::runnable_keys(const KernelSource& so
   return keys;
 }
 
-std::unique_ptr<Kernel> KernelStore::State::load_stored(const ForgivingDatabase& database,
+std::unique_ptr<Kernel> KernelStore::State::load_stored(std::span<const ForgivingDatabase> searched,
                                                         std::span<const cache::Key> keys) {
   for (const cache::Key& key : keys) {
-    for (const cache::Entry& entry : database.find(key)) {
-      try {
-        return device.load(entry.binary);
-      } catch (const Error& error) {
-        database.report(
-            fmt::format("its binary of '{}' will not load ({})", key.signature, error.what()));
+    for (const ForgivingDatabase& database : searched) {
+      for (const cache::Entry& entry : database.find(key)) {
+        try {
+          return device.load(entry.binary);
+        } catch (const Error& error) {
+          database.report(
+              fmt::format("its binary of '{}' will not load ({})", key.signature, error.what()));
+        }
       }
     }
   }
@@ -203,7 +230,7 @@ std::unique_ptr<Kernel> KernelStore::State::load_stored(const ForgivingDatabase&
 }
 
 std::unique_ptr<Kernel> KernelStore::State::compile(const KernelSource& source,
-                                                    const cache::Key& key) {
+                                                    const cache::Key& key, Errand errand) {
   const auto start = std::chrono::steady_clock::now();
   Binary binary = compiler.compile(source.text());
   {
@@ -211,9 +238,11 @@ std::unique_ptr<Kernel> KernelStore::State::compile(const KernelSource& source,
     ++statistics.compiled;
     statistics.compile_ms += milliseconds_since(start);
   }
+  log_compile(key.signature, start);
+  if (errand.warming == nullptr) note_wait_for_compile(start);
   // Loading comes first, so that a binary that the device rejects is never stored.
   std::unique_ptr<Kernel> kernel = device.load(binary);
-  user_database.put(cache::Entry::of(key, std::move(binary)));
+  user_database.put(cache::Entry::of(key, std::move(binary)), errand.warming);
   return kernel;
 }
 
@@ -226,8 +255,39 @@ SharedKernel KernelStore::kernel(const Signature& signature) {
   std::shared_lock lock(StoresMutex::get());
   SharedKernel kernel = state_->find_loaded(signature);
   lock.unlock();
-  while (!kernel) kernel = state_->provide_once(signature);
-  return kernel;
+  return kernel ? kernel : state_->obtain(signature, {});
+}
+
+std::vector<SharedKernel> KernelStore::kernels(std::span<const Signature> signatures) {
+  std::vector<SharedKernel> found;
+  std::vector<std::size_t> missing;
+  std::shared_lock lock(StoresMutex::get());
+  for (const Signature& signature : signatures) {
+    if (!found.emplace_back(state_->find_loaded(signature))) missing.push_back(found.size() - 1);
+  }
+  lock.unlock();
+  if (missing.empty()) return found;
+  side_by_side(missing.size(), [&](std::size_t i) {
+    found[missing[i]] = state_->obtain(signatures[missing[i]], {});
+  });
+  return found;
+}
+
+void KernelStore::warm(std::span<const Signature> signatures, const WarmProgress& progress) {
+  using namespace std::chrono_literals;
+  // Its threads, and those of other ranks, queue for the database, and no entry may be lost to
+  // that.
+  cache::Patience patience(10s + 100ms * signatures.size());
+  std::atomic<std::size_t> done = 0;
+  const auto report = [&, caller = gettid()](std::size_t count) {
+    if (progress && gettid() == caller) progress(count, signatures.size());
+  };
+  if (!signatures.empty()) report(0);
+  side_by_side(signatures.size(), [&](std::size_t i) {
+    state_->obtain(signatures[i], {.warming = &patience});
+    if (const std::size_t count = ++done; count < signatures.size()) report(count);
+  });
+  report(signatures.size());
 }
 
 StoreStatistics KernelStore::statistics() const {
@@ -235,6 +295,10 @@ StoreStatistics KernelStore::statistics() const {
   return state_->statistics;
 }
 
-bool has_shipped_database() { return !cache::system_database_path().empty(); }
+void use_packaged_database(const std::string& path) { cache::set_packaged_database(path); }
+
+bool has_shipped_database() {
+  return !cache::system_database_path().empty() || !cache::packaged_database_path().empty();
+}
 
 }  // namespace dynreduce

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <span>
+#include <string>
+#include <vector>
 
 #include "backend/backend.hpp"
 #include "core/signature.hpp"
@@ -15,7 +18,10 @@ struct StoreStatistics {
   double database_ms = 0;
 };
 
-/// Whether the environment names a database that could serve where no compiler is.
+/// For a package that carries a database, before it makes any engine.
+void use_packaged_database(const std::string& path);
+
+/// Whether the environment or the package has a database that could serve where no compiler is.
 bool has_shipped_database();
 
 /// Finds a signature's kernel in memory, then in the databases, then by compiling it. Threads may
@@ -34,6 +40,12 @@ class KernelStore {
 
   /// The result must not outlive the device.
   std::shared_ptr<const Kernel> kernel(const Signature& signature);
+
+  /// One for each signature. Those that are not in memory are found or compiled side by side.
+  std::vector<std::shared_ptr<const Kernel>> kernels(std::span<const Signature> signatures);
+
+  /// Likewise for kernels that no call waits for yet. Only the calling thread reports progress.
+  void warm(std::span<const Signature> signatures, const WarmProgress& progress);
 
   [[nodiscard]] StoreStatistics statistics() const;
 

@@ -11,9 +11,15 @@ PlanState::PlanState(std::shared_ptr<EngineState> its_engine, Reduction its_redu
     : engine(std::move(its_engine)),
       reduction(std::move(its_reduction)),
       schedule(std::move(its_schedule)) {
-  for (const Launch& next : schedule.launches)
-    kernels.push_back(engine->store.kernel(next.signature));
-  if (schedule.check) check_kernel = engine->store.kernel(schedule.check->signature);
+  std::vector<Signature> signatures;
+  signatures.reserve(schedule.launches.size() + 1);
+  for (const Launch& next : schedule.launches) signatures.push_back(next.signature);
+  if (schedule.check) signatures.push_back(schedule.check->signature);
+  kernels = engine->store.kernels(signatures);
+  if (schedule.check) {
+    check_kernel = std::move(kernels.back());
+    kernels.pop_back();
+  }
 }
 
 void PlanState::launch(const PerArray<const void*>& arrays, std::span<const Output> outputs,

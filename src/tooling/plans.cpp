@@ -1,13 +1,10 @@
 #include "tooling/plans.hpp"
 
-#include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "api/access.hpp"
 #include "jit/argument_block.hpp"
 #include "plan/planner.hpp"
-#include "shards/steps.hpp"
 
 namespace dynreduce {
 
@@ -23,14 +20,8 @@ const Schedule& schedule_of(const Plan& plan) { return detail::Access::state_of(
 
 std::string layout_text(const Problem& problem) { return text_of(normalise(checked(problem))); }
 
-std::vector<Signature> kernels_of(const Computation& computation, const DeviceInfo& device,
-                                  bool shards) {
-  std::vector<Signature> signatures = all_signatures(computation, device);
-  if (shards && !computation.map) {
-    std::ranges::move(detail::all_shard_signatures(computation, device),
-                      std::back_inserter(signatures));
-  }
-  return signatures;
+std::vector<Signature> kernels_of(const Computation& computation, const DeviceInfo& device) {
+  return all_signatures(computation, device);
 }
 
 std::function<void()> bare_launches(const Plan& plan, const void* input,

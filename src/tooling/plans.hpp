@@ -24,10 +24,8 @@ const Schedule& schedule_of(const Plan& plan);
 /// The problem's axes as the planner sees them, such as "R64:68040 K68040:1".
 std::string layout_text(const Problem& problem);
 
-/// Every kernel that the computation can need on the device, at any shape, and with `shards` those
-/// of its shards too.
-std::vector<Signature> kernels_of(const Computation& computation, const DeviceInfo& device,
-                                  bool shards = false);
+/// Every kernel that the computation can need on the device, at any shape.
+std::vector<Signature> kernels_of(const Computation& computation, const DeviceInfo& device);
 
 /// What queues the plan's kernels with their arguments ready made, and so with none of a run's
 /// checks. The plan must outlive it.

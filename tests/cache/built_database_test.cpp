@@ -11,19 +11,19 @@
 namespace dynreduce::test {
 namespace {
 
-std::vector<std::string> covered_texts(const cache::Coverage& coverage) {
+std::vector<std::string> covered_texts(const Coverage& coverage) {
   std::vector<std::string> texts;
-  for (const Computation& computation : cache::computations_in(coverage)) {
-    texts.push_back(text_of(computation));
-  }
+  for (const Problem& problem : problems_in(coverage))
+    texts.push_back(text_of(computation_of(problem)));
   std::ranges::sort(texts);
+  texts.erase(std::ranges::unique(texts).begin(), texts.end());
   return texts;
 }
 
 TEST(BuildCoverage, SettingsAddToTheDefaultsWhereTheyApply) {
   using Texts = std::vector<std::string>;
   const auto with = [](const Texts& ops, const Texts& types, const auto& edit) {
-    cache::Coverage coverage;
+    Coverage coverage;
     coverage.ops = ops;
     coverage.types = types;
     edit(coverage);
@@ -117,10 +117,8 @@ TEST_P(BuiltGpuDatabase, ServesEveryPlanWithNoCompiler) {
   } catch (const Error& error) {
     GTEST_SKIP() << error.what();
   }
-  cache::Coverage coverage;
-  coverage.ops = {"sum"};
-  coverage.types = {"f32"};
-  cache::build_entries(device.backend, {device.target}, coverage, cache::NamedFile(output_path()));
+  cache::build_entries(device.backend, kernels_in({.ops = {"sum"}, .types = {"f32"}}, device),
+                       cache::NamedFile(output_path()));
   set_variable("DYNREDUCE_SYSTEM_CACHE", output_path());
   set_variable("DYNREDUCE_CACHE", "off");
 

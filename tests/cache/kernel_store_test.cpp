@@ -116,12 +116,36 @@ TEST_F(KernelStoreTest, AProcessorTakesTheBestTargetThatItCanRun) {
   store_for_target("x86-64-v2");
   EXPECT_EQ(maker_on_best_processor(""), "x86-64-v3");
   ship();
-  EXPECT_EQ(maker_on_best_processor("cc"), "x86-64-v3");
+  EXPECT_EQ(maker_on_best_processor(""), "x86-64-v3");
 
   set_variable("DYNREDUCE_SYSTEM_CACHE", "");
   set_variable("DYNREDUCE_CACHE", user);
   EXPECT_EQ(maker_on_best_processor("x86-64-v3"), "x86-64-v3");
   EXPECT_EQ(verified_entries(user).back().key.target, "x86-64-v4");
+}
+
+TEST_F(KernelStoreTest, AnOlderInstructionSetServesOnlyWhereNoCompilerWorks) {
+  store_for_target("x86-64-v3");
+  ship();
+  EXPECT_EQ(maker_on_best_processor("cc"), "cc");
+  EXPECT_TRUE(warnings.empty());
+
+  FakeEngine broken;
+  broken.device.fallbacks = {"x86-64-v3"};
+  broken.compiler.while_compiling = [] { throw Error(Error::Kind::compile_failed, "no linker"); };
+  EXPECT_EQ(broken.maker_of(1), "x86-64-v3");
+  expect_one_warning("older instruction set serve, since no linker");
+}
+
+TEST_F(KernelStoreTest, AGpuTakesTheShippedBinaryOfItsGenerationsFirstChip) {
+  FakeEngine builder("shipped");
+  builder.compiler.flags = make_compiler(Backend::cuda, "sm_80")->options();
+  builder.maker_of(numbered_signature(1, "sm_80"));
+  ship();
+  FakeEngine engine;
+  engine.device.description = describe_target("sm_89");
+  engine.device.fallbacks = {"sm_86", "sm_80"};
+  EXPECT_EQ(engine.maker_of(numbered_signature(1, "sm_89")), "shipped");
 }
 
 TEST_F(KernelStoreTest, AShippedBinaryThatWillNotLoadIsCompiledAgain) {

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import random
 import shutil
 import signal
 import sqlite3
@@ -99,8 +100,8 @@ def test_files_that_are_missing_or_not_ours(machine, command):
 
     foreign, later = machine.folder / "foreign.db", copy_of_version_1(machine.folder / "later.db")
     sql(foreign, "CREATE TABLE kernels AS SELECT 1")
-    sql(later, "PRAGMA user_version = 2")
-    for file, reason in [(foreign, "not a dynreduce kernel database"), (later, "later format 2")]:
+    sql(later, "PRAGMA user_version = 3")
+    for file, reason in [(foreign, "not a dynreduce kernel database"), (later, "later format 3")]:
         before = file.read_bytes()
         assert reason in machine.tool(command, file, status=2)
         assert file.read_bytes() == before
@@ -141,6 +142,37 @@ def test_merge(machine, old):
     for file in ["new/all.db", other]:
         assert machine.signatures(file) == ["oldest", *VERSION_1_SIGNATURES]
         machine.tool("verify", file)
+
+
+def test_a_compressed_database_is_smaller_and_serves_a_job(machine):
+    machine.job()
+    plain = machine.signatures()
+    machine.tool("merge", machine.database, "--compress", "--output", "small.db")
+    assert machine.tool("list", "small.db") == machine.tool("list")
+    assert "format: 2" in machine.tool("stats", "small.db")
+    assert "format: 1" in machine.tool("stats")
+    size = "SELECT sum(length(binary)) FROM kernels"
+    assert sql(machine.folder / "small.db", size)[0][0] < sql(machine.database, size)[0][0] / 2
+    shipped = {"DYNREDUCE_SYSTEM_CACHE": "small.db", "DYNREDUCE_CACHE": "off"}
+    assert machine.job(DYNREDUCE_CXX="none", **shipped)["warnings"] == []
+    machine.tool("merge", "small.db", "--output", "plain.db")
+    assert "format: 1" in machine.tool("stats", "plain.db")
+    assert machine.signatures("plain.db") == plain
+
+
+def test_compressed_entries_share_a_dictionary_that_later_ones_keep(machine, old):
+    common = random.Random(1).randbytes(3000)
+    for number in range(100):
+        add_entry(old, f"entry {number}", 1, common + bytes([number]) * 50)
+    small = machine.folder / "small.db"
+    machine.tool("merge", old, "--compress", "--output", small)
+    assert sql(small, "SELECT sum(length(binary)) FROM kernels")[0][0] < 100 * 3000 / 10
+    other = copy_of_version_1(machine.folder / "other.db")
+    add_entry(other, "later", 1, common[::-1])
+    machine.tool("merge", other, "--compress", "--output", small)
+    assert "104 entries, all intact" in machine.tool("verify", small)
+    sql(small, "UPDATE kernels SET binary = substr(binary, 1, 12) WHERE signature = 'entry 7'")
+    assert "1 of 104 entries are damaged" in machine.tool("verify", small, status=1)
 
 
 def test_a_merge_that_fails_loses_nothing(machine, old, failing_writes):
@@ -194,11 +226,24 @@ def test_build_takes_transforms(machine, quick_compiler):
     assert {signature.split(" ")[1] for signature in machine.signatures("a.db")} == {
         "f16:var/f32>state",
         "f16:var/f32>f32:layer_norm/f32>f16",
+        "f16+'weight'=f16:var/f32>f32:layer_norm/f32>f16",
+        "f16+'weight'=f16+'bias'=f16:var/f32>f32:layer_norm/f32>f16",
         "f16+'weight'=f32:var/f32>f32:layer_norm/f32>f16",
         "f16+'weight'=f32+'bias'=f32:var/f32>f32:layer_norm/f32>f16",
         "f16:logsumexp/f32>state",
         "f16+'target'=i64:logsumexp/f32>f32:cross_entropy/f32>f32",
     }
+
+
+def test_shares_divide_the_kernels_that_a_dry_run_lists(machine):
+    def listed(*flags):
+        return machine.tool(*BUILD, "--output=a.db", "--dry-run", *flags).splitlines()
+
+    assert sorted(listed("--share=1/2") + listed("--share=2/2")) == sorted(listed())
+    left_out = set(listed()) - set(listed("--usual"))
+    assert left_out
+    assert all("-i64 " in each for each in left_out)
+    assert list(machine.folder.iterdir()) == []
 
 
 def test_build_adds_the_kernels_of_shards(machine, quick_compiler):
@@ -242,6 +287,7 @@ def test_a_build_that_fails_loses_nothing(machine, old, quick_compiler, failing_
         ([*BUILD, "--output=a.db", "--dtypes=f7"], "f7"),
         ([*BUILD, "--output=a.db", "--nan=skip"], "skip"),
         ([*BUILD, "--output=a.db", "--accumulators=i32"], "accumulator i32"),
+        ([*BUILD, "--output=a.db", "--share=3/2"], "no share 3 of 2"),
         (["build", "--backend=tpu", "--ops=sum", "--dtypes=f32", "--output=a.db"], "tpu"),
     ],
 )

@@ -64,8 +64,8 @@ TEST_F(CacheTrouble, AnotherProgramsDatabaseIsLeftAlone) {
 
 TEST_F(CacheTrouble, ALaterFormatIsLeftAlone) {
   run_jobs();
-  run_sql(user, "PRAGMA user_version = 2");
-  expect_ignored_and_untouched("later format 2");
+  run_sql(user, "PRAGMA user_version = 3");
+  expect_ignored_and_untouched("later format 3");
 }
 
 TEST_F(CacheTrouble, ATruncatedDatabaseIsSetAside) {

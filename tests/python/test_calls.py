@@ -21,7 +21,7 @@ def test_each_operation_is_a_function():
     names = str(refusal.value).partition("choose one of ")[2].split(", ")
     transforms = [name for name, *_ in dynreduce._native.functions]
     assert (
-        sorted([*names, *transforms, "distributed", "dot", "reduce", "Operation"])
+        sorted([*names, *transforms, "distributed", "dot", "reduce", "warm", "Operation"])
         == dynreduce.__all__
     )
     for name in names:
@@ -99,7 +99,7 @@ def test_a_type_name_with_two_readings_is_refused(name, wide, narrow):
 )
 def test_another_librarys_keyword_gets_our_name_for_it(theirs, ours):
     transforms = {name for name, *_ in dynreduce._native.functions}
-    for name in {*dynreduce.__all__} - {"distributed", "Operation", *transforms}:
+    for name in {*dynreduce.__all__} - {"distributed", "warm", "Operation", *transforms}:
         if name[0] != "_":
             arguments = {"reduce": (X, "var"), "dot": (X, X)}.get(name, (X,))
             with pytest.raises(TypeError, match=rf"^{name}\(\) .* '{theirs}'; .* {ours}$"):
