@@ -184,7 +184,7 @@ class Tensors:
 
 class TensorLists:
     def __init__(
-        self, exchange: Exchange, tensors: Tensors, parameter_type: type, example: Any, keys: int, /
+        self, exchange: Exchange, tensors: Tensors, tensor_type: type, parameter_type: type, /
     ) -> None: ...
     def view(self, tensors: Sequence[Any], refuses_gradients: bool, /) -> View | None: ...
 

@@ -101,10 +101,8 @@ class ExchangingTorch(Torch):
         self.exchange = _native.Exchange(getattr(torch.Tensor, "__dlpack_c_exchange_api__", None))
         # A program may import us under a mode, in which a new tensor would not be a plain one.
         with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-            example = torch.empty(0)
-            self.tensors = _native.Tensors(example)
-            keys = torch._C._dispatch_keys(example).raw_repr()
-        self.lists = _native.TensorLists(self.exchange, self.tensors, PLAIN_TYPES[1], example, keys)
+            self.tensors = _native.Tensors(torch.empty(0))
+        self.lists = _native.TensorLists(self.exchange, self.tensors, *PLAIN_TYPES)
         self.repeats = _native.Repeats(self.exchange, self.tensors, REMEMBERED_PLANS, Operation)
 
     def view(self, array: Any) -> _native.View:

@@ -18,10 +18,6 @@ namespace {
 
 using Words = std::span<const std::int64_t>;
 
-/// How far to seek the dispatch keys. They are a TensorImpl's last member, and in PyTorch 2.13 its
-/// 22nd word. The search stops at them, and so stays within it.
-constexpr std::size_t words_of_tensor_impl = 26;
-
 /// An array's first word. One that is packed has no others, and `count` is its number of elements.
 /// For any other, so many lengths follow, and then as many strides.
 struct Head {
@@ -77,12 +73,6 @@ class ListBuilder {
   std::int64_t total_ = 0;
 };
 
-bool is_negated(nb::handle tensor) { return nb::cast<bool>(tensor.attr("is_neg")()); }
-
-std::span<const std::uint64_t> words_of(const void* tensor_impl) {
-  return {static_cast<const std::uint64_t*>(tensor_impl), words_of_tensor_impl};
-}
-
 }  // namespace
 
 std::vector<Tensor> tensors_in(const nb::bytes& items) {
@@ -119,21 +109,12 @@ View view_of_list(const nb::sequence& views) {
   return std::move(list).view(owner, device);
 }
 
-TensorLists::TensorLists(const Exchange& exchange, const Tensors& reader, nb::handle parameter_type,
-                         nb::handle example, std::uint64_t its_keys)
+TensorLists::TensorLists(const Exchange& exchange, const Tensors& reader, nb::handle tensor_type,
+                         nb::handle parameter_type)
     : exchange_(exchange),
       reader_(reader),
-      tensor_type_(nb::borrow(example.type())),
-      parameter_type_(nb::borrow(parameter_type)) {
-  const std::span words = words_of(reader.impl_of(example));
-  const auto found = std::ranges::find(words, its_keys);
-  if (found != words.end()) keys_place_ = found - words.begin();
-}
-
-std::uint64_t TensorLists::keys_of(nb::handle tensor) const {
-  if (keys_place_) return words_of(reader_.impl_of(tensor))[*keys_place_];
-  return is_negated(tensor) ? 1 : 0;
-}
+      tensor_type_(nb::borrow(tensor_type)),
+      parameter_type_(nb::borrow(parameter_type)) {}
 
 std::optional<View> TensorLists::view(nb::handle tensors, bool refuses_gradients) const {
   static PyObject* const requires_grad = PyUnicode_InternFromString("requires_grad");
@@ -142,9 +123,9 @@ std::optional<View> TensorLists::view(nb::handle tensors, bool refuses_gradients
   ListBuilder list(owner.size());
   TensorFacts first{};
   TensorFacts facts{};
-  // Questions to Python are dear, so they are asked once for each set of keys and type.
+  // Questions to Python are dear, so the name of each type is asked once.
   struct Kind {
-    std::pair<std::uint64_t, std::int32_t> codes;
+    std::int32_t code;
     Type type;
   };
   std::vector<Kind> kinds;
@@ -153,12 +134,11 @@ std::optional<View> TensorLists::view(nb::handle tensors, bool refuses_gradients
     if (!reader_.describe(tensor, facts) || !facts.usable) return std::nullopt;
     if (kinds.empty()) first = facts;
     if (facts.device_type != first.device_type || facts.device != first.device) return std::nullopt;
-    const std::pair codes(keys_of(tensor), facts.type);
-    auto kind = std::ranges::find(kinds, codes, &Kind::codes);
+    if (reader_.is_negated(tensor)) return std::nullopt;
+    auto kind = std::ranges::find(kinds, facts.type, &Kind::code);
     if (kind == kinds.end()) {
-      if (is_negated(tensor)) return std::nullopt;
       try {
-        kind = kinds.insert(kind, {codes, element_type_of(exchange_.view(tensor))});
+        kind = kinds.insert(kind, {facts.type, element_type_of(exchange_.view(tensor))});
       } catch (const std::exception&) {
         // The long way through Python meets the fault again, and explains it.
         return std::nullopt;

@@ -2,7 +2,6 @@
 // and in `items` the layouts of the arrays, as few bytes that are quick to hash and compare.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -22,23 +21,17 @@ std::vector<Tensor> tensors_in(const nb::bytes& items);
 /// Views a list of PyTorch's tensors in a small part of the time that Python takes for each.
 class TensorLists {
  public:
-  /// `example` is a plain tensor, and `its_keys` are the bits of its dispatch keys.
-  TensorLists(const Exchange& exchange, const Tensors& reader, nb::handle parameter_type,
-              nb::handle example, std::uint64_t its_keys);
+  TensorLists(const Exchange& exchange, const Tensors& reader, nb::handle tensor_type,
+              nb::handle parameter_type);
 
   /// None unless all are plain tensors that have their memory, on one device.
   [[nodiscard]] std::optional<View> view(nb::handle tensors, bool refuses_gradients) const;
 
  private:
-  /// Tensors for which this is the same are all negated views, or none is.
-  [[nodiscard]] std::uint64_t keys_of(nb::handle tensor) const;
-
   Exchange exchange_;
   Tensors reader_;
   nb::object tensor_type_;
   nb::object parameter_type_;
-  /// Where a TensorImpl has its dispatch keys, in words. Without it, Python is asked.
-  std::optional<std::size_t> keys_place_;
 };
 
 }  // namespace dynreduce::python

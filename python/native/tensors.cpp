@@ -52,6 +52,8 @@ Tensors::Tensors(nb::handle example)
   look_up(element_bytes_, "aoti_torch_dtype_element_size");
   look_up(parallel_for_, "torch_parallel_for");
   look_up(current_gpu_, "aoti_torch_get_current_device_index");
+  // at::native::is_neg(const at::Tensor&), which has no counterpart in C.
+  look_up_in("libtorch_cpu.so", is_negated_, "_ZN2at6native6is_negERKNS_6TensorE");
   look_up_in("libtorch_cuda.so", allocate_on_gpu_, "aoti_torch_cuda_caching_allocator_raw_alloc");
   look_up_in("libtorch_cuda.so", free_on_gpu_, "aoti_torch_cuda_caching_allocator_raw_delete");
   layout_(handle_of(example), &strided_);
@@ -85,6 +87,11 @@ bool Tensors::describe(nb::handle tensor, TensorFacts& facts) const {
     facts.usable = std::cmp_not_equal(address, offset * size) && (address & (size - 1)) == 0;
   }
   return true;
+}
+
+bool Tensors::is_negated(nb::handle tensor) const {
+  return is_negated_ != nullptr ? is_negated_(handle_of(tensor))
+                                : nb::cast<bool>(tensor.attr("is_neg")());
 }
 
 Tensors::GpuMemory Tensors::allocate_on_gpu(std::int32_t device, std::size_t bytes) const {

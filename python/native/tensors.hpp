@@ -48,10 +48,8 @@ class Tensors {
   /// A copy-on-write tensor gets memory of its own here.
   [[nodiscard]] char* data_for_writing(nb::handle tensor) const;
 
-  /// The address of its TensorImpl.
-  [[nodiscard]] const void* impl_of(nb::handle tensor) const {
-    return *static_cast<const void* const*>(handle_of(tensor));
-  }
+  /// Whether it is a view whose elements count with the opposite sign.
+  [[nodiscard]] bool is_negated(nb::handle tensor) const;
 
   using GpuMemory = std::unique_ptr<void, std::int32_t (*)(void*)>;
 
@@ -81,6 +79,8 @@ class Tensors {
   std::size_t (*element_bytes_)(std::int32_t type);
   BorrowedThreads::ParallelFor parallel_for_;
   std::int32_t (*current_gpu_)(std::int32_t* device);
+  /// Null in a PyTorch that does not export it.
+  bool (*is_negated_)(const void* tensor);
   /// These two are null unless PyTorch was built for CUDA.
   std::int32_t (*allocate_on_gpu_)(std::uint64_t bytes, void** memory);
   GpuMemory::deleter_type free_on_gpu_;

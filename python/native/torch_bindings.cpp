@@ -63,7 +63,7 @@ void bind_recipe(nb::module_& module) {
 void bind_torch(nb::module_& module) {
   nb::class_<Tensors>(module, "Tensors").def(nb::init<nb::handle>());
   nb::class_<TensorLists>(module, "TensorLists")
-      .def(nb::init<const Exchange&, const Tensors&, nb::handle, nb::handle, std::uint64_t>())
+      .def(nb::init<const Exchange&, const Tensors&, nb::handle, nb::handle>())
       .def("view", &TensorLists::view);
   bind_recipe(module);
 
