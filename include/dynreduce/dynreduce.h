@@ -288,6 +288,9 @@ typedef struct dynreduce_list {
   int32_t each;
   /* Must be 0. */
   int32_t reserved;
+  /* At most one of these: the value of an output with no element. */
+  const double* empty;
+  const int64_t* whole_empty;
 } dynreduce_list;
 
 /* The memory of the input, of an operand, of positions, or of a list's tensor. */

@@ -156,6 +156,9 @@ struct Positions {
   std::int64_t stride = 1;
 };
 
+/// What stands in for the result for n = 0, if anything does.
+using EmptyValue = std::optional<std::variant<double, std::int64_t>>;
+
 /// Cuts the one reduced axis into segments, or reads it through a list of positions, or both
 /// (docs/segments.md). A run takes a buffer for the offsets and then one for `take`, after those of
 /// the operands.
@@ -173,7 +176,7 @@ struct Segments {
   std::optional<Positions> take{};
   /// The value of a segment that has no element, or none that the mask leaves, in place of the
   /// result for n = 0. Its index is always -1.
-  std::optional<std::variant<double, std::int64_t>> empty{};
+  EmptyValue empty{};
   /// Whether a run refuses bad offsets and positions, for which a GPU waits once. Otherwise, and
   /// while the stream is captured, they are clamped, and no access leaves the buffers.
   bool check = true;
@@ -194,6 +197,8 @@ struct List {
   /// Gives the outputs one axis, with an entry for each tensor. An index then counts within its own
   /// tensor, and is -1 for an empty one.
   bool each = false;
+  /// The value of an output with no element.
+  EmptyValue empty{};
 };
 
 /// A reduction of one tensor. Strides count elements, and none means packed in row-major order.

@@ -50,7 +50,7 @@ def reduce(
         offsets: s + 1 rising positions along the one reduced axis, which has length s in the
             result. Entry i reduces the positions from offsets[i] up to offsets[i + 1].
         take: Positions along that axis, by which x is gathered first, with no copy.
-        empty: The value for a segment with no element.
+        empty: The value for a segment or a listed array with no element.
         check: Refuse bad offsets and positions, which costs a GPU one wait. Otherwise, and while
             a graph is captured, they are clamped.
         each: For a list, give one entry for each of its arrays.

@@ -29,8 +29,6 @@ def check_list_call(request: Request, operands: PlainOperands) -> None:
             "x is a list of arrays, and takes no axis; pass each=True for a result for each "
             "array, or join them with stack or concatenate"
         )
-    if request.ragged.empty is not None:
-        raise TypeError("x is a list of arrays, and takes no empty, which is for offsets and take")
     for operand in named(operands):
         raise TypeError(f"x is a list of arrays, and takes no {operand.label}; pass one array")
 

@@ -61,10 +61,11 @@ def problem_of(
             problem.add_operand(
                 operand.role_in_engine, operand.name, own.type, own.lengths, own.strides
             )
-    add_segments(problem, request)
     if layout.items is not None:
-        problem.set_list(layout.items, request.ragged.each)
-    elif request.ragged.each:
+        problem.set_list(layout.items, request.ragged.each, request.ragged.empty)
+        return problem
+    add_segments(problem, request)
+    if request.ragged.each:
         raise TypeError("each is True, and x is no list; pass a list of arrays, or name an axis")
     return problem
 

@@ -37,7 +37,9 @@ def add_segments(problem: _native.Problem, request: Request) -> None:
     if given:
         problem.set_segments(given.get("offsets"), given.get("take"), empty, check)
     elif empty is not None:
-        raise TypeError(f"empty is {empty}, and there are no segments; pass offsets or take too")
+        raise TypeError(
+            f"empty is {empty}, and there are no segments; pass offsets or take too, or a list"
+        )
 
 
 def _positions(operand: Operand) -> _native.Positions:

@@ -34,6 +34,14 @@ std::optional<Type> optional_type(OptionalName name) {
   return name ? std::optional(type_named(*name)) : std::nullopt;
 }
 
+/// The integer comes first, or Python's would be rounded to a double.
+using GivenEmpty = std::optional<std::variant<std::int64_t, double>>;
+
+EmptyValue empty_of(const GivenEmpty& given) {
+  if (!given) return std::nullopt;
+  return std::visit([](auto value) { return EmptyValue(value); }, *given);
+}
+
 std::vector<ConstBuffer> buffers_of(const nb::list& views) {
   if (const auto& list = nb::cast<const View&>(views[0]).list) return *list;
   std::vector<ConstBuffer> buffers;
@@ -174,17 +182,16 @@ void bind_problem(nb::module_& module) {
       .def(
           "set_segments",
           [](Problem& self, std::optional<Positions> offsets, std::optional<Positions> take,
-             std::optional<std::variant<std::int64_t, double>> empty, bool check) {
-            self.segments = {.offsets = offsets, .take = take, .check = check};
-            if (empty) std::visit([&](auto value) { self.segments->empty = value; }, *empty);
+             const GivenEmpty& empty, bool check) {
+            self.segments = {.offsets = offsets, .take = take, .empty = empty_of(empty), .check = check};
           },
           nb::arg("offsets").none(), nb::arg("take").none(), nb::arg("empty").none(),
           nb::arg("check"))
       .def("set_list",
-           [](Problem& self, const nb::bytes& items, bool each) {
+           [](Problem& self, const nb::bytes& items, bool each, const GivenEmpty& empty) {
              self.lengths = self.strides = {};
-             self.list = {.tensors = tensors_in(items), .each = each};
-           })
+             self.list = {.tensors = tensors_in(items), .each = each, .empty = empty_of(empty)};
+           }, nb::arg("items"), nb::arg("each"), nb::arg("empty").none())
       .def("check", [](const Problem& self) { static_cast<void>(checked(self)); })
       .def("common_lengths", &broadcast_lengths)
       .def("output_lengths", &output_lengths)

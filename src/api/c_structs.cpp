@@ -180,17 +180,20 @@ std::optional<Positions> positions_from(const dynreduce_positions* positions) {
                    .stride = given.stride == nullptr ? 1 : *given.stride};
 }
 
+EmptyValue empty_from(const double* real, const std::int64_t* whole) {
+  if (real != nullptr && whole != nullptr)
+    refuse("both `empty` and `whole_empty` are set; one of them must be null");
+  if (real != nullptr) return *real;
+  return whole != nullptr ? EmptyValue(*whole) : std::nullopt;
+}
+
 Segments segments_from(const dynreduce_segments* segments) {
   const auto given = read_struct(segments, "dynreduce_segments");
   check_reserved(given.reserved);
-  Segments result{.offsets = positions_from(given.offsets),
-                  .take = positions_from(given.take),
-                  .check = given.unchecked == 0};
-  if (given.empty != nullptr && given.whole_empty != nullptr)
-    refuse("both `empty` and `whole_empty` are set; one of them must be null");
-  if (given.empty != nullptr) result.empty = *given.empty;
-  if (given.whole_empty != nullptr) result.empty = *given.whole_empty;
-  return result;
+  return {.offsets = positions_from(given.offsets),
+          .take = positions_from(given.take),
+          .empty = empty_from(given.empty, given.whole_empty),
+          .check = given.unchecked == 0};
 }
 
 List tensor_list_from(const dynreduce_list* list) {
@@ -198,7 +201,8 @@ List tensor_list_from(const dynreduce_list* list) {
   check_reserved(given.reserved);
   List result{.tensors = std::vector<Tensor>(count_within(
                   given.tensor_count, 0, std::numeric_limits<int>::max(), "tensor_count")),
-              .each = given.each != 0};
+              .each = given.each != 0,
+              .empty = empty_from(given.empty, given.whole_empty)};
   for (std::size_t i = 0; i < result.tensors.size(); ++i) {
     const auto tensor = read_struct(&required(given.tensors, "tensors"), "dynreduce_tensor", i);
     const std::size_t rank = count_within(tensor.rank, 0, max_rank, "rank");

@@ -78,7 +78,7 @@ bool widens_to(Type own, Type common) {
 TensorList checked_list(const Problem& problem, bool tracks_positions) {
   check_stands_alone(problem);
   const List& given = problem.list.value();
-  TensorList list{.tensors = {}, .each = given.each};
+  TensorList list{.tensors = {}, .each = given.each, .empty = given.empty};
   list.tensors.reserve(given.tensors.size());
   for (const Tensor& tensor : given.tensors) {
     try {

@@ -35,6 +35,7 @@ struct ListedTensor {
 struct TensorList {
   std::vector<ListedTensor> tensors;
   bool each = false;
+  EmptyValue empty{};
   i64 elements = 0;
 };
 

@@ -194,7 +194,7 @@ std::optional<PlacedPositions> placed(const std::optional<Positions>& given,
 
 void place_segments(Reduction& reduction, const Problem& problem, std::size_t axis) {
   const Segments& given = problem.segments.value();
-  check_empty_fits(given, reduction.computation);
+  check_empty_fits(given.empty, reduction.computation);
   Segmentation& segments = reduction.segments.emplace(
       Segmentation{.axis = axis,
                    .count = given.offsets ? given.offsets->length - 1 : 1,
@@ -213,6 +213,7 @@ void place_segments(Reduction& reduction, const Problem& problem, std::size_t ax
 void place_list(Reduction& reduction, const Problem& problem) {
   const auto list = std::make_shared<const TensorList>(
       checked_list(problem, reduction.computation.tracks_positions()));
+  check_empty_fits(list->empty, reduction.computation);
   reduction.list = list;
   reduction.input.empty = true;
   reduction.count = list->each ? 0 : list->elements;

@@ -44,8 +44,8 @@ void check_segments(const Problem& problem) {
   if (segments.take) check_positions(*segments.take, "take", 0);
 }
 
-void check_empty_fits(const Segments& segments, const Computation& computation) {
-  if (!segments.empty) return;
+void check_empty_fits(const EmptyValue& empty, const Computation& computation) {
+  if (!empty) return;
   for (const OperationSpec& spec : computation.operations) {
     if (is_float(spec.output) || row_of(spec.op).yield == Yield::index) continue;
     std::visit(
@@ -54,7 +54,7 @@ void check_empty_fits(const Segments& segments, const Computation& computation) 
           refuse("`empty` is {}, which an output of {} cannot hold; choose one of its values",
                  value, name_of(spec.output));
         },
-        *segments.empty);
+        *empty);
   }
 }
 

@@ -25,7 +25,7 @@ struct Segmentation {
   i64 rows = 0;
   std::optional<PlacedPositions> offsets{};
   std::optional<PlacedPositions> take{};
-  decltype(Segments::empty) empty{};
+  EmptyValue empty{};
   bool check = true;
 
   /// How many follow those of the operands in a run.
@@ -37,7 +37,7 @@ struct Computation;
 /// Refuses what is wrong with the segments, whatever the shape.
 void check_segments(const Problem& problem);
 
-/// Refuses a value for empty segments that an output's integers cannot hold.
-void check_empty_fits(const Segments& segments, const Computation& computation);
+/// Refuses a value for empty segments or tensors that an output's integers cannot hold.
+void check_empty_fits(const EmptyValue& empty, const Computation& computation);
 
 }  // namespace dynreduce

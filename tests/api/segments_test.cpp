@@ -173,7 +173,7 @@ TEST_F(CSegments, TakeTheirOffsetsAndPositionsAfterTheInput) {
 }
 
 TEST_F(CSegments, AListsTensorsAreTheArrays) {
-  const std::int64_t length = 2;
+  std::int64_t length = 2;
   const std::int64_t stride = 3;
   const std::array<dynreduce_tensor, 2> tensors{
       {{.struct_size = sizeof(dynreduce_tensor), .rank = 2, .lengths = lengths.data()},
@@ -181,7 +181,7 @@ TEST_F(CSegments, AListsTensorsAreTheArrays) {
         .rank = 1,
         .lengths = &length,
         .strides = &stride}}};
-  const dynreduce_list list{
+  dynreduce_list list{
       .struct_size = sizeof list, .tensors = tensors.data(), .tensor_count = 2, .each = 1};
   problem.rank = problem.axis_count = 0;
   problem.list = &list;
@@ -190,6 +190,14 @@ TEST_F(CSegments, AListsTensorsAreTheArrays) {
       refusal_of(dynreduce_reduce_with(engine, &problem, arrays.data(), 2, &output, 1, nullptr)),
       "accepted");
   EXPECT_EQ(results, (Pair{27, 7}));
+
+  const double empty = -1.5;
+  list.empty = &empty;
+  length = 0;
+  EXPECT_EQ(
+      refusal_of(dynreduce_reduce_with(engine, &problem, arrays.data(), 2, &output, 1, nullptr)),
+      "accepted");
+  EXPECT_EQ(results, (Pair{27, -1.5}));
 }
 
 }  // namespace

@@ -36,6 +36,15 @@ def test_an_index_counts_row_major_whatever_the_strides(library):
     assert library.get(indices).tolist() == [row[::2].argmax(), -1, matrix.T.argmax()]
 
 
+def test_empty_stands_in_for_no_elements(library):
+    given = [library.put(counting(3)), library.put(counting(0))]
+    values, indices = dynreduce.max(given, indices=True, each=True, empty=-7)
+    assert library.get(values).tolist() == [counting(3).max(), -7]
+    assert library.get(indices).tolist() == [counting(3).argmax(), -1]
+    assert library.get(dynreduce.sum(given, empty=-7)) == counting(3).sum()
+    assert library.get(dynreduce.sum(given[1:], empty=-7)) == -7
+
+
 def test_floats_may_be_mixed(library):
     arrays = [
         counting(40).astype(dtype) for dtype in (ml_dtypes.bfloat16, "f4", ml_dtypes.bfloat16)

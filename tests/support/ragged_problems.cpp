@@ -31,6 +31,16 @@ std::vector<i64> random_kept_lengths(Random& random, i64 elements) {
   return kept;
 }
 
+EmptyValue random_empty(Random& random, const Problem& problem) {
+  if (!random.one_in(3)) return std::nullopt;
+  bool all_floats = true;
+  for (std::size_t i = 0; i < problem.operations.size(); ++i)
+    all_floats &= is_float(output_type(problem, i));
+  if (all_floats && random.one_in(2)) return -2.5;
+  // Every type of output holds these.
+  return random.one_in(2) ? EmptyValue(1.0) : EmptyValue(i64{1});
+}
+
 void draw_segments(Random& random, Problem& problem, i64 elements) {
   problem.lengths = random_kept_lengths(random, elements);
   i64 most_rows = elements;
@@ -59,14 +69,7 @@ void draw_segments(Random& random, Problem& problem, i64 elements) {
     segments.offsets = random_positions(random, count + 1);
   }
   if (random.one_in(4)) problem.strides = random_strides(random, problem.lengths, true);
-  if (!segments.offsets || !random.one_in(3)) return;
-  // Every type of output holds these.
-  segments.empty = 1.0;
-  if (random.one_in(2)) segments.empty = i64{1};
-  bool all_floats = true;
-  for (std::size_t i = 0; i < problem.operations.size(); ++i)
-    all_floats &= is_float(output_type(problem, i));
-  if (all_floats && random.one_in(2)) segments.empty = -2.5;
+  if (segments.offsets) segments.empty = random_empty(random, problem);
 }
 
 void draw_list(Random& random, Problem& problem, i64 elements) {
@@ -85,6 +88,7 @@ void draw_list(Random& random, Problem& problem, i64 elements) {
     list.tensors.push_back(std::move(tensor));
   }
   random.shuffle(list.tensors);
+  list.empty = random_empty(random, problem);
 }
 
 /// What a mix may know when it draws the length of a segment.
@@ -221,7 +225,7 @@ std::string ragged_text(const Problem& problem) {
       problem.segments
           ? fmt::format(" segments{}{}:", problem.segments->empty ? ", empty" : "",
                         problem.segments->check ? ", checked" : "")
-          : fmt::format(" {} tensors{}:", arrays.size(), problem.list->each ? ", each" : "");
+          : fmt::format(" {} tensors{}{}:", arrays.size(), problem.list->each ? ", each" : "", problem.list->empty ? ", empty" : "");
   for (const Operand& array : std::span(arrays).first(std::min<std::size_t>(arrays.size(), 8)))
     text +=
         fmt::format(" {}{}{}", name_of(array.type), listed(array.lengths), listed(array.strides));

@@ -64,8 +64,10 @@ kernels::segments::Axis axis_of(const Reduction& reduction) {
 kernels::segments::Finishing finishing_of(const Reduction& reduction) {
   using kernels::segments::Filling;
   kernels::segments::Finishing finishing{reduction.ties == Ties::last, Filling::none, 0, 0};
-  if (!reduction.segments || !reduction.segments->empty) return finishing;
-  const auto& empty = *reduction.segments->empty;
+  const EmptyValue& given =
+      reduction.list ? reduction.list->empty : reduction.segments.value().empty;
+  if (!given) return finishing;
+  const auto& empty = *given;
   const auto* const whole = std::get_if<std::int64_t>(&empty);
   finishing.filling = whole != nullptr ? Filling::whole : Filling::real;
   finishing.whole = whole != nullptr ? *whole : 0;
