@@ -247,7 +247,8 @@ std::vector<Verdict> verify_list(const Problem& problem, std::span<const Outcome
   const auto judge = [&](const Ledgers& ledgers, std::int64_t count, const Place& output,
                          std::vector<Verdict>& verdicts) {
     for (std::size_t i = 0; i < ledgers.size(); ++i) {
-      panel.judges[i].check(of_segment(ledgers[i]->result(0), panel.rules[i].op, 0, count, count == 0 ? list.empty : std::nullopt),
+      panel.judges[i].check(of_segment(ledgers[i]->result(0), panel.rules[i].op, 0, count,
+                                       count == 0 ? list.empty : std::nullopt),
                             output, verdicts[i]);
     }
   };

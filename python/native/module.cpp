@@ -183,15 +183,18 @@ void bind_problem(nb::module_& module) {
           "set_segments",
           [](Problem& self, std::optional<Positions> offsets, std::optional<Positions> take,
              const GivenEmpty& empty, bool check) {
-            self.segments = {.offsets = offsets, .take = take, .empty = empty_of(empty), .check = check};
+            self.segments = {
+                .offsets = offsets, .take = take, .empty = empty_of(empty), .check = check};
           },
           nb::arg("offsets").none(), nb::arg("take").none(), nb::arg("empty").none(),
           nb::arg("check"))
-      .def("set_list",
-           [](Problem& self, const nb::bytes& items, bool each, const GivenEmpty& empty) {
-             self.lengths = self.strides = {};
-             self.list = {.tensors = tensors_in(items), .each = each, .empty = empty_of(empty)};
-           }, nb::arg("items"), nb::arg("each"), nb::arg("empty").none())
+      .def(
+          "set_list",
+          [](Problem& self, const nb::bytes& items, bool each, const GivenEmpty& empty) {
+            self.lengths = self.strides = {};
+            self.list = {.tensors = tensors_in(items), .each = each, .empty = empty_of(empty)};
+          },
+          nb::arg("items"), nb::arg("each"), nb::arg("empty").none())
       .def("check", [](const Problem& self) { static_cast<void>(checked(self)); })
       .def("common_lengths", &broadcast_lengths)
       .def("output_lengths", &output_lengths)

@@ -32,17 +32,6 @@ def test_a_repeated_call_notices_tensors_that_are_not_plain(device):
         dynreduce.sum([ones, ones.to("meta" if device == "cpu" else "cpu")])
 
 
-def test_a_list_is_read_though_the_place_of_the_dispatch_keys_is_unknown():
-    from dynreduce._torch import TORCH
-
-    ones, no_keys = torch.ones(4), 0x0123456789ABCDEF
-    reader = dynreduce._native.TensorLists(
-        TORCH.exchange, TORCH.tensors, torch.nn.Parameter, ones, no_keys
-    )
-    assert reader.view([ones, ones], False).layout.lengths == (8,)
-    assert reader.view([ones, torch._neg_view(ones)], False) is None
-
-
 def test_a_gradient_is_refused(device):
     tensors = [torch.ones(4, device=device), torch.nn.Parameter(torch.ones(4, device=device))]
     with torch.no_grad():

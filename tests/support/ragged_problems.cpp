@@ -225,7 +225,8 @@ std::string ragged_text(const Problem& problem) {
       problem.segments
           ? fmt::format(" segments{}{}:", problem.segments->empty ? ", empty" : "",
                         problem.segments->check ? ", checked" : "")
-          : fmt::format(" {} tensors{}{}:", arrays.size(), problem.list->each ? ", each" : "", problem.list->empty ? ", empty" : "");
+          : fmt::format(" {} tensors{}{}:", arrays.size(), problem.list->each ? ", each" : "",
+                        problem.list->empty ? ", empty" : "");
   for (const Operand& array : std::span(arrays).first(std::min<std::size_t>(arrays.size(), 8)))
     text +=
         fmt::format(" {}{}{}", name_of(array.type), listed(array.lengths), listed(array.strides));
