@@ -43,6 +43,7 @@ target_sources(dynreduce_engine PRIVATE
   plan/cpu/general.cpp
   plan/cpu/rows.cpp
   plan/cpu/short_rows.cpp
+  plan/cpu/sieve.cpp
   plan/cpu/single_tile.cpp
   plan/cpu/spans.cpp
   plan/formula.cpp

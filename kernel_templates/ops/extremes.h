@@ -24,6 +24,9 @@ struct Order {
   static constexpr Padding padding = What == Seek::largest ? Padding::least
                                      : seeks_smallest      ? Padding::greatest
                                                            : Padding::zero;
+  static constexpr Sieve sieve = What == Seek::largest ? Sieve::largest
+                                 : seeks_smallest      ? Sieve::smallest
+                                                       : Sieve::largest_magnitude;
 
   DR_FUNCTION static Key key(Value x) {
     return What == Seek::largest_magnitude ? static_cast<Key>(magnitude(x)) : static_cast<Key>(x);
@@ -75,6 +78,7 @@ template <class Rule>
 struct Extreme {
   using State = typename Rule::Key;
   static constexpr Padding padding = Rule::padding;
+  static constexpr Sieve sieve = Rule::sieve;
 
   /// Where NaNs are omitted, a NaN stands for nothing seen so far.
   DR_FUNCTION static State identity() {
@@ -116,6 +120,7 @@ struct LocatedExtreme {
   static constexpr bool masked = Rule::masked;
   static constexpr Position nowhere = ~Position{0};
   static constexpr Padding padding = Rule::padding;
+  static constexpr Sieve sieve = Rule::sieve;
 
   DR_FUNCTION static State identity() { return {Rule::worst(), nowhere}; }
 

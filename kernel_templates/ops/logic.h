@@ -8,6 +8,7 @@ namespace dynreduce::kernels {
 struct Any {
   using State = u32;
   static constexpr Padding padding = Padding::zero;
+  static constexpr Sieve sieve = Sieve::nonzero;
 
   DR_FUNCTION static State identity() { return 0; }
 
@@ -33,6 +34,7 @@ struct Any {
 struct All {
   using State = u32;
   static constexpr Padding padding = Padding::one;
+  static constexpr Sieve sieve = Sieve::zero;
 
   DR_FUNCTION static State identity() { return 1; }
   template <class Value>
@@ -48,6 +50,8 @@ template <class Index, Term Of>
 struct Count {
   using State = Index;
   static constexpr Padding padding = Of == Term::nonzero ? Padding::zero : Padding::none;
+  /// The planner asks for it only where Of is `nonzero`.
+  static constexpr Sieve sieve = Sieve::count_nonzero;
 
   DR_FUNCTION static State identity() { return 0; }
 

@@ -10,10 +10,12 @@
 //
 // It may also name a `static constexpr Padding padding`, an element that changes nothing.
 // On the CPU a loop calls these for many lanes at once, so they must reduce to straight-line code.
-// For the CPU, a nested `Shortcut` may have a cheaper add_tile, and says with `serves(tile)` where
-// that gives the same bits. Where a result may pass the accumulator's range or digits, finish
+// For the CPU, a nested `Shortcut` may have a cheaper add_tile, and says with `serves(state, tile)`
+// where that is right. Likewise it may have a finish, and `finishes(state)`.
+// Where a result may pass the accumulator's range or digits, finish
 // returns one of the types in common/wide_results.h. An operation around a user's text has add_with
 // or finish_with, which take its parameters' values.
+// If one element decides its result, `static constexpr Sieve sieve` says which (cpu/sieve/).
 // For transforms on the CPU it may have a nested `Guess` (cpu/transforms/guesses.h).
 #pragma once
 
@@ -84,6 +86,10 @@ DR_FUNCTION auto tile_like(const AnyTile& tile) {
 
 /// What an operation looks at in each element.
 enum class Term { plain, magnitude, square, nonzero };
+
+/// The one element that decides a result: an extreme, or any that is zero or is not. The last is a
+/// count instead.
+enum class Sieve { smallest, largest, largest_magnitude, zero, nonzero, count_nonzero };
 
 struct Summary {
   /// Elements reduced, with any that were omitted.

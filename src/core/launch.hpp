@@ -36,6 +36,8 @@ struct LaunchShape {
   std::uint32_t cluster = 1;
   /// Lets the kernel start early. It waits for earlier work before it touches memory.
   bool early_start = false;
+  /// On the CPU: each task goes on until no work is left, so one for each thread is enough.
+  bool tasks_claim_work = false;
 };
 
 /// The buffers of a further reduction within a transform, which gives its parameters' gradients.

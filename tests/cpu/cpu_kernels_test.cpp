@@ -138,6 +138,7 @@ void check_loads_of_target(const std::string& target) {
       {"rows", {.type = Type::f16, .operations = {{Op::sum}}}},
       {"columns", {.type = Type::i8, .operations = {{Op::argmax}}}},
       {"columns", {.type = Type::f64, .operations = {{Op::max}}}},
+      {"sieve", {.type = Type::f32, .operations = {{Op::argmax}}}},
       {"short-rows", {.type = Type::bf16, .operations = {{Op::sum}}}},
       {"shallow-columns", {.type = Type::f32, .operations = {{Op::norm2}}}},
       {"general", {.type = Type::f8e4m3, .operations = {{Op::sum}}}},

@@ -18,8 +18,7 @@ Schedule cpu_sum_schedule(Problem problem) {
   return plan(checked(problem), any_cpu());
 }
 
-TEST(CpuSolvers, ListExactlyTheKernelsThatTheyLaunchAndAtMostTwelve) {
-  const Problem computation{.type = Type::f16, .operations = {{Op::argmax}, {Op::var}}};
+void check_list_of_kernels(const Problem& computation) {
   const std::vector<Signature> listed = all_signatures(computation_of(computation), any_cpu());
   EXPECT_LE(listed.size(), 12);
   std::vector<bool> launched(listed.size());
@@ -35,6 +34,11 @@ TEST(CpuSolvers, ListExactlyTheKernelsThatTheyLaunchAndAtMostTwelve) {
     }
   }
   EXPECT_EQ(std::ranges::count(launched, false), 0);
+}
+
+TEST(CpuSolvers, ListExactlyTheKernelsThatTheyLaunchAndAtMostTwelve) {
+  check_list_of_kernels({.type = Type::f16, .operations = {{Op::argmax}, {Op::var}}});
+  check_list_of_kernels({.type = Type::i8, .operations = {{Op::max}}});
 }
 
 TEST(CpuSolvers, GiveEachKindOfShapeItsKernel) {

@@ -1,5 +1,6 @@
 #include "backend/cpu/cpu_kernel.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cfenv>
 #include <csetjmp>
@@ -117,8 +118,10 @@ CpuKernel::CpuKernel(const Binary& binary, ThreadPool& pool, const ThreadLimit& 
 void CpuKernel::launch(const LaunchShape& shape, std::span<const std::byte> arguments,
                        Stream /*stream*/) const {
   RunningLaunch running(entry_, arguments.data());
-  const std::uint32_t tasks = shape.grid[0];
-  pool_.run(tasks > 1 ? limit_.now() : 1, tasks,
+  const int threads = shape.grid[0] > 1 ? limit_.now() : 1;
+  const std::uint32_t tasks =
+      shape.tasks_claim_work ? std::min<std::uint32_t>(shape.grid[0], threads) : shape.grid[0];
+  pool_.run(threads, tasks,
             [&running](std::uint32_t first, std::uint32_t last) { running.run(first, last); });
   running.throw_if_interrupted();
 }

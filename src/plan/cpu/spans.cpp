@@ -121,19 +121,6 @@ std::vector<Axis> axes_of_runs(const Shape& shape, const Spans& spans) {
   return axes;
 }
 
-Launch merge_launch(const Request& request, const Shape& shape,
-                    const kernels::cpu::SpanGeometry& first) {
-  const i64 outputs_worth_a_task = least_task_bytes / (first.partials.splits * shape.state_bytes);
-  const i64 task_outputs =
-      std::min(round_up(std::max<i64>(outputs_worth_a_task, 128), block_lanes), shape.max_lanes);
-  return cpu_launch(request, {.family = &merge_family, .wide = shape.wide},
-                    ceil_div(shape.outputs, task_outputs),
-                    kernels::cpu::MergeGeometry{.outputs = shape.outputs,
-                                                .task_outputs = task_outputs,
-                                                .partials = first.partials,
-                                                .map = first.map});
-}
-
 }  // namespace
 
 i64 tasks_for(i64 bytes) {
@@ -212,6 +199,17 @@ i64 lookahead_for_rows(const Shape& shape) {
 double merge_cycles(const Request& request) {
   return 1 + effort_of(request.reduction.computation).per_merge /
                  request.device.cpu_tuning.instructions_per_cycle;
+}
+
+void append_merge(Schedule& schedule, const Request& request, const Shape& shape,
+                  kernels::cpu::Partials partials, const kernels::OutputMap<max_axes>& map) {
+  const i64 outputs_worth_a_task = least_task_bytes / (partials.splits * shape.state_bytes);
+  const i64 task_outputs =
+      std::min(round_up(std::max<i64>(outputs_worth_a_task, 128), block_lanes), shape.max_lanes);
+  schedule.launches.push_back(cpu_launch(
+      request, {.family = &merge_family, .wide = shape.wide}, ceil_div(shape.outputs, task_outputs),
+      kernels::cpu::MergeGeometry{shape.outputs, task_outputs, partials, map}));
+  schedule.workspace_bytes = partials.splits * partial_row_bytes(shape);
 }
 
 Offer SpanSolver::offer(const Request& request) const {
@@ -312,10 +310,7 @@ Schedule SpanSolver::schedule(const Request& request, const Choice& choice) cons
                         .kept = walk_over<max_axes>(seen_by(i, shape.kept), true),
                         .runs = walk_over<max_axes>(seen_by(i, runs), true)});
   }
-  if (choice.splits > 1) {
-    schedule.launches.push_back(merge_launch(request, shape, geometry));
-    schedule.workspace_bytes = choice.splits * partial_row_bytes(shape);
-  }
+  if (choice.splits > 1) append_merge(schedule, request, shape, geometry.partials, geometry.map);
   return schedule;
 }
 
@@ -328,7 +323,9 @@ std::vector<Variant> SpanSolver::variants(const Computation& computation,
           ? all_readings(computation, {Reading::constant})
           : all_readings(computation, {Reading::constant, Reading::gathered});
   for (const Readings& readings : all) {
-    for (const Variant& kernel : kernels_) variants.emplace_back(kernel).readings = readings;
+    for (const Variant& kernel : kernels_) {
+      if (has_kernel(computation, kernel)) variants.emplace_back(kernel).readings = readings;
+    }
   }
   for (const bool wide : {false, true}) variants.push_back({.family = &merge_family, .wide = wide});
   return variants;
@@ -337,8 +334,9 @@ std::vector<Variant> SpanSolver::variants(const Computation& computation,
 }  // namespace dynreduce::cpu
 
 std::span<const dynreduce::Solver* const> dynreduce::cpu_solvers() {
-  static const std::array solvers{&cpu::columns_solver(),    &cpu::rows_solver(),
-                                  &cpu::short_rows_solver(), &cpu::shallow_columns_solver(),
-                                  &cpu::tiny_rows_solver(),  &cpu::general_solver()};
+  static const std::array solvers{
+      &cpu::sieve_solver(),      &cpu::columns_solver(),         &cpu::rows_solver(),
+      &cpu::short_rows_solver(), &cpu::shallow_columns_solver(), &cpu::tiny_rows_solver(),
+      &cpu::general_solver()};
   return solvers;
 }

@@ -117,6 +117,14 @@ i64 lookahead_for_rows(const Shape& shape);
 
 double merge_cycles(const Request& request);
 
+/// Adds the launch that merges the splits' states, and the workspace that holds them.
+void append_merge(Schedule& schedule, const Request& request, const Shape& shape,
+                  kernels::cpu::Partials partials,
+                  const kernels::OutputMap<kernels::cpu::max_axes>& map);
+
+/// Whether the sieve kernel (kernel_templates/cpu/sieve/) can compute it.
+bool has_sieve(const Computation& computation);
+
 /// Which arrays a family's kernels can read through a table of offsets.
 enum class Gathering : std::uint8_t { never, where_needed, always };
 
@@ -134,12 +142,17 @@ class SpanSolver : public Solver {
 
  private:
   void add_choices(const Request& request, bool wide, bool gathers, Offer& offer) const;
+  [[nodiscard]] virtual bool has_kernel(const Computation& /*computation*/,
+                                        const Variant& /*kernel*/) const {
+    return true;
+  }
   [[nodiscard]] virtual Fit fit(const Request& request, const Shape& shape) const = 0;
 
   std::vector<Variant> kernels_;
   Gathering gathering_;
 };
 
+const Solver& sieve_solver();
 const Solver& columns_solver();
 const Solver& rows_solver();
 const Solver& short_rows_solver();

@@ -1,0 +1,116 @@
+// Sifts a *strip* of neighbouring outputs, each with a key of its own.
+//
+// The column maxima of 8 rows:
+//
+//   rows 0-3   joined in registers, and then with the strip's keys
+//   rows 4-7   likewise                                              keys -> outputs
+#pragma once
+
+#include "kernel_templates/cpu/loads.h"
+#include "kernel_templates/cpu/outputs.h"
+#include "kernel_templates/cpu/sieve/geometry.h"
+#include "kernel_templates/cpu/sieve/keys.h"
+
+namespace dynreduce::kernels::cpu {
+
+template <class Results>
+struct OutputTypeOf;
+template <class Op, class Out, class IndexOut, Conversion How>
+struct OutputTypeOf<Result<Op, Out, IndexOut, How>> {
+  using Type = Out;
+};
+
+template <class Reducer>
+class Strip {
+  using Own = SieveOf<Reducer>;
+  using Element = typename Own::Element;
+  using Keys = typename Own::Keys;
+  using State = typename Own::State;
+
+ public:
+  using Lane = typename Own::Lane;
+
+  /// The outputs must fill a register.
+  DR_FUNCTION explicit Strip(i64 outputs) : outputs_(outputs) {
+    each_register([&](i64, Register<Lane>& keys) DR_LAMBDA { keys = Own::neutral(); });
+  }
+
+  DR_FUNCTION void add(const Lane* first, i64 rows, i64 stride, i64 lookahead) {
+    DR_ROLLED for (i64 row = 0; row < rows; row += strip_rows) {
+      // The last row stands in for those that are missing.
+      const Lane* from[strip_rows];
+      DR_UNROLL for (int i = 0; i < strip_rows; ++i)
+        from[i] = platform::opaque(first + smaller(row + i, rows - 1) * stride);
+      each_register([&](i64 at, Register<Lane>& keys) DR_LAMBDA {
+        Register<Lane> own[strip_rows];
+        DR_UNROLL for (int i = 0; i < strip_rows; ++i) {
+          platform::prefetch<1>(from[i] + at, lookahead);
+          own[i] = Own::keys_at(from[i] + at);
+        }
+        keys = Keys::join(keys, Keys::join(Keys::join(own[0], own[1]), Keys::join(own[2], own[3])));
+      });
+    }
+  }
+
+  /// As the outputs from number `first` on, or as their states in this split.
+  DR_FUNCTION void write(const typename Reducer::Bound& bound, const SieveGeometry& geometry,
+                         i64 first, i64 split) {
+    const bool direct = elements_are_results && geometry.partials.splits == 1 &&
+                        Reducer::stores_plainly(bound, geometry.map);
+    // In place, the last register moves back to where its elements belong.
+    Lane* const to = direct ? static_cast<Lane*>(bound.destinations[0].values) + first
+                            : reinterpret_cast<Lane*>(keys_);
+    each_register([&](i64 at, Register<Lane>& keys) DR_LAMBDA {
+      const Register<Lane> elements = Keys::element(keys);
+      platform::prefetch<1>(to + at, 1024);
+      __builtin_memcpy(to + at, &elements, sizeof elements);
+    });
+    if (!direct) write_through_states(bound, geometry, first, split);
+  }
+
+ private:
+  using Out = typename OutputTypeOf<typename Reducer::Results>::Type;
+  static constexpr i64 lanes = register_lanes<Lane>;
+  static constexpr bool elements_are_results =
+      Own::tests_truth ? sizeof(Element) == 1 && is_same<Out, Bool>
+                       : is_same<Out, If<is_integer<Element>, Lane, Element>>;
+
+  /// The last register ends with the strip, and so overlaps the one before.
+  template <class Visit>
+  DR_FUNCTION void each_register(const Visit& visit) {
+    const i64 last = outputs_ - lanes;
+    Register<Lane>* keys = keys_;
+    DR_ROLLED for (i64 at = 0; at < last; at += lanes)
+      visit(at, *keys++);
+    visit(last, *keys);
+  }
+
+  DR_FUNCTION void write_through_states(const typename Reducer::Bound& bound,
+                                        const SieveGeometry& geometry, i64 first, i64 split) const {
+    constexpr i64 pitch = 16 * block_lanes;
+    alignas(64) u8 bytes[pitch * sizeof(State)];
+    const States<State> states{bytes, pitch};
+    DR_ROLLED for (i64 done = 0; done < outputs_; done += pitch) {
+      const i64 count = smaller(pitch, outputs_ - done);
+      DR_ROLLED for (i64 block = 0; block < count; block += block_lanes) {
+        alignas(64) typename Own::Value values[block_lanes];
+        load_block<false>(values, reinterpret_cast<const Element*>(keys_) + done + block, 0);
+        platform::forget_lanes(values);
+        DR_EACH_LANE
+        for (i32 i = 0; i < block_lanes; ++i)
+          states.set(block + i, Own::added(Reducer::identity(), values[i]));
+      }
+      if (geometry.partials.splits == 1) {
+        write_outputs<Reducer>(states, bound, geometry.map, first + done, count);
+      } else {
+        states.copy_to(partial_states<State>(bound.buffers, geometry.partials, split), first + done,
+                       count);
+      }
+    }
+  }
+
+  i64 outputs_;
+  alignas(64) Register<Lane> keys_[most_strip_bytes / platform::register_bytes];
+};
+
+}  // namespace dynreduce::kernels::cpu
