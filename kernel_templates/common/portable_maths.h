@@ -154,6 +154,16 @@ DR_FUNCTION Real straight_log(Real x, i32 twos = 0) {
   return x > 0 ? positive : at_zero;
 }
 
+/// Where the bits need not be portable. The CPU's library would take one lane at a time.
+template <class Real>
+DR_FUNCTION Real quickest_log(Real x) {
+  if constexpr (DR_GPU) {
+    return platform::logarithm(x);
+  } else {
+    return straight_log<false>(x);
+  }
+}
+
 /// log(1 + x) for x from 0 to infinity, and for NaN. It keeps the digits of a small x.
 template <class Real>
 DR_FUNCTION Real portable_logarithm_of_one_plus(Real x) {

@@ -56,8 +56,10 @@ DR_FUNCTION void load_block(ValueOf<Element>* values, const Element* from, u32 m
       raw = platform::load_vector<Vector<Raw, count>>(from + first);
     }
     using Values = Vector<ValueOf<Element>, count>;
-    *reinterpret_cast<Values*>(values + first) =
-        platform::bit_cast<Values>(widen_all<Element, count>(raw));
+    auto wide = platform::bit_cast<Values>(widen_all<Element, count>(raw));
+    // An operation that uses it twice would load it twice.
+    if constexpr (!Masked && sizeof(Element) >= 4) platform::keep_in_register(wide);
+    *reinterpret_cast<Values*>(values + first) = wide;
   }
 }
 

@@ -1,7 +1,7 @@
 // Finishes a span's states and writes them.
 #pragma once
 
-#include "kernel_templates/cpu/states.h"
+#include "kernel_templates/cpu/shortcuts.h"
 #include "kernel_templates/ops/reducer.h"
 
 namespace dynreduce::kernels::cpu {
@@ -20,10 +20,12 @@ struct OutputBlock<Result<Op, Out, IndexOut, How>> {
   alignas(32) u16 halves[block_lanes];
   alignas(64) If<located, IndexOut, u8> indices[block_lanes];
 
+  template <class Finishing = Op>
   DR_FUNCTION void finish(i64 lane, typename Op::State state, const Totals& totals,
                           const auto* to) {
-    const auto result =
-        finish_for<Op>(state, {totals.count, totals.backwards != 0, to->correction}, *to);
+    // Were it const, g++ 12 might keep it in memory and finish one lane at a time.
+    auto result =
+        finish_for<Finishing>(state, {totals.count, totals.backwards != 0, to->correction}, *to);
     if constexpr (located) {
       values[lane] = converted(result.value);
       indices[lane] = static_cast<IndexOut>(result.index);
@@ -102,6 +104,16 @@ struct OutputBlock<ResultPair<First, Rest>> {
 template <class Reducer, class Block>
 DR_FUNCTION void finish_block(Block& block, States<typename Reducer::State> states, i64 first,
                               const Totals& totals, const auto* to) {
+  if constexpr (has_shortcut_to_finish<Reducer>) {
+    using Shortcut = ShortcutOf<Reducer>;
+    if (holds_in_block([&](i32 i)
+                           DR_LAMBDA { return Shortcut::finishes(states.get(first + i)); })) {
+      DR_EACH_LANE
+      for (i32 i = 0; i < block_lanes; ++i)
+        block.template finish<Shortcut>(i, states.get(first + i), totals, to);
+      return;
+    }
+  }
   // g++ 12 does not vectorise a choice whose condition is the same for all lanes.
   const i32 backwards_lanes = static_cast<i32>(totals.backwards) * block_lanes;
   DR_EACH_LANE

@@ -101,18 +101,20 @@ DR_FUNCTION void add_tiles(const TileOf& tile_of, const StateOf& state_of,
                            States<typename Reducer::State> states, i64 first,
                            typename Reducer::Parameters parameters) {
   using Shortcut = ShortcutOf<Reducer>;
-  if constexpr (requires { Shortcut::serves(tile_of(0)); }) {
-    if (serves_block<Shortcut>(tile_of)) [[likely]] {
+  if constexpr (requires { Shortcut::serves(state_of(0), tile_of(0)); }) {
+    if (serves_block<Shortcut>(state_of, tile_of)) [[likely]] {
       DR_EACH_LANE
       for (i32 i = 0; i < block_lanes; ++i) {
         states.set(first + i, Shortcut::add_tile(state_of(i), tile_of(i)));
       }
-      return;
+    } else {
+      add_by_both_ways<Reducer>(states, first, state_of, tile_of);
     }
+  } else {
+    DR_EACH_LANE
+    for (i32 i = 0; i < block_lanes; ++i)
+      states.set(first + i, Reducer::add(state_of(i), tile_of(i), parameters));
   }
-  DR_EACH_LANE
-  for (i32 i = 0; i < block_lanes; ++i)
-    states.set(first + i, Reducer::add(state_of(i), tile_of(i), parameters));
 }
 
 /// What makes States a Sink for the functions below.
@@ -152,7 +154,17 @@ DR_FUNCTION void load_steps(ValueOf<Element>* values, const Stream<Element>& str
   // With operands the Reducer itself clears absent elements, so a mask only prevents a fault.
   constexpr bool masked =
       How == Fill::partial && (Reducer::arrays == 1 || platform::has_masked_loads);
-  const Element* const first = stream.first + block * stream.block_stride;
+  const Element* first = stream.first + block * stream.block_stride;
+  // Where a cache line holds several blocks of a step, they take turns to fetch for all steps.
+  constexpr int sharing = sizeof(Element) < 4 ? 4 / sizeof(Element) : 1;
+  const Element* ahead =
+      reinterpret_cast<const Element*>(reinterpret_cast<u64>(first) + stream.lookahead) +
+      (block & (sharing - 1)) * stream.step_stride;
+  // Otherwise each step gets a pointer of its own, and each pointer an addition for each block.
+  if constexpr (Reducer::arrays == 1) {
+    first = platform::opaque(first);
+    ahead = platform::opaque(ahead);
+  }
   DR_UNROLL for (int step = 0; step < (has_one_step<How, Reducer, J> ? 1 : Steps); ++step) {
     const Element* from = first + offsets[step];
     // The compiler would set up two pointers for each step of each array, which takes longer than
@@ -163,7 +175,11 @@ DR_FUNCTION void load_steps(ValueOf<Element>* values, const Stream<Element>& str
     } else if constexpr (!is_transposed(How) && Reducer::template reading<J> == Reading::constant) {
       fill_block(values + step * block_lanes, *from);
     } else {
-      platform::prefetch<block_lanes * sizeof *from>(from, stream.lookahead);
+      if constexpr (Reducer::arrays > 1) {
+        platform::prefetch<block_lanes * sizeof *from>(from, stream.lookahead);
+      } else if (step % sharing == 0) {
+        platform::prefetch<block_lanes * sizeof *from>(ahead + offsets[step], 0);
+      }
       load_block<masked>(values + step * block_lanes, from, (1U << lanes[step]) - 1);
     }
   }

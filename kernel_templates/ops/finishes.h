@@ -90,14 +90,14 @@ struct SquareRoot : Inner {
 
 template <class Real>
 DR_FUNCTION Real logarithm_of(Real x) {
-  return platform::logarithm(x);
+  return quickest_log(x);
 }
 
 template <class Real, class Rounded>
 DR_FUNCTION Real logarithm_of(Scaled<Real, 1, Rounded> x) {
   // Two logarithms that cancel would lose digits, so the unit stays apart only where it must.
   const bool apart = !is_finite(x.product());
-  const Real logarithm = platform::logarithm(apart ? x.value : x.product());
+  const Real logarithm = quickest_log(apart ? +x.value : x.product());
   return platform::fused(static_cast<Real>(apart ? exponent_of(x.unit) : 0),
                          static_cast<Real>(0.6931471805599453), logarithm);
 }

@@ -40,7 +40,7 @@ template <class Real>
 DR_FUNCTION Real logarithm_of_one_plus(Real x) {
   const Real sum = 1 + x;
   const Real lost = (x - (sum - 1)) / sum;
-  return platform::logarithm(sum) + (is_nan(lost) ? 0 : lost);
+  return quickest_log(sum) + (is_nan(lost) ? 0 : lost);
 }
 
 /// What a softmax needs of a reduction: the sum of exp(x - largest) is 1 + rest.
@@ -100,15 +100,22 @@ struct LogSumExp {
             platform::fused(stays ? joining : leader.sum, fade, stays ? leader.sum : joining)};
   }
 
-  DR_FUNCTION static double finish(State state, const Summary&) {
-    const Real gap = state.shift - held(state.largest);
+  DR_FUNCTION static double finish(State state, const Summary& summary) {
     // So small a sum is its own logarithm, but needs the range of a double.
-    constexpr Real far = sizeof(Real) == 4 ? -64 : -128;
-    if (__builtin_expect(gap < far && state.sum != 0, 0)) {
-      return state.largest + faded<double>(state.sum, gap);
+    if (__builtin_expect(gap_of(state) < far && state.sum != 0, 0)) {
+      return state.largest + faded<double>(state.sum, gap_of(state));
     }
-    return state.largest + logarithm_of_one_plus(state.sum * exponential(gap));
+    return Shortcut::finish(state, summary);
   }
+
+  struct Shortcut {
+    DR_FUNCTION static bool finishes(State state) {
+      return !((gap_of(state) < far) & (state.sum != 0));
+    }
+    DR_FUNCTION static double finish(State state, const Summary&) {
+      return state.largest + logarithm_of_one_plus(state.sum * exponential(gap_of(state)));
+    }
+  };
 
   DR_FUNCTION static Shares<Real> shares(State state) {
     return {state.largest, faded(state.sum, state.shift - held(state.largest))};
@@ -119,6 +126,10 @@ struct LogSumExp {
   }
 
  private:
+  static constexpr Real far = sizeof(Real) == 4 ? -64 : -128;
+
+  DR_FUNCTION static Real gap_of(State state) { return state.shift - held(state.largest); }
+
   /// A choice between whole states is one between two places, which GCC does not vectorise.
   DR_FUNCTION static State chosen(bool takes_first, State a, State b) {
     return {takes_first ? a.largest : b.largest, takes_first ? a.shift : b.shift,

@@ -104,10 +104,34 @@ struct ScaledProduct {
     return state.fraction * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2);
   }
 
- private:
-  /// How many elements can be multiplied within the range of a double.
-  static constexpr int factors_in_range =
-      is_integer<Element> || sizeof(Element) == 1 || is_same<Element, F16> ? 15 : 6;
+  /// Leaves the exponent alone while the fraction stays near 1, which changes no digit.
+  struct Shortcut {
+    static constexpr bool gives_same_bits = true;
+
+    template <class AnyTile>
+      requires(!is_integer<Element> && AnyTile::size <= 8)
+    DR_FUNCTION static bool serves(State state, const AnyTile& tile) {
+      // Floats cannot take it below the normal doubles and back again within one tile.
+      double least = 1;
+      double product = state.fraction;
+      DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
+        product *= factor_of<SkipZeros>(tile, i);
+        if constexpr (is_same<Element, double>) least = smaller(least, magnitude(product));
+      }
+      const bool near = (magnitude(product) >= 0x1p-120) & (magnitude(product) <= 0x1p120);
+      return (near & (least >= 0x1p-1022)) | (state.fraction == 0);
+    }
+
+    template <class AnyTile>
+    DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+      DR_UNROLL for (int i = 0; i < AnyTile::size; ++i)
+        state.fraction *= factor_of<SkipZeros>(tile, i);
+      return state;
+    }
+
+    DR_FUNCTION static bool finishes(State state) { return state.exponent == 0; }
+    DR_FUNCTION static double finish(State state, const Summary&) { return state.fraction; }
+  };
 
   /// Brings the fraction's magnitude between 1 and 2, unless it is zero, infinite or NaN.
   DR_FUNCTION static State normal(State state) {
@@ -117,6 +141,11 @@ struct ScaledProduct {
     return {platform::bit_cast<double>(bits - (static_cast<u64>(exponent) << 52)),
             state.exponent + exponent};
   }
+
+ private:
+  /// How many elements can be multiplied within the range of a double.
+  static constexpr int factors_in_range =
+      is_integer<Element> || sizeof(Element) == 1 || is_same<Element, F16> ? 15 : 6;
 };
 
 }  // namespace dynreduce::kernels

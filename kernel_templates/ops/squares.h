@@ -60,8 +60,9 @@ struct FloatSquares {
   }
 
   struct Shortcut {
+    static constexpr bool gives_same_bits = true;
     template <class AnyTile>
-    DR_FUNCTION static bool serves(const AnyTile& tile) {
+    DR_FUNCTION static bool serves(State, const AnyTile& tile) {
       return in_range(scaled_squares(tile, 1.0F)) | all_bits_clear(tile);
     }
     template <class AnyTile>
@@ -109,8 +110,9 @@ struct DoubleSquares {
   }
 
   struct Shortcut {
+    static constexpr bool gives_same_bits = true;
     template <class AnyTile>
-    DR_FUNCTION static bool serves(const AnyTile& tile) {
+    DR_FUNCTION static bool serves(State, const AnyTile& tile) {
       return in_range(scaled_squares(tile, 1.0)) | all_bits_clear(tile);
     }
     template <class AnyTile>

@@ -94,6 +94,36 @@ struct GuardedSum {
 
   DR_FUNCTION static Scaled<Real> finish(State state, const Summary&) { return state.scaled(); }
 
+  /// While nothing is shrunk. The rounding of a pair's sum is a share of that sum, so it can stand
+  /// for the pair among the magnitudes.
+  struct Shortcut {
+    static constexpr bool always_serves = is_same<Element, F16>;
+
+    template <class AnyTile>
+    DR_FUNCTION static bool serves(State state, const AnyTile& tile) {
+      return !is_shrunk(add_tile(state, tile).magnitudes);
+    }
+
+    template <class AnyTile>
+    DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+      Real sum = pair_at(tile, 0);
+      Real own = magnitude(sum);
+      DR_UNROLL for (int i = 2; i < AnyTile::size; i += 2) {
+        sum += pair_at(tile, i);
+        own += magnitude(pair_at(tile, i));
+      }
+      return {state.sum + sum,
+              platform::fused(Of == Term::magnitude ? sum : own, shrinking, state.magnitudes)};
+    }
+
+   private:
+    template <class AnyTile>
+    DR_FUNCTION static Real pair_at(const AnyTile& tile, int i) {
+      if (i + 1 == AnyTile::size) return term(tile.values[i]);
+      return term(tile.values[i]) + term(tile.values[i + 1]);
+    }
+  };
+
  private:
   static constexpr Real shrinking = 1 / overflow_guard;
 
@@ -111,7 +141,8 @@ struct SumOfSigned : GuardedSum<Element, Real, Term::plain> {
   using Total = GuardedSum<Element, Real, Term::plain>;
 
   DR_FUNCTION static SignedSum<Real> finish(typename Total::State state, const Summary&) {
-    const Scaled<Real> sum = state.scaled();
+    // Not const, or g++ 12 keeps it in memory and finishes one lane at a time.
+    Scaled<Real> sum = state.scaled();
     return {sum, state.magnitudes * (sum.unit == 1 ? Real{overflow_guard} : 1)};
   }
 };

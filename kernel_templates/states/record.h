@@ -42,6 +42,8 @@ template <class Op>
 struct PlainRecord : Op {
   template <class Own>
   DR_FUNCTION static typename Op::State from(typename Own::State own, const Origin&) {
+    // A record's bytes do not depend on whether a Shortcut was taken.
+    if constexpr (requires { Op::normal(own); }) return Op::normal(own);
     return own;
   }
 };
