@@ -42,23 +42,19 @@ std::uint32_t share_of(std::uint32_t unclaimed, std::uint32_t threads) {
 
 thread_local BorrowedThreads::ParallelFor borrowed_threads = nullptr;
 
+/// Each thread takes one stretch of the tasks, as it does in the lender's own kernels. So it finds
+/// in its own cache what the kernel before has written.
 void run_on_borrowed_threads(std::uint32_t threads, std::uint32_t tasks,
                              const ThreadPool::Work& work) {
-  std::atomic<std::uint32_t> next = 0;
-  auto do_unclaimed_tasks = [&] {
-    for (std::uint32_t first = next; first < tasks;) {
-      const std::uint32_t last = first + share_of(tasks - first, threads);
-      if (!next.compare_exchange_weak(first, last)) continue;
-      work(first, last);
-      first = next;
-    }
+  const std::int64_t shares = std::min(threads, tasks);
+  auto do_shares = [&](std::int64_t first, std::int64_t last) {
+    work(static_cast<std::uint32_t>(first * tasks / shares),
+         static_cast<std::uint32_t>(last * tasks / shares));
   };
-  const auto body = [](std::int64_t /*first*/, std::int64_t /*last*/, void* context) {
-    (*static_cast<decltype(do_unclaimed_tasks)*>(context))();
+  const auto body = [](std::int64_t first, std::int64_t last, void* context) {
+    (*static_cast<decltype(do_shares)*>(context))(first, last);
   };
-  if (borrowed_threads(0, std::min(threads, tasks), 1, body, &do_unclaimed_tasks) != 0) {
-    do_unclaimed_tasks();
-  }
+  if (borrowed_threads(0, shares, 1, body, &do_shares) != 0) do_shares(0, shares);
 }
 
 }  // namespace
