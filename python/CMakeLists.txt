@@ -13,6 +13,7 @@ nanobind_add_module(dynreduce_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS N
   native/list_view.cpp
   native/memory.cpp
   native/module.cpp
+  native/ndarrays.cpp
   native/recipe.cpp
   native/repeats.cpp
   native/tensors.cpp

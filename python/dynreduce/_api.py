@@ -4,7 +4,10 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from numpy import ndarray
+
 from . import _lazy
+from ._numpy import repeat_plain
 from ._operands import PlainOperands, operands_of, segments_of
 from ._other_arrays import reduce_other_array
 from ._request import Arguments, ragged_of, refuse_keywords
@@ -159,6 +162,8 @@ def dispatch(x: Any, arguments: Arguments, out: Any, operands: PlainOperands) ->
     """Every call passes here, on its way to the library of x."""
     if hasattr(x, "__torch_dispatch__"):
         return _lazy.reduce_tensor(x, arguments, out, operands)
+    if type(x) is ndarray and (result := repeat_plain(x, arguments, out, operands)) is not None:
+        return result
     if isinstance(x, (list, tuple)) and x and hasattr(x[0], "__torch_dispatch__"):
         return _lazy.reduce_tensors(x, arguments, out, operands)
     # torch.compile may be at work even where it skips this function, and trace those it calls.

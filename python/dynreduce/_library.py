@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -13,13 +14,22 @@ from ._layout import Layout, Order
 from ._lists import check_list_call, joined, refuse_mixture, types_in
 from ._operands import Operand, Operands
 from ._operation import parameter_values, split_values
-from ._problem import problem_into, problem_of, result_shape, result_types, types_in_text
+from ._problem import (
+    follow_input_order,
+    problem_into,
+    problem_of,
+    result_shape,
+    result_types,
+    types_in_text,
+)
 from ._request import Arguments, NamedArguments, Request, key_of, request_of_key
 from ._segments import POSITION_TYPES, check_positions
 from ._transform_problem import NewArray, transform_problem
 from ._types import SHORT_NAMES
 
 REMEMBERED_PLANS = 1024
+# With so few elements on the CPU, releasing the GIL is not worth its cost.
+BRIEF_ELEMENTS = 16_000
 
 
 class Call(NamedTuple):
@@ -33,6 +43,9 @@ class Call(NamedTuple):
     nested: Callable[[list[Any]], Any] | None
     # Turns the values of the parameters into the arguments of Plan.with_parameters.
     split_values: Callable[[list[float]], tuple[list[float], list[int]]]
+    # Whether the whole result is the one element of the one array.
+    gives_scalar: bool = False
+    is_brief: bool = False
 
 
 class Library(ABC):
@@ -44,6 +57,8 @@ class Library(ABC):
     has_scalars = False
     # Whether a new array's axes can lie in any order.
     has_orders = True
+    # Whether the axes that a reduction keeps lie in the same order in its result.
+    keeps_order = False
 
     @abstractmethod
     def view(self, array: Any) -> _native.View:
@@ -194,11 +209,14 @@ def _prepared(
     elif outs is None:
         types = [library.default_type(dtype) for dtype in result_types(request, layout)]
         shape = result_shape(request, layout)
-        arrays = [NewArray(shape, dtype) for dtype in types]
         problem = problem_of(request, layout, types)
+        order = follow_input_order(problem, request, layout) if library.keeps_order else ()
+        arrays = [NewArray(shape, dtype, order) for dtype in types]
     else:
         arrays, problem = [], problem_into(request, layout, outs)
-    if library.has_scalars and outs is None and not arrays[0].shape:
+    has_scalars = library.has_scalars and outs is None and not arrays[0].shape
+    gives_scalar = has_scalars and nested is None
+    if has_scalars:
         nested = functools.partial(nested_scalars, request)
     plan = _native.Plan(engine_on(*layout.place), problem)
     size = plan.workspace_bytes
@@ -208,6 +226,8 @@ def _prepared(
         [library.allocator(layout, *array) for array in arrays],
         nested,
         functools.partial(split_values, request.codes, types_in_text(request, layout)),
+        gives_scalar,
+        layout.backend == "cpu" and not operands and math.prod(layout.lengths) <= BRIEF_ELEMENTS,
     )
 
 

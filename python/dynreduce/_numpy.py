@@ -11,14 +11,24 @@ import numpy as np
 from . import _native
 from ._array_like import array_of, is_array, refuse_subclass
 from ._layout import Layout, Order, packed_strides
-from ._library import Library, arrays_in, name_of, refusal, stranger, stranger_in_list
+from ._library import (
+    REMEMBERED_PLANS,
+    Call,
+    Library,
+    arrays_in,
+    name_of,
+    refusal,
+    stranger,
+    stranger_in_list,
+)
 from ._masked import MaskedCall, Pass, has_masked
 from ._masked_transform import transform_masked
 from ._masks import has_joined_mask, with_whole_mask
 from ._numpy_memory import copy_elements, regions_of
 from ._operands import Operand, Operands
+from ._operation import Operation
 from ._overlap import labelled_outs, refuse_overlap
-from ._request import Arguments, NamedArguments, key_of, request_of_key
+from ._request import Arguments, NamedArguments, has_plain_axis, key_of, request_of_key
 from ._tiles import reduce_in_tiles
 from ._types import FROM_ML_DTYPES, SHORT_NAMES, numpy_type
 from ._weak_numbers import is_weak, weakened
@@ -62,6 +72,7 @@ def _native_copy(array: Any) -> Any:
 class NumPy(Library):
     array_type = np.ndarray
     has_scalars = True
+    keeps_order = True
 
     def view(self, array: Any) -> _native.View:
         array, dtype = exportable(array)
@@ -94,7 +105,8 @@ class NumPy(Library):
         if not order:
             return functools.partial(np.empty, shape, element)
         strides = [element.itemsize * stride for stride in packed_strides(shape, order)]
-        return lambda: np.ndarray(shape, element, strides=strides)
+        new_array: Callable[..., Any] = np.ndarray
+        return functools.partial(new_array, shape, element, None, 0, tuple(strides))
 
     def converted(self, array: Any, dtype: str) -> Any:
         return array.astype(numpy_type(dtype))
@@ -111,6 +123,14 @@ class NumPy(Library):
             and hasattr(NamedArguments(*arguments).axis, "__index__")
             and _STRICT_ABOUT_AXES.isdisjoint(request.operations)
         )
+
+    def remember(
+        self, x: Any, arguments: Arguments, out: Any, operands: Operands, call: Call
+    ) -> None:
+        arrays = [x, *(each.array for each in operands), *([] if out is None else [out])]
+        if _REPEATS and {*map(type, arrays)} == {np.ndarray} and has_plain_axis(arguments):
+            is_nested = call.nested is not None and not call.gives_scalar
+            _REPEATS[is_nested].remember(x, arguments, out, operands, call)
 
     def reduce(self, x: Any, arguments: Arguments, out: Any, operands: Operands = ()) -> Any:
         if (
@@ -156,6 +176,14 @@ class NumPy(Library):
 
 
 NUMPY = NumPy()
+
+# Calls that are repeated in native code. The first kind runs no Python at all, so it need not be
+# hidden from torch.compile. The second arranges its results in Python.
+try:
+    _REPEATS = [_native.Repeats.for_numpy(REMEMBERED_PLANS, Operation) for _ in range(2)]
+except BufferError:
+    _REPEATS = []
+repeat_plain, repeat_nested = [each.run for each in _REPEATS] or [lambda *_: None] * 2
 
 
 def usable_arrays(x: Any, operands: Operands) -> tuple[Any, Operands]:

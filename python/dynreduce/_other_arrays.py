@@ -7,12 +7,14 @@ import numpy as np
 
 from . import _lazy
 from ._array_like import holds_arrays
-from ._numpy import NUMPY
+from ._numpy import NUMPY, repeat_nested
 from ._operands import PlainOperands, named
 from ._request import Arguments, key_of, request_of_key
 
 
 def reduce_other_array(x: Any, arguments: Arguments, out: Any, given: PlainOperands) -> Any:
+    if type(x) is np.ndarray and (result := repeat_nested(x, arguments, out, given)) is not None:
+        return result
     operands = named(given) if given else ()
     if not isinstance(x, np.ndarray):
         is_sequence = isinstance(x, (list, tuple))

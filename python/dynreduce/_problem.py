@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 
 from . import _native
-from ._layout import Layout, packed_strides
+from ._layout import Layout, Order, order_of, packed_strides
 from ._lists import types_in
 from ._operands import Operand, Operands, array_for, gathered_shape, refuse_other_device
 from ._operation import whole_parameters
@@ -97,6 +97,22 @@ def common_lengths(
 def result_shape(request: Request, layout: Layout) -> tuple[int, ...]:
     lengths = common_lengths(layout, request.operands, request.axes)
     return request.result_shape(lengths, _segments_in(request, layout))
+
+
+def follow_input_order(problem: _native.Problem, request: Request, layout: Layout) -> Order:
+    """Lays a plain reduction's result out like the input, and returns the order of its axes."""
+    if request.operands or not layout.strides:
+        return ()
+    kept = request.kept_axes(len(layout.lengths))
+    lengths = [layout.lengths[axis] for axis in kept]
+    order = order_of(lengths, [layout.strides[axis] for axis in kept], lengths)
+    if not order:
+        return ()
+    problem.output_strides = problem.index_strides = list(packed_strides(lengths, order))
+    if not request.keepdims:
+        return order
+    by_stride = iter(order)
+    return tuple([kept[next(by_stride)] if a in kept else a for a in range(len(layout.lengths))])
 
 
 def _segments_in(request: Request, layout: Layout) -> int | None:

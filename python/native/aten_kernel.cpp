@@ -42,7 +42,7 @@ nb::object AtenKernel::call(const nb::tuple& args, const nb::dict& kwargs) {
   ++served;
   // PyTorch's threads spin for a while after each operator, and would take the cores from ours.
   const BorrowedThreads borrowed(reader_.parallel_for());
-  return std::get<Recipe>(*decision).run(exchange_, reader_, key);
+  return std::get<Recipe>(*decision).run(&exchange_, reader_, key);
 }
 
 nb::object AtenKernel::pass_on(const nb::tuple& args, const nb::dict& kwargs) const {

@@ -6,6 +6,7 @@
 
 #include "python/native/call_table.hpp"
 #include "python/native/recipe.hpp"
+#include "python/native/tensors.hpp"
 
 namespace dynreduce::python {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "python/native/tensors.hpp"
+#include "python/native/array_reader.hpp"
 
 namespace dynreduce::python {
 
@@ -22,7 +22,7 @@ class CallKey {
   };
 
   /// `operation_type` is dynreduce.Operation.
-  CallKey(const Tensors& reader, nb::handle operation_type)
+  CallKey(const ArrayReader& reader, nb::handle operation_type)
       : reader_(reader), operation_type_(operation_type) {}
 
   /// A tensor, a number or another hashable object, or a tuple or list of such arguments.
@@ -51,7 +51,7 @@ class CallKey {
   bool add_tag(Tag tag) { return add_word(static_cast<std::int64_t>(tag)); }
   bool add_word(std::int64_t word);
 
-  const Tensors& reader_;
+  const ArrayReader& reader_;
   nb::handle operation_type_;
   bool valid_ = true;
   std::uint64_t hash_ = 1;

@@ -10,7 +10,7 @@
 
 namespace dynreduce::python {
 
-/// What to do for one kind of call on PyTorch's tensors: allocate some, run plans, and return some.
+/// What to do for one kind of call on tensors: allocate some, run plans, and return some.
 /// A slot is a tensor's number. Those of the call come first, and then the new ones.
 struct Recipe {
   /// No tensor. As a result it is None, and as an output it is passed over.
@@ -26,8 +26,9 @@ struct Recipe {
     Place workspace;
   };
 
-  /// The key must be of the kind for which the recipe was made, and all its tensors usable.
-  [[nodiscard]] nb::object run(const Exchange& exchange, const Tensors& reader,
+  /// The key must be of the kind for which the recipe was made, and all its tensors usable. A
+  /// library that has no streams needs no exchange.
+  [[nodiscard]] nb::object run(const Exchange* exchange, const ArrayReader& reader,
                                const CallKey& key) const;
 
   nb::dlpack::device device;
@@ -38,6 +39,8 @@ struct Recipe {
   std::vector<int> results{};
   /// Arranges a tuple of the results. With None, one is returned as it is.
   nb::object nested = nb::none();
+  /// Unless it is None, the one result is a scalar of this array's type, and is never allocated.
+  nb::object scalar_like = nb::none();
   /// Whether the steps end so soon that releasing the GIL is not worth its cost.
   bool is_brief = false;
 };

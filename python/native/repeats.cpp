@@ -19,24 +19,25 @@ bool fill(CallKey& key, nb::handle x, nb::handle arguments, nb::handle out,
 
 }  // namespace
 
-Repeats::Repeats(const Exchange& exchange, const Tensors& reader, std::size_t capacity,
-                 nb::handle operation_type)
+Repeats::Repeats(std::optional<Exchange> exchange, std::shared_ptr<const ArrayReader> reader,
+                 std::size_t capacity, nb::handle operation_type)
     : exchange_(exchange),
-      reader_(reader),
+      reader_(std::move(reader)),
       operation_type_(nb::borrow(operation_type)),
       recipes_(capacity) {}
 
 void Repeats::remember(nb::handle x, nb::handle arguments, nb::handle out,
                        const nb::tuple& operands, nb::handle call) {
-  CallKey key(reader_, operation_type_);
+  CallKey key(*reader_, operation_type_);
   if (!fill(key, x, arguments, out, operands)) return;
 
-  Recipe recipe{.device = exchange_.described(x).device,
-                .steps = {{.plan = nb::cast<const BoundPlan&>(call.attr("plan")),
-                           .inputs = {},
-                           .outputs = {},
-                           .workspace = {Recipe::no_slot, 0}}},
-                .nested = call.attr("nested")};
+  Recipe recipe{
+      .device = exchange_ ? exchange_->described(x).device : nb::dlpack::device{dlpack::cpu, 0},
+      .steps = {{.plan = nb::cast<const BoundPlan&>(call.attr("plan")),
+                 .inputs = {},
+                 .outputs = {},
+                 .workspace = {Recipe::no_slot, 0}}},
+      .nested = call.attr("nested")};
   Recipe::Step& step = recipe.steps[0];
   int slot = 0;
   while (std::cmp_less_equal(slot, operands.size())) step.inputs.emplace_back(slot++, 0);
@@ -51,15 +52,17 @@ void Repeats::remember(nb::handle x, nb::handle arguments, nb::handle out,
     recipe.scratch_bytes = step.plan.workspace_bytes();
     step.workspace.first = slot;
   }
+  if (nb::cast<bool>(call.attr("gives_scalar"))) recipe.scalar_like = recipe.allocators[0]();
+  recipe.is_brief = nb::cast<bool>(call.attr("is_brief"));
   recipes_.remember(key, std::move(recipe));
 }
 
 nb::object Repeats::run(nb::handle x, nb::handle arguments, nb::handle out,
                         const nb::tuple& operands) const {
-  CallKey key(reader_, operation_type_);
+  CallKey key(*reader_, operation_type_);
   if (!fill(key, x, arguments, out, operands) || !key.all_usable()) return nb::none();
   const auto recipe = recipes_.find(key);
-  return recipe ? recipe->run(exchange_, reader_, key) : nb::none();
+  return recipe ? recipe->run(exchange_ ? &*exchange_ : nullptr, *reader_, key) : nb::none();
 }
 
 }  // namespace dynreduce::python

@@ -1,19 +1,21 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
+#include <optional>
 
 #include "python/native/call_table.hpp"
 #include "python/native/recipe.hpp"
 
 namespace dynreduce::python {
 
-/// Repeats calls of our functions on PyTorch's tensors that Python has checked and prepared once,
-/// in less time than Python needs to find them.
+/// Repeats calls of our functions on one library's arrays that Python has checked and prepared
+/// once, in less time than Python needs to find them.
 class Repeats {
  public:
-  /// `operation_type` is dynreduce.Operation.
-  Repeats(const Exchange& exchange, const Tensors& reader, std::size_t capacity,
-          nb::handle operation_type);
+  /// `operation_type` is dynreduce.Operation. Without an exchange, all arrays are on the CPU.
+  Repeats(std::optional<Exchange> exchange, std::shared_ptr<const ArrayReader> reader,
+          std::size_t capacity, nb::handle operation_type);
 
   /// `call` is a dynreduce._library.Call. `out` is None or one array. Each of `operands` is a
   /// dynreduce._operands.Operand: a role, a name and a tensor.
@@ -25,8 +27,8 @@ class Repeats {
                                const nb::tuple& operands) const;
 
  private:
-  Exchange exchange_;
-  Tensors reader_;
+  std::optional<Exchange> exchange_;
+  std::shared_ptr<const ArrayReader> reader_;
   nb::object operation_type_;
   CallTable<Recipe> recipes_;
 };

@@ -4,58 +4,36 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
+#include "python/native/array_reader.hpp"
 #include "tooling/process.hpp"
 
 namespace dynreduce::python {
 
-namespace nb = nanobind;
-
-/// What a repeated call needs to know of a PyTorch tensor. It is valid while the tensor is
-/// unchanged.
-struct TensorFacts {
-  /// PyTorch's own codes.
-  std::int32_t type;
-  std::int32_t device_type;
-  std::int32_t device;
-  std::int64_t rank;
-  const std::int64_t* lengths;
-  const std::int64_t* strides;
-  const char* data;
-  /// From the first element to the end of the last.
-  std::int64_t bytes;
-  /// False once the storage has been freed or shrunk, for autograd's stand-in for zeros, and for
-  /// elements that are misaligned.
-  bool usable;
-};
-
 /// Reads tensors through PyTorch's stable C functions, which are looked up by name, so that one
 /// build serves all its releases. Unlike DLPack, they tell of the storage, and leave a
 /// copy-on-write tensor shared.
-class Tensors {
+class Tensors final : public ArrayReader {
  public:
   /// `example` is a plain tensor. Throws BufferError if PyTorch lacks the functions.
   explicit Tensors(nb::handle example);
 
-  [[nodiscard]] bool is_tensor(PyObject* object) const {
+  [[nodiscard]] bool is_tensor(PyObject* object) const override {
     return PyObject_TypeCheck(object, type_) != 0;
   }
 
   /// False for a tensor that has no strides or no storage.
-  bool describe(nb::handle tensor, TensorFacts& facts) const;
+  bool describe(nb::handle tensor, TensorFacts& facts) const override;
 
   /// A copy-on-write tensor gets memory of its own here.
-  [[nodiscard]] char* data_for_writing(nb::handle tensor) const;
+  [[nodiscard]] char* data_for_writing(nb::handle tensor) const override;
 
   /// Whether it is a view whose elements count with the opposite sign.
   [[nodiscard]] bool is_negated(nb::handle tensor) const;
 
-  using GpuMemory = std::unique_ptr<void, std::int32_t (*)(void*)>;
-
   /// From the caching allocator, for the current stream, in less time than a tensor takes. Null if
   /// the device is not the current one, or PyTorch has no such function or no memory.
-  [[nodiscard]] GpuMemory allocate_on_gpu(std::int32_t device, std::size_t bytes) const;
+  [[nodiscard]] GpuMemory allocate_on_gpu(std::int32_t device, std::size_t bytes) const override;
 
   [[nodiscard]] BorrowedThreads::ParallelFor parallel_for() const { return parallel_for_; }
 

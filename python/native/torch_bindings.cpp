@@ -14,6 +14,7 @@
 
 #include "python/native/aten_kernel.hpp"
 #include "python/native/list_view.hpp"
+#include "python/native/ndarrays.hpp"
 #include "python/native/repeats.hpp"
 #include "tooling/vocabulary.hpp"
 
@@ -68,7 +69,16 @@ void bind_torch(nb::module_& module) {
   bind_recipe(module);
 
   nb::class_<Repeats>(module, "Repeats")
-      .def(nb::init<const Exchange&, const Tensors&, std::size_t, nb::handle>())
+      .def("__init__",
+           [](Repeats* self, const Exchange& exchange, const Tensors& reader, std::size_t capacity,
+              nb::handle operation_type) {
+             new (self)
+                 Repeats(exchange, std::make_shared<Tensors>(reader), capacity, operation_type);
+           })
+      .def_static("for_numpy",
+                  [](std::size_t capacity, nb::handle operation_type) {
+                    return Repeats({}, std::make_shared<Ndarrays>(), capacity, operation_type);
+                  })
       .def("remember", &Repeats::remember, nb::arg("x"), nb::arg("arguments"),
            nb::arg("out").none(), nb::arg("operands"), nb::arg("call"))
       .def("run", &Repeats::run, nb::arg("x"), nb::arg("arguments"), nb::arg("out").none(),
