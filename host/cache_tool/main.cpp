@@ -23,7 +23,7 @@ struct ToolFlags {
   std::string limit;
   std::string backend;
   std::vector<std::string> targets;
-  std::string nan;
+  std::string nan = "propagate";
   Coverage coverage;
   std::pair<int, int> share{1, 1};
   bool dry_run = false;
@@ -85,8 +85,7 @@ void add_build(CLI::App& app, ToolFlags& flags) {
   add_list("--ops", coverage.ops, "Operations; min+max is both in one call")->required();
   add_list("--dtypes", coverage.types, "Input types")->required();
   add_output(build, flags);
-  build.add_option("--nan", flags.nan, "With omit, also the kernels that leave NaNs out")
-      ->check(CLI::IsMember({"propagate", "omit"}));
+  build.add_option("--nan", flags.nan, "With omit, also the kernels that leave NaNs out");
   build.add_flag("--indices", coverage.indices, "Also min, max and absmax with their indices");
   add_list("--index-dtypes", coverage.index_types, "Also these types of indices: i32");
   add_list("--out-dtypes", coverage.output_types, "Also these output types");
@@ -105,6 +104,8 @@ void add_build(CLI::App& app, ToolFlags& flags) {
       ->type_name("I/N");
   build.add_flag("--dry-run", flags.dry_run, "Print each kernel's signature, and compile nothing");
   build.callback([&flags] {
+    if (flags.nan != "omit" && flags.nan != "propagate")
+      refuse("--nan is '{}'; it must be propagate or omit", flags.nan);
     flags.coverage.omit_nan = flags.nan == "omit";
     const Backend backend = backend_named(flags.backend);
     const std::vector<Signature> signatures = selected_kernels(

@@ -1,5 +1,6 @@
 #include "host/driver_online/provisional_paths.hpp"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -56,8 +57,8 @@ void ProvisionalPaths::remove_paths() const {
 
 void ProvisionalPaths::end_by_signal(int signal) {
   // A GPU's runtime has threads that may take the signal.
-  if (gettid() != getpid()) {
-    tgkill(getpid(), getpid(), signal);
+  if (syscall(SYS_gettid) != getpid()) {
+    syscall(SYS_tgkill, getpid(), getpid(), signal);
     return;
   }
   for (const ProvisionalPaths* paths : living_provisional_paths) paths->remove_paths();

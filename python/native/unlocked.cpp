@@ -1,6 +1,7 @@
 #include "python/native/unlocked.hpp"
 
 #include <dlfcn.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tooling/process.hpp"
@@ -26,7 +27,7 @@ void follow_pytorch_once_imported() {
 
 void run_signal_handlers() {
   // Python runs them only in the main thread, so others need not wait for the GIL.
-  if (gettid() != getpid()) return;
+  if (syscall(SYS_gettid) != getpid()) return;
   const nanobind::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
 }

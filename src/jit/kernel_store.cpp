@@ -9,6 +9,7 @@
 #include <future>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <unordered_map>
 #include <utility>
 
@@ -39,7 +40,7 @@ struct StoredKernel {
 /// A kernel that some thread is getting.
 struct PendingKernel {
   pid_t process;
-  pid_t thread;
+  std::thread::id thread;
   /// Holds the Error if that thread failed.
   std::shared_future<void> outcome;
 };
@@ -130,13 +131,14 @@ SharedKernel KernelStore::State::provide_once(const Signature& signature, Errand
     const PendingKernel other = found->second;
     lock.unlock();
     // A signal handler that runs during a compile cannot wait for that compile.
-    if (other.thread == gettid()) return provide(signature, errand);
+    if (other.thread == std::this_thread::get_id()) return provide(signature, errand);
     wait_interruptibly(other.outcome);
     other.outcome.get();
     return nullptr;
   }
   std::promise<void> promise;
-  pending.insert_or_assign(signature, PendingKernel{getpid(), gettid(), promise.get_future()});
+  pending.insert_or_assign(
+      signature, PendingKernel{getpid(), std::this_thread::get_id(), promise.get_future()});
   lock.unlock();
 
   SharedKernel kernel;
@@ -279,8 +281,8 @@ void KernelStore::warm(std::span<const Signature> signatures, const WarmProgress
   // that.
   cache::Patience patience(10s + 100ms * signatures.size());
   std::atomic<std::size_t> done = 0;
-  const auto report = [&, caller = gettid()](std::size_t count) {
-    if (progress && gettid() == caller) progress(count, signatures.size());
+  const auto report = [&, caller = std::this_thread::get_id()](std::size_t count) {
+    if (progress && std::this_thread::get_id() == caller) progress(count, signatures.size());
   };
   if (!signatures.empty()) report(0);
   side_by_side(signatures.size(), [&](std::size_t i) {
