@@ -85,7 +85,7 @@ class Gatherer {
         if (from != held_first || lanes > held_lanes) gather(elements, from, offsets, lanes);
         held_first = from;
         held_lanes = lanes;
-      } else if (!Every && steps == tile_steps) {
+      } else if (steps == tile_steps) {
         gather_tile(elements, from, stream.step_stride, offsets, lanes);
       } else {
         DR_ROLLED for (i64 step = 0; step < steps; ++step)

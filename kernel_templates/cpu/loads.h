@@ -44,23 +44,28 @@ DR_FUNCTION auto widen_all(Vector<RawOf<Element>, N> raw) {
 }
 
 /// With Masked, the elements whose bits are clear in `mask` give 0.
+template <bool Masked, bool Held = true, class Element>
+DR_FUNCTION void load_register(ValueOf<Element>* values, const Element* from, u32 mask) {
+  constexpr int count = platform::register_bytes / sizeof(ValueOf<Element>);
+  using Raw = RawOf<Element>;
+  Vector<Raw, count> raw;
+  if constexpr (Masked) {
+    raw = platform::load_masked<Raw, count>(from, mask);
+  } else {
+    raw = platform::load_vector<Vector<Raw, count>>(from);
+  }
+  using Values = Vector<ValueOf<Element>, count>;
+  auto wide = platform::bit_cast<Values>(widen_all<Element, count>(raw));
+  // An operation that uses it twice would otherwise load it twice.
+  if constexpr (Held && !Masked && sizeof(Element) >= 4) platform::keep_in_register(wide);
+  *reinterpret_cast<Values*>(values) = wide;
+}
+
 template <bool Masked, class Element>
 DR_FUNCTION void load_block(ValueOf<Element>* values, const Element* from, u32 mask) {
   constexpr int count = platform::register_bytes / sizeof(ValueOf<Element>);
-  using Raw = RawOf<Element>;
-  DR_UNROLL for (int first = 0; first < block_lanes; first += count) {
-    Vector<Raw, count> raw;
-    if constexpr (Masked) {
-      raw = platform::load_masked<Raw, count>(from + first, mask >> first);
-    } else {
-      raw = platform::load_vector<Vector<Raw, count>>(from + first);
-    }
-    using Values = Vector<ValueOf<Element>, count>;
-    auto wide = platform::bit_cast<Values>(widen_all<Element, count>(raw));
-    // An operation that uses it twice would load it twice.
-    if constexpr (!Masked && sizeof(Element) >= 4) platform::keep_in_register(wide);
-    *reinterpret_cast<Values*>(values + first) = wide;
-  }
+  DR_UNROLL for (int first = 0; first < block_lanes; first += count)
+    load_register<Masked, false>(values + first, from + first, mask >> first);
 }
 
 template <class Element>

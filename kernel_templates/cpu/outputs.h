@@ -106,8 +106,10 @@ DR_FUNCTION void finish_block(Block& block, States<typename Reducer::State> stat
                               const Totals& totals, const auto* to) {
   if constexpr (has_shortcut_to_finish<Reducer>) {
     using Shortcut = ShortcutOf<Reducer>;
-    if (holds_in_block([&](i32 i)
-                           DR_LAMBDA { return Shortcut::finishes(states.get(first + i)); })) {
+    if (holds_in_all<block_lanes>([&](i32 i) DR_LAMBDA {
+          return Shortcut::template finishes<typename Reducer::Results::Output>(
+              states.get(first + i));
+        })) {
       DR_EACH_LANE
       for (i32 i = 0; i < block_lanes; ++i)
         block.template finish<Shortcut>(i, states.get(first + i), totals, to);

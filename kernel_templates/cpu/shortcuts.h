@@ -17,49 +17,60 @@ template <class Reducer>
            requires { typename Reducer::Results::Operation::Shortcut; })
 struct ShortcutOf<Reducer> : Reducer::Results::Operation::Shortcut {};
 
-template <class Test>
-DR_FUNCTION bool holds_in_block(const Test& holds_in_lane) {
-  alignas(64) i32 refusals[block_lanes];
+template <int Lanes>
+DR_FUNCTION bool holds_in_all(const auto& holds_in_lane) {
+  // Flags of 32 bits would not fill a register that has values of 64.
+  using Flag = If<Lanes * 4 < platform::register_bytes, i64, i32>;
+  alignas(64) Flag failures[Lanes];
   DR_EACH_LANE
-  for (i32 i = 0; i < block_lanes; ++i) refusals[i] = holds_in_lane(i) ? 0 : -1;
-  return !platform::any_set(refusals);
+  for (i32 i = 0; i < Lanes; ++i) failures[i] = holds_in_lane(i) ? 0 : -1;
+  return !platform::any_set(failures);
 }
 
-template <class Shortcut>
-DR_FUNCTION bool serves_block(const auto& state_of, const auto& tile_of) {
-  if constexpr (requires { requires Shortcut::always_serves; }) return true;
-  return holds_in_block([&](i32 i) DR_LAMBDA { return Shortcut::serves(state_of(i), tile_of(i)); });
-}
-
-/// An operation that wraps another, and so finishes otherwise, inherits a Shortcut that does not
-/// fit.
+/// An operation that wraps another inherits its Shortcut, but finishes otherwise. So a Shortcut
+/// that can finish names its own operation as `Finished`.
 template <class Reducer>
 inline constexpr bool has_shortcut_to_finish = requires(typename Reducer::State state) {
-  ShortcutOf<Reducer>::finishes(state);
-  requires is_same<decltype(ShortcutOf<Reducer>::finish(state, {})),
-                   decltype(Reducer::Results::Operation::finish(state, {}))>;
+  requires is_same<typename ShortcutOf<Reducer>::Finished, typename Reducer::Results::Operation>;
+  ShortcutOf<Reducer>::template finishes<typename Reducer::Results::Output>(state);
 };
 
-/// For a block that the shortcut does not serve. Each lane that it does serve still takes it, or
-/// its bits would depend on its neighbours, which may lie in the gaps of a view.
-template <class Reducer>
-DR_FUNCTION void add_by_both_ways(States<typename Reducer::State> states, i64 first,
-                                  const auto& state_of, const auto& tile_of) {
+/// For states of two fields. GCC does not vectorise a choice between whole ones.
+template <class State>
+DR_FUNCTION State chosen_state(bool takes_first, State first, State second) {
+  auto& [a, b] = first;
+  auto& [other_a, other_b] = second;
+  return {takes_first ? +a : +other_a, takes_first ? +b : +other_b};
+}
+
+/// Sets so many states, from lane `first` on, to each lane's earlier state and its tile.
+template <class Reducer, int Lanes>
+DR_FUNCTION void add_tiles(const auto& tile_of, const auto& state_of,
+                           States<typename Reducer::State> states, i64 first,
+                           typename Reducer::Parameters parameters) {
   using Shortcut = ShortcutOf<Reducer>;
-  using State = typename Reducer::State;
-  DR_EACH_LANE
-  for (i32 i = 0; i < block_lanes; ++i) {
-    State state = Reducer::add(state_of(i), tile_of(i), {});
-    if constexpr (!requires { Shortcut::gives_same_bits; }) {
-      State quick = Shortcut::add_tile(state_of(i), tile_of(i));
-      const bool serves = Shortcut::serves(state_of(i), tile_of(i));
-      // Field by field, since GCC does not vectorise a choice between whole states.
-      auto& [a, b] = state;
-      const auto& [quick_a, quick_b] = quick;
-      a = serves ? +quick_a : +a;
-      b = serves ? +quick_b : +b;
+  const auto set_each = [&](const auto& added) DR_LAMBDA {
+    DR_EACH_LANE
+    for (i32 i = 0; i < Lanes; ++i) states.set(first + i, added(i));
+  };
+  const auto in_full = [&](i32 i)
+                           DR_LAMBDA { return Reducer::add(state_of(i), tile_of(i), parameters); };
+  if constexpr (!requires { Shortcut::serves(state_of(0), tile_of(0)); }) {
+    set_each(in_full);
+  } else {
+    const auto serves = [&](i32 i) DR_LAMBDA { return Shortcut::serves(state_of(i), tile_of(i)); };
+    const auto quickly = [&](i32 i)
+                             DR_LAMBDA { return Shortcut::add_tile(state_of(i), tile_of(i)); };
+    if constexpr (requires { requires Shortcut::always_serves; }) {
+      set_each(quickly);
+    } else if (holds_in_all<Lanes>(serves)) [[likely]] {
+      set_each(quickly);
+    } else if constexpr (requires { Shortcut::gives_same_bits; }) {
+      set_each(in_full);
+    } else {
+      // A lane's bits must not depend on its neighbours, which may lie in the gaps of a view.
+      set_each([&](i32 i) DR_LAMBDA { return chosen_state(serves(i), quickly(i), in_full(i)); });
     }
-    states.set(first + i, state);
   }
 }
 

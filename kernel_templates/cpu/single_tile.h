@@ -27,7 +27,7 @@ DR_FUNCTION void add_to_block(const SpanOutputs<Reducer>& outputs, i64 first, co
   using State = typename Reducer::State;
   alignas(64) u8 bytes[block_lanes * sizeof(State)];
   const States<State> states{bytes, block_lanes};
-  add_tiles<Reducer>(
+  add_tiles<Reducer, block_lanes>(
       tile_of, [](i32) DR_LAMBDA { return Reducer::identity(); }, states, 0, parameters);
   outputs.writer.write_block(states, 0, outputs.first + first, outputs.count - first);
 }

@@ -1,127 +1,15 @@
 // The inner loop of every kernel: adds one tile to each state of some blocks.
 #pragma once
 
-#include "kernel_templates/cpu/loads.h"
-#include "kernel_templates/cpu/shortcuts.h"
-#include "kernel_templates/cpu/states.h"
+#include "kernel_templates/cpu/register_tiles.h"
 
 namespace dynreduce::kernels::cpu {
-
-template <class Reducer>
-using GeometryOf = SpanGeometryWith<Reducer::arrays>;
-
-/// Where one array has the elements of a tile, for all blocks of a span.
-template <class Element>
-struct Stream {
-  const Element* first;
-  i64 step_stride;
-  i64 block_stride;
-  /// Nothing may be read from here on.
-  const Element* end;
-  /// Bytes from each element to one that is worth fetching meanwhile.
-  i64 lookahead;
-};
-
-template <class Reducer>
-struct TileSource {
-  using Index = typename Reducer::Index;
-  template <int J>
-  using StreamOf = Stream<typename Reducer::template ElementOf<J>>;
-
-  PerArray<StreamOf, Reducer::arrays> streams;
-
-  Index position;
-  Index step_position;
-  /// What each lane adds to the position, and how far apart the blocks' entries are.
-  const Index* lane_positions;
-  i64 lane_positions_stride;
-
-  [[no_unique_address]] typename Reducer::Parameters parameters;
-
-  /// Calls `visit.operator()<J>(stream)` for each array.
-  template <class Visit>
-  DR_FUNCTION void each_stream(const Visit& visit) {
-    each_array<Reducer::arrays>(
-        [&]<int J>() DR_LAMBDA { visit.template operator()<J>(of_array<J>(streams)); });
-  }
-
-  DR_FUNCTION void advance(i64 steps) {
-    each_stream([&]<int>(auto& stream) DR_LAMBDA { stream.first += steps * stream.step_stride; });
-    position += steps * step_position;
-  }
-};
-
-/// Room for Count values, or elements, of each array.
-template <class Reducer, int Count>
-struct Room {
-  template <class Item>
-  struct alignas(64) Items {
-    Item at[Count];
-  };
-  template <int J>
-  using ValuesOf = Items<typename Reducer::template ValueOfArray<J>>;
-  template <int J>
-  using ElementsOf = Items<typename Reducer::template ElementOf<J>>;
-
-  using Values = PerArray<ValuesOf, Reducer::arrays>;
-  using Elements = PerArray<ElementsOf, Reducer::arrays>;
-};
-
-enum class Fill {
-  /// Every lane has every step.
-  whole,
-  /// Each step has some first lanes.
-  partial,
-  /// A block holds its lanes one after the other, each with every step.
-  transposed,
-  /// Likewise, but only some first steps count.
-  transposed_partial,
-};
-
-constexpr bool is_transposed(Fill how) {
-  return how == Fill::transposed || how == Fill::transposed_partial;
-}
-
-/// Which elements of a block's tile are present: the first `lanes` of each step, but no more than
-/// `elements` when counting through whole steps.
-struct Presence {
-  i64 elements = tile_steps * block_lanes;
-  i64 lanes = block_lanes;
-
-  [[nodiscard]] DR_FUNCTION i64 lanes_in(int step) const {
-    return larger<i64>(smaller(elements - step * block_lanes, lanes), 0);
-  }
-};
-
-DR_FUNCTION i64 blocks_for(i64 lanes) { return (lanes + block_lanes - 1) / block_lanes; }
-
-/// Sets one block of states, from lane `first` on, to each lane's earlier state and its tile.
-template <class Reducer, class TileOf, class StateOf>
-DR_FUNCTION void add_tiles(const TileOf& tile_of, const StateOf& state_of,
-                           States<typename Reducer::State> states, i64 first,
-                           typename Reducer::Parameters parameters) {
-  using Shortcut = ShortcutOf<Reducer>;
-  if constexpr (requires { Shortcut::serves(state_of(0), tile_of(0)); }) {
-    if (serves_block<Shortcut>(state_of, tile_of)) [[likely]] {
-      DR_EACH_LANE
-      for (i32 i = 0; i < block_lanes; ++i) {
-        states.set(first + i, Shortcut::add_tile(state_of(i), tile_of(i)));
-      }
-    } else {
-      add_by_both_ways<Reducer>(states, first, state_of, tile_of);
-    }
-  } else {
-    DR_EACH_LANE
-    for (i32 i = 0; i < block_lanes; ++i)
-      states.set(first + i, Reducer::add(state_of(i), tile_of(i), parameters));
-  }
-}
 
 /// What makes States a Sink for the functions below.
 template <class Reducer, class TileOf>
 DR_FUNCTION void add_to_block(States<typename Reducer::State> states, i64 first,
                               const TileOf& tile_of, typename Reducer::Parameters parameters) {
-  add_tiles<Reducer>(
+  add_tiles<Reducer, block_lanes>(
       tile_of, [&](i32 i) DR_LAMBDA { return states.get(first + i); }, states, first, parameters);
 }
 
@@ -154,17 +42,7 @@ DR_FUNCTION void load_steps(ValueOf<Element>* values, const Stream<Element>& str
   // With operands the Reducer itself clears absent elements, so a mask only prevents a fault.
   constexpr bool masked =
       How == Fill::partial && (Reducer::arrays == 1 || platform::has_masked_loads);
-  const Element* first = stream.first + block * stream.block_stride;
-  // Where a cache line holds several blocks of a step, they take turns to fetch for all steps.
-  constexpr int sharing = sizeof(Element) < 4 ? 4 / sizeof(Element) : 1;
-  const Element* ahead =
-      reinterpret_cast<const Element*>(reinterpret_cast<u64>(first) + stream.lookahead) +
-      (block & (sharing - 1)) * stream.step_stride;
-  // Otherwise each step gets a pointer of its own, and each pointer an addition for each block.
-  if constexpr (Reducer::arrays == 1) {
-    first = platform::opaque(first);
-    ahead = platform::opaque(ahead);
-  }
+  const Element* const first = stream.first + block * stream.block_stride;
   DR_UNROLL for (int step = 0; step < (has_one_step<How, Reducer, J> ? 1 : Steps); ++step) {
     const Element* from = first + offsets[step];
     // The compiler would set up two pointers for each step of each array, which takes longer than
@@ -175,17 +53,14 @@ DR_FUNCTION void load_steps(ValueOf<Element>* values, const Stream<Element>& str
     } else if constexpr (!is_transposed(How) && Reducer::template reading<J> == Reading::constant) {
       fill_block(values + step * block_lanes, *from);
     } else {
-      if constexpr (Reducer::arrays > 1) {
-        platform::prefetch<block_lanes * sizeof *from>(from, stream.lookahead);
-      } else if (step % sharing == 0) {
-        platform::prefetch<block_lanes * sizeof *from>(ahead + offsets[step], 0);
-      }
+      platform::prefetch<block_lanes * sizeof *from>(from, stream.lookahead);
       load_block<masked>(values + step * block_lanes, from, (1U << lanes[step]) - 1);
     }
   }
 }
 
 template <Fill How, int Steps, class Reducer, class Sink>
+  requires(!goes_by_registers<How, Reducer, Sink>)
 DR_FUNCTION void add_blocks(const Sink sink, TileSource<Reducer> source, i64 first_block,
                             i64 last_block, Presence presence = {}) {
   constexpr bool transposed = is_transposed(How);

@@ -109,6 +109,8 @@ struct LogSumExp {
   }
 
   struct Shortcut {
+    using Finished = LogSumExp;
+    template <class Out>
     DR_FUNCTION static bool finishes(State state) {
       return !((gap_of(state) < far) & (state.sum != 0));
     }

@@ -129,7 +129,11 @@ struct ScaledProduct {
       return state;
     }
 
-    DR_FUNCTION static bool finishes(State state) { return state.exponent == 0; }
+    using Finished = ScaledProduct;
+    template <class Out>
+    DR_FUNCTION static bool finishes(State state) {
+      return state.exponent == 0;
+    }
     DR_FUNCTION static double finish(State state, const Summary&) { return state.fraction; }
   };
 

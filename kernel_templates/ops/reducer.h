@@ -14,6 +14,7 @@ namespace dynreduce::kernels {
 template <class Op, class Out, class IndexOut, Conversion How>
 struct Result {
   using Operation = Op;
+  using Output = Out;
   using State = typename Op::State;
   static constexpr int count = 1;
   static constexpr Padding padding = padding_of<Op>();

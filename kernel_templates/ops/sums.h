@@ -124,7 +124,7 @@ struct GuardedSum {
     }
   };
 
- private:
+ protected:
   static constexpr Real shrinking = 1 / overflow_guard;
 
   DR_FUNCTION static Real term(Real x) { return Of == Term::magnitude ? magnitude(x) : x; }
@@ -145,6 +145,22 @@ struct SumOfSigned : GuardedSum<Element, Real, Term::plain> {
     Scaled<Real> sum = state.scaled();
     return {sum, state.magnitudes * (sum.unit == 1 ? Real{overflow_guard} : 1)};
   }
+
+  struct Shortcut : Total::Shortcut {
+    using Finished = SumOfSigned;
+
+    template <class Out>
+      requires(!is_integer<Out>)
+    DR_FUNCTION static bool finishes(typename Total::State state) {
+      // Only a sum beyond the output's range may have to be held within it.
+      const bool fits = FormatOf<Out>::largest > largest_finite<Real> * 0.75 ||
+                        magnitude(state.sum) <= static_cast<Real>(FormatOf<Out>::largest);
+      return fits & !Total::is_shrunk(state.magnitudes);
+    }
+    DR_FUNCTION static Real finish(typename Total::State state, const Summary&) {
+      return state.sum;
+    }
+  };
 };
 
 }  // namespace dynreduce::kernels

@@ -113,10 +113,10 @@ DR_FUNCTION Vector<T, N> load_masked(const void* from, u32 mask) {
 }
 
 /// Each flag is 0 or -1.
-template <int N>
-DR_FUNCTION bool any_set(const i32 (&flags)[N]) {
-  constexpr int count = register_bytes / 4;
-  auto all = load_vector<Vector<i32, count>>(flags);
+template <class Flag, int N>
+DR_FUNCTION bool any_set(const Flag (&flags)[N]) {
+  constexpr int count = register_bytes / sizeof(Flag);
+  auto all = load_vector<Vector<Flag, count>>(flags);
   DR_UNROLL for (int i = count; i < N; i += count)
     all |= load_vector<decltype(all)>(flags + i);
 #if defined(DR_AVX512)
@@ -124,7 +124,7 @@ DR_FUNCTION bool any_set(const i32 (&flags)[N]) {
   asm("vptestmd %1, %1, %0" : "=k"(mask) : "v"(all));
   return mask != 0;
 #elif defined(__AVX2__)
-  return __builtin_ia32_movmskps256(bit_cast<Vector<float, count>>(all)) != 0;
+  return __builtin_ia32_movmskps256(bit_cast<Vector<float, 8>>(all)) != 0;
 #else
   const auto halves = bit_cast<Vector<u64, 2>>(all);
   return (halves[0] | halves[1]) != 0;

@@ -13,13 +13,6 @@
 
 namespace dynreduce::kernels::cpu {
 
-template <class Results>
-struct OutputTypeOf;
-template <class Op, class Out, class IndexOut, Conversion How>
-struct OutputTypeOf<Result<Op, Out, IndexOut, How>> {
-  using Type = Out;
-};
-
 template <class Reducer>
 class Strip {
   using Own = SieveOf<Reducer>;
@@ -69,7 +62,7 @@ class Strip {
   }
 
  private:
-  using Out = typename OutputTypeOf<typename Reducer::Results>::Type;
+  using Out = typename Reducer::Results::Output;
   static constexpr i64 lanes = register_lanes<Lane>;
   static constexpr bool elements_are_results =
       Own::tests_truth ? sizeof(Element) == 1 && is_same<Out, Bool>

@@ -55,8 +55,9 @@ struct SieveGeometry {
   i64 line_strips;
   i64 strip_outputs;
 
-  /// A run steps over *items*: single elements, or for rows with no index, a short contiguous axis.
+  /// A run steps over *items*: single elements, or for rows, a short contiguous axis.
   i64 item_length;
+  i64 item_position_stride;
   /// Each run is cut into pieces of `piece_length`. Its last piece also takes the remainder.
   i64 run_length;
   i64 run_stride;

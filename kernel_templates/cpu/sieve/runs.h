@@ -26,6 +26,7 @@ class RunSieve {
       : stride_(geometry.run_stride),
         width_(geometry.item_length),
         position_stride_(geometry.run_position_stride),
+        item_position_stride_(geometry.item_position_stride),
         lookahead_(geometry.lookahead_bytes) {
     if (stride_ == 1) return;
     DR_ROLLED for (i64 at = 0; at + width_ <= lanes; at += stride_, ++register_items_)
@@ -51,13 +52,17 @@ class RunSieve {
     if constexpr (Own::locates) tally.backwards = backwards;
     if (stride_ == 1) [[likely]] {
       sift_contiguous(tally, first, count);
+      if constexpr (Own::locates)
+        position += tally.contiguous_index(first, count) * position_stride_;
     } else {
       tally = sifted_with_gaps(tally, first, count);
+      if constexpr (Own::locates) {
+        const auto [item, within] = tally.index_among_items(first, count, stride_, width_);
+        position += item * position_stride_ + within * item_position_stride_;
+      }
     }
     if constexpr (Own::locates) {
-      const i64 index = stride_ == 1 ? tally.contiguous_index(first, count)
-                                     : tally.strided_index(first, count, stride_);
-      state = Own::added(state, Own::value_of(tally.key), position + index * position_stride_);
+      state = Own::added(state, Own::value_of(tally.key), position);
     } else if constexpr (Own::counts) {
       state += tally.key;
     } else {
@@ -146,7 +151,9 @@ class RunSieve {
   DR_FUNCTION Register<Lane> join_items(const Lane* from, i64 loads, i64 loadable,
                                         i64& done) const {
     auto keys = Own::neutral();
-    if (!Own::locates && width_ >= lanes) {
+    // An index is sought element by element.
+    loads = Own::locates ? loads / 4 : loads;
+    if (width_ >= lanes) {
       DR_ROLLED for (i64 left = loads * lanes; left > 0 && done < loadable;
                      left -= width_ + lanes) {
         const Lane* const last = from + width_ - lanes;
@@ -158,8 +165,7 @@ class RunSieve {
       }
       return keys;
     }
-    // The gaps are joined like the items, and dropped at the end. An index is sought item by item.
-    loads = Own::locates ? loads / 4 : loads;
+    // The gaps are joined like the items, and dropped at the end.
     if (loads * register_items_ > loadable - done)
       loads = (loadable - done - 1) / register_items_ + 1;
     const i64 step = register_items_ * stride_;
@@ -189,6 +195,7 @@ class RunSieve {
   i64 stride_;
   i64 width_;
   i64 position_stride_;
+  i64 item_position_stride_;
   i64 lookahead_;
   /// Where items are narrow: how many one register holds, and their lanes.
   i64 register_items_ = 0;

@@ -21,7 +21,7 @@ struct Total {
 };
 
 /// Finds the elements that tie with a key. Unlike the keys, it takes both zeros for equal, and all
-/// NaNs. The bits of such floats, under a mask, lie in one range.
+/// NaNs. Where floats are ranked by their bits, those lie in one range, under a mask.
 template <class Own>
 class Ties {
   using Element = typename Own::Element;
@@ -31,7 +31,7 @@ class Ties {
 
  public:
   DR_FUNCTION explicit Ties(Lane key) : least_(platform::bit_cast<Bits>(Keys::element(key))) {
-    if constexpr (!is_integer<Element>) {
+    if constexpr (!is_integer<Element> && !Own::compares_reals) {
       const auto value = Own::value_of(key);
       if (Own::what == Sieve::largest_magnitude || value == 0 || is_nan(value)) [[unlikely]] {
         mask_ = magnitude_bits<Element>;
@@ -47,6 +47,15 @@ class Ties {
     if constexpr (is_integer<Element>) {
       const auto raw = platform::load_vector<If<Lanes == 1, Lane, Register<Lane>>>(from);
       return Keys::element(Keys::of(raw)) == static_cast<Lane>(least_);
+    } else if constexpr (Own::compares_reals) {
+      // Unless NaNs are omitted, the key is NaN if any element is.
+      const auto x = platform::load_vector<If<Lanes == 1, Lane, Register<Lane>>>(from);
+      const auto equal = x == platform::bit_cast<Lane>(least_);
+      if constexpr (Own::omit_nan) {
+        return equal;
+      } else {
+        return equal | (x != x);
+      }
     } else {
       using Raw = If<Lanes == 1, Bits, Register<Bits>>;
       return static_cast<Raw>((platform::load_vector<Raw>(from) & mask_) - least_) <= range_;
@@ -102,13 +111,18 @@ struct Leader {
     }
   }
 
-  [[nodiscard]] DR_FUNCTION i64 strided_index(const Lane* first, i64 count, i64 stride) const {
+  /// The item, and the element within it.
+  [[nodiscard]] DR_SHARED Place<i64> index_among_items(const Lane* first, i64 count, i64 stride,
+                                                       i64 width) const {
     const Ties<Own> ties(key);
-    const i64 last = backwards ? 0 : count - 1;
-    i64 index = backwards ? edge - 1 : edge;
-    DR_ROLLED while (index != last && !ties.template among<1>(first + index * stride))
-      index += backwards ? -1 : 1;
-    return index;
+    const i64 step = backwards ? -1 : 1;
+    DR_ROLLED for (i64 item = backwards ? edge - 1 : edge; item >= 0 && item < count;
+                   item += step) {
+      DR_ROLLED for (i64 i = backwards ? width - 1 : 0; i >= 0 && i < width; i += step) {
+        if (ties.template among<1>(first + item * stride + i)) return {item, i};
+      }
+    }
+    return {};
   }
 
  private:

@@ -41,7 +41,11 @@ std::optional<Spans> with_inner_lanes(const Request& request, const Shape& shape
 /// Joins rows until a span is wide enough to outweigh the work on each tile, as far as the run
 /// stays long enough to pay for the fold.
 i64 ways_to_join(const Shape& shape, i64 row_lanes, i64 run_length) {
-  const i64 wide_enough = std::min<i64>(32 * block_lanes, shape.max_lanes);
+  // Each task folds a span of its own, which should follow some 64 steps.
+  const i64 bytes = shape.outputs * shape.count * shape.element_bytes;
+  const i64 task_blocks = bytes / tasks_for(bytes) / (64 * block_lanes * shape.element_bytes);
+  const i64 wide_enough =
+      std::min(std::clamp<i64>(task_blocks, 8, 32) * block_lanes, shape.max_lanes);
   const i64 affordable = std::min(wide_enough / row_lanes, shape.count / (4 * tile_steps));
   const i64 to_fill_blocks = 4 * block_lanes / row_lanes;
   return power_of_two_below(

@@ -31,12 +31,16 @@ class GeneralSolver final : public SpanSolver {
     // A span of rows is read a few steps at a time, so it must be small or have few streams.
     const i64 row_bytes = shape.kept[0].stride * shape.element_bytes;
     const bool of_rows = run.stride < shape.kept[0].stride && run.length > tile_steps;
+    // Short rows have too few ways to fill blocks.
+    const i64 least = run.length < 2 * block_lanes * tile_steps ? 2 * block_lanes : 4;
     const i64 most =
-        of_rows ? std::clamp<i64>(2 * page_bytes / row_bytes, 4, most_lanes) : most_lanes;
+        of_rows ? std::clamp<i64>(2 * page_bytes / row_bytes, least, most_lanes) : most_lanes;
 
     const Line line = line_over(shape.kept, most);
     spans.line_outputs = line.outputs;
-    spans.span_outputs = even_pieces(line.outputs, most, line.unit);
+    spans.span_outputs = of_rows && most >= block_lanes
+                             ? line.span_outputs
+                             : even_pieces(line.outputs, most, line.unit);
     // A way's lanes must be as many in every span.
     if (spans.line_outputs % spans.span_outputs != 0 && most < block_lanes)
       spans.span_outputs = line.unit;

@@ -45,12 +45,15 @@ enum class Lanes : std::uint8_t { along_runs, along_outputs };
 
 /// Whether the innermost reduced axis makes one item of the next, which spares it a fold of its
 /// own.
-bool has_wide_items(const Request& request, const Shape& shape) {
+bool has_wide_items(const Shape& shape) {
+  if (shape.reduced.size() < 2) return false;
   const Axis& inner = shape.reduced[0];
-  return shape.reduced.size() > 1 && inner.stride == 1 && shape.reduced[1].stride >= inner.length &&
-         inner.length * shape.element_bytes <= widest_item_bytes &&
-         shape.reduced[1].length >= least_strided_length &&
-         !request.reduction.computation.tracks_positions();
+  const Axis& outer = shape.reduced[1];
+  // Any positions must rise, or fall, from each element to the next.
+  const bool in_order =
+      inner.position_stride == 0 || outer.position_stride / inner.position_stride >= inner.length;
+  return inner.stride == 1 && inner.length * shape.element_bytes <= widest_item_bytes &&
+         outer.stride >= inner.length && outer.length >= least_strided_length && in_order;
 }
 
 /// How one request is cut up.
@@ -58,7 +61,7 @@ struct Sifting {
   Sifting(const Request& request, Lanes lanes)
       : shape(request, true, false),
         along_rows(lanes == Lanes::along_runs),
-        run_axis(along_rows && has_wide_items(request, shape) ? 1 : 0),
+        run_axis(along_rows && has_wide_items(shape) ? 1 : 0),
         item_length(run_axis == 1 ? shape.reduced[0].length : 1),
         run(shape.reduced[run_axis]),
         runs(shape.count / (run.length * item_length)),
@@ -140,7 +143,8 @@ double cycles_of_run(const Request& request, const Sifting& sifting) {
   if (!request.layout.axes[0].reduced)
     per_item += as_real(std::min<i64>(run.stride * bytes, least_sieved_bytes)) / 48;
   // Where the run may be settled early, the other kernels can lose any factor.
-  const i64 read = tests_truth(computation) ? std::min<i64>(run.length, 256) : run.length;
+  const bool may_stop = tests_truth(computation) && request.layout.axes[0].reduced;
+  const i64 read = may_stop ? std::min<i64>(run.length, 256) : run.length;
   const bool searches = computation.tracks_positions() && !tests_truth(computation);
   const double per_run =
       (searches ? cycles_per_located_run : cycles_per_run) * (run.stride == 1 ? 1 : 2);
@@ -207,6 +211,7 @@ class SieveSolver final : public Solver {
     geometry.line_strips = sifting.line_strips;
     geometry.strip_outputs = sifting.strip;
     geometry.item_length = sifting.item_length;
+    geometry.item_position_stride = shape.reduced[0].position_stride;
     geometry.run_length = sifting.run.length;
     geometry.run_stride = sifting.run.stride;
     geometry.run_position_stride = sifting.run.position_stride;

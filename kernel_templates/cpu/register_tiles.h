@@ -1,0 +1,95 @@
+// The inner loop for one array whose steps are contiguous. It takes a block a register at a time,
+// so that a tile's elements never pass through the stack. tiles.h has the loop for everything else.
+#pragma once
+
+#include "kernel_templates/cpu/loads.h"
+#include "kernel_templates/cpu/shortcuts.h"
+#include "kernel_templates/cpu/tile_source.h"
+
+namespace dynreduce::kernels::cpu {
+
+/// The compiler fills a register with a loop's narrowest type. Beside values of 64 bits, only a sum
+/// has none of 32.
+template <Fill How, class Reducer, class Sink>
+inline constexpr bool goes_by_registers =
+    Reducer::arrays == 1 && !is_transposed(How) && is_same<Sink, States<typename Reducer::State>> &&
+    (sizeof(typename Reducer::Value) == 4 ||
+     (Reducer::padding == Padding::zero && alignof(typename Reducer::State) == 8));
+
+template <class Reducer>
+inline constexpr int lanes_in_register = platform::register_bytes / sizeof(typename Reducer::Value);
+
+/// Where a cache line holds several blocks of a step, they take turns to fetch for all steps.
+template <int Steps, class Element>
+DR_FUNCTION void fetch_ahead(const Stream<Element>& stream, i64 block,
+                             const i64 (&offsets)[Steps]) {
+  constexpr int sharing = sizeof(Element) < 4 ? 4 / sizeof(Element) : 1;
+  const i64 start = block * stream.block_stride + (block & (sharing - 1)) * stream.step_stride;
+  const auto* const ahead = reinterpret_cast<const Element*>(platform::opaque(
+      reinterpret_cast<u64>(stream.first) + start * sizeof(Element) + stream.lookahead));
+  DR_UNROLL for (int step = 0; step < Steps; step += sharing)
+    platform::prefetch<block_lanes * sizeof(Element)>(ahead + offsets[step], 0);
+}
+
+/// Adds the register of a block that starts at its lane `part`.
+template <Fill How, int Steps, class Reducer>
+DR_FUNCTION void add_register(States<typename Reducer::State> states,
+                              const TileSource<Reducer>& source, i64 block, i32 part,
+                              const i32 (&lanes)[Steps], const i64 (&offsets)[Steps]) {
+  constexpr int width = lanes_in_register<Reducer>;
+  const auto& stream = of_array<0>(source.streams);
+  // Otherwise each step gets a pointer of its own, and each pointer an addition for each block.
+  const auto* const first = platform::opaque(stream.first + block * stream.block_stride + part);
+  alignas(64) typename Reducer::Value values[Steps * width];
+  DR_UNROLL for (int step = 0; step < Steps; ++step) {
+    load_register<How == Fill::partial>(values + step * width, first + offsets[step],
+                                        ((1U << lanes[step]) - 1) >> part);
+  }
+  platform::forget_lanes(values);
+  const auto* const positions = source.lane_positions + block * source.lane_positions_stride + part;
+  const auto tile_of = [&](i32 i) DR_LAMBDA {
+    typename Reducer::template TileOf<Steps> tile;
+    DR_UNROLL for (int step = 0; step < Steps; ++step) {
+      tile.present[step] = How == Fill::whole || i < lanes[step] - part;
+      tile.positions[step] = positions[i] + (source.position + step * source.step_position);
+      tile.values[step] = values[step * width + i];
+    }
+    return tile;
+  };
+  const i64 lane = block * block_lanes + part;
+  add_tiles<Reducer, width>(
+      tile_of, [&](i32 i) DR_LAMBDA { return states.get(lane + i); }, states, lane,
+      source.parameters);
+}
+
+template <Fill How, int Steps, class Reducer, class Sink>
+  requires(goes_by_registers<How, Reducer, Sink>)
+DR_FUNCTION void add_blocks(const Sink states, TileSource<Reducer> source, i64 first_block,
+                            i64 last_block, Presence presence = {}) {
+  constexpr int width = lanes_in_register<Reducer>;
+  const auto& stream = of_array<0>(source.streams);
+  i32 lanes[Steps];
+  i64 offsets[Steps];
+  DR_UNROLL for (int step = 0; step < Steps; ++step) {
+    // A step without lanes reads the first one's elements instead.
+    lanes[step] = static_cast<i32>(presence.lanes_in(step));
+    offsets[step] = How == Fill::whole || lanes[step] > 0 ? step * stream.step_stride : 0;
+  }
+  if constexpr (How == Fill::whole) {
+    DR_ROLLED for (i64 block = first_block; block < last_block; ++block) {
+      fetch_ahead(stream, block, offsets);
+      DR_ROLLED for (i32 part = 0; part < block_lanes; part += width)
+        add_register<How>(states, source, block, part, lanes, offsets);
+    }
+  } else {
+    // In this order, the masks stay the same from one block to the next.
+    DR_ROLLED for (i32 part = 0; part < block_lanes; part += width) {
+      DR_ROLLED for (i64 block = first_block; block < last_block; ++block) {
+        if (part == 0) fetch_ahead(stream, block, offsets);
+        add_register<How>(states, source, block, part, lanes, offsets);
+      }
+    }
+  }
+}
+
+}  // namespace dynreduce::kernels::cpu
