@@ -8,10 +8,11 @@
 
 namespace dynreduce::kernels {
 
-/// Both numbers of an absent pair are zero.
-template <class Value, class Weight, int N>
+/// Both numbers of an absent pair are zero. Long says whether either array has 64 bits.
+template <class Value, class Weight, int N, bool Long = sizeof(Value) == 8 || sizeof(Weight) == 8>
 struct Pairs {
   static constexpr int size = N;
+  static constexpr bool is_long = Long;
 
   Value values[N];
   Weight weights[N];
@@ -181,7 +182,7 @@ struct BinnedProducts : BinnedSum<Term::plain, 3> {
     constexpr int size = AnyPairs::size;
     // Where a double cannot hold a product, what it rounds away is a term of its own. Else that
     // could remain, far beyond the output's range, once the products have cancelled.
-    constexpr bool has_rests = sizeof pairs.values[0] == 8 || sizeof pairs.weights[0] == 8;
+    constexpr bool has_rests = AnyPairs::is_long;
     double terms[has_rests ? 2 * size : size];
     i32 exponents[size];
     i32 highest = 0;

@@ -1,0 +1,191 @@
+// Makes an Accumulation of any operation in kernel_templates/ops.
+#pragma once
+
+#include "core/type_table.hpp"
+#include "general_path/routines.hpp"
+// These come last, since they set the compiler's options for all that follows.
+#include "kernel_templates/cpu/states.h"
+#include "kernel_templates/ops/operation.h"
+
+namespace dynreduce::kernels::loops {
+
+using namespace general_path;
+
+// Loops that are worth it have a version for vectors. On x86 that needs AVX2, so the library also
+// has a short one for any processor. Neither fuses a multiplication unless its bits depend on that.
+#if defined(__x86_64__)
+#define DR_VECTORS __attribute__((target("avx2,fma")))
+inline constexpr bool always_has_vectors = false;
+#else
+#define DR_VECTORS
+inline constexpr bool always_has_vectors = true;
+#endif
+
+// The version for any processor is chosen only where it can be needed, and so compiled only there.
+#define DR_QUICKEST(has_avx2, with_vectors, without)   \
+  [&] {                                                \
+    if constexpr (always_has_vectors) {                \
+      return &(with_vectors);                          \
+    } else {                                           \
+      return (has_avx2) ? &(with_vectors) : &(without); \
+    }                                                  \
+  }()
+
+template <class Value>
+inline constexpr Type type_of_value = is_same<Value, float>    ? Type::f32
+                                      : is_same<Value, double> ? Type::f64
+                                      : is_same<Value, i32>    ? Type::i32
+                                      : is_same<Value, i64>    ? Type::i64
+                                                               : Type::u64;
+
+template <class State>
+DR_FUNCTION cpu::States<State> states_in(Lanes lanes) {
+  return {reinterpret_cast<u8*>(lanes.bytes), lanes.pitch};
+}
+
+/// A Batch, in a form that no store can change.
+struct Steps {
+  const void* values[steps_in_tile][slot_count];
+  const i32* present[steps_in_tile];
+  /// From a block to the next, in the lines and in the lanes.
+  i64 block_stride;
+  i64 lane_stride;
+
+  /// Counted from `origin`, a position has 32 bits, as most values do.
+  u64 origin;
+  u32 first_position;
+  u32 step_position;
+  u32 lane_position;
+
+  template <class Value>
+  [[nodiscard]] DR_FUNCTION Value value(int slot, int step, i64 place) const {
+    return static_cast<const Value*>(values[step][slot])[place];
+  }
+};
+
+/// `value_bytes` has the size of each slot's values.
+Steps steps_of(const Batch& batch, const int (&value_bytes)[slot_count]);
+
+/// A *feeder* hands its operation a tile: Size steps from `first` on, at one place of the lines.
+/// This one is for operations that read the input alone.
+template <class Operation, class ValueType>
+struct Singles {
+  using Op = Operation;
+  using Value = ValueType;
+  using Weight = Value;
+
+  template <int Size>
+  DR_FUNCTION static auto tile_at(const Steps& steps, int first, i64 place) {
+    Tile<Value, u32, Size> tile;
+    DR_UNROLL for (int i = 0; i < Size; ++i) {
+      tile.values[i] = steps.value<Value>(0, first + i, place);
+      tile.present[i] = steps.present[first + i][place] != 0;
+      tile.positions[i] = steps.first_position + (first + i) * steps.step_position +
+                          static_cast<u32>(place) * steps.lane_position;
+    }
+    return tile;
+  }
+
+  template <int Size>
+  DR_FUNCTION static auto add(typename Op::State state, const Steps& steps, int first, i64 place) {
+    return kernels::add_tile<Op>(state, tile_at<Size>(steps, first, place));
+  }
+};
+
+template <class Feeder>
+DR_FUNCTION Steps steps_for(const Batch& batch) {
+  constexpr int weight = sizeof(typename Feeder::Weight);
+  return steps_of(batch, {sizeof(typename Feeder::Value), weight, weight, weight, weight});
+}
+
+template <class Feeder>
+DR_VECTORS void add_in_vectors(Lanes lanes, int first, const Batch& batch) {
+  const auto states = states_in<typename Feeder::Op::State>(lanes);
+  const Steps steps = steps_for<Feeder>(batch);
+  const i64 blocks = batch.blocks;
+  DR_ROLLED for (i64 block = 0; block < blocks; ++block) {
+    const i64 lane = first + block * steps.lane_stride;
+    const i64 place = block * steps.block_stride;
+    DR_EACH_LANE
+    for (i64 i = 0; i < lanes_in_block; ++i) {
+      states.set(lane + i,
+                 Feeder::template add<steps_in_tile>(states.get(lane + i), steps, 0, place + i));
+    }
+  }
+}
+
+template <class Feeder>
+void add_one_by_one(Lanes lanes, int first, const Batch& batch) {
+  // Shorter tiles compile sooner, but would put too many roundings in a row.
+  constexpr int size = 2;
+  const auto states = states_in<typename Feeder::Op::State>(lanes);
+  const Steps steps = steps_for<Feeder>(batch);
+  DR_ROLLED for (i64 i = 0; i < batch.blocks * lanes_in_block; ++i) {
+    const i64 block = i / lanes_in_block;
+    const i64 lane = first + block * steps.lane_stride + i % lanes_in_block;
+    const i64 place = block * steps.block_stride + i % lanes_in_block;
+    auto state = states.get(lane);
+    DR_ROLLED for (int step = 0; step < steps_in_tile; step += size)
+      state = Feeder::template add<size>(state, steps, step, place);
+    states.set(lane, state);
+  }
+}
+
+template <class Op>
+void clear_lanes(Lanes lanes) {
+  const auto states = states_in<typename Op::State>(lanes);
+  DR_ROLLED for (i64 first = 0; first < lanes.pitch; first += lanes_in_block) {
+    DR_EACH_LANE
+    for (i64 i = 0; i < lanes_in_block; ++i) states.set(first + i, Op::identity());
+  }
+}
+
+template <class Op>
+void merge_lanes(Lanes into, Lanes from, int offset, int count) {
+  const auto own = states_in<typename Op::State>(into);
+  const auto other = states_in<typename Op::State>(from);
+  DR_ROLLED for (i64 i = 0; i < count; ++i)
+    own.set(i, Op::merge(own.get(i), other.get(offset + i)));
+}
+
+template <class State>
+void unpack_lanes(Lanes lanes, int first, int count, void* states) {
+  static_assert(sizeof(State) <= most_state_bytes);
+  DR_ROLLED for (i64 i = 0; i < count; ++i)
+    static_cast<State*>(states)[i] = states_in<State>(lanes).get(first + i);
+}
+
+template <class Feeder>
+Routines adding_with(decltype(Accumulation::add) add) {
+  using Op = typename Feeder::Op;
+  return {.value = type_of_value<typename Feeder::Value>,
+          .weight = type_of_value<typename Feeder::Weight>,
+          .accumulation = {sizeof(typename Op::State), clear_lanes<Op>, add, merge_lanes<Op>,
+                           unpack_lanes<typename Op::State>}};
+}
+
+/// For what is rare, or would gain little from vectors. It takes far less time to compile.
+template <class Feeder>
+Routines one_by_one() {
+  return adding_with<Feeder>(add_one_by_one<Feeder>);
+}
+
+template <class Feeder>
+Routines in_vectors(const Subject& subject) {
+  return adding_with<Feeder>(
+      DR_QUICKEST(subject.has_avx2, add_in_vectors<Feeder>, add_one_by_one<Feeder>));
+}
+
+inline bool has_long_integers(Type type) { return type == Type::i64 || type == Type::u64; }
+
+// Each is in the file of its name.
+Routines sum_routines(const Subject& subject);
+Routines product_routines(const Subject& subject);
+Routines extreme_routines(const Subject& subject);
+Routines variance_routines(const Subject& subject);
+Routines logsumexp_routines(const Subject& subject);
+Routines logic_routines(const Subject& subject);
+Routines weighted_routines(const Subject& subject);
+Routines backward_routines(const Subject& subject);
+
+}  // namespace dynreduce::kernels::loops

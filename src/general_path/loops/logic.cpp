@@ -1,0 +1,32 @@
+#include "general_path/loops/finishing.hpp"
+#include "kernel_templates/ops/logic.h"
+
+namespace dynreduce::kernels::loops {
+namespace {
+
+template <class Own, class Record>
+Routines logic_with(const Subject& subject) {
+  const Type input = subject.computation.input;
+  // Only whether an integer is zero counts, so it may change its sign.
+  Routines routines = input == Type::f64        ? in_vectors<Singles<Own, double>>(subject)
+                      : is_float(input)         ? in_vectors<Singles<Own, float>>(subject)
+                      : has_long_integers(input) ? in_vectors<Singles<Own, i64>>(subject)
+                                                 : in_vectors<Singles<Own, i32>>(subject);
+  routines.finish = finishers_of<Own>;
+  routines.record = records_of<Own, Record>();
+  return routines;
+}
+
+}  // namespace
+
+Routines logic_routines(const Subject& subject) {
+  using states::CountRecord;
+  using states::TruthRecord;
+  const Op op = subject.spec.op;
+  return op == Op::all     ? logic_with<All, TruthRecord<All>>(subject)
+         : op == Op::any   ? logic_with<Any, TruthRecord<Any>>(subject)
+         : op == Op::count ? logic_with<Count<u64, Term::plain>, CountRecord>(subject)
+                           : logic_with<Count<u64, Term::nonzero>, CountRecord>(subject);
+}
+
+}  // namespace dynreduce::kernels::loops
