@@ -31,6 +31,7 @@ target_sources(dynreduce_engine PRIVATE
   core/warn.cpp
   jit/argument_block.cpp
   jit/compile_log.cpp
+  jit/fallback.cpp
   jit/forgiving_database.cpp
   jit/kernel_source.cpp
   jit/kernel_store.cpp
@@ -93,3 +94,4 @@ target_sources(dynreduce_engine PRIVATE
   shards/steps.cpp)
 add_subdirectory(backend/cpu)
 add_subdirectory(backend)
+add_subdirectory(general_path)

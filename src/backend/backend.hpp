@@ -50,6 +50,9 @@ class Compiler {
   }
 };
 
+/// The entry of a CPU kernel, which a launch calls once for each task.
+using KernelFunction = void (*)(const void* arguments, std::uint32_t task);
+
 /// A loaded binary. It must not outlive its device.
 class Kernel {
  public:
@@ -100,6 +103,11 @@ class Device {
 
   /// Loads the function named kernel_entry. Throws if the device rejects the binary.
   [[nodiscard]] virtual std::unique_ptr<Kernel> load(const Binary& binary) = 0;
+
+  /// Makes a kernel of one of the library's own functions. Only the CPU can, and others give null.
+  [[nodiscard]] virtual std::unique_ptr<Kernel> load_function(KernelFunction /*entry*/) {
+    return nullptr;
+  }
 
   /// For the work that is queued on the stream between the two calls. Aligned to at least 16 bytes.
   [[nodiscard]] virtual void* allocate_on(Stream stream, std::size_t bytes) = 0;

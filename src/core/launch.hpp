@@ -97,4 +97,13 @@ struct Schedule {
   std::optional<Launch> check{};
 };
 
+/// Those of the launches, and then that of any check.
+inline std::vector<Signature> signatures_of(const Schedule& schedule) {
+  std::vector<Signature> signatures;
+  signatures.reserve(schedule.launches.size() + 1);
+  for (const Launch& next : schedule.launches) signatures.push_back(next.signature);
+  if (schedule.check) signatures.push_back(schedule.check->signature);
+  return signatures;
+}
+
 }  // namespace dynreduce

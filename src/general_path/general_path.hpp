@@ -22,8 +22,8 @@ struct Pass;
 /// What takes the place of a plan's kernels. The device must outlive it.
 class Program {
  public:
-  /// The reduction has no user's text.
-  Program(Device& device, const Reduction& reduction);
+  /// The reduction has no user's text. The target says which instructions may be used.
+  Program(Device& device, std::string_view target, const Reduction& reduction);
   ~Program();
 
   [[nodiscard]] std::size_t workspace_bytes() const;

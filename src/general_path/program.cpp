@@ -4,16 +4,9 @@
 #include "general_path/pass.hpp"
 
 namespace dynreduce::general_path {
-namespace {
 
-bool target_has_avx2(const DeviceInfo& device) {
-  return device.target == "x86-64-v3" || device.target == "x86-64-v4";
-}
-
-}  // namespace
-
-Program::Program(Device& device, const Reduction& reduction)
-    : passes_(passes_of(reduction, target_has_avx2(device.info()))),
+Program::Program(Device& device, std::string_view target, const Reduction& reduction)
+    : passes_(passes_of(reduction, target == "x86-64-v3" || target == "x86-64-v4")),
       kernel_(device.load_function(run_task)) {}
 
 Program::~Program() = default;

@@ -11,11 +11,18 @@ PlanState::PlanState(std::shared_ptr<EngineState> its_engine, Reduction its_redu
     : engine(std::move(its_engine)),
       reduction(std::move(its_reduction)),
       schedule(std::move(its_schedule)) {
-  std::vector<Signature> signatures;
-  signatures.reserve(schedule.launches.size() + 1);
-  for (const Launch& next : schedule.launches) signatures.push_back(next.signature);
-  if (schedule.check) signatures.push_back(schedule.check->signature);
-  kernels = engine->store.kernels(signatures);
+  std::optional<Fallback::Kernels> found;
+  if (schedule.solver != general_path::solver_name)
+    found = engine->fallback.kernels_for(reduction.computation, signatures_of(schedule));
+  if (!found) {
+    general = std::make_unique<general_path::Program>(*engine->device, engine->fallback.target(),
+                                                      reduction);
+    schedule = {.solver = general_path::solver_name,
+                .launches = {},
+                .workspace_bytes = general->workspace_bytes()};
+    return;
+  }
+  kernels = *std::move(found);
   if (schedule.check) {
     check_kernel = std::move(kernels.back());
     kernels.pop_back();
@@ -24,6 +31,7 @@ PlanState::PlanState(std::shared_ptr<EngineState> its_engine, Reduction its_redu
 
 void PlanState::launch(const PerArray<const void*>& arrays, std::span<const Output> outputs,
                        void* workspace, Stream stream, const RaggedInputs& ragged) const {
+  if (general) return general->run(reduction, arrays, outputs, workspace, ragged);
   ArgumentBlock arguments(reduction, arrays, outputs, workspace, schedule.state_offsets);
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     const Launch& next = schedule.launches[i];

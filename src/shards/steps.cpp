@@ -39,22 +39,31 @@ ShardSteps::ShardSteps(std::shared_ptr<EngineState> engine, const Problem& probl
       first_header_(problem, placement_.whole.computation, placement_.output_lengths,
                     StatesHeader::Format::first) {
   const Reduction& own = placement_.own;
-  bool wide = false;
-  if (!placement_.is_empty()) {
-    Schedule schedule = planner(own, device().info());
-    wide = schedule.launches.back().signature.variant.wide;
-    auto end = static_cast<i64>(schedule.workspace_bytes);
-    for (std::size_t i = 0; i < own.computation.operations.size(); ++i) {
-      end = round_up(end, Plan::workspace_alignment);
-      state_offsets_.at(i) = end;
-      end += own.outputs *
-             formula_of(own.computation.operations[i], own.computation, wide).state.bytes;
-    }
-    workspace_bytes_ = end;
-    reduction_.emplace(engine_, own, std::move(schedule));
+  const Computation& computation = placement_.whole.computation;
+  Schedule schedule = placement_.is_empty() ? Schedule{} : planner(own, device().info());
+  const bool wide = !placement_.is_empty() && schedule.launches.back().signature.variant.wide;
+  std::vector<Signature> signatures = signatures_of(schedule);
+  signatures.push_back(states_signature(computation, wide, device().info()));
+  // The general path's unfinished states are its own, so it takes all steps or none.
+  const auto found = engine_->fallback.kernels_for(computation, signatures);
+  if (found) {
+    kernel_ = found->back();
+  } else {
+    general_ = std::make_unique<general_path::RecordSteps>(device(), placement_.whole);
+    schedule.solver = general_path::solver_name;
   }
-  kernel_ =
-      engine_->store.kernel(states_signature(placement_.whole.computation, wide, device().info()));
+  if (placement_.is_empty()) return;
+
+  reduction_.emplace(engine_, own, std::move(schedule));
+  auto end = static_cast<i64>(reduction_->schedule.workspace_bytes);
+  for (std::size_t i = 0; const OperationSpec& spec : own.computation.operations) {
+    end = round_up(end, Plan::workspace_alignment);
+    state_offsets_.at(i) = end;
+    end += own.outputs * (found ? formula_of(spec, own.computation, wide).state.bytes
+                                : reduction_->general->unfinished_bytes(i));
+    ++i;
+  }
+  workspace_bytes_ = end;
 }
 
 std::array<Output, max_operations> ShardSteps::outputs_with(ParameterValues parameters) const {
@@ -176,9 +185,10 @@ void ShardSteps::launch(const Geometry& geometry, std::span<const Output> output
   static const std::array<Output, max_operations> null_outputs{};
   const Reduction& whole = placement_.whole;
   if (outputs.empty()) outputs = std::span(null_outputs).first(whole.corrections.size());
+  const LaunchShape shape = states_shape(static_cast<i64>(geometry.items), device().info());
+  if (general_) return general_->run(shape, whole, geometry, outputs);
   ArgumentBlock arguments(whole, {}, outputs, nullptr);
-  kernel_->launch(states_shape(static_cast<i64>(geometry.items), device().info()),
-                  arguments.with_geometry(std::as_bytes(std::span(&geometry, 1))), stream);
+  kernel_->launch(shape, arguments.with_geometry(std::as_bytes(std::span(&geometry, 1))), stream);
 }
 
 std::vector<Signature> all_shard_signatures(const Computation& computation,

@@ -104,7 +104,9 @@ class ShardSteps {
   /// In the workspace, after what the reduction needs: each operation's unfinished states.
   std::array<std::size_t, max_operations> state_offsets_{};
   std::size_t workspace_bytes_ = 0;
+  /// One of these two takes the steps.
   std::shared_ptr<const Kernel> kernel_;
+  std::unique_ptr<const general_path::RecordSteps> general_;
 };
 
 /// Every kernel that shards of the computation can need on the device, at any shape.

@@ -41,6 +41,7 @@ std::vector<Share> shares(int on_cpu, int in_simulation, int on_gpu) {
     for (int number = 0; number < count; ++number) all.push_back({target, number, count});
   };
   add("cpu", on_cpu);
+  add("general", std::min(on_cpu, 1));
   for (const char* target : simulated_targets) add(target, in_simulation);
   add("cuda", on_gpu);
   add("hip", on_gpu);

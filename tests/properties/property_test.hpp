@@ -27,7 +27,7 @@ struct Share {
 };
 void PrintTo(const Share& share, std::ostream* text);
 
-/// For the CPU, for each simulated GPU, and for each real one.
+/// For the CPU and its general path, for each simulated GPU, and for each real one.
 std::vector<Share> shares(int on_cpu, int in_simulation, int on_gpu);
 
 #define DYNREDUCE_RUN_ON(Suite, ...)                                        \

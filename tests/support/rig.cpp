@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "api/access.hpp"
+#include "backend/cpu/cpu_targets.hpp"
 #include "plan/planner.hpp"
 #include "simulation/simulation.hpp"
 #include "support/problems.hpp"
@@ -45,12 +46,21 @@ std::vector<Problem> surveyed_shapes(const Problem& computation, i64 most_elemen
   return problems;
 }
 
+Engine real_engine(const std::string& target) {
+  if (!target.starts_with("general")) return Engine({.backend = backend_named(target)});
+  const Engine engine({.backend = Backend::cpu});
+  const std::vector<std::string> targets = runnable_cpu_targets();
+  detail::Access::state_of(engine).fallback.force(target == "general" ? targets.front()
+                                                                      : targets.back());
+  return engine;
+}
+
 }  // namespace
 
 Rig::Rig(const std::string& target)
-    : simulated_(target != "cpu" && target != "cuda" && target != "hip"),
+    : simulated_(target.starts_with("gfx") || target.starts_with("sm_")),
       engine_(simulated_ ? simulation::simulated_engine(describe_target(target))
-                         : Engine({.backend = backend_named(target)})) {
+                         : real_engine(target)) {
   most_elements = simulated_ ? 12'000 : 200'000;
   most_threads = simulated_ ? 4096 : i64{1} << 32;
 }

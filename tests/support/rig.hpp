@@ -32,6 +32,8 @@ struct Forced {
 class Rig {
  public:
   /// "cpu", "cuda", "hip", or a GPU to simulate, such as "gfx90a". Throws Kind::unavailable.
+  /// "general" is the CPU's general path, and "general_least" that of its least instruction set.
+  /// These ignore the kernel that a problem is forced through, which then only shapes the problem.
   explicit Rig(const std::string& target);
 
   [[nodiscard]] const Engine& engine() const { return engine_; }

@@ -96,6 +96,10 @@ class CpuDevice final : public Device {
     return std::make_unique<CpuKernel>(binary, pool_, limit_);
   }
 
+  std::unique_ptr<Kernel> load_function(KernelFunction entry) override {
+    return std::make_unique<CpuKernel>(entry, pool_, limit_);
+  }
+
   void* allocate_on(Stream /*stream*/, std::size_t bytes) override {
     return services_.allocate(bytes);
   }

@@ -41,9 +41,7 @@ class StandardArithmetic {
 /// What the threads of one launch share.
 class RunningLaunch {
  public:
-  using Entry = void (*)(const void* arguments, std::uint32_t task);
-
-  RunningLaunch(Entry entry, const void* arguments) : entry_(entry), arguments_(arguments) {}
+  RunningLaunch(KernelFunction entry, const void* arguments) : entry_(entry), arguments_(arguments) {}
 
   void run(std::uint32_t first, std::uint32_t last) {
     // A launch's first task needs no check, so a launch of one task never reads the clock.
@@ -96,7 +94,7 @@ class RunningLaunch {
 
   static inline thread_local Share* share_of_thread = nullptr;
 
-  Entry entry_;
+  KernelFunction entry_;
   const void* arguments_;
   std::atomic<bool> stopped_ = false;
   std::exception_ptr interruption_;
@@ -105,15 +103,17 @@ class RunningLaunch {
 }  // namespace
 
 CpuKernel::CpuKernel(const Binary& binary, ThreadPool& pool, const ThreadLimit& limit)
-    : object_(binary),
-      entry_(reinterpret_cast<RunningLaunch::Entry>(object_.symbol(std::string(kernel_entry)))),
+    : object_(std::in_place, binary),
+      entry_(reinterpret_cast<KernelFunction>(object_->symbol(std::string(kernel_entry)))),
       pool_(pool),
       limit_(limit) {
   // Kernels whose tasks are always short have none.
-  if (void* const variable = object_.find("dynreduce_checkpoint")) {
+  if (void* const variable = object_->find("dynreduce_checkpoint")) {
     *static_cast<void (**)()>(variable) = RunningLaunch::checkpoint;
   }
 }
+
+void CpuKernel::checkpoint() { RunningLaunch::checkpoint(); }
 
 void CpuKernel::launch(const LaunchShape& shape, std::span<const std::byte> arguments,
                        Stream /*stream*/) const {

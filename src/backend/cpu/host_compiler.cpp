@@ -133,6 +133,12 @@ CompilerRun run_host_compiler(std::vector<std::string> command, const PrivateFol
   return run;
 }
 
+/// Whether it stopped at the language or the instruction set, before it read the source.
+bool is_too_old(std::string_view log) {
+  const auto names = [&](std::string_view text) { return log.find(text) != log.npos; };
+  return !names("kernel.cpp") && (names("-std=c++20") || names("-march=") || names("target CPU"));
+}
+
 }  // namespace
 
 HostCompiler::HostCompiler() : path_(find_host_compiler()) {}
@@ -166,6 +172,11 @@ Binary HostCompiler::shared_object(const std::string& source,
   CompilerRun run = run_host_compiler(std::move(command), folder);
   const std::string object = folder.read("kernel.so").value_or("");
   if (run.failure.empty() && object.empty()) run.failure = "wrote no binary";
+  if (!run.failure.empty() && is_too_old(run.log)) {
+    fail(Error::Kind::unavailable,
+         "the compiler {} is too old ({}); name GCC 11, Clang 14 or a later one in DYNREDUCE_CXX",
+         path_, run.log.substr(0, run.log.find('\n')));
+  }
   if (!run.failure.empty()) {
     fail(Error::Kind::compile_failed, "the compiler {} {}{}{}", path_, run.failure,
          run.log.empty() ? "" : ":\n", run.log);
