@@ -1,6 +1,6 @@
 dynreduce_add_gtest(property_tests
-  SOURCES large_test.cpp operands_test.cpp planning_test.cpp property_test.cpp random_test.cpp
-          range_test.cpp reference_test.cpp
+  SOURCES general_path_test.cpp large_test.cpp operands_test.cpp planning_test.cpp
+          property_test.cpp random_test.cpp range_test.cpp reference_test.cpp
           reproducible_test.cpp sharding.cpp states_decoder.cpp states_format_test.cpp
           states_test.cpp user_operations_test.cpp ../simulation/simulation_test.cpp
   LIBRARIES dynreduce_test_support dynreduce_simulation)

@@ -35,13 +35,13 @@ void PrintTo(const Share& share, std::ostream* text) {
   *text << (simulated ? "simulated_" : "") << share.target << "_" << share.number;
 }
 
-std::vector<Share> shares(int on_cpu, int in_simulation, int on_gpu) {
+std::vector<Share> shares(int on_cpu, int in_simulation, int on_gpu, bool always_general) {
   std::vector<Share> all;
   const auto add = [&](const char* target, int count) {
     for (int number = 0; number < count; ++number) all.push_back({target, number, count});
   };
   add("cpu", on_cpu);
-  add("general", std::min(on_cpu, 1));
+  if (always_general || (is_full_run() && on_cpu > 0)) add("general", 1);
   for (const char* target : simulated_targets) add(target, in_simulation);
   add("cuda", on_gpu);
   add("hip", on_gpu);

@@ -27,8 +27,10 @@ struct Share {
 };
 void PrintTo(const Share& share, std::ostream* text);
 
-/// For the CPU and its general path, for each simulated GPU, and for each real one.
-std::vector<Share> shares(int on_cpu, int in_simulation, int on_gpu);
+/// For the CPU, for each simulated GPU, and for each real one. The CPU's general path has one too
+/// in a full run, and in any run if the last argument is this constant.
+inline constexpr bool with_general_path = true;
+std::vector<Share> shares(int on_cpu, int in_simulation, int on_gpu, bool always_general = false);
 
 #define DYNREDUCE_RUN_ON(Suite, ...)                                        \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(shares(__VA_ARGS__)), \

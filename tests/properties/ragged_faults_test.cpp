@@ -80,7 +80,7 @@ class BadPositions : public RaggedTest {
     return "it ran";
   }
 };
-DYNREDUCE_RUN_ON(BadPositions, 1, 1, 2);
+DYNREDUCE_RUN_ON(BadPositions, 1, 1, 2, with_general_path);
 
 TEST_P(BadPositions, UncheckedTheyTouchNothingOutsideTheBuffers) {
   int item = 0;

@@ -95,7 +95,7 @@ TEST_P(RaggedUserText, ADefinitionGivesWhatItsBuiltInTwinDoes) {
 }
 
 using EmptySegments = RaggedTest;
-DYNREDUCE_RUN_ON(EmptySegments, 1, 0, 1);
+DYNREDUCE_RUN_ON(EmptySegments, 1, 0, 1, with_general_path);
 
 TEST_P(EmptySegments, AWholeValueIsScaledExactly) {
   constexpr i64 beyond_doubles = (i64{1} << 60) + 1;

@@ -59,7 +59,7 @@ Trial trial_at_the_ends(Random& random, const Problem& problem) {
 }
 
 using RangeEnds = PropertyTest;
-DYNREDUCE_RUN_ON(RangeEnds, 1, 1, 10);
+DYNREDUCE_RUN_ON(RangeEnds, 1, 1, 10, with_general_path);
 
 /// Where compiles are dear, each computation gets one solver. The simulated GPUs take turns, and
 /// the CPU takes every other computation.
@@ -83,7 +83,7 @@ TEST_P(RangeEnds, GiveRightResultsInEverySolver) {
 }
 
 using RangeEndsInShards = PropertyTest;
-DYNREDUCE_RUN_ON(RangeEndsInShards, 1, 1, 10);
+DYNREDUCE_RUN_ON(RangeEndsInShards, 1, 1, 10, with_general_path);
 
 TEST_P(RangeEndsInShards, GiveRightResults) {
   const std::vector<Problem> computations = range_computations();

@@ -188,7 +188,7 @@ class Reproducible : public PropertyTest {
       Random random(seed);
       if (!rig().info().is_gpu()) {
         const WithVariable threads("DYNREDUCE_THREADS", std::to_string(1 + seed % 5));
-        rig() = Rig("cpu");
+        rig() = Rig(GetParam().target);
       }
       std::optional<Forced> forced;
       i64 length = 0;
@@ -228,7 +228,7 @@ class Reproducible : public PropertyTest {
     return batch;
   }
 };
-DYNREDUCE_RUN_ON(Reproducible, 1, 1, 8);
+DYNREDUCE_RUN_ON(Reproducible, 1, 1, 8, with_general_path);
 
 /// Where compiles are dear, the solvers take turns with the types.
 TEST_P(Reproducible, SumsHaveTheRecordedBitsWithEverySolver) {

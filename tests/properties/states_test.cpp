@@ -294,7 +294,7 @@ TEST(StreamedShards, KeepTheAccuracyRule) {
   }
 }
 
-DYNREDUCE_RUN_ON(Shards, 2, 1, 8);
+DYNREDUCE_RUN_ON(Shards, 2, 1, 8, with_general_path);
 INSTANTIATE_TEST_SUITE_P(, ShardsOnOneTarget,
                          testing::Values(Share{"cpu"}, Share{"cuda"}, Share{"hip"}),
                          testing::PrintToStringParamName());

@@ -124,7 +124,7 @@ TEST(BackwardReference, RefusesAnElementOfAnyOutputThatIsSlightlyOff) {
 }
 
 using ReproducibleBackward = BackwardTest;
-DYNREDUCE_RUN_ON(ReproducibleBackward, 0, 1, 1);
+DYNREDUCE_RUN_ON(ReproducibleBackward, 0, 1, 1, with_general_path);
 
 /// Of its first elements.
 std::uint64_t digest_of(const HostTensor& tensor, std::size_t elements) {

@@ -202,7 +202,7 @@ class ReproducibleTransforms : public PropertyTest {
     return true;
   }
 };
-DYNREDUCE_RUN_ON(ReproducibleTransforms, 1, 1, 16);
+DYNREDUCE_RUN_ON(ReproducibleTransforms, 1, 1, 16, with_general_path);
 
 /// Where compiles are dear, the kernels take turns with the functions.
 TEST_P(ReproducibleTransforms, HaveTheRecordedBitsInAnyBatchLayoutAndKernel) {
