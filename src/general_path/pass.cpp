@@ -52,7 +52,8 @@ Pass pass_for(const Reduction& reduction, const OperationSpec& spec, bool has_av
     pass.mask = source_of(reduction, mask, Type::i32, has_avx2);
     pass.mask_is_inverted = computation.operands[mask - 1].role == Role::unless;
   }
-  pass.omits_nans = {computation.omit_nan, computation.omits_nan_factors};
+  // An extreme passes over NaNs by itself.
+  pass.omits_nans = {computation.omit_nan && counts_present(spec), computation.omits_nan_factors};
   return pass;
 }
 

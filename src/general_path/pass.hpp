@@ -38,6 +38,8 @@ struct Source {
   Type value = Type::f32;
   Loader load = nullptr;
   Neutral neutral = Neutral::none;
+
+  [[nodiscard]] bool is_used() const { return array || neutral != Neutral::none; }
 };
 using Sources = std::array<Source, slot_count>;
 

@@ -141,7 +141,6 @@ Reader::Run Reader::run_of(std::size_t array, const Span& span, const Stretch& s
 const void* Reader::values_of(const Source& source, const Span& span, const Stretch& stretch,
                               void* buffer) const {
   if (!source.array) {
-    if (source.neutral == Neutral::none) return neutral_line<double>(Neutral::zero);
     return source.value == Type::f32 ? neutral_line<float>(source.neutral)
                                      : neutral_line<double>(source.neutral);
   }
@@ -161,8 +160,8 @@ const void* Reader::values_of(const Source& source, const Span& span, const Stre
 }
 
 Line Reader::line_of(const Sources& sources, const Span& span, const Stretch& stretch, int room) {
-  Line line;
-  for (int slot = 0; slot < slot_count; ++slot)
+  Line line{};
+  for (int slot = 0; slot < slot_count && sources[slot].is_used(); ++slot)
     line.values[slot] = values_of(sources[slot], span, stretch, buffer_of(slot, room));
   line.present = flags_of_first(stretch.count);
   if (!pass_.mask.array) return line;

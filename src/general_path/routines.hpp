@@ -32,6 +32,8 @@ struct Batch {
   int blocks;
   /// Whether all blocks go to the same lanes, and not each to the next ones.
   bool folds;
+  /// Whether every element of the lanes in use is present.
+  bool is_whole;
   /// Of the first element. Each later element of an output has the next, or the one before.
   std::uint64_t position;
   bool backwards;
@@ -155,7 +157,7 @@ Offsets offsets_of(const kernels::OutputMap<kernels::states::max_axes>& map, std
 using Loader = void (*)(void* values, const void* elements, std::ptrdiff_t stride, int count);
 using Storer = void (*)(void* elements, std::ptrdiff_t stride, const void* values, int count);
 
-/// `value` is f32, f64, i32, i64 or u64.
+/// `value` is f32, f64, i16, i32, i64 or u64.
 Loader loader_of(Type element, Type value, bool has_avx2);
 Storer storer_of(const MapSpec& map, bool has_avx2);
 

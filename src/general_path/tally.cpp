@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "backend/cpu/cpu_kernel.hpp"
-
 namespace dynreduce::general_path {
 namespace {
 
@@ -15,15 +13,6 @@ std::uint64_t position_in(const Span& span, i64 element, bool backwards) {
 }
 
 }  // namespace
-
-void allow_interruption(i64 elements) {
-  constexpr i64 elements_between = 1 << 18;
-  thread_local i64 elements_left = elements_between;
-  elements_left -= elements;
-  if (elements_left >= 0) return;
-  elements_left = elements_between;
-  CpuKernel::checkpoint();
-}
 
 Lanes Tally::lanes_of(int level, std::size_t operation) {
   const int earlier = operation == 0 ? 0 : pass_.operations[0].accumulation.state_bytes;
@@ -85,6 +74,7 @@ void Tally::add_folded(Reader& reader, const Span& span, i64 begin, i64 end, Bat
     batch.steps[0] =
         reader.line_to_reduce(span, {element, 0, count, padded}, 0, {selected_, present_});
     batch.blocks = padded / folded_tile;
+    batch.is_whole = count == padded && !pass_.has_absences();
     batch.position = position_in(span, element, batch.backwards);
     add(0, batch);
     element += count;
@@ -94,6 +84,7 @@ void Tally::add_folded(Reader& reader, const Span& span, i64 begin, i64 end, Bat
 void Tally::add_across(Reader& reader, const Span& span, i64 begin, i64 end, Batch& batch) {
   for (i64 element = begin; element < end; element += steps_in_tile) {
     batch.position = position_in(span, element, batch.backwards);
+    batch.is_whole = element + steps_in_tile <= end && !pass_.has_absences();
     for (int first = 0; first < span.outputs; first += longest_line_across) {
       const int count = std::min(span.outputs - first, longest_line_across);
       const auto padded = static_cast<int>(round_up(count, lanes_in_block));
@@ -119,7 +110,7 @@ void Tally::reduce(Reader& reader, const Span& span, i64 begin, i64 end, bool ba
   for (i64 element = begin; element < end; element += between_carries) {
     if (element > begin) carry();
     const i64 stop = std::min(element + between_carries, end);
-    allow_interruption((stop - element) * span.outputs);
+    checkpoints_.before((stop - element) * span.outputs);
     if (pass_.folds) {
       add_folded(reader, span, element, stop, batch);
     } else {

@@ -1,9 +1,27 @@
 // The states of a span, and the counts of its outputs' elements.
 #pragma once
 
+#include "backend/cpu/cpu_kernel.hpp"
 #include "general_path/reader.hpp"
 
 namespace dynreduce::general_path {
+
+/// Lets the caller interrupt a long task. It may leave by longjmp, so nothing with a destructor may
+/// be alive at a call.
+class Checkpoints {
+ public:
+  /// Announces work on so many elements.
+  void before(i64 elements) {
+    elements_left_ -= elements;
+    if (elements_left_ >= 0) return;
+    elements_left_ = elements_between;
+    CpuKernel::checkpoint();
+  }
+
+ private:
+  static constexpr i64 elements_between = 1 << 18;
+  i64 elements_left_ = elements_between;
+};
 
 /// Rounding errors grow with the logarithm of the length. Like a digit of a counter, a level that
 /// is full is merged into the next and starts afresh.
@@ -48,13 +66,10 @@ class Tally {
   int used_lanes_;
   int used_levels_;
   i64 carries_;
+  Checkpoints checkpoints_;
   alignas(64) std::byte states_[cascade_bytes];
   std::uint64_t selected_[most_lanes];
   std::uint64_t present_[most_lanes];
 };
-
-/// Lets the caller interrupt a long task. It may leave by longjmp, so nothing with a destructor may
-/// be alive at a call.
-void allow_interruption(i64 elements);
 
 }  // namespace dynreduce::general_path

@@ -36,7 +36,7 @@ class Task {
     } else {
       return;
     }
-    allow_interruption(span_.outputs * lanes_in_block);
+    checkpoints_.before(span_.outputs * lanes_in_block);
     for (int first = 0; first < span_.outputs; first += most_finished)
       conclude(first, std::min(most_finished, span_.outputs - first), split == 0);
     if (pass_.maps && !takes_targets(reduction_.computation)) map(begin, end);
@@ -161,7 +161,7 @@ class Task {
                                     stretch.padded / lanes_in_block, pass_.folds,
                                     in_place != nullptr ? in_place : results_);
       if (in_place == nullptr) reader_.store(span_, stretch, results_);
-      allow_interruption(count);
+      checkpoints_.before(count);
       element += pass_.folds ? count : 1;
     }
   }
@@ -172,6 +172,7 @@ class Task {
   Span span_;
   Reader reader_;
   Tally tally_;
+  Checkpoints checkpoints_;
   alignas(64) std::byte states_[2][most_finished * most_state_bytes];
   alignas(64) std::byte factors_[longest_line_across * most_factor_bytes];
   alignas(64) std::byte results_[batch_values * sizeof(double)];

@@ -41,7 +41,7 @@ std::vector<Share> shares(int on_cpu, int in_simulation, int on_gpu, bool always
     for (int number = 0; number < count; ++number) all.push_back({target, number, count});
   };
   add("cpu", on_cpu);
-  if (always_general || (is_full_run() && on_cpu > 0)) add("general", 1);
+  if (always_general || on_cpu > 0) all.push_back({"general", 0, 1, !always_general});
   for (const char* target : simulated_targets) add(target, in_simulation);
   add("cuda", on_gpu);
   add("hip", on_gpu);
@@ -76,6 +76,7 @@ bool have_same_bits(const std::vector<HostOutput>& a, const std::vector<HostOutp
 }
 
 void PropertyTest::SetUp() {
+  if (GetParam().needs_full_run && !is_full_run()) GTEST_SKIP() << "set DYNREDUCE_TEST_FULL=1";
   const std::string& target = GetParam().target;
   try {
     rig_.emplace(target);

@@ -24,6 +24,7 @@ struct Share {
   std::string target;
   int number = 0;
   int of = 1;
+  bool needs_full_run = false;
 };
 void PrintTo(const Share& share, std::ostream* text);
 
@@ -49,7 +50,7 @@ std::vector<std::uint64_t> seeds(int series, int count);
 
 class PropertyTest : public testing::TestWithParam<Share> {
  protected:
-  /// Skips the test if its GPU is missing.
+  /// Skips the test if its GPU is missing, or if it is only for a full run.
   void SetUp() override;
 
   [[nodiscard]] Rig& rig() { return *rig_; }

@@ -10,13 +10,17 @@ using AllSaved = SavedArrays<saved_slot, mean_slot, rstd_slot, norm_weight_slot>
 
 template <class Real, bool Reproducible, kernels::Summand Of>
 struct Gradients : Singles<GradientTotal<Real, Reproducible>, Real> {
+  static constexpr int slots = slot_count;
+
   template <int Size>
-  DR_FUNCTION static auto add(auto state, const Steps& steps, int first, i64 place) {
-    using Slots = SlotValues<Real, Real>;
-    JointTile<Tile<Real, u32, Size>, typename Slots::All> tile{
+  DR_FUNCTION static auto add(auto state, const auto& steps, int first, i64 place) {
+    JointTile<Tile<Real, u32, Size>, typename SlotValues<Real, Real>::All> tile{
         Gradients::template tile_at<Size>(steps, first, place), {}, true};
-    DR_UNROLL for (int i = 0; i < Size; ++i)
-      tile.arrays[i] = Slots::at(steps.values[first + i], place);
+    DR_UNROLL for (int i = 0; i < Size; ++i) {
+      each_array<slot_count>([&]<int J>() DR_LAMBDA {
+        of_array<J>(tile.arrays[i]) = J == 0 ? tile.values[i] : steps.others[J][first + i][place];
+      });
+    }
     return GradientSum<Real, AllSaved, Of, Reproducible>::add_tile(state, tile);
   }
 };

@@ -7,13 +7,13 @@ namespace dynreduce::kernels::loops {
 namespace {
 
 /// A tile is searched with positions of 32 bits, and only its winner gets all 64.
-template <class Rule>
-struct Locating : Singles<LocatedExtreme<Rule, u64>, typename Rule::Value> {
+template <class Rule, class Value, bool Whole = false>
+struct Locating : Singles<LocatedExtreme<Rule, u64>, Value, Whole> {
   using Wide = LocatedExtreme<Rule, u64>;
   using Narrow = LocatedExtreme<Rule, u32>;
 
   template <int Size>
-  DR_FUNCTION static auto add(typename Wide::State state, const Steps& steps, int first,
+  DR_FUNCTION static auto add(typename Wide::State state, const auto& steps, int first,
                               i64 place) {
     const auto own =
         Narrow::add_tile(Narrow::identity(), Locating::template tile_at<Size>(steps, first, place));
@@ -85,24 +85,24 @@ Routines plain_extreme(Routines routines) {
   return routines;
 }
 
-template <class Rule>
-using Unlocated = Singles<Extreme<Rule>, typename Rule::Value>;
+template <class Rule, class Value, bool Whole = false>
+using Unlocated = Singles<Extreme<Rule>, Value, Whole>;
 
 /// Every rule allows for a mask, which also covers empty segments and omitted NaNs.
 template <class Value, Seek What, bool OmitNan>
 Routines extreme_with(const Subject& subject) {
-  using Usual = Order<Value, What, OmitNan, false, true>;
-  using Ordered = Order<Value, What, OmitNan, !is_integer<Value>, true>;
+  using Usual = Order<ValueOf<Value>, What, OmitNan, false, true>;
+  using Ordered = Order<ValueOf<Value>, What, OmitNan, !is_integer<Value>, true>;
   if (!subject.spec.tracks_positions()) {
     return plain_extreme<Usual, What>(subject.computation.reproducible && !is_integer<Value>
-                                          ? one_by_one<Unlocated<Ordered>>()
-                                          : in_vectors<Unlocated<Usual>>(subject));
+                                          ? one_by_one<Unlocated<Ordered, Value>>()
+                                          : in_vectors<Unlocated<Usual, Value>, Unlocated<Usual, Value, true>>(subject));
   }
   if constexpr (What != Seek::largest_magnitude) {
     if (!subject.computation.reproducible)
-      return located_extreme<Usual, What>(in_vectors<Locating<Usual>>(subject));
+      return located_extreme<Usual, What>(in_vectors<Locating<Usual, Value>, Locating<Usual, Value, true>>(subject));
   }
-  return located_extreme<Usual, What>(one_by_one<Locating<Ordered>>());
+  return located_extreme<Usual, What>(one_by_one<Locating<Ordered, Value>>());
 }
 
 template <class Real, Seek What>
@@ -119,6 +119,9 @@ Routines extreme_of(const Subject& subject) {
   if (input == Type::u64) {
     constexpr Seek without_magnitudes = What == Seek::smallest ? What : Seek::largest;
     return extreme_with<u64, without_magnitudes, false>(subject);
+  }
+  if constexpr (What != Seek::largest_magnitude) {
+    if (size_of(input) == 1 || input == Type::i16) return extreme_with<i16, What, false>(subject);
   }
   return input == Type::i64 || input == Type::u32 ? extreme_with<i64, What, false>(subject)
                                                   : extreme_with<i32, What, false>(subject);
@@ -148,7 +151,7 @@ MapRoutines quantize_in(const Subject& subject) {
 template <class Real>
 Routines quantize_routines(const Subject& subject) {
   using Rule = Order<Real, Seek::largest_magnitude, false, false, true>;
-  Routines routines = in_vectors<Unlocated<Rule>>(subject);
+  Routines routines = in_vectors<Unlocated<Rule, Real>>(subject);
   routines.map = subject.computation.reproducible ? quantize_in<Real, true>(subject)
                                                   : quantize_in<Real, false>(subject);
   return routines;

@@ -34,6 +34,7 @@ inline constexpr bool always_has_vectors = true;
 template <class Value>
 inline constexpr Type type_of_value = is_same<Value, float>    ? Type::f32
                                       : is_same<Value, double> ? Type::f64
+                                      : is_same<Value, i16>    ? Type::i16
                                       : is_same<Value, i32>    ? Type::i32
                                       : is_same<Value, i64>    ? Type::i64
                                                                : Type::u64;
@@ -43,69 +44,88 @@ DR_FUNCTION cpu::States<State> states_in(Lanes lanes) {
   return {reinterpret_cast<u8*>(lanes.bytes), lanes.pitch};
 }
 
-/// A Batch, in a form that no store can change.
+/// A Batch, in a form that no store can change. Its first slot holds Value, and the others Other.
+template <class Value, class Other, int Slots>
 struct Steps {
-  const void* values[steps_in_tile][slot_count];
+  /// No batch has so many elements of one output.
+  static constexpr u32 reach = 1 << 16;
+
+  const Value* values[steps_in_tile];
+  const Other* others[slot_count][steps_in_tile];
   const i32* present[steps_in_tile];
   /// From a block to the next, in the lines and in the lanes.
   i64 block_stride;
   i64 lane_stride;
-
   /// Counted from `origin`, a position has 32 bits, as most values do.
   u64 origin;
-  u32 first_position;
   u32 step_position;
   u32 lane_position;
 
-  template <class Value>
-  [[nodiscard]] DR_FUNCTION Value value(int slot, int step, i64 place) const {
-    return static_cast<const Value*>(values[step][slot])[place];
+  DR_FUNCTION explicit Steps(const Batch& batch)
+      : block_stride(batch.folds ? steps_in_tile * lanes_in_block : lanes_in_block),
+        lane_stride(batch.folds ? 0 : lanes_in_block),
+        origin(batch.position - reach) {
+    const u32 direction = batch.backwards ? -1 : 1;
+    step_position = batch.folds ? direction * lanes_in_block : direction;
+    lane_position = batch.folds ? direction : 0;
+    const i64 line_step = batch.folds ? 0 : 1;
+    const i64 step_stride = batch.folds ? lanes_in_block : 0;
+    DR_UNROLL for (i64 step = 0; step < steps_in_tile; ++step) {
+      const Line& line = batch.steps[step * line_step];
+      values[step] = static_cast<const Value*>(line.values[0]) + step * step_stride;
+      present[step] = line.present + step * step_stride;
+      DR_UNROLL for (int slot = 1; slot < Slots; ++slot)
+        others[slot][step] = static_cast<const Other*>(line.values[slot]) + step * step_stride;
+    }
+  }
+
+  [[nodiscard]] DR_FUNCTION u32 position(int step, i64 place) const {
+    return reach + step * step_position + static_cast<u32>(place) * lane_position;
   }
 };
 
-/// `value_bytes` has the size of each slot's values.
-Steps steps_of(const Batch& batch, const int (&value_bytes)[slot_count]);
-
 /// A *feeder* hands its operation a tile: Size steps from `first` on, at one place of the lines.
-/// This one is for operations that read the input alone.
-template <class Operation, class ValueType>
+/// This one is for operations that read the input alone. With Whole, it takes all as present.
+template <class Operation, class ValueType, bool Whole = false>
 struct Singles {
   using Op = Operation;
   using Value = ValueType;
   using Weight = Value;
+  static constexpr int slots = 1;
 
   template <int Size>
-  DR_FUNCTION static auto tile_at(const Steps& steps, int first, i64 place) {
-    Tile<Value, u32, Size> tile;
+  DR_FUNCTION static auto tile_at(const auto& steps, int first, i64 place) {
+    Tile<ValueOf<Value>, u32, Size> tile;
     DR_UNROLL for (int i = 0; i < Size; ++i) {
-      tile.values[i] = steps.value<Value>(0, first + i, place);
-      tile.present[i] = steps.present[first + i][place] != 0;
-      tile.positions[i] = steps.first_position + (first + i) * steps.step_position +
-                          static_cast<u32>(place) * steps.lane_position;
+      tile.values[i] = steps.values[first + i][place];
+      tile.present[i] = Whole || steps.present[first + i][place] != 0;
+      tile.positions[i] = steps.position(first + i, place);
     }
     return tile;
   }
 
   template <int Size>
-  DR_FUNCTION static auto add(typename Op::State state, const Steps& steps, int first, i64 place) {
+  DR_FUNCTION static auto add(typename Op::State state, const auto& steps, int first, i64 place) {
     return kernels::add_tile<Op>(state, tile_at<Size>(steps, first, place));
   }
 };
 
 template <class Feeder>
-DR_FUNCTION Steps steps_for(const Batch& batch) {
-  constexpr int weight = sizeof(typename Feeder::Weight);
-  return steps_of(batch, {sizeof(typename Feeder::Value), weight, weight, weight, weight});
-}
+using StepsFor = Steps<typename Feeder::Value, typename Feeder::Weight, Feeder::slots>;
+
+/// The processor's own prefetcher falls behind where reading and computing take turns.
+inline constexpr int bytes_fetched_ahead = 2048;
 
 template <class Feeder>
 DR_VECTORS void add_in_vectors(Lanes lanes, int first, const Batch& batch) {
   const auto states = states_in<typename Feeder::Op::State>(lanes);
-  const Steps steps = steps_for<Feeder>(batch);
+  const StepsFor<Feeder> steps(batch);
   const i64 blocks = batch.blocks;
   DR_ROLLED for (i64 block = 0; block < blocks; ++block) {
     const i64 lane = first + block * steps.lane_stride;
     const i64 place = block * steps.block_stride;
+    DR_UNROLL for (const auto* values : steps.values)
+      platform::prefetch<lanes_in_block * sizeof *values>(values + place, bytes_fetched_ahead);
     DR_EACH_LANE
     for (i64 i = 0; i < lanes_in_block; ++i) {
       states.set(lane + i,
@@ -119,7 +139,7 @@ void add_one_by_one(Lanes lanes, int first, const Batch& batch) {
   // Shorter tiles compile sooner, but would put too many roundings in a row.
   constexpr int size = 2;
   const auto states = states_in<typename Feeder::Op::State>(lanes);
-  const Steps steps = steps_for<Feeder>(batch);
+  const StepsFor<Feeder> steps(batch);
   DR_ROLLED for (i64 i = 0; i < batch.blocks * lanes_in_block; ++i) {
     const i64 block = i / lanes_in_block;
     const i64 lane = first + block * steps.lane_stride + i % lanes_in_block;
@@ -174,6 +194,18 @@ template <class Feeder>
 Routines in_vectors(const Subject& subject) {
   return adding_with<Feeder>(
       DR_QUICKEST(subject.has_avx2, add_in_vectors<Feeder>, add_one_by_one<Feeder>));
+}
+
+template <class Feeder, class WholeFeeder>
+void add_whole_or_not(Lanes lanes, int first, const Batch& batch) {
+  (batch.is_whole ? add_in_vectors<WholeFeeder> : add_in_vectors<Feeder>)(lanes, first, batch);
+}
+
+/// For an operation so cheap that asking which elements are present would take half its time.
+template <class Feeder, class WholeFeeder>
+Routines in_vectors(const Subject& subject) {
+  return adding_with<Feeder>(DR_QUICKEST(subject.has_avx2, (add_whole_or_not<Feeder, WholeFeeder>),
+                                         add_one_by_one<Feeder>));
 }
 
 inline bool has_long_integers(Type type) { return type == Type::i64 || type == Type::u64; }

@@ -23,6 +23,7 @@ DR_VECTORS void load_in_vectors(void* values, const void* elements, std::ptrdiff
   auto* to = static_cast<Value*>(values);
   const auto* from = static_cast<const Element*>(elements);
   DR_ROLLED for (; stride == 1 && count >= converted_lanes; count -= converted_lanes) {
+    platform::prefetch<converted_lanes * sizeof *from>(from, bytes_fetched_ahead);
     DR_EACH_LANE
     for (i64 i = 0; i < converted_lanes; ++i) to[i] = static_cast<Value>(widen(from[i]));
     to += converted_lanes;
@@ -34,7 +35,7 @@ DR_VECTORS void load_in_vectors(void* values, const void* elements, std::ptrdiff
 template <class Value>
 Loader loader_into(Type type, bool has_avx2) {
   return with_element(type, [&]<class Element>(Element /*type*/) -> Loader {
-    constexpr bool is_narrowed = sizeof(ValueOf<Element>) > sizeof(Value);
+    constexpr bool is_narrowed = sizeof(Element) > sizeof(Value);
     if constexpr (is_narrowed || (is_integer<Value> && !is_integer<Element>)) {
       return nullptr;
     } else {
@@ -114,6 +115,7 @@ Loader loader_of(Type element, Type value, bool has_avx2) {
   using namespace kernels::loops;
   if (value == Type::f32) return loader_into<float>(element, has_avx2);
   if (value == Type::f64) return loader_into<double>(element, has_avx2);
+  if (value == Type::i16) return loader_into<kernels::i16>(element, has_avx2);
   if (value == Type::i32) return loader_into<kernels::i32>(element, has_avx2);
   return loader_into<kernels::i64>(element, has_avx2);
 }
@@ -142,8 +144,10 @@ void omit_nans(std::int32_t* present, const void* values, Type type, int blocks)
 
 void zero_absent(void* to, const void* values, Type type, const std::int32_t* present, int blocks) {
   using kernels::loops::zero_absent_of;
-  (size_of(type) == 4 ? zero_absent_of<std::int32_t>
-                      : zero_absent_of<std::int64_t>)(to, values, present, blocks);
+  const std::size_t bytes = size_of(type);
+  (bytes == 2   ? zero_absent_of<std::int16_t>
+   : bytes == 4 ? zero_absent_of<std::int32_t>
+                : zero_absent_of<std::int64_t>)(to, values, present, blocks);
 }
 
 void count_flags(std::uint64_t* counts, const std::int32_t* present, int blocks, bool folds) {

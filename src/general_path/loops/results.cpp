@@ -83,6 +83,13 @@ void fill_each(Result value, int count, const Target& target) {
 template <class Result>
 __attribute__((noinline)) void write_results(const Result* results, int count,
                                              const Target& target) {
+  if constexpr (is_same<Result, double>) {
+    // Only the loss of cross_entropy can have such a type.
+    if (is_fp8(target.type)) {
+      return storer_of({.output = target.type, .real = Type::f64}, false)(
+          target.first, target.stride, results, count);
+    }
+  }
   if (is_narrow_integer(target.type))
     return write_narrow_integers(write_any<Result>, results, count, target);
   if (target.alpha != 1 || target.beta != 0) return write_scaled(results, count, target);

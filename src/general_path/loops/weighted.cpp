@@ -13,13 +13,14 @@ struct Pairing {
   using Op = Operation;
   using Value = ValueType;
   using Weight = WeightType;
+  static constexpr int slots = weights_slot + 1;
 
   template <int Size>
-  DR_FUNCTION static auto add(typename Op::State state, const Steps& steps, int first, i64 place) {
+  DR_FUNCTION static auto add(typename Op::State state, const auto& steps, int first, i64 place) {
     Pairs<Value, Weight, Size, Long> pairs;
     DR_UNROLL for (int i = 0; i < Size; ++i) {
-      pairs.values[i] = steps.value<Value>(0, first + i, place);
-      pairs.weights[i] = steps.value<Weight>(weights_slot, first + i, place);
+      pairs.values[i] = steps.values[first + i][place];
+      pairs.weights[i] = steps.others[weights_slot][first + i][place];
     }
     return Op::add_pairs(state, pairs);
   }
