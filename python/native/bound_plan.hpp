@@ -12,6 +12,7 @@
 
 #include "dynreduce/engine.hpp"
 #include "python/native/unlocked.hpp"
+#include "tooling/plans.hpp"
 
 namespace dynreduce::python {
 
@@ -21,8 +22,9 @@ class BoundPlan {
  public:
   static constexpr std::size_t max_results = std::size_t{2} * max_operations;
 
-  BoundPlan(const Engine& engine, const Problem& problem)
-      : plan_(engine.prepare(problem)), is_list_(problem.list.has_value()) {
+  /// With `needs_kernels`, it throws in place of taking the CPU's general path.
+  BoundPlan(const Engine& engine, const Problem& problem, bool needs_kernels = false)
+      : plan_(needs_kernels ? prepare_with_kernels(engine, problem) : engine.prepare(problem)), is_list_(problem.list.has_value()) {
     if (problem.transform) bind(*problem.transform, false);
     for (const Operation& operation : problem.operations) bind(operation, operation.indices);
   }

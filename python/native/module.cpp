@@ -224,7 +224,8 @@ void bind_engine(nb::module_& module) {
           WithoutGil());
 
   nb::class_<BoundPlan>(module, "Plan")
-      .def(nb::init<const Engine&, const Problem&>(), WithoutGil())
+      .def(nb::init<const Engine&, const Problem&, bool>(), nb::arg("engine"), nb::arg("problem"),
+           nb::arg("needs_kernels") = false, WithoutGil())
       .def_prop_ro("workspace_bytes", &BoundPlan::workspace_bytes)
       .def("with_parameters", &BoundPlan::with_parameters)
       .def("with_scales", &BoundPlan::with_scales)

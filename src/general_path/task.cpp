@@ -54,6 +54,12 @@ class Task {
             span_.index_offset + output * pass_.kept[0].index_stride};
   }
 
+  [[nodiscard]] const EmptyValue::value_type* empty_value() const {
+    if (!reduction_.list && !reduction_.segments) return nullptr;
+    const EmptyValue& given = reduction_.list ? reduction_.list->empty : reduction_.segments->empty;
+    return given ? &*given : nullptr;
+  }
+
   void conclude(int first, int count, bool writes_statistics) {
     for (std::size_t i = 0; i < pass_.operations.size(); ++i)
       tally_.unpack(i, first, count, states_[i]);
@@ -81,7 +87,7 @@ class Task {
   /// Outputs that the caller's number for empty segments fills go apart from the others.
   void finish(int first, int count) {
     const Routines& routines = pass_.operations[0];
-    const bool fills = reduction_.segments && reduction_.segments->empty;
+    const bool fills = empty_value() != nullptr;
     const auto is_filled = [&](int i) { return fills && tally_.selected(span_, first + i) == 0; };
     for (int begin = 0, end = 0; begin < count; begin = end) {
       end = fills ? begin + 1 : count;
@@ -103,7 +109,7 @@ class Task {
   }
 
   void fill(int count, const Target& target) const {
-    const auto& empty = *reduction_.segments->empty;
+    const auto& empty = *empty_value();
     if (const auto* const whole = std::get_if<std::int64_t>(&empty)) {
       is_float(target.type) ? fill_with(static_cast<double>(*whole), count, target)
                             : fill_with(*whole, count, target);

@@ -16,6 +16,14 @@ Plan prepare(const Engine& engine, Reduction reduction, Schedule schedule) {
   return detail::Access::load(engine, std::move(reduction), std::move(schedule));
 }
 
+Plan prepare_with_kernels(const Engine& engine, const Problem& problem) {
+  detail::EngineState& state = detail::Access::state_of(engine);
+  Reduction reduction = checked(problem);
+  Schedule schedule = plan(reduction, state.device->info());
+  const auto held = state.store.kernels(signatures_of(schedule));
+  return prepare(engine, std::move(reduction), std::move(schedule));
+}
+
 const Schedule& schedule_of(const Plan& plan) { return detail::Access::state_of(plan).schedule; }
 
 std::string layout_text(const Problem& problem) { return text_of(normalise(checked(problem))); }

@@ -19,6 +19,9 @@ Schedule best_schedule(const Reduction& reduction, const DeviceInfo& device);
 /// Like Engine::prepare, with any schedule of the reduction.
 Plan prepare(const Engine& engine, Reduction reduction, Schedule schedule);
 
+/// Like Engine::prepare, but it throws where that would take the CPU's general path.
+Plan prepare_with_kernels(const Engine& engine, const Problem& problem);
+
 const Schedule& schedule_of(const Plan& plan);
 
 /// The problem's axes as the planner sees them, such as "R64:68040 K68040:1".

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,6 +24,17 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs_compiler: is skipped where no C++ compiler is found")
+
+
+def pytest_runtest_setup(item):
+    chosen = os.environ.get("DYNREDUCE_CXX")
+    names = [chosen] if chosen else ["c++", "g++", "clang++"]
+    if item.get_closest_marker("needs_compiler") and not any(map(shutil.which, names)):
+        pytest.skip("there is no C++ compiler")
 
 
 @pytest.fixture(params=LIBRARIES)

@@ -12,7 +12,6 @@ import pytest
 import dynreduce
 
 PRELUDE = "import os, sys, numpy as np, dynreduce\n"
-needs_compiler = pytest.mark.skipif(not shutil.which("c++"), reason="there is no compiler")
 
 
 def python(*arguments, stderr=subprocess.PIPE, **variables):
@@ -88,7 +87,7 @@ plans(dynreduce.prod, np.ones((7, 64), np.float32), 1)
 """
 
 
-@needs_compiler
+@pytest.mark.needs_compiler
 def test_after_warming_no_shape_compiles(stand_in, tmp_path):
     variables = stand_in | {"DYNREDUCE_CACHE": tmp_path / "kernels.db"}
     lines = python("-c", PRELUDE + PLAN_ONLY + CALLS_AFTER_WARMING, **variables).stderr.splitlines()
@@ -117,7 +116,7 @@ model(x).backward(torch.ones_like(x))
 """
 
 
-@needs_compiler
+@pytest.mark.needs_compiler
 def test_after_warming_a_training_step_compiles_nothing(stand_in):
     pytest.importorskip("torch", reason="PyTorch is not installed")
     result = python("-c", PRELUDE + TRAINING_STEP, **stand_in)
@@ -134,7 +133,7 @@ for op in ("min", "max", "prod"):
 """
 
 
-@needs_compiler
+@pytest.mark.needs_compiler
 def test_two_seconds_of_waiting_are_told_once_and_only_to_a_terminal(stand_in):
     code = PRELUDE + PLAN_ONLY + SLOW_CALLS
     ours, theirs = pty.openpty()
