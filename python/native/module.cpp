@@ -19,6 +19,7 @@
 #include "python/native/unlocked.hpp"
 #include "python/native/warm_bindings.hpp"
 #include "tooling/device_resources.hpp"
+#include "tooling/kernels.hpp"
 #include "tooling/process.hpp"
 #include "tooling/record_plan.hpp"
 #include "tooling/vocabulary.hpp"
@@ -214,6 +215,7 @@ void bind_engine(nb::module_& module) {
           },
           nb::arg("backend").none(), nb::arg("device"), WithoutGil())
       .def_prop_ro("backend", [](const Engine& self) { return name_of(self.backend()); })
+      .def("can_compile", &can_compile, WithoutGil())
       .def_prop_ro("target", [](const Engine& self) { return device_of(self).info().target; })
       .def(
           "synchronize",

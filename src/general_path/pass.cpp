@@ -112,7 +112,7 @@ void choose_lanes(Pass& pass, const Reduction& reduction) {
   const LogicalAxis& across = pass.kept.front();
   const LogicalAxis& along = pass.reduced.front();
   const bool is_long = pass.count / pass.groups.length >= least_folded_elements;
-  const bool is_nearer = along.stride != 0 && std::abs(along.stride) < std::abs(across.stride) &&
+  const bool is_nearer = along.stride != 0 && (across.stride == 0 || std::abs(along.stride) < std::abs(across.stride)) &&
                          along.length >= lanes_in_block && !reduction.computation.takes;
   pass.folds = across.length == 1 || (is_long && (is_nearer || across.length < lanes_in_block / 2));
 

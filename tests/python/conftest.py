@@ -1,7 +1,7 @@
 import os
-import shutil
 
 import pytest
+from compilers import HAS_COMPILER
 from hypothesis import HealthCheck, settings
 from libraries import LIBRARIES, library_named
 
@@ -31,9 +31,7 @@ def pytest_configure(config):
 
 
 def pytest_runtest_setup(item):
-    chosen = os.environ.get("DYNREDUCE_CXX")
-    names = [chosen] if chosen else ["c++", "g++", "clang++"]
-    if item.get_closest_marker("needs_compiler") and not any(map(shutil.which, names)):
+    if item.get_closest_marker("needs_compiler") and not HAS_COMPILER:
         pytest.skip("there is no C++ compiler")
 
 

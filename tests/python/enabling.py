@@ -3,6 +3,7 @@
 from unittest import mock
 
 import pytest
+from compilers import HAS_COMPILER
 
 torch = pytest.importorskip("torch", minversion="2.10", reason="PyTorch is not installed")
 
@@ -44,7 +45,11 @@ def with_ours(function, *args, reproducible=False):
     """The function's result, and the report of that call alone."""
     dynreduce.torch.report(reset=True)
     with dynreduce.torch.enabled(reproducible):
-        return function(*args), dynreduce.torch.report()
+        result, report = function(*args), dynreduce.torch.report()
+    # Some rules are written as text, and large calls are left to PyTorch.
+    if not HAS_COMPILER and "no kernel could be compiled" in reasons(report):
+        pytest.skip("there is no C++ compiler")
+    return result, report
 
 
 def served(report):

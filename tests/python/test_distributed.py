@@ -179,6 +179,7 @@ def test_nan_in_some_shards(world):
     check_whole(world, 5, whole, SPLITS[5], ("argmin", "var"), 1, 1, nan="omit", correction=1)
 
 
+@pytest.mark.needs_compiler
 def test_users_operations_take_new_parameters(world):
     for value in (1.0, 3.0):
         above = dynreduce.Operation("sum", expression="x * t > 1", parameters={"t": value})

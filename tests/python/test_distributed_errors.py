@@ -223,6 +223,7 @@ def test_faults_that_only_the_whole_shows(world):
     assert_all_raise(errors, ValueError, "rank 2 failed", "the result has shape (42,)")
 
 
+@pytest.mark.needs_compiler
 def test_a_text_that_does_not_compile(world):
     errors = world.attempt(2, [X[0]] * 2, dynreduce.Operation(expression="oops"))
     assert_all_raise(errors, RuntimeError, "rank 0 failed (and so did rank 1)", "oops")

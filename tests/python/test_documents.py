@@ -12,6 +12,7 @@ import pytest
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/python/weight_statistics.py"
 OPTIONAL = ("torch", "cupy", "jax")
+COMPILES = re.compile(r"expression=|definition=|\.transform\(|\.warm\(|\[\"served\"\]")
 
 
 def blocks():
@@ -19,7 +20,8 @@ def blocks():
         text = page.read_text()
         for block in re.finditer(r"^```python\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
             line = text.count("\n", 0, block.start(1))
-            yield pytest.param(page, "\n" * line + block[1], id=f"{page.name}:{line}")
+            marks = [pytest.mark.needs_compiler] if COMPILES.search(block[1]) else []
+            yield pytest.param(page, "\n" * line + block[1], id=f"{page.name}:{line}", marks=marks)
 
 
 def test_the_manual_has_blocks():

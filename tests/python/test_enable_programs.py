@@ -69,6 +69,7 @@ class Sums(torch.utils.data.Dataset):
 
 
 @pytest.mark.filterwarnings("ignore:.*(fork|worker processes)")
+@pytest.mark.needs_compiler
 def test_forked_dataloader_workers_are_served():
     with dynreduce.torch.enabled():
         torch.ones(600, 4096).sum(1)

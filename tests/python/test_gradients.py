@@ -240,6 +240,7 @@ def test_sums_keep_neither_their_input_nor_their_result(device):
         norm.sum().backward()
 
 
+@pytest.mark.needs_compiler
 def test_whole_numbers_need_no_gradient(device):
     above = dynreduce.Operation("count_nonzero", expression="x > 1")
     types = (torch.int32, torch.float32, None)

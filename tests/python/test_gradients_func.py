@@ -106,6 +106,7 @@ def test_compile_takes_one_graph_for_all_shapes(device):
             torch.testing.assert_close(gradients(function, *inputs), gradients(theirs, *inputs))
 
 
+@pytest.mark.needs_compiler
 def test_vmap_is_a_loop_over_any_axis_of_any_array(device):
     def function(x, y):
         above = dynreduce.Operation("sum", expression="x > t", parameters={"t": 0.5})

@@ -111,6 +111,7 @@ def test_cross_entropy_of_large_logits_and_ignored_rows(device):
     )
 
 
+@pytest.mark.needs_compiler
 def test_cross_entropy_in_float16_is_rounded_once_and_makes_no_temporary(device):
     x = (4 * leaf(device, 2, 1000, 3)).detach().half().requires_grad_()
     target = x.argmax(1)

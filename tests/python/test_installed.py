@@ -70,6 +70,7 @@ EMIT_FOR_CUDA = ["-D", "6,40", "-O", "sum", "--emit", "kernels", "--arch", "sm_9
         ),
     ],
 )
+@pytest.mark.needs_compiler
 def test_gpu_libraries_are_found_where_pip_puts_them(tmp_path, library, symbol, command):
     """The library has one function, so the engine names it as too old once it has found it."""
     path = tmp_path.resolve() / library

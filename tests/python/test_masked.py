@@ -98,7 +98,13 @@ def flattened(result):
     )
 
 
-@pytest.mark.parametrize("seed", range(60 if FULL_RUN else 16))
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(seed, marks=[pytest.mark.needs_compiler] if seed % 4 == 3 else [])
+        for seed in range(60 if FULL_RUN else 16)
+    ],
+)
 def test_tiles_give_what_one_joined_mask_does(seed, monkeypatch):
     random = np.random.default_rng(seed)
     shape = tuple(random.integers(2, 8, 3))

@@ -17,6 +17,7 @@ WEIGHTS = np.arange(1, 41, dtype=np.float32)
 SQUARED_ERROR = dynreduce.Operation("mean", expression="(x - y) * (x - y)")
 
 
+@pytest.mark.needs_compiler
 def test_every_kind_of_operand(library):
     x, keep, weights = map(library.put, (X, KEEP, WEIGHTS))
     spoilt = library.put(np.where(KEEP, X, np.float32("nan")))
@@ -68,6 +69,7 @@ def test_a_python_number_is_weak(dtype, number):
         assert_array_equal(result, (x * number).sum(), strict=True)
 
 
+@pytest.mark.needs_compiler
 def test_a_python_number_follows_all_the_arrays_but_the_mask():
     assert dynreduce.reduce(X, SQUARED_ERROR, inputs={"y": 0.5}, where=KEEP).dtype == np.float32
     assert dynreduce.dot(X.astype(ml_dtypes.bfloat16), 2).dtype == ml_dtypes.bfloat16
@@ -79,6 +81,7 @@ def test_a_python_number_follows_all_the_arrays_but_the_mask():
     assert dynreduce.reduce(X[0, :1] * 0 + 1, scaled, inputs={"y": np.ones(1), "k": 0.1}) == 0.1
 
 
+@pytest.mark.needs_compiler
 def test_an_input_of_no_axes_is_a_scalar(library):
     above = dynreduce.Operation("count_nonzero", expression="x > t")
     limit = library.put(np.array([7], np.float32)).reshape(())
@@ -86,6 +89,7 @@ def test_an_input_of_no_axes_is_a_scalar(library):
     assert_array_equal(library.get(counts), (X > 7).sum(1))
 
 
+@pytest.mark.needs_compiler
 def test_a_definition_finds_the_inputs_beside_its_parameters():
     hinge = """
     struct Reduction {
@@ -133,6 +137,7 @@ def test_arrays_of_another_library_or_device_are_refused(device):
         dynreduce.dot(x, x[0].to(other))
 
 
+@pytest.mark.needs_compiler
 def test_under_torch_compile(device):
     import torch
 
@@ -165,6 +170,7 @@ def test_a_graph_refuses_what_a_plain_call_does(device):
         dynreduce.dot(x.to("meta"), x[:, 0].to("meta"))
 
 
+@pytest.mark.needs_compiler
 def test_a_repeated_call_skips_python_and_tells_its_operands_apart(device):
     import torch
 

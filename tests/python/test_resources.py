@@ -88,6 +88,7 @@ print(compiling, turns_during(long))
 """
 
 
+@pytest.mark.needs_compiler
 def test_other_threads_run_during_a_compile_and_a_cpu_reduction():
     output = subprocess.check_output(
         [sys.executable, "-c", WITH_A_WAITING_THREAD],

@@ -187,6 +187,7 @@ def test_a_tensor_of_no_axes_takes_the_axes_that_pytorch_gives_it(x):
         dynreduce.mean(scalar, 1)
 
 
+@pytest.mark.needs_compiler
 def test_the_operator_takes_types_of_8_bits(x):
     torch.compiler.reset()
     above = dynreduce.Operation("max", expression="x > 0", value_type=torch.uint8)

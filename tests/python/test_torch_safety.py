@@ -68,6 +68,7 @@ def test_an_outer_derivative_is_refused_or_right(outer, inner):
     assert derivative(dynreduce.argmax) == derivative(torch.argmax)
 
 
+@pytest.mark.needs_compiler
 def test_a_recorded_graph_drops_no_derivative():
     class Total(torch.nn.Module):
         def forward(self, x):

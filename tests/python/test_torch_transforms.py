@@ -86,6 +86,7 @@ def test_batch_norm_stays_channels_last(device):
         assert_near(result.cpu().numpy(), expected.cpu().numpy())
 
 
+@pytest.mark.needs_compiler
 def test_repeats_are_native_and_keep_no_tensor(x, monkeypatch):
     from dynreduce._torch import TORCH
 
@@ -134,6 +135,7 @@ def test_autograd_notices_what_was_overwritten(x):
         assert [each._version - 1 for each in (x, q, scale)] == before
 
 
+@pytest.mark.needs_compiler
 def test_compile_takes_one_graph_for_all_shapes(device):
     function = compiled(every_function, device, dynamic=True)
     for number, shape in enumerate([(6, 40), (9, 44)]):
@@ -154,6 +156,7 @@ def test_compile_works_in_place_and_refuses_other_overlap(x, device):
         compiled(lambda x: write(x[1:], x[:-1]), device)(x)
 
 
+@pytest.mark.needs_compiler
 def test_a_compiled_call_takes_new_numbers_and_a_pair_for_out(x, device):
     def call(x, q, scale, number):
         y = dynreduce.transform(x, "x - m * p", results={"m": "max"}, parameters={"p": number})

@@ -132,6 +132,7 @@ def test_cross_entropy(library):
     assert_near(library.get(loss), reference.cross_entropy(X, target, 0))
 
 
+@pytest.mark.needs_compiler
 def test_an_expression_with_everything(library):
     x, y, where = map(library.put, (X, WEIGHT, WHERE))
     for number, (gain, threshold) in enumerate([(2.0, 0.5), (-0.5, 0.0), (4.0, -1.0)]):
@@ -153,6 +154,7 @@ def test_an_expression_with_everything(library):
         assert_array_equal(library.get(statistics["n"]), n, strict=True)
 
 
+@pytest.mark.needs_compiler
 def test_whole_parameters_stay_exact_beside_integers(library):
     x = np.arange(240).reshape(6, 40) + 2**60
     call = {"results": {"low": "min"}, "parameters": {"base": 2**62 + 1}}
@@ -232,6 +234,7 @@ def test_the_result_keeps_the_order_of_axes_in_memory(mutable_library):
         assert_near(mutable_library.get(result), expected)
 
 
+@pytest.mark.needs_compiler
 def test_other_layouts_give_dense_results_in_the_order_of_their_strides():
     sliced = X[::-2, :20].T
     assert dynreduce.softmax(sliced, 0).flags.f_contiguous

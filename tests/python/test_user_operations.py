@@ -25,6 +25,7 @@ def above(threshold):
     return Operation("sum", expression="x > t", parameters={"t": threshold})
 
 
+@pytest.mark.needs_compiler
 def test_a_new_value_needs_no_new_plan(library):
     x = library.put(X)
     dynreduce.reduce(x, above(0), 1)
@@ -49,10 +50,12 @@ def check_mixed(get, results, centre):
     assert_array_equal(get(spread), np.ptp(X, 1) / 2)
 
 
+@pytest.mark.needs_compiler
 def test_they_share_a_read_with_built_in_ones(library):
     check_mixed(library.get, mixed(library.put(X), 7), 7)
 
 
+@pytest.mark.needs_compiler
 def test_they_write_to_out(mutable_library):
     x, out = mutable_library.put(X), mutable_library.put(np.zeros(6, np.float32))
     for threshold in (1, 30):
@@ -60,6 +63,7 @@ def test_they_write_to_out(mutable_library):
         assert_array_equal(mutable_library.get(out), (threshold < X).sum(1))
 
 
+@pytest.mark.needs_compiler
 def test_they_pass_through_torch_compile(device):
     import torch
 
@@ -69,6 +73,7 @@ def test_they_pass_through_torch_compile(device):
         check_mixed(lambda tensor: tensor.cpu().numpy(), results, centre)
 
 
+@pytest.mark.needs_compiler
 def test_a_compile_error_names_the_line():
     with pytest.raises(RuntimeError, match="expression:2:"):
         dynreduce.reduce(X, Operation(expression="x +\n oops"))
@@ -102,6 +107,7 @@ def later_than(stamp, **options):
     )
 
 
+@pytest.mark.needs_compiler
 def test_an_int_parameter_stays_whole_beside_an_integer_x(library):
     for stamps in (STAMPS, STAMPS.astype(np.uint64) * 10):
         counts = [
@@ -110,6 +116,7 @@ def test_an_int_parameter_stays_whole_beside_an_integer_x(library):
         assert [library.get(count) for count in counts] == [2, 1, 0]
 
 
+@pytest.mark.needs_compiler
 def test_an_int_parameter_is_never_rounded_or_wrapped():
     with pytest.raises(
         ValueError, match=r"k is 1700000000000000001, which would be rounded.*value_type"
@@ -119,6 +126,7 @@ def test_an_int_parameter_is_never_rounded_or_wrapped():
         dynreduce.reduce(STAMPS.astype(np.uint64), later_than(-1, value_type=bool))
 
 
+@pytest.mark.needs_compiler
 def test_an_int_parameter_stays_whole_under_torch_compile(device):
     import torch
 

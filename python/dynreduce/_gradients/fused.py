@@ -1,11 +1,13 @@
 """The backward passes that are kernels of the engine. Those of transforms are also operators."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from .. import _backward
+from .._engines import engine_on
 from .._operation import Operation
 from .._torch import is_plain, lacks_memory
 from .._transform_api import transform
@@ -19,6 +21,16 @@ def is_eager(*tensors: Any) -> bool:
     return not torch._C._len_torch_dispatch_stack() and all(
         is_plain(tensor) and not lacks_memory(tensor) for tensor in tensors
     )
+
+
+def takes_text(x: Any) -> bool:
+    """Whether the kernels below that have an expression can run. The CPU's general path has none."""
+    return x.device.type != "cpu" or _cpu_can_compile()
+
+
+@functools.cache
+def _cpu_can_compile() -> bool:
+    return engine_on("cpu", 0).can_compile()
 
 
 def half_scores(x: Any, axes: Sequence[int], half_mean: Any, root: Any, scale: Any) -> Any:

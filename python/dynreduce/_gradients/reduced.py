@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 
 from .._api import reduce
-from .fused import is_eager
+from .fused import is_eager, takes_text
 from .saved import Saved, only
 
 
@@ -50,7 +50,7 @@ class Reduced:
         saved, x = self.saved, self.given_x
         is_whole = len(saved.request.operations) == 1 and x.shape == saved.shape
         is_narrow = x.dtype != self.real and self.given_weights is None
-        return is_narrow and saved.may_fuse and is_eager(x) and is_whole
+        return is_narrow and saved.may_fuse and is_eager(x) and is_whole and takes_text(x)
 
     @cached_property
     def kept(self) -> Any:

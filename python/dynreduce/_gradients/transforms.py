@@ -116,7 +116,7 @@ def _cross_entropy(saved: Saved) -> dict[str, Any]:
     if by_logsumexp is not None:
         by_shares, kept = by_loss + by_logsumexp, kept | logsumexp.isfinite()
 
-    if saved.may_fuse:
+    if saved.may_fuse and fused.takes_text(x):
         (dx,) = fused.cross_entropy(
             x, logsumexp, position, kept, by_shares, by_loss, axis, request.reproducible
         )
