@@ -9,7 +9,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BASE = ["include", "kernel_templates"]
 # Each group may use those before it.
-ENGINE = [["core"], ["plan", "backend"], ["general_path"], ["jit"], ["shards"], ["api"], ["tooling"]]
+ENGINE = [
+    ["core"],
+    ["plan", "backend"],
+    ["general_path"],
+    ["jit"],
+    ["shards"],
+    ["api"],
+    ["tooling"],
+]
 PROGRAM = [*BASE, "src/tooling"]
 
 

@@ -38,7 +38,11 @@ CALLS = (
     ("max(x, a, nan='omit')", "np.nanmax(x, a)", ("float32",)),
     ("sum(x, a, where=m)", "x.sum(a, where=m)", ("float32",)),
     ("mean(x, a, weights=x)", "np.average(x, a, x)", FLOATS),
-    ("softmax(x, a)", "(e := np.exp(x - x.max(a, keepdims=True))) / e.sum(a, keepdims=True)", FLOATS),
+    (
+        "softmax(x, a)",
+        "(e := np.exp(x - x.max(a, keepdims=True))) / e.sum(a, keepdims=True)",
+        FLOATS,
+    ),
     (
         "layer_norm(x, a)",
         "(x - x.mean(a, keepdims=True)) / np.sqrt(x.var(a, keepdims=True) + 1e-5)",
@@ -59,7 +63,7 @@ def ratio_of(statements: tuple[str, str], names: dict[str, Any], rounds: int) ->
     timers = [timeit.Timer(statement, globals=names) for statement in statements]
     times = [[timer.timeit(1) for timer in timers] for _ in range(rounds)]
     ours, theirs = map(min, zip(*times, strict=True))
-    return ours / theirs
+    return float(ours / theirs)
 
 
 def main() -> None:

@@ -24,7 +24,8 @@ class BoundPlan {
 
   /// With `needs_kernels`, it throws in place of taking the CPU's general path.
   BoundPlan(const Engine& engine, const Problem& problem, bool needs_kernels = false)
-      : plan_(needs_kernels ? prepare_with_kernels(engine, problem) : engine.prepare(problem)), is_list_(problem.list.has_value()) {
+      : plan_(needs_kernels ? prepare_with_kernels(engine, problem) : engine.prepare(problem)),
+        is_list_(problem.list.has_value()) {
     if (problem.transform) bind(*problem.transform, false);
     for (const Operation& operation : problem.operations) bind(operation, operation.indices);
   }

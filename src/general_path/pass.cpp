@@ -40,7 +40,8 @@ Sources named_sources(const Reduction& reduction, bool has_avx2) {
 Pass pass_for(const Reduction& reduction, const OperationSpec& spec, bool has_avx2) {
   const Computation& computation = reduction.computation;
   const Routines routines = routines_of({computation, spec, has_avx2});
-  Pass pass{.operations = {routines}, .spec = spec, .has_avx2 = has_avx2, .kept = {}, .reduced = {}};
+  Pass pass{
+      .operations = {routines}, .spec = spec, .has_avx2 = has_avx2, .kept = {}, .reduced = {}};
   if (spec.summand) {
     pass.sources = named_sources(reduction, has_avx2);
   } else {
@@ -108,11 +109,13 @@ void place_axes(Pass& pass, const Reduction& reduction, std::vector<LogicalAxis>
 
 void choose_lanes(Pass& pass, const Reduction& reduction) {
   if (pass.kept.front().length < lanes_in_block)
-    std::iter_swap(pass.kept.begin(), std::ranges::max_element(pass.kept, {}, &LogicalAxis::length));
+    std::iter_swap(pass.kept.begin(),
+                   std::ranges::max_element(pass.kept, {}, &LogicalAxis::length));
   const LogicalAxis& across = pass.kept.front();
   const LogicalAxis& along = pass.reduced.front();
   const bool is_long = pass.count / pass.groups.length >= least_folded_elements;
-  const bool is_nearer = along.stride != 0 && (across.stride == 0 || std::abs(along.stride) < std::abs(across.stride)) &&
+  const bool is_nearer = along.stride != 0 &&
+                         (across.stride == 0 || std::abs(along.stride) < std::abs(across.stride)) &&
                          along.length >= lanes_in_block && !reduction.computation.takes;
   pass.folds = across.length == 1 || (is_long && (is_nearer || across.length < lanes_in_block / 2));
 
@@ -123,7 +126,8 @@ void choose_lanes(Pass& pass, const Reduction& reduction) {
   const i64 room = round_down(cascade_bytes / (pass.levels * pass.state_bytes()), lanes_in_block);
   const i64 most = pass.maps ? longest_line_across : most_lanes;
   pass.lanes = static_cast<int>(
-      pass.folds ? lanes_in_block : std::min({room, most, round_up(across.length, lanes_in_block)}));
+      pass.folds ? lanes_in_block
+                 : std::min({room, most, round_up(across.length, lanes_in_block)}));
 }
 
 /// Tasks follow from the shape alone, so the number of threads changes no bit.
@@ -131,7 +135,8 @@ void share_out(Pass& pass) {
   pass.line_spans = ceil_div(pass.kept.front().length, pass.span_outputs());
   pass.spans = pass.line_spans * pass.groups.length;
   for (const LogicalAxis& axis : std::span(pass.kept).subspan(1)) pass.spans *= axis.length;
-  const i64 span_elements = (pass.count / pass.groups.length + lanes_in_block) * pass.span_outputs();
+  const i64 span_elements =
+      (pass.count / pass.groups.length + lanes_in_block) * pass.span_outputs();
   pass.task_spans =
       std::max(ceil_div(least_task_elements, span_elements), ceil_div(pass.spans, most_tasks));
   pass.splits =
@@ -173,7 +178,8 @@ Pass transform_pass(const Reduction& reduction, bool has_avx2) {
   pass.maps = true;
   pass.map_sources = named_sources(reduction, has_avx2);
   if (pass.operations.front().map.takes_integers) pass.map_sources[0] = pass.sources[0];
-  if (takes_targets(computation)) pass.map_sources[1] = source_of(reduction, 1, Type::i64, has_avx2);
+  if (takes_targets(computation))
+    pass.map_sources[1] = source_of(reduction, 1, Type::i64, has_avx2);
   pass.store = storer_of(computation.map.value(), has_avx2);
   return pass;
 }

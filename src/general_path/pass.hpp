@@ -84,7 +84,9 @@ struct Pass {
   [[nodiscard]] int span_outputs() const { return folds ? 1 : lanes; }
   [[nodiscard]] int state_bytes() const;
   /// Of one split's states, with any counts.
-  [[nodiscard]] i64 share_bytes() const { return i64{lanes} * (state_bytes() + (has_absences() ? 16 : 0)); }
+  [[nodiscard]] i64 share_bytes() const {
+    return i64{lanes} * (state_bytes() + (has_absences() ? 16 : 0));
+  }
   [[nodiscard]] i64 tasks() const { return ceil_div(spans, task_spans) * splits; }
   [[nodiscard]] i64 workspace_bytes() const {
     return splits == 1 ? 0 : spans * splits * share_bytes();

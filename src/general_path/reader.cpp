@@ -146,7 +146,8 @@ const void* Reader::values_of(const Source& source, const Span& span, const Stre
   }
   for (int done = 0; done < stretch.count;) {
     const Run run = run_of(*source.array, span, without_first(stretch, done));
-    if (run.type == source.value && run.stride == 1 && run.count == stretch.padded) return run.first;
+    if (run.type == source.value && run.stride == 1 && run.count == stretch.padded)
+      return run.first;
     const Loader load =
         run.type == source.stored ? source.load : loader_of(run.type, source.value, pass_.has_avx2);
     load(advanced(buffer, done, source.value), run.first, run.stride, run.count);

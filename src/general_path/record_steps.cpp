@@ -1,4 +1,5 @@
-// The steps of kernel_templates/states/kernel.h, where the records' sizes are known only at run time.
+// The steps of kernel_templates/states/kernel.h, where the records' sizes are known only at run
+// time.
 #include <algorithm>
 #include <cstring>
 
@@ -119,8 +120,8 @@ RecordSteps::RecordSteps(Device& device, const Reduction& whole)
     : kernel_(device.load_function(run_record_task)) {
   const Computation& computation = whole.computation;
   for (std::size_t word = 0; const OperationSpec& spec : computation.operations) {
-    const Routines routines =
-        routines_of({.computation = computation, .spec = spec, .has_avx2 = false, .is_sharded = true});
+    const Routines routines = routines_of(
+        {.computation = computation, .spec = spec, .has_avx2 = false, .is_sharded = true});
     const auto words = static_cast<std::size_t>(record_of(spec, computation).bytes / 8);
     parts_.push_back({routines.record, word, words, unfinished_bytes(routines)});
     word += words;

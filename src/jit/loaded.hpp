@@ -18,7 +18,10 @@ namespace dynreduce::detail {
 
 struct EngineState {
   EngineState(std::unique_ptr<Device> opened, std::unique_ptr<Compiler> its_compiler)
-      : device(std::move(opened)), compiler(std::move(its_compiler)), store(*device, *compiler), fallback(store, device->info()) {}
+      : device(std::move(opened)),
+        compiler(std::move(its_compiler)),
+        store(*device, *compiler),
+        fallback(store, device->info()) {}
 
   std::unique_ptr<Device> device;
   std::unique_ptr<Compiler> compiler;

@@ -149,11 +149,10 @@ def test_a_changed_compiler_compiles_again_and_a_missing_one_does_not(machine):
     assert machine.job(DYNREDUCE_CXX=wrapper)["compiled"] == 1
     assert machine.job(**NO_COMPILER)["compiled"] == 0
 
-    process = machine.start_job(*COLUMNS, **NO_COMPILER)
-    errors = process.communicate()[1]
-    assert process.returncode == 1
-    assert "Install the compiler" in errors
-    assert "dynreduce-cache build" in errors
+    report = machine.job(*COLUMNS, **NO_COMPILER)
+    assert (report["compiled"], report["solver"]) == (0, "general-path")
+    assert_one_warning(report, "Install the compiler")
+    assert_one_warning(report, "dynreduce-cache build")
 
 
 def random_problem(draw):

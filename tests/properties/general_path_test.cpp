@@ -161,9 +161,9 @@ TEST_P(GeneralPath, HasTheReproducibleBitsOfCompiledKernels) {
       {.type = Type::i16, .operations = {{Op::var}, {Op::norm2}, {Op::logsum}}}};
   for (int number = 0; is_full_run() && number < scaled(40); ++number) {
     Random random(number);
-    computations.push_back(number % 4 < 2    ? any_reduction(random)
+    computations.push_back(number % 4 < 2   ? any_reduction(random)
                            : number % 8 < 6 ? any_forward_function(random)
-                                             : any_backward_function(random));
+                                            : any_backward_function(random));
   }
   for (int number = 0; number < std::ssize(computations); ++number) {
     Problem& computation = computations[number];

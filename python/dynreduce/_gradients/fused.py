@@ -24,7 +24,7 @@ def is_eager(*tensors: Any) -> bool:
 
 
 def takes_text(x: Any) -> bool:
-    """Whether the kernels below that have an expression can run. The CPU's general path has none."""
+    """Whether the kernels that have an expression can run. The CPU's general path has none."""
     return x.device.type != "cpu" or _cpu_can_compile()
 
 

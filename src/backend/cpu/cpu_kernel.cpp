@@ -41,7 +41,8 @@ class StandardArithmetic {
 /// What the threads of one launch share.
 class RunningLaunch {
  public:
-  RunningLaunch(KernelFunction entry, const void* arguments) : entry_(entry), arguments_(arguments) {}
+  RunningLaunch(KernelFunction entry, const void* arguments)
+      : entry_(entry), arguments_(arguments) {}
 
   void run(std::uint32_t first, std::uint32_t last) {
     // A launch's first task needs no check, so a launch of one task never reads the clock.

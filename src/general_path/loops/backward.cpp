@@ -1,6 +1,6 @@
 // The backward functions and their sums.
-#include "general_path/loops/mapping.hpp"
 #include "kernel_templates/maps/backward.h"
+#include "general_path/loops/mapping.hpp"
 
 namespace dynreduce::kernels::loops {
 namespace {

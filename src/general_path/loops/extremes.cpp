@@ -1,7 +1,7 @@
 // Extremes, their indices, and quantize.
+#include "kernel_templates/states/extremes.h"
 #include "general_path/loops/mapping.hpp"
 #include "kernel_templates/maps/quantize.h"
-#include "kernel_templates/states/extremes.h"
 
 namespace dynreduce::kernels::loops {
 namespace {
@@ -13,12 +13,12 @@ struct Locating : Singles<LocatedExtreme<Rule, u64>, Value, Whole> {
   using Narrow = LocatedExtreme<Rule, u32>;
 
   template <int Size>
-  DR_FUNCTION static auto add(typename Wide::State state, const auto& steps, int first,
-                              i64 place) {
+  DR_FUNCTION static auto add(typename Wide::State state, const auto& steps, int first, i64 place) {
     const auto own =
         Narrow::add_tile(Narrow::identity(), Locating::template tile_at<Size>(steps, first, place));
     const u64 position = steps.origin + own.position;
-    return Wide::merge(state, {own.key, own.position == Narrow::nowhere ? Wide::nowhere : position});
+    return Wide::merge(state,
+                       {own.key, own.position == Narrow::nowhere ? Wide::nowhere : position});
   }
 };
 
@@ -61,8 +61,9 @@ constexpr Finishers located_finishers{finish_extremes<Op, What>, finish_indices<
 template <class Own, class Rule, Seek What>
 RecordRoutines extreme_records() {
   using Value = typename Rule::Value;
-  using Key = If<!is_integer<Value>, double,
-                 If<What == Seek::largest_magnitude || is_same<Value, u64>, u64, i64>>;
+  using Key = If < !is_integer<Value>, double,
+        If < What == Seek::largest_magnitude || is_same<Value, u64>, u64, i64 >>
+      ;
   // Only the making of a record depends on the input's type.
   using Record = states::ExtremeRecord<Order<Key, What, Rule::omits_nan, true, true>, Key>;
   return {clear_record<Record>, record_from<Own, states::ExtremeRecord<Rule, Key>>,
@@ -94,13 +95,15 @@ Routines extreme_with(const Subject& subject) {
   using Usual = Order<ValueOf<Value>, What, OmitNan, false, true>;
   using Ordered = Order<ValueOf<Value>, What, OmitNan, !is_integer<Value>, true>;
   if (!subject.spec.tracks_positions()) {
-    return plain_extreme<Usual, What>(subject.computation.reproducible && !is_integer<Value>
-                                          ? one_by_one<Unlocated<Ordered, Value>>()
-                                          : in_vectors<Unlocated<Usual, Value>, Unlocated<Usual, Value, true>>(subject));
+    return plain_extreme<Usual, What>(
+        subject.computation.reproducible && !is_integer<Value>
+            ? one_by_one<Unlocated<Ordered, Value>>()
+            : in_vectors<Unlocated<Usual, Value>, Unlocated<Usual, Value, true>>(subject));
   }
   if constexpr (What != Seek::largest_magnitude) {
     if (!subject.computation.reproducible)
-      return located_extreme<Usual, What>(in_vectors<Locating<Usual, Value>, Locating<Usual, Value, true>>(subject));
+      return located_extreme<Usual, What>(
+          in_vectors<Locating<Usual, Value>, Locating<Usual, Value, true>>(subject));
   }
   return located_extreme<Usual, What>(one_by_one<Locating<Ordered, Value>>());
 }

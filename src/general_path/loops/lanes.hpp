@@ -22,13 +22,13 @@ inline constexpr bool always_has_vectors = true;
 #endif
 
 // The version for any processor is chosen only where it can be needed, and so compiled only there.
-#define DR_QUICKEST(has_avx2, with_vectors, without)   \
-  [&] {                                                \
-    if constexpr (always_has_vectors) {                \
-      return &(with_vectors);                          \
-    } else {                                           \
+#define DR_QUICKEST(has_avx2, with_vectors, without)    \
+  [&] {                                                 \
+    if constexpr (always_has_vectors) {                 \
+      return &(with_vectors);                           \
+    } else {                                            \
       return (has_avx2) ? &(with_vectors) : &(without); \
-    }                                                  \
+    }                                                   \
   }()
 
 template <class Value>

@@ -1,5 +1,5 @@
-#include "general_path/loops/finishing.hpp"
 #include "kernel_templates/ops/logic.h"
+#include "general_path/loops/finishing.hpp"
 
 namespace dynreduce::kernels::loops {
 namespace {
@@ -8,8 +8,8 @@ template <class Own, class Record>
 Routines logic_with(const Subject& subject) {
   const Type input = subject.computation.input;
   // Only whether an integer is zero counts, so it may change its sign.
-  Routines routines = input == Type::f64        ? in_vectors<Singles<Own, double>>(subject)
-                      : is_float(input)         ? in_vectors<Singles<Own, float>>(subject)
+  Routines routines = input == Type::f64         ? in_vectors<Singles<Own, double>>(subject)
+                      : is_float(input)          ? in_vectors<Singles<Own, float>>(subject)
                       : has_long_integers(input) ? in_vectors<Singles<Own, i64>>(subject)
                                                  : in_vectors<Singles<Own, i32>>(subject);
   routines.finish = finishers_of<Own>;

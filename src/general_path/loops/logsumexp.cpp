@@ -1,8 +1,8 @@
 // logsumexp, and the functions that follow it.
+#include "kernel_templates/states/logsumexp.h"
 #include "general_path/loops/mapping.hpp"
 #include "kernel_templates/maps/softmax.h"
 #include "kernel_templates/ops/binned_logsumexp.h"
-#include "kernel_templates/states/logsumexp.h"
 
 namespace dynreduce::kernels::loops {
 namespace {

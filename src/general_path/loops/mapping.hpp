@@ -13,7 +13,8 @@ struct MappingOf {
   using Real = RealType;
   static constexpr bool reproducible = Reproducible;
   /// The second stands for the targets of cross_entropy.
-  using Arrays = kernels::Arrays<Array<Element, Reading::contiguous>, Array<i64, Reading::contiguous>>;
+  using Arrays =
+      kernels::Arrays<Array<Element, Reading::contiguous>, Array<i64, Reading::contiguous>>;
   static constexpr int weight_array = weights_slot;
   static constexpr int bias_array = bias_slot;
   struct Results {
@@ -29,9 +30,8 @@ struct SlotValues {
 
   DR_FUNCTION static All at(const void* const (&lines)[slot_count], i64 place) {
     All all;
-    each_array<slot_count>([&]<int J>() DR_LAMBDA {
-      of_array<J>(all) = static_cast<const Of<J>*>(lines[J])[place];
-    });
+    each_array<slot_count>(
+        [&]<int J>() DR_LAMBDA { of_array<J>(all) = static_cast<const Of<J>*>(lines[J])[place]; });
     return all;
   }
 };

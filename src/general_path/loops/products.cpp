@@ -9,9 +9,10 @@ Routines products_that(const Subject& subject) {
     // Neither merging nor finishing looks at the factors.
     using Op = ScaledProduct<double, false>;
     const Type input = subject.computation.input;
-    Routines routines = is_float(input) && input != Type::f64
-                            ? in_vectors<Singles<ScaledProduct<float, SkipZeros>, float>>(subject)
-                            : in_vectors<Singles<ScaledProduct<double, SkipZeros>, double>>(subject);
+    Routines routines =
+        is_float(input) && input != Type::f64
+            ? in_vectors<Singles<ScaledProduct<float, SkipZeros>, float>>(subject)
+            : in_vectors<Singles<ScaledProduct<double, SkipZeros>, double>>(subject);
     routines.finish = finishers_of<Op>;
     routines.record = records_of<Op, states::PlainRecord<Op>>(finishers_of<Op>);
     return routines;

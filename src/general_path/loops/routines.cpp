@@ -14,9 +14,9 @@ Routines routines_of(const Subject& subject) {
   using namespace kernels::loops;
   if (subject.spec.summand) return backward_routines(subject);
   if (subject.computation.weights_array() != 0) return weighted_routines(subject);
-  constexpr Routines (*in_order_of_methods[])(const Subject&){
-      sum_routines,      product_routines,   extreme_routines,
-      variance_routines, logsumexp_routines, logic_routines};
+  constexpr Routines (*in_order_of_methods[])(const Subject&){sum_routines,       product_routines,
+                                                              extreme_routines,   variance_routines,
+                                                              logsumexp_routines, logic_routines};
   return in_order_of_methods[static_cast<int>(row_of(subject.spec.op).method)](subject);
 }
 

@@ -83,8 +83,8 @@ Routines usual_sum(const Subject& subject) {
 template <Term Of, int Bins>
 Routines binned_sum(const Subject& subject) {
   using Total = BinnedSum<Of, Bins>;
-  return completed<Of, true, Total, Bins == 2, true>(
-      one_by_one<Singles<Total, If<Bins == 2, float, double>>>(), subject);
+  return completed < Of, true, Total, Bins == 2,
+         true > (one_by_one<Singles<Total, If<Bins == 2, float, double>>>(), subject);
 }
 
 template <Term Of, class Real>
@@ -137,8 +137,9 @@ Routines whole_sum(const Subject& subject) {
 template <Term Of, class Value>
 Routines wrapping_sum(const Subject& subject) {
   Routines routines = in_vectors<Singles<Sum<Value, u64, Of>, Value>>(subject);
-  routines.finish = subject.spec.accumulator == Type::i64 ? finishers_of<Sum<i64, i64, Term::plain>>
-                                                          : finishers_of<Sum<i64, u64, Term::plain>>;
+  routines.finish = subject.spec.accumulator == Type::i64
+                        ? finishers_of<Sum<i64, i64, Term::plain>>
+                        : finishers_of<Sum<i64, u64, Term::plain>>;
   return routines;
 }
 

@@ -1,6 +1,6 @@
 // Sums, means and variances with weights or a factor.
-#include "general_path/loops/finishing.hpp"
 #include "kernel_templates/states/weighted.h"
+#include "general_path/loops/finishing.hpp"
 
 namespace dynreduce::kernels::loops {
 namespace {
