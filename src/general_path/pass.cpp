@@ -12,6 +12,8 @@ namespace {
 /// Shorter rows are quicker to gather across than to fold.
 constexpr i64 least_folded_elements = 128;
 constexpr i64 least_task_elements = 1 << 16;
+/// For each lane. It keeps the workspace far smaller than the input.
+constexpr i64 least_split_elements = 256;
 constexpr i64 most_tasks = 256;
 /// With fewer spans, tasks share them.
 constexpr i64 enough_spans = 32;
@@ -124,10 +126,14 @@ void choose_lanes(Pass& pass, const Reduction& reduction) {
   pass.levels = 3;
   for (i64 held = lowest * cascade_radix; held < pass.count; held *= cascade_radix) ++pass.levels;
   const i64 room = round_down(cascade_bytes / (pass.levels * pass.state_bytes()), lanes_in_block);
-  const i64 most = pass.maps ? longest_line_across : most_lanes;
+  const i64 most = pass.maps ? room_of_line : pass.has_absences() ? most_counted_lanes : most_lanes;
   pass.lanes = static_cast<int>(
       pass.folds ? lanes_in_block
                  : std::min({room, most, round_up(across.length, lanes_in_block)}));
+  const std::size_t widest =
+      std::max(size_of(pass.operations[0].value), size_of(pass.operations[0].weight));
+  pass.line_lanes =
+      pass.has_absences() ? room_of_line : room_of_line * 8 / static_cast<int>(widest);
 }
 
 /// Tasks follow from the shape alone, so the number of threads changes no bit.
@@ -140,7 +146,9 @@ void share_out(Pass& pass) {
   pass.task_spans =
       std::max(ceil_div(least_task_elements, span_elements), ceil_div(pass.spans, most_tasks));
   pass.splits =
-      std::max<i64>(std::min(enough_spans / pass.spans, span_elements / least_task_elements), 1);
+      std::max<i64>(std::min({enough_spans / pass.spans, span_elements / least_task_elements,
+                              span_elements / (least_split_elements * pass.lanes)}),
+                    1);
 }
 
 void append(std::vector<Pass>& passes, Pass pass, const Reduction& reduction,

@@ -22,8 +22,11 @@ namespace dynreduce::general_path {
 
 /// The most values of a batch. Those of several arrays fit in the first-level cache.
 inline constexpr int batch_values = 2048;
-inline constexpr int longest_line_across = batch_values / steps_in_tile;
-inline constexpr int most_lanes = 1024;
+/// Of a line across, in values of 8 bytes or with flags. Narrower values make longer lines.
+inline constexpr int room_of_line = batch_values / steps_in_tile;
+/// In a span, and in one whose outputs count their elements.
+inline constexpr int most_lanes = 4096;
+inline constexpr int most_counted_lanes = 1024;
 /// What a task has for the states of all levels of its cascade.
 inline constexpr int cascade_bytes = 48 << 10;
 inline constexpr int cascade_radix = 16;
@@ -70,8 +73,9 @@ struct Pass {
   i64 count = 0;
 
   bool folds = false;
-  /// Of a span's states.
+  /// Of a span's states, and of one line across it.
   int lanes = 0;
+  int line_lanes = 0;
   int levels = 0;
   /// Along the first kept axis, and in all.
   i64 line_spans = 0;

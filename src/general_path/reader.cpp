@@ -52,7 +52,8 @@ i64 entry_at(const void* data, const Positions& array, i64 number, i64 most) {
 
 /// Takes the innermost digit off a counter. Most are within their axis, and a division is slow.
 i64 take_digit(i64& counter, i64 length) {
-  if (counter < length) return std::exchange(counter, 0);
+  // An empty axis has only the counter 0.
+  if (counter < length || length == 0) return std::exchange(counter, 0);
   return std::exchange(counter, counter / length) % length;
 }
 

@@ -26,6 +26,8 @@ struct Line {
   const std::int32_t* present;
 };
 
+inline constexpr int longest_line_across = 1024;
+
 struct Batch {
   /// If it folds, only the first is set, and holds whole tiles one after another.
   Line steps[steps_in_tile];

@@ -85,15 +85,15 @@ void Tally::add_across(Reader& reader, const Span& span, i64 begin, i64 end, Bat
   for (i64 element = begin; element < end; element += steps_in_tile) {
     batch.position = position_in(span, element, batch.backwards);
     batch.is_whole = element + steps_in_tile <= end && !pass_.has_absences();
-    for (int first = 0; first < span.outputs; first += longest_line_across) {
-      const int count = std::min(span.outputs - first, longest_line_across);
+    for (int first = 0; first < span.outputs; first += pass_.line_lanes) {
+      const int count = std::min(span.outputs - first, pass_.line_lanes);
       const auto padded = static_cast<int>(round_up(count, lanes_in_block));
       for (int step = 0; step < steps_in_tile; ++step) {
         batch.steps[step] =
             element + step >= end
                 ? Reader::empty_line()
                 : reader.line_to_reduce(span, {element + step, first, count, padded},
-                                        step * longest_line_across, {selected_, present_});
+                                        step * room_of_line, {selected_, present_});
       }
       batch.blocks = padded / lanes_in_block;
       add(first, batch);

@@ -68,8 +68,8 @@ class Tally {
   i64 carries_;
   Checkpoints checkpoints_;
   alignas(64) std::byte states_[cascade_bytes];
-  std::uint64_t selected_[most_lanes];
-  std::uint64_t present_[most_lanes];
+  std::uint64_t selected_[most_counted_lanes];
+  std::uint64_t present_[most_counted_lanes];
 };
 
 }  // namespace dynreduce::general_path

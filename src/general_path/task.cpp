@@ -180,7 +180,7 @@ class Task {
   Tally tally_;
   Checkpoints checkpoints_;
   alignas(64) std::byte states_[2][most_finished * most_state_bytes];
-  alignas(64) std::byte factors_[longest_line_across * most_factor_bytes];
+  alignas(64) std::byte factors_[room_of_line * most_factor_bytes];
   alignas(64) std::byte results_[batch_values * sizeof(double)];
   std::uint64_t counts_[most_finished];
   std::int64_t targets_[most_finished];

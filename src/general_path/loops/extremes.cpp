@@ -6,21 +6,28 @@
 namespace dynreduce::kernels::loops {
 namespace {
 
-/// A tile is searched with positions of 32 bits, and only its winner gets all 64.
-template <class Rule, class Value, bool Whole = false>
-struct Locating : Singles<LocatedExtreme<Rule, u64>, Value, Whole> {
+/// A batch is searched with positions of 32 bits, and only each lane's winner gets all 64.
+template <class Rule>
+DR_SHARED void add_located(decltype(Accumulation::add) search, Lanes lanes, int first,
+                           const Batch& batch) {
   using Wide = LocatedExtreme<Rule, u64>;
   using Narrow = LocatedExtreme<Rule, u32>;
-
-  template <int Size>
-  DR_FUNCTION static auto add(typename Wide::State state, const auto& steps, int first, i64 place) {
-    const auto own =
-        Narrow::add_tile(Narrow::identity(), Locating::template tile_at<Size>(steps, first, place));
-    const u64 position = steps.origin + own.position;
-    return Wide::merge(state,
-                       {own.key, own.position == Narrow::nowhere ? Wide::nowhere : position});
+  alignas(64) std::byte bytes[longest_line_across * sizeof(typename Narrow::State)];
+  const Lanes winners{bytes, lanes_in_block * (batch.folds ? 1 : batch.blocks)};
+  clear_lanes<Narrow>(winners);
+  search(winners, 0, batch);
+  const auto states = states_in<typename Wide::State>(lanes);
+  DR_ROLLED for (i64 i = 0; i < winners.pitch; ++i) {
+    const auto [key, own] = states_in<typename Narrow::State>(winners).get(i);
+    const u64 position = own == Narrow::nowhere ? Wide::nowhere : batch.position - own_origin + own;
+    states.set(first + i, Wide::merge(states.get(first + i), {key, position}));
   }
-};
+}
+
+template <class Rule, auto Search>
+void add_located_by(Lanes lanes, int first, const Batch& batch) {
+  add_located<Rule>(Search, lanes, first, batch);
+}
 
 /// Narrow integers were loaded as wider ones, whose extreme of no element is beyond their range.
 template <Seek What, class Key>
@@ -100,12 +107,16 @@ Routines extreme_with(const Subject& subject) {
             ? one_by_one<Unlocated<Ordered, Value>>()
             : in_vectors<Unlocated<Usual, Value>, Unlocated<Usual, Value, true>>(subject));
   }
+  using Searching = Singles<LocatedExtreme<Ordered, u32>, Value>;
+  auto add = &add_located_by<Ordered, add_one_by_one<Searching>>;
   if constexpr (What != Seek::largest_magnitude) {
-    if (!subject.computation.reproducible)
-      return located_extreme<Usual, What>(
-          in_vectors<Locating<Usual, Value>, Locating<Usual, Value, true>>(subject));
+    using Quick = Singles<LocatedExtreme<Usual, u32>, Value>;
+    using Whole = Singles<LocatedExtreme<Usual, u32>, Value, true>;
+    if ((always_has_vectors || subject.has_avx2) && !subject.computation.reproducible)
+      add = &add_located_by<Ordered, add_whole_or_not<Quick, Whole>>;
   }
-  return located_extreme<Usual, What>(one_by_one<Locating<Ordered, Value>>());
+  return located_extreme<Ordered, What>(
+      adding_with<Singles<LocatedExtreme<Ordered, u64>, Value>>(add));
 }
 
 template <class Real, Seek What>

@@ -44,27 +44,25 @@ DR_FUNCTION cpu::States<State> states_in(Lanes lanes) {
   return {reinterpret_cast<u8*>(lanes.bytes), lanes.pitch};
 }
 
+/// Within a batch, positions have 32 bits, as most values do. Its first element has this one, so
+/// that those that count backwards stay above 0.
+inline constexpr u32 own_origin = 1 << 16;
+
 /// A Batch, in a form that no store can change. Its first slot holds Value, and the others Other.
 template <class Value, class Other, int Slots>
 struct Steps {
-  /// No batch has so many elements of one output.
-  static constexpr u32 reach = 1 << 16;
-
   const Value* values[steps_in_tile];
   const Other* others[slot_count][steps_in_tile];
   const i32* present[steps_in_tile];
   /// From a block to the next, in the lines and in the lanes.
   i64 block_stride;
   i64 lane_stride;
-  /// Counted from `origin`, a position has 32 bits, as most values do.
-  u64 origin;
   u32 step_position;
   u32 lane_position;
 
   DR_FUNCTION explicit Steps(const Batch& batch)
       : block_stride(batch.folds ? steps_in_tile * lanes_in_block : lanes_in_block),
-        lane_stride(batch.folds ? 0 : lanes_in_block),
-        origin(batch.position - reach) {
+        lane_stride(batch.folds ? 0 : lanes_in_block) {
     const u32 direction = batch.backwards ? -1 : 1;
     step_position = batch.folds ? direction * lanes_in_block : direction;
     lane_position = batch.folds ? direction : 0;
@@ -80,7 +78,7 @@ struct Steps {
   }
 
   [[nodiscard]] DR_FUNCTION u32 position(int step, i64 place) const {
-    return reach + step * step_position + static_cast<u32>(place) * lane_position;
+    return own_origin + step * step_position + static_cast<u32>(place) * lane_position;
   }
 };
 
