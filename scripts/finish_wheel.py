@@ -15,11 +15,11 @@ from pathlib import Path
 
 # PyPI's limit for one file.
 MOST_BYTES = 100_000_000
-# What is compiled or copied into the wheel: its package at conda-forge, and at Debian.
+# What is compiled or copied into the wheel: its package at conda-forge, and at Debian. SQLite is in
+# the public domain.
 BUNDLED = {
     "cli11": "libcli11-dev",
     "fmt": "libfmt-dev",
-    "libsqlite": "libsqlite3-0",
     "nlohmann_json": "nlohmann-json3-dev",
     "zstd": "libzstd1",
 }
@@ -63,14 +63,14 @@ def add_licences(information: Path) -> None:
             copy.write(file.read_bytes())
 
 
-def packed(contents: Path, output: Path) -> Path:
+def packed(contents: Path, output: Path, most_bytes: int = MOST_BYTES) -> Path:
     with tempfile.TemporaryDirectory() as scratch:
         pack = [sys.executable, "-m", "wheel", "pack", "--dest-dir", scratch, str(contents)]
         subprocess.run(pack, check=True, stdout=subprocess.DEVNULL)
         (wheel,) = Path(scratch).iterdir()
-        if wheel.stat().st_size > MOST_BYTES:
+        if wheel.stat().st_size > most_bytes:
             sys.exit(
-                f"the wheel would have {wheel.stat().st_size} bytes, and at most {MOST_BYTES} are "
+                f"the wheel would have {wheel.stat().st_size} bytes, and at most {most_bytes} are "
                 "allowed; choose fewer --targets, --dtypes or --ops"
             )
         output.mkdir(parents=True, exist_ok=True)

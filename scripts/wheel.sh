@@ -38,7 +38,7 @@ mkdir -p "$work"
 
 use_conda_toolchain() {
   local platform=linux-${machine/x86_64/64}
-  tools=$work/conda platform_tag=manylinux_2_28_$machine
+  tools=$work/conda platform_flags=(--plat "manylinux_2_28_$machine" --only-plat)
   # SQLite's other builds need ICU, which is larger than all our code.
   [[ -e $tools/bin/pip ]] || micromamba create --quiet --yes --no-pyc --prefix "$tools" \
     --channel conda-forge python=3.12 pip "gxx_$platform=12" "sysroot_$platform=2.28" \
@@ -53,7 +53,7 @@ use_conda_toolchain() {
 
 use_own_toolchain() {
   local python=${PYTHON:-python3}
-  tools=$work/venv platform_tag=auto
+  tools=$work/venv platform_flags=()
   "$python" -c 'import sys; sys.exit(sys.version_info < (3, 12))' ||
     refuse "the stable ABI needs Python 3.12 or later; name one in PYTHON, or install micromamba"
   "$root/scripts/install-packages.sh"
@@ -69,9 +69,10 @@ build_package() {
   PIP_ROOT_USER_ACTION=ignore python_tool "${pip[@]}" install --no-compile \
     -r "$root/scripts/requirements-wheel.txt"
   if has ccache; then export CMAKE_CXX_COMPILER_LAUNCHER=ccache; fi
-  CMAKE_BUILD_PARALLEL_LEVEL=$jobs SKBUILD_BUILD_DIR=${SKBUILD_BUILD_DIR:-$tools-build} \
+  # A folder beside build/ has the same relative paths, so ccache can reuse that one's work.
+  CMAKE_BUILD_PARALLEL_LEVEL=$jobs SKBUILD_BUILD_DIR=$work-${tools##*/} \
     python_tool "${pip[@]}" wheel --no-deps --no-build-isolation --wheel-dir "$stage/plain" "$root"
-  LD_LIBRARY_PATH=$tools/lib python_tool auditwheel repair --plat "$platform_tag" \
+  LD_LIBRARY_PATH=$tools/lib python_tool auditwheel repair "${platform_flags[@]}" \
     --wheel-dir "$stage/repaired" "$stage"/plain/*.whl
   python_tool wheel unpack --dest "$stage/unpacked" "$stage"/repaired/*.whl >/dev/null
   contents=$(echo "$stage"/unpacked/*)
@@ -116,9 +117,11 @@ build_package
 
 # Only the same program, choice and compilers may go on with what an earlier run left.
 chosen=$(usable_targets)
+[[ -n $chosen ]] || refuse "no target has a compiler"
 compilers=$("$program" list "$stage/trial.db" | cut -f 5 | sort -u)
 kernels=$work/kernels-$({ cat "$program" "$root/scripts/wheel-kernels.sh" &&
   echo "$dtypes" "$ops" "$compilers"; } | sha256sum | head -c 16)
+find "$work" -maxdepth 1 -name 'kernels-*' ! -path "$kernels" -exec rm -r {} +
 databases=()
 for target in $chosen; do
   databases+=("$kernels/$target.db")
