@@ -81,6 +81,13 @@ void put_when_unlocked(const std::string& path, const cache::Entry& entry, std::
   }
 }
 
+/// The file, or if it is missing, the nearest folder above it that exists.
+bool may_write(std::string path) {
+  while (access(path.c_str(), F_OK) != 0 && path.size() > 1)
+    path.resize(std::max<std::size_t>(1, std::min(path.rfind('/'), path.size() - 1)));
+  return access(path.c_str(), W_OK) == 0;
+}
+
 }  // namespace
 
 ForgivingDatabase ForgivingDatabase::of_system() {
@@ -110,15 +117,17 @@ std::string ForgivingDatabase::description() const {
   if (path_.empty()) return "none";
   try {
     if (is_users_) cache::require_private(path_);
-    if (is_users_ && !cache::status_of(path_)) return path_ + ", which the first compile creates";
+    const char* const caveat = is_users_ && !may_write(path_)
+                                   ? "; it cannot be written, so new kernels are not stored"
+                                   : "";
+    if (is_users_ && !cache::status_of(path_))
+      return fmt::format("{}, which does not exist yet{}", path_, caveat);
     const std::shared_lock connections(OpenConnections::get());
     cache::Database database(path_, cache::Access::peek, patience_of_misses);
     std::string counts;
     for (const auto& [target, count] : database.entries_by_target())
       counts += fmt::format("{}{} kernels for {}", counts.empty() ? "" : ", ", count, target);
-    const bool is_stuck = is_users_ && access(path_.c_str(), W_OK) != 0;
-    return fmt::format("{}, with {}{}", path_, counts.empty() ? "no kernels" : counts,
-                       is_stuck ? "; it is read-only, so new kernels are not stored" : "");
+    return fmt::format("{}, with {}{}", path_, counts.empty() ? "no kernels" : counts, caveat);
   } catch (const cache::Trouble& trouble) {
     return fmt::format("{}, passed over, since {}", path_, trouble.what());
   }

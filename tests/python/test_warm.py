@@ -179,5 +179,5 @@ def test_the_survey_says_what_it_passes_over(tmp_path):
     assert lines["cpu compiler"].startswith("passed over: DYNREDUCE_CXX is '/no/compiler'")
     assert lines["cpu threads"].startswith("3, ")
     assert "passed over, since it is not a dynreduce kernel database" in lines["system database"]
-    assert "the first compile creates" in lines["user's database"]
+    assert "does not exist yet" in lines["user's database"]
     assert not (tmp_path / "new.db").exists()
