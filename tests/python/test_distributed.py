@@ -37,7 +37,7 @@ SPLITS = {1: [433], 2: [140, 293], 3: [0, 433, 0], 5: [130, 0, 170, 133, 0]}
 def test_the_list_has_every_operation():
     functions = set(dynreduce.__all__)
     transforms = {"softmax", "log_softmax", "rms_norm", "layer_norm", "quantize", "cross_entropy"}
-    others = {"Operation", "distributed", "dot", "reduce", "torch", "transform"}
+    others = {"Operation", "distributed", "dot", "reduce", "torch", "transform", "warm"}
     assert functions - transforms - others == set(OPERATIONS)
 
 
