@@ -10,6 +10,10 @@ offer_help "$@"
 
 PYTHON=$(python_for_torch "${PYTHON:-$(project_python)}")
 export PYTHON
+if ! "$PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then
+  echo "Skipped: the wheel needs Python 3.12 or later, and $PYTHON is older"
+  exit 0
+fi
 scratch=$(realpath "$(mktemp -d)")
 trap 'rm -rf "$scratch"' EXIT
 unset PYTHONPATH DYNREDUCE_SYSTEM_CACHE DYNREDUCE_CXX
@@ -35,4 +39,4 @@ environment=$scratch/environment
 
 cd "$root/tests"
 DYNREDUCE_TEST_PATH=$PATH PATH=$environment/bin DYNREDUCE_CACHE=$scratch/kernels.db \
-  python -m pytest -q -rs -p no:cacheprovider -m "not needs_compiler" wheel "${tests[@]}"
+  python -m pytest -q -p no:cacheprovider wheel "${tests[@]}"

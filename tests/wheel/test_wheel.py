@@ -82,7 +82,9 @@ def test_the_compiler_that_built_them_gives_the_same_bits():
 def unpacked(tmp_path):
     information = tmp_path / "contents/a-1.dist-info"
     information.mkdir(parents=True)
-    (information / "WHEEL").write_text("Wheel-Version: 1.0\nTag: cp312-abi3-manylinux_2_28_x86_64\n")
+    (information / "WHEEL").write_text(
+        "Wheel-Version: 1.0\nTag: cp312-abi3-manylinux_2_28_x86_64\n"
+    )
     return information
 
 
