@@ -79,10 +79,11 @@ class ColumnAccess {
     const i64 turn = larger<i64>(whole_blocks - turning_blocks_, 0);
     add_whole(states, source, turn);
     if (turning_blocks_ > 0) {
-      source.each_stream([&]<int>(auto& stream) DR_LAMBDA {
+      TileSource<Reducer> turning = source;
+      turning.each_stream([&]<int>(auto& stream) DR_LAMBDA {
         stream.lookahead += (tile_steps * stream.step_stride - lanes) * sizeof *stream.first;
       });
-      add_whole(states, source, whole_blocks, turn);
+      add_whole(states, turning, whole_blocks, turn);
     }
     add_lanes(states, source, lanes, steps, whole_blocks);
   }

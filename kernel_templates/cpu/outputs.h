@@ -106,7 +106,7 @@ DR_FUNCTION void finish_block(Block& block, States<typename Reducer::State> stat
                               const Totals& totals, const auto* to) {
   if constexpr (has_shortcut_to_finish<Reducer>) {
     using Shortcut = ShortcutOf<Reducer>;
-    if (holds_in_all<block_lanes>([&](i32 i) DR_LAMBDA {
+    if (holds_in_all<Shortcut, block_lanes>([&](i32 i) DR_LAMBDA {
           return Shortcut::template finishes<typename Reducer::Results::Output>(
               states.get(first + i));
         })) {

@@ -19,16 +19,19 @@ inline constexpr bool goes_by_registers =
 template <class Reducer>
 inline constexpr int lanes_in_register = platform::register_bytes / sizeof(typename Reducer::Value);
 
-/// Where a cache line holds several blocks of a step, they take turns to fetch for all steps.
-template <int Steps, class Element>
-DR_FUNCTION void fetch_ahead(const Stream<Element>& stream, i64 block,
+/// For so many lanes of a block, from `part` on. Where a cache line holds several blocks of a step,
+/// they take turns to fetch for all steps.
+template <int Lanes, int Steps, class Element>
+DR_FUNCTION void fetch_ahead(const Stream<Element>& stream, i64 block, i32 part,
                              const i64 (&offsets)[Steps]) {
+  if (Lanes * sizeof(Element) < 64 && part * sizeof(Element) % 64 != 0) return;
   constexpr int sharing = sizeof(Element) < 4 ? 4 / sizeof(Element) : 1;
-  const i64 start = block * stream.block_stride + (block & (sharing - 1)) * stream.step_stride;
+  const i64 start =
+      block * stream.block_stride + part + (block & (sharing - 1)) * stream.step_stride;
   const auto* const ahead = reinterpret_cast<const Element*>(platform::opaque(
       reinterpret_cast<u64>(stream.first) + start * sizeof(Element) + stream.lookahead));
   DR_UNROLL for (int step = 0; step < Steps; step += sharing)
-    platform::prefetch<block_lanes * sizeof(Element)>(ahead + offsets[step], 0);
+    platform::prefetch<Lanes * sizeof(Element)>(ahead + offsets[step], 0);
 }
 
 /// Adds the register of a block that starts at its lane `part`.
@@ -77,16 +80,20 @@ DR_FUNCTION void add_blocks(const Sink states, TileSource<Reducer> source, i64 f
   }
   if constexpr (How == Fill::whole) {
     DR_ROLLED for (i64 block = first_block; block < last_block; ++block) {
-      fetch_ahead(stream, block, offsets);
+      fetch_ahead<block_lanes>(stream, block, 0, offsets);
       DR_ROLLED for (i32 part = 0; part < block_lanes; part += width)
         add_register<How>(states, source, block, part, lanes, offsets);
     }
   } else {
-    // In this order, the masks stay the same from one block to the next.
-    DR_ROLLED for (i32 part = 0; part < block_lanes; part += width) {
+    // In this order, the masks stay the same from one block to the next. A cheap operation takes
+    // two registers in a pass, or its later passes would leave the memory idle.
+    constexpr bool cheap = sizeof(typename Reducer::State) <= 2 * sizeof(typename Reducer::Value);
+    constexpr int pass_lanes = cheap && width < block_lanes ? 2 * width : width;
+    DR_ROLLED for (i32 start = 0; start < block_lanes; start += pass_lanes) {
       DR_ROLLED for (i64 block = first_block; block < last_block; ++block) {
-        if (part == 0) fetch_ahead(stream, block, offsets);
-        add_register<How>(states, source, block, part, lanes, offsets);
+        fetch_ahead<pass_lanes>(stream, block, start, offsets);
+        DR_UNROLL for (i32 part = 0; part < pass_lanes; part += width)
+          add_register<How>(states, source, block, start + part, lanes, offsets);
       }
     }
   }

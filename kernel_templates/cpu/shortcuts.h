@@ -17,10 +17,10 @@ template <class Reducer>
            requires { typename Reducer::Results::Operation::Shortcut; })
 struct ShortcutOf<Reducer> : Reducer::Results::Operation::Shortcut {};
 
-template <int Lanes>
+/// Flags as wide as the numbers that the Shortcut tests need no packing.
+template <class Shortcut, int Lanes>
 DR_FUNCTION bool holds_in_all(const auto& holds_in_lane) {
-  // Flags of 32 bits would not fill a register that has values of 64.
-  using Flag = If<Lanes * 4 < platform::register_bytes, i64, i32>;
+  using Flag = SignedOf<typename Shortcut::Tested>;
   alignas(64) Flag failures[Lanes];
   DR_EACH_LANE
   for (i32 i = 0; i < Lanes; ++i) failures[i] = holds_in_lane(i) ? 0 : -1;
@@ -63,7 +63,7 @@ DR_FUNCTION void add_tiles(const auto& tile_of, const auto& state_of,
                              DR_LAMBDA { return Shortcut::add_tile(state_of(i), tile_of(i)); };
     if constexpr (requires { requires Shortcut::always_serves; }) {
       set_each(quickly);
-    } else if (holds_in_all<Lanes>(serves)) [[likely]] {
+    } else if (holds_in_all<Shortcut, Lanes>(serves)) [[likely]] {
       set_each(quickly);
     } else if constexpr (requires { Shortcut::gives_same_bits; }) {
       set_each(in_full);

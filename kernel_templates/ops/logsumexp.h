@@ -109,6 +109,7 @@ struct LogSumExp {
   }
 
   struct Shortcut {
+    using Tested = Real;
     using Finished = LogSumExp;
     template <class Out>
     DR_FUNCTION static bool finishes(State state) {

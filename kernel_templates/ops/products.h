@@ -106,6 +106,7 @@ struct ScaledProduct {
 
   /// Leaves the exponent alone while the fraction stays near 1, which changes no digit.
   struct Shortcut {
+    using Tested = double;
     static constexpr bool gives_same_bits = true;
 
     template <class AnyTile>

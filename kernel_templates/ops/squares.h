@@ -60,6 +60,7 @@ struct FloatSquares {
   }
 
   struct Shortcut {
+    using Tested = float;
     static constexpr bool gives_same_bits = true;
     template <class AnyTile>
     DR_FUNCTION static bool serves(State, const AnyTile& tile) {
@@ -110,6 +111,7 @@ struct DoubleSquares {
   }
 
   struct Shortcut {
+    using Tested = double;
     static constexpr bool gives_same_bits = true;
     template <class AnyTile>
     DR_FUNCTION static bool serves(State, const AnyTile& tile) {

@@ -97,6 +97,7 @@ struct GuardedSum {
   /// While nothing is shrunk. The rounding of a pair's sum is a share of that sum, so it can stand
   /// for the pair among the magnitudes.
   struct Shortcut {
+    using Tested = Real;
     static constexpr bool always_serves = is_same<Element, F16>;
 
     template <class AnyTile>

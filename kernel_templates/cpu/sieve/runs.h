@@ -78,6 +78,9 @@ class RunSieve {
   static constexpr i64 longest_stretch = Own::locates ? 32 : 128;
   static constexpr i64 first_stretch = Own::tests_truth ? 4 : longest_stretch;
 
+  /// Elements in a register with gaps. Floats are slow to compare one by one.
+  static constexpr i64 least_worth_a_load = Own::compares_reals ? 2 : 4;
+
   /// Joins the registers that start `step` apart, from `from` on and before `end`. Returns the
   /// next.
   DR_FUNCTION const Lane* join_registers(Register<Lane>& keys, const Lane* from, const Lane* end,
@@ -127,9 +130,10 @@ class RunSieve {
 
   DR_SHARED Tally sifted_with_gaps(Tally tally, const Lane* first, i64 count) const {
     // A register that starts with one of the last items would reach beyond them.
-    const i64 loadable = width_ >= lanes                 ? count
-                         : register_items_ * width_ >= 4 ? count - (lanes - 1) / stride_ - 1
-                                                         : 0;
+    const i64 loadable = width_ >= lanes ? count
+                         : register_items_ * width_ >= least_worth_a_load
+                             ? count - (lanes - 1) / stride_ - 1
+                             : 0;
     i64 done = 0;
     for (i64 stretch = first_stretch; done < count;
          stretch = smaller(2 * stretch, longest_stretch)) {

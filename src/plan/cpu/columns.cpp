@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/type_table.hpp"
 #include "plan/cpu/spans.hpp"
 
 namespace dynreduce::cpu {
@@ -68,6 +69,17 @@ double fold_cycles(const Request& request, const Shape& shape, const Spans& span
           static_cast<double>(single_merges));
 }
 
+/// The lanes in gaps cost as much as any. That counts for more against gathering where a block
+/// takes several registers.
+double gap_cycles(const Request& request, const Shape& shape) {
+  const std::string& target = request.device.target;
+  const i64 register_bytes = target == "x86-64-v4" ? 64 : target == "x86-64-v3" ? 32 : 16;
+  const Type accumulator = request.reduction.computation.operations[0].accumulator;
+  const i64 value_bytes = shape.element_bytes == 8 || size_of(accumulator) == 8 ? 8 : 4;
+  const i64 further_registers = block_lanes * value_bytes / register_bytes - 1;
+  return static_cast<double>(further_registers);
+}
+
 class ColumnsSolver final : public SpanSolver {
  public:
   ColumnsSolver()
@@ -107,10 +119,11 @@ class ColumnsSolver final : public SpanSolver {
     const bool one_stream = !spans.spread && spans.ways * row_bytes <= page_bytes / 4;
     spans.lookahead_bytes = one_stream ? one_stream_lookahead : each_stream_lookahead;
     const i64 span_bytes = spans.span_outputs * spans.inner_pitch * shape.element_bytes;
-    if (!spans.spread && !one_stream && spans.ways == 1 &&
+    if (!spans.spread && !one_stream && spans.ways == 1 && run.length > tile_steps &&
         span_bytes >= 2 * each_stream_lookahead) {
       spans.turning_blocks = each_stream_lookahead / (block_lanes * shape.element_bytes);
     }
+    if (!spans.has_inner && spans.inner_pitch > 1) spans.access_cycles = gap_cycles(request, shape);
     spans.fold_cycles = fold_cycles(request, shape, spans);
     return spans;
   }

@@ -43,17 +43,19 @@ bool tests_truth(const Computation& computation) {
 
 enum class Lanes : std::uint8_t { along_runs, along_outputs };
 
-/// Whether the innermost reduced axis makes one item of the next, which spares it a fold of its
-/// own.
-bool has_wide_items(const Shape& shape) {
-  if (shape.reduced.size() < 2) return false;
+/// A short contiguous axis is one item of a longer one, if there is any, which spares it a fold of
+/// its own. Otherwise it is the run itself.
+std::size_t axis_of_run(const Shape& shape) {
   const Axis& inner = shape.reduced[0];
-  const Axis& outer = shape.reduced[1];
-  // Any positions must rise, or fall, from each element to the next.
-  const bool in_order =
-      inner.position_stride == 0 || outer.position_stride / inner.position_stride >= inner.length;
-  return inner.stride == 1 && inner.length * shape.element_bytes <= widest_item_bytes &&
-         outer.stride >= inner.length && outer.length >= least_strided_length && in_order;
+  if (inner.stride != 1 || inner.length * shape.element_bytes > widest_item_bytes) return 0;
+  for (std::size_t i = 1; i < shape.reduced.size(); ++i) {
+    const Axis& outer = shape.reduced[i];
+    // Any positions must rise, or fall, from each element to the next.
+    const bool in_order =
+        inner.position_stride == 0 || outer.position_stride / inner.position_stride >= inner.length;
+    if (outer.stride >= inner.length && outer.length >= least_strided_length && in_order) return i;
+  }
+  return 0;
 }
 
 /// How one request is cut up.
@@ -61,8 +63,8 @@ struct Sifting {
   Sifting(const Request& request, Lanes lanes)
       : shape(request, true, false),
         along_rows(lanes == Lanes::along_runs),
-        run_axis(along_rows && has_wide_items(shape) ? 1 : 0),
-        item_length(run_axis == 1 ? shape.reduced[0].length : 1),
+        run_axis(along_rows ? axis_of_run(shape) : 0),
+        item_length(run_axis > 0 ? shape.reduced[0].length : 1),
         run(shape.reduced[run_axis]),
         runs(shape.count / (run.length * item_length)),
         line(along_rows ? 1 : shape.kept[0].length),
@@ -79,6 +81,14 @@ struct Sifting {
   }
 
   [[nodiscard]] i64 items() const { return shape.outputs / line * line_strips; }
+
+  [[nodiscard]] std::vector<Axis> axes_of_runs() const {
+    std::vector<Axis> axes;
+    for (std::size_t i = 1; i < shape.reduced.size(); ++i) {
+      if (i != run_axis) axes.push_back(shape.reduced[i]);
+    }
+    return axes;
+  }
 
   [[nodiscard]] i64 best_splits() const {
     const i64 wanted = wanted_tasks / items();
@@ -219,8 +229,7 @@ class SieveSolver final : public Solver {
     geometry.stops_early =
         sifting.runs == 1 || !request.reduction.computation.tracks_positions() ? 1 : 0;
     geometry.kept = walk_over<max_axes>(shape.kept, true);
-    geometry.runs =
-        walk_over<max_axes>(std::span(shape.reduced).subspan(sifting.run_axis + 1), true);
+    geometry.runs = walk_over<max_axes>(sifting.axes_of_runs(), true);
     geometry.map = output_map<max_axes>(request.reduction, request.layout, true);
     return launches_of(request, shape, geometry);
   }
