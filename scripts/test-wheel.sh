@@ -38,5 +38,6 @@ environment=$scratch/environment
   --ignore-installed "${1:-$(echo "$scratch"/*.whl)}"
 
 cd "$root/tests"
-DYNREDUCE_TEST_PATH=$PATH PATH=$environment/bin DYNREDUCE_CACHE=$scratch/kernels.db \
+export DYNREDUCE_TEST_PATH=$PATH
+PATH=$environment/bin DYNREDUCE_CACHE=$scratch/kernels.db \
   python -m pytest -q -p no:cacheprovider wheel "${tests[@]}"
