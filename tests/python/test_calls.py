@@ -177,7 +177,7 @@ BAD_ARGUMENTS = [
     (TypeError, "x is a set; it must be an array", {"x": {1, 2}}),
     (TypeError, "x is a str; it must be an array", {"x": "12"}),
     (TypeError, r"x\[1\]\[0\] is a NoneType", {"x": [[1], [None]]}),
-    (TypeError, r"x\[0\] is a numpy.ndarray.*stack", {"x": list(X)}),
+    (ValueError, "x is a list of arrays, and takes no axis.*stack", {"x": list(X)}),
     (TypeError, "complex128", {"x": [[1j]]}),
     (ValueError, "inhomogeneous", {"x": [[1], [2, 3]]}),
     (ValueError, "neither int64 nor uint64", {"x": [[2**63 + 1, -1]]}),
