@@ -147,6 +147,14 @@ DR_FUNCTION Number per_lane(Number x) {
   return x;
 }
 
+#define DR_READ_ANEW(x) (DR_STATIC ? (x) : dynreduce::kernels::platform::read_anew(x))
+template <class T>
+DR_FUNCTION const T& read_anew(const T& argument) {
+  u32 zero = 0;
+  asm volatile("" : "+s"(zero));
+  return (&argument)[zero];
+}
+
 #define DR_IN_ORDER(x) dynreduce::kernels::platform::in_order(x)
 template <class Value>
 DR_FUNCTION Value in_order(Value value) {

@@ -243,6 +243,17 @@ DR_FUNCTION void store_streaming(u8* address, const u32* words) {
   }
 }
 
+#if __CUDA_ARCH__ >= 800
+#define DR_HAS_ASYNC_COPY
+/// Optional: starts to copy 16 aligned bytes from global to shared memory, past the registers.
+DR_FUNCTION void copy_to_shared(u8* to, const u8* from) {
+  const auto address = static_cast<u32>(__cvta_generic_to_shared(to));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from) : "memory");
+}
+/// Returns when the thread's own copies have arrived.
+DR_FUNCTION void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+#endif
+
 /// A kernel that starts early touches no global memory before this call.
 DR_FUNCTION void await_earlier_work() {
 #if __CUDA_ARCH__ >= 900

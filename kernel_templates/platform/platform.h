@@ -41,3 +41,8 @@
 #define DR_PER_LANE(x) (x)
 #define DR_IN_ORDER(x) (x)
 #endif
+// A third returns a reference to part of the kernel's arguments. What is read through it is loaded
+// after that point, and so does not stay in those registers all through an outer loop.
+#ifndef DR_READ_ANEW
+#define DR_READ_ANEW(x) (x)
+#endif

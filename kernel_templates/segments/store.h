@@ -54,8 +54,7 @@ struct Stores<Result<Op, Out, IndexOut, How>> {
   }
 
   DR_FUNCTION static i64 index_in(Segment segment, u64 own) {
-    const bool is_none = (segment.count == 0) | (static_cast<i64>(own) < 0);
-    return is_none ? -1 : static_cast<i64>(segment.start + own);
+    return own < segment.count ? static_cast<i64>(segment.start + own) : -1;
   }
 
   DR_FUNCTION static void write(Out* value, auto result, bool is_empty, const Finishing& finishing,

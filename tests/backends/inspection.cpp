@@ -15,11 +15,9 @@ namespace dynreduce::test {
 namespace {
 
 /// The compiler rightly loads nothing to count elements, or to multiply the non-zero booleans.
-/// Nor does the second stage of a function without a map read all elements. A search has one load
-/// for each step.
+/// Nor does the second stage of a function without a map read all elements.
 bool ignores_its_input(const Signature& signature) {
   const Computation& computation = signature.computation;
-  if (signature.variant.family->name == "segment-cuts") return true;
   if (computation.map) {
     return computation.map->function == Function::cross_entropy &&
            signature.variant.family->name.starts_with("map-");

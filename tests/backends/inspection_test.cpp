@@ -210,7 +210,7 @@ TEST_P(KernelsOfSegments, PassInspection) {
         if (std::ranges::find(known, signature) == known.end()) known.push_back(signature);
       }
     }
-    ASSERT_EQ(by_family.size(), 7U);
+    ASSERT_EQ(by_family.size(), 6U);
     for (const auto& [name, signatures] : by_family) {
       if (turn++ % portions().size() != 0 && !is_full_run()) continue;
       const std::size_t step = is_full_run() ? 1 : signatures.size();

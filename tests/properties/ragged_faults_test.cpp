@@ -1,4 +1,5 @@
-// Bad offsets and positions are refused by name. Unchecked, they touch nothing outside the buffers.
+// Bad offsets and positions are refused by name. Unchecked, they touch nothing outside the buffers,
+// and no result depends on what the outputs or the workspace held before.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -64,9 +65,33 @@ class BadPositions : public RaggedTest {
       }
       SCOPED_TRACE(fmt::format("{}\nchoice: {}\nDYNREDUCE_TEST_SEED={}", text_of(trial),
                                forced.choice_text, seed));
-      std::vector<HostOutput> results;
-      ASSERT_NO_THROW(results = PlacedTrial(rig().engine(), trial).run(rig().load(forced)));
-      ASSERT_EQ(stray_writes_of(trial, results), "");
+      ASSERT_NO_FATAL_FAILURE(check_falling(trial, rig().load(forced)));
+    }
+  }
+
+  /// No reference says what the results are, but they must be the same whatever the memory held.
+  void check_falling(Trial& trial, const Plan& plan) {
+    for (HostOutput& output : trial.outputs) output.beta = 0;
+    PlacedTrial placed(rig().engine(), trial);
+    const std::vector<HostOutput> first = placed.run(plan);
+    ASSERT_EQ(stray_writes_of(trial, first), "");
+    for (HostOutput& output : trial.outputs) {
+      for (std::byte& byte : output.values.bytes) byte = ~byte;
+      for (std::byte& byte : output.indices.bytes) byte = ~byte;
+    }
+    const std::vector<HostOutput> second = placed.run(plan);
+    const i64 rows = checked(trial.problem).count;
+    for (std::size_t i = 0; i < first.size(); ++i) {
+      const HostTensor& values = first[i].values;
+      const HostTensor& indices = first[i].indices;
+      for (std::size_t at = 0; at < values.offsets.size(); ++at) {
+        ASSERT_TRUE(std::ranges::equal(values.element(at), second[i].values.element(at)))
+            << "output " << at << " of operation " << i;
+        if (indices.offsets.empty()) continue;
+        const i64 index = entry_of(indices, static_cast<i64>(at));
+        ASSERT_EQ(index, entry_of(second[i].indices, static_cast<i64>(at))) << "index " << at;
+        ASSERT_TRUE(index >= -1 && index < rows) << "index " << at << " is " << index;
+      }
     }
   }
 
@@ -82,7 +107,7 @@ class BadPositions : public RaggedTest {
 };
 DYNREDUCE_RUN_ON(BadPositions, 1, 1, 2, with_general_path);
 
-TEST_P(BadPositions, UncheckedTheyTouchNothingOutsideTheBuffers) {
+TEST_P(BadPositions, UncheckedTheyWriteEveryOutputAndNothingElse) {
   int item = 0;
   for (const Problem& computation : {telltale_segments(), telltale_bags()}) {
     for (const Focus& focus : kernels_to_test(computation)) {

@@ -23,11 +23,7 @@ struct CarriesKernel {
   using Results = Outlet<Config, Config::vector>;
   using State = typename Results::States;
 
-  DR_FUNCTION static State merge(State a, const State& b) {
-    DR_UNROLL for (int i = 0; i < Config::vector; ++i)
-      a.at[i] = Reducer::merge(a.at[i], b.at[i]);
-    return a;
-  }
+  DR_FUNCTION static State merge(State a, const State& b) { return Results::merge(a, b); }
 
   DR_FUNCTION static void run(const typename Reducer::Bound& bound, const Geometry& geometry) {
     const u32 thread = platform::thread_index();
@@ -50,6 +46,9 @@ struct CarriesKernel {
     const bool stores = has_carry & has_ended(cut.segment, next_segment);
     State state = Results::identities();
     if (has_carry) state = carries[item];
+    State head = Results::identities();
+    if (HasHeads && stores)
+      head = in_workspace<State>(bound.buffers, geometry.chunks.heads_at)[item];
 
     if ((first_cut.carries > 1) & has_ended(first_cut.segment, last_segment)) {
       const u64 earlier = first_cut.carries - 1;
@@ -65,14 +64,27 @@ struct CarriesKernel {
       if (thread == 0) state = merge(all, state);
       platform::barrier();
     }
-    State head = Results::identities();
-    if (HasHeads && stores)
-      head = in_workspace<State>(bound.buffers, geometry.chunks.heads_at)[item];
     state = scanned(state, has_carry ? static_cast<u32>(smaller<u64>(cut.carries - 1, thread)) : 0);
-    if (!stores) return;
-    Results(bound, geometry.places, columns_of<Config::vector>(geometry.places, lane))
-        .template store<HasHeads>(HasHeads ? merge(state, head) : state, cut.segment,
-                                  {cut.start, cut.end - cut.start});
+    if (first_item + thread >= geometry.items) return;
+    const Results results(bound, geometry.places,
+                          columns_of<Config::vector>(geometry.places, lane));
+    Segment segment{cut.start, cut.end - cut.start};
+    if constexpr (HasHeads) {
+      // Unchecked offsets that fall can give a chunk more ends than its block takes. The surplus
+      // segments count as empty, so that every output is written.
+      const u64 surplus = cut.segment + geometry.chunks.most_ends;
+      state = merge(state, head);
+      DR_ROLLED for (u64 number = stores ? cut.segment : surplus; number < next_segment;
+                     number = larger(number + 1, surplus)) {
+        if (number >= surplus) {
+          state = Results::identities();
+          segment = {};
+        }
+        results.store(state, number, segment);
+      }
+    } else if (stores) {
+      results.template store<false>(state, cut.segment, segment);
+    }
   }
 
  private:
@@ -111,12 +123,24 @@ struct CarriesKernel {
     }
   }
 
+  struct Farthest {
+    DR_FUNCTION static u32 merge(u32 a, u32 b) { return larger(a, b); }
+  };
+
   /// Merges into each thread's state those of the `reach` threads before it.
   DR_FUNCTION static State scanned(State state, u32 reach) {
     const u32 thread = platform::thread_index();
     auto* const shared = reinterpret_cast<u32*>(platform::shared_memory());
     using Words = WordsOf<State>;
-    DR_ROLLED for (u32 distance = 1; distance < threads(); distance *= 2) {
+    // Most segments have one carry, and then no step is needed.
+    u32 farthest = merge_in_wave<Farthest, 8>(reach, platform::wave_width);
+    if (thread % platform::wave_width == 0) shared[thread / platform::wave_width] = farthest;
+    platform::barrier();
+    DR_ROLLED for (u32 wave = 0; wave < threads() / platform::wave_width; ++wave)
+      farthest = larger(farthest, shared[wave]);
+    if (farthest == 0) return state;
+    platform::barrier();
+    DR_ROLLED for (u32 distance = 1; distance <= farthest; distance *= 2) {
       // After the first step, it has changed only if the step before reached it.
       if (distance / 2 <= reach) {
         const auto words = platform::bit_cast<Words>(state);

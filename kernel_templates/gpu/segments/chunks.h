@@ -1,4 +1,4 @@
-// What the kernels for segments share: a chunk's extent, its carries, and the storing of results.
+// What the kernels for segments share: the reading of positions, and the storing of results.
 #pragma once
 
 #include "kernel_templates/gpu/input.h"
@@ -15,19 +15,33 @@ DR_FUNCTION u64 block_number() {
   return u64{platform::split_index()} * platform::grid_blocks() + platform::block_index();
 }
 
+/// The thread's index, for code in a long loop. AMD's compiler would otherwise keep all that
+/// follows from it in registers.
+DR_FUNCTION u32 own_thread() { return DR_IN_ORDER(platform::thread_index()); }
+
 template <class T>
 DR_FUNCTION T* in_workspace(const Buffers& buffers, u64 bytes) {
   return reinterpret_cast<T*>(static_cast<u8*>(buffers.workspace) + bytes);
 }
 
-DR_FUNCTION void prefetch_input([[maybe_unused]] const Buffers& buffers,
-                                [[maybe_unused]] const Prefetch& prefetch) {
+template <class T>
+DR_FUNCTION T* in_shared(u64 bytes) {
+  return reinterpret_cast<T*>(platform::shared_memory() + static_cast<u32>(bytes));
+}
+
+DR_FUNCTION void prefetch_start([[maybe_unused]] const auto& bound,
+                                [[maybe_unused]] const Prefetch& wanted) {
 #ifdef DR_HAS_PREFETCH
-  if (block_number() >= prefetch.blocks || platform::thread_index() != 0) return;
-  const auto* const input = static_cast<const u8*>(buffers.input);
-  platform::prefetch(
-      input + (0 - reinterpret_cast<u64>(input)) % 16 + block_number() * prefetch.block_bytes,
-      static_cast<u32>(prefetch.block_bytes));
+  // The first threads are about to search.
+  if (block_number() >= wanted.blocks || platform::thread_index() != segment_threads - 1) return;
+  const auto ask_for = [](const void* data, u64 step, u64 bytes) {
+    const u32 unaligned = (0 - static_cast<u32>(reinterpret_cast<u64>(data))) % 16;
+    if (bytes < 32) return;
+    platform::prefetch(static_cast<const u8*>(data) + unaligned + block_number() * step,
+                       static_cast<u32>(bytes) - (unaligned != 0 ? 16 : 0));
+  };
+  ask_for(bound.segments.offsets, wanted.offsets_bytes, wanted.offsets_bytes);
+  ask_for(bound.buffers.input, wanted.input_step, wanted.input_bytes);
 #endif
 }
 
@@ -36,35 +50,6 @@ DR_FUNCTION Place<i64> place_of_column(const KeptWalk& walk, u64 column) {
   const Place<u64> place = locate(walk, column);
   return {static_cast<i64>(place.offset), static_cast<i64>(place.tag)};
 }
-
-/// The bounds hold even where unchecked offsets fall.
-struct Chunk {
-  DR_FUNCTION Chunk(const Buffers& buffers, const Chunks& chunks, u64 number) {
-    const Cut* const cuts = in_workspace<Cut>(buffers, 0) + number;
-    const Cut from = cuts[0];
-    const Cut to = cuts[1];
-    segment = from.segment;
-    first = from.position;
-    rows = static_cast<u32>(smaller(larger(to.position, first) - first, chunks.rows));
-    ends = static_cast<u32>(smaller(larger(to.segment, segment) - segment, chunks.ends));
-    has_head = from.carries != 0;
-    leaves_carry = to.carries != 0;
-  }
-
-  /// Counted from the chunk's first row, and held from `least` to its end.
-  [[nodiscard]] DR_FUNCTION u32 border_at(i64 offset, u32 least) const {
-    const auto from_first = larger(offset, static_cast<i64>(first)) - static_cast<i64>(first);
-    return larger(static_cast<u32>(smaller<i64>(from_first, rows)), least);
-  }
-
-  u64 segment;
-  u64 first;
-  u32 rows;
-  u32 ends;
-  /// Whether its first segment began earlier, and whether its last goes on.
-  bool has_head;
-  bool leaves_carry;
-};
 
 /// An entry of the offsets or of `take`, whose loads have been issued and not yet awaited.
 class PendingEntry {
@@ -108,18 +93,24 @@ DR_FUNCTION auto& part_of(typename Reducer::Value& value) {
   }
 }
 
-/// Numbers a tile's elements, of which the first `count` are present. States count positions from
-/// the start of the axis, or backwards from its end. The rest must hold the Reducer's filler.
-template <class Reducer, class AnyTile>
-DR_FUNCTION void number_rows(AnyTile& tile, const Places& places, u64 first, u32 count) {
+/// States count positions from the start of the axis, or backwards from its end.
+template <class Reducer>
+class Numbering {
+ public:
   using Index = typename Reducer::Index;
-  const bool backwards = static_cast<u32>(places.finishing.backwards) != 0;
-  const auto position = static_cast<Index>(backwards ? places.length - 1 - first : first);
-  DR_UNROLL for (u32 i = 0; i < AnyTile::size; ++i) {
-    tile.positions[i] = position + i * (backwards ? ~Index{0} : Index{1});
-    tile.present[i] = Reducer::padded || i < count;
-  }
-}
+
+  DR_FUNCTION Numbering(bool backwards, u64 length, u64 position)
+      : step_(backwards ? ~Index{0} : Index{1}),
+        first_(static_cast<Index>(backwards ? length - 1 - position : position)) {}
+  DR_FUNCTION Numbering(const Places& places, u64 position)
+      : Numbering(static_cast<u32>(places.finishing.backwards) != 0, places.length, position) {}
+
+  [[nodiscard]] DR_FUNCTION Index of_row(u32 further) const { return first_ + further * step_; }
+
+ private:
+  Index step_;
+  Index first_;
+};
 
 /// A lane's neighbouring columns. Where lanes do not divide the innermost kept axis, the last moves
 /// back to end with it, and stores nothing for the columns that it then shares.
@@ -160,34 +151,41 @@ class Outlet {
     return states;
   }
 
+  DR_FUNCTION static States merge(States a, const States& b) {
+    DR_UNROLL for (int i = 0; i < Vector; ++i)
+      a.at[i] = Reducer::merge(a.at[i], b.at[i]);
+    return a;
+  }
+
   /// `further` counts columns along the innermost kept axis. A list's states count positions within
   /// their own segment already.
   template <bool CountsAlongAxis = true>
   DR_FUNCTION void store(States states, u64 number, Segment segment, u32 further = 0) const {
-    Place<i64> place{first_.offset + static_cast<i64>(number) * places_.value_stride +
-                         further * places_.columns.stride,
-                     first_.tag + static_cast<i64>(number) * places_.index_stride +
-                         further * places_.columns.tag_stride};
+    const auto& bound = DR_READ_ANEW(bound_);
+    const Places& places = DR_READ_ANEW(places_);
+    Place<i64> place{first_.offset + static_cast<i64>(number) * places.value_stride +
+                         further * places.columns.stride,
+                     first_.tag + static_cast<i64>(number) * places.index_stride +
+                         further * places.columns.tag_stride};
     if constexpr (Vector > 1 && !Config::tracks_positions && !Config::notes_selection) {
       const bool is_plain =
-          (segment.count > 0) | (places_.finishing.filling == segments::Filling::none);
-      if (__builtin_expect(is_plain & (static_cast<u32>(bound_.buffers.scaled) == 0), 1)) {
+          (segment.count > 0) | (places.finishing.filling == segments::Filling::none);
+      if (__builtin_expect(is_plain & (static_cast<u32>(bound.buffers.scaled) == 0), 1)) {
         store_plainly(states, {segment.count, 0}, place.offset);
         return;
       }
     }
-    const auto before = static_cast<Index>(places_.finishing.backwards != 0
-                                               ? places_.length - segment.start - segment.count
+    const auto before = static_cast<Index>(places.finishing.backwards != 0
+                                               ? places.length - segment.start - segment.count
                                                : segment.start);
     // The states move up in turn, since picking one by number would put them all into memory.
     DR_ROLLED for (u32 column = 0; column < Vector; ++column) {
       const State own = Reducer::renumbered(
           states.at[0], [&](Index at) { return CountsAlongAxis ? at - before : at; });
-      if (column >= shared_)
-        segments::store<Reducer>(own, bound_, places_.finishing, segment, place);
+      if (column >= shared_) segments::store<Reducer>(own, bound, places.finishing, segment, place);
       DR_UNROLL for (int i = 0; i + 1 < Vector; ++i)
         states.at[i] = states.at[i + 1];
-      place = {place.offset + places_.columns.stride, place.tag + places_.columns.tag_stride};
+      place = {place.offset + places.columns.stride, place.tag + places.columns.tag_stride};
     }
   }
 

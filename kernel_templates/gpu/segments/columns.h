@@ -1,149 +1,174 @@
 // Segments of wide rows, such as features. Lanes lie along the kept axes, with a slot of columns
-// each. A thread steps through its chunk's rows, a few of one segment at a time.
+// each. A block cuts its chunk into strands, as the whole was cut into chunks, and a thread steps
+// through one strand. Segments that cross strands are put together in shared memory.
 //
-// A chunk of rows 0 to 13, in which segments end at 6 and at 7, and 4 loads:
+// A chunk of rows 0 to 23, in which segments end at 6, 7 and 20, and three strands:
 //
-//   step    1       2      3     4        5
-//   rows    0-3     4-5    6     7-10     11-13
-//   then            store  store          leave a carry
+//   strand   0                     1        2
+//   rows     0-5    6        7     8-15     16-19   20-23
+//   piece    head   stored   carry carry    head    carry
+//
+// Strand 2 then merges two carries into its head, and stores the segment from 7 to 19.
 #pragma once
 
-#include "kernel_templates/gpu/segments/chunks.h"
+#include "kernel_templates/gpu/segments/batch.h"
+#include "kernel_templates/gpu/segments/cuts.h"
 
 namespace dynreduce::kernels::gpu::ragged {
 
 template <class Config>
-struct ColumnsKernel {
+class ColumnsKernel {
+ public:
   using Reducer = typename Config::Reducer;
-  using Index = typename Reducer::Index;
-  using Geometry = WithArrays<ColumnsGeometry, Reducer::arrays>;
-  static constexpr u32 loads = Config::loads;
-  static constexpr int vector = Config::vector;
-  using Results = Outlet<Config, vector>;
-  using States = typename Results::States;
+  using Bound = BindingsWithSegments<typename Reducer::Bound>;
+  using Geometry = typename Batch<Config>::Geometry;
 
-  DR_FUNCTION static void run(const auto& bound, const Geometry& geometry) {
+  DR_FUNCTION static void run(const Bound& bound, const Geometry& geometry) {
     const ColumnsGeometry& head = geometry.head;
-    const u64 thread = block_number() * platform::block_threads() + platform::thread_index();
-    const u64 number = divide(thread, head.by_lanes);
-    if (number >= head.chunks.count) return;
-    const u64 lane = thread - number * head.lanes;
-    const LaneColumns columns = columns_of<vector>(head.places, lane);
-    Sources sources;
-    each_array<Reducer::arrays>([&]<int J>() {
-      of_array<J>(sources) = {Reducer::template pointer_to<J>(bound), geometry.arrays[J],
-                              columns.first};
-    });
+    if (block_number() >= head.blocks) return;
+    const u64 number = divide(block_number(), head.by_panels);
+    const u64 panel = block_number() - number * head.panels;
+    const u32 strand = divide(platform::thread_index(), head.by_panel_lanes);
+    const u64 lane =
+        panel * head.panel_lanes + (platform::thread_index() - strand * head.panel_lanes);
+    const bool works = (strand < head.strands) & (lane < head.lanes);
+    const LaneColumns columns = columns_of<Config::vector>(head.places, works ? lane : 0);
+    Batch<Config> batch(bound, geometry, columns.first);
     const Results results(bound, head.places, columns);
-    const auto parameters = Reducer::parameters_of(bound);
-    const auto leave = [&](const States& states, u64 at, u64 chunk) {
-      in_workspace<States>(bound.buffers, at)[lane * head.chunks.count + chunk] = states;
-    };
-    prefetch_input(bound.buffers, head.prefetch);
+    prefetch_start(bound, head.prefetch);
     platform::await_earlier_work();
 
-    const Chunk chunk(bound.buffers, head.chunks, number);
-    const auto end_of = [&](u32 piece) {
-      return PendingEntry(piece < chunk.ends, bound.segments.offsets, head.axis.offsets,
-                          chunk.segment + 1 + piece, head.axis.length);
-    };
-    const auto border = [&](PendingEntry entry, u32 piece, u32 least) {
-      return piece < chunk.ends ? chunk.border_at(entry.value(head.axis.offsets), least)
-                                : chunk.rows;
-    };
-    const PendingEntry first_end = end_of(0);
-    PendingEntry next_end = end_of(1);
-    States states = Results::identities();
-    u32 piece = 0;
-    u32 start = 0;
-    u32 end = border(first_end, 0, 0);
-    // One loop for rows and ends keeps the lanes of different chunks in a wave together.
-    DR_ROLLED for (u32 row = 0;;) {
-      const u32 count = smaller(end - row, loads);
-      if (count > 0) add(states, sources, bound, geometry, chunk.first + row, count, parameters);
-      row += count;
-      if (row < end) continue;
-      if (piece == chunk.ends) break;
-      if ((piece == 0) & chunk.has_head) {
-        leave(states, head.chunks.heads_at, number);
-      } else {
-        results.store(states, chunk.segment + piece, {chunk.first + start, end - start});
-      }
-      states = Results::identities();
-      start = end;
-      end = border(next_end, ++piece, start);
-      next_end = end_of(piece + 1);
-    }
-    if (chunk.leaves_carry) leave(states, head.chunks.carries_at, number + 1);
+    const ColumnsKernel kernel(bound, head, number, panel == 0);
+    kernel.load_borders();
+    if (works) kernel.take_strand(strand, batch, results);
+    platform::barrier();
+    if (works) kernel.join_strands(strand, lane, results);
   }
 
  private:
-  /// One array, as one lane sees it.
-  template <int J>
-  struct Source {
-    static constexpr int elements = Reducer::template reading<J> == Reading::constant ? 1 : vector;
-    using Loader = Input<typename Reducer::template ElementOf<J>, Index, elements, Reducer::filler>;
+  using Results = Outlet<Config, Config::vector>;
+  using States = typename Results::States;
 
-    Source() = default;
-    DR_FUNCTION Source(const void* data, const ArrayGeometry& array, u64 column)
-        : loader(data, {array.origin, array.extent, 0, 0, array.by_slots}),
-          first(static_cast<Index>(place_of_column(array.columns, column).offset - array.origin)) {}
-
-    Loader loader;
-    Index first;
-  };
-  using Sources = PerArray<Source, Reducer::arrays>;
-
-  template <int J>
-  struct Loads {
-    typename Source<J>::Loader::template Pending<loads> pending;
-    typename Source<J>::Loader::Loaded slots[loads];
+  /// Where a strand starts, within the chunk.
+  struct StrandCut {
+    u32 piece;
+    u32 row;
   };
 
-  DR_FUNCTION static void add(States& states, const Sources& sources, const auto& bound,
-                              const Geometry& geometry, u64 position, u32 count,
-                              typename Reducer::Parameters parameters) {
-    const Axis& axis = geometry.head.axis;
-    PendingEntry taken[loads];
-    DR_UNROLL for (u32 i = 0; i < loads && Config::takes; ++i)
-      taken[i] = {i < count, bound.segments.take, axis.take, position + i, 0};
-    PerArray<Loads, Reducer::arrays> all;
-    each_array<Reducer::arrays>([&]<int J>() {
-      const Source<J>& source = of_array<J>(sources);
-      const auto stride = static_cast<Index>(geometry.arrays[J].row_stride);
-      Round<Index, loads> round;
-      DR_UNROLL for (u32 i = 0; i < loads; ++i) {
-        const auto row = static_cast<Index>(
-            Config::takes && J == 0 ? segments::clamped(taken[i].value(axis.take), axis.rows - 1)
-                                    : position + i);
-        // Left within a load's branch, AMD's product would await the load before it.
-        round.offsets[i] = DR_IN_ORDER(source.first + row * stride);
-        round.wanted[i] = i == 0 || i < count;
-        if constexpr (Source<J>::elements == 1)
-          of_array<J>(all).slots[i] = source.loader.single_if(round.wanted[i], round.offsets[i]);
-      }
-      if constexpr (Source<J>::elements > 1) of_array<J>(all).pending = source.loader.issue(round);
-    });
-    each_array<Reducer::arrays>([&]<int J>() {
-      if constexpr (Source<J>::elements > 1)
-        Source<J>::Loader::receive(of_array<J>(all).pending, of_array<J>(all).slots);
-      // Or AMD's compiler would widen a small element, and so await it, before the next load.
-      DR_UNROLL for (u32 i = 0; i < loads && Source<J>::elements == 1; ++i)
-        of_array<J>(all).slots[i] = DR_IN_ORDER(of_array<J>(all).slots[i]);
-    });
+  DR_FUNCTION ColumnsKernel(const Bound& bound, const ColumnsGeometry& head, u64 number,
+                            bool records)
+      : bound_(bound),
+        head_(head),
+        chunk_(bound, head.chunks, head.axis, number, records, *in_shared<Notes>(head.notes_at)) {}
 
-    typename Reducer::template TileOf<loads> tile;
-    number_rows<Reducer>(tile, geometry.head.places, position, count);
-    DR_UNROLL for (int column = 0; column < vector; ++column) {
-      each_array<Reducer::arrays>([&]<int J>() {
-        DR_UNROLL for (u32 i = 0; i < loads; ++i) {
-          part_of<Reducer, J>(tile.values[i]) =
-              of_array<J>(all).slots[i].value(column % Source<J>::elements);
+  DR_FUNCTION void load_borders() const {
+    constexpr u32 loads = 4;
+    DR_ROLLED for (u32 first = 0; first < chunk_.ends; first += loads * segment_threads) {
+      PendingEnds<loads>(bound_.segments, head_.axis, chunk_, first, chunk_.ends - first)
+          .store(head_.axis, borders() + first + 1, chunk_.first, 0, chunk_.rows);
+    }
+    if (platform::thread_index() == 0) {
+      borders()[0] = 0;
+      borders()[chunk_.ends + 1] = static_cast<u16>(chunk_.rows);
+    }
+    platform::barrier();
+  }
+
+  [[nodiscard]] DR_FUNCTION StrandCut cut_of(u32 strand) const {
+    if (strand == head_.strands) return {chunk_.ends, chunk_.rows};
+    const u32 done = strand * static_cast<u32>(head_.strand_work);
+    const auto end_weight = static_cast<u32>(head_.chunks.end_weight);
+    u32 piece = 0;
+    DR_ROLLED for (u32 span = chunk_.ends + 1; span > 1; span -= span / 2) {
+      const u32 probe = piece + span / 2;
+      if (borders()[probe] + probe * end_weight <= done) piece = probe;
+    }
+    return {piece, smaller<u32>(done - piece * end_weight, borders()[piece + 1])};
+  }
+
+  /// Stores the segments that begin and end in the strand. Its first piece that ends is its head,
+  /// and what follows its last end is its carry.
+  DR_FUNCTION void take_strand(u32 strand, Batch<Config>& batch, const Results& results) const {
+    const StrandCut from = cut_of(strand);
+    const StrandCut to = cut_of(strand + 1);
+    const auto parameters = Reducer::parameters_of(bound_);
+    const auto end_of = [&](u32 piece, u32 start) {
+      return larger(smaller<u32>(borders()[piece + 1], to.row), start);
+    };
+    strand_pieces()[platform::thread_index()] = {static_cast<u16>(from.piece),
+                                                 static_cast<u16>(to.piece)};
+    States states = Results::identities();
+    u32 piece = from.piece;
+    u32 row = smaller(from.row, to.row);
+    u32 start = row;
+    u32 end = end_of(piece, start);
+    DR_ROLLED do {
+      const u32 stop = smaller(row + Config::loads, to.row);
+      batch.load(DR_READ_ANEW(bound_).segments, chunk_.first + row, stop - row);
+      DR_ROLLED while (true) {
+        batch.add(states, chunk_.first + row, larger(start, row) - row, smaller(end, stop) - row,
+                  parameters);
+        if ((end > stop) | (piece == to.piece)) break;
+        if (piece == from.piece) {
+          heads()[platform::thread_index()] = states;
+        } else {
+          results.store(states, chunk_.segment + piece, {chunk_.first + start, end - start});
         }
-      });
-      states.at[column] = Reducer::add(states.at[column], tile, parameters);
+        states = Results::identities();
+        start = end;
+        end = end_of(++piece, start);
+      }
+      row = stop;
+    } while (row < to.row);
+    carries()[platform::thread_index()] = states;
+  }
+
+  /// A strand with a head gathers the carries before it. So does the last, for the chunk's carry.
+  DR_FUNCTION void join_strands(u32 strand, u64 lane, const Results& results) const {
+    const ColumnsGeometry& head = DR_READ_ANEW(head_);
+    const u32 thread = platform::thread_index();
+    const auto lanes = static_cast<u32>(head.panel_lanes);
+    const auto [piece, next_piece] = strand_pieces()[thread];
+    const bool has_head = next_piece > piece;
+    const bool leaves_carry =
+        (strand + 1 == head.strands) & (chunk_.number + 1 < head.chunks.count);
+    if (!has_head & !leaves_carry) return;
+    const auto leave = [&](const States& states, u64 at, u64 chunk) {
+      in_workspace<States>(DR_READ_ANEW(bound_).buffers, at)[lane * head.chunks.count + chunk] =
+          states;
+    };
+
+    States states = has_head ? heads()[thread] : carries()[thread];
+    DR_ROLLED for (u32 earlier = thread; earlier >= lanes;) {
+      earlier -= lanes;
+      states = Results::merge(carries()[earlier], states);
+      if (strand_pieces()[earlier].from != piece) break;
+    }
+    if (!has_head) return leave(states, head.chunks.carries_at, chunk_.number + 1);
+    if (leaves_carry) leave(carries()[thread], head.chunks.carries_at, chunk_.number + 1);
+    if ((piece == 0) & chunk_.has_head) {
+      leave(states, head.chunks.heads_at, chunk_.number);
+    } else {
+      const u32 start = borders()[piece];
+      results.store(states, chunk_.segment + piece,
+                    {chunk_.first + start, larger<u32>(borders()[piece + 1], start) - start});
     }
   }
+
+  // These three have an entry for each thread that works.
+  [[nodiscard]] DR_FUNCTION States* carries() const { return in_shared<States>(0); }
+  [[nodiscard]] DR_FUNCTION States* heads() const { return in_shared<States>(head_.heads_at); }
+  [[nodiscard]] DR_FUNCTION StrandPieces* strand_pieces() const {
+    return in_shared<StrandPieces>(head_.notes_at + sizeof(Notes));
+  }
+  /// Of the chunk's pieces, counted from its first row.
+  [[nodiscard]] DR_FUNCTION u16* borders() const {
+    return reinterpret_cast<u16*>(strand_pieces() + segment_threads);
+  }
+
+  const Bound& bound_;
+  const ColumnsGeometry& head_;
+  Chunk chunk_;
 };
 
 }  // namespace dynreduce::kernels::gpu::ragged

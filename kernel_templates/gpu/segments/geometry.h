@@ -13,24 +13,28 @@ using segments::Axis;
 using segments::Finishing;
 using KeptWalk = Walk<segments::max_kept_axes>;
 
-/// Where a chunk starts. The workspace begins with one for each chunk, and one for the end.
+/// The threads of a block that takes a chunk. As a constant, it saves most arithmetic on addresses.
+inline constexpr u32 segment_threads = 128;
+
+/// The segment that is open where a chunk starts. The workspace begins with one for each chunk, and
+/// one for the end.
 struct alignas(16) Cut {
-  /// The first that has not ended before the chunk.
   u64 segment;
-  u64 position;
-  /// How many carries of that segment there are up to and including this chunk's.
+  /// How many carries of it there are up to and including this chunk's.
   u64 carries;
-  u64 unused;
-  /// The whole of that segment.
+  /// The whole of it.
   u64 start;
   u64 end;
 };
 
 struct Chunks {
   u64 count;
-  /// The most that one has.
-  u64 rows;
-  u64 ends;
+  /// The work of a chunk, in rows, and what one segment's end counts for.
+  u64 work;
+  Divisor by_work;
+  u64 end_weight;
+  /// Only unchecked offsets that fall can put more ends into a chunk.
+  u64 most_ends;
   /// In bytes, into the workspace. Each has a pack of states for every lane and chunk, chunks
   /// fastest. A chunk's carry is what the chunk before it had of its first segment. Its head is
   /// what it has of that segment itself, if that ends in it.
@@ -38,25 +42,25 @@ struct Chunks {
   u64 heads_at;
 };
 
-/// The start of the input, which the first blocks ask for while the cuts are still being found.
-struct Prefetch {
-  u64 blocks;
-  /// A multiple of 16.
-  u64 block_bytes;
+/// What a block's threads tell each other through shared memory.
+struct alignas(16) Notes {
+  /// Where its chunk starts and where it ends.
+  struct {
+    u64 segment;
+    u64 position;
+    /// The segment's rows before that position.
+    u64 into;
+  } cuts[2];
 };
 
-struct CutsGeometry {
-  Axis axis;
-  u64 cuts;
-  /// The work of a chunk, in rows, and what one segment's end counts for.
-  u64 work;
-  u64 end_weight;
-  /// A cut that is no further into a segment moves back to its start.
-  u64 snap;
-  /// Threads that search for one cut together: 8 or 32.
-  u64 searchers;
-  /// From so many segments on, each of them takes four probes in a step.
-  u64 shared_span;
+/// What the first blocks ask the cache for, so that memory is busy while they search for their
+/// cuts.
+struct Prefetch {
+  u64 blocks;
+  /// Each block's bytes, and the bytes from one block's to the next. All are multiples of 16.
+  u64 offsets_bytes;
+  u64 input_bytes;
+  u64 input_step;
 };
 
 /// Where results are stored.
@@ -88,11 +92,25 @@ struct ArrayGeometry {
 };
 
 /// Rows that the staged kernel adds as one tile, and states that it merges into one of the next
-/// level. A level of at most `top_level` states has none above it.
+/// level. A level of at most `top_level` states for each thread of a team has none above it.
 inline constexpr u32 level_radix = 8;
 inline constexpr u32 top_level = 16;
 /// It stages rows from a multiple of this on, so that slots are aligned in both memories.
 inline constexpr u32 row_alignment = 16;
+/// The most segment ends that it takes at a time.
+inline constexpr u32 window_ends = 8 * segment_threads;
+/// A window's short pieces are taken apart from the rest if that leaves at most one in so many.
+inline constexpr u32 least_sifting_gain = 3;
+
+/// The staged kernel's own notes.
+struct WindowNotes : Notes {
+  /// Each wave's count of the window's ends, and its tally of the pieces (sieve.h).
+  u32 ends[segment_threads / 32];
+  u32 tallies[segment_threads / 32];
+  /// Of the window's pieces, in rows of the stage.
+  u16 borders[window_ends + 2];
+  u16 listed[window_ends / least_sifting_gain];
+};
 
 struct StagedGeometry {
   Prefetch prefetch;
@@ -107,17 +125,39 @@ struct StagedGeometry {
   u64 capacity;
   /// In bytes, into shared memory, which starts with the arrays.
   u64 levels_at;
-  u64 borders_at;
+  u64 open_states_at;
+  u64 notes_at;
   Places places;
+};
+
+/// The most rows that the columns kernel adds as one tile.
+inline constexpr u32 most_tile_rows = 8;
+
+/// The pieces of a chunk that are open where a strand starts, and where it ends.
+struct alignas(4) StrandPieces {
+  u16 from;
+  u16 to;
 };
 
 struct ColumnsGeometry {
   Prefetch prefetch;
   Chunks chunks;
   Axis axis;
-  /// Threads side by side in one chunk.
+  u64 blocks;
+  /// Of a whole row.
   u64 lanes;
-  Divisor by_lanes;
+  /// A block takes one panel of a chunk: so many neighbouring lanes.
+  u64 panel_lanes;
+  Divisor by_panel_lanes;
+  u64 panels;
+  Divisor by_panels;
+  /// The parts into which it cuts the chunk, and the work of each.
+  u64 strands;
+  u64 strand_work;
+  /// In bytes, into shared memory, which starts with the strands' carries. The notes are followed
+  /// by each thread's StrandPieces, and then by the chunk's borders.
+  u64 heads_at;
+  u64 notes_at;
   Places places;
 };
 

@@ -42,9 +42,7 @@ struct ListKernel {
     const auto count = static_cast<u32>(smaller(group.elements - first, head.chunk_elements));
     const u64 length = head.each != 0 ? group.elements : head.elements;
     const u64 position = first + (head.each != 0 ? 0 : tag);
-    const Numbering numbering{
-        static_cast<Index>(head.backwards != 0 ? length - 1 - position : position),
-        head.backwards != 0 ? ~Index{0} : Index{1}};
+    const Numbering<Reducer> numbering(head.backwards != 0, length, position);
     const auto* const data = reinterpret_cast<const Stored*>(entry[0]);
     const auto parameters = Reducer::parameters_of(bound);
     platform::await_earlier_work();
@@ -72,16 +70,11 @@ struct ListKernel {
     const u64 chunk = head.chunks_before + block;
     Cut* const cuts = in_workspace<Cut>(bound.buffers, 0);
     in_workspace<State>(bound.buffers, head.carries_at)[chunk] = state;
-    cuts[chunk] = {head.each != 0 ? tag : 0, 0, (head.each != 0 ? own : chunk) + 1, 0, 0, length};
-    if (chunk + 1 == head.chunks) cuts[chunk + 1] = {~u64{0}, 0, 0, 0, 0, 0};
+    cuts[chunk] = {head.each != 0 ? tag : 0, (head.each != 0 ? own : chunk) + 1, 0, length};
+    if (chunk + 1 == head.chunks) cuts[chunk + 1] = {~u64{0}, 0, 0, 0};
   }
 
  private:
-  struct Numbering {
-    Index first;
-    Index step;
-  };
-
   DR_FUNCTION static TensorGroup group_of(const Geometry& geometry, u32 chunk) {
     constexpr u32 words = sizeof(TensorGroup) / 8;
     const auto group_at = [&](u32 number) {
@@ -111,7 +104,7 @@ struct ListKernel {
 
   /// Absent elements have been loaded as zeros.
   DR_FUNCTION static State added(State state, const Slot<Stored, vector> (&slots)[loads], u32 at,
-                                 u32 count, Numbering numbering,
+                                 u32 count, Numbering<Reducer> numbering,
                                  typename Reducer::Parameters parameters) {
     constexpr u32 size = loads * vector < rows_tile ? loads * vector : rows_tile;
     const u32 step = platform::block_threads() * vector;
@@ -123,7 +116,7 @@ struct ListKernel {
         const u32 element = at + slot * step + (first + i) % vector;
         tile.values[i] =
             static_cast<typename Reducer::Value>(slots[slot].value((first + i) % vector));
-        tile.positions[i] = numbering.first + element * numbering.step;
+        tile.positions[i] = numbering.of_row(element);
         tile.present[i] = element < count;
       }
       state = Reducer::add(state, tile, parameters);

@@ -1,14 +1,11 @@
-// A chunk's rows of every array, copied into shared memory.
+// A window's rows of every array, copied into shared memory.
 #pragma once
 
 #include "kernel_templates/gpu/segments/chunks.h"
 
 namespace dynreduce::kernels::gpu::ragged {
 
-/// As a constant, it saves most of the arithmetic on addresses.
-inline constexpr u32 stage_threads = DR_MAX_THREADS;
-
-/// Its rows count from a multiple of row_alignment, so the chunk's first is `lead()`. With
+/// Its rows count from a multiple of row_alignment, so the window's first is `lead()`. With
 /// Config::irregular a row has several columns, and otherwise one.
 template <class Config>
 class Stage {
@@ -17,12 +14,16 @@ class Stage {
   using State = typename Reducer::State;
   using Geometry = WithArrays<StagedGeometry, Reducer::arrays>;
 
-  DR_FUNCTION Stage(const Geometry& geometry, const Chunk& chunk)
-      : geometry_(geometry),
-        shared_(pinned_shared(platform::shared_memory())),
-        origin_(chunk.first / row_alignment * row_alignment),
-        lead_(static_cast<u32>(chunk.first) % row_alignment),
-        rows_(lead_ + chunk.rows) {}
+  DR_FUNCTION explicit Stage(const Geometry& geometry)
+      : geometry_(geometry), shared_(pinned_shared(platform::shared_memory())) {}
+
+  /// To a window of up to `rows` rows from `position` on. With its lead, it has at most
+  /// `most_rows`.
+  DR_FUNCTION void move_to(u64 position, u32 rows, u32 most_rows) {
+    origin_ = position / row_alignment * row_alignment;
+    lead_ = static_cast<u32>(position) % row_alignment;
+    rows_ = smaller(lead_ + rows, most_rows);
+  }
 
   [[nodiscard]] DR_FUNCTION u32 lead() const { return lead_; }
   [[nodiscard]] DR_FUNCTION u32 rows() const { return rows_; }
@@ -40,14 +41,11 @@ class Stage {
     return reinterpret_cast<T*>(shared_ + static_cast<u32>(bytes));
   }
 
-  /// The whole block calls. `column` is its first.
+  /// The whole block calls, and then await_rows. `column` is its first.
   DR_FUNCTION void fill(const auto& bound, u64 column) const {
     each_array<Reducer::arrays>([&]<int J>() {
-      const ArrayGeometry& array = geometry_.arrays[J];
-      const Bits<J>* const first =
-          static_cast<const Bits<J>*>(Reducer::template pointer_to<J>(bound)) +
-          place_of_column(array.columns, column).offset;
-      if (!is_taken<J> && static_cast<u32>(array.by_slots) != 0) {
+      const Bits<J>* const first = start_of<J>(bound, column);
+      if (!is_taken<J> && static_cast<u32>(geometry_.arrays[J].by_slots) != 0) {
         copy_slots<J>(first + origin_ * width());
       } else {
         gather<J>(bound.segments, first);
@@ -55,13 +53,29 @@ class Stage {
     });
   }
 
-  /// Adds from 1 to level_radix rows of one column. Whole promises all of them, from a multiple of
-  /// that number on.
+  DR_FUNCTION static void await_rows() {
+#ifdef DR_HAS_ASYNC_COPY
+    platform::await_copies();
+#endif
+  }
+
+  /// Adds the first level_radix of one or more rows of one column. Whole promises that many,
+  /// from a multiple of that number on.
   template <bool Whole>
   [[nodiscard]] DR_FUNCTION State added(State state, u32 row, u32 count, u32 column,
                                         typename Reducer::Parameters parameters) const {
     typename Reducer::template TileOf<level_radix> tile;
-    number_rows<Reducer>(tile, geometry_.head.places, position_of(row), count);
+    // Whole tiles of neighbouring threads lie a multiple of 8 elements apart. Starting each at
+    // another row spreads their loads over the memory's banks.
+    const u32 rotation = Whole && Config::irregular ? row_of(own_thread()) : 0;
+    // One instruction turns the bits of a word into conditions.
+    const u32 wanted = (1U << smaller(count, level_radix)) - 1;
+    const auto is_wanted = [&](u32 i) { return Whole || i == 0 || (wanted >> i & 1) != 0; };
+    const Numbering<Reducer> numbering(geometry_.head.places, position_of(row));
+    DR_UNROLL for (u32 i = 0; i < level_radix; ++i) {
+      tile.positions[i] = numbering.of_row((i + rotation) % level_radix);
+      tile.present[i] = Reducer::padded || is_wanted(i);
+    }
     each_array<Reducer::arrays>([&]<int J>() {
       using Element = typename Reducer::template ElementOf<J>;
       const Bits<J>* const first = copy_of<J>() + row * width() + column;
@@ -71,8 +85,8 @@ class Stage {
           part_of<Reducer, J>(tile.values[i]) = slot.value(i);
       } else {
         DR_UNROLL for (u32 i = 0; i < level_radix; ++i) {
-          auto bits = static_cast<Bits<J>>(Reducer::filler);
-          if (i == 0 || i < count) bits = first[i * width()];
+          auto bits = static_cast<If<sizeof(Element) == 8, u64, u32>>(Reducer::filler);
+          if (is_wanted(i)) bits = first[(i + rotation) % level_radix * width()];
           part_of<Reducer, J>(tile.values[i]) = widen_bits<Element>(bits);
         }
       }
@@ -95,6 +109,12 @@ class Stage {
   static constexpr bool is_taken = Config::takes && J == 0;
 
   template <int J>
+  [[nodiscard]] DR_FUNCTION const Bits<J>* start_of(const auto& bound, u64 column) const {
+    return static_cast<const Bits<J>*>(Reducer::template pointer_to<J>(bound)) +
+           place_of_column(geometry_.arrays[J].columns, column).offset;
+  }
+
+  template <int J>
   [[nodiscard]] DR_FUNCTION Bits<J>* copy_of() const {
     u32 bytes = 0;
     each_array<J>([&]<int Earlier>() { bytes += sizeof(Bits<Earlier>); });
@@ -110,15 +130,7 @@ class Stage {
     const u64 extent = (geometry_.head.axis.length - origin_) * width();
     if (__builtin_expect((reinterpret_cast<u64>(first) % 16 == 0) & (extent >= elements + vector),
                          1)) {
-      copy_rounds<J, Config::loads>([&](const auto& round, auto& slots) {
-        const u8* const own = pinned(reinterpret_cast<const u8*>(first + round.offsets[0]));
-        // All are cleared first, or AMD's compiler may wait between the loads to do so.
-        DR_UNROLL for (auto& slot : slots)
-          slot = DR_IN_ORDER(slot.filled_with(0));
-        DR_UNROLL for (u32 i = 0; i < Config::loads; ++i) {
-          load_if<16>(round.wanted[i], own + i * stage_threads * 16, slots[i].pack.at);
-        }
-      });
+      copy_aligned<J>(first);
     } else {
       const Input<Bits<J>, u32, vector, 0> input(first, {0, elements, 0, 0, 0});
       copy_rounds<J, Config::loads / 2>(
@@ -126,23 +138,52 @@ class Stage {
     }
   }
 
+  template <int J>
+  DR_FUNCTION void copy_aligned(const Bits<J>* first) const {
+    constexpr u32 step = segment_threads * 16;
+#ifdef DR_HAS_ASYNC_COPY
+    const u32 bytes = rows_ * width() * sizeof(Bits<J>);
+    const u8* from = pinned(reinterpret_cast<const u8*>(first) + own_thread() * 16);
+    u8* to = reinterpret_cast<u8*>(copy_of<J>()) + own_thread() * 16;
+    auto left = static_cast<i32>(bytes - own_thread() * 16);
+    // Whole rounds need no conditions, and their addresses differ by constants.
+    constexpr i32 round = 4 * step;
+    DR_ROLLED for (; left > round - static_cast<i32>(step);
+                   left -= round, from += round, to += round) {
+      DR_UNROLL for (u32 i = 0; i < round; i += step)
+        platform::copy_to_shared(to + i, from + i);
+    }
+    DR_ROLLED for (; left > 0; left -= step, from += step, to += step)
+      platform::copy_to_shared(to, from);
+#else
+    copy_rounds<J, Config::loads>([&](const auto& round, auto& slots) {
+      const u8* const own = pinned(reinterpret_cast<const u8*>(first + round.offsets[0]));
+      // All are cleared first, or AMD's compiler may wait between the loads to do so.
+      DR_UNROLL for (auto& slot : slots)
+        slot = DR_IN_ORDER(slot.filled_with(0));
+      DR_UNROLL for (u32 i = 0; i < Config::loads; ++i)
+        load_if<16>(round.wanted[i], own + i * step, slots[i].pack.at);
+    });
+#endif
+  }
+
   template <int J, u32 Loads>
   DR_FUNCTION void copy_rounds(const auto& load) const {
     constexpr u32 vector = 16 / sizeof(Bits<J>);
-    constexpr u32 step = stage_threads * vector;
+    constexpr u32 step = segment_threads * vector;
     using Loaded = Slot<Bits<J>, vector>;
     const u32 elements = rows_ * width();
-    DR_ROLLED for (u32 at = platform::thread_index() * vector; at < elements; at += Loads * step) {
+    DR_ROLLED for (u32 at = own_thread() * vector; at < elements; at += Loads * step) {
       Round<u32, Loads> round;
       DR_UNROLL for (u32 i = 0; i < Loads; ++i) {
         round.offsets[i] = at + i * step;
-        round.wanted[i] = i * step < elements - at;
+        round.wanted[i] = DR_PER_LANE(round.offsets[i]) < elements;
       }
       Loaded slots[Loads];
       load(round, slots);
       auto* const own = reinterpret_cast<Loaded*>(copy_of<J>() + at);
       DR_UNROLL for (u32 i = 0; i < Loads; ++i) {
-        if (round.wanted[i]) own[i * stage_threads] = slots[i];
+        if (round.wanted[i]) own[i * segment_threads] = slots[i];
       }
     }
   }
@@ -153,8 +194,9 @@ class Stage {
     const ArrayGeometry& array = geometry_.arrays[J];
     const Axis& axis = geometry_.head.axis;
     const u32 elements = rows_ * width();
-    const u32 step = stage_threads;
-    DR_ROLLED for (u32 at = platform::thread_index(); at < elements; at += loads * step) {
+    const u32 step = segment_threads;
+    DR_ROLLED for (u32 at = own_thread(); at < elements; at += loads * step) {
+      at = DR_PER_LANE(at);
       PendingEntry taken[loads];
       DR_UNROLL for (u32 i = 0; i < loads && is_taken<J>; ++i) {
         const u32 item = at + i * step;
@@ -184,9 +226,9 @@ class Stage {
 
   const Geometry& geometry_;
   u8* shared_;
-  u64 origin_;
-  u32 lead_;
-  u32 rows_;
+  u64 origin_ = 0;
+  u32 lead_ = 0;
+  u32 rows_ = 0;
 };
 
 }  // namespace dynreduce::kernels::gpu::ragged

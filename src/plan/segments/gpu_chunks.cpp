@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "plan/gpu/cost.hpp"
 #include "plan/segments/geometry.hpp"
 #include "plan/walks.hpp"
 
@@ -12,10 +13,6 @@ namespace {
 
 using gpu::field;
 
-constexpr Family cuts_family{.name = "segment-cuts",
-                             .header = "gpu/segments/cuts.h",
-                             .kernel = "gpu::ragged::CutsKernel",
-                             .reads_only_positions = true};
 constexpr Family check_family{.name = "segment-check",
                               .header = "gpu/segments/check.h",
                               .kernel = "gpu::ragged::CheckKernel",
@@ -32,36 +29,6 @@ constexpr Family list_carries_family{.name = "list-carries",
 
 /// About what memory can deliver while the cuts are being found.
 constexpr i64 prefetched_bytes = 8 << 20;
-
-constexpr Variant cuts_variant{.family = &cuts_family};
-constexpr Variant check_variant{.family = &check_family, .loads = 4};
-
-Launch bookkeeping_launch(const Variant& variant, const LaunchShape& shape,
-                          std::vector<std::uint64_t> geometry, const DeviceInfo& device) {
-  return {{variant, computation_of_positions(), device.target},
-          shape,
-          std::move(geometry),
-          SideBuffers{}};
-}
-
-Launch cuts_launch(const Request& request, const Chunking& chunking, i64 cuts) {
-  // More searchers take fewer steps, but read more of the offsets.
-  const DeviceInfo& device = request.device;
-  const i64 searchers = cuts * 32 <= i64{device.processors} * device.threads_per_processor ? 32 : 8;
-  const ragged::CutsGeometry geometry{
-      .axis = axis_of(request.reduction),
-      .cuts = field(cuts),
-      .work = field(chunking.work),
-      .end_weight = field(chunking.end_weight),
-      .snap = field(chunking.snap),
-      .searchers = field(searchers),
-      .shared_span =
-          field(searchers * std::max<i64>(request.reduction.segments.value().count / cuts, 1))};
-  return bookkeeping_launch(
-      cuts_variant,
-      shape_of_blocks(ceil_div(cuts * searchers, gpu::max_threads), gpu::max_threads, device),
-      words_of(geometry), device);
-}
 
 template <class Strides>
 ragged::KeptWalk walk_of(std::span<const LogicalAxis> kept, const Strides& strides_of) {
@@ -98,8 +65,19 @@ ragged::Places places_of(const Reduction& reduction, std::span<const LogicalAxis
 
 }  // namespace
 
-i64 Chunking::chunks(const Reduction& reduction) const {
-  return ceil_div(reduction.count + end_weight * reduction.segments.value().count, work);
+i64 work_of(const Reduction& reduction, i64 end_weight) {
+  return reduction.count + end_weight * reduction.segments.value().count;
+}
+
+i64 resident_blocks(const DeviceInfo& device, const Variant& variant, i64 shared_bytes) {
+  const i64 fitting = std::min<i64>(
+      gpu::resident_threads(variant.registers, device) / ragged::segment_threads,
+      device.shared_bytes_per_processor / round_up(shared_bytes + reserved_shared_bytes, 128));
+  return device.processors * std::max<i64>(fitting, 1);
+}
+
+i64 even_share(i64 work, i64 at_once, i64 most) {
+  return ceil_div(work, at_once * ceil_div(work, most * at_once));
 }
 
 ragged::Chunks place_chunks(Schedule& schedule, i64 chunks, i64 bytes_per_chunk, bool has_heads) {
@@ -107,8 +85,10 @@ ragged::Chunks place_chunks(Schedule& schedule, i64 chunks, i64 bytes_per_chunk,
   const i64 bytes = round_up(chunks * bytes_per_chunk, gpu::workspace_unit);
   schedule.workspace_bytes = carries_at + (has_heads ? 2 : 1) * bytes;
   return {.count = field(chunks),
-          .rows = 0,
-          .ends = 0,
+          .work = 0,
+          .by_work = {},
+          .end_weight = 0,
+          .most_ends = 0,
           .carries_at = field(carries_at),
           .heads_at = field(carries_at + bytes)};
 }
@@ -119,13 +99,14 @@ SegmentSchedule::SegmentSchedule(const Request& its_request, const Chunking& its
       chunking(its_chunking),
       kept(kept_axes_of(request.reduction)),
       chunks(place_chunks(
-          *this, chunking.chunks(request.reduction),
+          *this, ceil_div(work_of(request.reduction, chunking.end_weight), chunking.work),
           chunking.lanes * chunking.vector * state_bytes(request.reduction.computation, wide),
           true)),
       places(places_of(request.reduction, kept, chunking.vector)) {
-  chunks.rows = field(chunking.work + chunking.snap);
-  chunks.ends = field(ceil_div(chunking.work, chunking.end_weight));
-  launches.push_back(cuts_launch(request, chunking, static_cast<i64>(chunks.count) + 1));
+  chunks.work = field(chunking.work);
+  chunks.by_work = divisor_of(chunking.work, true);
+  chunks.end_weight = field(chunking.end_weight);
+  chunks.most_ends = field(chunking.most_ends());
 }
 
 Schedule SegmentSchedule::finished_with(const Variant& variant, const LaunchShape& shape,
@@ -175,18 +156,21 @@ Launch carries_launch(const Request& request, const Variant& own, const ragged::
               chunks, field(items), divisor_of(static_cast<i64>(chunks.count), true), places})};
 }
 
-std::vector<Variant> bookkeeping_variants() { return {cuts_variant, check_variant}; }
+Variant check_variant() { return {.family = &check_family, .loads = 4}; }
 
 void add_gpu_check(Schedule& schedule, const Reduction& reduction, const DeviceInfo& device) {
   if (!reduction.segments || !reduction.segments->check) return;
   using kernels::segments::Findings;
   const Segmentation& segments = *reduction.segments;
   const i64 entries = std::max(segments.count + 1, segments.take ? reduction.count : 0);
-  const i64 blocks = std::min<i64>(ceil_div(entries, gpu::max_threads * check_variant.loads),
+  const i64 blocks = std::min<i64>(ceil_div(entries, gpu::max_threads * check_variant().loads),
                                    kernels::segments::max_checking_blocks);
   LaunchShape shape = shape_of_blocks(blocks, gpu::max_threads, device);
   shape.shared_bytes = gpu::max_threads / device.wave_width * sizeof(Findings);
-  schedule.check = bookkeeping_launch(check_variant, shape, words_of(axis_of(reduction)), device);
+  schedule.check = Launch{{check_variant(), computation_of_positions(), device.target},
+                          shape,
+                          words_of(axis_of(reduction)),
+                          SideBuffers{}};
   schedule.workspace_bytes = std::max(schedule.workspace_bytes, blocks * sizeof(Findings));
 }
 
@@ -205,16 +189,24 @@ ragged::ArrayGeometry array_geometry(const Reduction& reduction, std::span<const
 ragged::Prefetch prefetch_for(const Request& request, i64 blocks, bool reads_in_order) {
   const Reduction& reduction = request.reduction;
   const DeviceInfo& device = request.device;
+  if (!device.early_start) return {};
+  // So many start at once.
+  const i64 askers = std::min<i64>(blocks, 8 * device.processors);
+  const auto share_of = [](i64 bytes, i64 sharers) { return field(bytes / sharers / 16 * 16); };
+  ragged::Prefetch prefetch{
+      .blocks = field(askers), .offsets_bytes = 0, .input_bytes = 0, .input_step = 0};
+  if (const auto& offsets = reduction.segments.value().offsets; offsets && offsets->stride == 1) {
+    const i64 bytes = offsets->length * static_cast<i64>(size_of(offsets->type));
+    if (bytes <= prefetched_bytes) prefetch.offsets_bytes = share_of(bytes, askers);
+  }
   const i64 bytes =
       reduction.input.extent() * static_cast<i64>(size_of(reduction.computation.input));
-  if (!device.early_start || reduction.computation.takes || reduction.input.lowest != 0 ||
-      bytes != reduction.distinct_bytes(0) || (!reads_in_order && bytes > device.l2_bytes)) {
-    return {};
+  if (!reduction.computation.takes && reduction.input.lowest == 0 &&
+      bytes == reduction.distinct_bytes(0) && (reads_in_order || bytes <= device.l2_bytes)) {
+    prefetch.input_step = share_of(bytes, blocks);
+    prefetch.input_bytes = std::min(prefetch.input_step, share_of(prefetched_bytes, askers));
   }
-  // So many start at once.
-  blocks = std::min<i64>(blocks, 2 * device.processors);
-  const i64 each = (std::min(bytes, prefetched_bytes) - 16) / blocks / 16 * 16;
-  return each <= 0 ? ragged::Prefetch{} : ragged::Prefetch{field(blocks), field(each)};
+  return prefetch;
 }
 
 LaunchShape shape_of_blocks(i64 blocks, i64 threads, const DeviceInfo& device) {

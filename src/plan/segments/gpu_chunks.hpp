@@ -13,21 +13,33 @@ namespace ragged = kernels::gpu::ragged;
 
 /// How the rows and the segment ends are shared out.
 struct Chunking {
-  /// In rows, like the next two.
+  /// In rows, like the next.
   i64 work;
   i64 end_weight;
-  i64 snap;
   /// Each has a pack of `vector` states for every chunk.
   i64 lanes;
   int vector;
 
-  [[nodiscard]] i64 chunks(const Reduction& reduction) const;
+  [[nodiscard]] i64 most_ends() const { return ceil_div(work, end_weight); }
 };
+
+/// In rows, with each segment's end counted as so many.
+i64 work_of(const Reduction& reduction, i64 end_weight);
+
+/// NVIDIA's driver keeps so much of each block's shared memory for itself.
+inline constexpr i64 reserved_shared_bytes = 1024;
+
+/// The blocks of segment_threads that the whole device holds at once.
+i64 resident_blocks(const DeviceInfo& device, const Variant& variant, i64 shared_bytes);
+
+/// A chunk's work, at most `most`, such that `at_once` chunks fill the device a whole number of
+/// times.
+i64 even_share(i64 work, i64 at_once, i64 most);
 
 /// Lays out the workspace, and notes its size in the schedule.
 ragged::Chunks place_chunks(Schedule& schedule, i64 chunks, i64 bytes_per_chunk, bool has_heads);
 
-/// A schedule that has only its first launch, the one that finds the cuts.
+/// A schedule that has its workspace, and as yet no launch.
 struct SegmentSchedule : Schedule {
   SegmentSchedule(const Request& request, const Chunking& chunking, bool wide);
 
@@ -49,8 +61,8 @@ Launch carries_launch(const Request& request, const Variant& own, const ragged::
 Variant carries_variant(const Computation& computation, const DeviceInfo& device, bool wide,
                         int vector);
 
-/// Those that read nothing but offsets and `take`.
-std::vector<Variant> bookkeeping_variants();
+/// The kernel that checks offsets and `take`.
+Variant check_variant();
 
 /// Gives the schedule its check, if the reduction has segments that want one.
 void add_gpu_check(Schedule& schedule, const Reduction& reduction, const DeviceInfo& device);
@@ -58,7 +70,8 @@ void add_gpu_check(Schedule& schedule, const Reduction& reduction, const DeviceI
 ragged::ArrayGeometry array_geometry(const Reduction& reduction, std::span<const LogicalAxis> kept,
                                      std::size_t array, bool by_slots);
 
-/// Nothing unless the input has no gaps, and what is asked for stays cached until it is read.
+/// For a launch of so many blocks. It leaves out an array with gaps, and what would leave the cache
+/// before it is read.
 ragged::Prefetch prefetch_for(const Request& request, i64 blocks, bool reads_in_order);
 
 /// With a second dimension where the first cannot hold so many blocks.

@@ -13,16 +13,27 @@ constexpr Family columns_family{.name = "column-segments",
                                 .header = "gpu/segments/columns.h",
                                 .kernel = "gpu::ragged::ColumnsKernel"};
 
-constexpr i64 column_threads = 128;
-/// Shorter chunks would leave more in carries than they read.
-constexpr i64 least_column_work = 32;
+/// A wider panel would leave more in carries, and a narrower one read too little of each row.
+constexpr i64 panel_bytes = 256;
+/// Their carries are merged one after another.
+constexpr i64 most_strands = 32;
+/// An end costs a masked tile and a row of results.
+constexpr i64 column_end_weight = 4;
+
+/// Half slots leave half as many states to join and to carry. On an H100 that gained up to 15% for
+/// one array of 2 or 4 bytes, but lost with `take`, where each load has a position to go with it.
+bool takes_half_slots(const gpu::Demands& demands, bool takes) {
+  return demands.arrays == 1 && !takes &&
+         (demands.element_bytes == 2 || demands.element_bytes == 4);
+}
 
 /// The most columns in a lane's slot. Their states must fit in its registers.
-i64 most_columns(const gpu::Demands& demands, const Readings& readings) {
+i64 most_columns(const gpu::Demands& demands, const Readings& readings, bool takes) {
+  const i64 bytes = gpu::slot_bytes / (takes_half_slots(demands, takes) ? 2 : 1);
   i64 vector = power_of_two_below(std::max<i64>(96 / demands.state_bytes, 1));
   for (i64 i = 0; i < demands.arrays; ++i) {
     if (readings.at(i) == Reading::contiguous)
-      vector = std::min(vector, gpu::slot_bytes / demands.array_bytes.at(i));
+      vector = std::min(vector, bytes / demands.array_bytes.at(i));
   }
   return std::min<i64>(vector, 8);
 }
@@ -32,37 +43,48 @@ Variant columns_variant(const gpu::Demands& demands, int vector, const Readings&
   const auto cheap =
       static_cast<int>(std::clamp<i64>(gpu::most_round_elements(demands) / vector, 4, most_loads));
   const int loads = demands.fitting_loads(cheap, vector, readings);
-  // A thread also keeps its chunk, its segment and its places, and any positions to take.
-  // On AMD it works out all offsets of a round before the first load.
-  const i64 words = loads * demands.slot_words(vector, readings) + 20 + (takes ? loads : 0) +
-                    (demands.cheap_spills ? 0 : 2 * std::max(loads - 8, 0));
-  return gpu::with_register_limit({.family = &columns_family,
-                                   .loads = loads,
-                                   .vector = vector,
-                                   .wide = demands.wide,
-                                   .readings = readings},
-                                  demands, words, vector);
+  // A thread also keeps its strand, its segment and its places, and any positions to take. It works
+  // out all offsets of a round before the first load.
+  const i64 words = loads * demands.slot_words(vector, readings) + 28 + (takes ? loads : 0) +
+                    2 * std::max(loads - 8, 0);
+  Variant variant = gpu::with_register_limit({.family = &columns_family,
+                                              .loads = loads,
+                                              .vector = vector,
+                                              .wide = demands.wide,
+                                              .readings = readings,
+                                              .max_threads = ragged::segment_threads},
+                                             demands, words, vector);
+  // That estimate allows a variance more temporaries than its short tiles need here.
+  if (demands.cheap_spills && takes_half_slots(demands, takes) && !demands.compound &&
+      !demands.wide && loads <= 8 && demands.state_bytes <= 20) {
+    variant.registers = std::min(variant.registers, vector == 1 ? 64 : 80);
+  }
+  return variant;
 }
 
-/// With 4-byte elements, twice the rows of half the columns keep as many bytes in flight, and leave
-/// half as many carries. On an H100 that gained 1 to 13%, but lost with `take` and with 2 bytes.
+/// Twice the rows of half slots keep as many bytes in flight as whole slots do.
 std::optional<Variant> tall_variant(const gpu::Demands& demands, bool takes) {
-  if (demands.element_bytes != 4 || demands.arrays > 1 || demands.compound || takes ||
-      most_columns(demands, {}) < 2) {
+  const i64 vector = most_columns(demands, {}, takes);
+  // So many slots that may be cut from words would use up AMD's scalar registers.
+  if (!demands.cheap_spills && demands.element_bytes < 4) return std::nullopt;
+  if (!takes_half_slots(demands, takes) || demands.compound ||
+      2 * vector * demands.element_bytes != gpu::slot_bytes) {
     return std::nullopt;
   }
-  return columns_variant(demands, 2, {}, false, 16);
+  return columns_variant(demands, static_cast<int>(vector), {}, takes, 16);
 }
 
 /// The widest slots that the innermost kept axis allows, and how each array is read along them.
-std::pair<int, Readings> slots_of(const gpu::Demands& demands, std::span<const LogicalAxis> kept) {
+std::pair<int, Readings> slots_of(const gpu::Demands& demands, std::span<const LogicalAxis> kept,
+                                  bool takes) {
   if (kept.empty() || kept[0].strides[0] != 1) return {1, {}};
   Readings readings{};
   for (i64 i = 1; i < demands.arrays; ++i) {
     if (kept[0].strides.at(i) == 0) readings.at(i) = Reading::constant;
     if (kept[0].strides.at(i) != 0 && kept[0].strides.at(i) != 1) return {1, {}};
   }
-  const i64 most = std::min(most_columns(demands, readings), power_of_two_below(kept[0].length));
+  const i64 most =
+      std::min(most_columns(demands, readings, takes), power_of_two_below(kept[0].length));
   i64 vector = most;
   while (kept[0].length % vector != 0) vector /= 2;
   // Loads of less than a word keep too few bytes in flight. Misaligned slots do better.
@@ -70,23 +92,54 @@ std::pair<int, Readings> slots_of(const gpu::Demands& demands, std::span<const L
   return {static_cast<int>(vector), vector == 1 ? Readings{} : readings};
 }
 
-i64 end_weight_of(const Variant& variant) { return std::max(variant.loads / 2, 1); }
+/// How a block's threads and shared memory are used.
+struct Panel {
+  Panel(const Request& request, const Variant& variant, i64 lanes_of_row) {
+    const gpu::Demands demands(request.reduction.computation, request.device, variant.wide);
+    const i64 pack_bytes = variant.vector * demands.state_bytes;
+    // Half of the shared memory is left for the borders.
+    const i64 threads = std::clamp<i64>(request.device.shared_bytes_per_block / (4 * pack_bytes), 1,
+                                        ragged::segment_threads);
+    const i64 most_lanes =
+        std::clamp<i64>(panel_bytes / (variant.vector * demands.element_bytes), 1, threads);
+    // A few more panels may leave far fewer threads idle.
+    const i64 fewest = ceil_div(lanes_of_row, most_lanes);
+    const auto strands_of = [&](i64 panels) {
+      return std::min(threads / ceil_div(lanes_of_row, panels), most_strands);
+    };
+    i64 best = fewest;
+    for (i64 panels = fewest + 1; panels <= std::min(2 * fewest - 1, fewest + 8); ++panels) {
+      if (15 * strands_of(panels) * best > 16 * strands_of(best) * panels) best = panels;
+    }
+    lanes = ceil_div(lanes_of_row, best);
+    count = ceil_div(lanes_of_row, lanes);
+    strands = strands_of(best);
+    heads_at = round_up(strands * lanes * pack_bytes, 16);
+  }
 
-/// Chunks that fill the device a whole number of times, and are as long as the accuracy allows.
-i64 work_for(const Request& request, const Variant& variant, i64 lanes) {
-  const DeviceInfo& device = request.device;
-  const i64 resident =
-      std::min<i64>(device.threads_per_processor,
-                    device.registers_per_processor / round_up(variant.registers, 8)) /
-      column_threads * column_threads;
-  const i64 chunks_per_wave = std::max<i64>(device.processors * resident / lanes, 1);
-  const i64 work =
-      request.reduction.count + end_weight_of(variant) * request.reduction.segments.value().count;
-  const i64 most = gpu::max_chain * variant.loads;
-  const i64 waves = std::max(ceil_div(work, most * chunks_per_wave), i64{1});
-  return std::max(ceil_div(work, waves * chunks_per_wave), least_column_work);
+  [[nodiscard]] i64 shared_bytes(i64 strand_work) const {
+    return 2 * heads_at + i64{sizeof(ragged::Notes)} +
+           i64{ragged::segment_threads * sizeof(ragged::StrandPieces)} +
+           2 * (ceil_div(strands * strand_work, column_end_weight) + 2);
+  }
+
+  i64 lanes;
+  /// Of panels in a row.
+  i64 count;
+  i64 strands;
+  i64 heads_at;
+};
+
+/// Strands that fill the device a whole number of times, and are as long as the accuracy allows.
+i64 strand_work_for(const Request& request, const Variant& variant, const Panel& panel) {
+  const i64 most = gpu::max_chain * std::min<i64>(variant.loads, ragged::most_tile_rows);
+  const i64 blocks = resident_blocks(request.device, variant, panel.shared_bytes(most));
+  const i64 at_once = std::max<i64>(blocks / panel.count, 1) * panel.strands;
+  return std::max<i64>(even_share(work_of(request.reduction, column_end_weight), at_once, most),
+                       variant.loads);
 }
 
+/// A choice's width is the lanes of a row, and its depth the work of a strand.
 class ColumnSegments final : public Solver {
  public:
   [[nodiscard]] std::string_view name() const override { return "column-segments"; }
@@ -102,26 +155,29 @@ class ColumnSegments final : public Solver {
     Offer offer;
     for (const bool wide : widths_for(request, needs_wide)) {
       const gpu::Demands demands(reduction.computation, request.device, wide);
-      const auto [vector, readings] = slots_of(demands, kept);
+      const bool takes = reduction.computation.takes;
+      const auto [vector, readings] = slots_of(demands, kept, takes);
       const i64 inner = kept.empty() ? 1 : kept[0].length;
       const auto propose = [&](const Variant& variant) -> Choice& {
         const i64 lanes = columns / inner * ceil_div(inner, variant.vector);
         // The estimate is between the other solver's, where that suits and where it does not.
-        return offer.choices.emplace_back(Choice{.variant = variant,
-                                                 .threads = column_threads,
-                                                 .width = lanes,
-                                                 .depth = work_for(request, variant, lanes),
-                                                 .estimated_us = 1.5 * streaming_us(request)});
+        return offer.choices.emplace_back(
+            Choice{.variant = variant,
+                   .threads = ragged::segment_threads,
+                   .width = lanes,
+                   .depth = strand_work_for(request, variant, Panel(request, variant, lanes)),
+                   .estimated_us = 1.5 * streaming_us(request)});
       };
-      const bool takes = reduction.computation.takes;
-      propose(columns_variant(demands, vector, readings, takes));
-      if (const std::optional<Variant> tall = tall_variant(demands, takes); tall && vector >= 2) {
-        Choice& choice = propose(*tall);
-        // It needs segments and chunks that fill its loads.
-        const bool suits = reduction.count >= 6 * reduction.segments.value().count &&
-                           choice.depth > least_column_work;
-        choice.estimated_us *= suits ? 0.95 : 1.05;
-      }
+      const Variant usual = columns_variant(demands, vector, readings, takes);
+      propose(usual);
+      // Long strands let small inputs take the paths of large ones.
+      if (request.search.both_widths) propose(usual).depth = 45;
+      const std::optional<Variant> tall = tall_variant(demands, takes);
+      if (!tall || tall->vector != vector) continue;
+      // It has fewer threads, which suits only aligned rows and segments that fill its loads.
+      const bool suits = inner % (2 * vector) == 0 &&
+                         reduction.count / reduction.segments.value().count >= 2 * tall->loads;
+      propose(*tall).estimated_us *= suits ? 0.95 : 1.05;
     }
     return offer;
   }
@@ -129,19 +185,25 @@ class ColumnSegments final : public Solver {
   [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {
     const Reduction& reduction = request.reduction;
     const Variant& variant = choice.variant;
-    // Most cuts through short segments then need no carry, and chunks stay nearly equal.
-    const i64 snap = choice.depth / 8;
+    const Panel panel(request, variant, choice.width);
     SegmentSchedule schedule(
-        request, {choice.depth, end_weight_of(variant), snap, choice.width, variant.vector},
+        request, {panel.strands * choice.depth, column_end_weight, choice.width, variant.vector},
         variant.wide);
-    const i64 blocks =
-        ceil_div(static_cast<i64>(schedule.chunks.count) * choice.width, choice.threads);
+    const i64 blocks = static_cast<i64>(schedule.chunks.count) * panel.count;
     std::vector<std::uint64_t> geometry =
         words_of(ragged::ColumnsGeometry{.prefetch = prefetch_for(request, blocks, false),
                                          .chunks = schedule.chunks,
                                          .axis = axis_of(reduction),
+                                         .blocks = gpu::field(blocks),
                                          .lanes = gpu::field(choice.width),
-                                         .by_lanes = divisor_of(choice.width, true),
+                                         .panel_lanes = gpu::field(panel.lanes),
+                                         .by_panel_lanes = divisor_of(panel.lanes, false),
+                                         .panels = gpu::field(panel.count),
+                                         .by_panels = divisor_of(panel.count, true),
+                                         .strands = gpu::field(panel.strands),
+                                         .strand_work = gpu::field(choice.depth),
+                                         .heads_at = gpu::field(panel.heads_at),
+                                         .notes_at = gpu::field(2 * panel.heads_at),
                                          .places = schedule.places});
     for (std::size_t i = 0; i < reduction.arrays(); ++i) {
       const auto keeps_slots = [&](const LogicalAxis& axis) {
@@ -152,21 +214,22 @@ class ColumnSegments final : public Solver {
                               std::ranges::all_of(std::span(schedule.kept).subspan(1), keeps_slots);
       append_geometry(geometry, array_geometry(reduction, schedule.kept, i, is_aligned));
     }
-    const LaunchShape shape = shape_of_blocks(blocks, choice.threads, request.device);
+    LaunchShape shape = shape_of_blocks(blocks, choice.threads, request.device);
+    shape.shared_bytes = static_cast<std::uint32_t>(panel.shared_bytes(choice.depth));
     return std::move(schedule).finished_with(variant, shape, std::move(geometry));
   }
 
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
                                               const DeviceInfo& device) const override {
-    std::vector<Variant> all = bookkeeping_variants();
+    std::vector<Variant> all{check_variant()};
     for (const bool wide : {false, true}) {
       const gpu::Demands demands(computation, device, wide);
       if (const std::optional<Variant> tall = tall_variant(demands, computation.takes))
         all.push_back(*tall);
       for (const Readings& readings : all_readings(computation, {Reading::constant})) {
         if (readings[0] != Reading::contiguous) continue;
-        for (int vector = readings == Readings{} ? 1 : 2; vector <= most_columns(demands, readings);
-             vector *= 2) {
+        for (int vector = readings == Readings{} ? 1 : 2;
+             vector <= most_columns(demands, readings, computation.takes); vector *= 2) {
           all.push_back(columns_variant(demands, vector, readings, computation.takes));
           all.push_back(carries_variant(computation, device, wide, vector));
         }

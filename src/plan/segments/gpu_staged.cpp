@@ -1,6 +1,7 @@
 // Segments of narrow rows, staged in shared memory.
 #include <algorithm>
 
+#include "plan/gpu/cost.hpp"
 #include "plan/segments/geometry.hpp"
 #include "plan/segments/gpu_chunks.hpp"
 #include "plan/walks.hpp"
@@ -13,37 +14,40 @@ constexpr Family staged_family{.name = "staged-segments",
                                .kernel = "gpu::ragged::StagedKernel",
                                .fixed_load_bytes = 16};
 
-/// Wider rows leave a block too few of them.
-constexpr i64 most_staged_columns = 16;
-constexpr i64 least_staged_rows = 2 * ragged::row_alignment;
-constexpr i64 most_staged_rows = 8192;
-constexpr int staging_threads = 128;
+/// On an H100 the other solver wins from rows of so many bytes on.
+constexpr i64 wide_row_bytes = 48;
+constexpr i64 least_window_rows = 2 * ragged::row_alignment;
+/// A border has 16 bits.
+constexpr i64 most_window_rows = 32768;
+/// A segment's state passes from window to window by one merge each, and accuracy bounds those.
+constexpr i64 most_chunk_windows = 32;
 constexpr int staged_loads = 8;
-/// Enough blocks then fit on a processor to keep its loads in flight while others compute.
-constexpr i64 staging_bytes = 24 << 10;
+/// An end reads an offset and writes a result, and takes as many instructions as so many rows.
+constexpr i64 staged_end_weight = 16;
+
+i64 row_bytes_of(const gpu::Demands& demands, i64 width) {
+  i64 bytes = 0;
+  for (i64 i = 0; i < demands.arrays; ++i) bytes += width * demands.array_bytes.at(i);
+  return bytes;
+}
 
 /// Where the parts of a block's shared memory lie.
 struct Room {
   Room(const gpu::Demands& demands, i64 width, i64 rows) {
-    i64 row_bytes = 0;
-    for (i64 i = 0; i < demands.arrays; ++i) row_bytes += width * demands.array_bytes.at(i);
-    // An end reads an offset and writes a result, and takes as many steps as several rows do.
-    end_weight = std::clamp<i64>(16 / row_bytes, 2, 8);
-    work = rows - ragged::row_alignment;
     i64 states = 0;
     for (i64 groups = rows / ragged::level_radix; groups > 0; groups /= ragged::level_radix)
       states += groups + groups / ragged::level_radix;
     // The waves of a block also meet there.
-    states = std::max<i64>(states, staging_threads / 32);
-    levels_at = rows * row_bytes;
-    borders_at = levels_at + states * width * demands.state_bytes;
-    bytes = borders_at + 2 * (ceil_div(work, end_weight) + 2);
+    states = std::max<i64>(states, ragged::segment_threads / 32);
+    levels_at = rows * row_bytes_of(demands, width);
+    open_states_at = levels_at + states * width * demands.state_bytes;
+    notes_at = round_up(open_states_at + 2 * width * demands.state_bytes, 16);
+    bytes = notes_at + i64{sizeof(ragged::WindowNotes)};
   }
 
-  i64 end_weight;
-  i64 work;
   i64 levels_at;
-  i64 borders_at;
+  i64 open_states_at;
+  i64 notes_at;
   i64 bytes;
 };
 
@@ -56,14 +60,46 @@ i64 width_of(const Reduction& reduction, std::span<const LogicalAxis> kept) {
 }
 
 Variant staged_variant(const gpu::Demands& demands, bool has_columns) {
-  return gpu::with_register_limit({.family = &staged_family,
-                                   .loads = staged_loads,
-                                   .irregular = has_columns,
-                                   .wide = demands.wide,
-                                   .max_threads = staging_threads},
-                                  demands, 4 * staged_loads + 8, 2);
+  // NVIDIA's copies pass by the registers, and AMD's pass through them.
+  const i64 words = demands.cheap_spills ? 12 : 4 * staged_loads + 28;
+  Variant variant = gpu::with_register_limit({.family = &staged_family,
+                                              .loads = staged_loads,
+                                              .irregular = has_columns,
+                                              .wide = demands.wide,
+                                              .max_threads = ragged::segment_threads},
+                                             demands, words, 2);
+  // Shared memory limits the blocks before fewer registers would.
+  variant.registers = std::max(variant.registers, 72);
+  return variant;
 }
 
+/// The shared memory that a block should take. Each window has a fixed cost, so on an H100 five
+/// large ones on a processor do best.
+i64 window_bytes_for(const Request& request, const Variant& variant, i64 row_bytes) {
+  const Reduction& reduction = request.reduction;
+  const DeviceInfo& device = request.device;
+  constexpr i64 small_window = 16 << 10;
+  // Scattered loads wait in the first-level cache, which shared memory would crowd out.
+  if (reduction.computation.takes) return small_window;
+  // The ends of very short segments run out before a large window is full.
+  const i64 mean_length = reduction.count / reduction.segments.value().count;
+  const bool are_short = mean_length <= 3 * small_window / 2 / ragged::window_ends / row_bytes;
+  const i64 blocks =
+      std::min<i64>(are_short ? 7 : 5,
+                    gpu::resident_threads(variant.registers, device) / ragged::segment_threads);
+  return std::max(device.shared_bytes_per_processor / blocks - reserved_shared_bytes - 128,
+                  small_window);
+}
+
+i64 window_rows_for(const gpu::Demands& demands, i64 width, i64 bytes) {
+  constexpr i64 step = ragged::row_alignment;
+  i64 rows = std::min(most_window_rows, bytes / row_bytes_of(demands, width)) / step * step;
+  while (rows > least_window_rows && Room(demands, width, rows).bytes > bytes)
+    rows = rows * 31 / 32 / step * step;
+  return std::max(rows, least_window_rows);
+}
+
+/// A choice's depth is the rows of a window, and its reach the work of a chunk.
 class StagedSegments final : public Solver {
  public:
   [[nodiscard]] std::string_view name() const override { return "staged-segments"; }
@@ -72,31 +108,41 @@ class StagedSegments final : public Solver {
     const Reduction& reduction = request.reduction;
     const Computation& computation = reduction.computation;
     const i64 width = width_of(reduction, kept_axes_of(reduction));
-    if (width > most_staged_columns) return {.refusal = "its rows are too wide"};
+    if (width >= wide_row_bytes) return {.refusal = "its rows are too wide"};
     const i64 outers = reduction.outputs / reduction.segments.value().count / width;
+    const i64 work = work_of(reduction, staged_end_weight);
     Offer offer;
     // Only positions have the width of an Index.
     for (const bool wide : widths_for(request, reduction.count > max_narrow_index)) {
       if (wide && !computation.tracks_positions() && !offer.choices.empty()) break;
       const gpu::Demands demands(computation, request.device,
                                  wide && computation.tracks_positions());
-      const i64 rows = rows_for(request, demands, width, outers);
-      if (Room(demands, width, rows).bytes > request.device.shared_bytes_per_block) continue;
-      // The other solver reads whole sectors of wider rows, and suits many short columns.
-      const bool suits = width * demands.element_bytes < 2 * gpu::sector_bytes &&
+      const Variant variant = staged_variant(demands, width > 1);
+      const i64 rows = window_rows_for(
+          demands, width, window_bytes_for(request, variant, row_bytes_of(demands, width)));
+      const i64 bytes = Room(demands, width, rows).bytes;
+      if (bytes > request.device.most_shared_bytes) continue;
+      // The other solver also suits many short columns.
+      const bool suits = width * demands.element_bytes < wide_row_bytes &&
                          (outers == 1 || reduction.count * width >= 256);
-      const auto propose = [&](i64 depth) {
-        offer.choices.push_back({.variant = staged_variant(demands, width > 1),
-                                 .threads = staging_threads,
+      const auto propose = [&](i64 window_rows, i64 chunk_work) {
+        constexpr i64 step = ragged::row_alignment;
+        offer.choices.push_back({.variant = variant,
+                                 .threads = ragged::segment_threads,
                                  .width = width,
-                                 .depth = depth,
-                                 .estimated_us = streaming_us(request) * (suits ? 1 : 3)});
+                                 .depth = std::min(window_rows, round_up(chunk_work, step) + step),
+                                 .estimated_us = streaming_us(request) * (suits ? 1 : 3),
+                                 .reach = chunk_work});
       };
-      propose(rows);
-      // Short chunks let small inputs take the paths of large ones.
-      for (const i64 depth : {round_up(rows / 3, ragged::row_alignment), least_staged_rows}) {
-        if (request.search.both_widths && depth >= least_staged_rows && depth < rows)
-          propose(depth);
+      const i64 at_once =
+          std::max<i64>(resident_blocks(request.device, variant, bytes) / outers, 1);
+      const i64 share = even_share(work, at_once, most_chunk_windows * rows);
+      // A small input is better off with one chunk, which needs no second launch.
+      propose(rows, work <= rows ? work : std::max(share, 1024 / width));
+      // These let small inputs take the paths of large ones.
+      if (request.search.both_widths) {
+        propose(rows, 8 * rows);
+        propose(least_window_rows, 5 * least_window_rows);
       }
     }
     if (offer.choices.empty()) offer.refusal = "its rows and states do not fit in shared memory";
@@ -108,7 +154,7 @@ class StagedSegments final : public Solver {
     const gpu::Demands demands(reduction.computation, request.device, choice.variant.wide);
     const Room room(demands, choice.width, choice.depth);
     const i64 columns = reduction.outputs / reduction.segments.value().count;
-    SegmentSchedule schedule(request, {room.work, room.end_weight, 0, columns, 1}, demands.wide);
+    SegmentSchedule schedule(request, {choice.reach, staged_end_weight, columns, 1}, demands.wide);
     const auto chunks = static_cast<i64>(schedule.chunks.count);
     const i64 blocks = chunks * (columns / choice.width);
     std::vector<std::uint64_t> geometry =
@@ -121,7 +167,8 @@ class StagedSegments final : public Solver {
                                         .by_width = divisor_of(choice.width, false),
                                         .capacity = gpu::field(choice.depth),
                                         .levels_at = gpu::field(room.levels_at),
-                                        .borders_at = gpu::field(room.borders_at),
+                                        .open_states_at = gpu::field(room.open_states_at),
+                                        .notes_at = gpu::field(room.notes_at),
                                         .places = schedule.places});
     for (std::size_t i = 0; i < reduction.arrays(); ++i) {
       const bool is_run = reduced_axis_of(reduction).strides.at(i) == choice.width &&
@@ -135,32 +182,13 @@ class StagedSegments final : public Solver {
 
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
                                               const DeviceInfo& device) const override {
-    std::vector<Variant> all = bookkeeping_variants();
+    std::vector<Variant> all{check_variant()};
     for (const bool wide : {false, computation.tracks_positions()}) {
       const gpu::Demands demands(computation, device, wide);
       all.insert(all.end(), {staged_variant(demands, false), staged_variant(demands, true),
                              carries_variant(computation, device, wide, 1)});
     }
     return all;
-  }
-
- private:
-  /// As many as fit, unless that would leave processors without a block.
-  static i64 rows_for(const Request& request, const gpu::Demands& demands, i64 width, i64 outers) {
-    const Reduction& reduction = request.reduction;
-    const i64 work = reduction.count + Room(demands, width, least_staged_rows).end_weight *
-                                           reduction.segments.value().count;
-    const i64 share =
-        std::max(1024 / width, work / ceil_div(4 * request.device.processors, outers));
-    // One round of loads should take them all.
-    const i64 round =
-        gpu::slot_bytes * staging_threads * staged_loads / (width * demands.element_bytes);
-    constexpr i64 step = ragged::row_alignment;
-    i64 rows = std::min(
-        {round_up(std::min(work, share), step) + step, most_staged_rows, round / step * step});
-    while (rows > least_staged_rows && Room(demands, width, rows).bytes > staging_bytes)
-      rows = rows * 7 / 8 / step * step;
-    return std::max(rows, least_staged_rows);
   }
 };
 

@@ -1,0 +1,124 @@
+// The rows that one thread of the columns kernel loads at a time, for its slot of columns.
+#pragma once
+
+#include "kernel_templates/gpu/segments/chunks.h"
+
+namespace dynreduce::kernels::gpu::ragged {
+
+template <class Config>
+class Batch {
+ public:
+  using Reducer = typename Config::Reducer;
+  using Index = typename Reducer::Index;
+  using Geometry = WithArrays<ColumnsGeometry, Reducer::arrays>;
+  using States = Pack<typename Reducer::State, Config::vector>;
+
+  DR_FUNCTION Batch(const auto& bound, const Geometry& geometry, u64 column) : geometry_(geometry) {
+    each_array<Reducer::arrays>([&]<int J>() {
+      of_array<J>(sources_) = {Reducer::template pointer_to<J>(bound), geometry.arrays[J], column};
+    });
+  }
+
+  /// Up to Config::loads rows, whatever segments they belong to.
+  DR_FUNCTION void load(const SegmentBuffers& buffers, u64 position, u32 count) {
+    const Geometry& geometry = DR_READ_ANEW(geometry_);
+    const Axis& axis = geometry.head.axis;
+    PendingEntry taken[loads];
+    DR_UNROLL for (u32 i = 0; i < loads && Config::takes; ++i)
+      taken[i] = {i < count, buffers.take, axis.take, position + i, 0};
+    each_array<Reducer::arrays>([&]<int J>() {
+      const Source<J>& source = of_array<J>(sources_);
+      Loads<J>& own = of_array<J>(loads_);
+      const auto stride = static_cast<Index>(geometry.arrays[J].row_stride);
+      Round<Index, loads> round;
+      DR_UNROLL for (u32 i = 0; i < loads; ++i) {
+        const auto row = static_cast<Index>(
+            Config::takes && J == 0 ? segments::clamped(taken[i].value(axis.take), axis.rows - 1)
+                                    : position + i);
+        // Left within a load's branch, AMD's product would await the load before it.
+        round.offsets[i] = DR_IN_ORDER(source.first + row * stride);
+        round.wanted[i] = i < count;
+        if constexpr (Source<J>::elements == 1)
+          own.slots[i] = source.loader.single_if(round.wanted[i], round.offsets[i]);
+      }
+      if constexpr (Source<J>::elements > 1) own.pending = source.loader.issue(round);
+    });
+    each_array<Reducer::arrays>([&]<int J>() {
+      Loads<J>& own = of_array<J>(loads_);
+      if constexpr (Source<J>::elements > 1) Source<J>::Loader::receive(own.pending, own.slots);
+      // Or AMD's compiler would widen a small element, and so await it, before the next load.
+      DR_UNROLL for (u32 i = 0; i < loads && Source<J>::elements == 1; ++i)
+        own.slots[i] = DR_IN_ORDER(own.slots[i]);
+    });
+  }
+
+  /// Adds the loaded rows from `low` up to `high`. The batch was loaded from `position`.
+  DR_FUNCTION void add(States& states, u64 position, u32 low, u32 high,
+                       typename Reducer::Parameters parameters) const {
+    const Numbering<Reducer> numbering(geometry_.head.places, position);
+    // A bit for each row. With conditions instead, a slot's elements would be chosen one by one.
+    const u32 within = (1U << high) - (1U << low);
+    DR_UNROLL for (u32 first = 0; first < loads; first += tile_rows) {
+      if (larger(low, first) >= smaller(high, first + tile_rows)) continue;
+      typename Reducer::template TileOf<tile_rows> tile;
+      u32 masks[tile_rows];
+      DR_UNROLL for (u32 i = 0; i < tile_rows; ++i) {
+        masks[i] = static_cast<u32>(static_cast<i32>(within << (31 - first - i)) >> 31);
+        tile.positions[i] = numbering.of_row(first + i);
+        tile.present[i] = Reducer::padded || masks[i] != 0;
+      }
+      DR_UNROLL for (int column = 0; column < vector; ++column) {
+        each_array<Reducer::arrays>([&]<int J>() {
+          DR_UNROLL for (u32 i = 0; i < tile_rows; ++i) {
+            part_of<Reducer, J>(tile.values[i]) =
+                masked(masks[i], of_array<J>(loads_).slots[first + i])
+                    .value(column % Source<J>::elements);
+          }
+        });
+        states.at[column] = Reducer::add(states.at[column], tile, parameters);
+      }
+    }
+  }
+
+ private:
+  static constexpr u32 loads = Config::loads;
+  static constexpr int vector = Config::vector;
+  static constexpr u32 tile_rows = loads < most_tile_rows ? loads : most_tile_rows;
+
+  /// One array, as one lane sees it.
+  template <int J>
+  struct Source {
+    static constexpr int elements = Reducer::template reading<J> == Reading::constant ? 1 : vector;
+    using Loader = Input<typename Reducer::template ElementOf<J>, Index, elements, Reducer::filler>;
+
+    Source() = default;
+    DR_FUNCTION Source(const void* data, const ArrayGeometry& array, u64 column)
+        : loader(data, {array.origin, array.extent, 0, 0, array.by_slots}),
+          first(static_cast<Index>(place_of_column(array.columns, column).offset - array.origin)) {}
+
+    Loader loader;
+    Index first;
+  };
+
+  template <int J>
+  struct Loads {
+    typename Source<J>::Loader::template Pending<loads> pending;
+    typename Source<J>::Loader::Loaded slots[loads];
+  };
+
+  /// Another segment's row gives way to the filler. With operands, an absent element may be
+  /// anything.
+  template <class AnySlot>
+  DR_FUNCTION static AnySlot masked(u32 mask, AnySlot slot) {
+    DR_UNROLL for (int word = 0; word < AnySlot::words && Reducer::arrays == 1; ++word)
+      slot.pack.at[word] =
+          (slot.pack.at[word] & mask) | (AnySlot::word_of(Reducer::filler, word) & ~mask);
+    return slot;
+  }
+
+  const Geometry& geometry_;
+  PerArray<Source, Reducer::arrays> sources_;
+  PerArray<Loads, Reducer::arrays> loads_;
+};
+
+}  // namespace dynreduce::kernels::gpu::ragged
