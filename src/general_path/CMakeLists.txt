@@ -29,4 +29,5 @@ target_compile_options(dynreduce_general_loops PRIVATE
   -O2 -g0 -ftree-vectorize -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math
   -fno-strict-aliasing -fno-delete-null-pointer-checks -fno-lto -fno-sanitize=all
   -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+target_link_libraries(dynreduce_general_loops PRIVATE fmt::fmt)
 target_link_libraries(dynreduce_engine PUBLIC dynreduce_general_loops)
