@@ -26,6 +26,15 @@ endif()
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 add_compile_options(-Wall -Wextra)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # There every processor can fuse a multiplication with an addition, and the compilers then do. The
+  # planner's estimates and the tests' data must round as they do on x86.
+  add_compile_options(-ffp-contract=off)
+endif()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # GCC would note each argument that it has passed otherwise since release 10.
+  add_compile_options(-Wno-psabi)
+endif()
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC takes the included sources for headers.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)

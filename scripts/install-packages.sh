@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: install-packages.sh [test] [torch] [lint] [bench]
+# Usage: install-packages.sh [test] [torch] [lint] [bench] [aarch64]
 # Installs what is missing for the build, and for each purpose that is named, on Debian or Ubuntu.
 # Python packages go into .venv. What cannot be installed is reported and is no error, since the
 # machine may have it in another form.
@@ -25,8 +25,12 @@ for purpose in "$@"; do
       packages+=(clang-format-19:clang-format-19 clang-tidy-22:clang-tidy-22 shellcheck:shellcheck)
       requirements+=("$root/scripts/requirements-lint.txt")
       ;;
+    aarch64) packages+=(g++-aarch64-linux-gnu:aarch64-linux-gnu-g++ qemu-user:qemu-aarch64) ;;
     bench) packages+=(libcsv-dev) ;;
-    *) echo "${0##*/}: unknown purpose '$purpose'; choose test, torch, lint or bench" >&2 && exit 2 ;;
+    *)
+      echo "${0##*/}: unknown purpose '$purpose'; choose test, torch, lint, bench or aarch64" >&2
+      exit 2
+      ;;
   esac
   requirements+=("$root"/scripts/requirements{,-package}.txt)
 done

@@ -1,8 +1,10 @@
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "backend/cpu/cpu_backend.hpp"
+#include "backend/cpu/cpu_targets.hpp"
 #include "backend/cpu/host_compiler.hpp"
 #include "backend/cpu/private_folder.hpp"
 #include "backend/cpu/shared_object.hpp"
@@ -49,7 +51,7 @@ TEST(HostCompiler, IsUnavailableOnlyOnceItIsNeeded) {
   const PrivateFolder empty;
   const WithVariable path("PATH", empty.path());
   const WithVariable unset("DYNREDUCE_CXX", "");
-  const auto compiler = make_cpu_compiler(cpu_target_names().front());
+  const auto compiler = make_cpu_compiler(runnable_cpu_targets().back());
   EXPECT_FALSE(compiler->options().empty());
   EXPECT_TRUE(throws(Kind::unavailable, "no C++ compiler", [&] { (void)compiler->version(); }));
   const WithVariable chosen("DYNREDUCE_CXX", "g++ -O0");
@@ -129,6 +131,7 @@ TEST(CpuDevice, FallsBackOnEveryLesserTarget) {
   std::vector<std::string> targets = device->fallback_targets();
   targets.insert(targets.begin(), device->info().target);
   std::vector<std::string> rising = cpu_target_names();
+  rising.erase(rising.begin(), std::ranges::find(rising, targets.back()));
   rising.resize(targets.size());
   EXPECT_EQ(targets, std::vector(rising.rbegin(), rising.rend()));
 }

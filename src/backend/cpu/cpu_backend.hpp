@@ -16,6 +16,7 @@ std::unique_ptr<Device> open_cpu_device(int ordinal);
 /// Refuses a target that is not one of cpu_target_names().
 std::unique_ptr<Compiler> make_cpu_compiler(const std::string& target);
 
+/// Also those of other processors than this one, which a cross compiler can serve.
 std::vector<std::string> cpu_target_names();
 
 /// Refuses a target that is not one of cpu_target_names().

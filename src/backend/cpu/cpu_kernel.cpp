@@ -26,6 +26,20 @@ class StandardArithmetic {
  private:
   static constexpr unsigned all_exceptions_masked = 0x1f80;
   unsigned saved_ = __builtin_ia32_stmxcsr();
+#elif defined(__aarch64__)
+  // <cfenv> would keep the bits that it does not know, such as the one for default NaNs.
+  StandardArithmetic() {
+    asm volatile("mrs %0, fpcr" : "=r"(saved_));
+    set_control(0);
+  }
+  ~StandardArithmetic() { set_control(saved_); }
+
+ private:
+  static void set_control(std::uint64_t bits) {
+    asm volatile("msr fpcr, %0" : : "r"(bits) : "memory");
+  }
+
+  std::uint64_t saved_ = 0;
 #else
   StandardArithmetic() {
     std::fegetenv(&saved_);

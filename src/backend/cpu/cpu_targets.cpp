@@ -55,24 +55,22 @@ void check_cpu_target(std::string_view target) {
 }  // namespace
 
 std::vector<std::string> cpu_target_names() {
-#if defined(__x86_64__)
-  return {"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4"};
-#elif defined(__aarch64__)
-  return {"aarch64"};
-#else
-  return {"generic"};
+  std::vector<std::string> names{"x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4", "aarch64"};
+#if !defined(__x86_64__) && !defined(__aarch64__)
+  names.emplace_back("generic");
 #endif
+  return names;
 }
 
 std::vector<std::string> runnable_cpu_targets() {
-  std::vector<std::string> names = cpu_target_names();
 #if defined(__x86_64__)
   // A virtual machine traps CPUID, so it is asked once.
   static const int level = x86_level();
-  names.resize(level);
+  const std::vector<std::string> names = cpu_target_names();
+  return {names.rend() - level, names.rend()};
+#else
+  return {cpu_target_names().back()};
 #endif
-  std::ranges::reverse(names);
-  return names;
 }
 
 std::vector<std::string> cpu_target_flags(std::string_view target) {

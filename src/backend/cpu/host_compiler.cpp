@@ -134,7 +134,7 @@ CompilerRun run_host_compiler(std::vector<std::string> command, const PrivateFol
 }
 
 /// Whether it stopped at the language or the instruction set, before it read the source.
-bool is_too_old(std::string_view log) {
+bool refuses_flags(std::string_view log) {
   const auto names = [&](std::string_view text) { return log.find(text) != log.npos; };
   return !names("kernel.cpp") && (names("-std=c++20") || names("-march=") || names("target CPU"));
 }
@@ -172,9 +172,10 @@ Binary HostCompiler::shared_object(const std::string& source,
   CompilerRun run = run_host_compiler(std::move(command), folder);
   const std::string object = folder.read("kernel.so").value_or("");
   if (run.failure.empty() && object.empty()) run.failure = "wrote no binary";
-  if (!run.failure.empty() && is_too_old(run.log)) {
+  if (!run.failure.empty() && refuses_flags(run.log)) {
     fail(Error::Kind::unavailable,
-         "the compiler {} is too old ({}); name GCC 11, Clang 14 or a later one in DYNREDUCE_CXX",
+         "the compiler {} is too old, or for another processor ({}); name GCC 11, Clang 14 or a "
+         "later one in DYNREDUCE_CXX",
          path_, run.log.substr(0, run.log.find('\n')));
   }
   if (!run.failure.empty()) {

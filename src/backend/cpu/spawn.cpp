@@ -63,6 +63,8 @@ pid_t spawn(ChildProgram program) {
     fail(Error::Kind::compile_failed, "cannot run {} to compile a kernel: {}", program.command[0],
          std::generic_category().message(error));
   }
+  // Under qemu-user that call returns before the child has its group, which the next may join.
+  setpgid(child, program.group);
   return child;
 }
 

@@ -12,7 +12,7 @@ namespace dynreduce::kernels::loops {
 using namespace general_path;
 
 // Loops that are worth it have a version for vectors. On x86 that needs AVX2, so the library also
-// has a short one for any processor. Neither fuses a multiplication unless its bits depend on that.
+// has a short one for any processor.
 #if defined(__x86_64__)
 #define DR_VECTORS __attribute__((target("avx2,fma")))
 inline constexpr bool always_has_vectors = false;
