@@ -37,7 +37,11 @@ environment=$scratch/environment
 "$environment/bin/python" -m pip --quiet --disable-pip-version-check install --no-index --no-deps \
   --ignore-installed "${1:-$(echo "$scratch"/*.whl)}"
 
+mkdir "$scratch/bin"
+find /usr/bin/ -mindepth 1 -maxdepth 1 ! -name '*++*' ! -name '*cc' ! -name '*gcc*' ! -name 'clang*' \
+  -exec ln -s -t "$scratch/bin" {} +
+
 cd "$root/tests"
 export DYNREDUCE_TEST_PATH=$PATH
-PATH=$environment/bin DYNREDUCE_CACHE=$scratch/kernels.db \
+PATH=$environment/bin:$scratch/bin DYNREDUCE_CACHE=$scratch/kernels.db \
   python -m pytest -q -p no:cacheprovider wheel "${tests[@]}"

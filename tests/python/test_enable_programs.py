@@ -164,6 +164,7 @@ def test_the_command_runs_a_script_as_python_would_even_without_a_compiler(tmp_p
         *("-m", "dynreduce.torch", "--report", script.name, "--report", "--", "-h"),
         DYNREDUCE_CXX=str(tmp_path / "no-compiler"),
         DYNREDUCE_CACHE=str(tmp_path / "kernels.db"),
+        DYNREDUCE_SYSTEM_CACHE="off",
     )
     assert result.stdout == f"__main__ ['--report', '--', '-h'] [4.0, 4.0] 4.0\nTrue {script}\n"
     assert result.returncode == 3

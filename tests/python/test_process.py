@@ -31,6 +31,9 @@ def workers_after_a_sum():
 def python(code, **variables):
     limits = ("DYNREDUCE_THREADS", "OMP_NUM_THREADS", "OMP_THREAD_LIMIT", "MKL_NUM_THREADS")
     inherited = {name: value for name, value in os.environ.items() if name not in limits}
+    # A test that turns the user's database off means to compile, also in a wheel that has kernels.
+    if variables.get("DYNREDUCE_CACHE") == "off":
+        inherited["DYNREDUCE_SYSTEM_CACHE"] = "off"
     with subprocess.Popen(
         [sys.executable, "-u", "-c", PRELUDE + code],
         env=inherited | {name: str(value) for name, value in variables.items()},

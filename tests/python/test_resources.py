@@ -92,7 +92,8 @@ print(compiling, turns_during(long))
 def test_other_threads_run_during_a_compile_and_a_cpu_reduction():
     output = subprocess.check_output(
         [sys.executable, "-c", WITH_A_WAITING_THREAD],
-        env=os.environ | {"DYNREDUCE_CACHE": "off", "DYNREDUCE_THREADS": "1"},
+        env=os.environ
+        | {"DYNREDUCE_CACHE": "off", "DYNREDUCE_SYSTEM_CACHE": "off", "DYNREDUCE_THREADS": "1"},
     )
     compiling, reducing = map(int, output.split())
     assert compiling > 10
