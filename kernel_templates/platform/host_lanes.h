@@ -80,6 +80,14 @@ DR_FUNCTION Reals extreme_unless_nan(Reals a, Reals b, Reals tested, Reals inste
     return instead;
   }
 #endif
+  if constexpr (sizeof a < 16) {
+    // For one number, a branch takes fewer instructions than a choice.
+    if (tested != tested) [[unlikely]] {
+      asm volatile("");
+      return instead;
+    }
+    return Smaller ? (a < b ? a : b) : (a > b ? a : b);
+  }
   const Reals extreme = Smaller ? (a < b ? a : b) : (a > b ? a : b);
   return tested != tested ? instead : extreme;
 }

@@ -28,16 +28,27 @@ class Strip {
     each_register([&](i64, Register<Lane>& keys) DR_LAMBDA { keys = Own::neutral(); });
   }
 
-  DR_FUNCTION void add(const Lane* first, i64 rows, i64 stride, i64 lookahead) {
+  DR_FUNCTION void add(const Lane* first, i64 rows, const SieveGeometry& geometry) {
+    // The last row stands in for those that are missing.
+    const auto start_of = [&](i64 row) DR_LAMBDA {
+      return first + smaller(row, rows - 1) * geometry.run_stride;
+    };
     DR_ROLLED for (i64 row = 0; row < rows; row += strip_rows) {
-      // The last row stands in for those that are missing.
       const Lane* from[strip_rows];
-      DR_UNROLL for (int i = 0; i < strip_rows; ++i)
-        from[i] = platform::opaque(first + smaller(row + i, rows - 1) * stride);
+      const Lane* ahead[strip_rows];
+      DR_UNROLL for (int i = 0; i < strip_rows; ++i) {
+        from[i] = platform::opaque(start_of(row + i));
+        // After its last rows, a piece of a line goes on with the first ones of the strip beside
+        // it.
+        ahead[i] = platform::opaque(geometry.line_strips == 1
+                                        ? from[i] + geometry.lookahead_bytes / sizeof(Lane)
+                                    : row + strip_rows < rows ? start_of(row + strip_rows + i)
+                                                              : start_of(i) + outputs_);
+      }
       each_register([&](i64 at, Register<Lane>& keys) DR_LAMBDA {
         Register<Lane> own[strip_rows];
         DR_UNROLL for (int i = 0; i < strip_rows; ++i) {
-          platform::prefetch<1>(from[i] + at, lookahead);
+          platform::prefetch<1>(ahead[i] + at, 0);
           own[i] = Own::keys_at(from[i] + at);
         }
         keys = Keys::join(keys, Keys::join(Keys::join(own[0], own[1]), Keys::join(own[2], own[3])));

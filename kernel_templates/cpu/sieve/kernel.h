@@ -178,8 +178,7 @@ class SieveKernel {
       const Lane* const start = start_of(bound, geometry, first_output);
       for (Piece piece = first_piece;; piece = piece.next(geometry)) {
         checkpoints.before(piece.length * outputs);
-        strip.add(start + piece.offset, piece.length, geometry.run_stride,
-                  geometry.lookahead_bytes);
+        strip.add(start + piece.offset, piece.length, geometry);
         if (piece.left == 0) break;
       }
       strip.write(bound, geometry, first_output, task % splits);

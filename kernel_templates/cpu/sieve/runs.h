@@ -75,8 +75,8 @@ class RunSieve {
   static constexpr i64 lanes = register_lanes<Lane>;
   /// In loads. An index reads one stretch twice, and a count must fit a byte. A truth is often
   /// settled at once, so its stretches start short and double.
-  static constexpr i64 longest_stretch = Own::locates ? 32 : 128;
-  static constexpr i64 first_stretch = Own::tests_truth ? 4 : longest_stretch;
+  static constexpr i64 longest_stretch = Own::locates && !Own::tests_truth ? 32 : 128;
+  static constexpr i64 first_stretch = Own::tests_truth ? 8 : longest_stretch;
 
   /// Elements in a register with gaps. Floats are slow to compare one by one.
   static constexpr i64 least_worth_a_load = Own::compares_reals ? 2 : 4;
@@ -100,8 +100,8 @@ class RunSieve {
   }
 
   /// The keys of a register that overlaps another. Only a count minds meeting an element twice.
-  DR_FUNCTION static Register<Lane> keys_between(const Lane* from, i64 first_lane, i64 end_lane) {
-    platform::prefetch<1>(from, 4096);
+  DR_FUNCTION Register<Lane> keys_between(const Lane* from, i64 first_lane, i64 end_lane) const {
+    platform::prefetch<1>(from, lookahead_);
     if constexpr (Own::counts) {
       const auto wanted = platform::lane_numbers<Lane>() - static_cast<Lane>(first_lane) <
                           static_cast<Lane>(end_lane - first_lane);
@@ -141,7 +141,7 @@ class RunSieve {
       const i64 start = done;
       decltype(tally.key) key;
       if (done >= loadable) {
-        done = smaller(done + (width_ == 1 ? 2 * stretch : 1), count);
+        done = smaller(done + (width_ == 1 ? 4 * stretch : 1), count);
         key = width_ == 1 ? join_singly(from, done - start, stride_) : join_singly(from, width_, 1);
       } else {
         key = Keys::total(join_items(from, stretch, loadable, done));
@@ -155,8 +155,9 @@ class RunSieve {
   DR_FUNCTION Register<Lane> join_items(const Lane* from, i64 loads, i64 loadable,
                                         i64& done) const {
     auto keys = Own::neutral();
-    // An index is sought element by element.
-    loads = Own::locates ? loads / 4 : loads;
+    // An index is sought element by element, so its stretches should have a few hundred.
+    if (Own::locates)
+      loads = register_items_ * width_ < 8 && width_ < lanes ? 4 * loads : loads / 2;
     if (width_ >= lanes) {
       DR_ROLLED for (i64 left = loads * lanes; left > 0 && done < loadable;
                      left -= width_ + lanes) {

@@ -93,6 +93,8 @@ struct Leader {
 
   [[nodiscard]] DR_FUNCTION i64 contiguous_index(const Lane* first, i64 count) const {
     constexpr i64 lanes = register_lanes<Lane>;
+    // Then all are alike.
+    if (Own::tests_truth && key == Own::Keys::neutral()) return backwards ? count - 1 : 0;
     const Ties<Own> ties(key);
     const auto among = [&](i64 at) DR_LAMBDA { return ties.template among<lanes>(first + at); };
     i64 next = backwards ? edge - lanes : edge;

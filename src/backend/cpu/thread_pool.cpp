@@ -164,15 +164,18 @@ class ThreadPool::Crew {
 
   /// The job is read only after a claim, which keeps it from ending.
   void do_unclaimed_tasks(std::uint32_t number) {
+    std::uint32_t done = 0;
     Offer offer = offer_;
     while (offer.is_open_to(number)) {
       const std::uint32_t share = share_of(offer.unclaimed, offer.threads);
       if (!offer_.compare_exchange_weak(offer, {offer.unclaimed - share, offer.threads})) continue;
       const std::uint32_t first = tasks_ - offer.unclaimed;
       (*work_)(first, first + share);
-      if (unfinished_.fetch_sub(share) == share) finished_.announce();
+      done += share;
       offer = offer_;
     }
+    // Once for all its claims, since the threads contend for this count.
+    if (done > 0 && unfinished_.fetch_sub(done) == done) finished_.announce();
   }
 
   const unsigned generation_ = fork_generation();

@@ -14,6 +14,8 @@ constexpr Family columns_family{"columns", "cpu/columns.h", "cpu::Columns"};
 /// Beyond these, the rows kernel and gathering do better.
 constexpr i64 longest_inner_axis = 64;
 constexpr i64 widest_gap_bytes = 31;
+/// Those of 64 MiB.
+constexpr i64 most_tasks_in_cache = 128;
 
 bool can_read(const Shape& shape, const Readings& readings) {
   return shape.gathers || std::ranges::count(readings, Reading::gathered) == 0;
@@ -35,6 +37,12 @@ std::optional<Spans> with_inner_lanes(const Request& request, const Shape& shape
       can_read(shape, readings_along(request.layout, std::span(axes).first(2)))) {
     return Spans{.run = 1, .has_inner = true, .inner_pitch = axes[1].stride};
   }
+  // Across wider gaps, a span is one short run, and a tile has several of them.
+  if (first.reduced && first.stride == 1 && first.length <= longest_inner_axis &&
+      request.layout.array_count == 1 && axes.size() > 1 && axes[1].reduced &&
+      axes[1].length >= tile_steps && first.length <= shape.max_lanes) {
+    return Spans{.run = 1, .has_inner = true, .inner_pitch = first.length};
+  }
   if (!leaves_small_gap(first, 1)) return std::nullopt;
   return Spans{.inner_pitch = first.stride};
 }
@@ -55,7 +63,15 @@ i64 ways_to_join(const Shape& shape, i64 row_lanes, i64 run_length) {
 
 /// Wider spans stream better, up to the size of the cache, but leave fewer to share out.
 i64 most_span_outputs(const Shape& shape, i64 pitch) {
-  const i64 lanes = std::max(shape.outputs * pitch / 32, page_bytes / shape.element_bytes);
+  const i64 all_lanes = shape.outputs * pitch;
+  i64 lanes = std::max(all_lanes / 32, page_bytes / shape.element_bytes);
+  // An input that fits the caches streams well in narrow spans too, which spare it the splits.
+  const i64 tasks = tasks_for(all_lanes * shape.count * shape.element_bytes);
+  const i64 narrowest = 2 * each_stream_lookahead / shape.element_bytes;
+  if (tasks <= most_tasks_in_cache && shape.kept[0].length * pitch > lanes &&
+      all_lanes / narrowest >= tasks * 2 / 3) {
+    lanes = std::min(lanes, std::max(round_up(all_lanes / (2 * tasks), block_lanes), narrowest));
+  }
   return std::min(lanes, shape.max_lanes) / pitch;
 }
 

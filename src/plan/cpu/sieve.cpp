@@ -90,6 +90,17 @@ struct Sifting {
     return axes;
   }
 
+  /// To an element that will be read a few pages later, and so never into a gap.
+  [[nodiscard]] i64 lookahead_bytes() const {
+    const i64 step = std::max<i64>(run.stride, 1) * shape.element_bytes;
+    if (!along_rows) return round_up(std::max(kernels::cpu::strip_rows * step, page_bytes), step);
+    const i64 next = (runs > 1 ? axes_of_runs()[0] : shape.kept[0]).stride * shape.element_bytes;
+    const i64 run_bytes = run.length * step;
+    if (run_bytes < 2 * one_stream_lookahead && next > run_bytes)
+      return next * ceil_div(page_bytes, run_bytes);
+    return round_up(one_stream_lookahead, step);
+  }
+
   [[nodiscard]] i64 best_splits() const {
     const i64 wanted = wanted_tasks / items();
     if (along_rows) return wanted;
@@ -207,13 +218,11 @@ class SieveSolver final : public Solver {
     const Sifting sifting(request, choice.width == 1 ? Lanes::along_runs : Lanes::along_outputs);
     const Shape& shape = sifting.shape;
     const ArrayPlace& place = request.layout.arrays[0];
-    const i64 row_bytes = sifting.run.stride * shape.element_bytes;
-    const bool one_stream = sifting.along_rows || row_bytes <= page_bytes / 4;
     SieveGeometry geometry{};
     geometry.step = sifting.along_rows ? SieveStep::rows : SieveStep::columns;
     geometry.start = place.origin + place.start;
     geometry.first_position = request.layout.first_position;
-    geometry.lookahead_bytes = one_stream ? page_bytes : each_stream_lookahead;
+    geometry.lookahead_bytes = sifting.lookahead_bytes();
     geometry.outputs = shape.outputs;
     geometry.items = sifting.items();
     geometry.task_items = ceil_div(geometry.items, sifting.wanted_tasks);

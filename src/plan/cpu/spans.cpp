@@ -71,6 +71,16 @@ i64 best_splits(const Shape& shape, const Spans& spans, const Division& division
                                    most_workspace_bytes / partial_row_bytes(shape)}));
 }
 
+/// Tasks of whole spans cost little, so there may be twice as many, which finish closer together.
+/// In a transform each has more to prepare.
+i64 spans_of_task(const Request& request, const Shape& shape, const Division& division) {
+  const i64 affordable = shape.outputs * shape.count * shape.read_bytes / least_task_bytes;
+  const i64 tasks = request.reduction.computation.unfinished
+                        ? division.wanted_tasks
+                        : std::clamp(affordable, division.wanted_tasks, 2 * division.wanted_tasks);
+  return ceil_div(division.span_count, tasks);
+}
+
 bool has_gathered(const Readings& readings) {
   return std::ranges::count(readings, Reading::gathered) > 0;
 }
@@ -278,7 +288,7 @@ Schedule SpanSolver::schedule(const Request& request, const Choice& choice) cons
       .line_pieces = division.line_pieces,
       .span_outputs = spans.span_outputs,
       .spans = division.span_count,
-      .task_spans = ceil_div(division.span_count, division.wanted_tasks),
+      .task_spans = spans_of_task(request, shape, division),
       .ways = spans.ways,
       .inner_pitch = spans.inner_pitch,
       .inner_length = division.inner.length,
