@@ -44,7 +44,7 @@ DR_FUNCTION auto widen_all(Vector<RawOf<Element>, N> raw) {
 }
 
 /// With Masked, the elements whose bits are clear in `mask` give 0.
-template <bool Masked, bool Held = true, class Element>
+template <bool Masked, class Element>
 DR_FUNCTION void load_register(ValueOf<Element>* values, const Element* from, u32 mask) {
   constexpr int count = platform::register_bytes / sizeof(ValueOf<Element>);
   using Raw = RawOf<Element>;
@@ -55,17 +55,14 @@ DR_FUNCTION void load_register(ValueOf<Element>* values, const Element* from, u3
     raw = platform::load_vector<Vector<Raw, count>>(from);
   }
   using Values = Vector<ValueOf<Element>, count>;
-  auto wide = platform::bit_cast<Values>(widen_all<Element, count>(raw));
-  // An operation that uses it twice would otherwise load it twice.
-  if constexpr (Held && !Masked && sizeof(Element) >= 4) platform::keep_in_register(wide);
-  *reinterpret_cast<Values*>(values) = wide;
+  *reinterpret_cast<Values*>(values) = platform::bit_cast<Values>(widen_all<Element, count>(raw));
 }
 
 template <bool Masked, class Element>
 DR_FUNCTION void load_block(ValueOf<Element>* values, const Element* from, u32 mask) {
   constexpr int count = platform::register_bytes / sizeof(ValueOf<Element>);
   DR_UNROLL for (int first = 0; first < block_lanes; first += count)
-    load_register<Masked, false>(values + first, from + first, mask >> first);
+    load_register<Masked>(values + first, from + first, mask >> first);
 }
 
 template <class Element>

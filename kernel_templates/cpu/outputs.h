@@ -101,26 +101,29 @@ struct OutputBlock<ResultPair<First, Rest>> {
   }
 };
 
+/// False if it has not, since a Shortcut refused a state that is too rare to deserve vector code.
 template <class Reducer, class Block>
-DR_FUNCTION void finish_block(Block& block, States<typename Reducer::State> states, i64 first,
-                              const Totals& totals, const auto* to) {
+DR_FUNCTION bool finish_block(Block& block, States<typename Reducer::State> states, i64 first,
+                              i32 count, const Totals& totals, const auto* to) {
   if constexpr (has_shortcut_to_finish<Reducer>) {
     using Shortcut = ShortcutOf<Reducer>;
-    if (holds_in_all<Shortcut, block_lanes>([&](i32 i) DR_LAMBDA {
-          return Shortcut::template finishes<typename Reducer::Results::Output>(
-              states.get(first + i));
-        })) {
+    const bool finishes = holds_in_all<Shortcut, block_lanes>([&](i32 i) DR_LAMBDA {
+      return (i >= count) |
+             Shortcut::template finishes<typename Reducer::Results::Output>(states.get(first + i));
+    });
+    if (finishes) [[likely]] {
       DR_EACH_LANE
       for (i32 i = 0; i < block_lanes; ++i)
         block.template finish<Shortcut>(i, states.get(first + i), totals, to);
-      return;
     }
+    if (finishes || !requires { Shortcut::often_refuses; }) return finishes;
   }
   // g++ 12 does not vectorise a choice whose condition is the same for all lanes.
   const i32 backwards_lanes = static_cast<i32>(totals.backwards) * block_lanes;
   DR_EACH_LANE
   for (i32 i = 0; i < block_lanes; ++i)
     block.finish(i, states.get(first + i), {totals.count, i < backwards_lanes}, to);
+  return true;
 }
 
 template <class Reducer>
@@ -134,14 +137,14 @@ class OutputWriter {
   /// Writes the block that starts at `lane` as the outputs from number `first` on, `count` at most.
   DR_FUNCTION void write_block(States<State> states, i64 lane, i64 first, i64 count) const {
     count = smaller<i64>(count, block_lanes);
+    OutputBlock<typename Reducer::Results> block;
     // A user's finish must not see the states of lanes that hold no output.
-    if (bound_.buffers.scaled != 0 || (Reducer::has_definition && count < block_lanes))
+    if (bound_.buffers.scaled != 0 || (Reducer::has_definition && count < block_lanes) ||
+        !finish_block<Reducer>(block, states, lane, count, totals_, bound_.destinations))
         [[unlikely]] {
       write_singly(states, lane, original_, map_, first, count);
       return;
     }
-    OutputBlock<typename Reducer::Results> block;
-    finish_block<Reducer>(block, states, lane, totals_, bound_.destinations);
     block.narrow();
     if (packed_) [[likely]] {
       block.write(bound_.destinations, first, count);

@@ -1,5 +1,10 @@
 // Vector code takes both sides of every branch in an operation. Where one side is rare and costly,
 // the operation can offer the other as a Shortcut, which serves a block if it serves every lane.
+// It names the type of the numbers that it tests as `Tested`, and has some of these:
+//
+//   add_tile(state, tile)    with serves(state, tile), if the result then has the usual bits; else
+//                            with has_served(its result), or `always_serves`
+//   finish(state, summary)   with finishes<Out>(state); the result must have the usual bits
 #pragma once
 
 #include "kernel_templates/cpu/states.h"
@@ -55,22 +60,34 @@ DR_FUNCTION void add_tiles(const auto& tile_of, const auto& state_of,
   };
   const auto in_full = [&](i32 i)
                            DR_LAMBDA { return Reducer::add(state_of(i), tile_of(i), parameters); };
-  if constexpr (!requires { Shortcut::serves(state_of(0), tile_of(0)); }) {
-    set_each(in_full);
-  } else {
+  const auto quickly = [&]<class Own = Shortcut>(i32 i)
+                           DR_LAMBDA { return Own::add_tile(state_of(i), tile_of(i)); };
+  if constexpr (requires { Shortcut::serves(state_of(0), tile_of(0)); }) {
     const auto serves = [&](i32 i) DR_LAMBDA { return Shortcut::serves(state_of(i), tile_of(i)); };
-    const auto quickly = [&](i32 i)
-                             DR_LAMBDA { return Shortcut::add_tile(state_of(i), tile_of(i)); };
-    if constexpr (requires { requires Shortcut::always_serves; }) {
+    if (holds_in_all<Shortcut, Lanes>(serves)) [[likely]] {
       set_each(quickly);
-    } else if (holds_in_all<Shortcut, Lanes>(serves)) [[likely]] {
-      set_each(quickly);
-    } else if constexpr (requires { Shortcut::gives_same_bits; }) {
+    } else {
       set_each(in_full);
+    }
+  } else if constexpr (requires { requires Shortcut::always_serves; }) {
+    set_each(quickly);
+  } else if constexpr (requires { Shortcut::has_served(state_of(0)); }) {
+    alignas(64) u8 bytes[Lanes * sizeof(typename Reducer::State)];
+    const States<typename Reducer::State> tried{bytes, Lanes};
+    const auto has_served = [&](i32 i) DR_LAMBDA {
+      tried.set(i, quickly(i));
+      return Shortcut::has_served(tried.get(i));
+    };
+    if (holds_in_all<Shortcut, Lanes>(has_served)) [[likely]] {
+      set_each([&](i32 i) DR_LAMBDA { return tried.get(i); });
     } else {
       // A lane's bits must not depend on its neighbours, which may lie in the gaps of a view.
-      set_each([&](i32 i) DR_LAMBDA { return chosen_state(serves(i), quickly(i), in_full(i)); });
+      set_each([&](i32 i) DR_LAMBDA {
+        return chosen_state(Shortcut::has_served(tried.get(i)), tried.get(i), in_full(i));
+      });
     }
+  } else {
+    set_each(in_full);
   }
 }
 

@@ -10,11 +10,10 @@
 //
 // It may also name a `static constexpr Padding padding`, an element that changes nothing.
 // On the CPU a loop calls these for many lanes at once, so they must reduce to straight-line code.
-// For the CPU, a nested `Shortcut` may have a cheaper add_tile, and says with `serves(state, tile)`
-// where that is right. Likewise it may have a finish, with `finishes<Out>(state)`.
-// Where a result may pass the accumulator's range or digits, finish
-// returns one of the types in common/wide_results.h. An operation around a user's text has add_with
-// or finish_with, which take its parameters' values.
+// For the CPU, a nested `Shortcut` may have a cheaper add_tile or finish (cpu/shortcuts.h).
+// Where a result may pass the accumulator's range or digits, finish returns one of the types in
+// common/wide_results.h. An operation around a user's text has add_with or finish_with, which
+// take its parameters' values.
 // If one element decides its result, `static constexpr Sieve sieve` says which (cpu/sieve/).
 // For transforms on the CPU it may have a nested `Guess` (cpu/transforms/guesses.h).
 #pragma once

@@ -107,7 +107,6 @@ struct ScaledProduct {
   /// Leaves the exponent alone while the fraction stays near 1, which changes no digit.
   struct Shortcut {
     using Tested = double;
-    static constexpr bool gives_same_bits = true;
 
     template <class AnyTile>
       requires(!is_integer<Element> && AnyTile::size <= 8)
@@ -131,6 +130,7 @@ struct ScaledProduct {
     }
 
     using Finished = ScaledProduct;
+    static constexpr bool often_refuses = true;
     template <class Out>
     DR_FUNCTION static bool finishes(State state) {
       return state.exponent == 0;

@@ -61,7 +61,6 @@ struct FloatSquares {
 
   struct Shortcut {
     using Tested = float;
-    static constexpr bool gives_same_bits = true;
     template <class AnyTile>
     DR_FUNCTION static bool serves(State, const AnyTile& tile) {
       return in_range(scaled_squares(tile, 1.0F)) | all_bits_clear(tile);
@@ -112,7 +111,6 @@ struct DoubleSquares {
 
   struct Shortcut {
     using Tested = double;
-    static constexpr bool gives_same_bits = true;
     template <class AnyTile>
     DR_FUNCTION static bool serves(State, const AnyTile& tile) {
       return in_range(scaled_squares(tile, 1.0)) | all_bits_clear(tile);

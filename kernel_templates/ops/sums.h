@@ -100,10 +100,7 @@ struct GuardedSum {
     using Tested = Real;
     static constexpr bool always_serves = is_same<Element, F16>;
 
-    template <class AnyTile>
-    DR_FUNCTION static bool serves(State state, const AnyTile& tile) {
-      return !is_shrunk(add_tile(state, tile).magnitudes);
-    }
+    DR_FUNCTION static bool has_served(State added) { return !is_shrunk(added.magnitudes); }
 
     template <class AnyTile>
     DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
@@ -155,7 +152,7 @@ struct SumOfSigned : GuardedSum<Element, Real, Term::plain> {
     DR_FUNCTION static bool finishes(typename Total::State state) {
       // Only a sum beyond the output's range may have to be held within it.
       const bool fits = FormatOf<Out>::largest > largest_finite<Real> * 0.75 ||
-                        magnitude(state.sum) <= static_cast<Real>(FormatOf<Out>::largest);
+                        !(magnitude(state.sum) > static_cast<Real>(FormatOf<Out>::largest));
       return fits & !Total::is_shrunk(state.magnitudes);
     }
     DR_FUNCTION static Real finish(typename Total::State state, const Summary&) {

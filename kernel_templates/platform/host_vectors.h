@@ -146,13 +146,6 @@ DR_FUNCTION void keep_in_memory(Array& array) {
   asm("" : "+m"(array));
 }
 
-template <class AnyVector>
-DR_FUNCTION void keep_in_register([[maybe_unused]] AnyVector& vector) {
-#if defined(__AVX2__)
-  asm("" : "+v"(vector));
-#endif
-}
-
 /// The same number, which the compiler then cannot relate to any other.
 template <class T>
 DR_FUNCTION T opaque(T value) {
