@@ -77,6 +77,7 @@ DR_FUNCTION void fold_span(const typename Config::Reducer::Bound& bound,
   const auto send = [&](u32 output, State state) {
     inbox.send(platform::split_index() * static_cast<u32>(geometry.spans.outputs) + output, state);
   };
+  if constexpr (Config::irregular || Config::clustered) inbox.await_all_open();
   platform::barrier();
   if constexpr (Config::irregular && !DR_STATIC) {
     // One copy of the long code serves both folds.

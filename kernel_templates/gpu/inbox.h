@@ -21,6 +21,11 @@ class Inbox {
     if (exists()) platform::open_inbox(offset(), states * state_bytes);
   }
 
+  /// The whole block calls it once, before it sends. By then the other blocks have long started.
+  DR_FUNCTION void await_all_open() const {
+    if (exists()) platform::await_open_inboxes();
+  }
+
   DR_FUNCTION void send(u32 place, State state, u32 block = 0) const {
     const auto words = platform::bit_cast<WordsOf<State>>(state);
     DR_UNROLL for (u32 i = 0; i < WordsOf<State>::count; ++i) {

@@ -24,6 +24,7 @@ DR_FUNCTION State merge_waves(State state, u32 lane, u32 waves, const Inbox<Stat
   const u32 wave = platform::thread_index() / wave_width;
   if (Clusters && inbox.exists()) {
     const u32 earlier = platform::split_index() * (platform::block_threads() / wave_width);
+    inbox.await_all_open();
     if (lane % wave_width == 0) inbox.send(earlier + wave, state);
     if (earlier + wave != 0) return state;
     inbox.await();

@@ -209,6 +209,7 @@ DR_FUNCTION void await_earlier_work() {}
 
 inline constexpr bool has_clusters = false;
 DR_FUNCTION void open_inbox(u32, u32) {}
+DR_FUNCTION void await_open_inboxes() {}
 DR_FUNCTION void send_to_inbox(u32, u32, u32, u32) {}
 DR_FUNCTION void await_inbox(u32) {}
 

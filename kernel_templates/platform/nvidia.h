@@ -281,7 +281,8 @@ DR_FUNCTION u32 shared_address(u32 offset) {
   return static_cast<u32>(__cvta_generic_to_shared(dynreduce_shared)) + offset;
 }
 
-/// Every thread of the cluster must call it, before any sends.
+/// Every thread of the cluster must call it, before any loop: inside one, the assembler spreads the
+/// counter's initialisation over several lanes, and racecheck reports that.
 DR_FUNCTION void open_inbox(u32 inbox, u32 expected_bytes) {
   const u32 counter = shared_address(inbox);
   if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 1;" ::"r"(counter) : "memory");
@@ -295,8 +296,11 @@ DR_FUNCTION void open_inbox(u32 inbox, u32 expected_bytes) {
   }
   __syncwarp();
   asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
-  asm volatile("barrier.cluster.wait;" ::: "memory");
 }
+
+/// Every thread of the cluster must call it once, between opening and sending. The later it comes,
+/// the less it waits.
+DR_FUNCTION void await_open_inboxes() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 DR_FUNCTION void send_to_inbox(u32 block, u32 inbox, u32 place, u32 word) {
   u32 receiver;
@@ -322,6 +326,7 @@ DR_FUNCTION void await_inbox(u32 inbox) {
 #else
 inline constexpr bool has_clusters = false;
 DR_FUNCTION void open_inbox(u32, u32) {}
+DR_FUNCTION void await_open_inboxes() {}
 DR_FUNCTION void send_to_inbox(u32, u32, u32, u32) {}
 DR_FUNCTION void await_inbox(u32) {}
 #endif

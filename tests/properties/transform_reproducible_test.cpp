@@ -135,7 +135,8 @@ std::string_view bytes_at(const HostTensor& tensor, i64 offset) {
 
 class ReproducibleTransforms : public PropertyTest {
  protected:
-  void check_arrangements(const RecordedFunction& record, const Focus& focus, int series) {
+  /// Returns whether any arrangement of the recorded rows reaches the kernel.
+  bool check_arrangements(const RecordedFunction& record, const Focus& focus, int series) {
     FirstStageBudget budget(2);
     int checked_batches = 0;
     for (auto seed = first_seed(series); seed < first_seed(series) + 5000 && checked_batches < 24;
@@ -146,9 +147,9 @@ class ReproducibleTransforms : public PropertyTest {
           random, random_arrangement(random, record.computation, row_lengths.at(length)), focus);
       if (!forced || !budget.admits(forced->schedule)) continue;
       ++checked_batches;
-      if (is_wanted(seed) && !has_bits(*forced, record.digests.at(length), seed)) return;
+      if (is_wanted(seed) && !has_bits(*forced, record.digests.at(length), seed)) break;
     }
-    EXPECT_GT(checked_batches, 0) << "no arrangement reaches " << text_of(focus);
+    return checked_batches > 0;
   }
 
  private:
@@ -211,9 +212,16 @@ TEST_P(ReproducibleTransforms, HaveTheRecordedBitsInAnyBatchLayoutAndKernel) {
   for (int series = 0; series < count; ++series) {
     if (!is_mine(series) || (rig().is_simulated() && series % 3 != simulation_number())) continue;
     const RecordedFunction& record = records[series % records.size()];
-    const std::vector<Focus> kernels = rig().one_kernel_of_each_solver(record.computation, series);
-    check_arrangements(record, kernels[(series + series / records.size()) % kernels.size()],
-                       series);
+    // A kernel for a few slots may hold none of the recorded rows. Then another of its solver's is
+    // drawn.
+    bool reached = false;
+    for (int draw = 0; draw < 6 && !reached; ++draw) {
+      const std::vector<Focus> kernels =
+          rig().one_kernel_of_each_solver(record.computation, series + draw * count);
+      reached = check_arrangements(
+          record, kernels[(series + series / records.size()) % kernels.size()], series);
+    }
+    EXPECT_TRUE(reached) << "no arrangement reaches the solver of series " << series;
   }
 }
 

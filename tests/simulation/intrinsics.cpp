@@ -86,6 +86,9 @@ void simulated_open_inbox(unsigned inbox, unsigned expected_bytes) {
   if (this_thread().index == 0) {
     cluster().report(own_shared_memory().open_inbox(inbox, expected_bytes));
   }
+}
+
+void simulated_await_open_inboxes() {
   cluster().wait(Cluster::State::at_inbox_opening, __builtin_return_address(0));
 }
 

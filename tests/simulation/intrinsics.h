@@ -25,6 +25,7 @@ DR_EXPORTED void simulated_barrier();
 DR_EXPORTED unsigned simulated_exchange(unsigned word, unsigned distance);
 DR_EXPORTED void simulated_await_earlier_work();
 DR_EXPORTED void simulated_open_inbox(unsigned inbox, unsigned expected_bytes);
+DR_EXPORTED void simulated_await_open_inboxes();
 DR_EXPORTED void simulated_send_to_inbox(unsigned block, unsigned inbox, unsigned place,
                                          unsigned word);
 DR_EXPORTED void simulated_await_inbox(unsigned inbox);

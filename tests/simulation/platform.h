@@ -53,6 +53,7 @@ DR_CALL_SITE void barrier() { simulated_barrier(); }
 DR_CALL_SITE u32 exchange(u32 word, u32 distance) { return simulated_exchange(word, distance); }
 DR_CALL_SITE void await_earlier_work() { simulated_await_earlier_work(); }
 DR_CALL_SITE void open_inbox(u32 inbox, u32 bytes) { simulated_open_inbox(inbox, bytes); }
+DR_CALL_SITE void await_open_inboxes() { simulated_await_open_inboxes(); }
 DR_CALL_SITE void send_to_inbox(u32 block, u32 inbox, u32 place, u32 word) {
   simulated_send_to_inbox(block, inbox, place, word);
 }

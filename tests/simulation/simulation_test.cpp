@@ -29,6 +29,7 @@ DR_KERNEL(Arguments) {
   if (has('a')) sum += reinterpret_cast<const Four*>(arguments.input)->at[0];
   if (has('i')) sum += Four{}.at[thread];
   if (has('w')) const_cast<u32*>(arguments.input)[0] = 0;
+  await_open_inboxes();
   if (has('x') && thread == 5) return;
   for (u32 distance = 1; distance < wave_width + has('d'); distance *= 2) {
     sum += exchange(sum, distance);

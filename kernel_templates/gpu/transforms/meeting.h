@@ -43,7 +43,7 @@ class Meeting {
  public:
   DR_FUNCTION Meeting(const MapShape& shape, const Seat& seat) : shape_(shape), seat_(seat) {}
 
-  /// The whole block calls it once, before `hold`.
+  /// The whole block calls it once, at its start.
   DR_FUNCTION void announce() const { Inbox<State>(cluster()).open(blocks() * reductions()); }
 
   /// The whole block calls, with a Finisher.
@@ -119,6 +119,7 @@ class Meeting {
         of_waves[(seat_.lane >> shift) * reductions() + i * seat_.outputs + seat_.output] =
             states[i];
     }
+    Inbox<State>(cluster()).await_all_open();
     platform::barrier();
     DR_ROLLED for (bool sends = blocks() != 0, received = false;; sends = false, received = true) {
       merge_parts(received ? of_blocks : of_waves, received ? blocks() : waves, received,

@@ -41,6 +41,7 @@ struct OneStageKernel {
     const Own worker(bound, geometry, locate_output(geometry, output), DR_PER_LANE(seat.lanes),
                      output < outputs ? end : 0);
     const Meeting<Mapper, width> meeting(shape, seat);
+    meeting.announce();
     const u32 round_items = DR_PER_LANE(Config::loads * seat.lanes);
     const Shelf<Own> shelf(shape);
 
@@ -53,8 +54,6 @@ struct OneStageKernel {
     const auto first_item = [&] { return start + round * round_items + seat.lane; };
     DR_ROLLED for (;; ++round) {
       worker.template load<false>(first_item(), held);
-      // The blocks of a cluster wait for each other here, while the loads are under way.
-      if (round == 0) meeting.announce();
       worker.add(first_item(), held, states, Reducer::parameters_of(bound));
       if (start + (round + 1) * round_items >= end) break;
       if (Mapper::maps_elements && shelf.has(round)) shelf.put(round, held);
