@@ -5,6 +5,7 @@
 #include <array>
 #include <charconv>
 #include <cstdlib>
+#include <filesystem>
 #include <stdexcept>
 #include <string_view>
 #include <utility>
@@ -68,6 +69,17 @@ void set_packaged_database(const std::string& path) { packaged_database() = abso
 
 std::string packaged_database_path() {
   return cache_variable("DYNREDUCE_SYSTEM_CACHE") == "off" ? "" : packaged_database();
+}
+
+std::string calibration_folder() {
+  if (const std::string named = cache_variable("DYNREDUCE_CALIBRATION"); !named.empty()) {
+    return path_unless_off(named);
+  }
+  try {
+    return std::filesystem::path(user_database_path()).parent_path();
+  } catch (const std::invalid_argument&) {
+    return "";
+  }
 }
 
 std::int64_t user_database_limit() {

@@ -20,6 +20,10 @@ void set_packaged_database(const std::string& path);
 /// Absolute, or empty if there is none, or if the system database is off.
 std::string packaged_database_path();
 
+/// Where GPUs' calibrations are: by default beside the user's database. Absolute, or empty if they
+/// are off or have no place.
+std::string calibration_folder();
+
 /// The most bytes that the user's database may take. Throws as parse_size does.
 std::int64_t user_database_limit();
 

@@ -1,5 +1,11 @@
 configure_file(api/c_version.cpp.in c_version.cpp @ONLY)
+foreach(gpu IN ITEMS h100)
+  file(READ core/calibrations/${gpu}.txt ${gpu})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS core/calibrations/${gpu}.txt)
+endforeach()
+configure_file(core/built_in_calibrations.cpp.in built_in_calibrations.cpp @ONLY)
 target_sources(dynreduce_engine PRIVATE
+  ${CMAKE_CURRENT_BINARY_DIR}/built_in_calibrations.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/c_version.cpp
   api/buffer_checks.cpp
   api/c_api.cpp
@@ -13,6 +19,7 @@ target_sources(dynreduce_engine PRIVATE
   api/target_checks.cpp
   core/backend_names.cpp
   core/backward.cpp
+  core/calibration.cpp
   core/computation.cpp
   core/control_groups.cpp
   core/footprint.cpp
@@ -38,6 +45,7 @@ target_sources(dynreduce_engine PRIVATE
   jit/loaded.cpp
   jit/map_source.cpp
   jit/source.cpp
+  jit/stored_calibration.cpp
   jit/templates.cpp
   jit/user_source.cpp
   plan/cpu/columns.cpp
@@ -55,6 +63,7 @@ target_sources(dynreduce_engine PRIVATE
   plan/formulas/sums.cpp
   plan/formulas/variance.cpp
   plan/formulas/weighted.cpp
+  plan/gpu/corrections.cpp
   plan/gpu/cost.cpp
   plan/gpu/general.cpp
   plan/gpu/rows.cpp

@@ -16,6 +16,8 @@ configure_file(embedded.cpp.in embedded.cpp @ONLY)
 
 add_library(dynreduce_bench STATIC
   ${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp
+  calibration/calibrate.cpp
+  calibration/fit.cpp
   cases/cases.cpp
   cases/csv_reader.cpp
   cases/operands.cpp
@@ -25,6 +27,7 @@ add_library(dynreduce_bench STATIC
   cases/random_shapes.cpp
   cases/transforms.cpp
   csv.cpp
+  modes/choices.cpp
   modes/host_costs.cpp
   modes/measure.cpp
   modes/tune.cpp

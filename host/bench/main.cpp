@@ -1,8 +1,10 @@
 // dynreduce-bench: times reductions against the floor. docs/benchmark.md has the method.
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <filesystem>
 
 #include "dynreduce/error.hpp"
+#include "host/bench/calibration/calibrate.hpp"
 #include "host/bench/modes/host_costs.hpp"
 #include "host/bench/modes/measure.hpp"
 #include "host/bench/modes/tune.hpp"
@@ -23,6 +25,7 @@ struct Options {
   bool back_to_back = false;
   bool tune = false;
   TuningOptions tuning;
+  bool calibrate = false;
   bool host_costs = false;
   std::string compile_type;
 };
@@ -49,17 +52,19 @@ CLI::Option* declare_tuning(CLI::App& app, Options& options) {
   CLI::Option* const tune =
       app.add_flag("--tune", options.tune, "Time every choice of the solvers, unverified, as CSV");
   const CLI::Range count(0, std::numeric_limits<int>::max());
-  app.add_flag("--exhaustive", tuning.exhaustive, "Also those that the planner does not weigh")
+  app.add_flag("--exhaustive", tuning.choices.exhaustive,
+               "Also those that the planner does not weigh")
       ->needs(tune);
-  app.add_option("--best", tuning.best, "Only this many of the best estimated, and the planner's")
+  app.add_option("--best", tuning.choices.best,
+                 "Only this many of the best estimated, and the planner's")
       ->check(count)
       ->needs(tune);
-  app.add_option("--others", tuning.others, "And this many random ones of the rest")
+  app.add_option("--others", tuning.choices.others, "And this many random ones of the rest")
       ->check(count)
       ->needs("--best");
-  app.add_option("--time-limit", tuning.time_limit_s, "Stop after so many seconds of timing")
-      ->check(CLI::PositiveNumber)
-      ->needs(tune);
+  app.add_option("--time-limit", tuning.time_limit_s,
+                 "Seconds: of timing for --tune, and in all for --calibrate (290)")
+      ->check(CLI::PositiveNumber);
   return tune;
 }
 
@@ -84,6 +89,9 @@ void declare_options(CLI::App& app, Options& options) {
   app.add_option("--arch", options.arch,
                  "Use no device: list the choices of --tune, plan or compile for this target")
       ->excludes("--backend", "--device", "--also");
+  app.add_flag("--calibrate", options.calibrate,
+               "Fit the planner to this GPU, and store the result")
+      ->excludes("--tune", "--also", "--host-costs", "--compile-times", "--arch", "--back-to-back");
 }
 
 Engine engine_for(const Options& options) {
@@ -115,9 +123,14 @@ int run_benchmark(Options options) {
       std::filesystem::equivalent(options.csv, options.selection.file, absent)) {
     refuse("cannot write {}: it is the case file; give --csv a file of its own", options.csv);
   }
+  const bool has_time_limit = std::isfinite(options.tuning.time_limit_s);
+  if (has_time_limit && !options.tune && !options.calibrate)
+    refuse("--time-limit needs --tune or --calibrate");
+  if (options.calibrate && options.selection.file.empty() && options.selection.suites.empty())
+    options.selection.suites = {"calibration"};
   const std::vector<Case> cases = selected_cases(options.selection);
   const Pace pace = options.back_to_back ? Pace::back_to_back : Pace::among_other_kernels;
-  options.tuning.seed = options.selection.seed;
+  options.tuning.choices.seed = options.selection.seed;
   options.tuning.pace = pace;
   if (options.tune && options.csv.empty()) options.csv = "-";
   // The device comes first, so that a missing one leaves an earlier file of results alone.
@@ -135,6 +148,8 @@ int run_benchmark(Options options) {
   CsvWriter csv(options.csv);
   if (options.host_costs) {
     print_host_costs(engine, cases);
+  } else if (options.calibrate) {
+    calibrate(engine, cases, has_time_limit ? options.tuning.time_limit_s : 290, csv);
   } else if (options.tune) {
     tune(engine, cases, options.tuning, csv);
   } else if (measure(engine, cases, options.other_modes, pace, csv) > 0) {

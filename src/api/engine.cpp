@@ -6,6 +6,7 @@
 #include "api/pooled_workspace.hpp"
 #include "core/errors.hpp"
 #include "jit/kernel_store.hpp"
+#include "jit/stored_calibration.hpp"
 #include "plan/ahead.hpp"
 #include "plan/planner.hpp"
 
@@ -16,6 +17,9 @@ std::shared_ptr<detail::EngineState> open_engine(const EngineOptions& options) {
   if (options.device < 0) refuse("device {} does not exist; devices count from 0", options.device);
   auto device = options.backend ? open_device(*options.backend, options.device)
                                 : open_best_device(options.device, has_shipped_database());
+  if (device->info().is_gpu()) {
+    if (const auto stored = stored_calibration(device->info())) device->calibrate(*stored);
+  }
   auto compiler = make_compiler(device->info().backend, device->info().target);
   return std::make_shared<detail::EngineState>(std::move(device), std::move(compiler));
 }

@@ -98,6 +98,9 @@ class Device {
 
   [[nodiscard]] virtual const DeviceInfo& info() const = 0;
 
+  /// Replaces a GPU's built-in constants, before threads share the device.
+  virtual void calibrate(const Calibration& /*calibration*/) {}
+
   /// Lesser targets whose binaries also run here, best first.
   [[nodiscard]] virtual std::vector<std::string> fallback_targets() const { return {}; }
 

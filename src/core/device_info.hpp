@@ -8,6 +8,9 @@
 
 namespace dynreduce {
 
+/// What each block takes of a GPU's shared memory, beside what it asks for.
+inline constexpr int reserved_shared_bytes = 1024;
+
 /// All that planning knows of a device, so that any device's plans can be made on any machine.
 struct DeviceInfo {
   Backend backend = Backend::cpu;
@@ -42,9 +45,7 @@ struct DeviceInfo {
   /// The nominal bandwidth of the device's memory, which is also bytes per nanosecond.
   double gigabytes_per_second = 0;
 
-  GpuTuning gpu_tuning{};
-  GpuTuning gpu_operand_tuning = gpu_tuning_with_operands;
-  TransformTuning transform_tuning{};
+  Calibration calibration{};
   CpuTuning cpu_tuning{};
 
   [[nodiscard]] bool is_gpu() const { return backend != Backend::cpu; }

@@ -58,6 +58,10 @@ class Solver {
   [[nodiscard]] virtual std::string_view name() const = 0;
   [[nodiscard]] virtual Offer offer(const Request& request) const = 0;
 
+  /// For calibrating: gives its own choices the estimates that `offer` would, with the request's
+  /// constants. A solver that has none to calibrate leaves them as they are.
+  virtual void estimate(const Request& /*request*/, std::span<Choice> /*choices*/) const {}
+
   /// Fills in the launches and the workspace size for one of its own choices.
   [[nodiscard]] virtual Schedule schedule(const Request& request, const Choice& choice) const = 0;
 

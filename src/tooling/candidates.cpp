@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <limits>
 
@@ -63,6 +64,24 @@ std::vector<Candidate> candidates_of(const Problem& problem, const DeviceInfo& d
     }
   }
   return candidates;
+}
+
+Reestimator::Reestimator(const Problem& problem, std::span<const Candidate> candidates)
+    : reduction_(checked(problem)), layout_(normalise(reduction_)) {
+  for (std::size_t number = 0; const Candidate& candidate : candidates) {
+    auto own = std::ranges::find(solvers_, candidate.solver, &OfSolver::solver);
+    if (own == solvers_.end()) own = solvers_.insert(own, {candidate.solver, {}, {}});
+    own->choices.push_back(candidate.choice);
+    own->numbers.push_back(number++);
+  }
+}
+
+void Reestimator::estimate(const DeviceInfo& device, std::span<double> estimates_us) {
+  for (auto& [solver, choices, numbers] : solvers_) {
+    solver->estimate({reduction_, layout_, device}, choices);
+    for (std::size_t i = 0; i < choices.size(); ++i)
+      estimates_us[numbers[i]] = choices[i].estimated_us;
+  }
 }
 
 Schedule schedule_of(const Problem& problem, const DeviceInfo& device, const Candidate& candidate) {

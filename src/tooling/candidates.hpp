@@ -1,6 +1,7 @@
 // Forcing a solver: every way to run a problem, not only the one that the planner prefers.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,26 @@ struct Candidate {
 /// `exhaustive` adds the choices that are valid but look too slow for the planner to weigh.
 std::vector<Candidate> candidates_of(const Problem& problem, const DeviceInfo& device,
                                      bool exhaustive = false);
+
+/// Some candidates of one problem, which can be estimated again and again with other constants.
+class Reestimator {
+ public:
+  Reestimator(const Problem& problem, std::span<const Candidate> candidates);
+
+  /// In the order of the candidates.
+  void estimate(const DeviceInfo& device, std::span<double> estimates_us);
+
+ private:
+  struct OfSolver {
+    const Solver* solver;
+    std::vector<Choice> choices;
+    std::vector<std::size_t> numbers;
+  };
+
+  Reduction reduction_;
+  Layout layout_;
+  std::vector<OfSolver> solvers_;
+};
 
 /// The launches of a candidate that was listed for the same problem and device.
 Schedule schedule_of(const Problem& problem, const DeviceInfo& device, const Candidate& candidate);

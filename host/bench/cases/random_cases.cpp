@@ -184,9 +184,8 @@ std::vector<i64> operand_lengths(const Problem& problem, Along along, Draws& dra
   return lengths;
 }
 
-Case random_normalise_case(int number, const Sizes& sizes, Draws& draws) {
-  constexpr int kinds = normalise_kinds.size();
-  const NormaliseKind& kind = normalise_kinds.at(number % kinds);
+Case normalise_case(int number, int turn, const Sizes& sizes, Draws& draws) {
+  const NormaliseKind& kind = normalise_kinds.at(number % normalise_kinds.size());
   Case drawn{.suite = {},
              .name = fmt::format("{:02}-{}-{}", number, kind.name, name_of(kind.type)),
              .problem = {.type = kind.type, .lengths = random_lengths(kind.type, sizes, draws)}};
@@ -203,19 +202,29 @@ Case random_normalise_case(int number, const Sizes& sizes, Draws& draws) {
   }
   problem.operands = operands_named(
       fmt::format(fmt::runtime(kind.operands), name_of(kind.type), joined(shape, "x")));
-  // The turns shift with each round of the kinds, or the same three kinds would get all views.
-  make_view_in_turn(drawn, number + number / kinds, draws);
+  make_view_in_turn(drawn, turn, draws);
   set_transform(problem, kind.function);
   return drawn;
 }
 
-/// Most real transforms are over the last axis.
-Case calibrated_normalise_case(int number, const Sizes& sizes, Draws& draws) {
-  constexpr std::size_t kinds = normalise_kinds.size();
+Case random_normalise_case(int number, const Sizes& sizes, Draws& draws) {
+  constexpr int kinds = normalise_kinds.size();
+  // The turns shift with each round of the kinds, or the same three kinds would get all views.
+  return normalise_case(number, number + number / kinds, sizes, draws);
+}
+
+/// As in real models: packed, in whole slots, and in every other round of the kinds over the last
+/// axis.
+Case model_like_case(int number, const Sizes& sizes, Draws& draws) {
+  const bool over_rows = number / normalise_kinds.size() % 2 == 0;
   for (;;) {
-    Case drawn = random_normalise_case(number, sizes, draws);
-    const auto last = static_cast<int>(drawn.problem.lengths.size()) - 1;
-    if (number / kinds % 2 == 0 || drawn.problem.axes.list() == std::vector{last}) return drawn;
+    Case drawn = normalise_case(number, 0, sizes, draws);
+    const Problem& problem = drawn.problem;
+    const auto last = static_cast<int>(problem.lengths.size()) - 1;
+    const i64 count = checked(problem).count;
+    if (problem.lengths.back() % 8 == 0 && count >= 64 && count <= 1 << 20 &&
+        (!over_rows || problem.axes.list() == std::vector{last}))
+      return drawn;
   }
 }
 
@@ -261,25 +270,23 @@ std::vector<Case> calibration_cases(std::uint64_t seed) {
   struct Part {
     Draw draw;
     int count;
-    i64 least_bytes;
-    i64 most_bytes;
+    Sizes sizes;
   };
   constexpr i64 mebibyte = 1 << 20;
-  constexpr std::array<Part, 5> parts{
-      {{calibrated_case, 70, mebibyte / 32, 2 * mebibyte},
-       {calibrated_case, 210, 2 * mebibyte, 64 * mebibyte},
-       {calibrated_case, 84, 64 * mebibyte, 512 * mebibyte},
-       {calibrated_paired_case, 100, 2 * mebibyte, 256 * mebibyte},
-       {calibrated_normalise_case, 100, 2 * mebibyte, 256 * mebibyte}}};
+  constexpr Sizes large_and_round{64 * mebibyte, 256 * mebibyte, true};
+  std::vector<Part> parts{{model_like_case, 160, large_and_round}};
+  for (const bool round : {false, true}) {
+    parts.insert(parts.end(), {{calibrated_case, 70, {mebibyte / 32, 2 * mebibyte, round}},
+                               {calibrated_case, 210, {2 * mebibyte, 64 * mebibyte, round}},
+                               {calibrated_case, 84, {64 * mebibyte, 512 * mebibyte, round}},
+                               {calibrated_paired_case, 100, {2 * mebibyte, 256 * mebibyte, round}},
+                               {random_normalise_case, 70, {4 * mebibyte, 256 * mebibyte, round}}});
+  }
   // Apart from the seeds of the other suites, whose figures are of shapes that were not fitted to.
   Draws draws(~seed);
   std::vector<Case> cases;
-  for (const Part& part : parts) {
-    for (const bool round_lengths : {false, true}) {
-      draw_cases(cases, "calibration", part.count, part.draw,
-                 {part.least_bytes, part.most_bytes, round_lengths}, draws);
-    }
-  }
+  for (const Part& part : parts)
+    draw_cases(cases, "calibration", part.count, part.draw, part.sizes, draws);
   return cases;
 }
 

@@ -1,24 +1,19 @@
 // Data for the planner's cost model: the time of each choice, not only of the best.
 #pragma once
 
-#include <cstdint>
 #include <limits>
 #include <vector>
 
 #include "dynreduce/engine.hpp"
 #include "host/bench/cases/cases.hpp"
+#include "host/bench/modes/choices.hpp"
 #include "host/bench/timing/rig.hpp"
 #include "tooling/vocabulary.hpp"
 
 namespace dynreduce::bench {
 
 struct TuningOptions {
-  bool exhaustive = false;
-  /// Beside the planner's own, a case gets this many choices with the lowest estimates,
-  int best = std::numeric_limits<int>::max();
-  /// and this many of the others, drawn with the seed.
-  int others = 0;
-  std::uint64_t seed = 1;
+  ChoiceOptions choices;
   Pace pace = Pace::among_other_kernels;
   double time_limit_s = std::numeric_limits<double>::infinity();
 };

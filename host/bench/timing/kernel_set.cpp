@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <thread>
 
 #include "dynreduce/error.hpp"
 #include "host/bench/timing/stopwatch.hpp"
@@ -22,27 +21,24 @@ void KernelSet::add(const Schedule& schedule) {
   }
 }
 
+int KernelSet::load(const Engine& engine, const std::stop_token& stop) const {
+  std::atomic<int> failed = 0;
+  side_by_side(signatures_.size(), [&](std::size_t i) {
+    try {
+      if (!stop.stop_requested()) store_of(engine).kernel(signatures_[i]);
+    } catch (const Error&) {
+      ++failed;
+    }
+  });
+  return failed;
+}
+
 void KernelSet::load_ahead(const Engine& engine) const {
   fmt::print(stderr, "Loading {} kernels...", signatures_.size());
   const Stopwatch stopwatch;
-  KernelStore& store = store_of(engine);
-  std::atomic<std::size_t> next = 0;
-  std::atomic<int> failed = 0;
-  const auto load_remaining = [&] {
-    for (std::size_t i = next++; i < signatures_.size(); i = next++) {
-      try {
-        store.kernel(signatures_[i]);
-      } catch (const Error&) {
-        ++failed;
-      }
-    }
-  };
-  {
-    std::vector<std::jthread> threads(usable_processors());
-    for (std::jthread& thread : threads) thread = std::jthread(load_remaining);
-  }
-  fmt::print(stderr, " {} compiled, {} failed, in {:.1f} s\n", store.statistics().compiled,
-             failed.load(), stopwatch.seconds());
+  const int failed = load(engine, {});
+  fmt::print(stderr, " {} compiled, {} failed, in {:.1f} s\n",
+             store_of(engine).statistics().compiled, failed, stopwatch.seconds());
 }
 
 }  // namespace dynreduce::bench

@@ -17,6 +17,7 @@ class GpuDevice : public Device, private DeviceServices {
   ~GpuDevice() override;
 
   [[nodiscard]] const DeviceInfo& info() const final { return info_; }
+  void calibrate(const Calibration& calibration) final { info_.calibration = calibration; }
   [[nodiscard]] std::unique_ptr<Kernel> load(const Binary& binary) final;
   [[nodiscard]] void* allocate_on(Stream stream, std::size_t bytes) final;
   void free_on(Stream stream, void* memory) noexcept final;

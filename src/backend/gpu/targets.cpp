@@ -7,6 +7,7 @@
 #include <iterator>
 #include <limits>
 
+#include "core/calibration.hpp"
 #include "core/errors.hpp"
 
 namespace dynreduce {
@@ -99,7 +100,8 @@ DeviceInfo described_like(const Chip& chip, std::string_view target) {
           .shared_bytes_per_processor = chip.shared_kib * 1024,
           .max_cluster = chip.max_cluster,
           .l2_bytes = i64{chip.l2_mib} << 20,
-          .gigabytes_per_second = static_cast<double>(chip.gigabytes_per_second)};
+          .gigabytes_per_second = static_cast<double>(chip.gigabytes_per_second),
+          .calibration = built_in_calibration(chip.gigabytes_per_second, chip.processors)};
 }
 
 DeviceInfo typical_amd_gpu(std::string_view target) {
@@ -120,7 +122,7 @@ DeviceInfo typical_nvidia_gpu(std::string_view target) {
   info.wave_width = 32;
   info.cheap_spills = true;
   info.shared_bytes_per_block = 48 * 1024;
-  info.most_shared_bytes = info.shared_bytes_per_processor - 1024;
+  info.most_shared_bytes = info.shared_bytes_per_processor - reserved_shared_bytes;
   info.max_blocks = std::numeric_limits<std::int32_t>::max();
   info.early_start = nvidia_generation(target) >= 90;
   return info;

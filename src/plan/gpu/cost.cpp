@@ -3,21 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "plan/gpu/corrections.hpp"
+
 namespace dynreduce::gpu {
 namespace {
 
-double transfer_us(double bytes, const DeviceInfo& device) {
-  return bytes / (device.gigabytes_per_second * 1e3);
-}
-
-double resident_blocks(const Work& work, const DeviceInfo& device) {
-  constexpr int most = 32;
-  constexpr int reserved_shared_bytes = 1024;
-  const auto threads = static_cast<int>(work.threads);
-  const int by_threads = resident_threads(static_cast<int>(work.registers), device) / threads;
-  const int by_memory = device.shared_bytes_per_processor /
-                        (static_cast<int>(work.shared_bytes) + reserved_shared_bytes);
-  return std::clamp(std::min(by_threads, by_memory), 1, most);
+double transfer_us(double bytes, const GpuRequest& request) {
+  return bytes / (request.device.gigabytes_per_second * 1e3 * request.tuning.bandwidth_share);
 }
 
 double memory_us(const Work& work, const GpuRequest& request, double blocks_at_once) {
@@ -36,16 +28,18 @@ double memory_us(const Work& work, const GpuRequest& request, double blocks_at_o
                                                   tuning.surcharge_per_doubling_in_flight * excess);
   return transfer_us(work.bytes * (1 + small_pieces + disorder) +
                          work.scattered_writes * tuning.scattered_write_bytes,
-                     request.device);
+                     request);
 }
 
 /// Whether blocks that would all fit at once do not as clusters, each of which has to lie within
 /// one group of processors.
 bool clusters_overflow(const Work& work, const GpuRequest& request, double resident) {
   const DeviceInfo& device = request.device;
-  const double group_processors = request.tuning.group_processors;
+  // As on an H100, where some of the groups lack a few processors.
+  constexpr double group_processors = 16;
+  constexpr double missing_groups = 0.75;
   if (work.cluster == 1 || real(work.blocks) > resident * device.processors) return false;
-  const double groups = device.processors / group_processors - request.tuning.missing_groups;
+  const double groups = device.processors / group_processors - missing_groups;
   const double clusters = groups * std::floor(group_processors * resident / real(work.cluster));
   return real(work.blocks) > clusters * real(work.cluster);
 }
@@ -60,24 +54,31 @@ int resident_threads(int registers, const DeviceInfo& device) {
   return std::min(device.threads_per_processor, waves * device.simds * device.wave_width);
 }
 
-double estimate_us(const Work& work, const GpuRequest& request) {
+i64 resident_blocks(i64 threads, i64 registers, i64 shared_bytes, const DeviceInfo& device) {
+  constexpr i64 most = 32;
+  const int by_threads =
+      resident_threads(static_cast<int>(registers), device) / static_cast<int>(threads);
+  const int by_memory =
+      device.shared_bytes_per_processor / (static_cast<int>(shared_bytes) + reserved_shared_bytes);
+  return std::min<i64>({by_threads, std::max(by_memory, 1), most});
+}
+
+double estimate_us(Work work, const Variant& variant, const GpuRequest& request) {
   const DeviceInfo& device = request.device;
   const GpuTuning& tuning = request.tuning;
-  const double resident = resident_blocks(work, device);
+  const FamilyTuning& family = tuning.*work.family;
+  work.instructions *= family.instructions_factor;
+  work.closing_steps *= family.closing_steps_factor;
+  work.closing_instructions *= family.closing_instructions_factor;
+  const double resident = real(
+      std::max<i64>(resident_blocks(work.threads, work.registers, work.shared_bytes, device), 1));
   const double average = real(work.blocks) / device.processors;
   // Clusters must share a group of processors, and so spread less evenly.
   const double each = real(ceil_div(work.blocks, device.processors)) *
                       (1 + tuning.imbalance_per_cluster_doubling * log2_up(work.cluster));
   const double waves = std::max(1.0, each / resident);
 
-  // Blocks that find no room beside those of a like call before them start late, and then crowd
-  // onto the processors that finish first.
-  const bool after_its_like = device.early_start && work.only_launch;
-  const double late = after_its_like ? std::clamp(2 - resident / each, 0.0, 1.0) : 0;
-  const bool crowded = after_its_like && 2 * average > resident;
-  const double busiest = each + (crowded ? tuning.crowding * std::max(0.0, resident - each) : 0);
-
-  const double issue_us = busiest * real(work.threads) *
+  const double issue_us = each * real(work.threads) *
                           (work.instructions + work.closing_instructions) /
                           tuning.processor_instructions_per_us;
   const double closing_us = work.closing_steps * tuning.closing_step_us +
@@ -94,9 +95,7 @@ double estimate_us(const Work& work, const GpuRequest& request) {
       std::sqrt(square(memory_us(work, request, std::min(each, resident))) + square(issue_us) +
                 square(waves * block_us) + square(each * tuning.block_start_us) + square(lines_us));
 
-  const double starting_us = tuning.launch_us + late * tuning.late_launch_us +
-                             (work.cluster > 1 ? tuning.cluster_us : 0) +
-                             std::min(work.trips, 3.0) * tuning.early_trip_us;
+  const double starting_us = tuning.launch_us + std::min(work.trips, 3.0) * tuning.early_trip_us;
   // The emptier the last of a few waves is, the less there is to overlap its blocks' latency.
   const double last_wave_gap = std::ceil(average / resident) - average / resident;
   const double draining_us =
@@ -104,14 +103,21 @@ double estimate_us(const Work& work, const GpuRequest& request) {
       (waves > 1
            ? (tuning.last_wave_share + tuning.empty_wave_share * last_wave_gap / waves) * block_us
            : 0);
-  const double surcharge = work.surcharge +
-                           tuning.surcharge_per_cluster_doubling * log2_up(work.cluster) +
-                           tuning.crowding_surcharge * std::min(busiest / each - 1, 1.0) +
-                           (waves > 1 ? 0 : tuning.uneven_surcharge * (1 - average / each));
+  const double surcharge = waves > 1 ? 0 : tuning.uneven_surcharge * (1 - average / each);
   const double overflow_us =
       clusters_overflow(work, request, resident) ? tuning.cluster_overflow_share * block_us : 0;
-  return starting_us + steady_us * (1 + surcharge) + tuning.unhidden_issue_share * issue_us +
-         draining_us + overflow_us;
+  return corrected_us(starting_us + steady_us * (1 + surcharge) +
+                          tuning.unhidden_issue_share * issue_us + draining_us + overflow_us,
+                      {.variant = variant,
+                       .blocks = work.blocks,
+                       .threads = work.threads,
+                       .team = work.team,
+                       .cluster = work.cluster,
+                       .trips = work.trips,
+                       .misaligned = work.misaligned,
+                       .element_bytes = request.element_bytes,
+                       .state_bytes = request.state_bytes},
+                      family.corrections, device);
 }
 
 double estimate_merge_us(const GpuRequest& request, i64 states_per_output) {
@@ -126,8 +132,10 @@ double estimate_merge_us(const GpuRequest& request, i64 states_per_output) {
                                : 0;
   const double weight =
       request.is_large() ? tuning.merged_bytes_weight_if_large : tuning.merged_bytes_weight;
-  return tuning.merge_launch_us +
-         transfer_us(weight * bytes + tuning.scattered_states_weight * scattered, request.device);
+  const double step_us =
+      tuning.merge_step_us + tuning.merge_instruction_us * request.effort.per_merge;
+  return tuning.merge_launch_us + step_us * log2_up(states_per_output) +
+         transfer_us(weight * bytes + tuning.scattered_states_weight * scattered, request);
 }
 
 }  // namespace dynreduce::gpu

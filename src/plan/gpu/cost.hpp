@@ -7,6 +7,9 @@ namespace dynreduce::gpu {
 
 /// What one launch asks of the device.
 struct Work {
+  FamilyTuning GpuTuning::* family = nullptr;
+  /// The threads of a block that share one output.
+  i64 team = 1;
   i64 blocks = 1;
   i64 threads = 1;
   i64 shared_bytes = 0;
@@ -29,17 +32,17 @@ struct Work {
   /// For each thread, after its last load: steps that wait for one another, and instructions.
   double closing_steps = 0;
   double closing_instructions = 0;
-  /// A fitted share of the time, for a way of working that loses more than the rest shows.
-  double surcharge = 0;
   /// Blocks that must start together.
   i64 cluster = 1;
-  bool only_launch = true;
 };
 
 /// How many threads fit on one processor if each has this many registers.
 int resident_threads(int registers, const DeviceInfo& device);
 
-double estimate_us(const Work& work, const GpuRequest& request);
+/// How many such blocks do. It is 0 if their threads do not fit.
+i64 resident_blocks(i64 threads, i64 registers, i64 shared_bytes, const DeviceInfo& device);
+
+double estimate_us(Work work, const Variant& variant, const GpuRequest& request);
 
 /// A merge launch has so little to do that its latency and its bytes decide.
 double estimate_merge_us(const GpuRequest& request, i64 states_per_output);

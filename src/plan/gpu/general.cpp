@@ -46,6 +46,8 @@ Work general_work(const GpuRequest& request, const Choice& choice, const Unsplit
                           request.operand_instructions(choice.variant, outer_axes, false) +
                           request.tuning.general_operand_instructions * real(request.arrays - 1);
   Work work{
+      .family = &GpuTuning::general,
+      .team = choice.width,
       .blocks = unsplit.blocks,
       .threads = choice.threads,
       .shared_bytes = unsplit.shared_bytes,
@@ -87,6 +89,11 @@ class GeneralSolver final : public GpuSolver {
       if (request.input_bytes() > 1 << 20 && choices.outclass_since(first)) break;
     }
     return {};
+  }
+
+  [[nodiscard]] double estimate_of(const GpuRequest& request, const Choice& choice) const override {
+    return estimate_with_join(
+        request, general_work(request, choice, unsplit_general(request, choice)), choice, 0);
   }
 
   [[nodiscard]] Schedule build(const GpuRequest& request, const Choice& choice) const override {

@@ -4,6 +4,7 @@
 #include <array>
 #include <functional>
 #include <iterator>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -77,7 +78,7 @@ int Demands::fitting_loads(int loads, i64 elements, const Readings& each) const 
 GpuRequest::GpuRequest(const Request& request, bool wide_index)
     : Request(request),
       Demands(request.reduction.computation, request.device, wide_index),
-      tuning(arrays > 1 ? device.gpu_operand_tuning : device.gpu_tuning),
+      tuning(arrays > 1 ? device.calibration.with_operands : device.calibration.plain),
       limits(search.limits(wide_index, reduction.computation)) {
   if (arrays > 1 && !layout.axes.empty()) {
     readings = readings_along(layout, std::span(layout.axes).first(1));
@@ -147,6 +148,17 @@ Offer GpuSolver::offer(const Request& request) const {
     offer.refusal = "no launch shape of its own suits this layout";
   }
   return offer;
+}
+
+void GpuSolver::estimate(const Request& request, std::span<Choice> choices) const {
+  for (const bool wide : {false, true}) {
+    std::optional<GpuRequest> own;
+    for (Choice& choice : choices) {
+      if (choice.variant.wide != wide) continue;
+      if (!own) own.emplace(request, wide);
+      choice.estimated_us = estimate_of(*own, choice);
+    }
+  }
 }
 
 Schedule GpuSolver::schedule(const Request& request, const Choice& choice) const {

@@ -87,7 +87,7 @@ struct GpuRequest : Request, Demands {
         traffic * static_cast<double>(reduction.outputs * reduction.count * element_bytes));
   }
   /// Whether reading the input takes much longer than launching does.
-  [[nodiscard]] bool is_large() const { return input_bytes() > tuning.large_input_bytes; }
+  [[nodiscard]] bool is_large() const { return input_bytes() > i64{96} << 20; }
 
   [[nodiscard]] InputRange input_range(bool whole_slots, const RisingAxes& walked,
                                        std::size_t array = 0) const;
@@ -145,6 +145,7 @@ class Choices {
 class GpuSolver : public Solver {
  public:
   [[nodiscard]] Offer offer(const Request& request) const final;
+  void estimate(const Request& request, std::span<Choice> choices) const final;
   [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const final;
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
                                               const DeviceInfo& device) const final;
@@ -152,6 +153,8 @@ class GpuSolver : public Solver {
  private:
   /// Adds choices, or returns why there can be none.
   virtual std::string_view propose(const GpuRequest& request, Choices& choices) const = 0;
+  [[nodiscard]] virtual double estimate_of(const GpuRequest& request,
+                                           const Choice& choice) const = 0;
   [[nodiscard]] virtual Schedule build(const GpuRequest& request, const Choice& choice) const = 0;
   [[nodiscard]] virtual std::vector<Variant> variants_for(const Demands& demands) const = 0;
 };

@@ -86,25 +86,20 @@ Work rows_work(const GpuRequest& request, const Runs& runs, const Choice& choice
   const i64 block_outputs = choice.threads / choice.width;
   const i64 team_bytes = slot_bytes * std::min<i64>(choice.width, request.device.wave_width);
   Work work{
+      .family = &GpuTuning::rows,
+      .team = choice.width,
       .blocks = unsplit.blocks,
       .threads = choice.threads,
       .shared_bytes = unsplit.shared_bytes,
       .registers = variant.registers,
       .bytes = real(request.input_bytes()),
-      // Without operands, the price of a stretch was fitted to stand for short runs too.
-      .segment_bytes = real(request.arrays > 1 ? std::min(team_bytes, run_bytes) : team_bytes),
+      .segment_bytes = real(std::min(team_bytes, run_bytes)),
       .stretch_bytes = real(
           std::min(run_bytes * (adjacent ? block_outputs : 1), share * slot_bytes * block_outputs)),
       .misaligned = runs.unaligned,
       .trips = rounds,
-      .instructions = 40 + rounds * request.tuning.rows_round_factor *
-                               (8 + variant.loads * per_slot +
-                                real(tiles_per_round(variant)) * request.effort.per_tile)};
-  // The pieces that narrow teams read of unaligned runs straddle sectors.
-  if (runs.unaligned && choice.width < 16)
-    work.surcharge = request.tuning.narrow_unaligned_rows_surcharge;
-  // Wide teams were measured to lose less by their merges than the steps show.
-  work.surcharge -= request.tuning.discount_per_team_doubling * log2_up(choice.width);
+      .instructions = 40 + rounds * (8 + variant.loads * per_slot +
+                                     real(tiles_per_round(variant)) * request.effort.per_tile)};
   add_team_closing(request, choice.width, work);
   return work;
 }
@@ -165,6 +160,13 @@ class RowsSolver final : public GpuSolver {
       choice.estimated_us = estimate_with_join(request, work_of(choice), choice, 0);
       choices.add(choice);
     }
+  }
+
+  [[nodiscard]] double estimate_of(const GpuRequest& request, const Choice& choice) const override {
+    const Runs runs(request);
+    const Unsplit unsplit = unsplit_rows(request, runs, choice);
+    return estimate_with_join(request, rows_work(request, runs, choice, unsplit), choice,
+                              unsplit.cluster_states);
   }
 
   [[nodiscard]] Schedule build(const GpuRequest& request, const Choice& choice) const override {

@@ -136,27 +136,19 @@ double estimate_with_join(const GpuRequest& request, Work work, const Choice& ch
   work.blocks *= choice.splits;
   if (choice.splits > 1 && !choice.cluster) {
     work.bytes += real(outputs * choice.splits * request.state_bytes);
-    work.only_launch = false;
-    return estimate_us(work, request) + estimate_merge_us(request, choice.splits);
+    return estimate_us(work, choice.variant, request) + estimate_merge_us(request, choice.splits);
   }
   work.bytes += real(outputs * request.output_bytes);
   work.scattered_writes = request.scattered_writes;
   if (choice.cluster) {
     work.cluster = choice.splits;
-    // Many clusters of blocks with large states were measured to lose more than the steps show.
-    if (request.state_bytes > 16 && keeps_busy(request, work.blocks))
-      work.surcharge += request.tuning.large_states_in_clusters_surcharge;
-    if (request.arrays > 1 && request.state_bytes > 8)
-      work.surcharge += request.tuning.operands_in_clusters_surcharge;
-    if (work.threads % (4 * i64{request.device.wave_width}) != 0)
-      work.surcharge += request.tuning.odd_blocks_in_clusters_surcharge;
     work.shared_bytes += choice.splits * cluster_states * request.state_bytes;
     const i64 batches = ceil_div(choice.splits, 4);
     work.closing_steps += cluster_states * batches <= work.threads
                               ? 1 + log2_up(batches) / 2.0
                               : real(ceil_div(cluster_states, work.threads) * batches);
   }
-  return estimate_us(work, request);
+  return estimate_us(work, choice.variant, request);
 }
 
 template <int MaxAxes>

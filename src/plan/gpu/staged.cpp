@@ -160,19 +160,6 @@ i64 bank_turns(const GpuRequest& request, i64 lanes, i64 lane_stride) {
   return *std::ranges::max_element(turns);
 }
 
-double staged_surcharge(const GpuRequest& request, const Choice& choice, double trips) {
-  const GpuTuning& tuning = request.tuning;
-  // Copying and reducing take turns, which overlap less the longer each is and the larger the
-  // block.
-  const double for_turns = (trips > 1 ? tuning.staged_trips_surcharge : 0) +
-                           tuning.staged_block_surcharge * real(choice.threads) / max_threads;
-  // The smallest blocks were measured to lose where they copy several arrays.
-  const auto staged = std::ranges::count(std::span(choice.variant.readings).first(request.arrays),
-                                         Reading::contiguous);
-  return for_turns +
-         (staged > 1 && choice.threads <= 64 ? tuning.several_arrays_in_small_stages_surcharge : 0);
-}
-
 Work staged_work(const GpuRequest& request, const StagedRuns& runs, const Cut& cut,
                  const Choice& choice, i64 turns) {
   const i64 layers = request.reduction.count / cut.item_reduced;
@@ -209,7 +196,9 @@ Work staged_work(const GpuRequest& request, const StagedRuns& runs, const Cut& c
   const double span_bytes = real(cut.width() * request.element_bytes);
   const double pass_steps =
       2 * real(runs.count * (batches.whole + batches.partial)) + team.closing_steps;
-  return {.blocks = cut.blocks(request),
+  return {.family = &GpuTuning::staged,
+          .team = choice.width,
+          .blocks = cut.blocks(request),
           .threads = choice.threads,
           .shared_bytes = shared_offsets(request, choice.variant.readings, slots).back(),
           .registers = choice.variant.registers,
@@ -221,10 +210,8 @@ Work staged_work(const GpuRequest& request, const StagedRuns& runs, const Cut& c
           .scattered_writes = request.scattered_writes,
           .trips = trips,
           .instructions = 60 + trips * (layers > 1 ? 150 : 50) * real(request.arrays),
-          .closing_steps = request.tuning.staged_steps_factor * (1 + real(passes) * pass_steps),
-          .closing_instructions = request.tuning.staged_closing_factor * busy_passes *
-                                  (16 + real(runs.count) * per_run + storing),
-          .surcharge = staged_surcharge(request, choice, trips)};
+          .closing_steps = 1 + real(passes) * pass_steps,
+          .closing_instructions = busy_passes * (16 + real(runs.count) * per_run + storing)};
 }
 
 class StagedSolver final : public GpuSolver {
@@ -304,9 +291,20 @@ class StagedSolver final : public GpuSolver {
           !walks_fit(request.layout, cut, 0) || cut.blocks(request) > request.device.max_blocks) {
         continue;
       }
-      choice.estimated_us = estimate_us(staged_work(request, runs, cut, choice, turns), request);
+      choice.estimated_us =
+          estimate_us(staged_work(request, runs, cut, choice, turns), choice.variant, request);
       choices.add(choice);
     }
+  }
+
+  [[nodiscard]] double estimate_of(const GpuRequest& request, const Choice& choice) const override {
+    const Cut widest_span = widest_cut(request.layout, choice.reach);
+    const i64 layers = request.reduction.count / widest_span.item_reduced;
+    const StagedRuns runs(staged_axes(request, widest_span, layers));
+    const i64 turns = bank_turns(request, choice.width, runs.run.stride);
+    return estimate_us(
+        staged_work(request, runs, staged_cut(request, choice, layers), choice, turns),
+        choice.variant, request);
   }
 
   [[nodiscard]] Schedule build(const GpuRequest& request, const Choice& choice) const override {

@@ -117,10 +117,12 @@ class TileWork {
         request.operand_instructions(choice.variant, outer_axes, !tiling.whole_slots);
     // A tile's overhead is mostly a test and a branch, which the next tile must wait for.
     const double overhead = vector * request.effort.per_tile * tuning.tile_overhead_factor;
-    per_round_ = (8 + choice.variant.loads * per_slot + overhead) * tuning.tile_round_factor;
+    per_round_ = 8 + choice.variant.loads * per_slot + overhead;
     per_tail_ =
         vector * (4 + request.effort.per_element + request.effort.per_tile) * tuning.tail_factor;
     shared_ = {
+        .family = &GpuTuning::tile,
+        .team = choice.depth,
         .blocks = tiling.blocks,
         .threads = choice.threads,
         .shared_bytes = folding.shared_bytes,
@@ -143,14 +145,6 @@ class TileWork {
     work.trips = rounds + tails;
     work.instructions = 60 + rounds * per_round_ + tails * per_tail_;
     work.cache_lines = rounds * lines_per_round_;
-    // Cutting small elements out of their slots leaves too few of four loads in flight.
-    if (loads == 4 && tiling_.vector > 4)
-      work.surcharge = request_.tuning.few_tile_loads_surcharge * (1 - 1 / work.trips);
-    // Misaligned loads keep a processor so busy that one with an extra long-lived block lags.
-    if (request_.is_large() && !tiling_.whole_slots && work.trips > 24)
-      work.surcharge += request_.tuning.long_misaligned_tiles_surcharge;
-    // Blocks of many layers were measured to lose more than their folds' steps show.
-    work.surcharge += request_.tuning.surcharge_per_layer_doubling * std::log2(choice.depth);
     if (dense_ && choice.splits == 1) {
       const bool aligned = has_aligned_outputs(request_, tiling_, choice);
       const double vector = real(tiling_.vector);
@@ -188,8 +182,7 @@ class TileWork {
         request_.effort.per_merge;
     shared_.closing_steps = 2 + real(ceil_div(folders, choice.threads)) *
                                     (2 * batches + team.closing_steps) *
-                                    (folding.flat ? 1 : request_.tuning.nested_fold_factor) *
-                                    request_.tuning.tile_closing_factor;
+                                    (folding.flat ? 1 : request_.tuning.nested_fold_factor);
     shared_.closing_instructions =
         30 + real(folders) / real(choice.threads) *
                  (10 + batches * real(folding.batch) * per_item + team.closing_instructions);
@@ -311,6 +304,13 @@ class TileSolver final : public GpuSolver {
                  TileWork(request, tiling, folding, choice), choices);
     for (Choice& added : choices.since(first))
       added.variant.clustered = folding.flat && added.cluster;
+  }
+
+  [[nodiscard]] double estimate_of(const GpuRequest& request, const Choice& choice) const override {
+    const Tiling tiling(request, choice.variant.vector, choice.width);
+    const Folding folding(request, tiling, choice);
+    return estimate_with_join(request, TileWork(request, tiling, folding, choice)(choice), choice,
+                              tiling.cut.outputs());
   }
 
   [[nodiscard]] Schedule build(const GpuRequest& request, const Choice& choice) const override {

@@ -102,6 +102,7 @@ Work transpose_work(const GpuRequest& request, const PatchTable& table, const Ch
   const double per_load = std::max(3 + request.effort.per_element, real(step_bytes)) +
                           request.operand_instructions(choice.variant, 0, false);
   return {
+      .family = &GpuTuning::transpose,
       .blocks = table.patches(columns),
       .threads = patch_threads,
       .shared_bytes = patch_bytes(request, columns),
@@ -144,10 +145,16 @@ class TransposeSolver final : public GpuSolver {
     Choice choice{.variant = transpose_variant(request), .threads = patch_threads};
     for (choice.width = 16; choice.width <= patch_threads; choice.width *= 2) {
       if (table.patches(choice.width) > request.device.max_blocks) continue;
-      choice.estimated_us = estimate_us(transpose_work(request, table, choice), request);
+      choice.estimated_us =
+          estimate_us(transpose_work(request, table, choice), choice.variant, request);
       choices.add(choice);
     }
     return {};
+  }
+
+  [[nodiscard]] double estimate_of(const GpuRequest& request, const Choice& choice) const override {
+    return estimate_us(transpose_work(request, PatchTable(request), choice), choice.variant,
+                       request);
   }
 
   [[nodiscard]] Schedule build(const GpuRequest& request, const Choice& choice) const override {

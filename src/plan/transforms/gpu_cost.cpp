@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "plan/gpu/cost.hpp"
+#include "plan/transforms/gpu_slotting_table.hpp"
 #include "plan/transforms/gpu_work.hpp"
 #include "plan/walks.hpp"
 
@@ -101,7 +102,7 @@ double late_loads_per_item(const MapLaunch& launch) {
 
 double instructions_for_items(const MapLaunch& launch) {
   const MapDemands& demands = launch.demands;
-  const TransformTuning& tuning = launch.request.device.transform_tuning;
+  const TransformTuning& tuning = launch.request.device.calibration.transforms;
   const Variant& variant = launch.choice.variant;
   const double width = real(demands.width(launch.slotting));
   const double items = real(launch.thread_items());
@@ -137,7 +138,7 @@ double instructions_for_items(const MapLaunch& launch) {
 ThreadWork work_of(const MapLaunch& launch) {
   const MapDemands& demands = launch.demands;
   const Choice& choice = launch.choice;
-  const TransformTuning& tuning = launch.request.device.transform_tuning;
+  const TransformTuning& tuning = launch.request.device.calibration.transforms;
   const double state_words = real(demands.state_bytes) / 4;
   const double per_merge = demands.effort.per_merge + state_words;
   const double exchanges = log2_up(launch.lanes() / launch.waves());
@@ -174,11 +175,23 @@ ThreadWork work_of(const MapLaunch& launch) {
   return work;
 }
 
+/// Of an element of the input or of the result.
+i64 narrowest_bytes(const MapDemands& demands) {
+  return demands.result_bytes > 0 ? std::min(demands.input_bytes, demands.result_bytes)
+                                  : demands.input_bytes;
+}
+
+bool is_misaligned(const MapLaunch& launch) {
+  const std::vector<Axis>& axes = launch.request.layout.axes;
+  return !launch.is_staged() && axes.size() > 1 &&
+         axes[1].stride * narrowest_bytes(launch.demands) % gpu::sector_bytes != 0;
+}
+
 /// The bytes that move, and those that could have in the time that small pieces cost.
 double weighted_bytes(const MapLaunch& launch, double blocks_at_once) {
   const MapDemands& demands = launch.demands;
   const DeviceInfo& device = launch.request.device;
-  const TransformTuning& tuning = device.transform_tuning;
+  const TransformTuning& tuning = device.calibration.transforms;
   const Variant& variant = launch.choice.variant;
   const double again = share_read_again(launch);
   const double waiting_bytes =
@@ -189,12 +202,8 @@ double weighted_bytes(const MapLaunch& launch, double blocks_at_once) {
   const double reread = again * (missed + tuning.reread_share * (1 - missed));
 
   const Pieces pieces = pieces_of(launch);
-  const double element_bytes =
-      real(demands.result_bytes > 0 ? std::min(demands.input_bytes, demands.result_bytes)
-                                    : demands.input_bytes);
-  const std::vector<Axis>& axes = launch.request.layout.axes;
-  const bool misaligned = !launch.is_staged() && axes.size() > 1 &&
-                          axes[1].stride * static_cast<i64>(element_bytes) % gpu::sector_bytes != 0;
+  const double element_bytes = real(narrowest_bytes(demands));
+  const bool misaligned = is_misaligned(launch);
   const double wave_bytes = launch.is_staged() ? 512 : pieces.by_wave * element_bytes;
   const double scattering =
       (misaligned ? tuning.misaligned_stretch_bytes : tuning.stretch_bytes) /
@@ -255,15 +264,21 @@ kernels::MapShape MapLaunch::shape() const {
 double MapLaunch::estimated_us() const {
   const DeviceInfo& device = request.device;
   const ThreadWork own = work_of(*this);
-  MapWork work{.blocks = output_blocks() * choice.splits,
-               .threads = choice.threads,
-               .registers = choice.variant.registers,
+  MapWork work{.corrections = device.calibration.transforms.*slotting_row(slotting).corrections,
+               .traits = {.variant = choice.variant,
+                          .blocks = output_blocks() * choice.splits,
+                          .threads = choice.threads,
+                          .team = lanes(),
+                          .cluster = choice.splits,
+                          .trips = real(rounds()),
+                          .misaligned = is_misaligned(*this),
+                          .element_bytes = demands.input_bytes,
+                          .state_bytes = demands.state_bytes},
                .shared_bytes = shared_bytes(),
                .instructions = own.instructions,
-               .life_us = own.life_us,
-               .cluster = choice.splits};
+               .life_us = own.life_us};
   work.bytes = weighted_bytes(
-      *this, real(std::min(work.blocks, work.resident_blocks(device) * device.processors)));
+      *this, real(std::min(work.traits.blocks, work.resident_blocks(device) * device.processors)));
   return transforms::estimated_us(work, device);
 }
 

@@ -1,64 +1,16 @@
 // A whole transform in one launch. It wins wherever a team of threads, at most a cluster of blocks,
 // can hold a reduction's elements or find them in the cache again.
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "plan/gpu/cost.hpp"
 #include "plan/gpu/request.hpp"
 #include "plan/transforms/gpu_cost.hpp"
+#include "plan/transforms/gpu_slotting_table.hpp"
 #include "plan/walks.hpp"
 
 namespace dynreduce::transforms {
 namespace {
-
-constexpr std::string_view one_stage_header = "gpu/transforms/one_stage.h";
-constexpr Family transform_rows{"transform-rows", one_stage_header, "gpu::TransformAlong"};
-constexpr Family transform_narrow_rows{"transform-narrow-rows", one_stage_header,
-                                       "gpu::TransformAlong"};
-constexpr std::string_view short_header = "gpu/transforms/short_rows.h";
-constexpr Family transform_short_rows{"transform-short-rows", short_header,
-                                      "gpu::TransformShortRows"};
-constexpr Family transform_short_general{.name = "transform-short-general",
-                                         .header = short_header,
-                                         .kernel = "gpu::TransformShortRows",
-                                         .fixed_loads = 4,
-                                         .fixed_load_bytes = gpu::slot_bytes};
-constexpr Family transform_columns{"transform-columns", one_stage_header, "gpu::TransformAcross"};
-constexpr Family transform_general{"transform-general", one_stage_header, "gpu::TransformAlong"};
-
-struct Kind {
-  std::string_view name;
-  const Family* family;
-  /// Rising, and then zeros.
-  std::array<int, 6> loads;
-  std::string_view refusal;
-};
-
-/// In the order of Slotting.
-constexpr std::array<Kind, 7> kinds{
-    {{"rows",
-      &transform_rows,
-      {2, 4, 6, 8, 12, 16},
-      "the innermost axis is not reduced, or not whole, aligned slots"},
-     {"narrow-rows",
-      &transform_narrow_rows,
-      {8},
-      "the innermost axis is not reduced, or not whole, aligned slots of 4 elements"},
-     {"odd-rows", &transform_rows, {4, 8, 12}, "the reduced axes are not one contiguous run"},
-     {"short-rows",
-      &transform_short_rows,
-      {4, 6},
-      "the rows are not whole slots that follow each other"},
-     {"columns",
-      &transform_columns,
-      {8},
-      "the innermost axis is not kept, or not whole, aligned slots"},
-     {"general", &transform_general, {4, 8, 16, 32}, ""},
-     {"short-general",
-      &transform_short_general,
-      {8, 16},
-      "the reductions do not fill a stretch of memory"}}};
 
 /// A larger team reads whole cache lines by itself.
 constexpr i64 most_short_row_lanes = 4;
@@ -67,10 +19,9 @@ constexpr i64 most_cluster_blocks = 8;
 
 class OneStageSolver final : public Solver {
  public:
-  explicit OneStageSolver(Slotting slotting)
-      : slotting_(slotting), kind_(kinds.at(static_cast<std::size_t>(slotting))) {}
+  explicit OneStageSolver(const SlottingRow& row) : slotting_(row.slotting), row_(row) {}
 
-  [[nodiscard]] std::string_view name() const override { return kind_.name; }
+  [[nodiscard]] std::string_view name() const override { return row_.name; }
 
   [[nodiscard]] Offer offer(const Request& request) const override {
     const Reduction& reduction = request.reduction;
@@ -79,7 +30,7 @@ class OneStageSolver final : public Solver {
     if (!counts_in_32_bits(request)) return {.refusal = "it counts in 32 bits"};
     const MapDemands demands(reduction.computation, request.device);
     const std::optional<Walks> walks = walks_for(request, demands, slotting_);
-    if (!walks) return {.refusal = kind_.refusal};
+    if (!walks) return {.refusal = row_.refusal};
     // The tuned kernels are never slower where they apply, so the planner spares itself the rest.
     const bool frugal = !request.search.both_widths;
     if (frugal && slotting_ != Slotting::rows && slotting_ != Slotting::short_rows &&
@@ -95,6 +46,13 @@ class OneStageSolver final : public Solver {
       }
     }
     return offer;
+  }
+
+  void estimate(const Request& request, std::span<Choice> choices) const override {
+    const MapDemands demands(request.reduction.computation, request.device);
+    const Walks walks = walks_for(request, demands, slotting_).value();
+    for (Choice& choice : choices)
+      choice.estimated_us = MapLaunch{request, demands, walks, slotting_, choice}.estimated_us();
   }
 
   [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {
@@ -128,9 +86,9 @@ class OneStageSolver final : public Solver {
     // Only the input would pass through, and the other array be read as slowly as ever.
     if (slotting_ == Slotting::short_singles && demands.read_bytes > demands.input_bytes)
       return variants;
-    for (const int loads : kind_.loads) {
+    for (const int loads : row_.loads) {
       if (loads == 0) break;
-      if (const auto variant = demands.variant(*kind_.family, slotting_, loads))
+      if (const auto variant = demands.variant(*row_.family, slotting_, loads))
         variants.push_back(*variant);
     }
     return variants;
@@ -178,8 +136,9 @@ class OneStageSolver final : public Solver {
     const i64 other_bytes = launch.shared_bytes();
     for (i64 blocks = gpu::resident_threads(choice.variant.registers, device) / choice.threads;
          blocks > 0 && demands.result_bytes > 0; blocks /= 2) {
-      const i64 room = std::min<i64>(device.shared_bytes_per_processor / blocks - 1024,
-                                     device.most_shared_bytes);
+      const i64 room =
+          std::min<i64>(device.shared_bytes_per_processor / blocks - reserved_shared_bytes,
+                        device.most_shared_bytes);
       const i64 rounds =
           std::min((room - other_bytes) / launch.shelf_bytes_per_round(), launch.rounds() - 1);
       // A shelf for a small part of the rounds is not worth its room.
@@ -234,17 +193,13 @@ class OneStageSolver final : public Solver {
   }
 
   Slotting slotting_;
-  const Kind& kind_;
+  const SlottingRow& row_;
 };
 
 }  // namespace
 
 std::vector<const Solver*> one_stage_solvers() {
-  using enum Slotting;
-  static const std::array solvers{OneStageSolver(rows),           OneStageSolver(narrow_rows),
-                                  OneStageSolver(irregular_rows), OneStageSolver(short_rows),
-                                  OneStageSolver(short_singles),  OneStageSolver(columns),
-                                  OneStageSolver(single)};
+  static const std::vector<OneStageSolver> solvers(slotting_table.begin(), slotting_table.end());
   std::vector<const Solver*> all(solvers.size());
   std::ranges::transform(solvers, all.begin(), [](const Solver& solver) { return &solver; });
   return all;

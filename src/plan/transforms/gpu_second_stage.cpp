@@ -54,6 +54,13 @@ class Strips {
     }
   }
 
+  [[nodiscard]] double estimate(const Choice& choice) const {
+    if (demands_.result_bytes > 0)
+      return threads(choice) > 0 ? estimated_us(work_of(choice), request_.device) : 0;
+    const TransformTuning& tuning = request_.device.calibration.transforms;
+    return tuning.statistics_us + tuning.statistics_ns * 1e-3 * real(request_.reduction.outputs);
+  }
+
   [[nodiscard]] Launch launch(const Choice& choice) {
     const bool wide = variant_.wide;
     kernels::MapShape shape{};
@@ -117,13 +124,13 @@ class Strips {
                   .depth = ceil_div(periods, splits),
                   .splits = splits,
                   .reach = std::ssize(walks_.items)};
-    if (threads(choice) > 0) choice.estimated_us = estimated_us(work_of(choice), request_.device);
+    choice.estimated_us = estimate(choice);
     return choice;
   }
 
   /// To load one slot of the array, as kernel_templates/gpu/transforms/track.h does.
   [[nodiscard]] double instructions_for(std::size_t array) const {
-    const TransformTuning& tuning = request_.device.transform_tuning;
+    const TransformTuning& tuning = request_.device.calibration.transforms;
     if (outermost_.strides.at(array) == 0 || variant_.vector == 1)
       return outermost_.strides.at(array) == 0 ? 0 : tuning.track_instructions;
     const std::vector<Axis>& axes = request_.layout.axes;
@@ -142,7 +149,7 @@ class Strips {
 
   [[nodiscard]] MapWork work_of(const Choice& choice) const {
     const DeviceInfo& device = request_.device;
-    const TransformTuning& tuning = device.transform_tuning;
+    const TransformTuning& tuning = device.calibration.transforms;
     const double vector = variant_.vector;
     const bool keeps_inner = !walks_.items.empty() && !walks_.items[0].reduced;
     const double prepares = keeps_inner || (row_ > 1 && walks_.items[0].length < 64) ? vector : 1;
@@ -166,9 +173,16 @@ class Strips {
                                    tuning.cache_share * real(device.l2_bytes));
     const double states = real(threads(choice)) * prepares * real(demands_.state_bytes);
     const double trips = real(ceil_div(choice.depth, variant_.loads)) + 0.5 + edges;
-    return {.blocks = ceil_div(threads(choice), choice.threads),
-            .threads = choice.threads,
-            .registers = variant_.registers,
+    return {.corrections = variant_.vector > 1 ? tuning.map_slots : tuning.map_general,
+            .traits = {.variant = variant_,
+                       .blocks = ceil_div(threads(choice), choice.threads),
+                       .threads = choice.threads,
+                       .team = std::min(choice.width, choice.threads),
+                       .cluster = 1,
+                       .trips = trips,
+                       .misaligned = !keeps_to_sectors(choice),
+                       .element_bytes = demands_.input_bytes,
+                       .state_bytes = demands_.state_bytes},
             .bytes = elements *
                          (real(demands_.read_bytes) * input_spread(request_.layout, demands_) +
                           real(demands_.result_bytes)) *
@@ -232,11 +246,9 @@ std::vector<Choice> second_stage_choices(const Request& request, const MapDemand
                                          const Variant& variant) {
   const std::vector<Axis>& axes = request.layout.axes;
   if (demands.result_bytes == 0) {
-    const TransformTuning& tuning = request.device.transform_tuning;
-    return {{.variant = variant,
-             .threads = gpu::max_threads,
-             .estimated_us = tuning.statistics_us +
-                             tuning.statistics_ns * 1e-3 * real(request.reduction.outputs)}};
+    Choice choice{.variant = variant, .threads = gpu::max_threads};
+    choice.estimated_us = second_stage_us(request, demands, choice);
+    return {choice};
   }
   const bool reduces_nothing = std::ranges::none_of(axes, &Axis::reduced);
   std::vector<Choice> choices;
@@ -247,6 +259,10 @@ std::vector<Choice> second_stage_choices(const Request& request, const MapDemand
     if (strips.fit()) strips.add_choices(choices);
   }
   return choices;
+}
+
+double second_stage_us(const Request& request, const MapDemands& demands, const Choice& choice) {
+  return Strips(request, demands, choice.variant, choice.reach).estimate(choice);
 }
 
 Launch second_stage(const Request& request, const MapDemands& demands, const Choice& choice) {

@@ -13,6 +13,8 @@ std::vector<Variant> second_stage_variants(const MapDemands& demands, bool wide)
 std::vector<Choice> second_stage_choices(const Request& request, const MapDemands& demands,
                                          const Variant& variant);
 
+double second_stage_us(const Request& request, const MapDemands& demands, const Choice& choice);
+
 Launch second_stage(const Request& request, const MapDemands& demands, const Choice& choice);
 
 }  // namespace dynreduce::transforms

@@ -55,11 +55,10 @@ struct Sharing {
     shared_bytes = std::max(
         2 * waves * launch.demands.state_bytes,
         launch.block_outputs() * launch.request.reduction.count * launch.demands.real_bytes);
-    const i64 resident = std::clamp<i64>(
-        device.shared_bytes_per_processor / (shared_bytes + 1024), 1,
-        std::max<i64>(
-            gpu::resident_threads(launch.choice.variant.registers, device) / launch.choice.threads,
-            1));
+    const i64 resident =
+        std::max<i64>(gpu::resident_blocks(launch.choice.threads, launch.choice.variant.registers,
+                                           shared_bytes, device),
+                      1);
     const i64 at_once = resident * device.processors;
     const i64 most_blocks = std::min(
         at_once * ceil_div(launch.output_blocks(), at_once * most_team_rows), device.max_blocks);
@@ -110,6 +109,14 @@ class SummingRowsSolver final : public Solver {
     }
     if (offer.choices.empty()) offer.refusal = "a block cannot hold the sums of a row";
     return offer;
+  }
+
+  void estimate(const Request& request, std::span<Choice> choices) const override {
+    const MapDemands demands(request.reduction.computation, request.device);
+    const Walks walks = walks_for(request, demands, Slotting::rows).value();
+    for (Choice& choice : choices)
+      choice.estimated_us =
+          MapLaunch{request, demands, walks, Slotting::rows, choice}.estimated_us();
   }
 
   [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {

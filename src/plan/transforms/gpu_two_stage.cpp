@@ -16,6 +16,12 @@ bool needs_wide_stages(const Request& request) {
   return needs_wide_index(reduction) || std::ranges::any_of(request.layout.arrays, is_far);
 }
 
+double first_stage_us(const Request& request) {
+  const TransformTuning& tuning = request.device.calibration.transforms;
+  return tuning.first_stage_us +
+         tuning.first_stage_factor * first_stage(request, needs_wide_stages(request)).estimated_us;
+}
+
 class GpuTwoStageSolver final : public Solver {
  public:
   [[nodiscard]] std::string_view name() const override { return "two-stage"; }
@@ -23,9 +29,7 @@ class GpuTwoStageSolver final : public Solver {
   [[nodiscard]] Offer offer(const Request& request) const override {
     const MapDemands demands(request.reduction.computation, request.device);
     const bool wide = needs_wide_stages(request);
-    const TransformTuning& tuning = request.device.transform_tuning;
-    const double before_us =
-        tuning.first_stage_us + tuning.first_stage_factor * first_stage(request, wide).estimated_us;
+    const double before_us = first_stage_us(request);
     Offer offer;
     std::vector<Variant> variants = second_stage_variants(demands, wide);
     if (request.search.both_widths && !wide)
@@ -37,6 +41,13 @@ class GpuTwoStageSolver final : public Solver {
       }
     }
     return offer;
+  }
+
+  void estimate(const Request& request, std::span<Choice> choices) const override {
+    const MapDemands demands(request.reduction.computation, request.device);
+    const double before_us = first_stage_us(request);
+    for (Choice& choice : choices)
+      choice.estimated_us = second_stage_us(request, demands, choice) + before_us;
   }
 
   [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {

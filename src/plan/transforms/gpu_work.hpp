@@ -1,15 +1,15 @@
 // The model by which the launches of transforms are compared.
 #pragma once
 
+#include "plan/gpu/corrections.hpp"
 #include "plan/transforms/gpu_slotting.hpp"
 
 namespace dynreduce::transforms {
 
 /// What one launch asks of the device.
 struct MapWork {
-  i64 blocks;
-  i64 threads;
-  int registers;
+  const Corrections& corrections;
+  gpu::Traits traits;
   i64 shared_bytes = 0;
   /// Those that move, and those that could have in the time that small pieces cost.
   double bytes = 0;
@@ -17,7 +17,6 @@ struct MapWork {
   double instructions;
   /// From the start of a block to its end, with nothing else in the way.
   double life_us;
-  i64 cluster = 1;
 
   /// On one processor.
   [[nodiscard]] i64 resident_blocks(const DeviceInfo& device) const;
