@@ -44,7 +44,11 @@ struct InputRange {
   Word first_position;
   /// Not 0 if every slot lies within the extent, a whole number of slots from the lowest element.
   Word whole_slots;
+  /// Where it is not 0, each of the first blocks asks for so many bytes of the input as it starts.
+  Word prefetched_bytes;
 };
+
+inline constexpr u32 prefetching_blocks = 32;
 
 inline constexpr int workspace_unit = 16;
 

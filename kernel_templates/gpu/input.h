@@ -76,6 +76,17 @@ class Input {
     if constexpr (sizeof(Index) == 8 && !whole_words) extent_ = DR_PER_LANE(extent_);
   }
 
+  /// A small input is on its way to the cache while the threads still work out their addresses.
+  DR_FUNCTION void prefetch([[maybe_unused]] const InputRange& range) const {
+#ifdef DR_HAS_PREFETCH
+    const auto bytes = static_cast<u32>(range.prefetched_bytes);
+    const u32 block = platform::split_index() * platform::grid_blocks() + platform::block_index();
+    if ((bytes != 0) & (block < prefetching_blocks) & (platform::thread_index() == 0))
+      platform::prefetch(lowest_ + (0 - reinterpret_cast<u64>(lowest_)) % 16 + block * bytes,
+                         bytes);
+#endif
+  }
+
   /// The low bits of an element's address, counted in elements.
   DR_FUNCTION u32 phase_of(Index offset) const {
     return static_cast<u32>(reinterpret_cast<u64>(lowest_)) / element_bytes +

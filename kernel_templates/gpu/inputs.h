@@ -48,7 +48,9 @@ class OneInput : public InputOf<Reducer, Vector, 0> {
   static constexpr bool has_constant_mask = false;
 
   DR_FUNCTION OneInput(const typename Reducer::Bound& bound, const auto& geometry)
-      : InputOf<Reducer, Vector, 0>(bound.buffers.input, geometry.input) {}
+      : InputOf<Reducer, Vector, 0>(bound.buffers.input, geometry.input) {
+    this->prefetch(geometry.input);
+  }
 
   /// Like the function in common/walk.h. `strides` names each array's own for this walk.
   template <int N>

@@ -22,6 +22,16 @@ void keep_low_halves(std::vector<std::uint64_t>& words) {
   words.resize(words.size() / 2);
 }
 
+/// On an H100 this gains about 5% up to an eighth of the cache, and loses as much from a quarter
+/// on.
+i64 prefetched_bytes(const GpuRequest& request) {
+  const i64 bytes = request.layout.arrays[0].extent * request.element_bytes;
+  const bool has_few_gaps = 4 * bytes <= 5 * request.input_bytes();
+  if (request.arrays > 1 || !has_few_gaps || bytes > request.device.l2_bytes / 8) return 0;
+  // The kernel starts at the first aligned address.
+  return round_down(std::max<i64>(bytes - slot_bytes, 0) / prefetching_blocks, slot_bytes);
+}
+
 }  // namespace
 
 RisingAxes::RisingAxes(std::vector<Axis> reduced) : axes(std::move(reduced)) {
@@ -108,7 +118,8 @@ InputRange GpuRequest::input_range(bool whole_slots, const RisingAxes& walked,
       .extent = field(place.extent),
       .first_offset = field(place.start + (arrays == 1 ? walked.offset : walked.offsets.at(array))),
       .first_position = field(layout.first_position + walked.position),
-      .whole_slots = whole_slots};
+      .whole_slots = whole_slots,
+      .prefetched_bytes = field(prefetched_bytes(*this))};
 }
 
 bool GpuRequest::keeps_slots_whole(std::size_t array, i64 elements) const {
