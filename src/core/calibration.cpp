@@ -22,13 +22,16 @@ class ConstantList {
 
   void add(const std::string& name, double& of) { constants.push_back({name, {&of, 1}}); }
 
-  void add(const std::string& name, Corrections& of) { constants.push_back({name, of, true}); }
+  void add(const std::string& name, Corrections& of) {
+    constants.push_back({name + ".when_short", of.when_short, true});
+    constants.push_back({name + ".when_long", of.when_long, true});
+  }
 
   void add(const std::string& name, FamilyTuning& of) {
     ADD(instructions_factor);
     ADD(closing_steps_factor);
     ADD(closing_instructions_factor);
-    ADD(corrections);
+    add(name, of.corrections);
   }
 
   void add(const std::string& name, GpuTuning& of) {

@@ -11,7 +11,7 @@
 namespace dynreduce {
 
 struct Constant {
-  /// Such as plain.launch_us or plain.tile.corrections.
+  /// Such as plain.launch_us or plain.tile.when_long.
   std::string name;
   std::span<double> values;
   /// Corrections may have either sign. All other constants are positive.

@@ -13,8 +13,12 @@ namespace dynreduce {
 inline constexpr std::size_t trait_count = 14;
 
 /// What the model misses about one kernel family: for each unit of each trait, the share of its
-/// estimate that a launch takes more. They may be negative.
-using Corrections = std::array<double, trait_count>;
+/// estimate that a launch takes more. They may be negative. A short launch is mostly latency and a
+/// long one bandwidth, so each has its own, and those between get a blend.
+struct Corrections {
+  std::array<double, trait_count> when_short;
+  std::array<double, trait_count> when_long;
+};
 
 /// The factors multiply what the family's solver has counted.
 struct FamilyTuning {

@@ -29,8 +29,6 @@ struct SearchLimits {
   std::span<const i64> further_splits{};
   /// For a large input. A larger cluster spreads unevenly, which costs more than a second launch.
   i64 large_input_cluster = 4;
-  /// From so many bytes on, a second launch is weighed even where a cluster could replace it.
-  i64 bytes_worth_a_launch = unlimited;
   /// What one of a few blocks, and one block on each processor together, can read in good time.
   i64 lone_block_bytes = i64{1} << 20;
   i64 lone_wave_bytes = i64{6} << 20;

@@ -20,7 +20,6 @@ constexpr Search make_exhaustive_search(std::span<const i64> splits) {
                             .split_units = 1,
                             .further_splits = splits,
                             .large_input_cluster = unlimited,
-                            .bytes_worth_a_launch = 0,
                             .lone_block_bytes = unlimited,
                             .lone_wave_bytes = unlimited,
                             .team_range = unlimited,

@@ -9,6 +9,8 @@
 #include "backend/hip/platform.hpp"
 #include "backend/vendor_library.hpp"
 #include "backends/own_process.hpp"
+#include "tooling/calibration.hpp"
+#include "tooling/device_resources.hpp"
 
 namespace dynreduce::test {
 namespace {
@@ -62,6 +64,18 @@ TEST_F(MockCuda, ClustersAreAsLargeAsTheContextAllows) {
     void* context = nullptr;
     cuda::driver().get_context(&context);
     EXPECT_EQ(context, nullptr);
+  });
+}
+
+TEST_F(MockCuda, AnEngineTakesTheStoredCalibrationOfItsDevice) {
+  in_own_process([] {
+    MockInstallation installation("13000");
+    setenv("DYNREDUCE_CALIBRATION", installation.install("cu13", "libnvrtc.so.13").c_str(), 1);
+    DeviceInfo device = device_of(Engine({.backend = Backend::cuda})).info();
+    EXPECT_NE(device.calibration.plain.trip_us, 7);
+    device.calibration.plain.trip_us = 7;
+    CalibrationWriter(device).store(device.calibration);
+    EXPECT_EQ(device_of(Engine({.backend = Backend::cuda})).info().calibration.plain.trip_us, 7);
   });
 }
 

@@ -4,6 +4,6 @@ if(NOT TARGET dynreduce_bench)
   return()
 endif()
 
-dynreduce_add_gtest(bench_tests SOURCES cases_test.cpp rig_test.cpp
+dynreduce_add_gtest(bench_tests SOURCES calibration_test.cpp cases_test.cpp rig_test.cpp
                     LIBRARIES dynreduce_bench dynreduce_simulation)
 dynreduce_add_pytest(bench_programs .)

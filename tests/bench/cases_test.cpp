@@ -69,6 +69,17 @@ TEST(BenchCases, RandomSuitesKeepTheirPromises) {
   }
 }
 
+TEST(BenchCases, TheMediumSuiteSpansItsSizes) {
+  std::set<i64> sizes;
+  for (const Case& drawn : medium_cases(2)) {
+    const Reduction reduction = checked(drawn.problem);
+    sizes.insert(reduction.outputs * reduction.count *
+                 static_cast<i64>(size_of(drawn.problem.type)));
+  }
+  EXPECT_TRUE(*sizes.begin() >= 500'000 && *sizes.begin() < 1'000'000) << *sizes.begin();
+  EXPECT_TRUE(*sizes.rbegin() > 100'000'000 && *sizes.rbegin() <= 200'000'000) << *sizes.rbegin();
+}
+
 TEST(BenchCases, TheSeedAloneDecidesTheRandomSuite) {
   EXPECT_EQ(row_of(random_cases(7).back()).cells(), row_of(random_cases(7).back()).cells());
   EXPECT_NE(row_of(random_cases(7).back()).cells(), row_of(random_cases(8).back()).cells());

@@ -249,6 +249,8 @@ def test_host_costs(cases):
         (["--backend", "cpu", "--name", "sum-f32-0", "--also", "definition"], "add --ops norm1"),
         (["--arch", "sm_90"], "--arch needs --tune"),
         (["--backend", "cpu", "--csv", "no/such/folder.csv"], "cannot write no/such/folder.csv"),
+        (["--calibrate", "--backend", "cpu"], "only a GPU's planner can be calibrated"),
+        (["--time-limit", "5"], "--time-limit needs --tune or --calibrate"),
     ],
 )
 def test_bad_usage(flags, message):

@@ -48,7 +48,7 @@ std::vector<Case> random_normalise_cases(std::uint64_t seed);
 /// sizes.
 std::vector<Case> random_ragged_cases(std::uint64_t seed);
 
-/// The suite "calibration": about 1,200 shapes of 32 KB to 0.5 GB, with and without operands,
+/// The suite "calibration": about 1,400 shapes of 32 KB to 0.5 GB, with and without operands,
 /// and transforms. It is measured only where it is named.
 std::vector<Case> calibration_cases(std::uint64_t seed);
 

@@ -213,17 +213,21 @@ Case random_normalise_case(int number, const Sizes& sizes, Draws& draws) {
   return normalise_case(number, number + number / kinds, sizes, draws);
 }
 
-/// As in real models: packed, in whole slots, and in every other round of the kinds over the last
-/// axis.
+/// As in real models: packed, and with neither few nor very many elements in a reduction. Each
+/// round of the kinds takes the next of four layouts.
 Case model_like_case(int number, const Sizes& sizes, Draws& draws) {
-  const bool over_rows = number / normalise_kinds.size() % 2 == 0;
+  enum Layout : std::uint8_t { whole_rows, odd_rows, whole_columns, any_axes };
+  const auto layout = static_cast<Layout>(number / normalise_kinds.size() % 4);
   for (;;) {
     Case drawn = normalise_case(number, 0, sizes, draws);
     const Problem& problem = drawn.problem;
+    const std::vector<int>& axes = problem.axes.list().value();
     const auto last = static_cast<int>(problem.lengths.size()) - 1;
     const i64 count = checked(problem).count;
-    if (problem.lengths.back() % 8 == 0 && count >= 64 && count <= 1 << 20 &&
-        (!over_rows || problem.axes.list() == std::vector{last}))
+    const bool has_axes = layout == any_axes ||
+                          (layout == whole_columns ? axes.back() != last : axes.front() == last);
+    const bool is_whole = problem.lengths.back() % 8 == 0;
+    if (has_axes && is_whole == (layout != odd_rows) && count >= 64 && count <= 1 << 20)
       return drawn;
   }
 }
@@ -274,7 +278,7 @@ std::vector<Case> calibration_cases(std::uint64_t seed) {
   };
   constexpr i64 mebibyte = 1 << 20;
   constexpr Sizes large_and_round{64 * mebibyte, 256 * mebibyte, true};
-  std::vector<Part> parts{{model_like_case, 160, large_and_round}};
+  std::vector<Part> parts{{model_like_case, 360, large_and_round}};
   for (const bool round : {false, true}) {
     parts.insert(parts.end(), {{calibrated_case, 70, {mebibyte / 32, 2 * mebibyte, round}},
                                {calibrated_case, 210, {2 * mebibyte, 64 * mebibyte, round}},

@@ -40,8 +40,14 @@ std::array<double, trait_count> units_of(const Traits& traits, const DeviceInfo&
 double corrected_us(double estimated_us, const Traits& traits, const Corrections& corrections,
                     const DeviceInfo& device) {
   const std::array units = units_of(traits, device);
-  return estimated_us *
-         std::max(std::inner_product(units.begin(), units.end(), corrections.begin(), 1.0), 0.5);
+  const auto share_by = [&](const auto& weights) {
+    return std::inner_product(units.begin(), units.end(), weights.begin(), 0.0);
+  };
+  // From 0 at 2 microseconds to 1 at 64.
+  const double length = std::clamp((doublings(estimated_us) - 1) / 5, 0.0, 1.0);
+  const double share =
+      (1 - length) * share_by(corrections.when_short) + length * share_by(corrections.when_long);
+  return estimated_us * std::max(1 + share, 0.5);
 }
 
 }  // namespace dynreduce::gpu

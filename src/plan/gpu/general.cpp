@@ -86,7 +86,7 @@ class GeneralSolver final : public GpuSolver {
       weigh_splits(
           request, unsplit, choice,
           [&](const Choice& split) { return general_work(request, split, unsplit); }, choices);
-      if (request.input_bytes() > 1 << 20 && choices.outclass_since(first)) break;
+      if (request.input_bytes() > 4 << 20 && choices.outclass_since(first)) break;
     }
     return {};
   }

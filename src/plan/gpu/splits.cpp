@@ -108,13 +108,7 @@ SplitList::SplitList(const GpuRequest& request, const Unsplit& unsplit) {
     const bool cluster =
         splits > 1 && splits <= max_cluster &&
         shared_bytes_with_inbox(request, unsplit, splits) <= request.device.shared_bytes_per_block;
-    // A small input cannot make up for a second launch that a cluster would save, unless its
-    // clusters are so many that they get in each other's way.
-    const bool many =
-        request.input_bytes() > i64{16} << 20 && keeps_busy(request, unsplit.blocks * splits);
-    splits_.at(size_++) = {splits, cluster,
-                           !cluster || many || request.is_large() ||
-                               request.input_bytes() >= limits.bytes_worth_a_launch};
+    splits_.at(size_++) = {splits, cluster};
   };
   const bool starved = unsplit.blocks < request.device.processors / 2 &&
                        request.input_bytes() > limits.lone_block_bytes * unsplit.blocks;

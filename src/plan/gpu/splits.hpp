@@ -29,11 +29,10 @@ struct Unsplit {
   i64 inbox_offset = 0;
 };
 
-/// A number of splits, and the ways to join them that are worth weighing.
+/// A number of splits. A second launch can always join them.
 struct Split {
   i64 splits;
   bool in_cluster;
-  bool by_launch;
 };
 
 inline bool keeps_busy(const GpuRequest& request, i64 blocks) {
@@ -69,12 +68,11 @@ void weigh_splits(const GpuRequest& request, const Unsplit& unsplit, Choice choi
     choice.splits = split.splits;
     const Work work = work_of(choice);
     for (const bool cluster : {true, false}) {
-      if (!(cluster ? split.in_cluster : split.by_launch)) continue;
+      if (cluster && !split.in_cluster) continue;
       choice.cluster = cluster;
       choice.estimated_us = estimate_with_join(request, work, choice, unsplit.cluster_states);
       choices.add(choice);
       best_us = std::min(best_us, choice.estimated_us);
-      if (!request.is_large() && choices.outclass(best_us)) break;
     }
     // For a small input, once more splits have made it slower, still more will too.
     if (!request.is_large() && best_us > request.limits.worsening_ratio * previous_us) return;
