@@ -18,6 +18,13 @@ bool is_plain(const Case& listed) {
   return !listed.problem.transform && listed.problem.operands.empty();
 }
 
+std::vector<Case> cases_of(const char* suite, const char* names) {
+  Selection selection;
+  selection.suites = {suite};
+  selection.names = {names};
+  return selected_cases(selection);
+}
+
 std::vector<Case> every_nth(std::vector<Case> cases, std::size_t step) {
   std::erase_if(cases,
                 [&, number = std::size_t{0}](const Case&) mutable { return number++ % step != 0; });
@@ -32,7 +39,7 @@ std::vector<double> estimates_of(const Sample& sample, const DeviceInfo& device)
 
 TEST(Calibrating, EstimatesAChoiceAsThePlannerDoes) {
   std::vector<Case> cases = every_nth(calibration_cases(1), 7);
-  std::ranges::copy(selected_cases({.suites = {"normalise"}}), std::back_inserter(cases));
+  std::ranges::copy(cases_of("normalise", "*"), std::back_inserter(cases));
   for (const char* target : {"sm_90", "gfx942"}) {
     const DeviceInfo device = describe_target(target);
     for (const Case& listed : cases) {
@@ -88,7 +95,7 @@ TEST_P(CalibratingOnDevice, StoresWhatLaterEnginesUse) {
     GTEST_SKIP() << error.what();
   }
   CsvWriter no_file("");
-  calibrate(*engine, selected_cases({.suites = {"sweep"}, .names = {"sum-f32-*"}}), 200, no_file);
+  calibrate(*engine, cases_of("sweep", "sum-f32-*"), 200, no_file);
   const DeviceInfo& before = device_of(*engine).info();
   const Calibration after = device_of(Engine(options)).info().calibration;
   EXPECT_NE(after.plain.trip_us, before.calibration.plain.trip_us);

@@ -239,7 +239,7 @@ def test_host_costs(cases):
     [
         (
             ["--suite", "huge"],
-            "no suite 'huge'; there are: large,normalise,paired,ragged,random,random-normalise,",
+            "no suite 'huge'; there are: large,medium,normalise,paired,ragged,random,",
         ),
         (["--name", "nothing"], "no case is left"),
         (["--ops", "amax"], "absmax"),

@@ -7,7 +7,7 @@
 
 #include "cache/sha256.hpp"
 #include "dynreduce/error.hpp"
-#include "fixture.hpp"
+#include "tests/cache/fixture.hpp"
 #include "tooling/calibration.hpp"
 
 namespace dynreduce::test {
