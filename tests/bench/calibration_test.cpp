@@ -60,7 +60,8 @@ TEST(Calibrating, LearnsAnotherDeviceFromOtherShapes) {
   hidden.calibration.plain.merge_launch_us *= 8;
   hidden.calibration.plain.trip_us *= 3;
   hidden.calibration.plain.processor_instructions_per_us /= 2;
-  hidden.calibration.plain.tile.corrections.when_short.front() += 0.3;
+  hidden.calibration.plain.tile.corrections.when_short.front() += 0.5;
+  hidden.calibration.plain.rows.corrections.when_long.front() += 0.5;
   const auto samples_of = [&](std::uint64_t seed) {
     std::vector<Sample> samples;
     for (const Case& listed : every_nth(calibration_cases(seed), 13)) {
