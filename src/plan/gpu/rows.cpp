@@ -13,9 +13,11 @@ Variant rows_variant(const Demands& demands, int loads, bool unaligned) {
   const auto vector = static_cast<int>(demands.vector());
   loads = static_cast<int>(std::clamp<i64>(most_round_elements(demands) / vector, 1, loads));
   loads = demands.fitting_loads(loads, vector, demands.readings);
+  // Where the caller's pointer is misaligned, aligned runs of small elements are cut from words.
+  const i64 cutting = !unaligned && demands.element_bytes < 4 ? 2 : 0;
   const i64 words = loads * (demands.slot_words(vector, demands.readings) + demands.arrays +
                              (unaligned ? 2 : 0)) +
-                    vector / 2 + 2 * (demands.arrays - 1);
+                    vector / 2 + 2 * (demands.arrays - 1) + cutting;
   return with_register_limit({.family = &rows_family,
                               .loads = loads,
                               .vector = vector,
