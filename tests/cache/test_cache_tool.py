@@ -247,13 +247,13 @@ def test_shares_divide_the_kernels_that_a_dry_run_lists(machine):
 
 
 def test_build_adds_the_kernels_of_shards(machine, quick_compiler):
-    problem = ["--ops=max", "--dtypes=f16", "--out-dtypes=f64", "--arch=x86-64-v2", "--shards"]
+    problem = ["--ops=sum", "--dtypes=f16", "--out-dtypes=f64", "--arch=x86-64-v2", "--shards"]
     machine.tool("build", "--backend=cpu", *problem, "--output=a.db", **quick_compiler)
     built = [signature.split()[:2] for signature in machine.signatures("a.db")]
-    ordinary = {kernel for kernel, what in built if what == "f16:max>f64"}
+    ordinary = {kernel for kernel, what in built if what == "f16:sum/f32>f64"}
     records = {"states-u1-v1-i32", "states-u1-v1-i64"}
     assert records < ordinary
-    assert {kernel for kernel, what in built if what == "f16:max>state"} == ordinary - records
+    assert {kernel for kernel, what in built if what == "f16:sum/f32>state"} == ordinary - records
 
 
 def test_a_build_that_fails_loses_nothing(machine, old, quick_compiler, failing_writes):
