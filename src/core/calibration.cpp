@@ -197,7 +197,7 @@ Calibration parse_calibration(std::string_view text) {
   return calibration;
 }
 
-const Calibration& built_in_calibration(double /*gigabytes_per_second*/, int /*processors*/) {
+const Calibration& built_in_calibration() {
   static const Calibration h100 = parse_calibration(h100_calibration_text);
   return h100;
 }

@@ -28,7 +28,7 @@ std::string text_of(Calibration calibration);
 /// names the first line that is missing or wrong.
 Calibration parse_calibration(std::string_view text);
 
-/// That of the H100 or of the H200, whichever has the more similar bandwidth for each processor.
-const Calibration& built_in_calibration(double gigabytes_per_second, int processors);
+/// That of an H100.
+const Calibration& built_in_calibration();
 
 }  // namespace dynreduce

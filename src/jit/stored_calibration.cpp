@@ -52,6 +52,14 @@ Calibration read_calibration(const std::string& path, i64 bytes, const DeviceInf
   }
 }
 
+/// Only its owner may write it, and the folders that it needs, or a kernel database in those would
+/// be refused.
+std::string new_partial_file(const std::string& path) {
+  std::string partial = fmt::format("{}.{}", path, getpid());
+  cache::create_file(partial, cache::Readers::everyone);
+  return partial;
+}
+
 }  // namespace
 
 std::string calibration_path(const DeviceInfo& device) {
@@ -82,18 +90,17 @@ CalibrationWriter::CalibrationWriter(const DeviceInfo& device)
     : path_(calibration_path(device)), first_line_(device_line(device)) {
   if (path_.empty())
     refuse("a calibration would have no place; set DYNREDUCE_CALIBRATION to a folder");
-  const std::filesystem::path folder = std::filesystem::path(path_).parent_path();
-  std::error_code failure;
-  std::filesystem::create_directories(folder, failure);
-  if (failure || access(folder.c_str(), W_OK | X_OK) != 0) {
-    refuse("cannot write to {}: {}; set DYNREDUCE_CALIBRATION to another folder", folder.string(),
-           failure ? failure.message() : std::strerror(errno));
+  try {
+    std::remove(new_partial_file(path_).c_str());
+  } catch (const std::exception& error) {
+    refuse("cannot write {}, as {}; set DYNREDUCE_CALIBRATION to another folder", path_,
+           error.what());
   }
 }
 
 void CalibrationWriter::store(const Calibration& calibration) const {
   const std::string constants = text_of(calibration);
-  const std::string partial = fmt::format("{}.{}", path_, getpid());
+  const std::string partial = new_partial_file(path_);
   std::ofstream file(partial);
   file << first_line_ << '\n' << checksum_line(constants) << '\n' << constants;
   file.close();

@@ -101,6 +101,8 @@ TEST_P(CalibratingOnDevice, StoresWhatLaterEnginesUse) {
   const Calibration after = device_of(Engine(options)).info().calibration;
   EXPECT_NE(after.plain.trip_us, before.calibration.plain.trip_us);
   EXPECT_EQ(text_of(after), text_of(stored_calibration(before).value()));
+  EXPECT_THROW(calibrate(*engine, cases_of("small", "loss"), 1e-9, no_file), Error);
+  EXPECT_EQ(text_of(after), text_of(stored_calibration(before).value()));
   std::filesystem::remove_all(folder);
 }
 

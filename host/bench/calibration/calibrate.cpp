@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <thread>
 
+#include "dynreduce/error.hpp"
 #include "host/bench/calibration/fit.hpp"
 #include "host/bench/modes/choices.hpp"
 #include "host/bench/timing/kernel_set.hpp"
@@ -38,18 +40,16 @@ class Calibrator {
   Calibrator(const Engine& engine, std::span<const Case> cases, CsvWriter& csv)
       : engine_(engine),
         device_(device_of(engine).info()),
-        prior_(built_in_calibration(device_.gigabytes_per_second, device_.processors)),
         rig_(engine, cases, Effort::quick),
-        csv_(csv) {
-    device_.calibration = prior_;
-  }
+        csv_(csv) {}
 
   [[nodiscard]] const Calibration& calibration() const { return device_.calibration; }
   [[nodiscard]] double seconds() const { return stopwatch_.seconds(); }
 
   /// A fit may come to favour choices that were not timed, just where the model is wrong. So a
   /// second pass times its favourites, and it is fitted again.
-  void fit_part(const Part& part, std::span<const Case> cases, double deadline_s) {
+  /// Returns whether there was time for any shape.
+  bool fit_part(const Part& part, std::span<const Case> cases, double deadline_s) {
     std::vector<Sample> samples;
     for (const Case& listed : cases) samples.push_back({listed.problem});
     const DeviceInfo before = device_;
@@ -65,18 +65,19 @@ class Calibrator {
       timed = samples;
       std::erase_if(timed, [](const Sample& sample) { return sample.times_us.size() < 2; });
       if (timed.empty()) break;
-      device_.calibration = fitted(device_, prior_, part.name, timed);
+      device_.calibration = fitted(device_, built_in_calibration(), part.name, timed);
     }
     if (timed.empty()) {
-      fmt::print("{}: there was no time for any shape, so the built-in constants stay\n",
-                 part.title);
-      return;
+      fmt::print("{}: there was no time for any shape, so their constants stay\n", part.title);
+      return false;
     }
+    if (slowdown(device_, timed) > slowdown(before, timed)) device_ = before;
     fmt::print(
         "{}: on {} of {} shapes, the chosen plan takes {:.3f} times as long as the fastest; "
-        "with the built-in constants {:.3f}\n",
+        "before, it took {:.3f}\n",
         part.title, timed.size(), cases.size(), slowdown(device_, timed), slowdown(before, timed));
     std::fflush(stdout);
+    return true;
   }
 
  private:
@@ -111,8 +112,16 @@ class Calibrator {
   }
 
   void time_choice(const Case& listed, const Candidate& candidate, Sample& sample) {
-    const double time_us = rig_.time_us(
-        prepare(engine_, checked(listed.problem), schedule_of(listed.problem, device_, candidate)));
+    double time_us = 0;
+    try {
+      time_us = rig_.time_us(prepare(engine_, checked(listed.problem),
+                                     schedule_of(listed.problem, device_, candidate)));
+    } catch (const Error& error) {
+      // One kernel that a compiler rejects must not cost all the other measurements.
+      if (error.kind() != Error::Kind::compile_failed) throw;
+      fmt::print(stderr, "Left out {} of {}: {:.200}\n", text_of(candidate), listed.name,
+                 error.what());
+    }
     // A time is a difference of two, which a disturbance can turn over.
     if (time_us <= 0) return;
     csv_.write(choice_row(listed, device_, candidate, sample.times_us.empty())
@@ -125,7 +134,6 @@ class Calibrator {
   Stopwatch stopwatch_;
   const Engine& engine_;
   DeviceInfo device_;
-  Calibration prior_;
   Rig rig_;
   CsvWriter& csv_;
 };
@@ -144,15 +152,24 @@ void calibrate(const Engine& engine, std::vector<Case> cases, double time_limit_
   fmt::print(stderr, "Calibrating the {} in at most {:.0f} s. Nothing else should run on it.\n",
              device.name, time_limit_s);
   // Cases with the same kernels follow each other, so that a short run compiles few.
-  std::ranges::stable_sort(cases, {}, [](const Case& listed) {
-    return std::pair(std::string(row_of(listed)["op"]), listed.problem.type);
-  });
+  std::map<std::string, std::size_t> ranks;
+  const auto rank_of = [&](const Case& listed) {
+    const Row row = row_of(listed);
+    return ranks.try_emplace(fmt::format("{} {}", row["op"], row["dtype"]), ranks.size())
+        .first->second;
+  };
+  std::ranges::for_each(cases, rank_of);
+  std::ranges::stable_sort(cases, {}, rank_of);
   Calibrator calibrator(engine, cases, csv);
+  bool has_times = false;
   for (const Part& part : parts) {
     std::vector<Case> own = cases;
     std::erase_if(own, [&](const Case& listed) { return part_of(listed) != part.name; });
-    if (!own.empty()) calibrator.fit_part(part, own, part.deadline * time_limit_s);
+    if (!own.empty()) has_times |= calibrator.fit_part(part, own, part.deadline * time_limit_s);
   }
+  if (!has_times)
+    refuse("{:g} s were too short to time any shape, so nothing is stored; raise --time-limit",
+           time_limit_s);
   writer.store(calibrator.calibration());
   fmt::print("Stored in {}, after {:.0f} s\n", writer.path(), calibrator.seconds());
 }

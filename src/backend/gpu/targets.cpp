@@ -101,7 +101,7 @@ DeviceInfo described_like(const Chip& chip, std::string_view target) {
           .max_cluster = chip.max_cluster,
           .l2_bytes = i64{chip.l2_mib} << 20,
           .gigabytes_per_second = static_cast<double>(chip.gigabytes_per_second),
-          .calibration = built_in_calibration(chip.gigabytes_per_second, chip.processors)};
+          .calibration = built_in_calibration()};
 }
 
 DeviceInfo typical_amd_gpu(std::string_view target) {
