@@ -40,8 +40,12 @@ std::vector<LayerKind> layer_kinds(const Problem& backward, Reach reach) {
   const LayerKind group_norm{{batch, {32}, {4, 10, 32}, pixels}, {2, 3}, {1, 2}, channels_last};
 
   const bool every = reach == Reach::every_size;
-  const Function function = backward.transform.value().function;
-  if (function == Function::rms_norm_backward && !every) return {rows};
+  const Transform& transform = backward.transform.value();
+  const Function function = transform.function;
+  // The norms of images have both a weight and a bias, or neither.
+  const bool lacks_bias = function == Function::rms_norm_backward ||
+                          (transform.weight_gradient && !transform.bias_gradient);
+  if (lacks_bias && !every) return {rows};
   if (function != Function::layer_norm_backward) return {rows, channels};
   // Training in mixed precision leaves only the batch norms of images in 16 bits.
   if (!every && backward.type != Type::f32) return {rows, batch_norm};
