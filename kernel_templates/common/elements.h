@@ -96,7 +96,7 @@ DR_FUNCTION bool is_nan(Value x) {
   if constexpr (is_integer<Value>) {
     return false;
   } else {
-    return x != x;
+    return x != x;  // NOLINT(misc-redundant-expression)
   }
 }
 

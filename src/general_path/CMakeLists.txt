@@ -28,6 +28,7 @@ target_include_directories(dynreduce_general_loops PRIVATE
 target_compile_options(dynreduce_general_loops PRIVATE
   -O2 -g0 -ftree-vectorize -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math
   -fno-strict-aliasing -fno-delete-null-pointer-checks -fno-lto -fno-sanitize=all
-  -Wno-missing-field-initializers $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+  -Wno-missing-field-initializers
+  "$<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed;-Wno-bitwise-instead-of-logical>")
 target_link_libraries(dynreduce_general_loops PRIVATE fmt::fmt)
 target_link_libraries(dynreduce_engine PUBLIC dynreduce_general_loops)

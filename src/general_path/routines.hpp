@@ -128,8 +128,8 @@ struct MapRoutines {
 /// All that computes one operation.
 struct Routines {
   /// What the input, and any weights, are loaded as.
-  Type value;
-  Type weight = value;
+  Type value = Type::f32;
+  Type weight = Type::f32;
   Accumulation accumulation{};
   Finishers finish{};
   RecordRoutines record{};

@@ -85,11 +85,11 @@ bool usual_mode_is_near(const Engine& engine, Problem problem) {
   problem.reproducible = false;
   const Bytes usual = results_of(engine, problem);
   const auto* const a = reinterpret_cast<const float*>(fixed.data());
-  return std::equal(a, a + fixed.size() / sizeof *a, reinterpret_cast<const float*>(usual.data()),
-                    [](float x, float y) {
-                      return (std::isnan(x) && std::isnan(y)) ||
-                             std::abs(x - y) <= 1e-4F * std::abs(x) + 1e-37F;
-                    });
+  const std::size_t count = fixed.size() / size_of(Type::f32);
+  return std::equal(
+      a, a + count, reinterpret_cast<const float*>(usual.data()), [](float x, float y) {
+        return (std::isnan(x) && std::isnan(y)) || std::abs(x - y) <= 1e-4F * std::abs(x) + 1e-37F;
+      });
 }
 
 /// As a program does that was linked with -ffast-math, and worse.
