@@ -6,6 +6,7 @@ It prints our time over NumPy's for large packed arrays, each the least of some 
 import argparse
 import os
 import statistics
+import time
 import timeit
 import warnings
 from typing import Any
@@ -18,9 +19,11 @@ LAYOUTS = {
     "all": ((ELEMENTS,), None),
     "rows of 4096": ((ELEMENTS // 4096, 4096), 1),
     "rows of 256": ((ELEMENTS // 256, 256), 1),
+    "rows of 128": ((ELEMENTS // 128, 128), 1),
     "rows of 16": ((ELEMENTS // 16, 16), 1),
     "4096 columns": ((ELEMENTS // 4096, 4096), 0),
     "64 columns": ((ELEMENTS // 64, 64), 0),
+    "4 rows": ((4, ELEMENTS // 4), 0),
 }
 FLOATS = ("float32", "float64")
 NUMBERS = (*FLOATS, "float16", "int64", "int32", "int16", "uint8")
@@ -59,8 +62,8 @@ def values_of(dtype: str, noise: Any) -> Any:
     return noise < 0.5 if dtype == "bool" else (noise * 100).astype(dtype)
 
 
-def ratio_of(statements: tuple[str, str], names: dict[str, Any], rounds: int) -> float:
-    timers = [timeit.Timer(statement, globals=names) for statement in statements]
+def ratio_of(statements: tuple[str, str], names: dict[str, Any], rounds: int, clock: Any) -> float:
+    timers = [timeit.Timer(statement, timer=clock, globals=names) for statement in statements]
     times = [[timer.timeit(1) for timer in timers] for _ in range(rounds)]
     ours, theirs = map(min, zip(*times, strict=True))
     return float(ours / theirs)
@@ -81,6 +84,8 @@ def main() -> None:
     import dynreduce
 
     warnings.simplefilter("ignore")
+    # With one thread, processor time is not disturbed by other programs.
+    clock = time.process_time if options.threads == "1" else time.perf_counter
     noise = np.random.default_rng(0).random(ELEMENTS, np.float32)
     print(f"| call | type | {' | '.join(LAYOUTS)} |\n{'| --- ' * (2 + len(LAYOUTS))}|")
     ratios = []
@@ -90,7 +95,7 @@ def main() -> None:
             for shape, axis in LAYOUTS.values():
                 names = {"np": np, "dynreduce": dynreduce, "a": axis, "x": x.reshape(shape)}
                 names["m"] = (noise < 0.9).reshape(shape)
-                ratios.append(ratio_of((f"dynreduce.{ours}", theirs), names, options.rounds))
+                ratios.append(ratio_of((f"dynreduce.{ours}", theirs), names, options.rounds, clock))
             row = " | ".join(f"{ratio:.2f}" for ratio in ratios[-len(LAYOUTS) :])
             print(f"| `{ours}` | {dtype} | {row} |", flush=True)
     print(

@@ -10,7 +10,9 @@ namespace dynreduce::general_path {
 namespace {
 
 /// Shorter rows are quicker to gather across than to fold.
-constexpr i64 least_folded_elements = 128;
+constexpr i64 least_folded_elements = 192;
+/// Such rows then stay in the first-level cache from one element to the next.
+constexpr i64 most_gathered_rows = 128;
 constexpr i64 least_task_elements = 1 << 16;
 /// For each lane. It keeps the workspace far smaller than the input.
 constexpr i64 least_split_elements = 256;
@@ -126,7 +128,8 @@ void choose_lanes(Pass& pass, const Reduction& reduction) {
   pass.levels = 3;
   for (i64 held = lowest * cascade_radix; held < pass.count; held *= cascade_radix) ++pass.levels;
   const i64 room = round_down(cascade_bytes / (pass.levels * pass.state_bytes()), lanes_in_block);
-  const i64 most = pass.maps ? room_of_line : pass.has_absences() ? most_counted_lanes : most_lanes;
+  i64 most = pass.maps ? room_of_line : pass.has_absences() ? most_counted_lanes : most_lanes;
+  if (is_nearer) most = most_gathered_rows;
   pass.lanes = static_cast<int>(
       pass.folds ? lanes_in_block
                  : std::min({room, most, round_up(across.length, lanes_in_block)}));

@@ -66,10 +66,11 @@ void Tally::settle() {
 }
 
 void Tally::add_folded(Reader& reader, const Span& span, i64 begin, i64 end, Batch& batch) {
-  // Whole tiles go first, since they may be read in place.
+  // Whole tiles go first, since they may be read in place. A few are quicker to copy with the rest.
   for (i64 element = begin; element < end;) {
     const i64 left = end - element;
-    const auto count = static_cast<int>(left < folded_tile ? left : round_down(left, folded_tile));
+    const auto count =
+        static_cast<int>(left < 4 * folded_tile ? left : round_down(left, folded_tile));
     const auto padded = static_cast<int>(round_up(count, folded_tile));
     batch.steps[0] =
         reader.line_to_reduce(span, {element, 0, count, padded}, 0, {selected_, present_});

@@ -46,7 +46,7 @@ def with_ours(function, *args, reproducible=False):
     dynreduce.torch.report(reset=True)
     with dynreduce.torch.enabled(reproducible):
         result, report = function(*args), dynreduce.torch.report()
-    # Some rules are written as text, and large calls are left to PyTorch.
+    # Only a stored kernel can serve a call then.
     if not HAS_COMPILER and "no kernel could be compiled" in reasons(report):
         pytest.skip("there is no C++ compiler")
     return result, report

@@ -150,14 +150,14 @@ def test_torch_compile_does_not_trace_our_kernels():
 
 def test_the_command_runs_a_script_as_python_would_even_without_a_compiler(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "neighbour.py").write_text("ROWS = 20_000")
+    (tmp_path / "neighbour.py").write_text("ROWS = 2")
     script = tmp_path / "script.py"
     script.write_text(
         "import atexit, pickle, sys, torch, neighbour\n"
         "class Saved: pass\n"
         "atexit.register(lambda: print(bool(pickle.dumps(Saved())), __file__))\n"
         "x = torch.ones(neighbour.ROWS, 4)\n"
-        "print(__name__, sys.argv[1:], x.sum(1)[:2].tolist(), x.sum(1).amax().item())\n"
+        "print(__name__, sys.argv[1:], x.sum(1).tolist(), x.sum(1).amax().item())\n"
         "sys.exit(3)\n"
     )
     result = python(

@@ -37,16 +37,18 @@ except RuntimeError as error:
     assert "Install the compiler" in warning
 
 
-def test_pytorch_gets_its_gradients_and_keeps_its_large_calls():
+def test_pytorch_gets_its_gradients_and_keeps_what_it_does_more_quickly():
     pytest.importorskip("torch", minversion="2.10", reason="PyTorch is not installed")
     result = run("""
 import torch, dynreduce, dynreduce.torch
 x = torch.zeros(1, 2, dtype=torch.bfloat16, requires_grad=True)
 (dynreduce.cross_entropy(x, torch.tensor([1])).sum() + dynreduce.logsumexp(x)).backward()
 print(x.grad.tolist())
-for rows, reproducible in ((4, False), (40_000, False), (40_000, True)):
+for reproducible in (False, True):
     with dynreduce.torch.enabled(reproducible):
-        torch.ones(rows, 2).sum(1)
-    print(dynreduce.torch.report(reset=True)["aten::sum.dim_IntList"]["served"])
+        torch.ones(4, 2).sum(1)
+        torch._foreach_norm([torch.ones(3)] * 2)
+    report = dynreduce.torch.report(reset=True)
+    print([report["aten::" + name]["served"] for name in ("sum.dim_IntList", "_foreach_norm.Scalar")])
 """)
-    assert result.stdout.split("\n") == ["[[1.0, 0.0]]", "1", "0", "1", ""]
+    assert result.stdout.split("\n") == ["[[1.0, 0.0]]", "[0, 0]", "[1, 1]", ""]

@@ -15,7 +15,8 @@ from .. import _native
 from .._types import type_named
 from ._array import Array, DeclinedError
 from ._operators import Operator
-from ._script import FEW_ELEMENTS, NoKernelError, Script
+from ._script import NoKernelError, Script
+from ._speed import FEW_ELEMENTS
 
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]

@@ -4,15 +4,18 @@
 so each call passes here, and finds its plan as `dynreduce.reduce` finds that of a list.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 from .. import _native
+from .._engines import engine_on
 from .._lists import has_empty_array
 from .._request import Ragged
 from .._torch import TORCH
+from .._types import type_named
 from ._array import DeclinedError
 from ._first_call import Args, Kwargs, warn_of_missing_kernel
 from ._reductions import NORMS
@@ -76,6 +79,19 @@ def _of_each(tensors: Sequence[Any], choice: Choice, reproducible: bool) -> list
     return [next(results[dtype]) for dtype in types]
 
 
+@functools.cache
+def _require_cpu_kernel(operation: str, own: Any, dtype: Any) -> None:
+    """PyTorch is quicker than the general path. All lists of one type share their kernel."""
+    spec = _native.Operation(operation, type_named(dtype), type_named(dtype), None, 0)
+    problem = _native.Problem(type_named(own), [], [], None, [spec], False, False, False)
+    problem.set_list(
+        TORCH.view_of_list([torch.empty(1, dtype=own, device="cpu")]).layout.items or b"",
+        True,
+        None,
+    )
+    _native.Plan(engine_on("cpu", 0), problem, needs_kernels=True)
+
+
 def _of_one_type(tensors: Sequence[Any], choice: Choice, reproducible: bool) -> list[Any]:
     own = tensors[0].dtype
     dtype = choice.dtype or own
@@ -92,6 +108,8 @@ def _of_one_type(tensors: Sequence[Any], choice: Choice, reproducible: bool) -> 
         out = tensors[0].new_empty_strided(
             (len(tensors),), (_ALIGNMENT // dtype.itemsize,), dtype=dtype
         )
+        if not reproducible and view.layout.place[0] == "cpu":
+            _require_cpu_kernel(choice.operation, own, dtype)
         TORCH.reduce(view, arguments, out)
     except (TypeError, ValueError) as error:
         raise DeclinedError("tensors that are sparse, lack memory or differ in device") from error

@@ -16,8 +16,6 @@ _NO_SLOT = -1
 _ALIGNMENT = 128
 # The CPU takes a few microseconds for these, and keeps the GIL meanwhile.
 _BRIEF_ELEMENTS = 4096
-# Below this, the way back to PyTorch costs more than its kernel can gain.
-FEW_ELEMENTS = 1 << 14
 
 Inputs = Mapping[str, Array | None]
 _NO_INPUTS: Inputs = {}
@@ -168,10 +166,11 @@ class Script:
             return
         if any(array.slot < self._given_tensors and array.overlaps_itself() for array in written):
             raise DeclinedError("out overlaps itself")
-        # Beyond a few elements, PyTorch is quicker than the CPU's general path.
-        needs_kernels = x.size > FEW_ELEMENTS and not self.reproducible
         try:
-            plan = _native.Plan(engine_on(*self.place), problem, needs_kernels)
+            # PyTorch is quicker than the CPU's general path.
+            plan = _native.Plan(
+                engine_on(*self.place), problem, needs_kernels=not self.reproducible
+            )
         except ValueError as error:
             raise DeclinedError(str(error).partition(";")[0]) from error
         except RuntimeError as error:

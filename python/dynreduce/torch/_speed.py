@@ -1,8 +1,10 @@
 """The kinds of call at which PyTorch's own kernel was measured to be quicker."""
 
 from ._array import Array, DeclinedError
-from ._script import FEW_ELEMENTS, Script
+from ._script import Script
 
+# Below this, the way back to PyTorch costs more than its kernel can gain.
+FEW_ELEMENTS = 1 << 14
 # With fewer pixels, each channel's run is too short for our loops.
 SMALL_IMAGE = 256
 
