@@ -29,6 +29,7 @@ def no_earlier_warnings(monkeypatch):
     monkeypatch.setattr(_first_call, "_warned_of", set())
 
 
+@pytest.mark.needs_compiler
 def test_the_switches_nest_and_restore_the_dispatcher():
     def tables():
         known = [name for name in OPERATORS if torch._C._dispatch_has_kernel(name)]
@@ -216,6 +217,7 @@ def test_an_rms_norm_has_its_gradient_after_disable(device):
     torch.testing.assert_close(ours, theirs)
 
 
+@pytest.mark.needs_compiler
 def test_tensors_whose_memory_is_not_plain(device):
     x = randn(4, 8, device=device)
     expected, shared = x.sum(1), x.clone()._lazy_clone()
