@@ -38,6 +38,10 @@ CALLS = (
     ("norm2(x, a)", "np.sqrt((x * x).sum(a))", FLOATS),
     ("logsumexp(x, a)", "np.log(np.exp(x - x.max(a, keepdims=True)).sum(a))", FLOATS),
     ("count_nonzero(x, a)", "np.count_nonzero(x, a)", ("float32", "bool")),
+    # NumPy stops at the first element that settles these, which here is among the first few.
+    ("any(x, a)", "x.any(a)", ("bool",)),
+    ("all(x, a)", "x.all(a)", ("bool",)),
+    ("argmax(m, a)", "m.argmax(a)", ("bool",)),
     ("max(x, a, nan='omit')", "np.nanmax(x, a)", ("float32",)),
     ("sum(x, a, where=m)", "x.sum(a, where=m)", ("float32",)),
     ("mean(x, a, weights=x)", "np.average(x, a, x)", FLOATS),

@@ -131,6 +131,8 @@ struct Routines {
   Type value = Type::f32;
   Type weight = Type::f32;
   Accumulation accumulation{};
+  /// Where it is set: whether a block of lanes has a result that no further element changes.
+  bool (*is_settled)(Lanes) = nullptr;
   Finishers finish{};
   RecordRoutines record{};
   /// Those of the transform that begins with the operation, if there is one.

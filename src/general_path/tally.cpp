@@ -114,6 +114,8 @@ void Tally::reduce(Reader& reader, const Span& span, i64 begin, i64 end, bool ba
     checkpoints_.before((stop - element) * span.outputs);
     if (pass_.folds) {
       add_folded(reader, span, element, stop, batch);
+      const auto is_settled = pass_.operations[0].is_settled;
+      if (is_settled != nullptr && is_settled(lanes_of(0, 0))) break;
     } else {
       add_across(reader, span, element, stop, batch);
     }

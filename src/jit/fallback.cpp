@@ -50,7 +50,8 @@ std::optional<Fallback::Kernels> Fallback::kernels_for(const Computation& comput
     return store_.kernels(signatures);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::unavailable || !is_possible_) throw;
-    if (!may_fall_back) fail(error.kind(), "a user's text needs a compiler: {}", error.what());
+    if (!may_fall_back)
+      fail(error.kind(), "an expression or a definition needs a compiler: {}", error.what());
     warn_once_of_general_path(error);
   }
   const std::unique_lock lock(FallbackMutex::get());

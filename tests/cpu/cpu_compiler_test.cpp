@@ -38,10 +38,11 @@ TEST(HostCompiler, ReportsTheCompilersLog) {
 
 TEST(HostCompiler, SaysHowACompilerWentWrong) {
   const PrivateFolder folder;
-  for (const auto& [body, message] : {std::pair{"exit 3", "failed with exit status 3"},
-                                      std::pair{"kill -9 $$", "was killed by signal 9"},
-                                      std::pair{"kill -2 $$", "was killed by signal 2"},
-                                      std::pair{"exit 0", "wrote no binary"}}) {
+  for (const auto& [body, message] :
+       {std::pair{"[ ! -s \"$4\" ] || exit 3", "failed with exit status 3"},
+        std::pair{"kill -9 $$", "was killed by signal 9"},
+        std::pair{"kill -2 $$", "was killed by signal 2"},
+        std::pair{"exit 0", "wrote no binary"}}) {
     const WithVariable chosen("DYNREDUCE_CXX", script_in(folder, "broken", body));
     EXPECT_TRUE(throws(Kind::compile_failed, message, [] { binary_that_answers(1); }));
   }

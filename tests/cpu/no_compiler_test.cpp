@@ -53,7 +53,7 @@ TEST_F(NoCompiler, AUsersTextSaysThatItNeedsOne) {
                     .operations = {{Op::sum}},
                     .transform = Transform{.expression = "x / s", .results = {"s"}}};
   constexpr auto unavailable = Error::Kind::unavailable;
-  constexpr const char* message = "a user's text needs a compiler";
+  constexpr const char* message = "an expression or a definition needs a compiler";
   EXPECT_TRUE(throws(unavailable, message, [&] { (void)engine.prepare(expression); }));
   EXPECT_TRUE(throws(unavailable, message, [&] { (void)engine.prepare(map); }));
   EXPECT_TRUE(throws(unavailable, message, [&] { (void)engine.prepare(expression, Shard{}); }));
@@ -69,20 +69,19 @@ TEST_F(NoCompiler, AnEngineKeepsToThePathOnceACompilerAppears) {
   EXPECT_FALSE(is_general(Engine({.backend = Backend::cpu}).prepare(row_sums)));
 }
 
-TEST_F(NoCompiler, ACompilerThatIsTooOldCountsAsNoneButABrokenOneIsAnError) {
+TEST_F(NoCompiler, OneThatCompilesNothingCountsAsNoneButAnotherFailureIsAnError) {
   const PrivateFolder folder;
-  const auto prepare_with = [&](const std::string& name, const std::string& complaint) {
-    folder.write(name, "#!/bin/sh\necho \"" + complaint + "\"; exit 1\n");
+  const auto prepare_with = [&](const std::string& name, const std::string& script) {
+    folder.write(name, "#!/bin/sh\n" + script + "\n");
     std::filesystem::permissions(folder.path_of(name), std::filesystem::perms::owner_all);
     const WithVariable chosen("DYNREDUCE_CXX", folder.path_of(name));
     return Engine({.backend = Backend::cpu}).prepare(row_sums);
   };
-  EXPECT_TRUE(is_general(
-      prepare_with("gcc8", "g++: error: unrecognized command line option '-std=c++20'")));
-  EXPECT_TRUE(is_general(
-      prepare_with("gcc10", "cc1plus: error: bad value ('x86-64-v3') for '-march=' switch")));
-  EXPECT_TRUE(throws(Error::Kind::compile_failed, "out of order",
-                     [&] { prepare_with("broken", "out of order"); }));
+  EXPECT_TRUE(is_general(prepare_with("old", "echo unrecognized option -std=c++20; exit 1")));
+  EXPECT_TRUE(is_general(prepare_with("link", "echo Could not find compiler; exit 1")));
+  EXPECT_TRUE(throws(Error::Kind::compile_failed, "out of order", [&] {
+    prepare_with("broken", "[ -s \"$4\" ] || exit 0; echo out of order; exit 1");
+  }));
 }
 
 TEST_F(NoCompiler, TheNumberOfThreadsChangesNoBit) {

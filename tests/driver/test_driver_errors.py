@@ -108,8 +108,11 @@ def test_missing_back_end(absent):
 
 @pytest.mark.parametrize("work", ["--output y.npy", "--emit new/kernels"])
 def test_failing_compiler(cpu, work):
+    """It passes an empty source. Otherwise it would count as no compiler."""
     cpu.environment["DYNREDUCE_CACHE"] = "off"
-    cpu.environment["DYNREDUCE_CXX"] = cpu.write_program("broken", "echo out of order; exit 3")
+    cpu.environment["DYNREDUCE_CXX"] = cpu.write_program(
+        "broken", '[ -s "$4" ] || exit 0; echo out of order; exit 3'
+    )
     assert "out of order" in cpu.fails(f"-D 2,3 {work}", 1)
 
 

@@ -31,7 +31,7 @@ try:
 except RuntimeError as error:
     print(str(error).partition(":")[0])
 """)
-    assert result.stdout == "[5. 0.] 1 [0.5 0.5]\na user's text needs a compiler\n"
+    assert result.stdout == "[5. 0.] 1 [0.5 0.5]\nan expression or a definition needs a compiler\n"
     (warning,) = result.stderr.splitlines()
     assert "general path" in warning
     assert "Install the compiler" in warning
@@ -49,6 +49,7 @@ for reproducible in (False, True):
         torch.ones(4, 2).sum(1)
         torch._foreach_norm([torch.ones(3)] * 2)
     report = dynreduce.torch.report(reset=True)
-    print([report["aten::" + name]["served"] for name in ("sum.dim_IntList", "_foreach_norm.Scalar")])
+    names = ("aten::sum.dim_IntList", "aten::_foreach_norm.Scalar")
+    print([report[name]["served"] for name in names])
 """)
     assert result.stdout.split("\n") == ["[[1.0, 0.0]]", "[0, 0]", "[1, 1]", ""]

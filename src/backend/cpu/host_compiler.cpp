@@ -106,6 +106,8 @@ struct CompilerRun {
   /// How it ended, if badly.
   std::string failure;
   std::string log;
+  /// Whether it failed of its own accord, and not by a signal.
+  bool has_refused = false;
 };
 
 /// Whether it ended by a signal that terminals and schedulers send to a whole process group.
@@ -129,14 +131,23 @@ CompilerRun run_host_compiler(std::vector<std::string> command, const PrivateFol
     run.failure = fmt::format("was killed by signal {}", WTERMSIG(status));
   } else if (WEXITSTATUS(status) != 0) {
     run.failure = fmt::format("failed with exit status {}", WEXITSTATUS(status));
+    run.has_refused = true;
   }
   return run;
 }
 
-/// Whether it stopped at the language or the instruction set, before it read the source.
-bool refuses_flags(std::string_view log) {
-  const auto names = [&](std::string_view text) { return log.find(text) != log.npos; };
-  return !names("kernel.cpp") && (names("-std=c++20") || names("-march=") || names("target CPU"));
+CompilerRun compile_in(const PrivateFolder& folder, const std::string& compiler,
+                       const std::string& source, const std::vector<std::string>& flags) {
+  folder.write("kernel.cpp", source);
+  std::vector<std::string> command{compiler,
+                                   "-shared",
+                                   "-fPIC",
+                                   "-pipe",
+                                   folder.path_of("kernel.cpp"),
+                                   "-o",
+                                   folder.path_of("kernel.so")};
+  command.insert(command.end(), flags.begin(), flags.end());
+  return run_host_compiler(std::move(command), folder);
 }
 
 }  // namespace
@@ -160,24 +171,16 @@ std::string HostCompiler::version() const {
 Binary HostCompiler::shared_object(const std::string& source,
                                    const std::vector<std::string>& flags) const {
   const PrivateFolder folder;
-  folder.write("kernel.cpp", source);
-  std::vector<std::string> command{path_,
-                                   "-shared",
-                                   "-fPIC",
-                                   "-pipe",
-                                   folder.path_of("kernel.cpp"),
-                                   "-o",
-                                   folder.path_of("kernel.so")};
-  command.insert(command.end(), flags.begin(), flags.end());
-  CompilerRun run = run_host_compiler(std::move(command), folder);
-  const std::string object = folder.read("kernel.so").value_or("");
-  if (run.failure.empty() && object.empty()) run.failure = "wrote no binary";
-  if (!run.failure.empty() && refuses_flags(run.log)) {
+  CompilerRun run = compile_in(folder, path_, source, flags);
+  // It may be too old for the flags, or for another processor, or lack its assembler.
+  if (run.has_refused && compile_in(PrivateFolder(), path_, "", flags).has_refused) {
     fail(Error::Kind::unavailable,
-         "the compiler {} is too old, or for another processor ({}); name GCC 11, Clang 14 or a "
-         "later one in DYNREDUCE_CXX",
+         "the compiler {} fails even on an empty source ({}); name GCC 11, Clang 14 or a later one "
+         "in DYNREDUCE_CXX",
          path_, run.log.substr(0, run.log.find('\n')));
   }
+  const std::string object = folder.read("kernel.so").value_or("");
+  if (run.failure.empty() && object.empty()) run.failure = "wrote no binary";
   if (!run.failure.empty()) {
     fail(Error::Kind::compile_failed, "the compiler {} {}{}{}", path_, run.failure,
          run.log.empty() ? "" : ":\n", run.log);

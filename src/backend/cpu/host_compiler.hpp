@@ -20,8 +20,8 @@ class HostCompiler {
   [[nodiscard]] std::string version() const;
 
   /// Compiles and links with `-shared -fPIC` and the flags, which may end with libraries. Throws
-  /// Kind::compile_failed with the compiler's log, or Kind::unavailable if it is too old for the
-  /// flags.
+  /// Kind::compile_failed with the compiler's log, or Kind::unavailable if it cannot compile
+  /// anything with them.
   [[nodiscard]] Binary shared_object(const std::string& source,
                                      const std::vector<std::string>& flags) const;
 

@@ -4,6 +4,13 @@
 namespace dynreduce::kernels::loops {
 namespace {
 
+template <class Op>
+bool has_left_identity(Lanes lanes) {
+  u32 changes = 0;
+  for (i64 i = 0; i < lanes_in_block; ++i) changes |= states_in<u32>(lanes).get(i) ^ Op::identity();
+  return changes != 0;
+}
+
 template <class Own, class Record>
 Routines logic_with(const Subject& subject) {
   const Type input = subject.computation.input;
@@ -12,6 +19,8 @@ Routines logic_with(const Subject& subject) {
                       : is_float(input)          ? in_vectors<Singles<Own, float>>(subject)
                       : has_long_integers(input) ? in_vectors<Singles<Own, i64>>(subject)
                                                  : in_vectors<Singles<Own, i32>>(subject);
+  if constexpr (is_same<Own, All> || is_same<Own, Any>)
+    routines.is_settled = has_left_identity<Own>;
   routines.finish = finishers_of<Own>;
   routines.record = records_of<Own, Record>();
   return routines;

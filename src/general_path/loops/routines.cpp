@@ -14,10 +14,21 @@ Routines routines_of(const Subject& subject) {
   using namespace kernels::loops;
   if (subject.spec.summand) return backward_routines(subject);
   if (subject.computation.weights_array() != 0) return weighted_routines(subject);
-  constexpr Routines (*in_order_of_methods[])(const Subject&){sum_routines,       product_routines,
-                                                              extreme_routines,   variance_routines,
-                                                              logsumexp_routines, logic_routines};
-  return in_order_of_methods[static_cast<int>(row_of(subject.spec.op).method)](subject);
+  switch (row_of(subject.spec.op).method) {
+    case Method::sums:
+      return sum_routines(subject);
+    case Method::products:
+      return product_routines(subject);
+    case Method::extremes:
+      return extreme_routines(subject);
+    case Method::variance:
+      return variance_routines(subject);
+    case Method::logsumexp:
+      return logsumexp_routines(subject);
+    case Method::logic:
+      return logic_routines(subject);
+  }
+  __builtin_unreachable();
 }
 
 }  // namespace dynreduce::general_path
