@@ -217,6 +217,7 @@ void Database::put(std::span<const Entry> entries) {
 }
 
 void Database::put_compressed(std::span<const Entry> entries) {
+  if (entries.empty()) return;
   std::map<std::string, std::vector<const Entry*>> by_target;
   for (const Entry& entry : entries) by_target[entry.key.target].push_back(&entry);
   create_tables();
@@ -258,7 +259,9 @@ void Database::clear() {
   if (!has_tables()) return;
   Transaction transaction(connection_);
   connection_.execute("DELETE FROM kernels");
-  if (format() == compressed_format) connection_.execute("DELETE FROM dictionaries");
+  connection_.execute(
+      fmt::format("DROP TABLE IF EXISTS dictionaries; PRAGMA user_version = {}", plain_format)
+          .c_str());
   transaction.commit();
   dictionaries_.clear();
 }

@@ -84,7 +84,7 @@ void add_build(CLI::App& app, ToolFlags& flags) {
            "Such as gfx90a, sm_90 or x86-64-v3; by default this machine's");
   add_list("--ops", coverage.ops, "Operations; min+max is both in one call")->required();
   add_list("--dtypes", coverage.types, "Input types")->required();
-  add_output(build, flags);
+  add_output(build, flags)->required(false);
   build.add_option("--nan", flags.nan, "With omit, also the kernels that leave NaNs out");
   build.add_flag("--indices", coverage.indices, "Also min, max and absmax with their indices");
   add_list("--index-dtypes", coverage.index_types, "Also these types of indices: i32");
@@ -107,6 +107,7 @@ void add_build(CLI::App& app, ToolFlags& flags) {
     if (flags.nan != "omit" && flags.nan != "propagate")
       refuse("--nan is '{}'; it must be propagate or omit", flags.nan);
     flags.coverage.omit_nan = flags.nan == "omit";
+    if (flags.file.empty() && !flags.dry_run) refuse("--output is required, except with --dry-run");
     const Backend backend = backend_named(flags.backend);
     const std::vector<Signature> signatures = selected_kernels(
         backend, flags.targets, flags.coverage, {flags.share.first, flags.share.second});

@@ -95,7 +95,7 @@ void merge_entries(const std::vector<NamedFile>& sources, const NamedFile& outpu
   // held at once.
   std::vector<Entry> entries;
   for (const NamedFile& source : sources) {
-    if (source.is_same_file(output)) continue;
+    if (!compress && source.is_same_file(output)) continue;
     visit_entries(source, [&](const Entry& entry) {
       if (entry.is_intact()) {
         entries.push_back(entry);

@@ -9,6 +9,7 @@
 #include <future>
 #include <mutex>
 #include <optional>
+#include <random>
 #include <thread>
 #include <unordered_map>
 #include <utility>
@@ -284,9 +285,11 @@ void KernelStore::warm(std::span<const Signature> signatures, const WarmProgress
   const auto report = [&, caller = std::this_thread::get_id()](std::size_t count) {
     if (progress && std::this_thread::get_id() == caller) progress(count, signatures.size());
   };
+  // Ranks that warm together start at different places, and so find each other's kernels.
+  const std::size_t start = std::random_device()();
   if (!signatures.empty()) report(0);
   side_by_side(signatures.size(), [&](std::size_t i) {
-    state_->obtain(signatures[i], {.warming = &patience});
+    state_->obtain(signatures[(start + i) % signatures.size()], {.warming = &patience});
     if (const std::size_t count = ++done; count < signatures.size()) report(count);
   });
   report(signatures.size());

@@ -166,7 +166,9 @@ std::vector<Signature> kernels_ahead(std::span<const Problem> problems, const De
     std::vector<Signature> own = computation.has_summands()
                                      ? kernels_like(as_layers(problem, reach), device)
                                      : all_signatures(computation, device);
-    if (reach == Reach::usual) drop_those_for_huge_arrays(own);
+    // On the CPU, small plain reductions launch kernels with 64-bit offsets too.
+    if (reach == Reach::usual && (device.is_gpu() || computation.has_summands()))
+      drop_those_for_huge_arrays(own);
     std::ranges::move(own, std::back_inserter(signatures));
   }
   return without_repeats(std::move(signatures));

@@ -12,7 +12,7 @@ namespace dynreduce {
 
 enum class Reach {
   every_size,
-  /// Without arrays of about 2^31 elements or more, and without the rarer kinds of layer.
+  /// May leave out arrays of about 2^31 elements or more, and the rarer kinds of layer.
   usual,
 };
 

@@ -65,11 +65,17 @@ constexpr std::string_view batch_norm = "batch_norm";
 Problem problem_named(std::string_view name, Type type) {
   if (name == "dot") return {.type = type, .operations = {{}}, .operands = {{Role::factor, type}}};
   if (name == batch_norm) return transform_problem(Function::layer_norm, type);
+  std::string others = fmt::format("dot, {}", batch_norm);
   for (const Function function : all_functions) {
-    if (function != Function::expression && name == name_of(function))
-      return transform_problem(function, type);
+    if (function == Function::expression) continue;
+    if (name == name_of(function)) return transform_problem(function, type);
+    others.append(", ").append(name_of(function));
   }
-  return {.type = type, .operations = operations_named(name)};
+  try {
+    return {.type = type, .operations = operations_named(name)};
+  } catch (const Error& error) {
+    refuse("{}, or by itself one of {}; a group norm is a layer_norm", error.what(), others);
+  }
 }
 
 bool is_norm(const Problem& problem) {
@@ -175,7 +181,7 @@ void widen(std::vector<Problem>& problems, const std::vector<Setting>& alternati
         refusal = error.what();
       }
     }
-    if (!suits_any) throw Error(Error::Kind::invalid_argument, refusal);
+    if (!suits_any && present > 0) throw Error(Error::Kind::invalid_argument, refusal);
   }
 }
 

@@ -158,6 +158,12 @@ def test_a_compressed_database_is_smaller_and_serves_a_job(machine):
     machine.tool("merge", "small.db", "--output", "plain.db")
     assert "format: 1" in machine.tool("stats", "plain.db")
     assert machine.signatures("plain.db") == plain
+    machine.tool("merge", "plain.db", "--compress", "--output", "plain.db")
+    assert sql(machine.folder / "plain.db", size) == sql(machine.folder / "small.db", size)
+    machine.tool("verify", "plain.db")
+    machine.tool("clear", "plain.db")
+    machine.tool("merge", "plain.db", "--compress", "--output", "plain.db")
+    assert "format: 1" in machine.tool("stats", "plain.db")
 
 
 def test_compressed_entries_share_a_dictionary_that_later_ones_keep(machine, old):
@@ -237,10 +243,11 @@ def test_build_takes_transforms(machine, quick_compiler):
 
 def test_shares_divide_the_kernels_that_a_dry_run_lists(machine):
     def listed(*flags):
-        return machine.tool(*BUILD, "--output=a.db", "--dry-run", *flags).splitlines()
+        return machine.tool(*BUILD, "--dry-run", *flags).splitlines()
 
     assert sorted(listed("--share=1/2") + listed("--share=2/2")) == sorted(listed())
-    left_out = set(listed()) - set(listed("--usual"))
+    gpu = ("build", "--backend=cuda", "--arch=sm_90", "--ops=sum", "--dtypes=f32", "--dry-run")
+    left_out = {*machine.tool(*gpu).splitlines()} - {*machine.tool(*gpu, "--usual").splitlines()}
     assert left_out
     assert all("-i64 " in each for each in left_out)
     assert list(machine.folder.iterdir()) == []
@@ -287,6 +294,8 @@ def test_a_build_that_fails_loses_nothing(machine, old, quick_compiler, failing_
         ([*BUILD, "--output=a.db", "--dtypes=f7"], "f7"),
         ([*BUILD, "--output=a.db", "--nan=skip"], "skip"),
         ([*BUILD, "--output=a.db", "--accumulators=i32"], "accumulator i32"),
+        ([*BUILD, "--output=a.db", "--ops=softmx"], "log_softmax_backward"),
+        (BUILD, "--output"),
         ([*BUILD, "--output=a.db", "--share=3/2"], "no share 3 of 2"),
         (["build", "--backend=tpu", "--ops=sum", "--dtypes=f32", "--output=a.db"], "tpu"),
     ],

@@ -181,6 +181,30 @@ TEST(UsualKernels, ThoseOfTheExamplesServeLayersOfOtherSizes) {
   }
 }
 
+TEST(UsualKernels, ServeEveryShapeOfLessThanAGigabyte) {
+  Random random(21);
+  for (const char* target : {"sm_90", "gfx942", "x86-64-v3"}) {
+    const DeviceInfo device = describe_target(target);
+    std::set<std::string> missing;
+    for (const Op op : {Op::sum, Op::max, Op::argmax, Op::any, Op::var}) {
+      const Problem computation{.operations = {{op}}};
+      const auto listed = kernels_ahead({&computation, 1}, device, Reach::usual);
+      for (int round = 0; round < 200; ++round) {
+        Problem problem = computation;
+        problem.lengths = {random.between(1, i64{1} << random.between(0, 17)),
+                           random.between(1, i64{1} << random.between(0, 10))};
+        problem.axes =
+            random.between(0, 2) == 0 ? Axes::all() : Axes{static_cast<int>(random.between(0, 1))};
+        for (const Launch& launch : plan(checked(problem), device).launches) {
+          if (std::ranges::count(listed, launch.signature) == 0)
+            missing.insert(text_of(launch.signature));
+        }
+      }
+    }
+    EXPECT_EQ(missing, std::set<std::string>());
+  }
+}
+
 TEST(ShippedKernels, ThoseOfSm80HaveTheSourcesThatItsLaterChipsAskFor) {
   const auto sources_for = [](const char* target) {
     std::set<std::size_t> hashes;
