@@ -69,10 +69,9 @@ i64 work_of(const Reduction& reduction, i64 end_weight) {
   return reduction.count + end_weight * reduction.segments.value().count;
 }
 
-i64 resident_blocks(const DeviceInfo& device, const Variant& variant, i64 shared_bytes) {
-  const i64 fitting = std::min<i64>(
-      gpu::resident_threads(variant.registers, device) / ragged::segment_threads,
-      device.shared_bytes_per_processor / round_up(shared_bytes + reserved_shared_bytes, 128));
+i64 blocks_at_once(const DeviceInfo& device, const Variant& variant, i64 shared_bytes) {
+  const i64 fitting =
+      gpu::resident_blocks(ragged::segment_threads, variant.registers, shared_bytes, device);
   return device.processors * std::max<i64>(fitting, 1);
 }
 

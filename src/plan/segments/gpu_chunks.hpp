@@ -26,11 +26,8 @@ struct Chunking {
 /// In rows, with each segment's end counted as so many.
 i64 work_of(const Reduction& reduction, i64 end_weight);
 
-/// NVIDIA's driver keeps so much of each block's shared memory for itself.
-inline constexpr i64 reserved_shared_bytes = 1024;
-
 /// The blocks of segment_threads that the whole device holds at once.
-i64 resident_blocks(const DeviceInfo& device, const Variant& variant, i64 shared_bytes);
+i64 blocks_at_once(const DeviceInfo& device, const Variant& variant, i64 shared_bytes);
 
 /// A chunk's work, at most `most`, such that `at_once` chunks fill the device a whole number of
 /// times.

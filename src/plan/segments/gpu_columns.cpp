@@ -133,7 +133,7 @@ struct Panel {
 /// Strands that fill the device a whole number of times, and are as long as the accuracy allows.
 i64 strand_work_for(const Request& request, const Variant& variant, const Panel& panel) {
   const i64 most = gpu::max_chain * std::min<i64>(variant.loads, ragged::most_tile_rows);
-  const i64 blocks = resident_blocks(request.device, variant, panel.shared_bytes(most));
+  const i64 blocks = blocks_at_once(request.device, variant, panel.shared_bytes(most));
   const i64 at_once = std::max<i64>(blocks / panel.count, 1) * panel.strands;
   return std::max<i64>(even_share(work_of(request.reduction, column_end_weight), at_once, most),
                        variant.loads);

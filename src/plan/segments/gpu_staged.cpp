@@ -87,8 +87,8 @@ i64 window_bytes_for(const Request& request, const Variant& variant, i64 row_byt
   const i64 blocks =
       std::min<i64>(are_short ? 7 : 5,
                     gpu::resident_threads(variant.registers, device) / ragged::segment_threads);
-  return std::max(device.shared_bytes_per_processor / blocks - reserved_shared_bytes - 128,
-                  small_window);
+  // NVIDIA's driver keeps 1 KiB of each block's share, and rounds the rest up.
+  return std::max(device.shared_bytes_per_processor / blocks - 1024 - 128, small_window);
 }
 
 i64 window_rows_for(const gpu::Demands& demands, i64 width, i64 bytes) {
@@ -134,8 +134,7 @@ class StagedSegments final : public Solver {
                                  .estimated_us = streaming_us(request) * (suits ? 1 : 3),
                                  .reach = chunk_work});
       };
-      const i64 at_once =
-          std::max<i64>(resident_blocks(request.device, variant, bytes) / outers, 1);
+      const i64 at_once = std::max<i64>(blocks_at_once(request.device, variant, bytes) / outers, 1);
       const i64 share = even_share(work, at_once, most_chunk_windows * rows);
       // A small input is better off with one chunk, which needs no second launch.
       propose(rows, work <= rows ? work : std::max(share, 1024 / width));
