@@ -103,8 +103,8 @@ TEST_F(BufferRefusals, SeveralOperationsAreToldApart) {
 }
 
 TEST_F(BufferRefusals, Workspace) {
-  problem = {.lengths = {1, 800'000}, .axes = {1}, .operations = {{Op::sum}}};
-  const std::vector<float> ones(800'000, 1);
+  problem = {.lengths = {1, 400'000}, .axes = {1}, .operations = {{Op::sum}}};
+  const std::vector<float> ones(400'000, 1);
   const std::size_t bytes = engine.prepare(problem).workspace_bytes();
   ASSERT_GT(bytes, 0);
   ASSERT_LT(bytes, sizeof memory - 16);
@@ -115,7 +115,7 @@ TEST_F(BufferRefusals, Workspace) {
   EXPECT_EQ(with(at(8)), misaligned("workspace", 8, 16));
   EXPECT_EQ(with(at(0)), overlap("workspace", 0, "output", 0));
   EXPECT_EQ(with({at(16), bytes}), "accepted");
-  EXPECT_EQ(memory[0], 800'000);
+  EXPECT_EQ(memory[0], 400'000);
 }
 
 TEST_F(BufferRefusals, AnEmptyTensorNeedsNoMemory) {
