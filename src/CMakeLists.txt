@@ -1,5 +1,5 @@
 configure_file(api/c_version.cpp.in c_version.cpp @ONLY)
-foreach(gpu IN ITEMS h100)
+foreach(gpu IN ITEMS h100 h200)
   file(READ core/calibrations/${gpu}.txt ${gpu})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS core/calibrations/${gpu}.txt)
 endforeach()

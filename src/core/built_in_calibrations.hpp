@@ -6,5 +6,6 @@
 namespace dynreduce {
 
 extern const std::string_view h100_calibration_text;
+extern const std::string_view h200_calibration_text;
 
 }  // namespace dynreduce

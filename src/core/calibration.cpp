@@ -197,7 +197,12 @@ Calibration parse_calibration(std::string_view text) {
   return calibration;
 }
 
-const Calibration& built_in_calibration() {
+const Calibration& built_in_calibration(const DeviceInfo& device) {
+  // An H100 has 25 GB/s for each, and an H200 36.
+  if (device.gigabytes_per_second > 30.0 * device.processors) {
+    static const Calibration h200 = parse_calibration(h200_calibration_text);
+    return h200;
+  }
   static const Calibration h100 = parse_calibration(h100_calibration_text);
   return h100;
 }

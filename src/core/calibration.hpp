@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/tuning.hpp"
+#include "core/device_info.hpp"
 
 namespace dynreduce {
 
@@ -28,7 +28,7 @@ std::string text_of(Calibration calibration);
 /// names the first line that is missing or wrong.
 Calibration parse_calibration(std::string_view text);
 
-/// That of an H100.
-const Calibration& built_in_calibration();
+/// That of an H100 or of an H200, whichever has the more similar bandwidth for each processor.
+const Calibration& built_in_calibration(const DeviceInfo& device);
 
 }  // namespace dynreduce

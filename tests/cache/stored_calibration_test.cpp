@@ -112,6 +112,15 @@ TEST_F(StoredCalibration, TheEnvironmentMovesItOrTurnsItOff) {
   EXPECT_TRUE(warnings.empty());
 }
 
+TEST(BuiltInCalibration, FollowsTheBandwidthOfAProcessor) {
+  DeviceInfo device = describe_target("sm_90");
+  const std::string of_h100 = text_of(device.calibration);
+  device.gigabytes_per_second = 4800;
+  EXPECT_NE(text_of(built_in_calibration(device)), of_h100);
+  device.processors *= 2;
+  EXPECT_EQ(text_of(built_in_calibration(device)), of_h100);
+}
+
 TEST(CalibrationText, NamesEveryConstantOnce) {
   Calibration calibration{};
   std::set<std::string> names;

@@ -30,7 +30,8 @@ def test_only_the_library_is_built_and_nothing_is_installed(shell, fetch):
     linked = [
         p.name for p in files if p.is_file() and (p.stat().st_mode & 0o100 or p.suffix == ".a")
     ]
-    assert {re.sub(r"(\.\d+)+$", "", name) for name in linked} == {"threads", "libdynreduce.so"}
+    library = {"libdynreduce.so", "libdynreduce_general_loops.a"}
+    assert {re.sub(r"(\.\d+)+$", "", name) for name in linked} == {"threads", *library}
     assert {"CTestTestfile.cmake", "compile_commands.json"}.isdisjoint(path.name for path in files)
     shell("cmake", "--install", parent, "--prefix", "installed")
     assert not (shell.folder / "installed").exists()

@@ -65,7 +65,7 @@ class Calibrator {
       timed = samples;
       std::erase_if(timed, [](const Sample& sample) { return sample.times_us.size() < 2; });
       if (timed.empty()) break;
-      device_.calibration = fitted(device_, built_in_calibration(), part.name, timed);
+      device_.calibration = fitted(device_, built_in_calibration(device_), part.name, timed);
     }
     if (timed.empty()) {
       fmt::print("{}: there was no time for any shape, so their constants stay\n", part.title);

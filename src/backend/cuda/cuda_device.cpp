@@ -5,6 +5,7 @@
 #include "backend/cuda/cuda_backend.hpp"
 #include "backend/gpu/gpu_device.hpp"
 #include "backend/gpu/targets.hpp"
+#include "core/calibration.hpp"
 #include "core/errors.hpp"
 
 namespace dynreduce {
@@ -75,6 +76,7 @@ DeviceInfo describe_cuda_device(const cuda::Driver& driver, int device, void* co
   // Two transfers a cycle.
   const double bandwidth = 2e-6 * ask(cuda::memory_khz) * ask(cuda::memory_bus_bits) / 8;
   if (bandwidth > 0) info.gigabytes_per_second = bandwidth;
+  info.calibration = built_in_calibration(info);
   if (ask(cuda::has_clusters) == 0) info.max_cluster = 1;
   if (info.max_cluster > 1) info.max_cluster = largest_cluster(driver, context, info);
   return info;

@@ -92,16 +92,17 @@ const Chip& nearest_nvidia_chip(int generation) {
 }
 
 DeviceInfo described_like(const Chip& chip, std::string_view target) {
-  return {.target = std::string(target),
-          .name = (chip.target == target ? "" : "like the ") + std::string(chip.name),
-          .processors = chip.processors,
-          .threads_per_processor = chip.threads,
-          .registers_per_processor = chip.register_kib * 1024 / 4,
-          .shared_bytes_per_processor = chip.shared_kib * 1024,
-          .max_cluster = chip.max_cluster,
-          .l2_bytes = i64{chip.l2_mib} << 20,
-          .gigabytes_per_second = static_cast<double>(chip.gigabytes_per_second),
-          .calibration = built_in_calibration()};
+  DeviceInfo info{.target = std::string(target),
+                  .name = (chip.target == target ? "" : "like the ") + std::string(chip.name),
+                  .processors = chip.processors,
+                  .threads_per_processor = chip.threads,
+                  .registers_per_processor = chip.register_kib * 1024 / 4,
+                  .shared_bytes_per_processor = chip.shared_kib * 1024,
+                  .max_cluster = chip.max_cluster,
+                  .l2_bytes = i64{chip.l2_mib} << 20,
+                  .gigabytes_per_second = static_cast<double>(chip.gigabytes_per_second)};
+  info.calibration = built_in_calibration(info);
+  return info;
 }
 
 DeviceInfo typical_amd_gpu(std::string_view target) {
