@@ -182,10 +182,13 @@ Calibration fitted(DeviceInfo device, Calibration prior, std::string_view part,
     for (std::size_t i = 0; i < unknowns.size(); ++i) equations.matrix[i][i] += stiffness[i];
     // The slopes hold only nearby, so the step is shortened until it helps.
     const double loss = loss_at(values);
-    for (damping /= 4; !(loss_at(values + equations.solved(damping)) < loss); damping *= 4) {
-      if (damping < 1e3) continue;
-      unknowns.set(values);
-      return device.calibration;
+    damping /= 4;
+    while (!(loss_at(values + equations.solved(damping)) < loss)) {
+      if (damping > 1e3) {
+        unknowns.set(values);
+        return device.calibration;
+      }
+      damping *= 4;
     }
   }
   return device.calibration;
