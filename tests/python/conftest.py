@@ -30,6 +30,11 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "needs_compiler: is skipped where no C++ compiler is found")
 
 
+def pytest_collection_modifyitems(items):
+    """JAX's tests go last. Its threads go on calling CUDA, which ends any other test's capture."""
+    items.sort(key=lambda item: "jax" in item.nodeid.lower())
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("needs_compiler") and not HAS_COMPILER:
         pytest.skip("there is no C++ compiler")
