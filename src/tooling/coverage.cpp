@@ -227,7 +227,8 @@ std::vector<Signature> kernels_in(const Coverage& coverage, const DeviceInfo& de
   for (const std::string& type : coverage.types) {
     if (std::ranges::count(coverage.ops, batch_norm) == 0) break;
     add(kernels_like(running_statistics(type_named(type), false), device));
-    add(kernels_like(running_statistics(type_named(type), coverage.reproducible), device));
+    if (coverage.reproducible)
+      add(kernels_like(running_statistics(type_named(type), true), device));
   }
   return without_repeats(std::move(signatures));
 }

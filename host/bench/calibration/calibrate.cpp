@@ -71,11 +71,13 @@ class Calibrator {
       fmt::print("{}: there was no time for any shape, so their constants stay\n", part.title);
       return false;
     }
-    if (slowdown(device_, timed) > slowdown(before, timed)) device_ = before;
+    const double old_slowdown = slowdown(before, timed);
+    const double new_slowdown = slowdown(device_, timed);
+    if (new_slowdown > old_slowdown) device_ = before;
     fmt::print(
         "{}: on {} of {} shapes, the chosen plan takes {:.3f} times as long as the fastest; "
         "before, it took {:.3f}\n",
-        part.title, timed.size(), cases.size(), slowdown(device_, timed), slowdown(before, timed));
+        part.title, timed.size(), cases.size(), std::min(new_slowdown, old_slowdown), old_slowdown);
     std::fflush(stdout);
     return true;
   }
