@@ -11,6 +11,12 @@ struct WordsOf {
   u32 at[count];
 };
 
+/// A state in an array that starts at a multiple of 16 bytes, which so takes the widest accesses.
+template <class State>
+DR_FUNCTION Pack<State, 1>& whole_state_at(void* address) {
+  return *static_cast<Pack<State, 1>*>(address);
+}
+
 /// Pairwise, so that a batch lengthens a chain of roundings by little.
 template <class Reducer, int N, int Half = N / 2>
 DR_FUNCTION typename Reducer::State merge_batch(typename Reducer::State (&states)[N]) {

@@ -9,7 +9,8 @@ namespace dynreduce::kernels::gpu {
 
 template <class State>
 DR_FUNCTION State state_at(u32 byte_offset) {
-  return *reinterpret_cast<const State*>(platform::shared_memory() + byte_offset);
+  const Pack<State, 1> whole = whole_state_at<State>(platform::shared_memory() + byte_offset);
+  return whole.at[0];
 }
 
 /// Merges the items first, first + lanes, ... of the output that starts at this byte.

@@ -58,7 +58,7 @@ struct MergeKernel {
  private:
   /// Returns `words` if the state is not wanted.
   DR_FUNCTION static WordsOf<State> state_if(bool wanted, const u8* address, WordsOf<State> words) {
-    constexpr int piece = alignof(State) < 8 ? 4 : 8;
+    constexpr int piece = alignof(Pack<State, 1>);
     DR_UNROLL for (u32 at = 0; at < sizeof(State); at += piece)
       load_if<piece>(wanted, address + at, words.at + at / 4);
     return words;

@@ -3,6 +3,7 @@
 
 #include "kernel_templates/common/arguments.h"
 #include "kernel_templates/common/walk.h"
+#include "kernel_templates/gpu/combine.h"
 #include "kernel_templates/gpu/geometry.h"
 
 namespace dynreduce::kernels::gpu {
@@ -38,7 +39,8 @@ class Sink {
 
   DR_FUNCTION void put(Place<Index> place, State state) const {
     if (static_cast<u32>(outlet_.partial) != 0) {
-      states_in_workspace<State>(bound_.buffers, outlet_.places)[place.offset] = state;
+      State* const states = states_in_workspace<State>(bound_.buffers, outlet_.places);
+      whole_state_at<State>(states + place.offset) = {{state}};
     } else {
       Reducer::store_at(state, bound_, outlet_.totals, place);
     }

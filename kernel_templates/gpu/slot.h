@@ -36,18 +36,30 @@ struct Slot {
       DR_UNROLL for (u32 i = 0; i < words; ++i)
         pack.at[i] = start + i * 4 / element_bytes < length ? pack.at[i] : word_of(bits, i);
     } else {
-      const u32 kept_bytes = (1U << bytes_before(length - start)) - (1U << bytes_before(0 - start));
+      const u32 kept = (1U << within_slot(length - start)) - (1U << within_slot(0 - start));
       DR_UNROLL for (int i = 0; i < words; ++i) {
-        const u32 mask = ((kept_bytes >> 4 * i & 15) * 0x00204081 & 0x01010101) * 255;
+        const u32 mask = mask_of_word(kept, i);
         pack.at[i] = (pack.at[i] & mask) | (word_of(bits, i) & ~mask);
       }
     }
   }
 
   template <class Index>
-  DR_FUNCTION static u32 bytes_before(Index element) {
+  DR_FUNCTION static u32 within_slot(Index element) {
     using Signed = SignedOf<Index>;
-    return static_cast<u32>(smaller<Signed>(larger<Signed>(element, 0), Vector)) * element_bytes;
+    return static_cast<u32>(smaller<Signed>(larger<Signed>(element, 0), Vector));
+  }
+
+  /// `chosen` has a bit for each small element. Returns all the bits of the word's chosen ones.
+  DR_FUNCTION static u32 mask_of_word(u32 chosen, int word) {
+#ifdef DR_HAS_BYTE_PERMUTE
+    // The product moves four bits to the signs of the four bytes.
+    const u32 signs = (chosen >> word / element_bytes * 4 & 15) * 0x10204080;
+    return platform::permute_bytes(signs, element_bytes == 1 ? 0xba98 : 0x9988 + word % 2 * 0x2222);
+#else
+    if constexpr (element_bytes == 2) return ((chosen >> 2 * word & 3) * 0x8001 & 0x10001) * 0xffff;
+    return ((chosen >> 4 * word & 15) * 0x00204081 & 0x01010101) * 255;
+#endif
   }
 
   DR_FUNCTION ValueOf<Element> value(int i) const {

@@ -70,6 +70,7 @@ struct GuardedSum {
 
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    if constexpr (DR_GPU && Shortcut::always_serves) return Shortcut::add_tile(state, tile);
     // A tile is shrunk only as far as its own sum needs, since a CPU crawls through subnormals.
     constexpr Real tile_guard = 64;
     Real own = magnitude(tile.values[0]) * (1 / tile_guard);

@@ -2,6 +2,7 @@
 
 #include "kernel_templates/common/wide_results.h"
 #include "kernel_templates/ops/operation.h"
+#include "kernel_templates/ops/squares.h"
 
 namespace dynreduce::kernels {
 
@@ -250,6 +251,34 @@ struct ScaledVariance {
     Moments<Real> scaled = Plain::moments(state.moments, summary);
     scaled.size = state.size;
     return scaled;
+  }
+};
+
+/// For fewer than 2^31 floats of at most 16 bits, where doubles are quick. Their sum and sum of
+/// squares have digits to spare for what cancels, unless the elements are nearly equal, and then
+/// both are exact.
+struct SmallFloatVariance {
+  using State = RawMoments<double>::State;
+  static constexpr Padding padding = Padding::zero;
+
+  DR_FUNCTION static State identity() { return {0, 0}; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    return RawMoments<double>::add_tile(state, tile);
+  }
+
+  DR_FUNCTION static State merge(State a, State b) { return RawMoments<double>::merge(a, b); }
+
+  DR_FUNCTION static Scaled<float, 2> finish(State state, const Summary& summary) {
+    const auto count = static_cast<double>(summary.count);
+    const double divisor = (count - summary.correction) * count;
+    // The square's rounding error is taken off too, so that constant data gives exactly 0.
+    const double square = state.sum * state.sum;
+    const double excess = platform::fused(count, state.squares, -square) -
+                          platform::fused(state.sum, state.sum, -square);
+    return FloatSquares::finish(excess * (divisor > 0 ? 1 / divisor : quiet_nan<double>()),
+                                summary);
   }
 };
 

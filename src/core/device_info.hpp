@@ -30,6 +30,8 @@ struct DeviceInfo {
   int register_portion = 0;
   /// Whether a few spilled registers cost less than fitting fewer threads would.
   bool cheap_spills = false;
+  /// Whether arithmetic on doubles keeps up with memory, as on the chips for data centres.
+  bool quick_doubles = false;
   int shared_bytes_per_processor = 0;
   /// What one block may use without opting in to more.
   int shared_bytes_per_block = 0;

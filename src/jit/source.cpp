@@ -28,7 +28,8 @@ bool works_on_records(const Signature& signature) {
 Formula own_formula(const Signature& signature, std::size_t number) {
   const Computation computation =
       works_on_records(signature) ? unfinished(signature.computation) : signature.computation;
-  return formula_of(computation.operations[number], computation, signature.variant.wide);
+  return formula_of(computation.operations[number], computation, signature.variant.wide,
+                    signature.variant.quick_doubles);
 }
 
 std::string_view conversion_of(const Computation& computation, const OperationSpec& spec) {
@@ -230,9 +231,9 @@ std::string source_of(const Signature& whole) {
              arg("weight", kernel_type(computation.type_of_array(computation.weights_array()))),
              arg("has_summands", computation.has_summands()),
              arg("omits_nan_weights", computation.omits_nan_factors),
-             arg("state_bytes", works_on_records(signature)
-                                    ? record_bytes(computation)
-                                    : state_bytes(computation, variant.wide)),
+             arg("state_bytes", works_on_records(signature) ? record_bytes(computation)
+                                                            : state_bytes(computation, variant.wide,
+                                                                          variant.quick_doubles)),
              arg("geometry", geometry_text(signature)));
 }
 

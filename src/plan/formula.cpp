@@ -46,9 +46,12 @@ std::string TypeText::text() const {
   return text;
 }
 
-Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide) {
-  if (spec.summand) return formulas::gradient_sum(subject_of(spec, computation));
-  Formula formula = describer_of(spec.op, computation).formula(subject_of(spec, computation), wide);
+Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide,
+                   bool quick_doubles) {
+  formulas::Subject subject = subject_of(spec, computation);
+  subject.quick_doubles = quick_doubles;
+  if (spec.summand) return formulas::gradient_sum(subject);
+  Formula formula = describer_of(spec.op, computation).formula(subject, wide);
   if (!spec.user) return formula;
   const Effort own = effort_of_text(spec.user->text);
   if (spec.user->is_definition) {
@@ -65,10 +68,10 @@ Formula formula_of(const OperationSpec& spec, const Computation& computation, bo
   return formula;
 }
 
-i64 state_bytes(const Computation& computation, bool wide) {
+i64 state_bytes(const Computation& computation, bool wide, bool quick_doubles) {
   StateShape rest{0, 4};
   for (auto spec = computation.operations.rbegin(); spec != computation.operations.rend(); ++spec) {
-    StateShape own = formula_of(*spec, computation, wide).state;
+    StateShape own = formula_of(*spec, computation, wide, quick_doubles).state;
     if (computation.notes_selection) own = formulas::side_by_side(own, formulas::words(1, 4));
     rest = formulas::side_by_side(own, rest);
   }
@@ -103,14 +106,14 @@ Type key_type(Op op, Type elements) {
                                                                              : Type::i64;
 }
 
-Effort effort_of(const Computation& computation) {
+Effort effort_of(const Computation& computation, bool quick_doubles) {
   Effort total{(computation.omit_nan ? 2.0 : 0.0) + (computation.is_masked() ? 2 : 0), 0, 0, 0};
   for (std::size_t i = 0; i < computation.arrays(); ++i) {
     // Small elements are widened, and an operand's are set to zero where they are absent.
     total.per_element += (size_of(computation.type_of_array(i)) < 4 ? 1 : 0) + (i > 0 ? 1 : 0);
   }
   for (const OperationSpec& spec : computation.operations) {
-    const Effort effort = formula_of(spec, computation, false).effort;
+    const Effort effort = formula_of(spec, computation, false, quick_doubles).effort;
     total.per_element += effort.per_element;
     total.per_tile += effort.per_tile;
     total.per_merge += effort.per_merge;

@@ -74,18 +74,20 @@ struct Record {
 /// The kernel that writes, merges and finishes records.
 inline constexpr Family states_family{"states", "states/kernel.h", "states::StatesKernel"};
 
-Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide);
+/// `wide` and `quick_doubles` are as in a Variant, here and below.
+Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide,
+                   bool quick_doubles = false);
 Record record_of(const OperationSpec& spec, const Computation& computation);
 
 /// The first operation that has no record, and so cannot be reduced in shards.
 std::optional<Op> first_without_record(const Computation& computation);
 
 /// The size of the Reducer's State, and of one output's records. Every kernel asserts its own.
-i64 state_bytes(const Computation& computation, bool wide);
+i64 state_bytes(const Computation& computation, bool wide, bool quick_doubles = false);
 i64 record_bytes(const Computation& computation);
 
 /// Of all operations together, with the widening of elements.
-Effort effort_of(const Computation& computation);
+Effort effort_of(const Computation& computation, bool quick_doubles = false);
 
 /// Bytes written for each output, by all operations together.
 i64 output_bytes(const Computation& computation);

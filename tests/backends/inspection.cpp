@@ -80,7 +80,8 @@ Assumptions assumptions_about(const Signature& signature,
   }
   const int loads = variant.family->fixed_loads != 0 ? variant.family->fixed_loads : variant.loads;
   if (variant.family->loads_states) {
-    assumed.bytes_in_flight = loads * static_cast<int>(state_bytes(computation, variant.wide));
+    assumed.bytes_in_flight =
+        loads * static_cast<int>(state_bytes(computation, variant.wide, variant.quick_doubles));
   } else if (!ignores_its_input(signature)) {
     // What `take` picks is staged element by element.
     assumed.load_bytes = variant.family->fixed_load_bytes != 0 && !computation.takes

@@ -49,7 +49,10 @@ std::vector<Problem> range_computations() {
            .nan = Nan::omit,
            .reproducible = true},
           {.type = Type::f64, .operations = {{Op::var}, {Op::logsumexp}}, .reproducible = true},
-          {.type = Type::i64, .operations = {{Op::var}}, .reproducible = true}};
+          {.type = Type::i64, .operations = {{Op::var}}, .reproducible = true},
+          {.type = Type::f16, .operations = {{Op::sum}}},
+          {.type = Type::bf16, .operations = {{Op::var}, {Op::std, Type::f32}}},
+          {.type = Type::f16, .operations = {{Op::var, Type::f32}, {Op::sum}}}};
 }
 
 Trial trial_at_the_ends(Random& random, const Problem& problem) {

@@ -117,8 +117,10 @@ double largest_finite(Type type) {
 }
 
 /// Its `any_size` is the largest finite number, and `moderate` the smallest above zero.
-constexpr std::array<DataKind, 8> float_end_kinds{{
+constexpr std::array<DataKind, 9> float_end_kinds{{
     {"the largest", [](const Draw& d) { return d.any_size; }},
+    {"the largest, and seldom a little less",
+     [](const Draw& d) { return d.any_size * (d.random.one_in(200) ? 1 - 0x1p-8 : 1); }},
     {"both ends", [](const Draw& d) { return d.random.sign() * d.any_size; }},
     {"near both ends", [](const Draw& d) { return d.any_size * (2 * d.random.fraction() - 1); }},
     {"an end, then the other",

@@ -14,6 +14,8 @@ struct Subject {
   const OperationRow& row;
   const OperationSpec& spec;
   Elements elements;
+  /// As in a Variant.
+  bool quick_doubles = false;
 
   [[nodiscard]] i64 element_bytes() const { return static_cast<i64>(size_of(elements.type)); }
   [[nodiscard]] i64 accumulator_bytes() const {

@@ -62,7 +62,9 @@ Work general_work(const GpuRequest& request, const Choice& choice, const Unsplit
       .misaligned = true,
       .trips = rounds,
       .instructions = 50 + 8 * real(std::ssize(axes) - reduced_axes) +
-                      rounds * (8 + gather_batch * per_load + request.effort.per_tile)};
+                      rounds * (8 + gather_batch * per_load + request.effort.per_tile),
+      .cache_lines =
+          rounds * gather_batch * lines_per_load(request, choice.width, request.element_bytes)};
   add_team_closing(request, choice.width, work);
   return work;
 }

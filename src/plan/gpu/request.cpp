@@ -22,12 +22,13 @@ void keep_low_halves(std::vector<std::uint64_t>& words) {
   words.resize(words.size() / 2);
 }
 
-/// On an H100 this gains about 5% up to an eighth of the cache, and loses as much from a quarter
-/// on.
+/// On an H100 this gains about 5% from a hundredth of the cache to an eighth, and loses as much on
+/// far smaller and larger inputs.
 i64 prefetched_bytes(const GpuRequest& request) {
   const i64 bytes = request.layout.arrays[0].extent * request.element_bytes;
   const bool has_few_gaps = 4 * bytes <= 5 * request.input_bytes();
-  if (request.arrays > 1 || !has_few_gaps || bytes > request.device.l2_bytes / 8) return 0;
+  const bool gains = bytes > request.device.l2_bytes / 100 && bytes <= request.device.l2_bytes / 8;
+  if (request.arrays > 1 || !has_few_gaps || !gains) return 0;
   // The kernel starts at the first aligned address.
   return round_down(std::max<i64>(bytes - slot_bytes, 0) / prefetching_blocks, slot_bytes);
 }
@@ -51,11 +52,13 @@ Demands::Demands(const Computation& computation, const DeviceInfo& device, bool 
     : wide(wide_index),
       compound(computation.reproducible || computation.operations.size() > 1),
       cheap_spills(device.cheap_spills),
+      quick_doubles(device.quick_doubles && !wide && !computation.unfinished &&
+                    computation.grouping == Grouping::axes),
       arrays(static_cast<i64>(computation.arrays())),
       element_bytes(static_cast<i64>(size_of(computation.input))),
-      state_bytes(dynreduce::state_bytes(computation, wide)),
+      state_bytes(dynreduce::state_bytes(computation, wide, quick_doubles)),
       output_bytes(dynreduce::output_bytes(computation)),
-      effort(effort_of(computation)) {
+      effort(effort_of(computation, quick_doubles)) {
   for (i64 i = 0; i < arrays; ++i)
     array_bytes.at(i) = static_cast<i64>(size_of(computation.type_of_array(i)));
 }
@@ -143,7 +146,8 @@ double GpuRequest::operand_instructions(const Variant& variant, i64 outer_axes,
              read_as(Reading::gathered) * variant.vector;
 }
 
-Signature GpuRequest::signature(const Variant& variant) const {
+Signature GpuRequest::signature(Variant variant) const {
+  variant.quick_doubles = quick_doubles;
   return {variant, reduction.computation, device.target};
 }
 
@@ -191,8 +195,9 @@ std::vector<Variant> GpuSolver::variants(const Computation& computation,
       demands.readings = readings;
       for (const i64 bytes : std::set(sizes.begin(), sizes.end())) {
         demands.element_bytes = bytes;
-        if (demands.slots_hold_all())
-          std::ranges::move(variants_for(demands), std::back_inserter(all));
+        if (!demands.slots_hold_all()) continue;
+        for (const Variant& variant : variants_for(demands))
+          all.emplace_back(variant).quick_doubles = demands.quick_doubles;
       }
     }
   }

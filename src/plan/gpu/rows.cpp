@@ -101,7 +101,8 @@ Work rows_work(const GpuRequest& request, const Runs& runs, const Choice& choice
       .misaligned = runs.unaligned,
       .trips = rounds,
       .instructions = 40 + rounds * (8 + variant.loads * per_slot +
-                                     real(tiles_per_round(variant)) * request.effort.per_tile)};
+                                     real(tiles_per_round(variant)) * request.effort.per_tile),
+      .cache_lines = rounds * variant.loads * lines_per_load(request, choice.width, slot_bytes)};
   add_team_closing(request, choice.width, work);
   return work;
 }

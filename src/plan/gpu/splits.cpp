@@ -226,6 +226,18 @@ i64 team_shared_bytes(const GpuRequest& request, i64 threads, i64 lanes) {
   return inbox_header_bytes + threads / request.device.wave_width * request.state_bytes;
 }
 
+double lines_per_load(const GpuRequest& request, i64 lanes, i64 bytes) {
+  const i64 wave = request.device.wave_width;
+  const auto lines_along = [&](bool reduced, i64 threads) {
+    const auto axis = std::ranges::find(request.layout.axes, reduced, &Axis::reduced);
+    if (axis == request.layout.axes.end()) return 1.0;
+    const i64 step = std::max(axis->stride * request.element_bytes, bytes);
+    return 1 + real((threads - 1) * std::min(step, cache_line_bytes)) / cache_line_bytes;
+  };
+  lanes = std::min(lanes, wave);
+  return lines_along(true, lanes) * lines_along(false, wave / lanes);
+}
+
 void add_team_closing(const GpuRequest& request, i64 lanes, Work& work) {
   const double merges = log2_up(lanes);
   work.closing_steps += merges + (lanes > request.device.wave_width ? 2 : 0);

@@ -116,6 +116,9 @@ Teams teams_of(const GpuRequest& request, const Choice& choice, const Unsplit& u
 /// What merge_waves needs.
 i64 team_shared_bytes(const GpuRequest& request, i64 threads, i64 lanes);
 
+/// The cache lines that one load of a wave touches, where each lane of a team takes so many bytes.
+double lines_per_load(const GpuRequest& request, i64 lanes, i64 bytes);
+
 /// The steps and instructions with which a team merges its states and stores the result.
 void add_team_closing(const GpuRequest& request, i64 lanes, Work& work);
 
