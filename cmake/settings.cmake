@@ -6,6 +6,7 @@ option(DYNREDUCE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(DYNREDUCE_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(DYNREDUCE_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 set(DYNREDUCE_SANITIZERS "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(DYNREDUCE_SANITIZER_FLAGS "" CACHE STRING "Further flags for the code that they instrument")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
@@ -43,7 +44,9 @@ if(DYNREDUCE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
 if(DYNREDUCE_SANITIZERS)
-  add_compile_options(-fsanitize=${DYNREDUCE_SANITIZERS} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer)
+  # A target with the property UNSANITIZED is compiled as in a plain build, so ccache may have it.
+  set(flags -fsanitize=${DYNREDUCE_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer
+      ${DYNREDUCE_SANITIZER_FLAGS})
+  add_compile_options("$<$<NOT:$<BOOL:$<TARGET_PROPERTY:UNSANITIZED>>>:${flags}>")
   add_link_options(-fsanitize=${DYNREDUCE_SANITIZERS})
 endif()

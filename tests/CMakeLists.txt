@@ -19,6 +19,9 @@ function(dynreduce_add_gtest name)
   target_link_libraries(${name} PRIVATE dynreduce_engine ${test_LIBRARIES} GTest::gtest_main)
   # Optimising the test bodies would only lengthen the build.
   target_compile_options(${name} PRIVATE -O0)
+  # So would instrumenting them. The engine's objects are linked first, so its instrumented copy of
+  # an inline function is the one that runs.
+  set_target_properties(${name} PROPERTIES UNSANITIZED ON)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        PROPERTIES ENVIRONMENT DYNREDUCE_CACHE=${DYNREDUCE_TEST_CACHE})
 endfunction()

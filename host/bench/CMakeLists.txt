@@ -44,5 +44,6 @@ target_include_directories(dynreduce_bench SYSTEM PRIVATE ${DYNREDUCE_CSV_INCLUD
 find_package(CLI11 REQUIRED)
 add_executable(dynreduce-bench main.cpp)
 target_link_libraries(dynreduce-bench PRIVATE dynreduce_bench dynreduce_engine CLI11::CLI11)
-# It only reads the command line, and CLI11 takes long to optimise.
+# It only reads the command line, and CLI11 takes long to optimise or instrument.
 target_compile_options(dynreduce-bench PRIVATE -O0)
+set_target_properties(dynreduce-bench PROPERTIES UNSANITIZED ON)

@@ -5,4 +5,9 @@ add_library(dynreduce_reference STATIC
   weighted_tallies.cpp whole_tallies.cpp)
 target_include_directories(dynreduce_reference PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(dynreduce_reference PRIVATE fmt::fmt Threads::Threads)
-target_compile_options(dynreduce_reference PRIVATE -O2 -ffp-contract=off -fno-math-errno)
+set(optimisation -O2)
+if(DYNREDUCE_SANITIZERS)
+  # Instrumented, -O2 takes twice as long to compile, and runs little quicker.
+  set(optimisation -O1)
+endif()
+target_compile_options(dynreduce_reference PRIVATE ${optimisation} -ffp-contract=off -fno-math-errno)

@@ -20,7 +20,8 @@ add_library(dynreduce_general_loops STATIC
   loops/backward.cpp
   loops/logsumexp.cpp
   loops/weighted.cpp)
-set_target_properties(dynreduce_general_loops PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4)
+set_target_properties(dynreduce_general_loops PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 4
+                                                         UNSANITIZED ON)
 target_include_directories(dynreduce_general_loops PRIVATE
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 # As for kernels that are compiled at run time, whatever the build's type and flags. With

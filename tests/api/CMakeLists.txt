@@ -5,3 +5,6 @@ dynreduce_add_gtest(api_tests
           typed_buffers_test.cpp user_operations_test.cpp)
 # C structs are written with only the members that matter.
 target_compile_options(api_tests PRIVATE -Wno-missing-field-initializers)
+# Their buffers are on the stack, which has guards only in instrumented code. They also run the
+# inline code of the public headers.
+set_target_properties(api_tests PROPERTIES UNSANITIZED OFF)

@@ -16,17 +16,14 @@
 #include "plan/gpu/cost.hpp"
 #include "plan/planner.hpp"
 #include "support/full_run.hpp"
+#include "support/sanitizer.hpp"
 #include "tooling/candidates.hpp"
 
 namespace dynreduce::test {
 namespace {
 
 // Our sanitizers see nothing of the kernels, and slow the vendors' compilers down.
-#ifdef __SANITIZE_ADDRESS__
-constexpr std::size_t cover_step = 40;
-#else
-constexpr std::size_t cover_step = 1;
-#endif
+std::size_t cover_step() { return has_address_sanitizer() ? 40 : 1; }
 
 /// The geometry that the host passes to each family and width that these shapes need. Any other
 /// has its size checked by the simulation alone.
@@ -79,14 +76,14 @@ void expect_sound_kernels(const std::string& target, Portion portion, std::size_
 using EveryKernel = testing::TestWithParam<const char*>;
 TEST_P(EveryKernel, PassesInspection) {
   expect_sound_kernels(GetParam(), is_full_run() ? Portion{} : portions().at(GetParam()),
-                       cover_step);
+                       cover_step());
 }
 INSTANTIATE_TEST_SUITE_P(, EveryKernel, testing::Values("gfx90a", "gfx1030", "gfx942", "gfx1100"),
                          target_name);
 
 using SomeKernels = testing::TestWithParam<const char*>;
 TEST_P(SomeKernels, PassInspection) {
-  expect_sound_kernels(GetParam(), {}, (is_full_run() ? 24 : 48) * cover_step);
+  expect_sound_kernels(GetParam(), {}, (is_full_run() ? 24 : 48) * cover_step());
 }
 INSTANTIATE_TEST_SUITE_P(, SomeKernels,
                          testing::Values("gfx906", "gfx908", "gfx1151", "gfx1201", "sm_75", "sm_90",
@@ -158,7 +155,7 @@ TEST_P(KernelsOfTransforms, PassInspection) {
   const std::string target = GetParam();
   const bool all = is_full_run();
   const std::vector<Problem> problems = transforms_to_inspect();
-  const std::size_t step = (target == "gfx942" ? 1 : 5) * cover_step * problems.size();
+  const std::size_t step = (target == "gfx942" ? 1 : 5) * cover_step() * problems.size();
   with_compiler(target, [&](const Compiler& compiler) {
     std::size_t turn = target.size() + static_cast<std::size_t>(target[4]);
     for (const Problem& problem : problems) {

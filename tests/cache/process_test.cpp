@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "support/random.hpp"
+#include "support/sanitizer.hpp"
 #include "tests/cache/fixture.hpp"
 
 namespace dynreduce::test {
@@ -114,9 +115,8 @@ TEST_F(CacheProcesses, AnExclusiveLockDelaysAllEnginesByTwoSecondsInAll) {
 class CacheAcrossFork : public CacheTest {
  protected:
   void SetUp() override {
-#ifdef __SANITIZE_ADDRESS__
-    GTEST_SKIP() << "the sanitizer's own allocator can deadlock in a fork beside busy threads";
-#endif
+    if (has_address_sanitizer())
+      GTEST_SKIP() << "the sanitizer's own allocator can deadlock in a fork beside busy threads";
   }
 };
 

@@ -7,6 +7,7 @@
 
 #include "dynreduce/error.hpp"
 #include "support/placed_trial.hpp"
+#include "support/sanitizer.hpp"
 
 namespace dynreduce::test {
 namespace {
@@ -16,11 +17,7 @@ constexpr std::array simulated_targets{"gfx90a", "gfx1030", "sm_90"};
 constexpr std::uint64_t seeds_per_series = 100'000;
 
 // The sanitizers add only the host code to what a plain build checks, and a few rounds cover that.
-#ifdef __SANITIZE_ADDRESS__
-constexpr double default_rounds = 0.25;
-#else
-constexpr double default_rounds = 1;
-#endif
+double default_rounds() { return has_address_sanitizer() ? 0.25 : 1; }
 
 std::optional<double> number_in(const char* variable) {
   const char* const text = std::getenv(variable);
@@ -50,7 +47,7 @@ std::vector<Share> shares(int on_cpu, int in_simulation, int on_gpu, bool always
 
 int scaled(int count) {
   return static_cast<int>(
-      std::ceil(count * number_in("DYNREDUCE_TEST_ROUNDS").value_or(default_rounds)));
+      std::ceil(count * number_in("DYNREDUCE_TEST_ROUNDS").value_or(default_rounds())));
 }
 
 std::uint64_t first_seed(int series) { return series * seeds_per_series; }

@@ -11,5 +11,6 @@ target_include_directories(dynreduce_simulation PUBLIC .. PRIVATE ${CMAKE_CURREN
 target_link_libraries(dynreduce_simulation PUBLIC dynreduce_engine)
 # The sanitizers' run time cannot follow a switch of stacks, and each kernel's access comes here.
 target_compile_options(dynreduce_simulation PRIVATE -O2 -fno-sanitize=all -fcf-protection=none)
+set_target_properties(dynreduce_simulation PROPERTIES UNSANITIZED ON)
 # Kernels find the simulation's functions in the program that loads them.
 target_link_options(dynreduce_simulation INTERFACE -rdynamic)

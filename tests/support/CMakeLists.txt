@@ -4,3 +4,4 @@ add_library(dynreduce_test_support STATIC
 target_link_libraries(dynreduce_test_support
   PUBLIC dynreduce_simulation dynreduce_tooling dynreduce_reference)
 target_compile_options(dynreduce_test_support PRIVATE -O1)
+set_target_properties(dynreduce_test_support PROPERTIES UNSANITIZED ON)
