@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/errors.hpp"
+#include "core/merged_axes.hpp"
 #include "core/reduction.hpp"
 #include "core/shapes.hpp"
 #include "core/type_table.hpp"
@@ -43,14 +44,8 @@ void find_axes(ListedTensor& tensor, std::span<const i64> lengths, std::span<con
       return std::pair(axis.stride == 0, axis.stride);
     });
   }
-  for (const ListedTensor::Axis& axis : axes) {
-    if (!tensor.axes.empty() &&
-        axis.stride == tensor.axes.back().stride * tensor.axes.back().length) {
-      tensor.axes.back().length *= axis.length;
-    } else {
-      tensor.axes.push_back(axis);
-    }
-  }
+  for (const ListedTensor::Axis& axis : axes)
+    append_merged_by(tensor.axes, axis, &ListedTensor::Axis::stride);
   if (tensor.axes.size() == 1 && tensor.axes[0].stride == 1) tensor.axes.clear();
 }
 

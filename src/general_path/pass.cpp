@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "core/backward.hpp"
+#include "core/merged_axes.hpp"
 #include "core/transform.hpp"
 
 namespace dynreduce::general_path {
@@ -62,27 +63,16 @@ Pass pass_for(const Reduction& reduction, const OperationSpec& spec, bool has_av
   return pass;
 }
 
-bool continues(const LogicalAxis& inner, const LogicalAxis& outer) {
-  const auto follows = [&](i64 own, i64 next) { return own * inner.length == next; };
-  return std::ranges::equal(inner.strides, outer.strides, follows) &&
-         follows(inner.value_stride, outer.value_stride) &&
-         follows(inner.index_stride, outer.index_stride);
-}
-
 /// In the order of memory, or in that of positions, so that an element's number is its position.
 std::vector<LogicalAxis> merged(std::vector<LogicalAxis> axes, bool by_position) {
-  std::erase_if(axes, [](const LogicalAxis& axis) { return axis.length == 1; });
   std::ranges::stable_sort(axes, {}, [&](const LogicalAxis& axis) {
     return std::tuple(by_position ? axis.position_stride : 0, axis.stride == 0,
                       std::abs(axis.stride));
   });
   std::vector<LogicalAxis> fewest;
   for (const LogicalAxis& axis : axes) {
-    if (!fewest.empty() && continues(fewest.back(), axis)) {
-      fewest.back().length *= axis.length;
-    } else {
-      fewest.push_back(axis);
-    }
+    append_merged_by(fewest, axis, &LogicalAxis::strides, &LogicalAxis::value_stride,
+                     &LogicalAxis::index_stride);
   }
   if (fewest.empty()) fewest.emplace_back();
   return fewest;

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "core/errors.hpp"
+#include "core/merged_axes.hpp"
 #include "core/transform.hpp"
 #include "kernel_templates/gpu/geometry.h"
 
@@ -52,18 +53,6 @@ auto memory_order(const LogicalAxis& axis) {
                     std::abs(axis.value_stride), axis.length);
 }
 
-void append_output_axis(std::vector<OutputAxis>& axes, const LogicalAxis& next) {
-  if (!axes.empty()) {
-    OutputAxis& inner = axes.back();
-    if (next.value_stride == inner.value_stride * inner.length &&
-        next.index_stride == inner.index_stride * inner.length) {
-      inner.length *= next.length;
-      return;
-    }
-  }
-  axes.push_back({next.length, next.value_stride, next.index_stride});
-}
-
 /// The limit is that of a GPU kernel's arguments, and holds on the CPU too so that programs can
 /// move.
 void check_axis_counts(const Layout& layout) {
@@ -101,17 +90,8 @@ Readings readings_along(const Layout& layout, std::span<const Axis> axes) {
 }
 
 void append_merged(std::vector<Axis>& axes, const Axis& next) {
-  if (next.length == 1) return;
-  if (!axes.empty()) {
-    Axis& inner = axes.back();
-    const Axis continued = inner.in_steps_of(inner.length, next.length);
-    if (inner.reduced == next.reduced && next.stride == continued.stride &&
-        next.position_stride == continued.position_stride && next.strides == continued.strides) {
-      inner.length *= next.length;
-      return;
-    }
-  }
-  axes.push_back(next);
+  append_merged_by(axes, next, &Axis::reduced, &Axis::stride, &Axis::position_stride,
+                   &Axis::strides);
 }
 
 bool Layout::packed_output() const {
@@ -134,7 +114,9 @@ Layout normalise(const Reduction& reduction) {
   for (const LogicalAxis& axis : axes) {
     append_merged(layout.axes,
                   {axis.length, axis.stride, axis.reduced, axis.position_stride, axis.strides});
-    if (!axis.reduced) append_output_axis(layout.output_axes, axis);
+    if (axis.reduced) continue;
+    append_merged_by(layout.output_axes, {axis.length, axis.value_stride, axis.index_stride},
+                     &OutputAxis::value_stride, &OutputAxis::index_stride);
   }
   if (reduction.count == 0) layout.axes.push_back({.length = 0, .reduced = true});
   if (!reduction.operands.empty()) check_axis_counts(layout);

@@ -42,7 +42,7 @@ Problem transform_problem(Function function, Type type) {
 }
 
 /// The step with which python/dynreduce/torch/_batch_norms.py updates the running statistics, for
-/// few and for many channels.
+/// few and for many channels. tests/python/test_warm.py fails if the two part.
 std::vector<Problem> running_statistics(Type input, bool reproducible) {
   const Type real = input == Type::f64 ? Type::f64 : Type::f32;
   const auto copy_of = [&](const char* name) {

@@ -20,8 +20,9 @@ bool is_like(const Variant& a, const Variant& b) {
 std::vector<TransformCase> deal_cases(const std::vector<Problem>& computations,
                                       const DeviceInfo& device, int count) {
   std::vector<Focus> kernels;
+  const Computation first = computation_of(computations[0]);
   // Each solver's are those of the first computation that it serves.
-  for (const Solver* solver : solvers_for(device, computation_of(computations[0]))) {
+  for (const Solver* solver : solvers_for(device, first)) {
     for (const Problem& problem : computations) {
       const std::vector<Variant> variants = solver->variants(computation_of(problem), device);
       for (const Variant& variant : variants) kernels.push_back({solver, variant});

@@ -92,8 +92,9 @@ std::vector<Focus> Rig::one_kernel_of_each_solver(const Problem& computation,
   std::vector<Focus> all = survey(computation);
   Random(seed).shuffle(all);
   std::vector<Focus> kernels;
-  for (const Solver* solver : solvers_for(info(), computation_of(computation))) {
-    if (solver->variants(computation_of(computation), info()).empty()) continue;
+  const Computation checked = computation_of(computation);
+  for (const Solver* solver : solvers_for(info(), checked)) {
+    if (solver->variants(checked, info()).empty()) continue;
     const auto found = std::ranges::find(all, solver, &Focus::solver);
     if (found == all.end()) {
       throw std::runtime_error(fmt::format("no random shape reaches {}", solver->name()));
