@@ -28,7 +28,7 @@ from sharded_checks import (
     tame,
     wild,
 )
-from world import bits_of, split
+from world import bits_of, reduce, split
 
 # Rows of all these lengths take the same kernel, which saves most of the compiles.
 SPLITS = {1: [433], 2: [140, 293], 3: [0, 433, 0], 5: [130, 0, 170, 133, 0]}
@@ -256,6 +256,41 @@ def test_without_indices_a_lists_reduced_axes_may_all_differ(world):
     images = [counting(2, 3, 40), counting(1, 3, 70), counting(4, 3, 50)]
     result = world.reduce(2, [images[:2], images[2:]], "sum", (0, 2))
     assert_close(result, sum(image.sum((0, 2)) for image in images))
+
+
+def reduce_and_count_views(group, **keywords):
+    from dynreduce._sharded import routes, states
+
+    with (
+        mock.patch.object(states, "_reducing_plan", wraps=states._reducing_plan) as reduced,
+        mock.patch.object(routes._VIEWS, "reduce", wraps=routes._VIEWS.reduce) as kept,
+        torch.autocast("cpu", torch.float16),
+    ):
+        return reduce(group=group, **keywords), reduced.call_count + kept.call_count
+
+
+@pytest.mark.parametrize("library", ["torch-cpu", "numpy"])
+@pytest.mark.parametrize(
+    ("op", "axis", "views"),
+    [
+        ("argmax", (0, 1), 1),
+        ("sum", (1, 0), 1),
+        # The large tensor stands between two batches of small ones.
+        ("argmax", (1, 0), 3),
+        ("argmax", 0, 3),
+        ("argmax", 1, 3),
+    ],
+)
+def test_small_tensors_of_a_list_share_their_launches(world, library, op, axis, views):
+    whole = counting(2 * 140, 433) % 7
+    whole[200, 5] = whole[201, 4] = whole[270, 9] = 8
+    tensors = split(whole, 2 * [*[2, 0, 1] * 20, 20, *[1] * 60])
+    keywords = [{"x": x, "op": op, "axis": axis} for x in (tensors[:121], tensors[121:])]
+    for result, count in world.run(
+        2, reduce_and_count_views, [each | {"library": library} for each in keywords]
+    ):
+        assert_close(result, dynreduce.reduce(whole, op, axis))
+        assert count == views
 
 
 def test_empty_lists_everywhere_give_the_result_over_nothing(world):

@@ -105,6 +105,14 @@ def test_lists(world):
     assert world.reduce("nccl", [[]], "norm2", **GPU) == 0
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.uint16, ml_dtypes.float8_e4m3fn])
+@pytest.mark.parametrize("axis", [0, 1, (0, 1)])
+def test_a_list_with_an_axis(world, axis, dtype):
+    whole = (tame(300, 203) * 64).astype(np.int8).astype(dtype)
+    result = world.reduce("nccl", [np.split(whole, 150)], "argmax", axis, **GPU)
+    assert result.tolist() == dynreduce.argmax(whole, axis).tolist()
+
+
 def test_nccl_takes_a_piece_on_the_cpu(world):
     check_whole(world, "nccl", tame(14, 203), [203], "argmax", 1, 1)
     check_whole(world, "nccl", tame(14, 203)[0], [203], "sum")

@@ -29,6 +29,7 @@ from .._tiles import Tiles
 from .._torch import TORCH, has_derivative, refuse_gradient, tensors_of
 from .._torch_memory import regions_of as torch_regions_of
 from .._types import LONG_NAMES
+from .lists import Batches, is_like_flat, layouts_in
 
 
 class Block(NamedTuple):
@@ -123,15 +124,15 @@ class Piece:
         self.arguments = arguments
         self.parameters = tuple(parameter_values(NamedArguments(*arguments).op))
         self.library = _library_of(arrays[0] if arrays else _first_of(out))
-        is_flat = is_list and request.axes is None
         # The check of `out` needs each tensor by itself.
-        whole = (
-            _plain_list(x, request) if is_flat and self.library is TORCH and out is None else None
-        )
+        is_quick = is_list and self.library is TORCH and out is None
+        whole = _plain_list(x, request) if is_quick else None
         inputs = [] if whole else _checked_inputs(self.library, x, operands, request)
-        views = [whole] if whole else [_view_of(self.library, *each) for each in inputs]
-        self.views = views[: len(arrays)]
+        views = [whole] if whole else [self.library.view_of(*each) for each in inputs]
+        self.views: list[View] | Batches = views[: len(arrays)]
         self.layouts = tuple([view.layout for view in self.views])
+        if whole and request.axes is not None:
+            self.layouts = layouts_in(whole.layout, tuple([tensor.shape for tensor in x]))
         self.operands = tuple([each.holding(views[i]) for i, each in enumerate(operands, 1)])
         described = [each.holding(each.array.layout) for each in self.operands]
         # For the piece itself. In the task the operands have no axes, so that they fit any block.
@@ -155,10 +156,13 @@ class Piece:
             masked_passes,
         )
         # None for an empty list.
-        self.block = _joined(self.task, self.request, self.layouts)
-        if is_flat and arrays and not whole:
-            self.views = [View.of_list(self.views)]
-            self.layouts = (self.views[0].layout,)
+        self.block = block = _joined(self.task, self.request, self.layouts)
+        if is_list and block is not None:
+            if is_like_flat(request, len(block.lengths), block.axis):
+                self.views = [whole or View.of_list(views)]
+            else:
+                checked = x if whole else [array for _, array in inputs]
+                self.views = Batches(self.library, checked, self.layouts, block.axis)
 
     def values_for(self, layout: Layout) -> tuple[list[float], list[int]]:
         """The parameters, as a plan for that input takes them."""
@@ -247,7 +251,10 @@ def _checked_array(library: Library, name: str, array: Any, request: Request) ->
         _refuse_wrapper(name, array)
         if has_derivative(request.operations):
             refuse_gradient(name, array, "for a reduction over ranks")
-        return array.clone() if array._is_zerotensor() else array
+        if array.is_neg() and not array._is_zerotensor():
+            # First, since negating a tensor without memory would crash.
+            library.view_of(name, array)
+        return array.clone() if array._is_zerotensor() else array.resolve_neg()
     if library is NUMPY and _library_of(array) is NUMPY:
         array = array if type(array) is np.ndarray else array_of(name, array, keeps_mask=True)
         if isinstance(array, np.ma.MaskedArray):
@@ -262,12 +269,6 @@ def _checked_array(library: Library, name: str, array: Any, request: Request) ->
         f"{name} is a {name_of(type(array))}; x must be a tensor of PyTorch, an array of NumPy, "
         "or a list of one of these kinds"
     )
-
-
-def _view_of(library: Library, name: str, array: Any) -> View:
-    # First, since negating a tensor without memory would crash.
-    view = library.view_of(name, array)
-    return library.view(array.resolve_neg()) if library is TORCH and array.is_neg() else view
 
 
 def _arrays_of_out(library: Library, request: Request, out: Any) -> list[Any]:

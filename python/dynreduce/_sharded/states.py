@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
-from .. import _native
 from .._layout import Layout, Place
-from .._library import REMEMBERED_PLANS
-from .._problem import common_lengths
+from .._native import RecordPlan, View
 from .._records import finishing_plan, reducing_plan
+from .._request import Request
 from .._torch import TORCH
 from .link import empty_bytes
-from .piece import Block, Piece, Task, block_of
+from .piece import Block, Piece
 from .results import Results
 
 # A list's states are merged whenever they would take more than this.
@@ -43,25 +42,28 @@ class Steps:
             place = () if whole is None else (whole.lengths, whole.offsets_of(start))
             piece.tiles.write_records(records.numpy(), *place)
             return
-        plans, workspace_bytes = _reducing_plans(
-            piece.task._replace(request=piece.request), piece.layouts, whole, start
-        )
-        workspace = empty_bytes(workspace_bytes, self._device)
-        others = (workspace.data_ptr(), *self._values, self._stream)
-        if len(plans) == 1:
-            views = [piece.views[0], *(operand.array for operand in piece.operands)]
-            plans[0].reduce(views, records.data_ptr(), *others)
+        views, outputs, stream = piece.views, self._outputs, self._stream
+        if len(views) == 1:
+            self._reduce_view(next(iter(views)), records.data_ptr(), whole, start)
             return
-        room = min(len(plans), max(2, LIST_BYTES // size))
+        room = min(len(views), max(2, LIST_BYTES // size))
         parts = empty_bytes(room * size, self._device)
         first, held = parts.data_ptr(), 0
-        for plan, view in zip(plans, piece.views, strict=True):
+        for view in views:
             if held == room:
-                self._plan.merge(first, held, self._outputs, first, self._stream)
+                self._plan.merge(first, held, outputs, first, stream)
                 held = 1
-            plan.reduce([view], first + held * size, *others)
+            self._reduce_view(view, first + held * size, whole, start)
             held += 1
-        self._plan.merge(first, held, self._outputs, records.data_ptr(), self._stream)
+            start += view.layout.lengths[piece.task.shard_axis]
+        self._plan.merge(first, held, outputs, records.data_ptr(), stream)
+
+    def _reduce_view(self, view: View, records: int, whole: Block | None, start: int) -> None:
+        piece = self._piece
+        plan = _reducing_plan(piece.request, view.layout, whole, start)
+        workspace = empty_bytes(plan.workspace_bytes, self._device)
+        views = [view, *(operand.array for operand in piece.operands)]
+        plan.reduce(views, records, workspace.data_ptr(), *self._values, self._stream)
 
     def finish(self, parts: Any, count: int, stride: int, arrays: Sequence[Any]) -> None:
         """Merges `count` parts that lie `stride` bytes apart, and writes their results."""
@@ -72,19 +74,10 @@ class Steps:
             )
 
 
-@functools.lru_cache(REMEMBERED_PLANS // 8)
-def _reducing_plans(
-    task: Task, layouts: tuple[Layout, ...], whole: Block | None, start: int
-) -> tuple[list[_native.RecordPlan], int]:
-    """One for each view, and the workspace that serves them all. A flat list is one view."""
-    plans = []
-    for layout in layouts:
-        if whole is None:
-            plans.append(reducing_plan(task.request, layout, (), (), 0))
-        elif task.is_flat:
-            plans.append(reducing_plan(task.request, layout, (), (), start))
-        else:
-            offsets = whole.offsets_of(start)
-            plans.append(reducing_plan(task.request, layout, whole.lengths, offsets, 0))
-        start += block_of(task, layout.type, common_lengths(layout, task.request.operands)).length
-    return plans, max((plan.workspace_bytes for plan in plans), default=0)
+def _reducing_plan(request: Request, layout: Layout, whole: Block | None, start: int) -> RecordPlan:
+    if layout.items is not None:
+        first_index = 0 if whole is None else start * math.prod(whole.lengths[1:])
+        return reducing_plan(request._replace(axes=None), layout, (), (), first_index)
+    if whole is None:
+        return reducing_plan(request, layout, (), (), 0)
+    return reducing_plan(request, layout, whole.lengths, whole.offsets_of(start), 0)
