@@ -73,7 +73,13 @@ def reduce(
     if _unknown:
         refuse_keywords("reduce", _unknown)
     arguments = (op, axis, keepdims, dtype, nan, ties, correction, indices, reproducible)
-    if offsets is not None or take is not None or empty is not None or each or check is not True:
+    if (
+        offsets is not None
+        or take is not None
+        or empty is not None
+        or each is not False
+        or check is not True
+    ):
         operands = operands_of(where, weights, inputs) + segments_of(offsets, take)
         return dispatch(x, (*arguments, None, ragged_of(empty, check, each)), out, operands)
     if where is None and weights is None and inputs is None:
@@ -143,7 +149,7 @@ def function_for(op: str, summary: str) -> Callable[..., Any]:
             offsets is not None
             or take is not None
             or empty is not None
-            or each
+            or each is not False
             or check is not True
         ):
             operands = operands_of(where, weights, inputs) + segments_of(offsets, take)

@@ -2,7 +2,7 @@
 
 import array
 import numbers
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,13 +26,36 @@ def array_of(name: str, x: Any, keeps_mask: bool = False) -> np.ndarray[Any, Any
     if not isinstance(x, (numbers.Number, Sequence)) or isinstance(x, _TEXT):
         raise TypeError(
             f"{name} is a {name_of(type(x))}; it must be an array of NumPy, PyTorch, CuPy or JAX, "
-            "an object with __array__ or __dlpack__, a number or a list of numbers"
+            f"an object with __array__ or __dlpack__, a number or a list{_way_to_list(name, x)}"
         )
     kinds = _kinds_of_numbers(name, x) if isinstance(x, Sequence) else {type(x)}
-    converted = np.asarray(x)
+    try:
+        converted = np.asarray(x)
+    except ValueError as error:
+        advice = "; pass each=True for a result for each item" if name == "x" else ""
+        raise ValueError(
+            f"the items of {name} differ in shape, so they make no one array{advice}"
+        ) from error
     if kinds and kinds <= {int, bool} and converted.dtype.kind not in "biu":
         return _beyond_int64(name, x)
     return converted
+
+
+def rows_of(items: Sequence[Any]) -> list[np.ndarray[Any, Any]]:
+    """An array for each number or list of numbers, of the type that they would have together."""
+    rows = [array_of(f"x[{number}]", item) for number, item in enumerate(items)]
+    types = {row.dtype for row in rows if row.size}
+    common = np.result_type(*types or [float])
+    # NumPy would round int64 beside uint64 to floats. Left as they are, they are refused.
+    if common.kind == "f" and types and all(dtype.kind in "biu" for dtype in types):
+        return rows
+    return [row.astype(common, copy=False) for row in rows]
+
+
+def _way_to_list(name: str, x: Any) -> str:
+    if isinstance(x, Mapping):
+        return f", such as list({name}.values())"
+    return f", such as list({name})" if isinstance(x, Iterable) and not isinstance(x, _TEXT) else ""
 
 
 def is_array(x: Any) -> bool:
@@ -80,8 +103,8 @@ def _kinds_of_numbers(name: str, items: Sequence[Any]) -> set[type]:
             refuse_subclass(place, item)
         if is_array(item) or hasattr(item, "__dlpack__"):
             raise TypeError(
-                f"{place} is a {name_of(type(item))}; a list may hold only numbers, "
-                "so join the arrays with stack or concatenate"
+                f"{place} is a {name_of(type(item))}; only x may hold arrays, as one flat list or "
+                "tuple, so make that, or join the arrays with stack or concatenate"
             )
         if not isinstance(item, Sequence) or isinstance(item, _TEXT):
             raise TypeError(f"{place} is a {name_of(type(item))}; a list may hold only numbers")

@@ -13,7 +13,8 @@ from ._request import Request
 from ._types import FLOATS, LONG_NAMES
 
 MIXING_RULE = (
-    "lists may mix floats of up to 32 bits, and with dtype=float64 all floats, unless reproducible"
+    "lists may mix floats of up to 32 bits, and with dtype=float64 all floats, unless "
+    "reproducible. Convert any other types to one"
 )
 
 

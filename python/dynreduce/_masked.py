@@ -53,7 +53,10 @@ class MaskedCall:
         shape = checked_shape(x, operands, outs, axes=request.axes)
         operands = tuple([each for each in operands if not each.is_positions])
         hiding = _gathered_mask(x, array_for("take", positions), request.axes, len(shape))
-        mask = _mask_of(hiding, operands, shape) or (blank_mask(()) if over_ranks else None)
+        mask = _mask_of(hiding, operands, shape)
+        # An empty segment is masked, even if no element is.
+        if mask is None and (over_ranks or positions):
+            mask = blank_mask(())
         if mask and positions and has_joined_mask((mask,)):
             # Tiles would cut through the segments.
             (mask,) = with_whole_mask((mask,))

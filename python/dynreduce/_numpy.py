@@ -165,6 +165,14 @@ class NumPy(Library):
             copy_elements(array, stand_in)
         return request.nested(outs + arrays_in(result)[len(outs) :])
 
+    def reduce_list(
+        self, x: Sequence[Any], arguments: Arguments, out: Any, operands: Operands
+    ) -> Any:
+        if out is not None:
+            for array in self.arrays_of(request_of_key(key_of(arguments)), out):
+                refuse_subclass("out", array)
+        return super().reduce_list(x, arguments, out, operands)
+
     def _reduce_pass(self, call: Pass) -> Any:
         x, arguments, out, operands = call
         if not has_joined_mask(operands):

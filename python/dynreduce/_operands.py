@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ._symbols import surely
+
 
 class Operand(NamedTuple):
     # One of "where", "unless", "weights", "factor", "offsets", "take", "input" and "argument". The
@@ -104,9 +106,9 @@ def common_shape(x: Any, operands: Operands, axes: Sequence[int] | None = None) 
         own = () if operand.is_target or operand.is_positions else operand.array.shape
         common = [1] * (len(own) - len(common)) + common
         for back in range(1, len(own) + 1):
-            if common[-back] == 1:
+            if surely(common[-back] == 1):
                 common[-back] = own[-back]
-            elif own[-back] != 1 and own[-back] != common[-back]:
+            elif not surely(own[-back] == 1) and own[-back] != common[-back]:
                 shapes = [
                     f"{label} has shape {tuple(each.shape)}"
                     for label, each in labelled(x, operands)

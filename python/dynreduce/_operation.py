@@ -141,32 +141,52 @@ def _whole_bits(name: str, value: int, input_type: str) -> int:
     return value - 2**64 if value >= 2**63 else value
 
 
-def packed(codes: Sequence[Code | None]) -> list[str]:
-    """For PyTorch's operator, which takes only plain lists. Empty if all are built in."""
+def packed(
+    codes: Sequence[Code | None], values: Sequence[float]
+) -> tuple[list[str], list[float] | None, list[int] | None]:
+    """For PyTorch's operator: the texts, and the values of the real and the integer parameters.
+
+    torch.export saves no list of numbers that is empty, or that mixes floats with integers.
+    """
     if all(code is None for code in codes):
-        return []
-    fields = []
+        return [], None, None
+    fields: list[str] = []
+    reals: list[float] = []
+    integers: list[int] = []
     for given in codes:
-        code = given or Code("")
-        names, dtype = " ".join(code.parameters), code.value_type or ""
-        fields += [code.expression, code.definition, names, dtype, str(code.state_bytes)]
-    return fields
+        code, names = given or Code(""), []
+        for name in code.parameters:
+            value = values[len(reals) + len(integers)]
+            if isinstance(value, int):
+                integers.append(value)
+            else:
+                reals.append(value)
+            names.append(f"{name}:int" if isinstance(value, int) else f"{name}:real")
+        dtype = code.value_type or ""
+        fields += [code.expression, code.definition, " ".join(names), dtype, str(code.state_bytes)]
+    return fields, reals or None, integers or None
 
 
-def unpacked(ops: Sequence[str], fields: Sequence[str], values: Sequence[float]) -> tuple[Any, ...]:
-    """The inverse of `packed` and `parameter_values`."""
+def unpacked(
+    ops: Sequence[str],
+    fields: Sequence[str],
+    reals: Sequence[float] | None,
+    integers: Sequence[int] | None,
+) -> tuple[Any, ...]:
+    """The inverse of `packed`."""
     if not fields:
         return tuple(ops)
-    remaining = iter(values)
+    remaining = {"real": iter(reals or ()), "int": iter(integers or ())}
     operations = []
     for number, op in enumerate(ops):
         expression, definition, names, dtype, state_bytes = fields[5 * number : 5 * number + 5]
+        kinds = [each.split(":") for each in names.split()]
         operations.append(
             Operation(
                 op,
                 expression=expression,
                 definition=definition,
-                parameters={name: next(remaining) for name in names.split()},
+                parameters={name: next(remaining[kind]) for name, kind in kinds},
                 value_type=spelt_out(dtype or None),
                 state_bytes=int(state_bytes),
             )

@@ -31,6 +31,9 @@ _OUR_KEYWORDS = {
     "skipna": "nan='omit'",
     "ptr": "offsets",
     "indptr": "offsets",
+    "cu_seqlens": "offsets",
+    "lengths": "offsets, which are 0 and the running sums of the lengths",
+    "unsafe": "check=False",
     "per_sample_weights": "weights",
 }
 
@@ -223,6 +226,10 @@ def ragged_of(empty: Any, check: Any, each: Any) -> tuple[Any, ...]:
     if isinstance(empty, (int, np.integer)) and -(2**63) <= empty < 2**63:
         empty = int(empty)
     elif empty is not None:
+        if isinstance(empty, (int, np.integer)) and _number("empty", empty) != int(empty):
+            raise ValueError(
+                f"empty is {empty}, which would be rounded; it must fit int64, or be a float"
+            )
         empty = _number("empty", empty)
         is_minus_zero = empty == 0 and math.copysign(1, empty) < 0
         # A key finds a NaN only by its identity.

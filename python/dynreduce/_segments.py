@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from . import _native
 from ._operands import Operand
 from ._request import Request
+from ._symbols import surely
 from ._types import FLOATS, LONG_NAMES
 
 # Kernels read positions of these types. Other integers are converted first.
@@ -25,7 +26,7 @@ def check_positions(operand: Operand) -> None:
 
 
 def count_of_segments(shape_of_offsets: Sequence[int]) -> int:
-    if shape_of_offsets[0] == 0:
+    if surely(shape_of_offsets[0] == 0):
         raise ValueError("offsets is empty; it needs one entry more than there are segments")
     return shape_of_offsets[0] - 1
 

@@ -167,6 +167,14 @@ def refuse_gradient(name: str, tensor: Any, case: str) -> None:
         )
 
 
+def refuse_nested(name: str, tensor: Any) -> None:
+    if tensor.is_nested:
+        raise TypeError(
+            f"{name} is a nested tensor; pass its values() with offsets=its offsets(), or as a "
+            "list its unbind()"
+        )
+
+
 def tensors_of(request: Request, out: Any) -> list[Any]:
     tensors = TORCH.arrays_of(request, out)
     for tensor in tensors:

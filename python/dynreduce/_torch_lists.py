@@ -24,12 +24,14 @@ from ._torch import (
     has_derivative,
     is_plain,
     refuse_gradient,
+    refuse_nested,
     tensors_of,
     torch_type,
 )
 from ._torch_call import mark_written, reduce_untraced
 from ._torch_memory import check_memory
 from ._torch_operator import SCHEMA, Given, copied_to, operator_arguments, operators
+from ._torch_vmap import one_by_one
 from ._types import type_named
 
 
@@ -69,6 +71,7 @@ def _through_operator(
     for number, tensor in enumerate(x):
         if not isinstance(tensor, torch.Tensor):
             raise stranger_in_list(f"x[{number}]", tensor, torch.Tensor)
+        refuse_nested(f"x[{number}]", tensor)
         if tensor.device != x[0].device:
             raise other_device(x[0].device, number, tensor.device)
     _refuse_gradients(x, request)
@@ -114,16 +117,7 @@ def _describe(x: list[Any], *others: Any) -> list[Any]:
 
 
 def _batched(info: Any, batch_axes: tuple[Any, ...], x: list[Any], *others: Any) -> tuple[Any, Any]:
-    """One call for each sample."""
-    pairs = list(zip(x, batch_axes[0], strict=True))
-    calls = [
-        torch.ops.dynreduce.reduce_list(
-            [each if axis is None else each.select(axis, sample) for each, axis in pairs], *others
-        )
-        for sample in range(info.batch_size)
-    ]
-    results = [torch.stack(samples) for samples in zip(*calls, strict=True)]
-    return results, [0] * len(results)
+    return one_by_one(torch.ops.dynreduce.reduce_list, info.batch_size, batch_axes, [x, *others])
 
 
 operators.define(

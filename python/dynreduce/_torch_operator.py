@@ -27,6 +27,7 @@ from ._torch import (
     TORCH,
     has_tangent,
     needs_gradient,
+    refuse_nested,
     repeat,
     tensors_of,
     torch_type,
@@ -37,10 +38,12 @@ from ._types import spelt_out, type_named
 
 
 def check_inputs(request: Request, x: Any, operands: Operands, out: Any) -> None:
+    refuse_nested("x", x)
     for operand in operands:
         tensor = operand.array
         if not isinstance(tensor, torch.Tensor):
             raise stranger(operand, torch.Tensor, x.shape)
+        refuse_nested(operand.label, tensor)
         refuse_other_device((x.shape, x.device), operand.label, (tensor.shape, tensor.device))
     check_derivatives(request, x, operands, out is not None)
 
@@ -87,7 +90,8 @@ def _check_fits(reduced: int, result: Any, out: Any) -> None:
 
 SCHEMA = (
     "Tensor x, str[] ops, int[]? axes, bool keepdims, str[] types, str nan, str ties, "
-    "float correction, bool indices, bool reproducible, str[] code, Scalar[] parameters, "
+    "float correction, bool indices, bool reproducible, str[] code, Scalar[]? reals, "
+    "Scalar[]? integers, "
     "str roles='', Tensor? a=None, Tensor? b=None, Tensor? c=None, Tensor? d=None, "
     "str? results=None, bool statistics=False, float eps=0, int ignore_index=0, "
     "Tensor? offsets=None, Tensor? take=None, Scalar? empty=None, bool check=True, bool each=False"
@@ -108,7 +112,8 @@ class Given(NamedTuple):
     indices: bool
     reproducible: bool
     code: list[str]
-    parameters: list[float]
+    reals: list[float] | None
+    integers: list[int] | None
     # Such as "input:y where:", for the operands that follow. A list could have no default.
     roles: str = ""
     a: Any = None
@@ -127,7 +132,7 @@ class Given(NamedTuple):
     each: bool = False
 
     def arguments(self) -> Arguments:
-        operations = unpacked(self.ops, self.code, self.parameters)
+        operations = unpacked(self.ops, self.code, self.reals, self.integers)
         axes = None if self.axes is None else tuple(self.axes)
         dtypes = tuple([None if dtype == "default" else spelt_out(dtype) for dtype in self.types])
         names = tuple((self.results or "").split())
@@ -148,7 +153,9 @@ class Given(NamedTuple):
     def request(self) -> Request:
         """It leaves out the values of the parameters and of `empty`, which may be symbols."""
         blank = self._replace(
-            parameters=[0.0] * len(self.parameters), empty=None if self.empty is None else 0
+            reals=[0.0] * len(self.reals or ()),
+            integers=[0] * len(self.integers or ()),
+            empty=None if self.empty is None else 0,
         )
         return request_of(blank.arguments())
 
@@ -190,8 +197,7 @@ def operator_arguments(
         request.correction,
         request.indices,
         request.reproducible,
-        packed(request.codes),
-        values,
+        *packed(request.codes, values),
         " ".join([f"{operand.role}:{operand.name}" for operand in operands]),
         *tensors,
         *rest,

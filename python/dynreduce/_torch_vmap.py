@@ -1,5 +1,6 @@
 """The operator under torch.vmap: one call, in which the batch is a first axis that is kept."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ _POSITIONS = slice(1 + Given._fields.index("offsets"), 2 + Given._fields.index("
 def _batched(info: Any, batch_axes: tuple[Any, ...], x: Any, *others: Any) -> tuple[Any, Any]:
     arguments = [x, *others]
     if any(axis is not None for axis in batch_axes[_POSITIONS]):
-        return _one_by_one(info.batch_size, batch_axes, arguments)
+        return one_by_one(torch.ops.dynreduce.reduce, info.batch_size, batch_axes, arguments)
     before = arguments[: _POSITIONS.start]
     places = [i for i, each in enumerate(before) if isinstance(each, torch.Tensor)]
     for i in places:
@@ -48,18 +49,24 @@ def _batched(info: Any, batch_axes: tuple[Any, ...], x: Any, *others: Any) -> tu
     return results, [0] * len(results)
 
 
-def _one_by_one(size: int, batch_axes: tuple[Any, ...], arguments: list[Any]) -> tuple[Any, Any]:
-    """For samples with segments of their own, which no one call can have."""
+def one_by_one(
+    operator: Any, size: int, batch_axes: Sequence[Any], arguments: Sequence[Any]
+) -> tuple[Any, Any]:
+    """For lists, and for samples with segments of their own, which no one call can have."""
+
+    def sample(number: int, each: Any, axis: Any) -> Any:
+        if isinstance(axis, list):
+            return [sample(number, *pair) for pair in zip(each, axis, strict=True)]
+        if axis is None:
+            return each
+        # An empty batch has no sample, so one of zeros shows the results' shapes and types.
+        return each.select(axis, number) if size else each.sum(axis, dtype=each.dtype)
+
     calls = [
-        torch.ops.dynreduce.reduce(
-            *[
-                each.select(axis, sample) if isinstance(axis, int) else each
-                for each, axis in zip(arguments, batch_axes, strict=True)
-            ]
-        )
-        for sample in range(size)
+        operator(*[sample(number, *pair) for pair in zip(arguments, batch_axes, strict=True)])
+        for number in range(max(size, 1))
     ]
-    results = [torch.stack(samples) for samples in zip(*calls, strict=True)]
+    results = [torch.stack(samples)[:size] for samples in zip(*calls, strict=True)]
     return results, [0] * len(results)
 
 

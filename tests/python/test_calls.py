@@ -179,7 +179,7 @@ BAD_ARGUMENTS = [
     (TypeError, r"x\[1\]\[0\] is a NoneType", {"x": [[1], [None]]}),
     (ValueError, "x is a list of arrays, and takes no axis.*stack", {"x": list(X)}),
     (TypeError, "complex128", {"x": [[1j]]}),
-    (ValueError, "inhomogeneous", {"x": [[1], [2, 3]]}),
+    (ValueError, "the items of x differ in shape.*each=True", {"x": [[1], [2, 3]]}),
     (ValueError, "neither int64 nor uint64", {"x": [[2**63 + 1, -1]]}),
     (ValueError, "neither int64 nor uint64", {"x": [[2**64]]}),
     (TypeError, "float8_e4m3b11fnuz", {"x": X.astype(ml_dtypes.float8_e4m3b11fnuz)}),

@@ -190,6 +190,14 @@ def test_weights_that_are_left_out_get_zero(device):
     )
 
 
+def test_a_weighted_mean_of_no_elements_has_the_second_derivative_zero(device):
+    x, w, seed = leaf(device, 2, 4), leaf_of(device, [1, 2, 3, 4]), leaf_of(device, [1, 2])
+    where = torch.tensor([[True], [False]], device=device).expand(2, 4)
+    means = dynreduce.mean(x, -1, weights=w, where=where)
+    (dx,) = torch.autograd.grad(means, x, seed, create_graph=True)
+    assert torch.autograd.grad(dx.sum(), seed)[0].tolist() == pytest.approx([1, 0])
+
+
 def test_dot(device):
     check(lambda x, y: dynreduce.dot(x, y, -1), leaf(device, 3, 4), leaf(device, 4, seed=1))
     x, y = leaf_of(device, [1, NAN, 3, INF]), leaf_of(device, [4, INF, 5, NAN])

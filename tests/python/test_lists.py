@@ -76,6 +76,28 @@ def test_lists_of_numbers_stay_arrays():
     assert dynreduce.sum([np.float32(1), np.ones(2, "f4")]) == 3
     assert dynreduce.sum([np.float32([1, 2]), np.float32(3)], each=True).tolist() == [3, 3]
     assert dynreduce.sum([], each=True).shape == (0,)
+    assert dynreduce.sum([], empty=3) == 3
+    assert dynreduce.sum([], offsets=[0, 0], empty=3).tolist() == [3]
+
+
+def test_with_each_lists_of_numbers_have_the_type_of_all_together():
+    assert_array_equal(dynreduce.sum([[1, 2], []], each=True), np.int64([3, 0]), strict=True)
+    assert dynreduce.sum([[1, 2], [0.5], 4], each=True).tolist() == [3, 0.5, 4]
+    with pytest.raises(ValueError, match=r"x\[0\] is int64, and x\[1\] is uint64"):
+        dynreduce.sum([[-1], [2**63 + 1]], each=True)
+
+
+@pytest.mark.parametrize(
+    ("x", "message"),
+    [
+        (iter(ARRAYS), r"x is a list_iterator; .* such as list\(x\)"),
+        (dict(enumerate(ARRAYS)), r"x is a dict; .* such as list\(x\.values\(\)\)"),
+        ([ARRAYS, ARRAYS], r"x\[0\]\[0\] is a numpy\.ndarray; .* one flat list"),
+    ],
+)
+def test_other_collections_are_told_the_way_to_a_list(x, message):
+    with pytest.raises(TypeError, match=message):
+        dynreduce.sum(x)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +108,8 @@ def test_lists_of_numbers_stay_arrays():
         (counting(2), {"offsets": [0, 1]}, TypeError, "takes no offsets"),
         (np.arange(2), {}, ValueError, r"x\[1\] is int64; lists may mix floats"),
         (np.ma.masked_array([1.0]), {}, TypeError, r"x\[1\] is a numpy\.MaskedArray"),
+        (counting(2), {"out": np.ma.zeros(())}, TypeError, r"out is a numpy\.MaskedArray"),
+        (counting(2), {"each": None}, TypeError, "each is None"),
         (None, {}, TypeError, r"x\[1\] is a NoneType"),
     ],
 )

@@ -51,6 +51,16 @@ def test_compiled_and_batched(device):
     assert torch.equal(torch.compile(sums, fullgraph=True, backend="aot_eager")(tensors), expected)
     batches = [torch.stack([each, -each]) for each in tensors]
     assert torch.equal(torch.vmap(sums)(batches), torch.stack([expected, -expected]))
+    assert torch.vmap(dynreduce.sum)([each[:0] for each in batches], each=True).shape == (0, 4)
+
+
+def test_a_nested_tensor_is_told_the_way_to_segments():
+    nested = torch.nested.nested_tensor([torch.ones(2), torch.ones(3)], layout=torch.jagged)
+    for x in (nested, [nested]):
+        with pytest.raises(TypeError, match=r"is a nested tensor; pass its values\(\)"):
+            dynreduce.sum(x)
+    assert dynreduce.sum(nested.values(), offsets=nested.offsets()).tolist() == [2, 3]
+    assert dynreduce.sum(nested.unbind(), each=True).tolist() == [2, 3]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch has no GPU")

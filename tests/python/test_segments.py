@@ -84,6 +84,7 @@ def test_a_masked_array_keeps_its_mask_through_take():
     assert dynreduce.sum(x, **segments).tolist() == [5, None, None]
     assert dynreduce.sum(x, **segments, empty=-1).tolist() == [5, -1, -1]
     assert dynreduce.sum(x, **segments, where=[False, True, True, True]).tolist() == [1, None, None]
+    assert dynreduce.sum(np.ma.masked_array(x.data), offsets=[0, 1, 1]).tolist() == [1, None]
     with pytest.raises(TypeError, match=r"offsets is a numpy\.MaskedArray"):
         dynreduce.sum(x, offsets=np.ma.masked_array([0, 3]))
 
@@ -116,6 +117,8 @@ def test_bad_values_are_named_also_in_a_repeated_call(library):
         ({"take": TAKE > 0}, TypeError, "take has elements of bool"),
         ({"take": TAKE[:5], "weights": counting(12, 1)}, ValueError, "broadcast"),
         ({"offsets": OFFSETS, "empty": "0"}, TypeError, "empty is '0'; it must be a number"),
+        ({"offsets": OFFSETS, "empty": 2**63 + 1}, ValueError, "5809, which would be rounded"),
+        ({"lengths": OFFSETS}, TypeError, "calls it offsets, which are 0 and the running sums"),
         ({"offsets": OFFSETS, "check": None}, TypeError, "check is None"),
         ({"each": True}, TypeError, "each is True, and x is no list"),
     ],

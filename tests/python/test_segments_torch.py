@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from covering import FULL_RUN
 
 import dynreduce
 
@@ -101,17 +102,76 @@ def test_the_gradient_of_a_row_that_is_taken_often_repeats(device):
     assert torch.equal(first, second)
 
 
+def test_the_manuals_forms_of_pytorchs_functions(device):
+    functional, x = torch.nn.functional, numbers(7, 3, device=device).detach()
+    lengths, take, starts = (torch.tensor(n, device=device) for n in ([3, 0, 4], TAKE, [0, 5, 5]))
+    ours = dynreduce.sum(x, 0, offsets=functional.pad(lengths.cumsum(0), (1, 0)))
+    assert_close(ours, torch.segment_reduce(x, "sum", lengths=lengths))
+    offsets = functional.pad(starts, (0, 1), value=len(take))
+    ours = dynreduce.max(x, 0, take=take, offsets=offsets, empty=0)
+    assert_close(ours, functional.embedding_bag(take, x, starts, mode="max"))
+
+
 def test_any_other_gradient_is_refused():
     x = numbers(12, device="cpu")
     with pytest.raises(ValueError, match=r"x requires a gradient.* for var with offsets or take"):
         dynreduce.reduce(x, ("sum", "var"), offsets=torch.tensor(OFFSETS))
 
 
+def backend_for(device):
+    """Inductor needs many seconds to compile for a CPU."""
+    return "inductor" if device != "cpu" or FULL_RUN else "aot_eager"
+
+
+def test_inductor_keeps_the_operators(device):
+    """This graph has nothing else, so Inductor compiles no code of its own."""
+
+    def reductions(x, offsets, take):
+        largest, index = dynreduce.max(x, 0, offsets=offsets, indices=True, empty=0)
+        sums = dynreduce.sum(x, 0, offsets=offsets, take=take, check=False)
+        return index, dynreduce.sum([largest, sums, x.T], each=True)
+
+    given = [torch.tensor(each, device=device) for each in (OFFSETS, TAKE)]
+    x = numbers(3, 12, device=device).detach().T
+    # Otherwise it would try out the CPU's vector instructions, with a compile for each set.
+    with torch._inductor.config.patch({"cpp.vec_isa_ok": False}):
+        assert_close(torch.compile(reductions, fullgraph=True)(x, *given), reductions(x, *given))
+
+
+@pytest.mark.parametrize("op", ["mean", "max"])
+def test_compiled_with_lengths_that_depend_on_the_data(op, device):
+    def pooled(x, borders, chosen):
+        offsets, take = borders.nonzero()[:, 0], chosen.nonzero()[:, 0]
+        return dynreduce.reduce(x, op, 0, offsets=offsets, take=take, empty=0)
+
+    x = numbers(12, 3, device=device)
+    compiled = torch.compile(pooled, fullgraph=True, backend=backend_for(device))
+    # Several segments, one, none, and none of no positions.
+    for offsets, taken in (([1, 4, 5, 9], 10), ([0, 1], 1), ([3], 5), ([0], 0)):
+        positions = torch.arange(12, device=device)
+        masks = (torch.isin(positions, positions[offsets]), positions >= 12 - taken)
+        with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+            ours, theirs = compiled(x, *masks), pooled(x, *masks)
+        assert_close(ours, theirs)
+        assert_close(gradients(ours, x), gradients(theirs, x))
+
+
+@pytest.mark.parametrize("op", ["mean", "max"])
+def test_a_batch_of_gradients(op, device):
+    offsets, take = torch.tensor(OFFSETS, device=device), torch.tensor(TAKE, device=device)
+
+    def pooled(x):
+        return dynreduce.reduce(x, op, 0, offsets=offsets, take=take, empty=0)
+
+    x, jacobian = numbers(7, 3, device=device), torch.autograd.functional.jacobian
+    assert_close(jacobian(pooled, x, vectorize=True), jacobian(pooled, x))
+
+
 def test_compiled_with_dynamic_lengths(device):
     def pooled(x, offsets, take):
         return dynreduce.sum(x, 0, offsets=offsets, take=take, empty=0) * 2
 
-    compiled = torch.compile(pooled, fullgraph=True, dynamic=True, backend="aot_eager")
+    compiled = torch.compile(pooled, fullgraph=True, dynamic=True, backend=backend_for(device))
     for rows, offsets, take in ((7, OFFSETS, TAKE), (9, [0, 2, 5, 5, 8, 9], TAKE[:10])):
         x, take = numbers(rows, 3, device=device), torch.tensor(take, device=device)
         with torch._dynamo.config.patch(error_on_recompile=rows == 9):
@@ -131,6 +191,7 @@ def test_vmap_with_shared_and_with_own_offsets(device):
     shared = torch.vmap(total, (0, None))(x, offsets[0])
     assert_close(shared, torch.stack([total(row, offsets[0]) for row in x]))
     assert_close(torch.vmap(total)(x, offsets), torch.stack(list(map(total, x, offsets))))
+    assert torch.vmap(total)(x[:0], offsets[:0]).shape == (0, 4)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch has no GPU")

@@ -101,7 +101,7 @@ def test_a_pytorch_without_the_c_exchange_functions_is_served(x):
 def test_the_operator_keeps_pytorchs_rules(x):
     dynreduce.sum(x, 1)
     arguments = (["max", "sum"], [1], True, ["default", "f64"], "omit", "last", 0.0, True, False)
-    torch.library.opcheck(torch.ops.dynreduce.reduce.default, (x, *arguments, [], []))
+    torch.library.opcheck(torch.ops.dynreduce.reduce.default, (x, *arguments, [], None, None))
 
 
 def scaled(x, out):
@@ -175,6 +175,20 @@ def test_export_and_make_fx_record_the_operator():
     example, x = torch.zeros(6, 40), counting(6, 40)
     for traced in (torch.export.export(Sums(), (example,)).module(), make_fx(Sums())(example)):
         np.testing.assert_array_equal(traced(torch.from_numpy(x)), x.sum(1))
+
+
+ABOVE = dynreduce.Operation(expression="x * k > t", parameters={"t": 0.5, "k": 2})
+
+
+@pytest.mark.parametrize("op", ["sum", pytest.param(ABOVE, marks=pytest.mark.needs_compiler)])
+def test_an_exported_program_is_saved_and_loaded(op, tmp_path):
+    class Sums(torch.nn.Module):
+        def forward(self, x):
+            return dynreduce.reduce(x, op, 1), dynreduce.sum([x, x[:0]], each=True, empty=-1)
+
+    x = torch.from_numpy(counting(6, 40))
+    torch.export.save(torch.export.export(Sums(), (x * 0,)), tmp_path / "sums.pt2")
+    torch.testing.assert_close(torch.export.load(tmp_path / "sums.pt2").module()(x), Sums()(x))
 
 
 def test_a_tensor_of_no_axes_takes_the_axes_that_pytorch_gives_it(x):

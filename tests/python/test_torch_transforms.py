@@ -170,7 +170,7 @@ def test_a_compiled_call_takes_new_numbers_and_a_pair_for_out(x, device):
 
 
 def test_the_operator_keeps_pytorchs_rules(x):
-    options = ([0], True, ["default"], "propagate", "first", 0.0, False, False, [], [])
+    options = ([0], True, ["default"], "propagate", "first", 0.0, False, False, [], None, None)
     transform = {"results": "", "statistics": True, "eps": 1e-5}
     torch.library.opcheck(
         torch.ops.dynreduce.reduce.default, (x.T, ["layer_norm"], *options), transform

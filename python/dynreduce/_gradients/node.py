@@ -11,6 +11,7 @@ from torch.autograd import forward_ad
 from .. import _native
 from .._operands import Operands, common_shape, labelled
 from .._request import Request
+from .._symbols import surely
 from .._torch import has_derivative, has_tangent, needs_gradient, refuse_gradient
 from .reductions import REDUCTION, RULES, places_of
 from .saved import Derivative, Saved, Wanted
@@ -137,7 +138,7 @@ def _gradients(context: Any, grads: Sequence[Any]) -> dict[str, Any]:
     given = [grad for grad in grads if grad is not None]
     if not given:
         return {}
-    if any(length == 0 for length in (*context.shape, *given[0].shape)):
+    if any(surely(length == 0) for length in (*context.shape, *given[0].shape)):
         return {
             label: given[0].new_zeros(shape, dtype=dtype)
             for label, (shape, dtype) in context.wanted.items()

@@ -99,11 +99,13 @@ class Reduced:
     @cached_property
     def count(self) -> Any:
         """The number of elements or the sum of the weights. It may be a plain number."""
-        if self.weights is not None:
-            return self.total(self.weights)
         if self.kept is None:
-            return self.saved.length
-        return self.total(self.kept).clamp(min=1).to(self.real)
+            return self.saved.length if self.weights is None else self.total(self.weights)
+        elements = self.total(self.kept)
+        if self.weights is None:
+            return elements.clamp(min=1).to(self.real)
+        # Without elements, a second derivative would be 0 / 0.
+        return only(elements > 0, self.total(self.weights), 1)
 
     @cached_property
     def freedom(self) -> Any:

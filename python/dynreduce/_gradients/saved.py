@@ -11,6 +11,7 @@ import torch
 
 from .._api import reduce
 from .._request import Request
+from .._symbols import surely
 
 
 class Wanted(NamedTuple):
@@ -61,18 +62,19 @@ class Saved:
     def total(self, tensor: Any, axes: Sequence[int] | None = None) -> Any:
         """The sum over `axes` of the tensor broadcast to the common shape. It keeps those axes."""
         axes = self.axes if axes is None else axes
-        own = tuple([axis for axis in axes if tensor.shape[axis] != 1])
+        own = tuple([axis for axis in axes if not surely(tensor.shape[axis] == 1)])
         repeats = math.prod([self.shape[axis] for axis in axes if axis not in own])
         if own and self.request.reproducible and tensor.is_floating_point():
             tensor = reduce(tensor, "sum", own, keepdims=True, reproducible=True)
         elif own:
             tensor = tensor.sum(own, keepdim=True)
-        return tensor if repeats == 1 else tensor * repeats
+        return tensor if surely(repeats == 1) else tensor * repeats
 
     def broadcast_axes(self, label: str) -> tuple[int, ...]:
         """Those along which an input was repeated, so that its gradient is a sum."""
         own = self.padded(self.wanted[label].shape)
-        return tuple([a for a, n in enumerate(self.shape) if own[a] == 1 and n != 1])
+        lengths = enumerate(self.shape)
+        return tuple([a for a, n in lengths if surely(own[a] == 1) and not surely(n == 1)])
 
     def shaped_like(self, label: str, gradient: Any) -> Any:
         shape, dtype = self.wanted[label]

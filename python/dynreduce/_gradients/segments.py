@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from .._api import reduce
+from .._symbols import surely
 from .reduced import Reduced, Term, both
 from .reductions import REDUCTION, broadcast_sum, summed_terms
 from .saved import Derivative, Saved, only
@@ -23,12 +24,19 @@ class Segmented(Reduced):
         super().__init__(saved)
         (self.axis,) = saved.axes
         self.length = saved.shape[self.axis]
-        self.offsets: Any = saved.inputs.get("offsets")
         self.take: Any = saved.inputs.get("take")
+        # A compiled graph may learn only as it runs that there is no segment. Positions need one
+        # to look up, so they get an empty one more.
+        offsets: Any = saved.inputs.get("offsets")
+        self._is_padded = offsets is not None and not surely(offsets.shape[0] > 1)
+        self.offsets: Any = torch.cat([offsets, offsets[-1:]]) if self._is_padded else offsets
         if self.take is not None and self.given_x is not None:
             self.given_x = self.given_x.index_select(self.axis, self._sources(self.given_x.shape))
 
     def with_axes(self, result: Any) -> Any:
+        if self._is_padded and result is not None:
+            zeros = result.new_zeros(self._with_length(result.shape, 1))
+            return torch.cat([result, zeros], self.axis)
         return super().with_axes(result) if self.offsets is None else result
 
     def total(self, tensor: Any) -> Any:
@@ -36,16 +44,6 @@ class Segmented(Reduced):
 
     def spread(self, tensor: Any) -> Any:
         return tensor if self.offsets is None else tensor.index_select(self.axis, self._segments)
-
-    @cached_property
-    def count(self) -> Any:
-        if self.kept is None:
-            return super().count
-        elements = self.total(self.kept)
-        if self.weights is None:
-            return elements.clamp(min=1).to(self.real)
-        # Without elements, a second derivative would be 0 / 0.
-        return only(elements > 0, self.total(self.weights), 1)
 
     def computed(self, operation: str) -> Any:
         saved = self.saved
@@ -73,20 +71,27 @@ class Segmented(Reduced):
         saved, axis, (scale, slope, chosen) = self.saved, self.axis, term
         wanted = saved.wanted["x"]
         own = saved.padded(wanted.shape)
+        others = [a for a in saved.broadcast_axes("x") if a != axis]
+        chosen = self.kept if chosen is None else chosen
+        # The batches of autograd's is_grads_batched pass through no operator but PyTorch's own.
+        if torch._C._functorch.is_legacy_batchedtensor(scale):
+            terms = self.spread(scale).to(self.real) * (1 if slope is None else slope.to(self.real))
+            terms = only(chosen, terms).expand(saved.shape)
+            zeros = self.take.new_zeros(self._with_length(saved.shape, own[axis]), dtype=self.real)
+            return saved.total(zeros.index_add(axis, self._sources(own), terms), others)
         sources, order = self._sources(own).sort(stable=True)
         bounds = torch.searchsorted(sources, torch.arange(own[axis] + 1, device=order.device))
 
         def in_order(tensor: Any) -> Any:
-            is_constant = tensor is None or tensor.shape[axis] == 1
+            is_constant = tensor is None or surely(tensor.shape[axis] == 1)
             return tensor if is_constant else tensor.index_select(axis, order)
 
-        others = [a for a in saved.broadcast_axes("x") if a != axis]
         is_lone = not others and len(saved.request.operations) == 1
         gradient = reduce(
             scale,
             "sum",
             axis,
-            where=in_order(self.kept if chosen is None else chosen),
+            where=in_order(chosen),
             weights=in_order(slope),
             offsets=bounds,
             take=torch.zeros_like(order) if self.offsets is None else self._segments[order],
@@ -95,6 +100,9 @@ class Segmented(Reduced):
             reproducible=saved.request.reproducible,
         )
         return saved.total(gradient, others)
+
+    def _with_length(self, shape: Any, length: Any) -> list[Any]:
+        return [length if a == self.axis else n for a, n in enumerate(shape)]
 
     def _sources(self, shape: Any) -> Any:
         """The positions of `take`, clamped as an unchecked call clamps them."""
@@ -116,7 +124,7 @@ class Segmented(Reduced):
             return super()._mask()
         passed = self._offsets_passed
         is_inside = (passed > 0) & (passed < self.offsets.shape[0])
-        along = [n if a == self.axis else 1 for a, n in enumerate(self.saved.shape)]
+        along = self._with_length([1] * len(self.saved.shape), self.length)
         return both(super()._mask(), is_inside.view(along))
 
     def _largest(self, tensor: Any) -> Any:
@@ -124,9 +132,8 @@ class Segmented(Reduced):
         return self.spread(largest)
 
     def _of_segments(self, tensor: Any, operation: str, **options: Any) -> Any:
-        shape = [self.length if a == self.axis else n for a, n in enumerate(tensor.shape)]
         return reduce(
-            tensor.expand(shape),
+            tensor.expand(self._with_length(tensor.shape, self.length)),
             operation,
             self.axis,
             offsets=self.offsets,
