@@ -22,7 +22,7 @@ from .._request import Request
 from .._torch import TORCH, torch_type
 
 # A copy of so many bytes takes about as long as a tensor's own launches.
-SMALL_ON_CPU, SMALL_ON_GPU = 32 << 10, 1 << 20
+SMALL_ON_CPU, SMALL_ON_GPU = 16 << 10, 1 << 20
 # A batch has at most the bytes of so many tensors of that size.
 BATCH = 32
 
