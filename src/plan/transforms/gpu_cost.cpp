@@ -282,4 +282,11 @@ double MapLaunch::estimated_us() const {
   return transforms::estimated_us(work, device);
 }
 
+void estimate_launches(const Request& request, Slotting slotting, std::span<Choice> choices) {
+  const MapDemands demands(request.reduction.computation, request.device);
+  const Walks walks = walks_for(request, demands, slotting).value();
+  for (Choice& choice : choices)
+    choice.estimated_us = MapLaunch{request, demands, walks, slotting, choice}.estimated_us();
+}
+
 }  // namespace dynreduce::transforms

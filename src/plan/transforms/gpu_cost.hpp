@@ -48,4 +48,7 @@ struct MapLaunch {
   [[nodiscard]] double estimated_us() const;
 };
 
+/// Gives each choice the estimate of its MapLaunch. The slotting must suit the request.
+void estimate_launches(const Request& request, Slotting slotting, std::span<Choice> choices);
+
 }  // namespace dynreduce::transforms

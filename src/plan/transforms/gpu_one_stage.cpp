@@ -49,10 +49,7 @@ class OneStageSolver final : public Solver {
   }
 
   void estimate(const Request& request, std::span<Choice> choices) const override {
-    const MapDemands demands(request.reduction.computation, request.device);
-    const Walks walks = walks_for(request, demands, slotting_).value();
-    for (Choice& choice : choices)
-      choice.estimated_us = MapLaunch{request, demands, walks, slotting_, choice}.estimated_us();
+    estimate_launches(request, slotting_, choices);
   }
 
   [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {

@@ -112,11 +112,7 @@ class SummingRowsSolver final : public Solver {
   }
 
   void estimate(const Request& request, std::span<Choice> choices) const override {
-    const MapDemands demands(request.reduction.computation, request.device);
-    const Walks walks = walks_for(request, demands, Slotting::rows).value();
-    for (Choice& choice : choices)
-      choice.estimated_us =
-          MapLaunch{request, demands, walks, Slotting::rows, choice}.estimated_us();
+    estimate_launches(request, Slotting::rows, choices);
   }
 
   [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {
