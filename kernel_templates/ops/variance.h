@@ -254,9 +254,18 @@ struct ScaledVariance {
   }
 };
 
+/// The squared deviations from the mean, summed, and times their count.
+DR_FUNCTION double deviations_times(double count, RawMoments<double>::State state) {
+  // The square's rounding error is taken off too, so that constant data gives exactly 0.
+  const double square = state.sum * state.sum;
+  return platform::fused(count, state.squares, -square) -
+         platform::fused(state.sum, state.sum, -square);
+}
+
 /// For fewer than 2^31 floats of at most 16 bits, where doubles are quick. Their sum and sum of
 /// squares have digits to spare for what cancels, unless the elements are nearly equal, and then
 /// both are exact.
+template <class Element>
 struct SmallFloatVariance {
   using State = RawMoments<double>::State;
   static constexpr Padding padding = Padding::zero;
@@ -273,12 +282,22 @@ struct SmallFloatVariance {
   DR_FUNCTION static Scaled<float, 2> finish(State state, const Summary& summary) {
     const auto count = static_cast<double>(summary.count);
     const double divisor = (count - summary.correction) * count;
-    // The square's rounding error is taken off too, so that constant data gives exactly 0.
-    const double square = state.sum * state.sum;
-    const double excess = platform::fused(count, state.squares, -square) -
-                          platform::fused(state.sum, state.sum, -square);
-    return FloatSquares::finish(excess * (divisor > 0 ? 1 / divisor : quiet_nan<double>()),
-                                summary);
+    const double share = divisor > 0 ? 1 / divisor : quiet_nan<double>();
+    return FloatSquares::finish(deviations_times(count, state) * share, summary);
+  }
+
+  DR_FUNCTION static Moments<float> moments(State state, const Summary& summary) {
+    // The root of the squares stands in for the largest magnitude. Only bf16 needs a size at all.
+    const i32 exponent =
+        is_same<Element, BF16> ? smaller(larger(exponent_of(state.squares) >> 1, -126), 127) : 1;
+    const auto count = static_cast<double>(summary.count);
+    const double scale = power_of_two(1 - exponent);
+    const double share = 1 / count;
+    const auto mean = static_cast<float>(state.sum * scale * share);
+    return {{platform::bit_cast<float>((exponent + 127) << 23)},
+            mean,
+            static_cast<float>(platform::fused(-count, double{mean}, state.sum * scale) * share),
+            static_cast<float>(deviations_times(count, state) * (scale * share) * (scale * share))};
   }
 };
 

@@ -22,7 +22,9 @@ struct VarianceRecord {
 
   template <class Own>
   DR_FUNCTION static State from(typename Own::State own, const Origin& origin) {
-    if constexpr (requires { own.squares; }) {
+    if constexpr (is_same<typename Own::State, RawMoments<double>::State>) {
+      return from_raw_moments(own, static_cast<double>(origin.summary.count));
+    } else if constexpr (requires { own.squares; }) {
       return from_bytes(own, origin.summary.count);
     } else if constexpr (requires { own.moments; }) {
       return from_moments(own.moments, exponent_of(own.size.power) - 1);
@@ -82,6 +84,13 @@ struct VarianceRecord {
             own.mean_rest,
             {own.deviations},
             exponent};
+  }
+
+  DR_FUNCTION static State from_raw_moments(RawMoments<double>::State own, double count) {
+    const double mean = own.sum / count;
+    return from_moments(Wide::State{mean, platform::fused(-count, mean, own.sum) / count,
+                                    deviations_times(count, own) / count, count},
+                        0);
   }
 
   DR_FUNCTION static State from_bytes(ByteVariance::State own, u64 elements) {

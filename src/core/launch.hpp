@@ -36,6 +36,8 @@ struct LaunchShape {
   std::uint32_t cluster = 1;
   /// Lets the kernel start early. It waits for earlier work before it touches memory.
   bool early_start = false;
+  /// Whether it is the only launch of its schedule.
+  bool is_alone = false;
   /// On the CPU: each task goes on until no work is left, so one for each thread is enough.
   bool tasks_claim_work = false;
 };

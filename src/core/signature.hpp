@@ -54,7 +54,7 @@ struct Variant {
   Readings readings{};
   /// On a GPU: the most in a block. Like `registers`, it follows from the rest.
   int max_threads = 256;
-  /// Whether formulas may spend doubles on each element. It too follows from the rest.
+  /// Whether formulas may spend doubles on each element. The planner sets it, for all solvers.
   bool quick_doubles = false;
   /// For a list: the type of the tensors that it reads, where that is narrower than the input's.
   std::optional<Type> stored{};

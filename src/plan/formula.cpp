@@ -46,6 +46,10 @@ std::string TypeText::text() const {
   return text;
 }
 
+bool has_quick_doubles(const Computation& computation, const DeviceInfo& device, bool wide) {
+  return device.quick_doubles && !wide && computation.grouping == Grouping::axes;
+}
+
 Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide,
                    bool quick_doubles) {
   formulas::Subject subject = subject_of(spec, computation);

@@ -11,6 +11,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/computation.hpp"
+#include "core/device_info.hpp"
 #include "core/signature.hpp"
 
 namespace dynreduce {
@@ -41,6 +42,7 @@ class TypeText {
   }
 
   [[nodiscard]] std::string text() const;
+  bool operator==(const TypeText&) const = default;
 
  private:
   std::string_view innermost_;
@@ -73,6 +75,9 @@ struct Record {
 
 /// The kernel that writes, merges and finishes records.
 inline constexpr Family states_family{"states", "states/kernel.h", "states::StatesKernel"};
+
+/// What a Variant's `quick_doubles` is. Such formulas count on fewer than 2^31 elements.
+bool has_quick_doubles(const Computation& computation, const DeviceInfo& device, bool wide);
 
 /// `wide` and `quick_doubles` are as in a Variant, here and below.
 Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide,

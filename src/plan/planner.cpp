@@ -3,11 +3,20 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "plan/formula.hpp"
 #include "plan/segments/gpu_chunks.hpp"
 #include "plan/transforms/first_stage.hpp"
 #include "plan/transforms/parameter_gradients.hpp"
 
 namespace dynreduce {
+namespace {
+
+void note_doubles(Signature& signature, const DeviceInfo& device) {
+  Variant& variant = signature.variant;
+  variant.quick_doubles = has_quick_doubles(signature.computation, device, variant.wide);
+}
+
+}  // namespace
 
 std::span<const Solver* const> solvers_for(const DeviceInfo& device,
                                            const Computation& computation) {
@@ -66,8 +75,10 @@ Schedule schedule_of(const Solver& solver, const Request& request, const Choice&
   schedule.estimated_us = choice.estimated_us;
   if (!choice.sums_parameters)
     transforms::prepend_parameter_sums(schedule, request.reduction, request.device);
-  if (request.reduction.static_geometry) {
-    for (Launch& launch : schedule.launches) launch.signature.static_geometry = launch.geometry;
+  for (Launch& launch : schedule.launches) {
+    note_doubles(launch.signature, request.device);
+    launch.shape.is_alone = schedule.launches.size() == 1;
+    if (request.reduction.static_geometry) launch.signature.static_geometry = launch.geometry;
   }
   return schedule;
 }
@@ -79,9 +90,10 @@ std::vector<Signature> all_signatures(const Computation& computation, const Devi
     signatures = all_signatures(transforms::first_stage_computation(computation), device);
   for (const Solver* solver : solvers_for(device, computation)) {
     for (const Variant& variant : solver->variants(computation, device)) {
-      const Signature signature{
+      Signature signature{
           variant, variant.family->reads_only_positions ? computation_of_positions() : computation,
           device.target};
+      note_doubles(signature, device);
       if (std::ranges::find(signatures, signature) == signatures.end()) {
         signatures.push_back(signature);
       }

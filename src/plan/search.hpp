@@ -24,7 +24,7 @@ struct SearchLimits {
   /// The blocks for each processor that splits aim for; a 0 ends the list. A small input is best
   /// read in one wave of blocks. A large one evens out over several.
   std::array<int, 6> small_fills{1, 2, 3, 4};
-  std::array<int, 6> large_fills{2, 3, 16, 32};
+  std::array<int, 6> large_fills{2, 3, 16, 32, 96, 256};
   /// Counts to weigh beside those that fill the device.
   std::span<const i64> further_splits{};
   /// For a large input. A larger cluster spreads unevenly, which costs more than a second launch.

@@ -14,8 +14,14 @@ namespace {
 using kernels::states::Step;
 
 /// `wide` is that of the kernel whose states it reads.
-Signature states_signature(const Computation& computation, bool wide, const DeviceInfo& device) {
-  return {{.family = &states_family, .wide = wide}, computation, device.target};
+/// It reads the states that a kernel leaves which reduces `reduced` with that width.
+Signature states_signature(const Computation& computation, const Computation& reduced, bool wide,
+                           const DeviceInfo& device) {
+  return {{.family = &states_family,
+           .wide = wide,
+           .quick_doubles = has_quick_doubles(reduced, device, wide)},
+          computation,
+          device.target};
 }
 
 LaunchShape states_shape(i64 items, const DeviceInfo& device) {
@@ -43,7 +49,8 @@ ShardSteps::ShardSteps(std::shared_ptr<EngineState> engine, const Problem& probl
   Schedule schedule = placement_.is_empty() ? Schedule{} : planner(own, device().info());
   const bool wide = !placement_.is_empty() && schedule.launches.back().signature.variant.wide;
   std::vector<Signature> signatures = signatures_of(schedule);
-  signatures.push_back(states_signature(computation, wide, device().info()));
+  signatures.push_back(states_signature(computation, own.computation, wide, device().info()));
+  const bool quick_doubles = signatures.back().variant.quick_doubles;
   // The general path's unfinished states are its own, so it takes all steps or none.
   const auto found = engine_->fallback.kernels_for(computation, signatures);
   if (found) {
@@ -59,7 +66,7 @@ ShardSteps::ShardSteps(std::shared_ptr<EngineState> engine, const Problem& probl
   for (std::size_t i = 0; const OperationSpec& spec : own.computation.operations) {
     end = round_up(end, Plan::workspace_alignment);
     state_offsets_.at(i) = end;
-    end += own.outputs * (found ? formula_of(spec, own.computation, wide).state.bytes
+    end += own.outputs * (found ? formula_of(spec, own.computation, wide, quick_doubles).state.bytes
                                 : reduction_->general->unfinished_bytes(i));
     ++i;
   }
@@ -196,7 +203,7 @@ std::vector<Signature> all_shard_signatures(const Computation& computation,
   if (first_without_record(computation)) return {};
   std::vector<Signature> signatures = all_signatures(unfinished(computation), device);
   for (const bool wide : {false, true}) {
-    signatures.push_back(states_signature(computation, wide, device));
+    signatures.push_back(states_signature(computation, computation, wide, device));
   }
   return signatures;
 }

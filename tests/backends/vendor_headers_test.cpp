@@ -13,9 +13,12 @@
 #define DYNREDUCE_HAS_CUDA_HEADERS
 #include <cuda.h>
 #include <nvrtc.h>
-// CUDA 13's header points this name at a new symbol. The drivers keep the one that we bind.
+// CUDA 13's header has newer symbols in place of these. The drivers keep the ones that we bind.
 #undef cuEventElapsedTime
 extern "C" CUresult cuEventElapsedTime(float*, CUevent, CUevent);  // NOLINT
+// NOLINTNEXTLINE
+extern "C" CUresult cuStreamGetCaptureInfo_v2(CUstream, CUstreamCaptureStatus*, cuuint64_t*,
+                                              CUgraph*, const CUgraphNode**, size_t*);
 #endif
 
 #if __has_include(<hip/hip_runtime_api.h>)

@@ -28,7 +28,8 @@ void expect_launchable(const Problem& problem, const DeviceInfo& device,
   const std::array<Output, 1> outputs{};
   const std::array<std::size_t, max_operations> no_offsets{};
   ArgumentBlock block(reduction, {}, outputs, workspace.data(), no_offsets);
-  if (schedule.launches.size() > 1 && transforms::states_depend_on_width(reduction.computation)) {
+  if (schedule.launches.size() > 1 &&
+      transforms::states_depend_on_width(reduction.computation, device)) {
     const auto last = schedule.launches.rbegin();
     EXPECT_EQ(last[0].signature.variant.wide, last[1].signature.variant.wide);
   }

@@ -42,18 +42,20 @@ struct LaunchConfig {
 };
 
 // CALL(member, CUDA's name, parameters...)
-#define DYNREDUCE_CUDA_CALLS(CALL)                                           \
-  CALL(get_version, cuDriverGetVersion, int*)                                \
-  CALL(get_error_name, cuGetErrorName, int, const char**)                    \
-  CALL(get_error_text, cuGetErrorString, int, const char**)                  \
-  CALL(get_context, cuCtxGetCurrent, void**)                                 \
-  CALL(get_context_device, cuCtxGetDevice, int*)                             \
-  CALL(push_context, cuCtxPushCurrent_v2, void*)                             \
-  CALL(pop_context, cuCtxPopCurrent_v2, void**)                              \
-  CALL(retain_primary_context, cuDevicePrimaryCtxRetain, void**, int)        \
-  CALL(set_function_attribute, cuFuncSetAttribute, void*, int, int)          \
-  CALL(get_largest_cluster, cuOccupancyMaxPotentialClusterSize, int*, void*, \
-       const cuda::LaunchConfig*)                                            \
+#define DYNREDUCE_CUDA_CALLS(CALL)                                                                 \
+  CALL(get_version, cuDriverGetVersion, int*)                                                      \
+  CALL(get_error_name, cuGetErrorName, int, const char**)                                          \
+  CALL(get_error_text, cuGetErrorString, int, const char**)                                        \
+  CALL(get_context, cuCtxGetCurrent, void**)                                                       \
+  CALL(get_context_device, cuCtxGetDevice, int*)                                                   \
+  CALL(push_context, cuCtxPushCurrent_v2, void*)                                                   \
+  CALL(pop_context, cuCtxPopCurrent_v2, void**)                                                    \
+  CALL(retain_primary_context, cuDevicePrimaryCtxRetain, void**, int)                              \
+  CALL(set_function_attribute, cuFuncSetAttribute, void*, int, int)                                \
+  CALL(get_largest_cluster, cuOccupancyMaxPotentialClusterSize, int*, void*,                       \
+       const cuda::LaunchConfig*)                                                                  \
+  CALL(get_capture, cuStreamGetCaptureInfo_v2, void*, int*, std::uint64_t*, void**, void* const**, \
+       std::size_t*)                                                                               \
   CALL(launch_with, cuLaunchKernelEx, const cuda::LaunchConfig*, void*, void**, void**)
 
 #define DYNREDUCE_NVRTC_CALLS(CALL)                        \

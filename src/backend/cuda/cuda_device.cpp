@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "backend/cuda/cuda_api.hpp"
 #include "backend/cuda/cuda_backend.hpp"
@@ -94,6 +95,29 @@ void* context_for(const cuda::Driver& driver, int device) {
   return context;
 }
 
+/// The last piece of work in a graph that a stream is capturing.
+struct GraphEnd {
+  std::uint64_t capture = 0;
+  /// Null unless there is exactly one.
+  void* node = nullptr;
+
+  bool operator==(const GraphEnd&) const = default;
+};
+
+std::optional<GraphEnd> graph_end_of(const cuda::Driver& driver, Stream stream) {
+  int status = 0;
+  GraphEnd end;
+  void* const* nodes = nullptr;
+  std::size_t count = 0;
+  if (stream == nullptr ||
+      driver.get_capture(stream, &status, &end.capture, nullptr, &nodes, &count) != 0 ||
+      status == 0) {
+    return std::nullopt;
+  }
+  if (count == 1) end.node = *nodes;
+  return end;
+}
+
 class CudaDevice final : public GpuDevice {
  public:
   CudaDevice(const cuda::Driver& driver, int ordinal, int device, void* context)
@@ -136,10 +160,23 @@ class CudaDevice final : public GpuDevice {
 
   VendorStatus launch(void* function, const LaunchShape& shape,
                       std::span<const std::byte> arguments, Stream stream) const override {
+    // In a graph, a kernel that starts early delays an ordinary one after it by 0.3 us. A lone
+    // launch wins that back only after another of its kind, which lets it start in good time.
+    thread_local GraphEnd after_lone_launch;
+    const auto end =
+        shape.early_start && shape.is_alone ? graph_end_of(driver_, stream) : std::nullopt;
+    const bool starts_early = end ? end == after_lone_launch : shape.early_start;
+    const VendorStatus status = launch(function, shape, starts_early, arguments, stream);
+    if (end) after_lone_launch = graph_end_of(driver_, stream).value_or(GraphEnd{});
+    return status;
+  }
+
+  VendorStatus launch(void* function, const LaunchShape& shape, bool starts_early,
+                      std::span<const std::byte> arguments, Stream stream) const {
     std::array<cuda::LaunchAttribute, 2> attributes{};
     unsigned count = 0;
     if (shape.cluster > 1) attributes[count++] = {cuda::launch_cluster, {1, shape.cluster, 1}};
-    if (shape.early_start) attributes[count++] = {cuda::launch_early, {1}};
+    if (starts_early) attributes[count++] = {cuda::launch_early, {1}};
     const cuda::LaunchConfig config{.grid = shape.grid,
                                     .block = {shape.threads, 1, 1},
                                     .shared_bytes = shape.shared_bytes,

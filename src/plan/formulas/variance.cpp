@@ -34,7 +34,7 @@ Formula deviations_formula(const Subject& subject) {
   if (subject.elements.reproducible) return reproducible_formula(subject);
   if (subject.quick_doubles && is_float(subject.elements.type) && subject.element_bytes() <= 2 &&
       bytes == 4 && !subject.elements.may_be_absent()) {
-    return {header, {"SmallFloatVariance"}, words(2, 8), {5, 2, 4, 40}};
+    return {header, {"SmallFloatVariance<Element>"}, words(2, 8), {5, 2, 4, 40}};
   }
   if (subject.fills_range()) {
     return {header,

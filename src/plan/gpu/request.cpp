@@ -52,8 +52,7 @@ Demands::Demands(const Computation& computation, const DeviceInfo& device, bool 
     : wide(wide_index),
       compound(computation.reproducible || computation.operations.size() > 1),
       cheap_spills(device.cheap_spills),
-      quick_doubles(device.quick_doubles && !wide && !computation.unfinished &&
-                    computation.grouping == Grouping::axes),
+      quick_doubles(has_quick_doubles(computation, device, wide)),
       arrays(static_cast<i64>(computation.arrays())),
       element_bytes(static_cast<i64>(size_of(computation.input))),
       state_bytes(dynreduce::state_bytes(computation, wide, quick_doubles)),
@@ -146,8 +145,7 @@ double GpuRequest::operand_instructions(const Variant& variant, i64 outer_axes,
              read_as(Reading::gathered) * variant.vector;
 }
 
-Signature GpuRequest::signature(Variant variant) const {
-  variant.quick_doubles = quick_doubles;
+Signature GpuRequest::signature(const Variant& variant) const {
   return {variant, reduction.computation, device.target};
 }
 
@@ -195,9 +193,8 @@ std::vector<Variant> GpuSolver::variants(const Computation& computation,
       demands.readings = readings;
       for (const i64 bytes : std::set(sizes.begin(), sizes.end())) {
         demands.element_bytes = bytes;
-        if (!demands.slots_hold_all()) continue;
-        for (const Variant& variant : variants_for(demands))
-          all.emplace_back(variant).quick_doubles = demands.quick_doubles;
+        if (demands.slots_hold_all())
+          std::ranges::move(variants_for(demands), std::back_inserter(all));
       }
     }
   }

@@ -60,7 +60,7 @@ struct Demands {
   bool compound;
   /// As in DeviceInfo.
   bool cheap_spills;
-  /// As in Variant. States that other kernels read on, or of 2^31 elements, do without.
+  /// As in Variant.
   bool quick_doubles;
   i64 arrays;
   PerArray<i64> array_bytes{};
@@ -109,7 +109,7 @@ struct GpuRequest : Request, Demands {
     return words;
   }
 
-  [[nodiscard]] Signature signature(Variant variant) const;
+  [[nodiscard]] Signature signature(const Variant& variant) const;
 };
 
 /// The choices that a solver has weighed so far.

@@ -57,7 +57,9 @@ Merge merge_of(const GpuRequest& request, i64 states) {
       std::min({max_threads, batches,
                 stored_by_output(request, states) ? batches : std::max<i64>(4, batches / 4)});
   const i64 threads = std::max<i64>(lanes, 128);
-  const i64 most = std::min(request.limits.merged_states, lanes * gather_batch * max_merge_chain);
+  // A whole block's further batches take longer than another launch does.
+  const i64 chain = lanes == max_threads ? 2 : max_merge_chain;
+  const i64 most = std::min(request.limits.merged_states, lanes * gather_batch * chain);
   return {lanes, threads,
           std::min(ceil_div(request.reduction.outputs * lanes, threads), request.device.max_blocks),
           fit_to_grid(ceil_div(states, most))};

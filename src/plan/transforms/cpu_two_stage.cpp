@@ -84,7 +84,7 @@ class CpuTwoStageSolver final : public Solver {
     const Reduction& reduction = request.reduction;
     Schedule schedule = first_stage(request);
     Variant variant = choice.variant;
-    variant.wide = !states_depend_on_width(reduction.computation) ||
+    variant.wide = !states_depend_on_width(reduction.computation, request.device) ||
                    schedule.launches.back().signature.variant.wide;
     if (may_guess(reduction.computation)) try_guesses_in(schedule, reduction.computation);
     const Patches patches(request);
@@ -98,9 +98,10 @@ class CpuTwoStageSolver final : public Solver {
   }
 
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
-                                              const DeviceInfo& /*device*/) const override {
+                                              const DeviceInfo& device) const override {
     std::vector<Variant> variants{{.family = &cpu_second_stage, .wide = true}};
-    if (states_depend_on_width(computation)) variants.push_back({.family = &cpu_second_stage});
+    if (states_depend_on_width(computation, device))
+      variants.push_back({.family = &cpu_second_stage});
     if (!may_guess(computation)) return variants;
     for (const bool wide : {false, true})
       variants.push_back({.family = &guessed_splits, .wide = wide});

@@ -48,10 +48,13 @@ Reduction reduction_to_states(const Reduction& whole) {
   return own;
 }
 
-bool states_depend_on_width(const Computation& computation) {
+bool states_depend_on_width(const Computation& computation, const DeviceInfo& device) {
   return std::ranges::any_of(computation.operations, [&](const OperationSpec& spec) {
-    return spec.tracks_positions() || formula_of(spec, computation, true).state.bytes !=
-                                          formula_of(spec, computation, false).state.bytes;
+    const Formula wide = formula_of(spec, computation, true);
+    const Formula narrow =
+        formula_of(spec, computation, false, has_quick_doubles(computation, device, false));
+    return spec.tracks_positions() || wide.state.bytes != narrow.state.bytes ||
+           wide.type != narrow.type;
   });
 }
 
@@ -66,14 +69,16 @@ Computation first_stage_computation(const Computation& transform) {
 Schedule first_stage(const Request& request, bool wide) {
   Reduction own = reduction_to_states(request.reduction);
   // The solvers choose their Index by the farthest offset.
-  if (wide && states_depend_on_width(own.computation)) own.indices.highest = max_narrow_index;
+  if (wide && states_depend_on_width(own.computation, request.device))
+    own.indices.highest = max_narrow_index;
   Schedule schedule = plan(own, request.device);
-  wide = schedule.launches.back().signature.variant.wide;
+  const Variant& last = schedule.launches.back().signature.variant;
   auto end = static_cast<i64>(schedule.workspace_bytes);
   for (std::size_t i = 0; const OperationSpec& spec : own.computation.operations) {
     end = round_up(end, Plan::workspace_alignment);
     schedule.state_offsets.at(i++) = end;
-    end += own.outputs * formula_of(spec, own.computation, wide).state.bytes;
+    end +=
+        own.outputs * formula_of(spec, own.computation, last.wide, last.quick_doubles).state.bytes;
   }
   schedule.workspace_bytes = end;
   return schedule;

@@ -19,8 +19,8 @@ Reduction reduction_to_states(const Reduction& whole);
 /// What it computes for a transform.
 Computation first_stage_computation(const Computation& transform);
 
-/// Whether the states hold a position or a count, so that both stages need the same Index.
-bool states_depend_on_width(const Computation& computation);
+/// Whether the states differ with the Index, so that both stages need the same.
+bool states_depend_on_width(const Computation& computation, const DeviceInfo& device);
 
 /// Its launches and its workspace, in which it leaves a state for each output's number. With
 /// `wide`, such states have 64 bits even where 32 would do.

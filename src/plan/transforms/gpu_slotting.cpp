@@ -45,11 +45,12 @@ MapDemands::MapDemands(const Computation& computation, const DeviceInfo& its_dev
       late_arrays.push_back(array);
     }
   }
-  state_bytes = dynreduce::state_bytes(reducing, false);
+  const bool quick_doubles = has_quick_doubles(computation, device, false);
+  state_bytes = dynreduce::state_bytes(reducing, false, quick_doubles);
   real_bytes = bytes_of(map.real);
   factors_bytes = map.user ? 8 * std::ssize(computation.operations)
                            : (row.is_backward() ? 2 : 4) * bytes_of(map.real);
-  effort = effort_of(reducing);
+  effort = effort_of(reducing, quick_doubles);
   const double cost = (map.real == Type::f64 ? 4 : 1) * (computation.reproducible ? 2 : 1);
   map_per_element = cost * row.instructions_per_element + 2 * gpu::real(std::ssize(late_bytes)) +
                     (input_bytes < 4 ? 1 : 0) + (result_bytes < 4 ? 1 : 0);
