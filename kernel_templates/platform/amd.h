@@ -140,6 +140,13 @@ DR_FUNCTION u32 exchange(u32 word, u32 distance) {
   return __builtin_amdgcn_ds_bpermute(static_cast<i32>(4 * lane), static_cast<i32>(word));
 }
 
+DR_FUNCTION u32 count_in_wave(bool holds) {
+  constexpr int not_equal = 33;
+  return __builtin_popcountll(__builtin_amdgcn_uicmp(holds ? 1 : 0, 0, not_equal));
+}
+
+DR_FUNCTION void raise_flag(u8* flag) { __atomic_store_n(flag, 1, __ATOMIC_RELAXED); }
+
 #define DR_PER_LANE(x) dynreduce::kernels::platform::per_lane(x)
 template <class Number>
 DR_FUNCTION Number per_lane(Number x) {

@@ -172,6 +172,12 @@ DR_FUNCTION void barrier() { __syncthreads(); }
 /// must call it.
 DR_FUNCTION u32 exchange(u32 word, u32 distance) { return __shfl_xor_sync(~0U, word, distance); }
 
+/// The lanes of the wave in which it holds. Every lane must call it.
+DR_FUNCTION u32 count_in_wave(bool holds) { return __popc(__ballot_sync(~0U, holds)); }
+
+/// Sets a byte of shared memory to 1. Unlike a plain store, several threads may do so at once.
+DR_FUNCTION void raise_flag(u8* flag) { *static_cast<volatile u8*>(flag) = 1; }
+
 #define DR_HAS_PREDICATED_LOADS
 
 /// Optional: makes the compiler work out an address here, and not again at each use.

@@ -85,7 +85,10 @@ bool Cluster::release(std::span<Thread> threads, State state) {
 
 bool Cluster::exchange_within(std::span<Thread> wave) {
   if (!release(wave, State::at_exchange)) return false;
+  std::uint32_t sum_of_words = 0;
+  for (const Thread& each : wave) sum_of_words += each.word;
   for (std::size_t lane = 0; lane < wave.size(); ++lane) {
+    wave[lane].sum_of_words = sum_of_words;
     const std::size_t source = lane ^ wave[lane].distance;
     if (source >= wave.size()) {
       fail_at(wave[lane],

@@ -53,6 +53,8 @@ class Cluster {
     std::uint32_t word = 0;
     std::uint32_t distance = 0;
     std::uint32_t received = 0;
+    /// Over its wave, at the last exchange.
+    std::uint32_t sum_of_words = 0;
     bool may_touch_buffers = false;
   };
 

@@ -82,6 +82,22 @@ unsigned simulated_exchange(unsigned word, unsigned distance) {
   return this_thread().received;
 }
 
+unsigned simulated_count_in_wave(bool holds) {
+  this_thread().word = holds ? 1 : 0;
+  this_thread().distance = 0;
+  cluster().wait(Cluster::State::at_exchange, __builtin_return_address(0));
+  return this_thread().sum_of_words;
+}
+
+void simulated_raise_flag(unsigned char* flag) {
+  // All who raise flags count as one further thread, which races with every other access.
+  const auto raisers = static_cast<int>(cluster().launch.shape.threads);
+  SharedMemory& shared = own_shared_memory();
+  cluster().report(
+      shared.access(reinterpret_cast<std::byte*>(flag) - shared.data(), 1, raisers, true));
+  *flag = 1;
+}
+
 void simulated_open_inbox(unsigned inbox, unsigned expected_bytes) {
   if (this_thread().index == 0) {
     cluster().report(own_shared_memory().open_inbox(inbox, expected_bytes));

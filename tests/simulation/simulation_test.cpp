@@ -34,6 +34,9 @@ DR_KERNEL(Arguments) {
   for (u32 distance = 1; distance < wave_width + has('d'); distance *= 2) {
     sum += exchange(sum, distance);
   }
+  sum += count_in_wave(thread % 4 == 1) - wave_width / 4;
+  raise_flag(shared_memory() + 28);
+  if (has('f')) sum += shared_memory()[28];
   if (thread % wave_width == 0) shared[thread / wave_width + (has('s') ? 12 : 0)] = sum;
   if (has('o') && thread < 64) {
     barrier();
@@ -41,6 +44,7 @@ DR_KERNEL(Arguments) {
     barrier();
   }
   if (thread != 0) return;
+  sum *= shared_memory()[28];
   for (u32 wave = 1; wave < 128 / wave_width; ++wave) sum += shared[wave];
   send_to_inbox(0, 32, 40 + 4 * split_index(), sum);
   if (split_index() != 0 || has('l')) return;
@@ -93,6 +97,7 @@ TEST_P(Simulation, RunsARightKernelAndNamesEachFault) {
     EXPECT_PRED_FORMAT2(testing::IsSubstring, message, outcome_of(fault, shape)) << fault;
   };
   expect_fault('b', right, "with no barrier in between");
+  expect_fault('f', right, "shared byte 28");
   expect_fault('m', right, "a barrier that not all threads reach");
   expect_fault('o', right, "a barrier other than thread 0's");
   expect_fault('x', right, "an exchange that not all threads reach");
