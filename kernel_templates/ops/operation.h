@@ -54,6 +54,13 @@ struct RisingTile : Tile<Value, Position, N> {
   Position step_;
 };
 
+/// A tile whose maker knows how many elements are present, and perhaps that the first one is.
+template <class AnyTile, bool PresentFirst>
+struct CountedTile : AnyTile {
+  static constexpr bool present_first = PresentFirst;
+  u32 present_count;
+};
+
 /// A tile of a reduction with operands. Its own values are the input's, or an expression's.
 template <class OwnTile, class Values>
 struct JointTile : OwnTile {
@@ -137,6 +144,7 @@ DR_FUNCTION constexpr Padding padding_of() {
 
 template <class Count = i32, class AnyTile>
 DR_FUNCTION Count count_present(const AnyTile& tile) {
+  if constexpr (requires { tile.present_count; }) return static_cast<Count>(tile.present_count);
   Count count = 0;
   DR_UNROLL for (int i = 0; i < AnyTile::size; ++i)
     count = tile.present[i] ? count + 1 : count;

@@ -55,28 +55,19 @@ class Batch {
   /// Adds the loaded rows from `low` up to `high`. The batch was loaded from `position`.
   DR_FUNCTION void add(States& states, u64 position, u32 low, u32 high,
                        typename Reducer::Parameters parameters) const {
+    constexpr bool tries = can_try_shortcut<Reducer>;
     const Numbering<Reducer> numbering(geometry_.head.places, position);
-    // A bit for each row. With conditions instead, a slot's elements would be chosen one by one.
-    const u32 within = (1U << high) - (1U << low);
-    DR_UNROLL for (u32 first = 0; first < loads; first += tile_rows) {
-      if (larger(low, first) >= smaller(high, first + tile_rows)) continue;
-      typename Reducer::template TileOf<tile_rows> tile;
-      u32 masks[tile_rows];
-      DR_UNROLL for (u32 i = 0; i < tile_rows; ++i) {
-        masks[i] = static_cast<u32>(static_cast<i32>(within << (31 - first - i)) >> 31);
-        tile.positions[i] = numbering.of_row(first + i);
-        tile.present[i] = Reducer::padded || masks[i] != 0;
-      }
-      DR_UNROLL for (int column = 0; column < vector; ++column) {
-        each_array<Reducer::arrays>([&]<int J>() {
-          DR_UNROLL for (u32 i = 0; i < tile_rows; ++i) {
-            part_of<Reducer, J>(tile.values[i]) =
-                masked(masks[i], of_array<J>(loads_).slots[first + i])
-                    .value(column % Source<J>::elements);
-          }
-        });
-        states.at[column] = Reducer::add(states.at[column], tile, parameters);
-      }
+    // Where short segments share a wave with longer ones, it takes both ways. That pays only if
+    // masks are costly, or in the variant for long segments.
+    const States tried = (!Reducer::padded || loads > tile_rows) && high - low == loads
+                             ? with_tile<loads, tries>(states, 0, ~0U, loads, numbering, parameters)
+                             : with_rows<tries>(states, low, high, numbering, parameters);
+    if (__builtin_expect(has_served<Reducer, tries>(tried), 1)) {
+      states = tried;
+    } else {
+      // If the compiler knew these for the same rows, it would keep them all widened in registers.
+      const auto zero = static_cast<u32>(geometry_.head.strands / (2 * segment_threads));
+      states = with_rows<false>(states, low + zero, high, numbering, parameters);
     }
   }
 
@@ -84,6 +75,48 @@ class Batch {
   static constexpr u32 loads = Config::loads;
   static constexpr int vector = Config::vector;
   static constexpr u32 tile_rows = loads < most_tile_rows ? loads : most_tile_rows;
+
+  template <bool Tries>
+  [[nodiscard]] DR_FUNCTION States with_rows(States states, u32 low, u32 high,
+                                             Numbering<Reducer> numbering,
+                                             typename Reducer::Parameters parameters) const {
+    // A bit for each row. With conditions instead, a slot's elements would be chosen one by one.
+    const u32 within = (1U << high) - (1U << low);
+    DR_UNROLL for (u32 first = 0; first < loads; first += tile_rows) {
+      const u32 from = larger(low, first);
+      const u32 to = smaller(high, first + tile_rows);
+      if (from < to)
+        states =
+            with_tile<tile_rows, Tries>(states, first, within, to - from, numbering, parameters);
+    }
+    return states;
+  }
+
+  /// Adds Rows of the loaded rows from `first` on, of which `count` have a bit in `within`.
+  template <u32 Rows, bool Tries>
+  [[nodiscard]] DR_FUNCTION States with_tile(States states, u32 first, u32 within, u32 count,
+                                             Numbering<Reducer> numbering,
+                                             typename Reducer::Parameters parameters) const {
+    CountedTile<typename Reducer::template TileOf<Rows>, false> tile;
+    tile.present_count = Reducer::padded ? Rows : count;
+    u32 masks[Rows];
+    DR_UNROLL for (u32 i = 0; i < Rows; ++i) {
+      masks[i] = static_cast<u32>(static_cast<i32>(within << (31 - first - i)) >> 31);
+      tile.positions[i] = numbering.of_row(first + i);
+      tile.present[i] = Reducer::padded || masks[i] != 0;
+    }
+    const auto tile_of = [&](int column) {
+      each_array<Reducer::arrays>([&]<int J>() {
+        DR_UNROLL for (u32 i = 0; i < Rows; ++i) {
+          part_of<Reducer, J>(tile.values[i]) =
+              masked(masks[i], of_array<J>(loads_).slots[first + i])
+                  .value(column % Source<J>::elements);
+        }
+      });
+      return tile;
+    };
+    return added<Reducer, Tries>(states, tile_of, parameters);
+  }
 
   /// One array, as one lane sees it.
   template <int J>

@@ -1,19 +1,37 @@
 // The last launch for segments and lists. It merges the carries of each segment that crosses
 // chunks, in a fixed order, and stores its results. A thread has one chunk's carry, and a scan
-// joins those of a block. Only a block's first segment can have carries before the block, and all
-// its threads gather those.
+// joins those of a block. Only a block's first segment can have carries before the block. All its
+// threads gather those, and its first thread stores that segment.
 //
 // Blocks of 4, and segments a, b and c:
 //
 //   carry of chunk   0  1  2  3 | 4  5  6  7
 //   belongs to          a  a  b   b  b     c      the second block also reads carry 3
-//   stored by              a         b     c      each with the head of that chunk
+//   stored by              a      b        c
 #pragma once
 
-#include "kernel_templates/gpu/combine.h"
 #include "kernel_templates/gpu/segments/chunks.h"
+#include "kernel_templates/gpu/segments/scan.h"
 
 namespace dynreduce::kernels::gpu::ragged {
+
+/// The compiler works it out where it is made, and loads from it where it is told to.
+template <class T>
+class Address {
+ public:
+  DR_FUNCTION explicit Address(const T* pointer)
+      : bytes_(pinned(reinterpret_cast<const u8*>(pointer))) {}
+
+  [[nodiscard]] DR_FUNCTION T load(u32 further = 0) const {
+    WordsOf<T> words{};
+    DR_UNROLL for (u32 at = 0; at < sizeof(T); at += alignof(T))
+      load_if<alignof(T)>(true, bytes_ + further * sizeof(T) + at, words.at + at / 4);
+    return platform::bit_cast<T>(words);
+  }
+
+ private:
+  const u8* bytes_;
+};
 
 /// The chunks of a list have no heads: each one's own state is its carry.
 template <class Config, bool HasHeads>
@@ -34,22 +52,35 @@ struct CarriesKernel {
     const u64 item = smaller(first_item + thread, geometry.items - 1);
     const u64 lane = divide(item, geometry.by_chunks);
     const u64 chunk = item - lane * chunks;
+    const Results results(bound, geometry.places,
+                          columns_of<Config::vector>(geometry.places, lane));
     const Cut* const cuts = in_workspace<Cut>(bound.buffers, 0);
     const State* const carries = in_workspace<State>(bound.buffers, geometry.chunks.carries_at);
+    const State* const heads = in_workspace<State>(bound.buffers, geometry.chunks.heads_at);
+    const Address<Cut> own_cut(cuts + chunk);
+    const Address<Cut> blocks_first_cut(cuts + first_chunk);
+    const Address<u64> blocks_last_cut(&cuts[smaller(first_chunk + threads(), chunks)].segment);
+    const Address<State> own_carry(carries + item);
+    const Address<State> own_head(heads + item);
     platform::await_earlier_work();
 
-    const Cut cut = cuts[chunk];
-    const u64 next_segment = cuts[chunk + 1].segment;
-    const Cut first_cut = cuts[first_chunk];
-    const u64 last_segment = cuts[smaller(first_chunk + threads(), chunks)].segment;
-    const bool has_carry = (first_item + thread < geometry.items) & (cut.carries != 0);
-    const bool stores = has_carry & has_ended(cut.segment, next_segment);
-    State state = Results::identities();
-    if (has_carry) state = carries[item];
-    State head = Results::identities();
-    if (HasHeads && stores)
-      head = in_workspace<State>(bound.buffers, geometry.chunks.heads_at)[item];
+    // A trip to memory takes longer than all else here. So there is one, even for what may turn
+    // out to be no state at all.
+    const Cut cut = own_cut.load();
+    const u64 next_segment = own_cut.load(1).segment;
+    const Cut first_cut = blocks_first_cut.load();
+    const u64 last_segment = blocks_last_cut.load();
+    State state = own_carry.load();
+    const State head = HasHeads ? own_head.load() : state;
 
+    const bool exists = first_item + thread < geometry.items;
+    const bool has_carry = exists & (cut.carries != 0);
+    const bool ends_here = has_carry & has_ended(cut.segment, next_segment);
+    if (!has_carry) state = Results::identities();
+    if (HasHeads && ends_here) state = merge(state, head);
+    const bool began_before = (first_cut.carries > 1) & (cut.segment == first_cut.segment) &
+                              (chunk == first_chunk + thread);
+    bool stores = ends_here & !began_before;
     if ((first_cut.carries > 1) & has_ended(first_cut.segment, last_segment)) {
       const u64 earlier = first_cut.carries - 1;
       // Most segments have only a few, and those need no loop.
@@ -60,21 +91,23 @@ struct CarriesKernel {
       } else if (thread < earlier) {
         all = first[thread];
       }
-      all = merge_in_block<CarriesKernel>(all, static_cast<u32>(smaller<u64>(earlier, threads())));
-      if (thread == 0) state = merge(all, state);
+      all = merge_in_block<CarriesKernel>(began_before ? merge(all, state) : all);
+      if (thread == 0) state = all;
+      stores |= thread == 0;
       platform::barrier();
     }
-    state = scanned(state, has_carry ? static_cast<u32>(smaller<u64>(cut.carries - 1, thread)) : 0);
-    if (first_item + thread >= geometry.items) return;
-    const Results results(bound, geometry.places,
-                          columns_of<Config::vector>(geometry.places, lane));
+    const Scan<Results> scan(in_shared<State>(0), in_shared<i32>(threads() * sizeof(State)));
+    const bool continues = has_carry & (cut.carries > 1) & !began_before;
+    const i32 link = scan.join(state, continues ? static_cast<i32>(thread - 1) : no_link);
+    if (stores) state = scan.completed(state, link);
+
     Segment segment{cut.start, cut.end - cut.start};
     if constexpr (HasHeads) {
       // Unchecked offsets that fall can give a chunk more ends than its block takes. The surplus
       // segments count as empty, so that every output is written.
       const u64 surplus = cut.segment + geometry.chunks.most_ends;
-      state = merge(state, head);
-      DR_ROLLED for (u64 number = stores ? cut.segment : surplus; number < next_segment;
+      const u64 end = exists ? larger(next_segment, cut.segment + 1) : 0;
+      DR_ROLLED for (u64 number = stores ? cut.segment : surplus; number < end;
                      number = larger(number + 1, surplus)) {
         if (number >= surplus) {
           state = Results::identities();
@@ -121,42 +154,6 @@ struct CarriesKernel {
         state = merge(state, gathered<Depth - 1>(states, first, count));
       return state;
     }
-  }
-
-  struct Farthest {
-    DR_FUNCTION static u32 merge(u32 a, u32 b) { return larger(a, b); }
-  };
-
-  /// Merges into each thread's state those of the `reach` threads before it.
-  DR_FUNCTION static State scanned(State state, u32 reach) {
-    const u32 thread = platform::thread_index();
-    auto* const shared = reinterpret_cast<u32*>(platform::shared_memory());
-    using Words = WordsOf<State>;
-    // Most segments have one carry, and then no step is needed.
-    u32 farthest = merge_in_wave<Farthest, 8>(reach, platform::wave_width);
-    if (thread % platform::wave_width == 0) shared[thread / platform::wave_width] = farthest;
-    platform::barrier();
-    DR_ROLLED for (u32 wave = 0; wave < threads() / platform::wave_width; ++wave)
-      farthest = larger(farthest, shared[wave]);
-    if (farthest == 0) return state;
-    platform::barrier();
-    DR_ROLLED for (u32 distance = 1; distance <= farthest; distance *= 2) {
-      // After the first step, it has changed only if the step before reached it.
-      if (distance / 2 <= reach) {
-        const auto words = platform::bit_cast<Words>(state);
-        DR_UNROLL for (u32 i = 0; i < Words::count; ++i)
-          shared[i * threads() + thread] = words.at[i];
-      }
-      platform::barrier();
-      if (distance <= reach) {
-        Words words;
-        DR_UNROLL for (u32 i = 0; i < Words::count; ++i)
-          words.at[i] = shared[i * threads() + thread - distance];
-        state = merge(platform::bit_cast<State>(words), state);
-      }
-      platform::barrier();
-    }
-    return state;
   }
 };
 

@@ -29,22 +29,6 @@ DR_FUNCTION T* in_shared(u64 bytes) {
   return reinterpret_cast<T*>(platform::shared_memory() + static_cast<u32>(bytes));
 }
 
-DR_FUNCTION void prefetch_start([[maybe_unused]] const auto& bound,
-                                [[maybe_unused]] const Prefetch& wanted) {
-#ifdef DR_HAS_PREFETCH
-  // The first threads are about to search.
-  if (block_number() >= wanted.blocks || platform::thread_index() != segment_threads - 1) return;
-  const auto ask_for = [](const void* data, u64 step, u64 bytes) {
-    const u32 unaligned = (0 - static_cast<u32>(reinterpret_cast<u64>(data))) % 16;
-    if (bytes < 32) return;
-    platform::prefetch(static_cast<const u8*>(data) + unaligned + block_number() * step,
-                       static_cast<u32>(bytes) - (unaligned != 0 ? 16 : 0));
-  };
-  ask_for(bound.segments.offsets, wanted.offsets_bytes, wanted.offsets_bytes);
-  ask_for(bound.buffers.input, wanted.input_step, wanted.input_bytes);
-#endif
-}
-
 DR_FUNCTION Place<i64> place_of_column(const KeptWalk& walk, u64 column) {
   if (column == 0) return {0, 0};
   const Place<u64> place = locate(walk, column);
@@ -91,6 +75,38 @@ DR_FUNCTION auto& part_of(typename Reducer::Value& value) {
   } else {
     return of_array<J>(value);
   }
+}
+
+/// Whether the operation has a cheaper way to add a tile, whose result tells if it was safe to take
+/// (cpu/shortcuts.h).
+template <class Reducer>
+inline constexpr bool can_try_shortcut =
+    Reducer::arrays == 1 && !Reducer::omit_nan && !Reducer::has_user_text &&
+    requires { requires !Reducer::Results::Operation::Shortcut::always_serves; };
+
+/// Adds a tile to each of a lane's states, by the shortcut if it Tries that.
+template <class Reducer, bool Tries, int Vector>
+DR_FUNCTION auto added(Pack<typename Reducer::State, Vector> states, const auto& tile_of,
+                       typename Reducer::Parameters parameters) {
+  DR_UNROLL for (int i = 0; i < Vector; ++i) {
+    if constexpr (Tries) {
+      states.at[i] = Reducer::Results::Operation::Shortcut::add_tile(states.at[i], tile_of(i));
+    } else {
+      states.at[i] = Reducer::add(states.at[i], tile_of(i), parameters);
+    }
+  }
+  return states;
+}
+
+/// False if the tiles that gave these states have to be added again, without the shortcut.
+template <class Reducer, bool Tried>
+DR_FUNCTION bool has_served([[maybe_unused]] const auto& states) {
+  bool served = true;
+  if constexpr (Tried) {
+    DR_UNROLL for (const auto& state : states.at)
+      served &= Reducer::Results::Operation::Shortcut::has_served(state);
+  }
+  return served;
 }
 
 /// States count positions from the start of the axis, or backwards from its end.
@@ -142,7 +158,20 @@ class Outlet {
       : bound_(bound),
         places_(places),
         first_(place_of_column(places.columns, columns.first)),
-        shared_(columns.shared) {}
+        shared_(columns.shared),
+        least_plain_count_(static_cast<u32>(bound.buffers.scaled) != 0           ? ~0U
+                           : places.finishing.filling != segments::Filling::none ? 1
+                                                                                 : 0) {}
+
+  /// One that numbers its segments from `segment` on, and whose lane lies so many columns further
+  /// along the innermost kept axis.
+  [[nodiscard]] DR_FUNCTION Outlet moved(u64 segment, u32 columns = 0) const {
+    Outlet other = *this;
+    other.first_ = place_of(places_, segment);
+    other.first_.offset += columns * places_.columns.stride;
+    other.first_.tag += columns * places_.columns.tag_stride;
+    return other;
+  }
 
   DR_FUNCTION static States identities() {
     States states;
@@ -157,20 +186,17 @@ class Outlet {
     return a;
   }
 
-  /// `further` counts columns along the innermost kept axis. A list's states count positions within
-  /// their own segment already.
+  /// A list's states count positions within their own segment already.
   template <bool CountsAlongAxis = true>
-  DR_FUNCTION void store(States states, u64 number, Segment segment, u32 further = 0) const {
+  DR_FUNCTION void store(States states, u64 number, Segment segment) const {
     const auto& bound = DR_READ_ANEW(bound_);
     const Places& places = DR_READ_ANEW(places_);
-    Place<i64> place{first_.offset + static_cast<i64>(number) * places.value_stride +
-                         further * places.columns.stride,
-                     first_.tag + static_cast<i64>(number) * places.index_stride +
-                         further * places.columns.tag_stride};
-    if constexpr (Vector > 1 && !Config::tracks_positions && !Config::notes_selection) {
-      const bool is_plain =
-          (segment.count > 0) | (places.finishing.filling == segments::Filling::none);
-      if (__builtin_expect(is_plain & (static_cast<u32>(bound.buffers.scaled) == 0), 1)) {
+    Place<i64> place = place_of(places, number);
+    if constexpr (!Config::tracks_positions && !Config::notes_selection) {
+      if (__builtin_expect(
+              static_cast<u32>(smaller<u64>(segment.count, 1U << 31)) >= least_plain_count_, 1)) {
+        // The compiler knows an empty one's results. Dividing by its count would take a slow path.
+        if (segment.count == 0) return store_plainly(identities(), {0, 0}, place.offset);
         store_plainly(states, {segment.count, 0}, place.offset);
         return;
       }
@@ -190,8 +216,13 @@ class Outlet {
   }
 
  private:
+  [[nodiscard]] DR_FUNCTION Place<i64> place_of(const Places& places, u64 segment) const {
+    return {first_.offset + static_cast<i64>(segment) * places.value_stride,
+            first_.tag + static_cast<i64>(segment) * places.index_stride};
+  }
+
   DR_FUNCTION void store_plainly(const States& states, const Totals& totals, i64 offset) const {
-    if ((static_cast<u32>(places_.packs) != 0) & Reducer::outputs_aligned(bound_)) {
+    if (Vector == 1 || (static_cast<u32>(places_.packs) != 0) & Reducer::outputs_aligned(bound_)) {
       Reducer::Results::store_pack(states.at, totals, bound_.destinations, offset);
       return;
     }
@@ -207,6 +238,8 @@ class Outlet {
   const Places& places_;
   Place<i64> first_;
   u32 shared_;
+  /// Shorter segments are scaled or filled.
+  u32 least_plain_count_;
 };
 
 }  // namespace dynreduce::kernels::gpu::ragged

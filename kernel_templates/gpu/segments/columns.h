@@ -34,11 +34,12 @@ class ColumnsKernel {
     const bool works = (strand < head.strands) & (lane < head.lanes);
     const LaneColumns columns = columns_of<Config::vector>(head.places, works ? lane : 0);
     Batch<Config> batch(bound, geometry, columns.first);
-    const Results results(bound, head.places, columns);
-    prefetch_start(bound, head.prefetch);
+    const Results of_all(bound, head.places, columns);
+    prefetch_offsets(bound.segments, head.prefetch);
     platform::await_earlier_work();
 
     const ColumnsKernel kernel(bound, head, number, panel == 0);
+    const Results results = of_all.moved(kernel.chunk_.segment);
     kernel.load_borders();
     if (works) kernel.take_strand(strand, batch, results);
     platform::barrier();
@@ -65,7 +66,7 @@ class ColumnsKernel {
     constexpr u32 loads = 4;
     DR_ROLLED for (u32 first = 0; first < chunk_.ends; first += loads * segment_threads) {
       PendingEnds<loads>(bound_.segments, head_.axis, chunk_, first, chunk_.ends - first)
-          .store(head_.axis, borders() + first + 1, chunk_.first, 0, chunk_.rows);
+          .store(head_.axis, borders() + first + 1, chunk_.first, 0, chunk_.rows, [](u32) {});
     }
     if (platform::thread_index() == 0) {
       borders()[0] = 0;
@@ -112,7 +113,7 @@ class ColumnsKernel {
         if (piece == from.piece) {
           heads()[platform::thread_index()] = states;
         } else {
-          results.store(states, chunk_.segment + piece, {chunk_.first + start, end - start});
+          results.store(states, piece, {chunk_.first + start, end - start});
         }
         states = Results::identities();
         start = end;
@@ -150,7 +151,7 @@ class ColumnsKernel {
       leave(states, head.chunks.heads_at, chunk_.number);
     } else {
       const u32 start = borders()[piece];
-      results.store(states, chunk_.segment + piece,
+      results.store(states, piece,
                     {chunk_.first + start, larger<u32>(borders()[piece + 1], start) - start});
     }
   }

@@ -11,8 +11,8 @@
 
 namespace dynreduce::kernels::gpu::ragged {
 
-/// The threads that search for one cut together.
-inline constexpr u32 searchers = 32;
+/// One wave searches for each cut.
+inline constexpr u32 searchers = platform::wave_width;
 
 /// The sum of the words of `lanes` neighbours. The whole wave calls.
 template <u32 Lanes>
@@ -20,6 +20,18 @@ DR_FUNCTION u32 summed_over(u32 word) {
   DR_UNROLL for (u32 distance = 1; distance < Lanes; distance *= 2)
     word += platform::exchange(word, distance);
   return word;
+}
+
+DR_FUNCTION void prefetch_offsets([[maybe_unused]] const SegmentBuffers& buffers,
+                                  [[maybe_unused]] const Prefetch& wanted) {
+#ifdef DR_HAS_PREFETCH
+  // The first threads are about to search.
+  if (block_number() >= wanted.blocks || platform::thread_index() != segment_threads - 1) return;
+  const u64 unaligned = (0 - reinterpret_cast<u64>(buffers.offsets)) % 16;
+  platform::prefetch(
+      static_cast<const u8*>(buffers.offsets) + unaligned + block_number() * wanted.bytes,
+      static_cast<u32>(wanted.bytes));
+#endif
 }
 
 /// The number of segments that end within the first `done` rows' worth of work. All searches probe
@@ -33,8 +45,11 @@ DR_FUNCTION u64 segments_ended_by(u64 done, const SegmentBuffers& buffers, const
     const u64 probe = low + (searcher + 1) * step;
     const bool exists = probe <= axis.segments;
     const PendingEntry end(exists, buffers.offsets, axis.offsets, probe, axis.length);
-    const u64 work = segments::clamped(end.value(axis.offsets), axis.length) + probe * end_weight;
-    low += summed_over<searchers>(exists & (work <= done) ? 1 : 0) * step;
+    // As much as possible is worked out while the load is on its way.
+    const auto rows = static_cast<i64>(done - probe * end_weight);
+    const bool is_past_all = rows >= static_cast<i64>(axis.length);
+    const bool has_ended = exists & (rows >= 0) & (is_past_all | (end.value(axis.offsets) <= rows));
+    low += platform::count_in_wave(has_ended) * step;
     span = step - 1;
   }
   return smaller(low, axis.segments);
@@ -46,25 +61,32 @@ struct Chunk {
   DR_FUNCTION Chunk(const auto& bound, const Chunks& chunks, const Axis& axis, u64 its_number,
                     bool records, Notes& notes)
       : number(DR_PER_LANE(its_number)) {
-    if (platform::thread_index() < 2 * searchers) {
-      const u32 side = platform::thread_index() / searchers;
+    const u32 side = platform::thread_index() / searchers;
+    const bool tells = (side < 2) & (platform::thread_index() % searchers == 0);
+    Cut cut{};
+    u64 before = 0;
+    u64 into = 0;
+    if (side < 2) {
       const u64 done = (number + side) * chunks.work;
       const auto end_weight = static_cast<u32>(chunks.end_weight);
-      const u64 open = segments_ended_by(done, bound.segments, axis, end_weight);
-      if (platform::thread_index() % searchers == 0) {
-        const u64 start = border_of(bound.segments, axis, open);
-        const u64 end =
-            larger(border_of(bound.segments, axis, smaller(open + 1, axis.segments)), start);
-        const u64 before = start + open * end_weight;
-        const u64 into = smaller(larger(done, before) - before, end - start);
-        notes.cuts[side] = {open, start + into, into};
-        if (records & ((side == 1) | (number == 0))) {
-          const u64 carries = into == 0 ? 0 : number + side - divide(before, chunks.by_work);
-          in_workspace<Cut>(bound.buffers, 0)[number + side] = {open, carries, start, end};
-        }
-      }
+      cut.segment = segments_ended_by(done, bound.segments, axis, end_weight);
+      const auto entry = [&](u64 at) {
+        return PendingEntry(true, bound.segments.offsets, axis.offsets, at,
+                            at == 0 ? 0 : axis.length);
+      };
+      const PendingEntry start = entry(cut.segment);
+      const PendingEntry end = entry(smaller(cut.segment + 1, axis.segments));
+      cut.start = segments::clamped(start.value(axis.offsets), axis.length);
+      cut.end = larger(segments::clamped(end.value(axis.offsets), axis.length), cut.start);
+      before = cut.start + cut.segment * end_weight;
+      into = smaller(larger(done, before) - before, cut.end - cut.start);
+      if (tells) notes.cuts[side] = {cut.segment, cut.start + into, into};
     }
     platform::barrier();
+    if (records & tells & ((side == 1) | (number == 0))) {
+      cut.carries = into == 0 ? 0 : number + side - divide(before, chunks.by_work);
+      in_workspace<Cut>(bound.buffers, 0)[number + side] = cut;
+    }
     const auto from = notes.cuts[0];
     const auto to = notes.cuts[1];
     segment = from.segment;
@@ -105,8 +127,9 @@ class PendingEnds {
   }
 
   /// Stores each as a border: counted from the position `origin`, and held from `least` to `most`.
-  /// Returns how many of the thread's own did not lie beyond `most`.
-  DR_FUNCTION u32 store(const Axis& axis, u16* borders, u64 origin, u32 least, u32 most) const {
+  /// It shows each to `note`, and returns how many of the thread's own did not lie beyond `most`.
+  DR_FUNCTION u32 store(const Axis& axis, u16* borders, u64 origin, u32 least, u32 most,
+                        const auto& note) const {
     if (!has_load(0)) return 0;
     const auto low = static_cast<i64>(origin + least);
     const auto high = static_cast<i64>(origin + most);
@@ -116,7 +139,9 @@ class PendingEnds {
       if (!has_load(i)) break;
       const i64 end = entries_[i].value(axis.offsets);
       const u32 counted = static_cast<u32>(end) - static_cast<u32>(origin);
-      own[i * segment_threads] = static_cast<u16>(end > high ? most : end < low ? least : counted);
+      const u32 border = end > high ? most : end < low ? least : counted;
+      own[i * segment_threads] = static_cast<u16>(border);
+      note(border);
       within += end <= high ? 1 : 0;
     }
     return within;

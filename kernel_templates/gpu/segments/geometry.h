@@ -53,14 +53,12 @@ struct alignas(16) Notes {
   } cuts[2];
 };
 
-/// What the first blocks ask the cache for, so that memory is busy while they search for their
-/// cuts.
+/// The first blocks ask the cache for the offsets, so that only the first step of a search waits
+/// for memory.
 struct Prefetch {
   u64 blocks;
-  /// Each block's bytes, and the bytes from one block's to the next. All are multiples of 16.
-  u64 offsets_bytes;
-  u64 input_bytes;
-  u64 input_step;
+  /// Of each. It is a multiple of 16.
+  u64 bytes;
 };
 
 /// Where results are stored.
@@ -91,25 +89,20 @@ struct ArrayGeometry {
   KeptWalk columns;
 };
 
-/// Rows that the staged kernel adds as one tile, and states that it merges into one of the next
-/// level. A level of at most `top_level` states for each thread of a team has none above it.
-inline constexpr u32 level_radix = 8;
-inline constexpr u32 top_level = 16;
-/// It stages rows from a multiple of this on, so that slots are aligned in both memories.
+/// The staged kernel copies rows from a multiple of this on, so that slots are aligned in both
+/// memories.
 inline constexpr u32 row_alignment = 16;
-/// The most segment ends that it takes at a time.
-inline constexpr u32 window_ends = 8 * segment_threads;
-/// A window's short pieces are taken apart from the rest if that leaves at most one in so many.
-inline constexpr u32 least_sifting_gain = 3;
+/// The loads that a thread of it issues at a time, where it cannot copy past the registers.
+inline constexpr u32 staging_loads = 8;
+/// The segment ends that a block of it loads at a time.
+inline constexpr u32 round_ends = staging_loads * segment_threads;
 
-/// The staged kernel's own notes.
+/// Its shared memory starts with these. A pack of states for each thread follows, and then the
+/// borders of the window's pieces, in rows of the stage.
 struct WindowNotes : Notes {
-  /// Each wave's count of the window's ends, and its tally of the pieces (sieve.h).
+  /// Each wave's count of the window's ends.
   u32 ends[segment_threads / 32];
-  u32 tallies[segment_threads / 32];
-  /// Of the window's pieces, in rows of the stage.
-  u16 borders[window_ends + 2];
-  u16 listed[window_ends / least_sifting_gain];
+  i32 links[segment_threads];
 };
 
 struct StagedGeometry {
@@ -121,12 +114,21 @@ struct StagedGeometry {
   /// The columns that one block takes.
   u64 width;
   Divisor by_width;
-  /// The rows for which shared memory has room.
+  /// The threads that share those, and how many such groups a block has.
+  Divisor by_lanes;
+  u64 strands;
+  Divisor by_strands;
+  /// The most rows of a window, and those to load for the first.
   u64 capacity;
-  /// In bytes, into shared memory, which starts with the arrays.
-  u64 levels_at;
+  u64 first_rows;
+  u64 window_ends;
+  /// A power of two, and at least row_alignment. Windows start at its multiples.
+  u64 alignment;
+  /// In bytes, into shared memory. Each array has room for row_alignment more rows.
+  u64 marks_at;
+  u64 runs_at;
   u64 open_states_at;
-  u64 notes_at;
+  u64 arrays_at;
   Places places;
 };
 

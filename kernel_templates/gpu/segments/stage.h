@@ -5,13 +5,13 @@
 
 namespace dynreduce::kernels::gpu::ragged {
 
-/// Its rows count from a multiple of row_alignment, so the window's first is `lead()`. With
-/// Config::irregular a row has several columns, and otherwise one.
+/// Its rows count from an aligned one, so the window's first is `lead()`. With
+/// Config::irregular a row has several columns, and otherwise one. A lane is Config::vector of
+/// them.
 template <class Config>
 class Stage {
  public:
   using Reducer = typename Config::Reducer;
-  using State = typename Reducer::State;
   using Geometry = WithArrays<StagedGeometry, Reducer::arrays>;
 
   DR_FUNCTION explicit Stage(const Geometry& geometry)
@@ -20,8 +20,8 @@ class Stage {
   /// To a window of up to `rows` rows from `position` on. With its lead, it has at most
   /// `most_rows`.
   DR_FUNCTION void move_to(u64 position, u32 rows, u32 most_rows) {
-    origin_ = position / row_alignment * row_alignment;
-    lead_ = static_cast<u32>(position) % row_alignment;
+    lead_ = static_cast<u32>(position) & (static_cast<u32>(geometry_.head.alignment) - 1);
+    origin_ = position - lead_;
     rows_ = smaller(lead_ + rows, most_rows);
   }
 
@@ -36,9 +36,28 @@ class Stage {
     return Config::irregular ? divide(item, geometry_.head.by_width) : item;
   }
 
+  [[nodiscard]] DR_FUNCTION u32 lanes() const { return width() / Config::vector; }
+  /// A strand is the threads that take all lanes of some rows. Any that are left over are idle.
+  [[nodiscard]] DR_FUNCTION u32 strands() const {
+    return Config::irregular ? static_cast<u32>(geometry_.head.strands) : segment_threads;
+  }
+  [[nodiscard]] DR_FUNCTION u32 strand_of(u32 thread) const {
+    return Config::irregular ? divide(thread, geometry_.head.by_lanes) : thread;
+  }
+  [[nodiscard]] DR_FUNCTION u32 per_strand(u32 items) const {
+    return Config::irregular ? divide(items, geometry_.head.by_strands) : items / segment_threads;
+  }
+
+  [[nodiscard]] DR_FUNCTION WindowNotes& notes() const { return *in_shared<WindowNotes>(0); }
   template <class T>
   [[nodiscard]] DR_FUNCTION T* in_shared(u64 bytes) const {
     return reinterpret_cast<T*>(shared_ + static_cast<u32>(bytes));
+  }
+
+  /// Likewise, for use in a loop, where the compiler would work it out in every turn.
+  template <class T>
+  [[nodiscard]] DR_FUNCTION T* pinned_at(u64 bytes) const {
+    return reinterpret_cast<T*>(pinned_shared(in_shared<u8>(bytes)));
   }
 
   /// The whole block calls, and then await_rows. `column` is its first.
@@ -59,42 +78,75 @@ class Stage {
 #endif
   }
 
-  /// Adds the first level_radix of one or more rows of one column. Whole promises that many,
-  /// from a multiple of that number on.
-  template <bool Whole>
-  [[nodiscard]] DR_FUNCTION State added(State state, u32 row, u32 count, u32 column,
-                                        typename Reducer::Parameters parameters) const {
-    typename Reducer::template TileOf<level_radix> tile;
-    // Whole tiles of neighbouring threads lie a multiple of 8 elements apart. Starting each at
-    // another row spreads their loads over the memory's banks.
-    const u32 rotation = Whole && Config::irregular ? row_of(own_thread()) : 0;
-    // One instruction turns the bits of a word into conditions.
-    const u32 wanted = (1U << smaller(count, level_radix)) - 1;
-    const auto is_wanted = [&](u32 i) { return Whole || i == 0 || (wanted >> i & 1) != 0; };
+  /// Puts Rows rows of a lane, from `row` on, into the tiles of its columns, from place At on, as
+  /// far as they have room. Each place has a bit in `wanted`. Aligned promises that `row` is a
+  /// multiple of Rows, and otherwise that row is wanted.
+  template <u32 At, u32 Rows, bool Aligned, class Tile>
+  DR_FUNCTION void read(Tile (&tiles)[Config::vector], u32 row, u32 lane, u32 wanted,
+                        u32 rotation = 0) const {
+    const auto is_wanted = [&](u32 i) { return (!Aligned && i == 0) || (wanted >> (At + i) & 1); };
     const Numbering<Reducer> numbering(geometry_.head.places, position_of(row));
-    DR_UNROLL for (u32 i = 0; i < level_radix; ++i) {
-      tile.positions[i] = numbering.of_row((i + rotation) % level_radix);
-      tile.present[i] = Reducer::padded || is_wanted(i);
+    constexpr u32 rows = At + Rows <= Tile::size ? Rows : Tile::size - At;
+    DR_UNROLL for (auto& tile : tiles) {
+      DR_UNROLL for (u32 i = 0; i < rows; ++i) {
+        tile.positions[At + i] = numbering.of_row((i + rotation) % Rows);
+        tile.present[At + i] = Reducer::padded || is_wanted(i);
+      }
     }
     each_array<Reducer::arrays>([&]<int J>() {
       using Element = typename Reducer::template ElementOf<J>;
-      const Bits<J>* const first = copy_of<J>() + row * width() + column;
-      if constexpr (Whole && !Config::irregular) {
-        const auto slot = *reinterpret_cast<const Slot<Element, level_radix>*>(first);
-        DR_UNROLL for (u32 i = 0; i < level_radix; ++i)
-          part_of<Reducer, J>(tile.values[i]) = slot.value(i);
+      auto* const first =
+          reinterpret_cast<u8*>(copy_of<J>() + row * width() + lane * Config::vector);
+      if constexpr (Aligned && !Config::irregular) {
+        const auto slot = slot_at<Element, Rows>(first);
+        DR_UNROLL for (u32 i = 0; i < rows; ++i) {
+          part_of<Reducer, J>(tiles[0].values[At + i]) =
+              is_wanted(i) ? slot.value(i) : widen_bits<Element>(Reducer::filler);
+        }
       } else {
-        DR_UNROLL for (u32 i = 0; i < level_radix; ++i) {
-          auto bits = static_cast<If<sizeof(Element) == 8, u64, u32>>(Reducer::filler);
-          if (is_wanted(i)) bits = first[(i + rotation) % level_radix * width()];
-          part_of<Reducer, J>(tile.values[i]) = widen_bits<Element>(bits);
+        // Each address then takes one step.
+        u8* const bytes = Config::irregular ? pinned_shared(first) : first;
+        const u32 row_bytes = width() * sizeof(Element);
+        DR_UNROLL for (u32 i = 0; i < rows; ++i) {
+          auto slot = Slot<Element, Config::vector>::filled_with(Reducer::filler);
+          if (is_wanted(i))
+            slot = slot_at<Element, Config::vector>(bytes + (i + rotation) % Rows * row_bytes);
+          DR_UNROLL for (int column = 0; column < Config::vector; ++column)
+            part_of<Reducer, J>(tiles[column].values[At + i]) = slot.value(column);
         }
       }
     });
-    return Reducer::add(state, tile, parameters);
+  }
+
+  /// Likewise for all rows of a tile, where each strand of the block reads one.
+  template <u32 Rows>
+  DR_FUNCTION void read_whole(auto& tiles, u32 row, u32 lane) const {
+    // Their tiles would meet in the same banks of shared memory, so each starts at another place.
+    constexpr u32 slot_rows = 16 / sizeof(Bits<0>);
+    if constexpr (Config::irregular) {
+      constexpr u32 alike = sizeof(Bits<0>) * Config::vector <= 4 ? 8 : 4;
+      read<0, Rows, true>(tiles, row, lane, ~0U, own_thread() / alike % 4);
+    } else if constexpr (Rows <= slot_rows) {
+      read<0, Rows, true>(tiles, row, lane, ~0U);
+    } else {
+      constexpr u32 slots = Rows / slot_rows;
+      const u32 first = own_thread() * slots / 8 % slots;
+      each_array<slots>([&]<int Slot>() {
+        read<Slot * slot_rows, slot_rows, true>(tiles, row + (Slot ^ first) * slot_rows, lane, ~0U);
+      });
+    }
   }
 
  private:
+  template <class Element, int Vector>
+  DR_FUNCTION static Slot<Element, Vector> slot_at(const void* address) {
+    if constexpr (Vector * sizeof(Element) < 4) {
+      return {{{*static_cast<const Unsigned<Vector * sizeof(Element)>*>(address)}}};
+    } else {
+      return *static_cast<const Slot<Element, Vector>*>(address);
+    }
+  }
+
   DR_FUNCTION static u8* pinned_shared(u8* address) {
 #ifdef DR_HAS_PINNED_SHARED
     return platform::pinned_shared(address);
@@ -118,7 +170,8 @@ class Stage {
   [[nodiscard]] DR_FUNCTION Bits<J>* copy_of() const {
     u32 bytes = 0;
     each_array<J>([&]<int Earlier>() { bytes += sizeof(Bits<Earlier>); });
-    return in_shared<Bits<J>>(bytes * static_cast<u32>(geometry_.head.capacity) * width());
+    const u32 rows = static_cast<u32>(geometry_.head.capacity) + row_alignment;
+    return in_shared<Bits<J>>(geometry_.head.arrays_at + bytes * rows * width());
   }
 
   /// For an array whose rows follow each other with no gap.
@@ -133,7 +186,7 @@ class Stage {
       copy_aligned<J>(first);
     } else {
       const Input<Bits<J>, u32, vector, 0> input(first, {0, elements, 0, 0, 0});
-      copy_rounds<J, Config::loads / 2>(
+      copy_rounds<J, staging_loads / 2>(
           [&](const auto& round, auto& slots) { input.load(round, slots); });
     }
   }
@@ -156,12 +209,12 @@ class Stage {
     DR_ROLLED for (; left > 0; left -= step, from += step, to += step)
       platform::copy_to_shared(to, from);
 #else
-    copy_rounds<J, Config::loads>([&](const auto& round, auto& slots) {
+    copy_rounds<J, staging_loads>([&](const auto& round, auto& slots) {
       const u8* const own = pinned(reinterpret_cast<const u8*>(first + round.offsets[0]));
       // All are cleared first, or AMD's compiler may wait between the loads to do so.
       DR_UNROLL for (auto& slot : slots)
         slot = DR_IN_ORDER(slot.filled_with(0));
-      DR_UNROLL for (u32 i = 0; i < Config::loads; ++i)
+      DR_UNROLL for (u32 i = 0; i < staging_loads; ++i)
         load_if<16>(round.wanted[i], own + i * step, slots[i].pack.at);
     });
 #endif
@@ -190,7 +243,7 @@ class Stage {
 
   template <int J>
   DR_FUNCTION void gather(const SegmentBuffers& buffers, const Bits<J>* first) const {
-    constexpr u32 loads = Config::loads;
+    constexpr u32 loads = staging_loads;
     const ArrayGeometry& array = geometry_.arrays[J];
     const Axis& axis = geometry_.head.axis;
     const u32 elements = rows_ * width();

@@ -22,13 +22,14 @@ struct StagedKernel {
     if (block_number() >= head.blocks) return;
     const u64 outer =
         block_number() < head.chunks.count ? 0 : divide(block_number(), head.by_chunks);
-    prefetch_start(bound, head.prefetch);
+    prefetch_offsets(bound.segments, head.prefetch);
     platform::await_earlier_work();
 
     const Chunk chunk(bound, head.chunks, head.axis, block_number() - outer * head.chunks.count,
-                      outer == 0, *in_shared<Notes>(head.notes_at));
+                      outer == 0, *in_shared<Notes>(0));
     const u64 first_column = DR_PER_LANE(Config::irregular ? outer * head.width : outer);
-    Progress done{0, 0, 0, 0, static_cast<u32>(head.capacity), window_ends};
+    Progress done{
+        0, 0, 0, 0, static_cast<u32>(head.first_rows), static_cast<u32>(head.window_ends)};
     const auto window = [&] {
       return Window<Config>(DR_READ_ANEW(bound), DR_READ_ANEW(geometry), chunk, first_column, done);
     };

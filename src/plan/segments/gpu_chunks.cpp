@@ -27,9 +27,6 @@ constexpr Family list_carries_family{.name = "list-carries",
                                      .kernel = "gpu::ragged::ListCarriesKernel",
                                      .loads_states = true};
 
-/// About what memory can deliver while the cuts are being found.
-constexpr i64 prefetched_bytes = 8 << 20;
-
 template <class Strides>
 ragged::KeptWalk walk_of(std::span<const LogicalAxis> kept, const Strides& strides_of) {
   std::vector<Axis> axes;
@@ -140,15 +137,16 @@ Launch carries_launch(const Request& request, const Variant& own, const ragged::
                       const ragged::Places& places, i64 lanes, int vector) {
   const Computation& computation = request.reduction.computation;
   const DeviceInfo& device = request.device;
-  const i64 pack_bytes = vector * state_bytes(computation, own.wide);
+  // A pack of states and a link.
+  const i64 thread_bytes = vector * state_bytes(computation, own.wide) + 4;
   const i64 items = lanes * static_cast<i64>(chunks.count);
   i64 threads = gpu::max_threads;
   while (threads > device.wave_width &&
-         (threads * pack_bytes > device.shared_bytes_per_block || threads >= 2 * items)) {
+         (threads * thread_bytes > device.shared_bytes_per_block || threads >= 2 * items)) {
     threads /= 2;
   }
   LaunchShape shape = shape_of_blocks(ceil_div(items, threads), threads, device);
-  shape.shared_bytes = static_cast<std::uint32_t>(threads * pack_bytes);
+  shape.shared_bytes = static_cast<std::uint32_t>(threads * thread_bytes);
   return {{carries_variant(computation, device, own.wide, vector), computation, device.target},
           shape,
           words_of(ragged::CarriesGeometry{
@@ -185,27 +183,16 @@ ragged::ArrayGeometry array_geometry(const Reduction& reduction, std::span<const
           })};
 }
 
-ragged::Prefetch prefetch_for(const Request& request, i64 blocks, bool reads_in_order) {
-  const Reduction& reduction = request.reduction;
-  const DeviceInfo& device = request.device;
-  if (!device.early_start) return {};
-  // So many start at once.
-  const i64 askers = std::min<i64>(blocks, 8 * device.processors);
-  const auto share_of = [](i64 bytes, i64 sharers) { return field(bytes / sharers / 16 * 16); };
-  ragged::Prefetch prefetch{
-      .blocks = field(askers), .offsets_bytes = 0, .input_bytes = 0, .input_step = 0};
-  if (const auto& offsets = reduction.segments.value().offsets; offsets && offsets->stride == 1) {
-    const i64 bytes = offsets->length * static_cast<i64>(size_of(offsets->type));
-    if (bytes <= prefetched_bytes) prefetch.offsets_bytes = share_of(bytes, askers);
-  }
-  const i64 bytes =
-      reduction.input.extent() * static_cast<i64>(size_of(reduction.computation.input));
-  if (!reduction.computation.takes && reduction.input.lowest == 0 &&
-      bytes == reduction.distinct_bytes(0) && (reads_in_order || bytes <= device.l2_bytes)) {
-    prefetch.input_step = share_of(bytes, blocks);
-    prefetch.input_bytes = std::min(prefetch.input_step, share_of(prefetched_bytes, askers));
-  }
-  return prefetch;
+ragged::Prefetch prefetch_for(const Request& request, i64 blocks) {
+  // More would hold up the search that it is meant to speed.
+  constexpr i64 most_bytes = 8 << 20;
+  const auto& offsets = request.reduction.segments.value().offsets;
+  if (!request.device.early_start || !offsets || offsets->stride != 1) return {};
+  // The kernel skips up to 15 bytes, to start at an aligned address.
+  const i64 bytes = offsets->length * static_cast<i64>(size_of(offsets->type)) - 15;
+  const i64 askers = std::min<i64>(blocks, request.device.processors);
+  if (bytes < 16 * askers || bytes > most_bytes) return {};
+  return {.blocks = field(askers), .bytes = field(round_down(bytes / askers, 16))};
 }
 
 LaunchShape shape_of_blocks(i64 blocks, i64 threads, const DeviceInfo& device) {

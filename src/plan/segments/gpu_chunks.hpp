@@ -26,6 +26,11 @@ struct Chunking {
 /// In rows, with each segment's end counted as so many.
 i64 work_of(const Reduction& reduction, i64 end_weight);
 
+/// In rows, rounded down. It is all that a plan knows of the segments' lengths.
+inline i64 mean_length_of(const Reduction& reduction) {
+  return reduction.count / reduction.segments.value().count;
+}
+
 /// The blocks of segment_threads that the whole device holds at once.
 i64 blocks_at_once(const DeviceInfo& device, const Variant& variant, i64 shared_bytes);
 
@@ -67,9 +72,8 @@ void add_gpu_check(Schedule& schedule, const Reduction& reduction, const DeviceI
 ragged::ArrayGeometry array_geometry(const Reduction& reduction, std::span<const LogicalAxis> kept,
                                      std::size_t array, bool by_slots);
 
-/// For a launch of so many blocks. It leaves out an array with gaps, and what would leave the cache
-/// before it is read.
-ragged::Prefetch prefetch_for(const Request& request, i64 blocks, bool reads_in_order);
+/// For a launch of so many blocks.
+ragged::Prefetch prefetch_for(const Request& request, i64 blocks);
 
 /// With a second dimension where the first cannot hold so many blocks.
 LaunchShape shape_of_blocks(i64 blocks, i64 threads, const DeviceInfo& device);

@@ -63,15 +63,16 @@ Variant columns_variant(const gpu::Demands& demands, int vector, const Readings&
 }
 
 /// Twice the rows of half slots keep as many bytes in flight as whole slots do.
-std::optional<Variant> tall_variant(const gpu::Demands& demands, bool takes) {
-  const i64 vector = most_columns(demands, {}, takes);
+std::optional<Variant> tall_variant(const gpu::Demands& demands, int vector, bool takes) {
   // So many slots that may be cut from words would use up AMD's scalar registers.
   if (!demands.cheap_spills && demands.element_bytes < 4) return std::nullopt;
-  if (!takes_half_slots(demands, takes) || demands.compound ||
-      2 * vector * demands.element_bytes != gpu::slot_bytes) {
-    return std::nullopt;
-  }
-  return columns_variant(demands, static_cast<int>(vector), {}, takes, 16);
+  if (!takes_half_slots(demands, takes) || demands.compound) return std::nullopt;
+  Variant variant = columns_variant(demands, vector, {}, takes, 16);
+  if (variant.loads != 16) return std::nullopt;
+  if (demands.cheap_spills && !demands.wide && demands.state_bytes <= 8 &&
+      vector * demands.element_bytes <= 4)
+    variant.registers = vector == 1 ? 64 : 80;
+  return variant;
 }
 
 /// The widest slots that the innermost kept axis allows, and how each array is read along them.
@@ -172,11 +173,10 @@ class ColumnSegments final : public Solver {
       propose(usual);
       // Long strands let small inputs take the paths of large ones.
       if (request.search.both_widths) propose(usual).depth = 45;
-      const std::optional<Variant> tall = tall_variant(demands, takes);
-      if (!tall || tall->vector != vector) continue;
+      const std::optional<Variant> tall = tall_variant(demands, vector, takes);
+      if (!tall) continue;
       // It has fewer threads, which suits only aligned rows and segments that fill its loads.
-      const bool suits = inner % (2 * vector) == 0 &&
-                         reduction.count / reduction.segments.value().count >= 2 * tall->loads;
+      const bool suits = inner % (2 * vector) == 0 && mean_length_of(reduction) >= 2 * tall->loads;
       propose(*tall).estimated_us *= suits ? 0.95 : 1.05;
     }
     return offer;
@@ -191,7 +191,7 @@ class ColumnSegments final : public Solver {
         variant.wide);
     const i64 blocks = static_cast<i64>(schedule.chunks.count) * panel.count;
     std::vector<std::uint64_t> geometry =
-        words_of(ragged::ColumnsGeometry{.prefetch = prefetch_for(request, blocks, false),
+        words_of(ragged::ColumnsGeometry{.prefetch = prefetch_for(request, blocks),
                                          .chunks = schedule.chunks,
                                          .axis = axis_of(reduction),
                                          .blocks = gpu::field(blocks),
@@ -224,13 +224,13 @@ class ColumnSegments final : public Solver {
     std::vector<Variant> all{check_variant()};
     for (const bool wide : {false, true}) {
       const gpu::Demands demands(computation, device, wide);
-      if (const std::optional<Variant> tall = tall_variant(demands, computation.takes))
-        all.push_back(*tall);
       for (const Readings& readings : all_readings(computation, {Reading::constant})) {
         if (readings[0] != Reading::contiguous) continue;
         for (int vector = readings == Readings{} ? 1 : 2;
              vector <= most_columns(demands, readings, computation.takes); vector *= 2) {
           all.push_back(columns_variant(demands, vector, readings, computation.takes));
+          if (const auto tall = tall_variant(demands, vector, computation.takes))
+            all.push_back(*tall);
           all.push_back(carries_variant(computation, device, wide, vector));
         }
       }

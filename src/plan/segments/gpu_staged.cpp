@@ -1,5 +1,6 @@
 // Segments of narrow rows, staged in shared memory.
 #include <algorithm>
+#include <numeric>
 
 #include "plan/gpu/cost.hpp"
 #include "plan/segments/geometry.hpp"
@@ -12,44 +13,22 @@ namespace {
 constexpr Family staged_family{.name = "staged-segments",
                                .header = "gpu/segments/staged.h",
                                .kernel = "gpu::ragged::StagedKernel",
+                               .fixed_loads = ragged::staging_loads,
                                .fixed_load_bytes = 16};
 
-/// On an H100 the other solver wins from rows of so many bytes on.
+/// The other solver wins from rows of so many bytes on.
 constexpr i64 wide_row_bytes = 48;
 constexpr i64 least_window_rows = 2 * ragged::row_alignment;
 /// A border has 16 bits.
 constexpr i64 most_window_rows = 32768;
+constexpr i64 most_window_ends = 4 * ragged::round_ends;
 /// A segment's state passes from window to window by one merge each, and accuracy bounds those.
 constexpr i64 most_chunk_windows = 32;
-constexpr int staged_loads = 8;
-/// An end reads an offset and writes a result, and takes as many instructions as so many rows.
-constexpr i64 staged_end_weight = 16;
+/// Likewise for the tiles of a strand, whose number is always odd.
+constexpr i64 most_strand_tiles = 33;
 
-i64 row_bytes_of(const gpu::Demands& demands, i64 width) {
-  i64 bytes = 0;
-  for (i64 i = 0; i < demands.arrays; ++i) bytes += width * demands.array_bytes.at(i);
-  return bytes;
-}
-
-/// Where the parts of a block's shared memory lie.
-struct Room {
-  Room(const gpu::Demands& demands, i64 width, i64 rows) {
-    i64 states = 0;
-    for (i64 groups = rows / ragged::level_radix; groups > 0; groups /= ragged::level_radix)
-      states += groups + groups / ragged::level_radix;
-    // The waves of a block also meet there.
-    states = std::max<i64>(states, ragged::segment_threads / 32);
-    levels_at = rows * row_bytes_of(demands, width);
-    open_states_at = levels_at + states * width * demands.state_bytes;
-    notes_at = round_up(open_states_at + 2 * width * demands.state_bytes, 16);
-    bytes = notes_at + i64{sizeof(ragged::WindowNotes)};
-  }
-
-  i64 levels_at;
-  i64 open_states_at;
-  i64 notes_at;
-  i64 bytes;
-};
+/// An end reads an offset and writes results, and takes as long as so many rows.
+i64 end_weight_for(i64 width) { return width == 1 ? 12 : 6; }
 
 /// The columns that lie within a row in memory.
 i64 width_of(const Reduction& reduction, std::span<const LogicalAxis> kept) {
@@ -59,44 +38,116 @@ i64 width_of(const Reduction& reduction, std::span<const LogicalAxis> kept) {
   return is_inner ? kept[0].length : 1;
 }
 
-Variant staged_variant(const gpu::Demands& demands, bool has_columns) {
+/// Whether a lane should take two columns, where the width is even.
+bool takes_pairs(const gpu::Demands& demands) {
+  return demands.arrays == 1 && demands.element_bytes <= 2 && demands.state_bytes <= 8;
+}
+
+/// Its `loads` are the rows of a tile.
+Variant staged_variant(const gpu::Demands& demands, bool has_columns, int vector,
+                       int tile_rows = 8) {
   // NVIDIA's copies pass by the registers, and AMD's pass through them.
-  const i64 words = demands.cheap_spills ? 12 : 4 * staged_loads + 28;
+  const i64 words = demands.cheap_spills ? 12 : 4 * ragged::staging_loads + 28;
   Variant variant = gpu::with_register_limit({.family = &staged_family,
-                                              .loads = staged_loads,
+                                              .loads = tile_rows,
+                                              .vector = vector,
                                               .irregular = has_columns,
                                               .wide = demands.wide,
                                               .max_threads = ragged::segment_threads},
-                                             demands, words, 2);
+                                             demands, words, 2 * vector);
   // Shared memory limits the blocks before fewer registers would.
-  variant.registers = std::max(variant.registers, 72);
+  variant.registers = std::max(variant.registers, vector == 1 ? 64 : 80);
   return variant;
 }
 
-/// The shared memory that a block should take. Each window has a fixed cost, so on an H100 five
-/// large ones on a processor do best.
-i64 window_bytes_for(const Request& request, const Variant& variant, i64 row_bytes) {
-  const Reduction& reduction = request.reduction;
-  const DeviceInfo& device = request.device;
-  constexpr i64 small_window = 16 << 10;
-  // Scattered loads wait in the first-level cache, which shared memory would crowd out.
-  if (reduction.computation.takes) return small_window;
-  // The ends of very short segments run out before a large window is full.
-  const i64 mean_length = reduction.count / reduction.segments.value().count;
-  const bool are_short = mean_length <= 3 * small_window / 2 / ragged::window_ends / row_bytes;
-  const i64 blocks =
-      std::min<i64>(are_short ? 7 : 5,
-                    gpu::resident_threads(variant.registers, device) / ragged::segment_threads);
-  // NVIDIA's driver keeps 1 KiB of each block's share, and rounds the rest up.
-  return std::max(device.shared_bytes_per_processor / blocks - 1024 - 128, small_window);
-}
+/// How a variant's windows lie in shared memory.
+class Windows {
+ public:
+  Windows(const Request& request, const Variant& variant, i64 width)
+      : demands_(request.reduction.computation, request.device, variant.wide),
+        variant_(variant),
+        width_(width),
+        mean_length_(mean_length_of(request.reduction)) {}
 
-i64 window_rows_for(const gpu::Demands& demands, i64 width, i64 bytes) {
-  constexpr i64 step = ragged::row_alignment;
-  i64 rows = std::min(most_window_rows, bytes / row_bytes_of(demands, width)) / step * step;
-  while (rows > least_window_rows && Room(demands, width, rows).bytes > bytes)
-    rows = rows * 31 / 32 / step * step;
-  return std::max(rows, least_window_rows);
+  /// In bytes.
+  struct Room {
+    i64 marks_at;
+    i64 runs_at;
+    i64 open_states_at;
+    i64 arrays_at;
+    i64 bytes;
+  };
+
+  [[nodiscard]] Room room_for(i64 rows) const {
+    const i64 tiles = rows / variant_.loads + 1;
+    const i64 row_states = width_ * demands_.state_bytes;
+    Room room{};
+    room.marks_at = i64{sizeof(ragged::WindowNotes)} +
+                    ragged::segment_threads * variant_.vector * demands_.state_bytes +
+                    round_up(2 * (ends_for(rows) + 2), 16);
+    room.runs_at = room.marks_at + round_up(tiles, 16);
+    room.open_states_at = room.runs_at + ceil_div(tiles, 2) * row_states;
+    room.bytes = room.arrays_at =
+        round_up(room.open_states_at + 2 * row_states, gpu::cache_line_bytes);
+    for (i64 i = 0; i < demands_.arrays; ++i)
+      room.bytes += (rows + ragged::row_alignment) * width_ * demands_.array_bytes.at(i);
+    return room;
+  }
+
+  [[nodiscard]] i64 ends_for(i64 rows) const {
+    return std::clamp<i64>(round_up(rows / std::max<i64>(mean_length_, 1), ragged::round_ends),
+                           ragged::round_ends, most_window_ends);
+  }
+
+  /// Rows that lie beyond a window's last end are loaded in vain.
+  [[nodiscard]] i64 first_rows_of(i64 rows) const {
+    return std::min(rows, std::min(mean_length_ + 1, rows) * ends_for(rows) + alignment());
+  }
+
+  [[nodiscard]] i64 strands() const { return ragged::segment_threads / (width_ / variant_.vector); }
+
+  /// In rows. On an H200, copies that start within a cache line take up to 14% longer.
+  [[nodiscard]] i64 alignment() const {
+    const i64 common = std::gcd(width_ * demands_.array_bytes[0], gpu::cache_line_bytes);
+    return std::max<i64>(gpu::cache_line_bytes / common, ragged::row_alignment);
+  }
+
+  /// Of the largest window that fits, and that leaves no strand idle.
+  [[nodiscard]] i64 rows_within(i64 bytes) const {
+    for (i64 tiles = most_strand_tiles;; tiles -= 2) {
+      // The tile after the last row belongs to a strand too.
+      const i64 rows = round_down(
+          std::min(strands() * tiles * variant_.loads, most_window_rows) - 1, alignment());
+      if (rows > least_window_rows && room_for(rows).bytes <= bytes) return rows;
+      if (tiles == 1) return shrunk_to(rows, bytes);
+    }
+  }
+
+ private:
+  [[nodiscard]] i64 shrunk_to(i64 rows, i64 bytes) const {
+    while (rows > least_window_rows && room_for(rows).bytes > bytes) rows -= ragged::row_alignment;
+    return std::max(rows, least_window_rows);
+  }
+
+  gpu::Demands demands_;
+  Variant variant_;
+  i64 width_;
+  i64 mean_length_;
+};
+
+/// The shared memory that a block should take. Each window has a fixed cost, which is larger where
+/// states are. But short segments need many threads, to hide the waits within each.
+i64 window_bytes_for(const Request& request, const gpu::Demands& demands, const Variant& variant) {
+  const DeviceInfo& device = request.device;
+  constexpr i64 small_window = 17 << 10;
+  // Scattered loads wait in the first-level cache, which shared memory would crowd out.
+  if (request.reduction.computation.takes) return small_window;
+  const i64 wanted = demands.state_bytes > 8 ? 4 : mean_length_of(request.reduction) < 8 ? 8 : 6;
+  const i64 blocks = std::min<i64>(
+      wanted, gpu::resident_threads(variant.registers, device) / ragged::segment_threads);
+  // NVIDIA's driver rounds each block's share up.
+  return std::max(device.shared_bytes_per_processor / blocks - reserved_shared_bytes - 128,
+                  small_window);
 }
 
 /// A choice's depth is the rows of a window, and its reach the work of a chunk.
@@ -110,23 +161,24 @@ class StagedSegments final : public Solver {
     const i64 width = width_of(reduction, kept_axes_of(reduction));
     if (width >= wide_row_bytes) return {.refusal = "its rows are too wide"};
     const i64 outers = reduction.outputs / reduction.segments.value().count / width;
-    const i64 work = work_of(reduction, staged_end_weight);
+    const i64 work = work_of(reduction, end_weight_for(width));
     Offer offer;
     // Only positions have the width of an Index.
     for (const bool wide : widths_for(request, reduction.count > max_narrow_index)) {
       if (wide && !computation.tracks_positions() && !offer.choices.empty()) break;
       const gpu::Demands demands(computation, request.device,
                                  wide && computation.tracks_positions());
-      const Variant variant = staged_variant(demands, width > 1);
-      const i64 rows = window_rows_for(
-          demands, width, window_bytes_for(request, variant, row_bytes_of(demands, width)));
-      const i64 bytes = Room(demands, width, rows).bytes;
+      const Variant variant =
+          staged_variant(demands, width > 1, width % 2 == 0 && takes_pairs(demands) ? 2 : 1);
+      const Windows windows(request, variant, width);
+      const i64 rows = windows.rows_within(window_bytes_for(request, demands, variant));
+      const i64 bytes = windows.room_for(rows).bytes;
       if (bytes > request.device.most_shared_bytes) continue;
       // The other solver also suits many short columns.
       const bool suits = width * demands.element_bytes < wide_row_bytes &&
                          (outers == 1 || reduction.count * width >= 256);
       const auto propose = [&](i64 window_rows, i64 chunk_work) {
-        constexpr i64 step = ragged::row_alignment;
+        const i64 step = windows.alignment();
         offer.choices.push_back({.variant = variant,
                                  .threads = ragged::segment_threads,
                                  .width = width,
@@ -150,25 +202,36 @@ class StagedSegments final : public Solver {
 
   [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {
     const Reduction& reduction = request.reduction;
-    const gpu::Demands demands(reduction.computation, request.device, choice.variant.wide);
-    const Room room(demands, choice.width, choice.depth);
+    const Variant& variant = choice.variant;
+    const Windows windows(request, variant, choice.width);
+    const Windows::Room room = windows.room_for(choice.depth);
     const i64 columns = reduction.outputs / reduction.segments.value().count;
-    SegmentSchedule schedule(request, {choice.reach, staged_end_weight, columns, 1}, demands.wide);
+    SegmentSchedule schedule(
+        request,
+        {choice.reach, end_weight_for(choice.width), columns / variant.vector, variant.vector},
+        variant.wide);
     const auto chunks = static_cast<i64>(schedule.chunks.count);
     const i64 blocks = chunks * (columns / choice.width);
-    std::vector<std::uint64_t> geometry =
-        words_of(ragged::StagedGeometry{.prefetch = prefetch_for(request, blocks, blocks == chunks),
-                                        .chunks = schedule.chunks,
-                                        .axis = axis_of(reduction),
-                                        .blocks = gpu::field(blocks),
-                                        .by_chunks = divisor_of(chunks, true),
-                                        .width = gpu::field(choice.width),
-                                        .by_width = divisor_of(choice.width, false),
-                                        .capacity = gpu::field(choice.depth),
-                                        .levels_at = gpu::field(room.levels_at),
-                                        .open_states_at = gpu::field(room.open_states_at),
-                                        .notes_at = gpu::field(room.notes_at),
-                                        .places = schedule.places});
+    std::vector<std::uint64_t> geometry = words_of(
+        ragged::StagedGeometry{.prefetch = prefetch_for(request, blocks),
+                               .chunks = schedule.chunks,
+                               .axis = axis_of(reduction),
+                               .blocks = gpu::field(blocks),
+                               .by_chunks = divisor_of(chunks, true),
+                               .width = gpu::field(choice.width),
+                               .by_width = divisor_of(choice.width, false),
+                               .by_lanes = divisor_of(choice.width / variant.vector, false),
+                               .strands = gpu::field(windows.strands()),
+                               .by_strands = divisor_of(windows.strands(), false),
+                               .capacity = gpu::field(choice.depth),
+                               .first_rows = gpu::field(windows.first_rows_of(choice.depth)),
+                               .window_ends = gpu::field(windows.ends_for(choice.depth)),
+                               .alignment = gpu::field(std::gcd(windows.alignment(), choice.depth)),
+                               .marks_at = gpu::field(room.marks_at),
+                               .runs_at = gpu::field(room.runs_at),
+                               .open_states_at = gpu::field(room.open_states_at),
+                               .arrays_at = gpu::field(room.arrays_at),
+                               .places = schedule.places});
     for (std::size_t i = 0; i < reduction.arrays(); ++i) {
       const bool is_run = reduced_axis_of(reduction).strides.at(i) == choice.width &&
                           (choice.width == 1 || schedule.kept[0].strides.at(i) == 1);
@@ -176,7 +239,7 @@ class StagedSegments final : public Solver {
     }
     LaunchShape shape = shape_of_blocks(blocks, choice.threads, request.device);
     shape.shared_bytes = static_cast<std::uint32_t>(room.bytes);
-    return std::move(schedule).finished_with(choice.variant, shape, std::move(geometry));
+    return std::move(schedule).finished_with(variant, shape, std::move(geometry));
   }
 
   [[nodiscard]] std::vector<Variant> variants(const Computation& computation,
@@ -184,8 +247,11 @@ class StagedSegments final : public Solver {
     std::vector<Variant> all{check_variant()};
     for (const bool wide : {false, computation.tracks_positions()}) {
       const gpu::Demands demands(computation, device, wide);
-      all.insert(all.end(), {staged_variant(demands, false), staged_variant(demands, true),
-                             carries_variant(computation, device, wide, 1)});
+      all.push_back(staged_variant(demands, false, 1));
+      for (int vector = 1; vector <= (takes_pairs(demands) ? 2 : 1); ++vector) {
+        all.push_back(staged_variant(demands, true, vector));
+        all.push_back(carries_variant(computation, device, wide, vector));
+      }
     }
     return all;
   }
