@@ -59,7 +59,7 @@ DR_FUNCTION auto convert(Value x) {
   } else if constexpr (is_same<Out, OddFloat>) {
     return to_odd_float(x);
   } else {
-    return static_cast<Out>(x);
+    return cast_to<Out>(x);
   }
 }
 

@@ -74,6 +74,51 @@ DR_FUNCTION ValueOf<Element> widen_bits(Bits bits) {
   }
 }
 
+#ifdef DR_LACKS_LONG_CONVERSIONS
+inline constexpr bool has_long_conversions = false;
+#else
+inline constexpr bool has_long_conversions = true;
+#endif
+
+/// The halves of a 64-bit integer as the last digits of two doubles, which takes no conversion.
+/// Their exact sum is the integer plus `excess`.
+template <class Integer>
+struct DoubleHalves {
+  static constexpr double excess = 0x1p84 + 0x1p52 + (is_signed<Integer> ? 0x1p63 : 0);
+
+  DR_FUNCTION explicit DoubleHalves(Integer x)
+      : high(platform::bit_cast<double>(static_cast<u64>(x) >> 32 ^
+                                        platform::bit_cast<u64>(excess - 0x1p52))),
+        low(platform::bit_cast<double>((static_cast<u64>(x) & 0xffffffff) |
+                                       platform::bit_cast<u64>(0x1p52))) {}
+
+  double high;
+  double low;
+};
+
+/// The same as a static_cast, in a form that every CPU vectorises.
+template <class To, class From>
+DR_FUNCTION To cast_to(From x) {
+  if constexpr (!has_long_conversions && is_long_integer<From> && is_same<To, double>) {
+    DoubleHalves<From> halves(x);
+    return (halves.high - halves.excess) + halves.low;
+  } else {
+    return static_cast<To>(x);
+  }
+}
+
+/// For magnitudes below 2^51. Adding to a double's bits is quicker than a conversion.
+DR_FUNCTION double small_integer_as_double(i64 x) {
+  return platform::bit_cast<double>(platform::bit_cast<u64>(0x1.8p52) + x) - 0x1.8p52;
+}
+
+/// For a number of elements, which a double holds exactly.
+template <class Real, class Count>
+DR_FUNCTION Real count_as(Count count) {
+  using Between = If<!has_long_conversions && is_long_integer<Count>, double, Real>;
+  return static_cast<Real>(cast_to<Between>(count));
+}
+
 template <class Real>
 inline constexpr Real largest_finite = sizeof(Real) == 4 ? 0x1.fffffep127 : 0x1.fffffffffffffp1023;
 

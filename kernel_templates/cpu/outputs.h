@@ -108,7 +108,7 @@ DR_FUNCTION bool finish_block(Block& block, States<typename Reducer::State> stat
   if constexpr (has_shortcut_to_finish<Reducer>) {
     using Shortcut = ShortcutOf<Reducer>;
     const bool finishes = holds_in_all<Shortcut, block_lanes>([&](i32 i) DR_LAMBDA {
-      return (i >= count) |
+      return !is_among_first<typename Shortcut::Tested>(i, count) |
              Shortcut::template finishes<typename Reducer::Results::Output>(states.get(first + i));
     });
     if (finishes) [[likely]] {

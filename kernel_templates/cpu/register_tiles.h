@@ -8,13 +8,15 @@
 
 namespace dynreduce::kernels::cpu {
 
-/// The compiler fills a register with a loop's narrowest type. Beside values of 64 bits, only a sum
-/// has none of 32.
+/// The compiler fills a register with a loop's narrowest type. Beside values of 64 bits, only sums,
+/// products and extremes have none of 32.
 template <Fill How, class Reducer, class Sink>
 inline constexpr bool goes_by_registers =
     Reducer::arrays == 1 && !is_transposed(How) && is_same<Sink, States<typename Reducer::State>> &&
     (sizeof(typename Reducer::Value) == 4 ||
-     (Reducer::padding == Padding::zero && alignof(typename Reducer::State) == 8));
+     (alignof(typename Reducer::State) == 8 &&
+      (Reducer::padding == Padding::zero || Reducer::padding == Padding::one ||
+       (sizeof(typename Reducer::State) == 8 && Reducer::padding != Padding::none))));
 
 template <class Reducer>
 inline constexpr int lanes_in_register = platform::register_bytes / sizeof(typename Reducer::Value);
@@ -53,7 +55,8 @@ DR_FUNCTION void add_register(States<typename Reducer::State> states,
   const auto tile_of = [&](i32 i) DR_LAMBDA {
     typename Reducer::template TileOf<Steps> tile;
     DR_UNROLL for (int step = 0; step < Steps; ++step) {
-      tile.present[step] = How == Fill::whole || i < lanes[step] - part;
+      tile.present[step] =
+          How == Fill::whole || is_among_first<typename Reducer::Value>(i, lanes[step] - part);
       tile.positions[step] = positions[i] + (source.position + step * source.step_position);
       tile.values[step] = values[step * width + i];
     }

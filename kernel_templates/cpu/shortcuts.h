@@ -22,14 +22,24 @@ template <class Reducer>
            requires { typename Reducer::Results::Operation::Shortcut; })
 struct ShortcutOf<Reducer> : Reducer::Results::Operation::Shortcut {};
 
+/// Whether `lane < count`, compared in numbers as wide as a Value. A loop's counter is narrower,
+/// and vectors of mixed widths need packing.
+template <class Value>
+DR_FUNCTION bool is_among_first(i32 lane, i32 count) {
+  using Number = SignedOf<Value>;
+  static constexpr Number numbers[block_lanes] = {0, 1, 2,  3,  4,  5,  6,  7,
+                                                  8, 9, 10, 11, 12, 13, 14, 15};
+  return numbers[lane] < count;
+}
+
 /// Flags as wide as the numbers that the Shortcut tests need no packing.
 template <class Shortcut, int Lanes>
 DR_FUNCTION bool holds_in_all(const auto& holds_in_lane) {
   using Flag = SignedOf<typename Shortcut::Tested>;
-  alignas(64) Flag failures[Lanes];
+  alignas(64) Flag holds[Lanes];
   DR_EACH_LANE
-  for (i32 i = 0; i < Lanes; ++i) failures[i] = holds_in_lane(i) ? 0 : -1;
-  return !platform::any_set(failures);
+  for (i32 i = 0; i < Lanes; ++i) holds[i] = holds_in_lane(i) ? -1 : 0;
+  return platform::all_set(holds);
 }
 
 /// An operation that wraps another inherits its Shortcut, but finishes otherwise. So a Shortcut

@@ -15,6 +15,7 @@ struct Order {
   using Key = If<What == Seek::largest_magnitude && is_integer<Element>, BitsOf<Value>, Value>;
   static constexpr bool omits_nan = OmitNan;
   static constexpr bool masked = Masked;
+  static constexpr bool orders_zeros = OrderedZeros;
   static constexpr bool seeks_smallest = What == Seek::smallest;
   /// Whether a key leaves five bits of its word to spare.
   static constexpr bool short_keys = is_integer<Element> && sizeof(Element) <= 2;
@@ -195,6 +196,37 @@ struct LocatedExtreme {
     }
     return {state.key, summary.backwards ? summary.count - 1 - state.position : state.position};
   }
+
+  /// Where no NaN takes part, one instruction picks the better of two floats.
+  struct Shortcut {
+    using Tested = Key;
+
+    template <class AnyTile>
+      requires(!is_integer<Key> && !Rule::orders_zeros)
+    DR_FUNCTION static bool serves(State state, const AnyTile& tile) {
+      // Infinities of both signs fail this test too, which only costs time.
+      Key sum = tile.values[0];
+      DR_UNROLL for (int i = 1; i < AnyTile::size; ++i)
+        sum += tile.values[i];
+      return !is_nan(sum + state.key);
+    }
+
+    template <class AnyTile>
+    DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+      Key best = state.key;
+      DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
+        const Key key = Rule::key(tile.values[i]);
+        const Key own = tile.present[i] ? key : Rule::worst();
+        best = Rule::seeks_smallest ? smaller(best, own) : larger(best, own);
+      }
+      Position position = state.position | (state.key == best ? 0 : nowhere);
+      DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
+        const bool ties = tile.present[i] & (Rule::key(tile.values[i]) == best);
+        position = smaller<Position>(position, tile.positions[i] | (ties ? 0 : nowhere));
+      }
+      return {best, position};
+    }
+  };
 
  private:
   struct Leader {

@@ -9,24 +9,26 @@ namespace dynreduce::kernels {
 
 template <class Real, class Count>
 DR_FUNCTION Real divided(Real sum, Count count) {
-  return sum / static_cast<Real>(count);
+  return sum / count_as<Real>(count);
 }
+
+/// Below this, a float's quotient may be subnormal, and lose digits that a wider output can hold.
+inline constexpr float tiny_sum = 0x1p-64F;
 
 template <class Real, int Power, class Rounded, class Count>
 DR_FUNCTION auto divided(Scaled<Real, Power, Rounded> sum, Count count) {
   if constexpr (is_same<Real, float>) {
-    // A subnormal quotient would lose digits that a wider output can hold.
-    const bool tiny = magnitude(sum.value) < 0x1p-64F;
+    const bool tiny = magnitude(sum.value) < tiny_sum;
     sum.value *= tiny ? 0x1p64F : 1;
     sum.unit *= !tiny ? 1 : Power == 1 ? 0x1p-64F : 0x1p-32F;
   }
-  return Scaled<Real, Power, Rounded>{sum.value / static_cast<Real>(count), sum.unit};
+  return Scaled<Real, Power, Rounded>{sum.value / count_as<Real>(count), sum.unit};
 }
 
 /// Only an integer output reads the exact quotient. For the others it is never computed.
 template <class Count>
 DR_FUNCTION Exact<double, false> divided(Exact<double, true> sum, Count count) {
-  const double mean = sum.approximation / static_cast<double>(count);
+  const double mean = sum.approximation / count_as<double>(count);
   const auto divisor = static_cast<i64>(smaller<u64>(larger<u64>(count, 1), u64{1} << 48));
   // The guess is so close that what it leaves over fits in 64 bits, even if the sum does not.
   const u64 guess = saturated<u64>(magnitude(mean));
@@ -38,11 +40,37 @@ DR_FUNCTION Exact<double, false> divided(Exact<double, true> sum, Count count) {
           sum.negative ? -fraction : fraction};
 }
 
+/// An operation's Shortcut, if it has one.
+template <class Op>
+struct InnerShortcut {};
+template <class Op>
+  requires requires { typename Op::Shortcut; }
+struct InnerShortcut<Op> : Op::Shortcut {};
+
+/// Whether that has a finish, which gives the operation's result as a plain number.
+template <class Op>
+concept FinishesByShortcut = is_same<typename Op::Shortcut::Finished, Op>;
+
 template <class Total>
 struct Mean : Total {
   DR_FUNCTION static auto finish(typename Total::State state, const Summary& summary) {
     return divided(Total::finish(state, summary), summary.count);
   }
+
+  struct Shortcut : InnerShortcut<Total> {
+    using Finished = If<FinishesByShortcut<Total>, Mean, void>;
+    static constexpr bool often_refuses = true;
+
+    template <class Out>
+    DR_FUNCTION static bool finishes(typename Total::State state) {
+      const auto sum = InnerShortcut<Total>::finish(state, {});
+      return InnerShortcut<Total>::template finishes<Out>(state) &
+             (sizeof sum == 8 || !(magnitude(sum) < tiny_sum) | (sum == 0));
+    }
+    DR_FUNCTION static auto finish(typename Total::State state, const Summary& summary) {
+      return divided(InnerShortcut<Total>::finish(state, summary), summary.count);
+    }
+  };
 };
 
 /// The mean where a mask or the NaN policy leaves elements out, also of the count.
@@ -86,6 +114,14 @@ struct SquareRoot : Inner {
   DR_FUNCTION static auto finish(typename Inner::State state, const Summary& summary) {
     return root_of(Inner::finish(state, summary));
   }
+
+  struct Shortcut : InnerShortcut<Inner> {
+    using Finished = If<FinishesByShortcut<Inner>, SquareRoot, void>;
+
+    DR_FUNCTION static auto finish(typename Inner::State state, const Summary& summary) {
+      return root_of(InnerShortcut<Inner>::finish(state, summary));
+    }
+  };
 };
 
 template <class Real>

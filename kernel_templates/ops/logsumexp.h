@@ -73,7 +73,9 @@ struct LogSumExp {
     Real others[AnyTile::size];
     Real shift = state.shift;
     DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
-      const Real x = tile.present[i] ? static_cast<Real>(tile.values[i]) : -infinity<Real>();
+      // Were the conversion part of the choice, g++ 13 would take one lane at a time.
+      const auto value = cast_to<Real>(tile.values[i]);
+      const Real x = tile.present[i] ? value : -infinity<Real>();
       others[i] = lesser(state.largest, x);
       state.largest = raised_to(state.largest, x);
       shift = raised_to(shift, others[i]);
@@ -111,6 +113,7 @@ struct LogSumExp {
   struct Shortcut {
     using Tested = Real;
     using Finished = LogSumExp;
+    static constexpr bool often_refuses = true;
     template <class Out>
     DR_FUNCTION static bool finishes(State state) {
       return !((gap_of(state) < far) & (state.sum != 0));

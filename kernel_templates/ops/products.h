@@ -10,7 +10,7 @@ DR_FUNCTION auto factor_of(const AnyTile& tile, int i) {
   return (SkipZeros ? tile.values[i] != 0 : tile.present[i]) ? tile.values[i] : 1;
 }
 
-template <class Accumulator, bool SkipZeros>
+template <class Element, class Accumulator, bool SkipZeros>
 struct WrappingProduct {
   using State = u64;
   static constexpr Padding padding = Padding::one;
@@ -19,8 +19,15 @@ struct WrappingProduct {
 
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
-    DR_UNROLL for (int i = 0; i < AnyTile::size; ++i)
-      state *= static_cast<u64>(factor_of<SkipZeros>(tile, i));
+    // Vectors multiply 64 bits slowly, so as many factors as fit are multiplied in 32 first.
+    constexpr int group = DR_GPU || sizeof(Element) > 2 ? 1 : 4 / sizeof(Element);
+    DR_UNROLL for (int first = 0; first < AnyTile::size; first += group) {
+      auto product = factor_of<SkipZeros>(tile, first);
+      DR_UNROLL for (int i = 1; i < group; ++i) {
+        if (first + i < AnyTile::size) product *= factor_of<SkipZeros>(tile, first + i);
+      }
+      state *= static_cast<u64>(product);
+    }
     return state;
   }
 
@@ -48,7 +55,7 @@ struct WholeProduct {
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
     DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
       const auto factor = factor_of<SkipZeros>(tile, i);
-      state = merge(state, {static_cast<u64>(factor), static_cast<double>(factor)});
+      state = merge(state, {static_cast<u64>(factor), cast_to<double>(factor)});
     }
     return state;
   }
@@ -58,8 +65,8 @@ struct WholeProduct {
   DR_FUNCTION static Exact<double, true> finish(State state, const Summary&) {
     const double real = is_nan(state.real) ? 0 : state.real;
     const bool negative = real < 0;
-    const double low = negative ? static_cast<double>(static_cast<i64>(state.bits))
-                                : static_cast<double>(state.bits);
+    const double low =
+        negative ? cast_to<double>(static_cast<i64>(state.bits)) : cast_to<double>(state.bits);
     const bool fits = magnitude(real - low) < 0x1p62;
     return {fits ? low : real, fits, negative, state.bits};
   }
@@ -80,7 +87,7 @@ struct ScaledProduct {
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
     DR_UNROLL for (int i = 0; i < AnyTile::size; ++i) {
-      const auto factor = static_cast<double>(factor_of<SkipZeros>(tile, i));
+      const auto factor = cast_to<double>(factor_of<SkipZeros>(tile, i));
       if constexpr (is_same<Element, double>) {
         const bool subnormal = magnitude(factor) < 0x1p-1022;
         const State split = normal({subnormal ? factor * 0x1p64 : factor, subnormal ? -64 : 0});

@@ -69,6 +69,17 @@ struct FloatSquares {
     DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
       return state + scaled_squares(tile, 1.0F);
     }
+
+    using Finished = FloatSquares;
+    static constexpr bool often_refuses = true;
+    template <class Out>
+    DR_FUNCTION static bool finishes(State state) {
+      const auto plain = static_cast<float>(state);
+      return in_range(plain) | (state == 0);
+    }
+    DR_FUNCTION static float finish(State state, const Summary&) {
+      return static_cast<float>(state);
+    }
   };
 
  private:
@@ -119,6 +130,14 @@ struct DoubleSquares {
     DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
       return {state.small, state.middle + scaled_squares(tile, 1.0), state.large};
     }
+
+    using Finished = DoubleSquares;
+    static constexpr bool often_refuses = true;
+    template <class Out>
+    DR_FUNCTION static bool finishes(State state) {
+      return (state.small == 0) & (state.large == 0);
+    }
+    DR_FUNCTION static double finish(State state, const Summary&) { return state.middle; }
   };
 
  protected:

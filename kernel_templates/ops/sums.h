@@ -6,6 +6,28 @@
 
 namespace dynreduce::kernels {
 
+/// The number high * 2^32 + low. Both are below 2^37 in magnitude, and `low` is not negative.
+struct SumOfHalves {
+  i64 high;
+  i64 low;
+};
+
+/// The exact sum of a tile of 64-bit integers, or of their magnitudes.
+template <Term Of, class AnyTile>
+DR_FUNCTION SumOfHalves sum_of_halves(const AnyTile& tile) {
+  // AVX2 cannot shift signed numbers, so they are first raised until none is negative.
+  constexpr bool has_sign = Of == Term::plain && is_signed<decltype(+tile.values[0])>;
+  constexpr u64 rise = has_sign ? u64{1} << 63 : 0;
+  u64 high = 0 - AnyTile::size * (rise >> 32);
+  u64 wrapped = 0;
+  DR_UNROLL for (const auto x : tile.values) {
+    const u64 bits = Of == Term::plain ? static_cast<u64>(x) : magnitude(x);
+    high += (bits ^ rise) >> 32;
+    wrapped += bits;
+  }
+  return {static_cast<i64>(high), static_cast<i64>(wrapped - (high << 32))};
+}
+
 /// Accumulator is a 64-bit integer, which wraps, or a float type with range to spare for the terms.
 template <class Element, class Accumulator, Term Of>
 struct Sum {
@@ -20,23 +42,29 @@ struct Sum {
   DR_FUNCTION static State identity() { return 0; }
 
   DR_FUNCTION static Partial term(ValueOf<Element> x) {
-    if constexpr (Of == Term::magnitude) return static_cast<Partial>(magnitude(x));
-    const auto wide = static_cast<Partial>(x);
+    if constexpr (Of == Term::magnitude) return cast_to<Partial>(magnitude(x));
+    const auto wide = cast_to<Partial>(x);
     return Of == Term::square ? wide * wide : wide;
   }
 
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    if constexpr (!has_long_conversions && is_long_integer<Element> && is_same<State, double> &&
+                  Of != Term::square) {
+      SumOfHalves own = sum_of_halves<Of>(tile);
+      return state + platform::fused(small_integer_as_double(own.high), 0x1p32,
+                                     small_integer_as_double(own.low));
+    }
     Partial partial = term(tile.values[0]);
     DR_UNROLL for (int i = 1; i < AnyTile::size; ++i) {
       if constexpr (Of == Term::square && !is_integer<Partial>) {
-        const auto x = static_cast<Partial>(tile.values[i]);
+        const auto x = cast_to<Partial>(tile.values[i]);
         partial = platform::fused(x, x, partial);
       } else {
         partial += term(tile.values[i]);
       }
     }
-    return state + static_cast<State>(partial);
+    return state + cast_to<State>(partial);
   }
 
   DR_FUNCTION static State merge(State a, State b) { return a + b; }
@@ -115,6 +143,13 @@ struct GuardedSum {
               platform::fused(Of == Term::magnitude ? sum : own, shrinking, state.magnitudes)};
     }
 
+    using Finished = GuardedSum;
+    template <class Out>
+    DR_FUNCTION static bool finishes(State state) {
+      return !is_shrunk(state.magnitudes);
+    }
+    DR_FUNCTION static Real finish(State state, const Summary&) { return state.sum; }
+
    private:
     template <class AnyTile>
     DR_FUNCTION static Real pair_at(const AnyTile& tile, int i) {
@@ -155,9 +190,6 @@ struct SumOfSigned : GuardedSum<Element, Real, Term::plain> {
       const bool fits = FormatOf<Out>::largest > largest_finite<Real> * 0.75 ||
                         !(magnitude(state.sum) > static_cast<Real>(FormatOf<Out>::largest));
       return fits & !Total::is_shrunk(state.magnitudes);
-    }
-    DR_FUNCTION static Real finish(typename Total::State state, const Summary&) {
-      return state.sum;
     }
   };
 };

@@ -18,6 +18,11 @@ DR_FUNCTION Real variance_of(Real deviations, Real count, const Summary& summary
 /// Integers that a double cannot hold are subtracted before they are rounded.
 template <class Integer>
 DR_FUNCTION double difference(Integer a, Integer b) {
+  if constexpr (!has_long_conversions) {
+    DoubleHalves<Integer> of_a(a);
+    DoubleHalves<Integer> of_b(b);
+    return (of_a.high - of_b.high) + (of_a.low - of_b.low);
+  }
   const u64 wrapped = static_cast<u64>(a) - static_cast<u64>(b);
   const auto size = static_cast<double>(a < b ? 0 - wrapped : wrapped);
   return a < b ? -size : size;
@@ -26,6 +31,10 @@ DR_FUNCTION double difference(Integer a, Integer b) {
 template <class Integer>
 DR_FUNCTION double lost_in_rounding(Integer x) {
   // Both parts have few enough digits to be exact.
+  if constexpr (!has_long_conversions) {
+    DoubleHalves<Integer> halves(x);
+    return ((halves.high - halves.excess) - cast_to<double>(x)) + halves.low;
+  }
   const Integer low = x & 0x7ff;
   return (static_cast<double>(x - low) - static_cast<double>(x)) + static_cast<i32>(low);
 }
@@ -88,10 +97,10 @@ struct RawMoments {
 
   template <class AnyTile>
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
-    const auto first = static_cast<Real>(tile.values[0]);
+    const auto first = cast_to<Real>(tile.values[0]);
     State own{first, first * first};
     DR_UNROLL for (int i = 1; i < AnyTile::size; ++i) {
-      const auto x = static_cast<Real>(tile.values[i]);
+      const auto x = cast_to<Real>(tile.values[i]);
       own = {own.sum + x, platform::fused(x, x, own.squares)};
     }
     return merge(state, own);
@@ -102,7 +111,7 @@ struct RawMoments {
   }
 
   DR_FUNCTION static bool holds(State state, u64 count) {
-    const Real mean = state.sum / static_cast<Real>(count);
+    const Real mean = state.sum / count_as<Real>(count);
     return (state.squares >= Real{0x1p-60}) & (state.squares <= Real{0x1p80}) &
            (2 * mean * state.sum <= state.squares);
   }
@@ -123,9 +132,9 @@ struct Variance {
 
   struct Guess : RawMoments<Real> {
     DR_FUNCTION static auto as_state(typename RawMoments<Real>::State raw, u64 count) {
-      const Real mean = raw.sum / static_cast<Real>(count);
+      const Real mean = raw.sum / count_as<Real>(count);
       return typename Variance::State{mean, 0, platform::fused(-mean, raw.sum, raw.squares),
-                                      static_cast<Real>(count)};
+                                      count_as<Real>(count)};
     }
   };
 
@@ -136,7 +145,7 @@ struct Variance {
   DR_FUNCTION static State add_tile(State state, const AnyTile& tile, Real scale = 1) {
     constexpr int size = AnyTile::size;
     const auto first = first_present(tile);
-    State own{static_cast<Real>(first) * scale, 0, 0, static_cast<Real>(count_present(tile))};
+    State own{cast_to<Real>(first) * scale, 0, 0, static_cast<Real>(count_present(tile))};
     // An absent element is 0, and stays so. Those of one slot share the choice of what to subtract.
     Real offsets[size];
     DR_UNROLL for (int i = 0; i < size; ++i) {
@@ -327,7 +336,7 @@ struct ByteVariance {
   }
 
   DR_FUNCTION static double finish(State state, const Summary& summary) {
-    return variance_of(centred(state, summary).deviations, static_cast<double>(summary.count),
+    return variance_of(centred(state, summary).deviations, count_as<double>(summary.count),
                        summary);
   }
 
@@ -339,15 +348,15 @@ struct ByteVariance {
  private:
   /// Measures from the whole number nearest the mean, so that nothing cancels after rounding.
   DR_FUNCTION static Variance<double, double>::State centred(State state, const Summary& summary) {
-    const auto count = static_cast<double>(summary.count);
+    const auto count = count_as<double>(summary.count);
     const double share = 1 / larger(count, 1.0);
-    const i32 centre = static_cast<i32>(static_cast<double>(state.sum) * share + 256.5) - 256;
+    const i32 centre = static_cast<i32>(cast_to<double>(state.sum) * share + 256.5) - 256;
     const i64 excess = state.sum - centre * static_cast<i64>(summary.count);
     const u64 squares =
         state.squares - static_cast<u64>(centre) * static_cast<u64>(state.sum + excess);
-    const auto real_excess = static_cast<double>(excess);
+    const auto real_excess = cast_to<double>(excess);
     return {static_cast<double>(centre), real_excess * share,
-            static_cast<double>(squares) - real_excess * real_excess * share, count};
+            cast_to<double>(squares) - real_excess * real_excess * share, count};
   }
 };
 

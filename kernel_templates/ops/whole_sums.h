@@ -47,8 +47,8 @@ struct LongInteger {
     const LongInteger size = magnitude();
     double high = 0;
     DR_UNROLL for (int i = Words - 1; i > 0; --i)
-      high = (high + static_cast<double>(size.words[i])) * 0x1p64;
-    const double real = high + static_cast<double>(size.words[0]);
+      high = (high + cast_to<double>(size.words[i])) * 0x1p64;
+    const double real = high + cast_to<double>(size.words[0]);
     const bool fits = (high == 0) & ((sign == 0) | (size.words[0] <= u64{1} << 63));
     return {sign == 0 ? real : -real, fits, sign != 0, words[0]};
   }
@@ -66,6 +66,12 @@ struct WholeSum {
     using Narrow = Sum<Element, i64, Of>;
     if constexpr (Narrow::tile_bits < 64) {
       return state + State::of(static_cast<i64>(Narrow::add_tile(0, tile)));
+    } else if constexpr (!DR_GPU && Of != Term::square) {
+      // Vectors have no carries, so each one takes several instructions.
+      SumOfHalves own = sum_of_halves<Of>(tile);
+      const i64 high = own.high + (own.low >> 32);
+      return state +
+             State{{(static_cast<u64>(own.high) << 32) + own.low, static_cast<u64>(high >> 32)}};
     } else {
       DR_UNROLL for (const auto x : tile.values)
         state = state + term(x);

@@ -24,6 +24,11 @@
 
 #include "kernel_templates/platform/host_arithmetic.h"
 
+#if defined(__x86_64__) && !defined(__AVX512DQ__)
+// No vector instruction converts integers of 64 bits to doubles.
+#define DR_LACKS_LONG_CONVERSIONS
+#endif
+
 #define DR_GPU 0
 #define DR_LAMBDA __attribute__((always_inline))
 #define DR_KERNEL(Arguments)                                                          \

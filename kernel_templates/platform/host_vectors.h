@@ -86,6 +86,13 @@ DR_FUNCTION void prefetch(const void* address, i64 offset) {
   }
 }
 
+/// Into the second-level cache, which can await more lines at once than the first.
+DR_FUNCTION void prefetch_far(const void* from, const void* end) {
+  DR_ROLLED for (u64 line = reinterpret_cast<u64>(from) / 64 * 64;
+                 line < reinterpret_cast<u64>(end); line += 64)
+    __builtin_prefetch(reinterpret_cast<const void*>(line), 0, 2);
+}
+
 /// Inlined, a copy of a few bytes may become a string instruction, which is slow to start.
 DR_SHARED inline void copy_bytes(void* to, const void* from, u64 bytes) {
   __builtin_memcpy(to, from, bytes);
@@ -114,20 +121,20 @@ DR_FUNCTION Vector<T, N> load_masked(const void* from, u32 mask) {
 
 /// Each flag is 0 or -1.
 template <class Flag, int N>
-DR_FUNCTION bool any_set(const Flag (&flags)[N]) {
+DR_FUNCTION bool all_set(const Flag (&flags)[N]) {
   constexpr int count = register_bytes / sizeof(Flag);
   auto all = load_vector<Vector<Flag, count>>(flags);
   DR_UNROLL for (int i = count; i < N; i += count)
-    all |= load_vector<decltype(all)>(flags + i);
+    all &= load_vector<decltype(all)>(flags + i);
 #if defined(DR_AVX512)
   u16 mask = 0;
-  asm("vptestmd %1, %1, %0" : "=k"(mask) : "v"(all));
-  return mask != 0;
+  asm("vptestnmd %1, %1, %0" : "=k"(mask) : "v"(all));
+  return mask == 0;
 #elif defined(__AVX2__)
-  return __builtin_ia32_movmskps256(bit_cast<Vector<float, 8>>(all)) != 0;
+  return __builtin_ia32_movmskps256(bit_cast<Vector<float, 8>>(all)) == 0xff;
 #else
   const auto halves = bit_cast<Vector<u64, 2>>(all);
-  return (halves[0] | halves[1]) != 0;
+  return (halves[0] & halves[1]) == ~u64{0};
 #endif
 }
 

@@ -60,16 +60,16 @@ class Offsets {
   DR_FUNCTION i64 fill_if_valid(LaneRows<Index>& lanes, i64 segment, i64 row) const {
     const Entry* const entries = static_cast<const Entry*>(buffers_.offsets) + segment;
     platform::prefetch<block_lanes * sizeof(Entry)>(entries, 2048);
-    alignas(64) i32 falls[block_lanes];
+    alignas(64) i32 in_order[block_lanes];
     DR_EACH_LANE
     for (i64 i = 0; i < block_lanes; ++i) {
       lanes.begins[i] = static_cast<Index>(entries[i]);
       lanes.counts[i] = static_cast<Index>(entries[i + 1]) - static_cast<Index>(entries[i]);
-      falls[i] = entries[i + 1] < entries[i] ? -1 : 0;
+      in_order[i] = entries[i] <= entries[i + 1] ? -1 : 0;
     }
     const i64 end = entries[block_lanes];
     const bool is_valid =
-        !platform::any_set(falls) && entries[0] == row && static_cast<u64>(end) <= axis_.length;
+        platform::all_set(in_order) && entries[0] == row && static_cast<u64>(end) <= axis_.length;
     return is_valid ? end : -1;
   }
 

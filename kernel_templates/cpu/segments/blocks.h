@@ -42,8 +42,8 @@ DR_FUNCTION void load_widened(Value* values, const Element* from) {
 
 /// Adds one tile to the block of states at lane `first`. `block_of.operator()<J>(n)` points to the
 /// n-th 16 elements of array J, which must all be readable. They are step n of every lane, or if
-/// Transposed, all steps of a few lanes.
-template <class Reducer, int Steps, bool Transposed, class BlockOf>
+/// Transposed, all steps of a few lanes. With Cleared, absent elements are zeros already.
+template <class Reducer, int Steps, bool Transposed, bool Cleared = false, class BlockOf>
 DR_FUNCTION void add_uneven_tile(States<typename Reducer::State> states, i64 first,
                                  const LaneWork<typename Reducer::Index>& work,
                                  const BlockOf& block_of, typename Reducer::Parameters parameters) {
@@ -63,7 +63,7 @@ DR_FUNCTION void add_uneven_tile(States<typename Reducer::State> states, i64 fir
       const i32 place = Transposed ? i * Steps + step : step * block_lanes + i;
       if constexpr (Reducer::arrays == 1) {
         const auto value = of_array<0>(values).at[place];
-        tile.values[step] = tile.present[step] ? value : 0;
+        tile.values[step] = Cleared || tile.present[step] ? value : 0;
       } else {
         each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
           of_array<J>(tile.values[step]) = of_array<J>(values).at[place];

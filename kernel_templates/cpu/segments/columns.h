@@ -10,6 +10,7 @@
 
 #include "kernel_templates/cpu/segments/blocks.h"
 #include "kernel_templates/cpu/segments/frame.h"
+#include "kernel_templates/cpu/segments/tile_rows.h"
 
 namespace dynreduce::kernels::cpu {
 
@@ -61,74 +62,36 @@ class SegmentColumnAccess {
     }
   }
 
-  /// Where one array has the rows of a tile.
-  template <class Element, bool Takes>
-  struct TileRows : ArrayLine<Element, Takes> {
-    const Element* at[tile_steps];
-    /// Rows that a later tile will read.
-    const Element* ahead[tile_steps];
-    /// 1, or 0 if one block serves for all.
-    i64 lane_step;
-    alignas(64) Element copies[tile_steps][max_copied_lanes];
-
-    /// Returns the end of the lanes that it can serve at once, from `first` up to `end`.
-    DR_FUNCTION i64 find(i64 row, i64 steps, i64 first, i64 end) {
-      const ArrayLine<Element, Takes> line = *this;
-      const Element* const start = line.first + first * line.lane_stride;
-      const Element* highest = nullptr;
-      DR_UNROLL for (int step = 0; step < tile_steps; ++step) {
-        at[step] = start + line.offset_of(row + smaller<i64>(step, steps - 1));
-        ahead[step] = start + line.offset_ahead_of(row + step);
-        if (Takes || step == 0 || step == tile_steps - 1) highest = larger(highest, at[step]);
-      }
-      lane_step = 1;
-      if (this->lane_stride == 1 && blocks_for(end - first) * block_lanes <= this->end - highest)
-        return end;
-      if (this->lane_stride != 0) return copy(first, end);
-      lane_step = 0;
-      DR_UNROLL for (int step = 0; step < tile_steps; ++step) {
-        const Element element = *at[step];
-        DR_EACH_LANE
-        for (int i = 0; i < block_lanes; ++i) copies[step][i] = element;
-        at[step] = copies[step];
-      }
-      return end;
-    }
-
-    DR_SHARED i64 copy(i64 first, i64 end) {
-      const i64 lanes = smaller(end - first, max_copied_lanes);
-      DR_ROLLED for (int step = 0; step < tile_steps; ++step) {
-        copy_strided(copies[step], at[step], this->lane_stride, lanes);
-        at[step] = copies[step];
-      }
-      return first + lanes;
-    }
-  };
   template <int J>
   using TileRowsOf = TileRows<typename Reducer::template ElementOf<J>, J == 0 && Config::takes>;
 
  private:
   using Index = typename Reducer::Index;
 
+  /// Whether the lanes past the span's end are absent. If not, they take whatever follows it, into
+  /// states that nothing reads.
+  static constexpr bool masks_lanes = Reducer::arrays > 1 || Reducer::has_user_text;
+
   DR_FUNCTION void add_blocks_of(i64 first, i64 end, i32 steps, Index position, bool backwards,
                                  typename Reducer::Parameters parameters) {
+    const States<State> states = cascade_.lowest();
+    const i64 blocks = blocks_for(end - first);
     LaneWork<Index> work;
     work.step_position = backwards ? -1 : 1;
-    DR_ROLLED for (i64 lane = 0; lane < end - first; lane += block_lanes) {
-      const auto present = static_cast<i32>(end - first - lane);
+    DR_ROLLED for (i64 block = 0; block < blocks; ++block) {
+      const auto present =
+          static_cast<i32>(masks_lanes ? end - first - block * block_lanes : block_lanes);
       DR_EACH_LANE
       for (i32 i = 0; i < block_lanes; ++i) {
         work.steps[i] = i < present ? steps : 0;
         work.positions[i] = position;
       }
-      const auto block_of = [&]<int J>(int step) DR_LAMBDA {
-        const auto& rows = of_array<J>(arrays_);
-        const i64 offset = lane * rows.lane_step;
-        platform::prefetch<block_lanes * sizeof *rows.first>(rows.ahead[step] + offset, 0);
-        return rows.at[step] + offset;
-      };
-      add_uneven_tile<Reducer, tile_steps, false>(cascade_.lowest(), first + lane, work, block_of,
-                                                  parameters);
+      each_array<Reducer::arrays>(
+          [&]<int J>() DR_LAMBDA { of_array<J>(arrays_).fetch_ahead(block, blocks); });
+      const auto block_of = [&]<int J>(int step)
+                                DR_LAMBDA { return of_array<J>(arrays_).at(step, block); };
+      add_uneven_tile<Reducer, tile_steps, false, !masks_lanes>(states, first + block * block_lanes,
+                                                                work, block_of, parameters);
     }
   }
 

@@ -33,9 +33,11 @@ class SegmentWriter {
     DR_ROLLED for (i64 lane = 0; lane < outputs_; lane += block_lanes) {
       const i64 lanes = smaller<i64>(outputs_ - lane, block_lanes);
       const Place<i64> place = moved(start, lane_step_, lane);
-      const auto count_of = [&](i32) DR_LAMBDA { return count; };
+      const auto finish = [&](auto& block) DR_LAMBDA {
+        return finish_block<Reducer>(block, states, lane, lanes, {count, 0}, bound_.destinations);
+      };
       if (InBlocks && (count > 0 || !fills()) &&
-          try_block(states, lane, lanes, place.offset, lane_step_.offset, count_of))
+          try_block(lanes, place.offset, lane_step_.offset, finish))
         continue;
       DR_ROLLED for (i64 i = 0; i < lanes; ++i)
         write_one(states, lane + i, {static_cast<u64>(rows.begin), count},
@@ -48,9 +50,13 @@ class SegmentWriter {
   DR_FUNCTION void write_segments(States<State> states, i64 output, i64 first, i64 lanes,
                                   const LaneRows<Index>& rows) const {
     const Place<i64> place = moved(moved(origin_, lane_step_, output), segment_step_, first);
-    const auto count_of = [&](i32 i) DR_LAMBDA { return rows.counts[i]; };
-    const bool is_written =
-        try_block(states, 0, lanes, place.offset, segment_step_.offset, count_of);
+    const auto finish = [&](auto& block) DR_LAMBDA {
+      DR_EACH_LANE
+      for (i32 i = 0; i < block_lanes; ++i)
+        block.finish(i, states.get(i), {rows.counts[i], 0}, bound_.destinations);
+      return true;
+    };
+    const bool is_written = try_block(lanes, place.offset, segment_step_.offset, finish);
     if (is_written && !fills()) return;
     DR_ROLLED for (i64 i = 0; i < lanes; ++i) {
       if (!is_written || rows.counts[i] == 0)
@@ -68,18 +74,13 @@ class SegmentWriter {
   }
 
   /// It knows nothing of indices, of scales, or of the value for empty segments.
-  template <class CountOf>
-  DR_FUNCTION bool try_block(States<State> states, i64 first, i64 lanes, i64 offset, i64 stride,
-                             const CountOf& count_of) const {
+  DR_FUNCTION bool try_block(i64 lanes, i64 offset, i64 stride, const auto& finish) const {
     // A user's finish must not see the states of lanes that hold no output.
     if constexpr (Config::tracks_positions || Config::notes_selection || Reducer::has_definition) {
       return false;
     } else {
-      if (bound_.buffers.scaled != 0) return false;
       OutputBlock<typename Reducer::Results> block;
-      DR_EACH_LANE
-      for (i32 i = 0; i < block_lanes; ++i)
-        block.finish(i, states.get(first + i), {count_of(i), 0}, bound_.destinations);
+      if (bound_.buffers.scaled != 0 || !finish(block)) return false;
       block.narrow();
       if (stride == 1 && lanes == block_lanes) [[likely]] {
         block.write(bound_.destinations, offset, lanes);

@@ -59,8 +59,9 @@ class Strip {
   /// As the outputs from number `first` on, or as their states in this split.
   DR_FUNCTION void write(const typename Reducer::Bound& bound, const SieveGeometry& geometry,
                          i64 first, i64 split) {
-    const bool direct = elements_are_results && geometry.partials.splits == 1 &&
-                        Reducer::stores_plainly(bound, geometry.map);
+    const bool plain =
+        geometry.partials.splits == 1 && Reducer::stores_plainly(bound, geometry.map);
+    const bool direct = elements_are_results && plain;
     // In place, the last register moves back to where its elements belong.
     Lane* const to = direct ? static_cast<Lane*>(bound.destinations[0].values) + first
                             : reinterpret_cast<Lane*>(keys_);
@@ -69,6 +70,9 @@ class Strip {
       platform::prefetch<1>(to + at, 1024);
       __builtin_memcpy(to + at, &elements, sizeof elements);
     });
+    if constexpr (Own::tests_truth && !elements_are_results && is_same<Out, Bool>) {
+      if (plain) return write_truths(static_cast<u8*>(bound.destinations[0].values) + first);
+    }
     if (!direct) write_through_states(bound, geometry, first, split);
   }
 
@@ -87,6 +91,19 @@ class Strip {
     DR_ROLLED for (i64 at = 0; at < last; at += lanes)
       visit(at, *keys++);
     visit(last, *keys);
+  }
+
+  /// The elements are 0 or 1, and only need narrowing.
+  DR_FUNCTION void write_truths(u8* to) const {
+    constexpr i64 batch = register_lanes<u8>;
+    const auto* const elements = reinterpret_cast<const Lane*>(keys_);
+    i64 done = 0;
+    DR_ROLLED for (; done + batch <= outputs_; done += batch) {
+      DR_EACH_LANE
+      for (i64 i = 0; i < batch; ++i) to[done + i] = static_cast<u8>(elements[done + i]);
+    }
+    DR_ROLLED for (; done < outputs_; ++done)
+      to[done] = static_cast<u8>(elements[done]);
   }
 
   DR_FUNCTION void write_through_states(const typename Reducer::Bound& bound,

@@ -54,6 +54,7 @@ struct CountKeys {
   DR_FUNCTION static Lane neutral() { return 0; }
   template <class T>
   DR_FUNCTION static T of(T raw) {
+    if constexpr (is_same<T, Lane>) return (raw & magnitude_bits<Element>) != 0 ? 1 : 0;
     return smaller(static_cast<T>(raw & magnitude_bits<Element>), static_cast<T>(T{} + 1));
   }
   template <class T>
@@ -140,6 +141,11 @@ struct RealKeys {
                    : platform::extreme_unless_nan<SeeksSmallest>(b, a, b, b);
   }
   DR_FUNCTION static Lane total(Register<Lane> keys) {
+    // Each join waits for the one before, and without NaNs takes half as long.
+    if (platform::byte_flags(keys != keys) == 0) [[likely]] {
+      return platform::joined_lanes<Lane>(
+          keys, [](auto a, auto b) { return SeeksSmallest ? smaller(a, b) : larger(a, b); });
+    }
     return platform::joined_lanes<Lane>(keys, [](auto a, auto b) { return join(a, b); });
   }
   template <class T>

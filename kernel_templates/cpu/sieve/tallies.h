@@ -92,25 +92,16 @@ struct Leader {
   // Were the input written meanwhile, the key might be gone. So both searches end with the run.
 
   [[nodiscard]] DR_FUNCTION i64 contiguous_index(const Lane* first, i64 count) const {
-    constexpr i64 lanes = register_lanes<Lane>;
     // Then all are alike.
     if (Own::tests_truth && key == Own::Keys::neutral()) return backwards ? count - 1 : 0;
+    if constexpr (Own::compares_reals) {
+      if (key == key) [[likely]]
+        return index_where(count,
+                           [&](i64 at) DR_LAMBDA { return Own::keys_at(first + at) == key; });
+    }
     const Ties<Own> ties(key);
-    const auto among = [&](i64 at) DR_LAMBDA { return ties.template among<lanes>(first + at); };
-    i64 next = backwards ? edge - lanes : edge;
-    DR_ROLLED for (; !backwards && next + 4 * lanes < count; next += 4 * lanes) {
-      const auto any =
-          (among(next) | among(next + lanes)) | (among(next + 2 * lanes) | among(next + 3 * lanes));
-      if (platform::byte_flags(any) != 0) break;
-    }
-    for (;; next += backwards ? -lanes : lanes) {
-      const i64 at = larger<i64>(smaller(next, count - lanes), 0);
-      const u64 flags = platform::byte_flags(among(at));
-      if (flags != 0)
-        return at +
-               u32(backwards ? 63 - __builtin_clzll(flags) : __builtin_ctzll(flags)) / sizeof key;
-      if (at != next) return at;
-    }
+    return index_where(count,
+                       [&](i64 at) DR_LAMBDA { return ties.template among<lanes>(first + at); });
   }
 
   /// The item, and the element within it.
@@ -128,6 +119,26 @@ struct Leader {
   }
 
  private:
+  static constexpr i64 lanes = register_lanes<Lane>;
+
+  /// `among(at)` tests the register that starts there.
+  [[nodiscard]] DR_FUNCTION i64 index_where(i64 count, const auto& among) const {
+    i64 next = backwards ? edge - lanes : edge;
+    DR_ROLLED for (; !backwards && next + 4 * lanes < count; next += 4 * lanes) {
+      const auto any =
+          (among(next) | among(next + lanes)) | (among(next + 2 * lanes) | among(next + 3 * lanes));
+      if (platform::byte_flags(any) != 0) break;
+    }
+    for (;; next += backwards ? -lanes : lanes) {
+      const i64 at = larger<i64>(smaller(next, count - lanes), 0);
+      const u64 flags = platform::byte_flags(among(at));
+      if (flags != 0)
+        return at +
+               u32(backwards ? 63 - __builtin_clzll(flags) : __builtin_ctzll(flags)) / sizeof key;
+      if (at != next) return at;
+    }
+  }
+
   DR_FUNCTION static bool beats(Lane a, Lane b) {
     if constexpr (is_integer<typename Own::Element>) {
       return Own::Keys::join(a, b) != b;

@@ -36,14 +36,14 @@ DR_SHARED bool confirm_guesses(States<typename Reducer::State> states,
   using Guess = GuessOf<Reducer>;
   DR_ROLLED for (i64 first = 0; first < outputs; first += block_lanes) {
     const auto left = static_cast<i32>(outputs - first);
-    alignas(64) i32 failures[block_lanes];
+    alignas(64) i32 holds[block_lanes];
     DR_EACH_LANE
     for (i32 i = 0; i < block_lanes; ++i) {
       const auto guess = guesses.get(first + i);
       states.set(first + i, Guess::as_state(guess, count));
-      failures[i] = (i >= left) | Guess::holds(guess, count) ? 0 : -1;
+      holds[i] = (i >= left) | Guess::holds(guess, count) ? -1 : 0;
     }
-    if (platform::any_set(failures)) return false;
+    if (!platform::all_set(holds)) return false;
   }
   return true;
 }

@@ -19,9 +19,9 @@ Routines products_that(const Subject& subject) {
   }
   const bool is_signed_total = subject.spec.accumulator == Type::i64;
   if (subject.spec.wraps && !subject.is_sharded) {
-    Routines routines = one_by_one<Singles<WrappingProduct<u64, SkipZeros>, i64>>();
-    routines.finish = is_signed_total ? finishers_of<WrappingProduct<i64, false>>
-                                      : finishers_of<WrappingProduct<u64, false>>;
+    Routines routines = one_by_one<Singles<WrappingProduct<i64, u64, SkipZeros>, i64>>();
+    routines.finish = is_signed_total ? finishers_of<WrappingProduct<i64, i64, false>>
+                                      : finishers_of<WrappingProduct<i64, u64, false>>;
     return routines;
   }
   using Op = WholeProduct<false>;

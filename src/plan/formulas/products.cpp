@@ -10,8 +10,10 @@ Formula product_formula(const Subject& subject, bool /*wide*/) {
         header, {"ScaledProduct<Element, term == Term::nonzero>"}, words(2, 8), {7, 10, 14, 20}};
   }
   if (subject.spec.wraps) {
-    return {
-        header, {"WrappingProduct<Accumulator, term == Term::nonzero>"}, words(1, 8), {5, 0, 4, 2}};
+    return {header,
+            {"WrappingProduct<Element, Accumulator, term == Term::nonzero>"},
+            words(1, 8),
+            {5, 0, 4, 2}};
   }
   return {header, {"WholeProduct<term == Term::nonzero>"}, words(2, 8), {11, 0, 6, 20}};
 }

@@ -120,8 +120,9 @@ i64 rows_ahead_for(const Computation& computation, const SegmentWork& work, std:
                                ? work.span_outputs
                                : std::abs(work.reduced.strides.at(array));
   const auto element_bytes = static_cast<i64>(size_of(computation.type_of_array(array)));
-  return std::clamp<i64>(page_bytes / element_bytes / std::max<i64>(row_elements, 1), tile_steps,
-                         computation.takes ? 32 : 256);
+  const i64 bytes = computation.takes ? 4 * page_bytes : page_bytes;
+  return std::clamp<i64>(bytes / element_bytes / std::max<i64>(row_elements, 1), tile_steps,
+                         computation.takes ? 64 : 256);
 }
 
 kernels::Walk<kernels::cpu::max_axes> kept_walk(const SegmentWork& work, const auto& axis_for) {
