@@ -26,6 +26,8 @@ class ColumnAccess {
         lanes_differ_(geometry.inner_position_stride != 0 ||
                       (ways_ > 1 && geometry.run_position_stride != 0)),
         gatherer_(geometry) {
+    DR_UNROLL for (int j = 0; j < Reducer::arrays; ++j)
+      tile_strides_[j] = geometry.arrays[j].run_stride * (geometry.spread != 0 ? 1 : tile_steps);
     if (!lanes_differ_) return;
     const i64 way_lanes = geometry.span_outputs * inner_pitch_;
     DR_ROLLED for (i64 lane = 0, inner = 0; lane < way_lanes; ++lane) {
@@ -71,17 +73,19 @@ class ColumnAccess {
                              i64 steps) const {
     // A partial block costs several whole ones. So it takes in what follows the span, into states
     // that nothing reads, unless a user's text would see that.
-    if constexpr (Reducer::arrays > 1 && !Reducer::has_user_text) {
+    if constexpr (!Reducer::has_user_text) {
       if (steps == tile_steps && has_room(source, blocks_for(lanes)))
         lanes = blocks_for(lanes) * block_lanes;
     }
     const i64 whole_blocks = steps == tile_steps ? lanes / block_lanes : 0;
-    const i64 turn = larger<i64>(whole_blocks - turning_blocks_, 0);
+    // Whole rows need no turn where the next tile goes on from them.
+    const bool turns = turning_blocks_ > 0 && lanes < tile_strides_[0];
+    const i64 turn = larger<i64>(whole_blocks - (turns ? turning_blocks_ : 0), 0);
     add_whole(states, source, turn);
-    if (turning_blocks_ > 0) {
+    if (turns) {
       TileSource<Reducer> turning = source;
-      turning.each_stream([&]<int>(auto& stream) DR_LAMBDA {
-        stream.lookahead += (tile_steps * stream.step_stride - lanes) * sizeof *stream.first;
+      turning.each_stream([&]<int J>(auto& stream) DR_LAMBDA {
+        stream.lookahead += (tile_strides_[J] - lanes) * sizeof *stream.first;
       });
       add_whole(states, turning, whole_blocks, turn);
     }
@@ -97,6 +101,8 @@ class ColumnAccess {
   i64 inner_pitch_;
   i64 inner_length_;
   i64 turning_blocks_;
+  /// From one tile to the next.
+  i64 tile_strides_[Reducer::arrays];
   bool lanes_differ_;
   Gatherer<Reducer> gatherer_;
   alignas(64) typename Reducer::Index positions_[max_lanes(sizeof(State))];

@@ -35,6 +35,19 @@ struct Partials {
   i64 pitch;
 };
 
+/// Where tasks are too few for the threads, a launch cuts each into parts, which take some of each
+/// span's outputs. That changes no bit, since no output depends on its neighbours.
+///
+/// It takes the place of the task's number in a launch that allows parts.
+struct TaskPart {
+  static constexpr i64 most_tasks = 0xffff;
+  static constexpr i64 most_parts = 0xff;
+
+  u16 task;
+  u8 part;
+  u8 parts;
+};
+
 struct ArrayGeometry {
   /// From the caller's pointer: to where all walks start, and past the highest element.
   i64 start;
@@ -58,6 +71,8 @@ struct SpanGeometry {
   i64 span_outputs;
   i64 spans;
   i64 task_spans;
+  /// Above 1, a task's number is a TaskPart.
+  i64 most_parts;
 
   /// Elements of the run in one step. A power of two.
   i64 ways;

@@ -91,11 +91,18 @@ class SpanKernel {
   using OwnAccess = Access;
 
   DR_FUNCTION static void run(const Bound& bound, const Geometry& geometry, u32 task) {
+    TaskPart own{.part = 0, .parts = 1};
+    if (geometry.most_parts > 1) {
+      own = platform::bit_cast<TaskPart>(task);
+      task = own.task;
+    }
     const auto splits = static_cast<u32>(geometry.partials.splits);
     const i64 split = task % splits;
     Access access(geometry);
     Cascade<Reducer> cascade;
     each_span(geometry, task / splits, [&](i64 first, i64 outputs) DR_LAMBDA {
+      if (own.parts > 1) narrow_to(own, first, outputs);
+      if (outputs <= 0) return;
       const auto states = reduce_span(cascade, access, bound, geometry, first, outputs, split);
       if (splits == 1) {
         write_outputs<Reducer>(states, bound, geometry.map, first, outputs);
@@ -118,6 +125,14 @@ class SpanKernel {
   }
 
  private:
+  /// Parts have whole blocks, so the same outputs are in a partial one as in the whole span.
+  DR_FUNCTION static void narrow_to(TaskPart own, i64& first, i64& outputs) {
+    const i64 start = blocks_for(outputs) * own.part / own.parts * block_lanes;
+    const i64 end = blocks_for(outputs) * (own.part + 1) / own.parts * block_lanes;
+    first += start;
+    outputs = smaller(end, outputs) - start;
+  }
+
   DR_FUNCTION static void add_share(Cascade<Reducer>& cascade, Access& access, const Bound& bound,
                                     const Geometry& geometry, i64 first_output, i64 outputs,
                                     i64 first_tile) {

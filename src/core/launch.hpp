@@ -40,6 +40,8 @@ struct LaunchShape {
   bool is_alone = false;
   /// On the CPU: each task goes on until no work is left, so one for each thread is enough.
   bool tasks_claim_work = false;
+  /// On the CPU: each task can be cut into up to so many parts; see kernels::cpu::TaskPart.
+  std::uint32_t most_parts = 1;
 };
 
 /// The buffers of a further reduction within a transform, which gives its parameters' gradients.

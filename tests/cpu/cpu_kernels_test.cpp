@@ -37,9 +37,9 @@ TEST(CpuKernels, GiveTheSameBitsWithAnyNumberOfThreads) {
   std::vector<float> input(3'003'000);
   for (float& x : input) x = static_cast<float>(random.fraction() - 0.5);
   const Engine alone = cpu_engine_with_threads(1);
-  for (const int threads : {2, 5}) {
+  for (const int threads : {2, 5, 16}) {
     const Engine shared = cpu_engine_with_threads(threads);
-    for (const i64 columns : {3, 1001}) {
+    for (const i64 columns : {3, 1001, 3000, 21'450}) {
       for (const Axes& axes : {Axes{}, Axes{0}, Axes{1}}) {
         EXPECT_TRUE(float_sums(shared, input, columns, axes) ==
                     float_sums(alone, input, columns, axes))
@@ -138,6 +138,8 @@ void check_loads_of_target(const std::string& target) {
       {"rows", {.type = Type::f16, .operations = {{Op::sum}}}},
       {"columns", {.type = Type::i8, .operations = {{Op::argmax}}}},
       {"columns", {.type = Type::f64, .operations = {{Op::max}}}},
+      {"columns", {.type = Type::i64, .operations = {{Op::mean}, {Op::var}}}},
+      {"columns", {.type = Type::u64, .operations = {{Op::logsum}, {Op::norm2}}}},
       {"sieve", {.type = Type::f32, .operations = {{Op::argmax}}}},
       {"short-rows", {.type = Type::bf16, .operations = {{Op::sum}}}},
       {"shallow-columns", {.type = Type::f32, .operations = {{Op::norm2}}}},

@@ -80,6 +80,13 @@ TEST(CpuSolvers, MakeOneTaskOfATinyInputAndManyOfALargeOne) {
   }
 }
 
+TEST(CpuSolvers, LetManyThreadsShareTheColumnsOfAMatrixThatFitsInTheCache) {
+  for (const std::vector<i64>& lengths : {std::vector<i64>{2048, 2048}, {4096, 768}, {128, 4096}}) {
+    const LaunchShape shape = cpu_sum_schedule({.lengths = lengths, .axes = {0}}).launches[0].shape;
+    EXPECT_GE(shape.grid[0] * shape.most_parts, 32) << lengths[0] << " rows";
+  }
+}
+
 TEST(CpuSolvers, KeepTheWorkspaceSmall) {
   Random random(2);
   for (int shape = 0; shape < 1000; ++shape) {

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cfenv>
 #include <csetjmp>
 #include <exception>
 #include <utility>
 
 #include "core/interruption.hpp"
+#include "kernel_templates/cpu/geometry.h"
 
 namespace dynreduce {
 namespace {
@@ -55,8 +57,9 @@ class StandardArithmetic {
 /// What the threads of one launch share.
 class RunningLaunch {
  public:
-  RunningLaunch(KernelFunction entry, const void* arguments)
-      : entry_(entry), arguments_(arguments) {}
+  /// `parts` is 0 where the kernel takes plain numbers of tasks.
+  RunningLaunch(KernelFunction entry, const void* arguments, std::uint32_t parts)
+      : entry_(entry), arguments_(arguments), parts_(parts) {}
 
   void run(std::uint32_t first, std::uint32_t last) {
     // A launch's first task needs no check, so a launch of one task never reads the clock.
@@ -87,8 +90,15 @@ class RunningLaunch {
 
   [[gnu::noinline]] void run_tasks(std::uint32_t first, std::uint32_t last) {
     for (std::uint32_t task = first; task < last && (task == first || goes_on()); ++task) {
-      entry_(arguments_, task);
+      entry_(arguments_, parts_ == 0 ? task : part_numbered(task));
     }
+  }
+
+  [[nodiscard]] std::uint32_t part_numbered(std::uint32_t number) const {
+    return std::bit_cast<std::uint32_t>(
+        kernels::cpu::TaskPart{.task = static_cast<std::uint16_t>(number / parts_),
+                               .part = static_cast<std::uint8_t>(number % parts_),
+                               .parts = static_cast<std::uint8_t>(parts_)});
   }
 
   /// Only the thread that launched can be interrupted. Workers learn of it through `stopped_`.
@@ -111,9 +121,18 @@ class RunningLaunch {
 
   KernelFunction entry_;
   const void* arguments_;
+  std::uint32_t parts_;
   std::atomic<bool> stopped_ = false;
   std::exception_ptr interruption_;
 };
+
+/// Whole tasks stream best, but each thread needs a few, so that all finish at about the same time.
+std::uint32_t parts_for(const LaunchShape& shape, int threads) {
+  constexpr std::uint32_t tasks_per_thread = 3;
+  if (threads == 1) return 1;
+  return std::min((tasks_per_thread * threads + shape.grid[0] - 1) / shape.grid[0],
+                  shape.most_parts);
+}
 
 }  // namespace
 
@@ -132,10 +151,12 @@ void CpuKernel::checkpoint() { RunningLaunch::checkpoint(); }
 
 void CpuKernel::launch(const LaunchShape& shape, std::span<const std::byte> arguments,
                        Stream /*stream*/) const {
-  RunningLaunch running(entry_, arguments.data());
-  const int threads = shape.grid[0] > 1 ? limit_.now() : 1;
-  const std::uint32_t tasks =
-      shape.tasks_claim_work ? std::min<std::uint32_t>(shape.grid[0], threads) : shape.grid[0];
+  const int threads = shape.grid[0] > 1 || shape.most_parts > 1 ? limit_.now() : 1;
+  const std::uint32_t parts = parts_for(shape, threads);
+  RunningLaunch running(entry_, arguments.data(), shape.most_parts > 1 ? parts : 0);
+  const std::uint32_t tasks = shape.tasks_claim_work
+                                  ? std::min<std::uint32_t>(shape.grid[0], threads)
+                                  : shape.grid[0] * parts;
   pool_.run(threads, tasks,
             [&running](std::uint32_t first, std::uint32_t last) { running.run(first, last); });
   running.throw_if_interrupted();

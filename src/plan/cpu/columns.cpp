@@ -62,13 +62,14 @@ i64 ways_to_join(const Shape& shape, i64 row_lanes, i64 run_length) {
 }
 
 /// Wider spans stream better, up to the size of the cache, but leave fewer to share out.
-i64 most_span_outputs(const Shape& shape, i64 pitch) {
+i64 most_span_outputs(const Shape& shape, i64 pitch, bool has_parts) {
   const i64 all_lanes = shape.outputs * pitch;
   i64 lanes = std::max(all_lanes / 32, page_bytes / shape.element_bytes);
   // An input that fits the caches streams well in narrow spans too, which spare it the splits.
+  // With parts, spans become narrow only where threads would stand idle.
   const i64 tasks = tasks_for(all_lanes * shape.count * shape.element_bytes);
   const i64 narrowest = 2 * each_stream_lookahead / shape.element_bytes;
-  if (tasks <= most_tasks_in_cache && shape.kept[0].length * pitch > lanes &&
+  if (!has_parts && tasks <= most_tasks_in_cache && shape.kept[0].length * pitch > lanes &&
       all_lanes / narrowest >= tasks * 2 / 3) {
     lanes = std::min(lanes, std::max(round_up(all_lanes / (2 * tasks), block_lanes), narrowest));
   }
@@ -88,11 +89,9 @@ double fold_cycles(const Request& request, const Shape& shape, const Spans& span
 /// The lanes in gaps cost as much as any. That counts for more against gathering where a block
 /// takes several registers.
 double gap_cycles(const Request& request, const Shape& shape) {
-  const std::string& target = request.device.target;
-  const i64 register_bytes = target == "x86-64-v4" ? 64 : target == "x86-64-v3" ? 32 : 16;
   const Type accumulator = request.reduction.computation.operations[0].accumulator;
   const i64 value_bytes = shape.element_bytes == 8 || size_of(accumulator) == 8 ? 8 : 4;
-  const i64 further_registers = block_lanes * value_bytes / register_bytes - 1;
+  const i64 further_registers = block_lanes * value_bytes / register_bytes(request.device) - 1;
   return static_cast<double>(further_registers);
 }
 
@@ -108,7 +107,8 @@ class ColumnsSolver final : public SpanSolver {
     const std::optional<Spans> inner = with_inner_lanes(request, shape);
     if (!inner) return "no axis is contiguous, or nearly so";
     Spans spans = *inner;
-    const i64 most = most_span_outputs(shape, spans.inner_pitch);
+    const bool has_parts = allows_parts(request, shape) && spans.inner_pitch == 1;
+    const i64 most = most_span_outputs(shape, spans.inner_pitch, has_parts);
     std::vector<Axis> lanes;
     if (shape.kept[0].stride == spans.inner_pitch) {
       const Line line = line_over(line_axes(shape), most);
@@ -135,9 +135,10 @@ class ColumnsSolver final : public SpanSolver {
     const bool one_stream = !spans.spread && spans.ways * row_bytes <= page_bytes / 4;
     spans.lookahead_bytes = one_stream ? one_stream_lookahead : each_stream_lookahead;
     const i64 span_bytes = spans.span_outputs * spans.inner_pitch * shape.element_bytes;
-    if (!spans.spread && !one_stream && spans.ways == 1 && run.length > tile_steps &&
-        span_bytes >= 2 * each_stream_lookahead) {
-      spans.turning_blocks = each_stream_lookahead / (block_lanes * shape.element_bytes);
+    if (!one_stream && spans.ways == 1 && span_bytes >= 2 * each_stream_lookahead) {
+      const i64 lanes_ahead = each_stream_lookahead / shape.element_bytes;
+      if (run.length > tile_steps) spans.turning_blocks = lanes_ahead / block_lanes;
+      if (has_parts) spans.part_outputs = lanes_ahead;
     }
     if (!spans.has_inner && spans.inner_pitch > 1) spans.access_cycles = gap_cycles(request, shape);
     spans.fold_cycles = fold_cycles(request, shape, spans);

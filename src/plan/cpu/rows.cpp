@@ -40,6 +40,7 @@ class RowsSolver final : public SpanSolver {
                  .line_outputs = shape.kept[0].length,
                  .span_outputs =
                      even_pieces(shape.kept[0].length, most, most >= block_lanes ? block_lanes : 1),
+                 .part_outputs = allows_parts(request, shape) ? block_lanes : 0,
                  .lookahead_bytes = run.length * shape.element_bytes <= page_bytes / 2 || most == 1
                                         ? lookahead_for_rows(shape)
                                         : each_stream_lookahead,

@@ -169,8 +169,10 @@ double cycles_of_run(const Request& request, const Sifting& sifting) {
   const bool searches = computation.tracks_positions() && !tests_truth(computation);
   const double per_run =
       (searches ? cycles_per_located_run : cycles_per_run) * (run.stride == 1 ? 1 : 2);
-  // The other kernels, with which it is compared, take longer over wider elements.
-  return per_run * 8 / as_real(4 + bytes) + as_real(read) * per_item / 2;
+  // The other kernels, with which it is compared, take longer over wider elements. Without AVX-512
+  // they slow down about twice as much as this one does.
+  const double weight = register_bytes(request.device) == 64 ? 1 : 0.55;
+  return weight * (per_run * 8 / as_real(4 + bytes) + as_real(read) * per_item / 2);
 }
 
 double estimated_us(const Request& request, const Sifting& sifting) {

@@ -81,6 +81,14 @@ i64 spans_of_task(const Request& request, const Shape& shape, const Division& di
   return ceil_div(division.span_count, tasks);
 }
 
+i64 most_parts_of(const Shape& shape, const Spans& spans, i64 tasks) {
+  using kernels::cpu::TaskPart;
+  if (spans.part_outputs == 0 || tasks > TaskPart::most_tasks) return 1;
+  const i64 affordable = shape.outputs * shape.count * shape.read_bytes / least_task_bytes / tasks;
+  return std::clamp<i64>(std::min(spans.span_outputs / spans.part_outputs, affordable), 1,
+                         TaskPart::most_parts);
+}
+
 bool has_gathered(const Readings& readings) {
   return std::ranges::count(readings, Reading::gathered) > 0;
 }
@@ -206,6 +214,14 @@ i64 lookahead_for_rows(const Shape& shape) {
   return std::max(next_run, one_stream_lookahead);
 }
 
+i64 register_bytes(const DeviceInfo& device) {
+  return device.target == "x86-64-v4" ? 64 : device.target == "x86-64-v3" ? 32 : 16;
+}
+
+bool allows_parts(const Request& request, const Shape& shape) {
+  return !request.reduction.computation.unfinished && !shape.gathers;
+}
+
 double merge_cycles(const Request& request) {
   return 1 + effort_of(request.reduction.computation).per_merge /
                  request.device.cpu_tuning.instructions_per_cycle;
@@ -282,13 +298,16 @@ Schedule SpanSolver::schedule(const Request& request, const Choice& choice) cons
   if (choice.reach > 0) shape.max_lanes = std::min(shape.max_lanes, choice.reach);
   const Spans spans = std::get<Spans>(fit(request, shape));
   const Division division(shape, spans);
+  const i64 task_spans = spans_of_task(request, shape, division);
+  const i64 tasks = ceil_div(division.span_count, task_spans) * choice.splits;
   const kernels::cpu::SpanGeometry geometry{
       .first_position = request.layout.first_position,
       .line_outputs = spans.line_outputs,
       .line_pieces = division.line_pieces,
       .span_outputs = spans.span_outputs,
       .spans = division.span_count,
-      .task_spans = spans_of_task(request, shape, division),
+      .task_spans = task_spans,
+      .most_parts = most_parts_of(shape, spans, tasks),
       .ways = spans.ways,
       .inner_pitch = spans.inner_pitch,
       .inner_length = division.inner.length,
@@ -304,8 +323,8 @@ Schedule SpanSolver::schedule(const Request& request, const Choice& choice) cons
       .map = output_map<max_axes>(request.reduction, request.layout, shape.wide)};
 
   Schedule schedule;
-  const i64 tasks = ceil_div(geometry.spans, geometry.task_spans) * choice.splits;
   schedule.launches.push_back(cpu_launch(request, choice.variant, tasks, geometry));
+  schedule.launches[0].shape.most_parts = static_cast<std::uint32_t>(geometry.most_parts);
   const std::vector<Axis> runs = axes_of_runs(shape, spans);
   for (std::size_t i = 0; i < request.layout.array_count; ++i) {
     const ArrayPlace& place = request.layout.arrays.at(i);

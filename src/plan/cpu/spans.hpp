@@ -69,6 +69,8 @@ struct Spans {
   i64 ways = 1;
   i64 line_outputs = 1;
   i64 span_outputs = 1;
+  /// The fewest that are worth a part of a task, or 0 if a span cannot be cut.
+  i64 part_outputs = 0;
   bool spread = false;
   i64 lookahead_bytes = 0;
   i64 turning_blocks = 0;
@@ -114,6 +116,12 @@ Spans spans_of_rows(const Request& request, const Shape& shape, i64 most);
 /// For spans of rows that are read in the order of memory: to the span's next run if it has
 /// several, and else to the spans that follow.
 i64 lookahead_for_rows(const Shape& shape);
+
+i64 register_bytes(const DeviceInfo& device);
+
+/// Whether a launch may cut its tasks into parts. A transform's kernels know nothing of those, and
+/// a table of offsets serves only whole spans.
+bool allows_parts(const Request& request, const Shape& shape);
 
 double merge_cycles(const Request& request);
 
