@@ -105,7 +105,7 @@ class Batch {
       tile.positions[i] = numbering.of_row(first + i);
       tile.present[i] = Reducer::padded || masks[i] != 0;
     }
-    const auto tile_of = [&](int column) {
+    const auto tile_of = [&](int column) -> const auto& {
       each_array<Reducer::arrays>([&]<int J>() {
         DR_UNROLL for (u32 i = 0; i < Rows; ++i) {
           part_of<Reducer, J>(tile.values[i]) =

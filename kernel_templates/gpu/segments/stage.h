@@ -87,10 +87,10 @@ class Stage {
     const auto is_wanted = [&](u32 i) { return (!Aligned && i == 0) || (wanted >> (At + i) & 1); };
     const Numbering<Reducer> numbering(geometry_.head.places, position_of(row));
     constexpr u32 rows = At + Rows <= Tile::size ? Rows : Tile::size - At;
-    DR_UNROLL for (auto& tile : tiles) {
+    DR_UNROLL for (int column = 0; column < Config::vector; ++column) {
       DR_UNROLL for (u32 i = 0; i < rows; ++i) {
-        tile.positions[At + i] = numbering.of_row((i + rotation) % Rows);
-        tile.present[At + i] = Reducer::padded || is_wanted(i);
+        tiles[column].positions[At + i] = numbering.of_row((i + rotation) % Rows);
+        tiles[column].present[At + i] = Reducer::padded || is_wanted(i);
       }
     }
     each_array<Reducer::arrays>([&]<int J>() {

@@ -56,7 +56,7 @@ Variant staged_variant(const gpu::Demands& demands, bool has_columns, int vector
                                               .max_threads = ragged::segment_threads},
                                              demands, words, 2 * vector);
   // Shared memory limits the blocks before fewer registers would.
-  variant.registers = std::max(variant.registers, vector == 1 ? 64 : 80);
+  variant.registers = std::max(variant.registers, vector * demands.state_bytes <= 8 ? 64 : 80);
   return variant;
 }
 
