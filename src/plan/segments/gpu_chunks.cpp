@@ -140,7 +140,8 @@ Launch carries_launch(const Request& request, const Variant& own, const ragged::
   // A pack of states and a link.
   const i64 thread_bytes = vector * state_bytes(computation, own.wide) + 4;
   const i64 items = lanes * static_cast<i64>(chunks.count);
-  i64 threads = gpu::max_threads;
+  // Where there are many blocks, small ones find room sooner beside the last of the launch before.
+  i64 threads = lanes > 8 ? i64{ragged::segment_threads} : gpu::max_threads;
   while (threads > device.wave_width &&
          (threads * thread_bytes > device.shared_bytes_per_block || threads >= 2 * items)) {
     threads /= 2;
