@@ -152,7 +152,8 @@ class Runs {
   [[nodiscard]] DR_FUNCTION States with(States states, auto& tiles, u32 rows) const {
     DR_UNROLL for (int i = 0; i < Config::vector; ++i)
       tiles[i].present_count = Reducer::padded ? tiles[i].size : rows;
-    return added<Reducer, Tries>(states, [&](int i) -> const auto& { return tiles[i]; }, parameters_);
+    return added<Reducer, Tries>(
+        states, [&](int i) -> const auto& { return tiles[i]; }, parameters_);
   }
 
   [[nodiscard]] DR_FUNCTION i32* links() const { return stage_.notes().links; }
