@@ -23,13 +23,19 @@ void KernelSet::add(const Schedule& schedule) {
 
 int KernelSet::load(const Engine& engine, const std::stop_token& stop) const {
   std::atomic<int> failed = 0;
-  side_by_side(signatures_.size(), [&](std::size_t i) {
+  const auto load_one = [&](std::size_t i) {
     try {
       if (!stop.stop_requested()) store_of(engine).kernel(signatures_[i]);
     } catch (const Error&) {
       ++failed;
     }
-  });
+  };
+  if (engine.backend() == Backend::hip) {
+    // It takes one kernel at a time. Further threads would queue for it, and a stop wait for all.
+    for (std::size_t i = 0; i < signatures_.size(); ++i) load_one(i);
+  } else {
+    side_by_side(signatures_.size(), load_one);
+  }
   return failed;
 }
 
