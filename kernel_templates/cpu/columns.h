@@ -28,6 +28,10 @@ class ColumnAccess {
         gatherer_(geometry) {
     DR_UNROLL for (int j = 0; j < Reducer::arrays; ++j)
       tile_strides_[j] = geometry.arrays[j].run_stride * (geometry.spread != 0 ? 1 : tile_steps);
+    if constexpr (pads_steps) {
+      if (geometry.run_length / ways_ % tile_steps > partial_steps)
+        fill_padding(lanes(geometry.span_outputs));
+    }
     if (!lanes_differ_) return;
     const i64 way_lanes = geometry.span_outputs * inner_pitch_;
     DR_ROLLED for (i64 lane = 0, inner = 0; lane < way_lanes; ++lane) {
@@ -69,25 +73,40 @@ class ColumnAccess {
   }
 
  private:
+  using Element = typename Reducer::Element;
+
+  /// A whole tile is quicker than two partial ones, even if it reads padding for some steps.
+  static constexpr bool pads_steps = Reducer::padded && !Reducer::has_user_text &&
+                                     goes_by_registers<Fill::whole, Reducer, States<State>>;
+
+  DR_FUNCTION void fill_padding(i64 lanes) {
+    each_lane<Reducer>(lanes, [&](i64 lane) DR_LAMBDA {
+      padding_[lane] = static_cast<Unsigned<sizeof(Element)>>(Reducer::filler);
+    });
+  }
+
   DR_FUNCTION void add_steps(States<State> states, TileSource<Reducer> source, i64 lanes,
                              i64 steps) const {
+    const bool padded = pads_steps && steps > partial_steps && steps < tile_steps;
+    const Presence presence{.elements = steps * block_lanes,
+                            .padding = padded ? padding_ : nullptr};
     // A partial block costs several whole ones. So it takes in what follows the span, into states
     // that nothing reads, unless a user's text would see that.
     if constexpr (!Reducer::has_user_text) {
       if (steps == tile_steps && has_room(source, blocks_for(lanes)))
         lanes = blocks_for(lanes) * block_lanes;
     }
-    const i64 whole_blocks = steps == tile_steps ? lanes / block_lanes : 0;
+    const i64 whole_blocks = steps == tile_steps || padded ? lanes / block_lanes : 0;
     // Whole rows need no turn where the next tile goes on from them.
     const bool turns = turning_blocks_ > 0 && lanes < tile_strides_[0];
     const i64 turn = larger<i64>(whole_blocks - (turns ? turning_blocks_ : 0), 0);
-    add_whole(states, source, turn);
+    add_whole(states, source, turn, 0, presence);
     if (turns) {
       TileSource<Reducer> turning = source;
       turning.each_stream([&]<int J>(auto& stream) DR_LAMBDA {
         stream.lookahead += (tile_strides_[J] - lanes) * sizeof *stream.first;
       });
-      add_whole(states, turning, whole_blocks, turn);
+      add_whole(states, turning, whole_blocks, turn, presence);
     }
     add_lanes(states, source, lanes, steps, whole_blocks);
   }
@@ -105,6 +124,7 @@ class ColumnAccess {
   i64 tile_strides_[Reducer::arrays];
   bool lanes_differ_;
   Gatherer<Reducer> gatherer_;
+  alignas(64) Unsigned<sizeof(Element)> padding_[pads_steps ? max_lanes(sizeof(State)) : 1];
   alignas(64) typename Reducer::Index positions_[max_lanes(sizeof(State))];
 };
 

@@ -82,6 +82,12 @@ DR_FUNCTION void add_blocks(const Sink states, TileSource<Reducer> source, i64 f
     offsets[step] = How == Fill::whole || lanes[step] > 0 ? step * stream.step_stride : 0;
   }
   if constexpr (How == Fill::whole) {
+    if (presence.padding != nullptr) [[unlikely]] {
+      const i64 bytes =
+          reinterpret_cast<i64>(presence.padding) - reinterpret_cast<i64>(stream.first);
+      DR_UNROLL for (int step = partial_steps; step < Steps; ++step)
+        offsets[step] = lanes[step] > 0 ? offsets[step] : bytes / i64{sizeof *stream.first};
+    }
     DR_ROLLED for (i64 block = first_block; block < last_block; ++block) {
       fetch_ahead<block_lanes>(stream, block, 0, offsets);
       DR_ROLLED for (i32 part = 0; part < block_lanes; part += width)

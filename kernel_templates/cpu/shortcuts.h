@@ -4,6 +4,7 @@
 //
 //   add_tile(state, tile)    with serves(state, tile), if the result then has the usual bits; else
 //                            with has_served(its result), or `always_serves`
+//   is_usual(tile)           a quicker test than `serves`, which is tried first and implies it
 //   finish(state, summary)   with finishes<Out>(state); the result must have the usual bits
 #pragma once
 
@@ -74,7 +75,11 @@ DR_FUNCTION void add_tiles(const auto& tile_of, const auto& state_of,
                            DR_LAMBDA { return Own::add_tile(state_of(i), tile_of(i)); };
   if constexpr (requires { Shortcut::serves(state_of(0), tile_of(0)); }) {
     const auto serves = [&](i32 i) DR_LAMBDA { return Shortcut::serves(state_of(i), tile_of(i)); };
-    if (holds_in_all<Shortcut, Lanes>(serves)) [[likely]] {
+    bool is_usual = false;
+    if constexpr (requires { Shortcut::is_usual(tile_of(0)); })
+      is_usual = holds_in_all<Shortcut, Lanes>(
+          [&](i32 i) DR_LAMBDA { return Shortcut::is_usual(tile_of(i)); });
+    if (__builtin_expect(is_usual, 1) || holds_in_all<Shortcut, Lanes>(serves)) [[likely]] {
       set_each(quickly);
     } else {
       set_each(in_full);

@@ -86,6 +86,8 @@ constexpr bool is_transposed(Fill how) {
 struct Presence {
   i64 elements = tile_steps * block_lanes;
   i64 lanes = block_lanes;
+  /// For a whole tile that lacks some steps: a row of elements that change no result.
+  const void* padding = nullptr;
 
   [[nodiscard]] DR_FUNCTION i64 lanes_in(int step) const {
     return larger<i64>(smaller(elements - step * block_lanes, lanes), 0);

@@ -107,8 +107,8 @@ DR_FUNCTION void add_blocks(const Sink sink, TileSource<Reducer> source, i64 fir
 
 template <class Reducer>
 DR_SHARED void add_whole(States<typename Reducer::State> states, const TileSource<Reducer>& source,
-                         i64 blocks, i64 first_block = 0) {
-  add_blocks<Fill::whole, tile_steps>(states, source, first_block, blocks);
+                         i64 blocks, i64 first_block = 0, const Presence& presence = {}) {
+  add_blocks<Fill::whole, tile_steps>(states, source, first_block, blocks, presence);
 }
 
 /// Whether a whole tile of so many blocks stays within every array.

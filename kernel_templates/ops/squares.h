@@ -61,6 +61,12 @@ struct FloatSquares {
 
   struct Shortcut {
     using Tested = float;
+    /// Small tiles are too often all zeros.
+    template <class AnyTile>
+      requires(AnyTile::size >= 8)
+    DR_FUNCTION static bool is_usual(const AnyTile& tile) {
+      return in_range(scaled_squares(tile, 1.0F));
+    }
     template <class AnyTile>
     DR_FUNCTION static bool serves(State, const AnyTile& tile) {
       return in_range(scaled_squares(tile, 1.0F)) | all_bits_clear(tile);
@@ -122,6 +128,11 @@ struct DoubleSquares {
 
   struct Shortcut {
     using Tested = double;
+    template <class AnyTile>
+      requires(AnyTile::size >= 8)
+    DR_FUNCTION static bool is_usual(const AnyTile& tile) {
+      return in_range(scaled_squares(tile, 1.0));
+    }
     template <class AnyTile>
     DR_FUNCTION static bool serves(State, const AnyTile& tile) {
       return in_range(scaled_squares(tile, 1.0)) | all_bits_clear(tile);

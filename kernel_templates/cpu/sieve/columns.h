@@ -29,30 +29,12 @@ class Strip {
   }
 
   DR_FUNCTION void add(const Lane* first, i64 rows, const SieveGeometry& geometry) {
-    // The last row stands in for those that are missing.
-    const auto start_of = [&](i64 row) DR_LAMBDA {
-      return first + smaller(row, rows - 1) * geometry.run_stride;
-    };
     DR_ROLLED for (i64 row = 0; row < rows; row += strip_rows) {
-      const Lane* from[strip_rows];
-      const Lane* ahead[strip_rows];
-      DR_UNROLL for (int i = 0; i < strip_rows; ++i) {
-        from[i] = platform::opaque(start_of(row + i));
-        // After its last rows, a piece of a line goes on with the first ones of the strip beside
-        // it.
-        ahead[i] = platform::opaque(geometry.line_strips == 1
-                                        ? from[i] + geometry.lookahead_bytes / sizeof(Lane)
-                                    : row + strip_rows < rows ? start_of(row + strip_rows + i)
-                                                              : start_of(i) + outputs_);
+      if (rows - row > strip_rows / 2) {
+        add_rows<strip_rows>(first, row, rows, geometry);
+      } else {
+        add_rows<strip_rows / 2>(first, row, rows, geometry);
       }
-      each_register([&](i64 at, Register<Lane>& keys) DR_LAMBDA {
-        Register<Lane> own[strip_rows];
-        DR_UNROLL for (int i = 0; i < strip_rows; ++i) {
-          platform::prefetch<1>(ahead[i] + at, 0);
-          own[i] = Own::keys_at(from[i] + at);
-        }
-        keys = Keys::join(keys, Keys::join(Keys::join(own[0], own[1]), Keys::join(own[2], own[3])));
-      });
     }
   }
 
@@ -82,6 +64,35 @@ class Strip {
   static constexpr bool elements_are_results =
       Own::tests_truth ? sizeof(Element) == 1 && is_same<Out, Bool>
                        : is_same<Out, If<is_integer<Element>, Lane, Element>>;
+
+  /// Takes Count of the rows, from this one on. The last stands in for those that are missing.
+  template <int Count>
+  DR_FUNCTION void add_rows(const Lane* first, i64 row, i64 rows, const SieveGeometry& geometry) {
+    const auto start_of = [&](i64 number) DR_LAMBDA {
+      return first + smaller(number, rows - 1) * geometry.run_stride;
+    };
+    const Lane* from[Count];
+    const Lane* ahead[Count];
+    DR_UNROLL for (int i = 0; i < Count; ++i) {
+      from[i] = platform::opaque(start_of(row + i));
+      // After its last rows, a piece of a line goes on with the first ones of the strip beside it.
+      ahead[i] = platform::opaque(geometry.line_strips == 1
+                                      ? from[i] + geometry.lookahead_bytes / sizeof(Lane)
+                                  : row + Count < rows ? start_of(row + Count + i)
+                                                       : start_of(i) + outputs_);
+    }
+    each_register([&](i64 at, Register<Lane>& keys) DR_LAMBDA {
+      DR_UNROLL for (int i = 0; i < Count; ++i)
+        platform::prefetch<1>(ahead[i] + at, 0);
+      const auto pair_at = [&](int i) DR_LAMBDA {
+        return Keys::join(Own::keys_at(from[i] + at), Own::keys_at(from[i + 1] + at));
+      };
+      auto own = pair_at(0);
+      DR_UNROLL for (int i = 2; i < Count; i += 2)
+        own = Keys::join(own, pair_at(i));
+      keys = Keys::join(keys, own);
+    });
+  }
 
   /// The last register ends with the strip, and so overlaps the one before.
   template <class Visit>

@@ -13,6 +13,7 @@ constexpr Family columns_family{"columns", "cpu/columns.h", "cpu::Columns"};
 
 /// Beyond these, the rows kernel and gathering do better.
 constexpr i64 longest_inner_axis = 64;
+constexpr i64 longest_run_as_span = 512;
 constexpr i64 widest_gap_bytes = 31;
 /// Those of 64 MiB.
 constexpr i64 most_tasks_in_cache = 128;
@@ -38,7 +39,7 @@ std::optional<Spans> with_inner_lanes(const Request& request, const Shape& shape
     return Spans{.run = 1, .has_inner = true, .inner_pitch = axes[1].stride};
   }
   // Across wider gaps, a span is one short run, and a tile has several of them.
-  if (first.reduced && first.stride == 1 && first.length <= longest_inner_axis &&
+  if (first.reduced && first.stride == 1 && first.length <= longest_run_as_span &&
       request.layout.array_count == 1 && axes.size() > 1 && axes[1].reduced &&
       axes[1].length >= tile_steps && first.length <= shape.max_lanes) {
     return Spans{.run = 1, .has_inner = true, .inner_pitch = first.length};
