@@ -27,6 +27,8 @@ struct alignas(16) uint4 {
 #include <__clang_cuda_math.h>
 
 __device__ unsigned __shfl_xor_sync(unsigned, unsigned, int);
+__device__ unsigned __ballot_sync(unsigned, int);
+__device__ int __popc(unsigned);
 __device__ void __syncwarp();
 __device__ unsigned __isGlobal(const void*);
 __device__ size_t __cvta_generic_to_shared(const void*);
