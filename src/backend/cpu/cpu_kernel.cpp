@@ -126,12 +126,22 @@ class RunningLaunch {
   std::exception_ptr interruption_;
 };
 
-/// Whole tasks stream best, but each thread needs a few, so that all finish at about the same time.
+/// The number of parts with which the last thread should finish soonest.
 std::uint32_t parts_for(const LaunchShape& shape, int threads) {
-  constexpr std::uint32_t tasks_per_thread = 3;
-  if (threads == 1) return 1;
-  return std::min((tasks_per_thread * threads + shape.grid[0] - 1) / shape.grid[0],
-                  shape.most_parts);
+  // The narrowest parts take about this share longer to read than whole tasks do.
+  constexpr double most_loss = 0.4;
+  // Threads do not keep pace, so one is about this share of a part behind.
+  constexpr double lag = 0.25;
+  if (threads == 1 || shape.most_parts == 1) return 1;
+  const auto time_with = [&](std::uint32_t parts) {
+    const std::uint32_t rounds = (shape.grid[0] * parts + threads - 1) / threads;
+    return (rounds + lag) / parts * (1 + most_loss * (parts - 1) / (shape.most_parts - 1));
+  };
+  std::uint32_t best = 1;
+  for (std::uint32_t parts = 2; parts <= shape.most_parts; ++parts) {
+    if (time_with(parts) < time_with(best)) best = parts;
+  }
+  return best;
 }
 
 }  // namespace
