@@ -103,7 +103,8 @@ class Runs {
   template <bool Tries>
   DR_FUNCTION bool add_strand(Strand& strand, u32 tile, u32 end, u32 lane, u32 mark_before) const {
     // A cheap tile takes less time than a branch does. But a user's text must see no stale rows.
-    constexpr bool skips_marked = sizeof(typename Reducer::State) > 8 || Reducer::has_user_text;
+    constexpr bool skips_marked =
+        sizeof(typename Reducer::State) > 8 || Config::tracks_positions || Reducer::has_user_text;
     strand = {Results::identities(), 0};
     u32 failures = 0;
     DR_ROLLED for (; tile < end; ++tile) {

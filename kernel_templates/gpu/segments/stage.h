@@ -57,7 +57,7 @@ class Stage {
   /// Likewise, for use in a loop, where the compiler would work it out in every turn.
   template <class T>
   [[nodiscard]] DR_FUNCTION T* pinned_at(u64 bytes) const {
-    return reinterpret_cast<T*>(pinned_shared(in_shared<u8>(bytes)));
+    return reinterpret_cast<T*>(pinned_shared(in_shared<u8>(DR_PER_LANE(static_cast<u32>(bytes)))));
   }
 
   /// The whole block calls, and then await_rows. `column` is its first.

@@ -80,18 +80,20 @@ class Window {
   DR_FUNCTION u32 load(u32 most_rows, u32 ends) {
     stage_.move_to(chunk_.first + done_.rows, chunk_.rows - done_.rows, most_rows);
     const Runs<Config> own = runs();
-    u32 within = 0;
-    u32 first = 0;
-    DR_ROLLED do {
-      const PendingEnds<staging_loads> pending(bound_.segments, head_.axis, chunk_,
-                                               done_.ends + first, ends - first);
-      if (first == 0) {
-        stage_.fill(bound_, first_column_);
-        own.clear_marks();
-      }
-      within += pending.store(head_.axis, borders() + first + 1, stage_.position_of(0),
-                              stage_.lead(), stage_.rows(), [&](u32 border) { own.mark(border); });
-    } while ((first += round_ends) < ends);
+    const auto round_from = [&](u32 first) {
+      return PendingEnds<staging_loads>(bound_.segments, head_.axis, chunk_, done_.ends + first,
+                                        ends - first);
+    };
+    const auto store = [&](const auto& round, u32 first) {
+      return round.store(head_.axis, borders() + first + 1, stage_.position_of(0), stage_.lead(),
+                         stage_.rows(), [&](u32 border) { own.mark(border); });
+    };
+    const auto first_round = round_from(0);
+    stage_.fill(bound_, first_column_);
+    own.clear_marks();
+    u32 within = store(first_round, 0);
+    DR_ROLLED for (u32 first = round_ends; first < ends; first += round_ends)
+      within += store(round_from(first), first);
     within = summed_over<platform::wave_width>(within);
     if (own_thread() % platform::wave_width == 0)
       notes().ends[own_thread() / platform::wave_width] = within;
@@ -134,7 +136,7 @@ class Window {
           continue;
         }
         if ((done_.ends == 0) & chunk_.has_head) {
-          leave(states, head_.chunks.heads_at, chunk_.number, lane);
+          leave(states, DR_READ_ANEW(head_).chunks.heads_at, chunk_.number, lane);
           continue;
         }
         count += done_.rows - done_.open_start;
@@ -145,7 +147,8 @@ class Window {
 
   DR_FUNCTION void leave(const States& states, u64 at, u64 chunk, u32 lane) const {
     const u64 of_all = first_column_ / Config::vector + lane;
-    in_workspace<States>(bound_.buffers, at)[of_all * head_.chunks.count + chunk] = states;
+    in_workspace<States>(DR_READ_ANEW(bound_).buffers,
+                         at)[of_all * DR_READ_ANEW(head_).chunks.count + chunk] = states;
   }
 
   [[nodiscard]] DR_FUNCTION Runs<Config> runs() const {

@@ -44,9 +44,10 @@ Variant columns_variant(const gpu::Demands& demands, int vector, const Readings&
       static_cast<int>(std::clamp<i64>(gpu::most_round_elements(demands) / vector, 4, most_loads));
   const int loads = demands.fitting_loads(cheap, vector, readings);
   // A thread also keeps its strand, its segment and its places, and any positions to take. It works
-  // out all offsets of a round before the first load.
+  // out all offsets of a round before the first load. A sum keeps its states until its shortcut has
+  // served.
   const i64 words = loads * demands.slot_words(vector, readings) + 28 + (takes ? loads : 0) +
-                    2 * std::max(loads - 8, 0);
+                    2 * std::max(loads - 8, 0) + (demands.cheap_spills ? 0 : 2 * vector);
   Variant variant = gpu::with_register_limit({.family = &columns_family,
                                               .loads = loads,
                                               .vector = vector,
@@ -62,16 +63,22 @@ Variant columns_variant(const gpu::Demands& demands, int vector, const Readings&
   return variant;
 }
 
-/// Twice the rows of half slots keep as many bytes in flight as whole slots do.
-std::optional<Variant> tall_variant(const gpu::Demands& demands, int vector, bool takes) {
+/// Twice the rows of half slots keep as many bytes in flight as whole slots do. With `by_element`,
+/// it is for odd rows of halves, where that takes fewer instructions than cutting slots from words.
+std::optional<Variant> tall_variant(const gpu::Demands& demands, bool takes, bool by_element) {
+  const i64 vector = most_columns(demands, {}, takes);
   // So many slots that may be cut from words would use up AMD's scalar registers.
   if (!demands.cheap_spills && demands.element_bytes < 4) return std::nullopt;
-  if (!takes_half_slots(demands, takes) || demands.compound) return std::nullopt;
-  Variant variant = columns_variant(demands, vector, {}, takes, 16);
-  if (variant.loads != 16) return std::nullopt;
-  if (demands.cheap_spills && !demands.wide && demands.state_bytes <= 8 &&
-      vector * demands.element_bytes <= 4)
-    variant.registers = vector == 1 ? 64 : 80;
+  if (!takes_half_slots(demands, takes) || demands.compound ||
+      2 * vector * demands.element_bytes != gpu::slot_bytes ||
+      (by_element && demands.element_bytes != 2)) {
+    return std::nullopt;
+  }
+  Variant variant =
+      columns_variant(demands, by_element ? 1 : static_cast<int>(vector), {}, takes, 16);
+  // On an H200, the further blocks that then fit gain more than any spills cost.
+  if (demands.cheap_spills && !demands.wide && demands.state_bytes <= 8 && variant.vector <= 2)
+    variant.registers = by_element ? 64 : 96;
   return variant;
 }
 
@@ -173,10 +180,12 @@ class ColumnSegments final : public Solver {
       propose(usual);
       // Long strands let small inputs take the paths of large ones.
       if (request.search.both_widths) propose(usual).depth = 45;
-      const std::optional<Variant> tall = tall_variant(demands, vector, takes);
-      if (!tall) continue;
-      // It has fewer threads, which suits only aligned rows and segments that fill its loads.
-      const bool suits = inner % (2 * vector) == 0 && mean_length_of(reduction) >= 2 * tall->loads;
+      const bool is_odd = vector > 1 && inner % 2 != 0;
+      const std::optional<Variant> tall = tall_variant(demands, takes, is_odd);
+      if (!tall || (!is_odd && tall->vector != vector)) continue;
+      // It has fewer threads, which suits only segments that fill its loads, and cheap ends.
+      const bool suits =
+          mean_length_of(reduction) >= 24 && !reduction.computation.tracks_positions();
       propose(*tall).estimated_us *= suits ? 0.95 : 1.05;
     }
     return offer;
@@ -224,13 +233,15 @@ class ColumnSegments final : public Solver {
     std::vector<Variant> all{check_variant()};
     for (const bool wide : {false, true}) {
       const gpu::Demands demands(computation, device, wide);
+      for (const bool by_element : {false, true}) {
+        if (const auto tall = tall_variant(demands, computation.takes, by_element))
+          all.push_back(*tall);
+      }
       for (const Readings& readings : all_readings(computation, {Reading::constant})) {
         if (readings[0] != Reading::contiguous) continue;
         for (int vector = readings == Readings{} ? 1 : 2;
              vector <= most_columns(demands, readings, computation.takes); vector *= 2) {
           all.push_back(columns_variant(demands, vector, readings, computation.takes));
-          if (const auto tall = tall_variant(demands, vector, computation.takes))
-            all.push_back(*tall);
           all.push_back(carries_variant(computation, device, wide, vector));
         }
       }

@@ -16,8 +16,11 @@ constexpr Family staged_family{.name = "staged-segments",
                                .fixed_loads = ragged::staging_loads,
                                .fixed_load_bytes = 16};
 
-/// The other solver wins from rows of so many bytes on.
+/// The other solver wins from rows of so many bytes on, or from twice that if they are not whole
+/// slots.
 constexpr i64 wide_row_bytes = 48;
+/// From this mean length on, long tiles save more than they cost at the ends.
+constexpr i64 long_segment_rows = 200;
 constexpr i64 least_window_rows = 2 * ragged::row_alignment;
 /// A border has 16 bits.
 constexpr i64 most_window_rows = 32768;
@@ -38,25 +41,55 @@ i64 width_of(const Reduction& reduction, std::span<const LogicalAxis> kept) {
   return is_inner ? kept[0].length : 1;
 }
 
+/// Whether the array's rows follow each other with no gap.
+bool is_run(const Reduction& reduction, std::span<const LogicalAxis> kept, std::size_t array) {
+  const i64 width = width_of(reduction, kept);
+  return reduced_axis_of(reduction).strides.at(array) == width &&
+         (width == 1 || kept[0].strides.at(array) == 1);
+}
+
+bool has_narrow_rows(const Reduction& reduction, std::span<const LogicalAxis> kept,
+                     const gpu::Demands& demands) {
+  const i64 bytes = width_of(reduction, kept) * demands.element_bytes;
+  const bool is_copied_whole =
+      demands.arrays == 1 && !reduction.computation.takes && is_run(reduction, kept, 0);
+  return bytes < (is_copied_whole && bytes % gpu::slot_bytes != 0 ? 2 : 1) * wide_row_bytes;
+}
+
+/// Whether it takes many instructions for each byte, which larger windows and tiles make fewer.
+bool is_costly(const Computation& computation, const gpu::Demands& demands) {
+  return demands.element_bytes <= 2 || demands.state_bytes > 8 || computation.tracks_positions();
+}
+
 /// Whether a lane should take two columns, where the width is even.
-bool takes_pairs(const gpu::Demands& demands) {
-  return demands.arrays == 1 && demands.element_bytes <= 2 && demands.state_bytes <= 8;
+bool takes_pairs(const Computation& computation, const gpu::Demands& demands) {
+  return demands.arrays == 1 && demands.element_bytes <= 2 && demands.state_bytes <= 8 &&
+         !computation.tracks_positions();
+}
+
+/// Whether long flat segments should have long tiles. They would use up AMD's scalar registers.
+bool takes_long_tiles(const Computation& computation, const gpu::Demands& demands) {
+  return demands.cheap_spills && demands.arrays == 1 && !demands.compound &&
+         demands.element_bytes <= 4 && !computation.takes && !computation.tracks_positions() &&
+         is_costly(computation, demands);
 }
 
 /// Its `loads` are the rows of a tile.
 Variant staged_variant(const gpu::Demands& demands, bool has_columns, int vector,
-                       int tile_rows = 8) {
+                       bool has_long_tiles) {
   // NVIDIA's copies pass by the registers, and AMD's pass through them.
   const i64 words = demands.cheap_spills ? 12 : 4 * ragged::staging_loads + 28;
   Variant variant = gpu::with_register_limit({.family = &staged_family,
-                                              .loads = tile_rows,
+                                              .loads = has_long_tiles ? 16 : 8,
                                               .vector = vector,
                                               .irregular = has_columns,
                                               .wide = demands.wide,
                                               .max_threads = ragged::segment_threads},
                                              demands, words, 2 * vector);
   // Shared memory limits the blocks before fewer registers would.
-  variant.registers = std::max(variant.registers, vector * demands.state_bytes <= 8 ? 64 : 80);
+  const bool has_large_states = vector * demands.state_bytes > 8;
+  variant.registers = std::max(variant.registers, has_long_tiles ? (has_large_states ? 128 : 80)
+                                                                 : (has_large_states ? 80 : 64));
   return variant;
 }
 
@@ -135,16 +168,26 @@ class Windows {
   i64 mean_length_;
 };
 
-/// The shared memory that a block should take. Each window has a fixed cost, which is larger where
-/// states are. But short segments need many threads, to hide the waits within each.
+/// The blocks that should share a processor, from timings on an H200. Fewer have larger windows,
+/// each of which has a fixed cost. More hide each other's waits, and finish their last window
+/// sooner.
+i64 blocks_wanted(const Reduction& reduction, const gpu::Demands& demands) {
+  const i64 mean_length = mean_length_of(reduction);
+  const bool is_large = reduction.distinct_bytes(0) > 128 << 20;
+  if (mean_length < 8) return 8;
+  if (is_costly(reduction.computation, demands)) return is_large && mean_length >= 32 ? 4 : 5;
+  return is_large ? 6 : 8;
+}
+
+/// The shared memory that a block should take.
 i64 window_bytes_for(const Request& request, const gpu::Demands& demands, const Variant& variant) {
   const DeviceInfo& device = request.device;
-  constexpr i64 small_window = 17 << 10;
+  constexpr i64 small_window = 18 << 10;
   // Scattered loads wait in the first-level cache, which shared memory would crowd out.
   if (request.reduction.computation.takes) return small_window;
-  const i64 wanted = demands.state_bytes > 8 ? 4 : mean_length_of(request.reduction) < 8 ? 8 : 6;
-  const i64 blocks = std::min<i64>(
-      wanted, gpu::resident_threads(variant.registers, device) / ragged::segment_threads);
+  const i64 blocks =
+      std::min<i64>(blocks_wanted(request.reduction, demands),
+                    gpu::resident_threads(variant.registers, device) / ragged::segment_threads);
   // NVIDIA's driver rounds each block's share up.
   return std::max(device.shared_bytes_per_processor / blocks - reserved_shared_bytes - 128,
                   small_window);
@@ -158,7 +201,8 @@ class StagedSegments final : public Solver {
   [[nodiscard]] Offer offer(const Request& request) const override {
     const Reduction& reduction = request.reduction;
     const Computation& computation = reduction.computation;
-    const i64 width = width_of(reduction, kept_axes_of(reduction));
+    const std::vector<LogicalAxis> kept = kept_axes_of(reduction);
+    const i64 width = width_of(reduction, kept);
     if (width >= wide_row_bytes) return {.refusal = "its rows are too wide"};
     const i64 outers = reduction.outputs / reduction.segments.value().count / width;
     const i64 work = work_of(reduction, end_weight_for(width));
@@ -168,14 +212,16 @@ class StagedSegments final : public Solver {
       if (wide && !computation.tracks_positions() && !offer.choices.empty()) break;
       const gpu::Demands demands(computation, request.device,
                                  wide && computation.tracks_positions());
-      const Variant variant =
-          staged_variant(demands, width > 1, width % 2 == 0 && takes_pairs(demands) ? 2 : 1);
+      const Variant variant = staged_variant(
+          demands, width > 1, width % 2 == 0 && takes_pairs(computation, demands) ? 2 : 1,
+          width == 1 && mean_length_of(reduction) >= long_segment_rows &&
+              takes_long_tiles(computation, demands));
       const Windows windows(request, variant, width);
       const i64 rows = windows.rows_within(window_bytes_for(request, demands, variant));
       const i64 bytes = windows.room_for(rows).bytes;
       if (bytes > request.device.most_shared_bytes) continue;
       // The other solver also suits many short columns.
-      const bool suits = width * demands.element_bytes < wide_row_bytes &&
+      const bool suits = has_narrow_rows(reduction, kept, demands) &&
                          (outers == 1 || reduction.count * width >= 256);
       const auto propose = [&](i64 window_rows, i64 chunk_work) {
         const i64 step = windows.alignment();
@@ -233,9 +279,8 @@ class StagedSegments final : public Solver {
                                .arrays_at = gpu::field(room.arrays_at),
                                .places = schedule.places});
     for (std::size_t i = 0; i < reduction.arrays(); ++i) {
-      const bool is_run = reduced_axis_of(reduction).strides.at(i) == choice.width &&
-                          (choice.width == 1 || schedule.kept[0].strides.at(i) == 1);
-      append_geometry(geometry, array_geometry(reduction, schedule.kept, i, is_run));
+      append_geometry(geometry, array_geometry(reduction, schedule.kept, i,
+                                               is_run(reduction, schedule.kept, i)));
     }
     LaunchShape shape = shape_of_blocks(blocks, choice.threads, request.device);
     shape.shared_bytes = static_cast<std::uint32_t>(room.bytes);
@@ -247,9 +292,11 @@ class StagedSegments final : public Solver {
     std::vector<Variant> all{check_variant()};
     for (const bool wide : {false, computation.tracks_positions()}) {
       const gpu::Demands demands(computation, device, wide);
-      all.push_back(staged_variant(demands, false, 1));
-      for (int vector = 1; vector <= (takes_pairs(demands) ? 2 : 1); ++vector) {
-        all.push_back(staged_variant(demands, true, vector));
+      all.push_back(staged_variant(demands, false, 1, false));
+      if (takes_long_tiles(computation, demands))
+        all.push_back(staged_variant(demands, false, 1, true));
+      for (int vector = 1; vector <= (takes_pairs(computation, demands) ? 2 : 1); ++vector) {
+        all.push_back(staged_variant(demands, true, vector, false));
         all.push_back(carries_variant(computation, device, wide, vector));
       }
     }
