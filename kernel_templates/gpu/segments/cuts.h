@@ -89,8 +89,8 @@ struct Chunk {
     }
     const auto from = notes.cuts[0];
     const auto to = notes.cuts[1];
-    segment = from.segment;
-    first = from.position;
+    segment = DR_PER_LANE(from.segment);
+    first = DR_PER_LANE(from.position);
     rows = static_cast<u32>(smaller(larger(to.position, first) - first, chunks.work));
     ends = static_cast<u32>(smaller(to.segment - segment, chunks.most_ends));
     has_head = from.into != 0;

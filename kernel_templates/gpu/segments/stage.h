@@ -163,7 +163,7 @@ class Stage {
   template <int J>
   [[nodiscard]] DR_FUNCTION const Bits<J>* start_of(const auto& bound, u64 column) const {
     return static_cast<const Bits<J>*>(Reducer::template pointer_to<J>(bound)) +
-           place_of_column(geometry_.arrays[J].columns, column).offset;
+           place_of_column(DR_READ_ANEW(geometry_).arrays[J].columns, column).offset;
   }
 
   template <int J>
@@ -244,8 +244,8 @@ class Stage {
   template <int J>
   DR_FUNCTION void gather(const SegmentBuffers& buffers, const Bits<J>* first) const {
     constexpr u32 loads = staging_loads;
-    const ArrayGeometry& array = geometry_.arrays[J];
-    const Axis& axis = geometry_.head.axis;
+    const ArrayGeometry& array = DR_READ_ANEW(geometry_).arrays[J];
+    const Axis& axis = DR_READ_ANEW(geometry_).head.axis;
     const u32 elements = rows_ * width();
     const u32 step = segment_threads;
     DR_ROLLED for (u32 at = own_thread(); at < elements; at += loads * step) {

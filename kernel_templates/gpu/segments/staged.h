@@ -28,8 +28,13 @@ struct StagedKernel {
     const Chunk chunk(bound, head.chunks, head.axis, block_number() - outer * head.chunks.count,
                       outer == 0, *in_shared<Notes>(0));
     const u64 first_column = DR_PER_LANE(Config::irregular ? outer * head.width : outer);
-    Progress done{
-        0, 0, 0, 0, static_cast<u32>(head.first_rows), static_cast<u32>(head.window_ends)};
+    const u32 none = DR_PER_LANE(0U);
+    Progress done{none,
+                  none,
+                  none,
+                  none,
+                  static_cast<u32>(head.first_rows),
+                  static_cast<u32>(head.window_ends)};
     const auto window = [&] {
       return Window<Config>(DR_READ_ANEW(bound), DR_READ_ANEW(geometry), chunk, first_column, done);
     };

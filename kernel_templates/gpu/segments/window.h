@@ -52,14 +52,15 @@ class Window {
     const u32 rows = larger<u32>(borders()[ended + 1], borders()[ended]) - stage_.lead();
     platform::barrier();
     // The next window is likely to resemble this one, and what it loads in vain costs time.
-    const auto window_ends = static_cast<u32>(head_.window_ends);
-    const auto capacity = static_cast<u32>(head_.capacity);
+    const StagedGeometry& head = DR_READ_ANEW(head_);
+    const auto window_ends = static_cast<u32>(head.window_ends);
+    const auto capacity = static_cast<u32>(head.capacity);
     return {done_.rows + rows,
             done_.ends + ended,
             ended > 0 ? done_.rows + last_end : done_.open_start,
             done_.turn ^ 1,
             ended == window_ends
-                ? smaller(rows + rows / 8 + 64 + static_cast<u32>(head_.alignment), capacity)
+                ? smaller(rows + rows / 8 + 64 + static_cast<u32>(head.alignment), capacity)
                 : capacity,
             ended == ends ? window_ends : smaller(ended + ended / 2 + 24, window_ends)};
   }
@@ -80,20 +81,20 @@ class Window {
   DR_FUNCTION u32 load(u32 most_rows, u32 ends) {
     stage_.move_to(chunk_.first + done_.rows, chunk_.rows - done_.rows, most_rows);
     const Runs<Config> own = runs();
-    const auto round_from = [&](u32 first) {
-      return PendingEnds<staging_loads>(bound_.segments, head_.axis, chunk_, done_.ends + first,
-                                        ends - first);
-    };
-    const auto store = [&](const auto& round, u32 first) {
-      return round.store(head_.axis, borders() + first + 1, stage_.position_of(0), stage_.lead(),
-                         stage_.rows(), [&](u32 border) { own.mark(border); });
-    };
-    const auto first_round = round_from(0);
-    stage_.fill(bound_, first_column_);
-    own.clear_marks();
-    u32 within = store(first_round, 0);
-    DR_ROLLED for (u32 first = round_ends; first < ends; first += round_ends)
-      within += store(round_from(first), first);
+    u32 within = 0;
+    u32 first = 0;
+    DR_ROLLED do {
+      const Bound& bound = DR_READ_ANEW(bound_);
+      const Axis& axis = DR_READ_ANEW(head_).axis;
+      const PendingEnds<staging_loads> pending(bound.segments, axis, chunk_, done_.ends + first,
+                                               ends - first);
+      if (first == 0) {
+        stage_.fill(bound, first_column_);
+        own.clear_marks();
+      }
+      within += pending.store(axis, borders() + first + 1, stage_.position_of(0), stage_.lead(),
+                              stage_.rows(), [&](u32 border) { own.mark(border); });
+    } while ((first += round_ends) < ends);
     within = summed_over<platform::wave_width>(within);
     if (own_thread() % platform::wave_width == 0)
       notes().ends[own_thread() / platform::wave_width] = within;
