@@ -56,6 +56,20 @@ TEST_P(EveryRaggedKernel, AgreesWithTheReference) {
   }
 }
 
+/// One operation on halves has kernels of its own, with longer tiles and more columns in a lane.
+TEST_P(EveryRaggedKernel, OfAPlainSumOfHalvesAgreesWithTheReference) {
+  if (!rig().info().is_gpu() || !takes_item(5)) return;
+  const Problem computation =
+      over_segments({.type = Type::bf16, .operations = {{Op::sum, Type::f32}}});
+  int series = 50;
+  for (const Focus& focus : rig().survey(computation)) {
+    const Variant& variant = focus.variant;
+    if (!variant.wide && (variant.loads == 16 || variant.vector == 2 || is_thorough()))
+      check_series(computation, focus, ++series, scaled(30));
+  }
+  EXPECT_GE(series, 52) << "the solvers no longer offer them";
+}
+
 using AnyRaggedComputation = RaggedTest;
 DYNREDUCE_RUN_ON(AnyRaggedComputation, 1, 1, 16);
 
