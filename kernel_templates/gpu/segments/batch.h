@@ -57,9 +57,7 @@ class Batch {
                        typename Reducer::Parameters parameters) const {
     constexpr bool tries = can_try_shortcut<Reducer>;
     const Numbering<Reducer> numbering(geometry_.head.places, position);
-    // Where short segments share a wave with longer ones, it takes both ways. That pays only if
-    // masks are costly, or in the variant for long segments.
-    const States tried = (!Reducer::padded || loads > tile_rows) && high - low == loads
+    const States tried = has_whole_way && high - low == loads
                              ? with_tile<loads, tries>(states, 0, ~0U, loads, numbering, parameters)
                              : with_rows<tries>(states, low, high, numbering, parameters);
     if (__builtin_expect(has_served<Reducer, tries>(tried), 1)) {
@@ -75,6 +73,11 @@ class Batch {
   static constexpr u32 loads = Config::loads;
   static constexpr int vector = Config::vector;
   static constexpr u32 tile_rows = loads < most_tile_rows ? loads : most_tile_rows;
+  /// A batch within one segment needs no masks. But a wave with other segments too takes both ways,
+  /// so that pays only where masks are costly or segments long. With operands it takes too many
+  /// registers.
+  static constexpr bool has_whole_way =
+      Reducer::arrays == 1 && (!Reducer::padded || loads > tile_rows);
 
   template <bool Tries>
   [[nodiscard]] DR_FUNCTION States with_rows(States states, u32 low, u32 high,

@@ -44,10 +44,13 @@ Variant columns_variant(const gpu::Demands& demands, int vector, const Readings&
       static_cast<int>(std::clamp<i64>(gpu::most_round_elements(demands) / vector, 4, most_loads));
   const int loads = demands.fitting_loads(cheap, vector, readings);
   // A thread also keeps its strand, its segment and its places, and any positions to take. It works
-  // out all offsets of a round before the first load. A sum keeps its states until its shortcut has
-  // served.
-  const i64 words = loads * demands.slot_words(vector, readings) + 28 + (takes ? loads : 0) +
-                    2 * std::max(loads - 8, 0) + (demands.cheap_spills ? 0 : 2 * vector);
+  // out all offsets of a round before the first load.
+  i64 words = loads * demands.slot_words(vector, readings) + 28 + (takes ? loads : 0) +
+              2 * std::max(loads - 8, 0);
+  // Where spills are costly, it needs room for the states from before a shortcut, and for the
+  // further offsets and rows that the compiler takes up at once.
+  if (!demands.cheap_spills)
+    words += 2 * vector + 2 * std::max(loads - 8, 0) + (demands.arrays > 1 ? loads * vector : 0);
   Variant variant = gpu::with_register_limit({.family = &columns_family,
                                               .loads = loads,
                                               .vector = vector,

@@ -77,8 +77,11 @@ bool takes_long_tiles(const Computation& computation, const gpu::Demands& demand
 /// Its `loads` are the rows of a tile.
 Variant staged_variant(const gpu::Demands& demands, bool has_columns, int vector,
                        bool has_long_tiles) {
-  // NVIDIA's copies pass by the registers, and AMD's pass through them.
-  const i64 words = demands.cheap_spills ? 12 : 4 * ragged::staging_loads + 28;
+  // NVIDIA's copies pass by the registers, and AMD's pass through them. There each further column
+  // or array also holds the rows at a piece's two ends.
+  const i64 words = demands.cheap_spills
+                        ? 12
+                        : 4 * ragged::staging_loads + 28 + 16 * (vector * demands.arrays - 1);
   Variant variant = gpu::with_register_limit({.family = &staged_family,
                                               .loads = has_long_tiles ? 16 : 8,
                                               .vector = vector,
