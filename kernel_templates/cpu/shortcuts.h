@@ -6,6 +6,8 @@
 //                            with has_served(its result), or `always_serves`
 //   is_usual(tile)           a quicker test than `serves`, which is tried first and implies it
 //   finish(state, summary)   with finishes<Out>(state); the result must have the usual bits
+//   often_refuses            declared where usual data fails `finishes` too, so that the full
+//                            finish must also be vector code
 #pragma once
 
 #include "kernel_templates/cpu/states.h"

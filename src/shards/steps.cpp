@@ -13,7 +13,6 @@ namespace {
 
 using kernels::states::Step;
 
-/// `wide` is that of the kernel whose states it reads.
 /// It reads the states that a kernel leaves which reduces `reduced` with that width.
 Signature states_signature(const Computation& computation, const Computation& reduced, bool wide,
                            const DeviceInfo& device) {

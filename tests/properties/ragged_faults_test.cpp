@@ -116,6 +116,22 @@ TEST_P(BadPositions, UncheckedTheyWriteEveryOutputAndNothingElse) {
   }
 }
 
+/// From about a thousand segments on, the search for a chunk's first one has three levels.
+TEST_P(BadPositions, UncheckedTheyMayFallAmongManySegments) {
+  if (!is_mine(0)) return;
+  constexpr i64 length = 300;
+  const i64 count = rig().info().wave_width == 64 ? 4200 : 1100;
+  Problem problem = with_rows(
+      {.type = Type::f32, .operations = {{Op::max}}, .segments = telltale_segments().segments},
+      count * length, 1, count, Type::i64);
+  problem.segments.value().check = false;
+  Random random(1);
+  Trial trial = random_trial(random, problem);
+  for (i64 i = 0; i <= count; ++i)
+    set_entry(offsets_in(trial), i, i > count - 50 && i % 2 == 0 ? 0 : i * length);
+  check_falling(trial, rig().engine().prepare(problem));
+}
+
 TEST_P(BadPositions, TheMessageNamesTheFirstBadEntry) {
   if (!takes_item(0)) return;
   for (const std::uint64_t seed : seeds(500, affordable(scaled(30)))) {

@@ -43,16 +43,18 @@ DR_FUNCTION u64 segments_ended_by(u64 done, const SegmentBuffers& buffers, const
   DR_ROLLED for (u64 span = axis.segments; span > 0;) {
     const u64 step = (span - 1) / searchers + 1;
     const u64 probe = low + (searcher + 1) * step;
-    const bool exists = probe <= axis.segments;
+    // A probe beyond the span would lie in the next subtree.
+    const bool exists = probe - low <= span;
     const PendingEntry end(exists, buffers.offsets, axis.offsets, probe, axis.length);
     // As much as possible is worked out while the load is on its way.
     const auto rows = static_cast<i64>(done - probe * end_weight);
     const bool is_past_all = rows >= static_cast<i64>(axis.length);
     const bool has_ended = exists & (rows >= 0) & (is_past_all | (end.value(axis.offsets) <= rows));
-    low += platform::count_in_wave(has_ended) * step;
-    span = step - 1;
+    const u64 passed = platform::count_in_wave(has_ended) * step;
+    low += passed;
+    span = smaller(step - 1, span - passed);
   }
-  return smaller(low, axis.segments);
+  return low;
 }
 
 /// Its bounds hold even where unchecked offsets fall.
