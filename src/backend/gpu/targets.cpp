@@ -69,9 +69,10 @@ constexpr std::array nvidia_chips{
     Chip{"sm_100", "NVIDIA B200", 148, 2048, 256, 228, 126, 8000, 16},
     Chip{"sm_120", "NVIDIA GeForce RTX 5090", 170, 1536, 256, 100, 96, 1792, 8}};
 
-/// Their relatives may not have them: an sm_103 takes 64 times as long for a double as for a float.
-constexpr std::array<std::string_view, 7> chips_with_quick_doubles{
-    "gfx90a", "gfx942", "gfx950", "sm_70", "sm_80", "sm_90", "sm_100"};
+/// sm_70, sm_80 and sm_100 have them too. But their binaries also serve later chips that do not, so
+/// they must ask for the same kernels.
+constexpr std::array<std::string_view, 4> chips_with_quick_doubles{"gfx90a", "gfx942", "gfx950",
+                                                                   "sm_90"};
 
 int number_after(std::string_view prefix, std::string_view target, int base) {
   if (!target.starts_with(prefix)) return 0;
