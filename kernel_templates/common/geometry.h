@@ -7,8 +7,8 @@
 namespace dynreduce::kernels {
 
 // Every field is one Word. The host fills in 64 bits, and passes only the low halves to a GPU
-// kernel whose Index has 32: each 64 bytes of its arguments that a kernel touches delay it by 0.1
-// us.
+// kernel whose Index has 32: each 64 bytes of its arguments that a kernel touches delay it by about
+// 60 cycles.
 #ifdef DR_NARROW_GEOMETRY
 using Word = u32;
 using SignedWord = i32;

@@ -15,6 +15,15 @@ DR_FUNCTION const u8* pinned(const u8* address) {
 #endif
 }
 
+template <class Element>
+DR_FUNCTION Element* pinned_shared(Element* address) {
+#ifdef DR_HAS_PINNED_SHARED
+  return reinterpret_cast<Element*>(platform::pinned_shared(reinterpret_cast<u8*>(address)));
+#else
+  return address;
+#endif
+}
+
 /// Loads from an address that is a multiple of Bytes. If it is not wanted, the words stay as they
 /// are.
 template <int Bytes>

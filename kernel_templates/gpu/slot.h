@@ -28,6 +28,22 @@ struct Slot {
     return slot;
   }
 
+  /// In shared memory, a slot takes no more than its own bytes.
+  DR_FUNCTION static Slot from_shared(const void* address) {
+    if constexpr (Vector * element_bytes < 4) {
+      return {{{*static_cast<const Unsigned<Vector * element_bytes>*>(address)}}};
+    } else {
+      return *static_cast<const Slot*>(address);
+    }
+  }
+  DR_FUNCTION void to_shared(void* address) const {
+    if constexpr (Vector * element_bytes < 4) {
+      *static_cast<Unsigned<Vector * element_bytes>*>(address) = pack.at[0];
+    } else {
+      *static_cast<Slot*>(address) = *this;
+    }
+  }
+
   /// Element i stays if `start + i`, which may wrap round, is below `length`. The others get these
   /// bits.
   template <class Index>

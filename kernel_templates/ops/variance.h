@@ -30,11 +30,11 @@ DR_FUNCTION double difference(Integer a, Integer b) {
 
 template <class Integer>
 DR_FUNCTION double lost_in_rounding(Integer x) {
-  // Both parts have few enough digits to be exact.
   if constexpr (!has_long_conversions) {
     DoubleHalves<Integer> halves(x);
     return ((halves.high - halves.excess) - cast_to<double>(x)) + halves.low;
   }
+  // Both parts have few enough digits to be exact.
   const Integer low = x & 0x7ff;
   return (static_cast<double>(x - low) - static_cast<double>(x)) + static_cast<i32>(low);
 }
@@ -275,18 +275,8 @@ DR_FUNCTION double deviations_times(double count, RawMoments<double>::State stat
 /// squares have digits to spare for what cancels, unless the elements are nearly equal, and then
 /// both are exact.
 template <class Element>
-struct SmallFloatVariance {
-  using State = RawMoments<double>::State;
+struct SmallFloatVariance : RawMoments<double> {
   static constexpr Padding padding = Padding::zero;
-
-  DR_FUNCTION static State identity() { return {0, 0}; }
-
-  template <class AnyTile>
-  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
-    return RawMoments<double>::add_tile(state, tile);
-  }
-
-  DR_FUNCTION static State merge(State a, State b) { return RawMoments<double>::merge(a, b); }
 
   DR_FUNCTION static Scaled<float, 2> finish(State state, const Summary& summary) {
     const auto count = static_cast<double>(summary.count);

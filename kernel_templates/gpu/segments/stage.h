@@ -98,7 +98,7 @@ class Stage {
       auto* const first =
           reinterpret_cast<u8*>(copy_of<J>() + row * width() + lane * Config::vector);
       if constexpr (Aligned && !Config::irregular) {
-        const auto slot = slot_at<Element, Rows>(first);
+        const auto slot = Slot<Element, Rows>::from_shared(first);
         DR_UNROLL for (u32 i = 0; i < rows; ++i) {
           part_of<Reducer, J>(tiles[0].values[At + i]) =
               is_wanted(i) ? slot.value(i) : widen_bits<Element>(Reducer::filler);
@@ -110,7 +110,8 @@ class Stage {
         DR_UNROLL for (u32 i = 0; i < rows; ++i) {
           auto slot = Slot<Element, Config::vector>::filled_with(Reducer::filler);
           if (is_wanted(i))
-            slot = slot_at<Element, Config::vector>(bytes + (i + rotation) % Rows * row_bytes);
+            slot = Slot<Element, Config::vector>::from_shared(bytes +
+                                                              (i + rotation) % Rows * row_bytes);
           DR_UNROLL for (int column = 0; column < Config::vector; ++column)
             part_of<Reducer, J>(tiles[column].values[At + i]) = slot.value(column);
         }
@@ -138,23 +139,6 @@ class Stage {
   }
 
  private:
-  template <class Element, int Vector>
-  DR_FUNCTION static Slot<Element, Vector> slot_at(const void* address) {
-    if constexpr (Vector * sizeof(Element) < 4) {
-      return {{{*static_cast<const Unsigned<Vector * sizeof(Element)>*>(address)}}};
-    } else {
-      return *static_cast<const Slot<Element, Vector>*>(address);
-    }
-  }
-
-  DR_FUNCTION static u8* pinned_shared(u8* address) {
-#ifdef DR_HAS_PINNED_SHARED
-    return platform::pinned_shared(address);
-#else
-    return address;
-#endif
-  }
-
   template <int J>
   using Bits = Unsigned<sizeof(typename Reducer::template ElementOf<J>)>;
   template <int J>

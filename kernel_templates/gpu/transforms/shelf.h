@@ -23,14 +23,12 @@ class Shelf {
   [[nodiscard]] DR_FUNCTION bool has(u32 round) const { return round < rounds_; }
 
   DR_FUNCTION void put(u32 round, typename Own::Held& held) const {
-    each_slot(round, held, []<class Access>(Access, u8* place, const auto& slot) {
-      Access::to_shared(place, slot);
-    });
+    each_slot(round, held, [](u8* place, const auto& slot) { slot.to_shared(place); });
   }
 
   DR_FUNCTION void take(u32 round, typename Own::Held& held) const {
-    each_slot(round, held, []<class Access>(Access, const u8* place, auto& slot) {
-      slot = Access::from_shared(place);
+    each_slot(round, held, []<class Loaded>(const u8* place, Loaded& slot) {
+      slot = Loaded::from_shared(place);
     });
   }
 
@@ -50,8 +48,7 @@ class Shelf {
         const u32 place = (round * threads_ + platform::thread_index() - in_wave) * Own::loads;
         u8* const first = part + (place + in_wave) * slot_bytes;
         DR_UNROLL for (u32 i = 0; i < Own::loads; ++i)
-          visit(SlotAccess<Element, Own::vector>{}, first + i * wave * slot_bytes,
-                of_array<J>(held).at[i]);
+          visit(first + i * wave * slot_bytes, of_array<J>(held).at[i]);
         part += rounds_ * Own::loads * threads_ * slot_bytes;
       }
     });

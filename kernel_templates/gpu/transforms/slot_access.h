@@ -5,15 +5,6 @@
 
 namespace dynreduce::kernels::gpu {
 
-template <class Element>
-DR_FUNCTION Element* pinned_shared(Element* address) {
-#ifdef DR_HAS_PINNED_SHARED
-  return reinterpret_cast<Element*>(platform::pinned_shared(reinterpret_cast<u8*>(address)));
-#else
-  return address;
-#endif
-}
-
 template <class Element, int Vector>
 class SlotAccess {
   static constexpr int element_bytes = sizeof(Element);
@@ -64,22 +55,6 @@ class SlotAccess {
     const u32* const words = slot.pack.at + element * element_bytes / 4;
     const u32 shifted[2]{words[0] >> element * element_bytes % 4 * 8, words[element_bytes / 8]};
     store_words<element_bytes>(address + element * element_bytes, shifted);
-  }
-
-  /// In shared memory, a slot takes no more than its own bytes.
-  DR_FUNCTION static Loaded from_shared(const void* address) {
-    if constexpr (slot_bytes < 4) {
-      return {{{*static_cast<const Unsigned<slot_bytes>*>(address)}}};
-    } else {
-      return *static_cast<const Loaded*>(address);
-    }
-  }
-  DR_FUNCTION static void to_shared(void* address, const Loaded& slot) {
-    if constexpr (slot_bytes < 4) {
-      *static_cast<Unsigned<slot_bytes>*>(address) = slot.pack.at[0];
-    } else {
-      *static_cast<Loaded*>(address) = slot;
-    }
   }
 
  private:

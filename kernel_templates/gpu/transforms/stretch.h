@@ -29,10 +29,10 @@ class Stretch {
   DR_FUNCTION static u32 room_for(u32 elements) { return (elements * sizeof(Bits) + 31) / 16 * 16; }
 
   [[nodiscard]] DR_FUNCTION Slot<Element, Vector> slot(u32 offset) const {
-    return SlotAccess<Element, Vector>::from_shared(copy_ + offset);
+    return Slot<Element, Vector>::from_shared(copy_ + offset);
   }
   DR_FUNCTION void set_slot(u32 offset, const Slot<Element, Vector>& slot) const {
-    SlotAccess<Element, Vector>::to_shared(copy_ + offset, slot);
+    slot.to_shared(copy_ + offset);
   }
 
   /// A thread has Loads pieces under way at a time.
