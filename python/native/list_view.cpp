@@ -117,7 +117,6 @@ TensorLists::TensorLists(const Exchange& exchange, const Tensors& reader, nb::ha
       parameter_type_(nb::borrow(parameter_type)) {}
 
 std::optional<View> TensorLists::view(nb::handle tensors, bool refuses_gradients) const {
-  static PyObject* const requires_grad = PyUnicode_InternFromString("requires_grad");
   // A copy, since another thread may change a list while the GIL is released.
   const nb::tuple owner(tensors);
   ListBuilder list(owner.size());
@@ -144,7 +143,7 @@ std::optional<View> TensorLists::view(nb::handle tensors, bool refuses_gradients
         return std::nullopt;
       }
     }
-    if (refuses_gradients && nb::getattr(tensor, requires_grad).is(Py_True)) return std::nullopt;
+    if (refuses_gradients && reader_.requires_gradient(tensor)) return std::nullopt;
     const auto rank = static_cast<std::size_t>(facts.rank);
     list.add(kind->type, {facts.lengths, rank}, {facts.strides, rank}, facts.data);
   }

@@ -54,6 +54,8 @@ Tensors::Tensors(nb::handle example)
   look_up(current_gpu_, "aoti_torch_get_current_device_index");
   // at::native::is_neg(const at::Tensor&), which has no counterpart in C.
   look_up_in("libtorch_cpu.so", is_negated_, "_ZN2at6native6is_negERKNS_6TensorE");
+  // c10::TensorImpl::requires_grad() const, likewise. Python's attribute takes ten times as long.
+  look_up_in("libc10.so", requires_gradient_, "_ZNK3c1010TensorImpl13requires_gradEv");
   look_up_in("libtorch_cuda.so", allocate_on_gpu_, "aoti_torch_cuda_caching_allocator_raw_alloc");
   look_up_in("libtorch_cuda.so", free_on_gpu_, "aoti_torch_cuda_caching_allocator_raw_delete");
   layout_(handle_of(example), &strided_);
@@ -92,6 +94,12 @@ bool Tensors::describe(nb::handle tensor, TensorFacts& facts) const {
 bool Tensors::is_negated(nb::handle tensor) const {
   return is_negated_ != nullptr ? is_negated_(handle_of(tensor))
                                 : nb::cast<bool>(tensor.attr("is_neg")());
+}
+
+bool Tensors::requires_gradient(nb::handle tensor) const {
+  if (requires_gradient_ == nullptr) return nb::cast<bool>(tensor.attr("requires_grad"));
+  // An at::Tensor holds nothing but the address of its c10::TensorImpl.
+  return requires_gradient_(*static_cast<const void* const*>(handle_of(tensor)));
 }
 
 Tensors::GpuMemory Tensors::allocate_on_gpu(std::int32_t device, std::size_t bytes) const {

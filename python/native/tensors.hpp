@@ -31,6 +31,8 @@ class Tensors final : public ArrayReader {
   /// Whether it is a view whose elements count with the opposite sign.
   [[nodiscard]] bool is_negated(nb::handle tensor) const;
 
+  [[nodiscard]] bool requires_gradient(nb::handle tensor) const;
+
   /// From the caching allocator, for the current stream, in less time than a tensor takes. Null if
   /// the device is not the current one, or PyTorch has no such function or no memory.
   [[nodiscard]] GpuMemory allocate_on_gpu(std::int32_t device, std::size_t bytes) const override;
@@ -57,8 +59,9 @@ class Tensors final : public ArrayReader {
   std::size_t (*element_bytes_)(std::int32_t type);
   BorrowedThreads::ParallelFor parallel_for_;
   std::int32_t (*current_gpu_)(std::int32_t* device);
-  /// Null in a PyTorch that does not export it.
+  /// These two are null in a PyTorch that does not export them.
   bool (*is_negated_)(const void* tensor);
+  bool (*requires_gradient_)(const void* implementation);
   /// These two are null unless PyTorch was built for CUDA.
   std::int32_t (*allocate_on_gpu_)(std::uint64_t bytes, void** memory);
   GpuMemory::deleter_type free_on_gpu_;
