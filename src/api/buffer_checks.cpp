@@ -27,6 +27,24 @@ struct UsedBuffer {
   }
 };
 
+/// All the memory from a buffer's lowest byte to its highest.
+struct ByteRange {
+  std::uintptr_t first;
+  std::size_t count;
+
+  /// A difference that would be negative wraps round, and is then larger than any count.
+  [[nodiscard]] bool meets(ByteRange other) const {
+    return first - other.first < other.count || other.first - first < count;
+  }
+};
+
+ByteRange range_of(const PlacedFootprint& placed) {
+  const Footprint& footprint = *placed.footprint;
+  return {reinterpret_cast<std::uintptr_t>(placed.data) +
+              static_cast<std::size_t>(footprint.lowest) * placed.element_bytes,
+          static_cast<std::size_t>(footprint.extent()) * placed.element_bytes};
+}
+
 /// The words with which a refusal names a tensor, and says where its type is chosen.
 struct TensorRole {
   const char* name;
@@ -108,6 +126,26 @@ class BufferList {
     add(buffer, given.bytes, element_bytes);
   }
 
+  /// They come last. A list may have thousands, so the usual one passes by a few comparisons.
+  void add_listed(std::span<const ListedTensor> listed, const TensorBuffers& tensors) {
+    std::array<ByteRange, most_buffers> written;
+    for (std::size_t i = 0; i < size_; ++i) written[i] = range_of(buffers_[i].placed);
+    for (std::size_t i = 0; i < listed.size(); ++i) {
+      const ListedTensor& tensor = listed[i];
+      const ConstBuffer given = tensors[i];
+      const std::size_t element_bytes = size_of(tensor.type);
+      const ByteRange own = range_of({&tensor.footprint, given.data, element_bytes});
+      const bool is_usual =
+          given.data != nullptr && given.type.value_or(tensor.type) == tensor.type &&
+          tensor.footprint.lowest == 0 && given.bytes >= own.count &&
+          (own.first & (element_bytes - 1)) == 0 &&
+          std::ranges::none_of(std::span(written).first(size_),
+                               [own](ByteRange other) { return own.meets(other); });
+      if (!is_usual)
+        add_tensor(tensor_role, static_cast<int>(i), tensor.footprint, tensor.type, given);
+    }
+  }
+
   void add_block(const char* role, ConstBuffer block, std::size_t bytes, std::size_t alignment) {
     if (bytes > 0) add({{&one_block_, block.data, bytes}, role, -1}, block.bytes, alignment);
   }
@@ -171,6 +209,8 @@ class BufferList {
   }
 
  private:
+  static constexpr std::size_t most_buffers = 4 + max_operands + 2 * max_operations;
+
   /// Among several arrays, the shape helps to tell which one is meant.
   [[nodiscard]] std::string with_shape(const UsedBuffer& buffer) const {
     const Footprint* const footprint = buffer.placed.footprint;
@@ -182,7 +222,7 @@ class BufferList {
   bool reading_ = false;
   bool in_place_ = false;
   Footprint one_block_;
-  std::array<UsedBuffer, 4 + max_operands + 2 * max_operations> buffers_;
+  std::array<UsedBuffer, most_buffers> buffers_;
   std::size_t size_ = 0;
 };
 
@@ -253,10 +293,7 @@ void check_list_buffers(const Reduction& reduction, const TensorBuffers& tensors
   BufferList list;
   list.add_outputs(reduction, outputs);
   list.add_block("workspace", workspace, workspace_bytes, Plan::workspace_alignment);
-  for (std::size_t i = 0; i < listed.size(); ++i) {
-    list.add_tensor(tensor_role, static_cast<int>(i), listed[i].footprint, listed[i].type,
-                    tensors[i]);
-  }
+  list.add_listed(listed, tensors);
 }
 
 void check_shard_buffers(const Reduction& shard, ConstBuffer input,

@@ -133,6 +133,20 @@ TEST(ListRefusals, NameWhatIsWrongWithTheBuffers) {
   EXPECT_EQ(refusal({first, {}}), "the list's tensor 1 is null; it needs 8 bytes");
   EXPECT_NE(refusal({first, sums}).find("overlaps the output"), std::string::npos);
   EXPECT_EQ(refusal({first, first}), "accepted");
+  const auto says = [&](ConstBuffer second, std::string_view words) {
+    return refusal({first, second}).find(words) != std::string::npos;
+  };
+  EXPECT_TRUE(says({first.data(), 7}, "tensor 1 has 7 bytes; it needs 8"));
+  EXPECT_TRUE(says(std::array<int, 2>{}, "tensor 1 has elements of i32"));
+  EXPECT_TRUE(says(std::as_bytes(std::span(first)).subspan(1), "is misaligned"));
+  EXPECT_TRUE(says(static_cast<const void*>(&sums[1]), "overlaps the output"));
+  EXPECT_TRUE(says(workspace, "overlaps the workspace"));
+  std::array<float, 3> shared{};
+  const std::array<ConstBuffer, 2> reaching{first, shared};
+  EXPECT_NE(refusal_of([&] {
+              plan.run_list(reaching, {.values = std::span(shared).last(2)}, workspace);
+            }).find("overlaps the output"),
+            std::string::npos);
   EXPECT_EQ(refusal_of([&] { plan.run(first, {.values = sums}, workspace); }),
             "the problem has a list; run it with run_list or reduce_list");
 }
