@@ -58,6 +58,22 @@ TEST_P(Mixes, SegmentsThatEndOnEveryChunksBorder) {
   }
 }
 
+/// A launch has room for only so many addresses and shapes, and these fill several.
+TEST_P(Mixes, AListOfManyShapes) {
+  if (!takes_item(1)) return;
+  for (const bool each : {false, true}) {
+    Problem problem = telltale_list();
+    List& list = problem.list.emplace(List{.each = each});
+    for (i64 i = 0; i < 500; ++i) {
+      const i64 length = i % 100 == 1 ? 4096 * (i / 200 + 1) + i % 200 / 100 : i % 230;
+      list.tensors.push_back({.lengths = {length}, .strides = {i % 3 == 2 ? 2 : 1}});
+    }
+    Random random(each);
+    Trial trial = random_trial(random, problem);
+    check(trial, planned(problem), 1);
+  }
+}
+
 /// A GPU adds a sum plainly at first, and again with a guard where that overflowed.
 TEST_P(Mixes, SumsThatOverflowOnlyOnTheWay) {
   if (!takes_item(2)) return;

@@ -177,21 +177,21 @@ struct CarriesGeometry {
   Places places;
 };
 
-/// Tensors of a list that have the same lengths and strides.
+/// Tensors of a list that have the same lengths and strides. It is one word, since in a list of
+/// many shapes the size of a group decides the number of launches. It ends where the next starts.
 struct TensorGroup {
-  u64 elements;
-  /// Within the launch.
-  u32 first_chunk;
-  u32 chunks_per_tensor;
-  /// Into the table: each tensor's address, and its tag where there are tags.
-  u32 tensors_at;
-  /// Into the table: as much of a Walk as their axes need.
-  u32 walk_at;
+  /// Both count within the launch.
+  u64 first_chunk : 32;
+  u64 first_tensor : 12;
+  /// The elements in the last chunk of each tensor.
+  u64 last_elements : 20;
 };
 
 struct ListGeometry {
   u64 blocks;
   u64 groups;
+  /// Into the table.
+  u64 walks_at;
   u64 chunk_elements;
   /// Of the whole list.
   u64 chunks_before;
@@ -205,8 +205,12 @@ struct ListGeometry {
   u64 backwards;
 };
 
-/// The words of a list's table, which starts with the groups. It fills what is left of the 4096
-/// bytes of a kernel's arguments, but for those that AMD's launches add.
+/// The words of a list's table. It fills what is left of the 4096 bytes of a kernel's arguments,
+/// but for those that AMD's launches add. It has, in this order:
+/// - the groups, and one more that ends the last;
+/// - each tensor's address, and its tag where there are tags;
+/// - unless the tensors are runs: from `walks_at`, the place in the table of each group's Walk, and
+///   then as much of those as their axes need.
 constexpr u64 table_words(u64 bindings_bytes) {
   return (4096 - 32 - bindings_bytes - sizeof(ListGeometry)) / 8;
 }

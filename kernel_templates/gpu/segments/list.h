@@ -33,10 +33,11 @@ struct ListKernel {
     const ListGeometry& head = geometry.head;
     const auto block = static_cast<u32>(block_number());
     if (block >= head.blocks) return;
-    const TensorGroup group = group_of(geometry, block);
+    const Group group = group_of(geometry, block);
     const u32 tensor = (block - group.first_chunk) / group.chunks_per_tensor;
     const u32 own = block - group.first_chunk - tensor * group.chunks_per_tensor;
-    const u64* const entry = geometry.table + group.tensors_at + tensor * (head.has_tags + 1);
+    const u64* const entry =
+        geometry.table + head.groups + 1 + (group.first_tensor + tensor) * (head.has_tags + 1);
     const u64 tag = entry[head.has_tags];
     const u64 first = own * head.chunk_elements;
     const auto count = static_cast<u32>(smaller(group.elements - first, head.chunk_elements));
@@ -52,7 +53,8 @@ struct ListKernel {
     DR_ROLLED for (u32 at = platform::thread_index() * vector; at < count; at += loads * step) {
       Slot<Stored, vector> slots[loads];
       if constexpr (Config::irregular) {
-        gather(slots, data, geometry.table + group.walk_at, first, at, count);
+        const u64 walk_at = geometry.table[head.walks_at + group.number];
+        gather(slots, data, geometry.table + walk_at, first, at, count);
       } else {
         Round<u32, loads> round;
         DR_UNROLL for (u32 i = 0; i < loads; ++i) {
@@ -75,18 +77,31 @@ struct ListKernel {
   }
 
  private:
-  DR_FUNCTION static TensorGroup group_of(const Geometry& geometry, u32 chunk) {
-    constexpr u32 words = sizeof(TensorGroup) / 8;
+  /// A TensorGroup, with what follows from the next.
+  struct Group {
+    u32 number;
+    u32 first_chunk;
+    u32 first_tensor;
+    u32 chunks_per_tensor;
+    u64 elements;
+  };
+
+  DR_FUNCTION static Group group_of(const Geometry& geometry, u32 chunk) {
     const auto group_at = [&](u32 number) {
-      const u64* const at = geometry.table + number * words;
-      return platform::bit_cast<TensorGroup>(Pack<u64, words>{{at[0], at[1], at[2]}});
+      return platform::bit_cast<TensorGroup>(geometry.table[number]);
     };
     u32 low = 0;
     DR_ROLLED for (auto span = static_cast<u32>(geometry.head.groups); span > 1;) {
       if (group_at(low + span / 2).first_chunk <= chunk) low += span / 2;
       span -= span / 2;
     }
-    return group_at(low);
+    const TensorGroup group = group_at(low);
+    const TensorGroup next = group_at(low + 1);
+    const u32 chunks_per_tensor = static_cast<u32>(next.first_chunk - group.first_chunk) /
+                                  static_cast<u32>(next.first_tensor - group.first_tensor);
+    return {low, static_cast<u32>(group.first_chunk), static_cast<u32>(group.first_tensor),
+            chunks_per_tensor,
+            (chunks_per_tensor - 1) * geometry.head.chunk_elements + group.last_elements};
   }
 
   DR_FUNCTION static void gather(Slot<Stored, vector> (&slots)[loads], const Stored* data,

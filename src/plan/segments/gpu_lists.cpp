@@ -72,20 +72,19 @@ class Table {
       return false;
     const std::vector<std::uint64_t> walk =
         joins ? std::vector<std::uint64_t>() : walk_words(tensor);
-    const std::size_t needed = (groups_.size() + (joins ? 0 : 1)) * group_words + words_.size() +
-                               walk.size() + 1 + head_.has_tags;
+    const std::size_t for_group = joins ? 0 : 1 + (tensor.is_run() ? 0 : 1 + walk.size());
+    const std::size_t needed = words_used() + for_group + entry_words();
     if (last_ != nullptr && (needed > capacity_ || chunks_ + chunks > most_chunks_)) return false;
     if (!joins) {
-      const auto walk_at = static_cast<std::uint32_t>(words_.size());
-      words_.insert(words_.end(), walk.begin(), walk.end());
-      groups_.push_back({gpu::field(tensor.count), static_cast<std::uint32_t>(chunks_),
-                         static_cast<std::uint32_t>(chunks),
-                         static_cast<std::uint32_t>(words_.size()), walk_at});
+      start_group(gpu::field(tensor.count) - gpu::field(chunks - 1) * head_.chunk_elements);
+      if (!tensor.is_run()) walk_starts_.push_back(walks_.size());
+      walks_.insert(walks_.end(), walk.begin(), walk.end());
     }
-    if (tensor.count > 0) addresses_.push_back({static_cast<std::uint32_t>(words_.size()), number});
-    words_.push_back(gpu::field(tensor.origin * static_cast<i64>(size_of(tensor.type))));
+    if (tensor.count > 0)
+      addresses_.push_back({static_cast<std::uint32_t>(entries_.size()), number});
+    entries_.push_back(gpu::field(tensor.origin * static_cast<i64>(size_of(tensor.type))));
     if (head_.has_tags != 0)
-      words_.push_back(head_.each != 0 ? number : gpu::field(tensor.elements_before));
+      entries_.push_back(head_.each != 0 ? number : gpu::field(tensor.elements_before));
     chunks_ += chunks;
     last_ = &tensor;
     return true;
@@ -95,43 +94,61 @@ class Table {
   Launch take_launch(const Request& request, bool wide) {
     const Computation& computation = request.reduction.computation;
     const DeviceInfo& device = request.device;
-    const auto before_words = static_cast<std::uint32_t>(groups_.size() * group_words);
     head_.blocks = gpu::field(chunks_);
     head_.groups = groups_.size();
+    start_group(0);
+    head_.walks_at = groups_.size() + entries_.size();
     Launch launch{{list_variant(computation, device, wide, last_->type, last_->is_run()),
                    computation, device.target},
                   shape_of_blocks(chunks_, gpu::max_threads, device),
                   words_of(head_)};
     launch.shape.shared_bytes = static_cast<std::uint32_t>(gpu::max_threads / device.wave_width *
                                                            state_bytes(computation, wide));
-    const auto head_words = static_cast<std::uint32_t>(launch.geometry.size());
-    for (ragged::TensorGroup& group : groups_) {
-      group.tensors_at += before_words;
-      group.walk_at += before_words;
-      append_geometry(launch.geometry, group);
-    }
-    launch.geometry.insert(launch.geometry.end(), words_.begin(), words_.end());
-    launch.geometry.resize(head_words + capacity_);
+    std::vector<std::uint64_t>& words = launch.geometry;
+    const std::size_t head_words = words.size();
+    for (const ragged::TensorGroup& group : groups_) append_geometry(words, group);
     for (const auto [word, tensor] : addresses_)
-      launch.addresses.push_back({head_words + before_words + word, tensor});
+      launch.addresses.push_back({static_cast<std::uint32_t>(words.size() + word), tensor});
+    words.insert(words.end(), entries_.begin(), entries_.end());
+    for (const std::size_t start : walk_starts_)
+      words.push_back(head_.walks_at + walk_starts_.size() + start);
+    words.insert(words.end(), walks_.begin(), walks_.end());
+    words.resize(head_words + capacity_);
 
     head_.chunks_before += gpu::field(std::exchange(chunks_, 0));
     groups_.clear();
-    words_.clear();
+    entries_.clear();
+    walk_starts_.clear();
+    walks_.clear();
     addresses_.clear();
     last_ = nullptr;
     return launch;
   }
 
  private:
-  static constexpr std::size_t group_words = sizeof(ragged::TensorGroup) / 8;
+  [[nodiscard]] std::size_t entry_words() const { return 1 + head_.has_tags; }
+
+  /// With the group that will end the last.
+  [[nodiscard]] std::size_t words_used() const {
+    return groups_.size() + 1 + entries_.size() + walk_starts_.size() + walks_.size();
+  }
+
+  void start_group(std::uint64_t last_elements) {
+    static_assert(most_list_chunk < 1 << 20 && ragged::table_words(0) < 1 << 12,
+                  "the fields of a TensorGroup must hold these");
+    groups_.push_back({.first_chunk = gpu::field(chunks_),
+                       .first_tensor = entries_.size() / entry_words(),
+                       .last_elements = last_elements});
+  }
 
   ragged::ListGeometry head_;
   i64 most_chunks_;
   std::size_t capacity_;
+  // The parts of the table. Until the launch is taken, an offset counts within its own part.
   std::vector<ragged::TensorGroup> groups_;
-  /// Those after the groups, from where all the offsets count until the launch is taken.
-  std::vector<std::uint64_t> words_;
+  std::vector<std::uint64_t> entries_;
+  std::vector<std::size_t> walk_starts_;
+  std::vector<std::uint64_t> walks_;
   std::vector<TensorAddress> addresses_;
   i64 chunks_ = 0;
   const ListedTensor* last_ = nullptr;
@@ -192,6 +209,7 @@ class ListSolver final : public Solver {
     Table table(computation,
                 {.blocks = 0,
                  .groups = 0,
+                 .walks_at = 0,
                  .chunk_elements = gpu::field(choice.depth),
                  .chunks_before = 0,
                  .chunks = chunks.count,
