@@ -119,7 +119,8 @@ def dot(
 
 
 def function_for(op: str, summary: str) -> Callable[..., Any]:
-    # The keywords are spelt out, since passing them on as a dictionary would slow every call.
+    # This repeats the keywords and the body of `reduce`, since passing them on would slow every
+    # call: as a dictionary by much, and even to a shared function by 5% of the quickest.
     def function(
         x: Any,
         axis: Any = None,
