@@ -32,12 +32,32 @@ def test_a_repeated_call_notices_tensors_that_are_not_plain(device):
         dynreduce.sum([ones, ones.to("meta" if device == "cpu" else "cpu")])
 
 
+def test_a_repeated_call_notices_tensors_that_changed_in_place(device):
+    tensors = [torch.ones(2, 3, device=device) for _ in range(3)]
+    changes = [
+        lambda: None,
+        lambda: setattr(tensors[0], "data", torch.full((2, 3), 2.0, device=device)),
+        lambda: tensors[1].resize_(4),
+        lambda: tensors[2].set_(torch.arange(9.0, device=device)[3:]),
+        tensors.reverse,
+        tensors.pop,
+    ]
+    for change in changes:
+        change()
+        assert dynreduce.sum(tensors) == sum(map(torch.sum, tensors))
+    tensors[1].requires_grad_()
+    with pytest.raises(ValueError, match=r"x\[1\] requires a gradient"):
+        dynreduce.sum(tensors)
+
+
 def test_a_gradient_is_refused(device):
     tensors = [torch.ones(4, device=device), torch.nn.Parameter(torch.ones(4, device=device))]
     with torch.no_grad():
         assert dynreduce.sum(tensors) == 8
     with pytest.raises(ValueError, match=r"x\[1\] requires a gradient.* for a list"):
         dynreduce.sum(tensors)
+    with pytest.raises(ValueError, match=r"x\[1\] requires a gradient.* for a list"):
+        dynreduce.sum([tensors[0], tensors[1][1:]])
     with pytest.raises(ValueError, match=r"x\[0\] requires a gradient.* for a list"):
         torch.func.jvp(lambda x: dynreduce.sum([x]), (tensors[0],), (tensors[0],))
 
@@ -88,6 +108,16 @@ def test_clipping_under_enable(order, device):
     ours, report = with_ours(clip)
     assert_like_pytorchs(ours, clip(), clip)
     assert ("aten::_foreach_norm.Scalar" in served(report)) == (order != 3)
+
+
+def test_foreach_results_share_no_memory(device):
+    tensors = [torch.full((4,), float(value), device=device) for value in range(4)]
+    norms, report = with_ours(torch._foreach_norm, tensors)
+    assert served(report) == {"aten::_foreach_norm.Scalar"}
+    # torch.save writes a tensor's whole storage.
+    assert [norm.untyped_storage().nbytes() for norm in norms] == [4] * 4
+    norms[0].resize_(16).fill_(-1)
+    assert [norm.item() for norm in norms[1:]] == [2, 4, 6]
 
 
 def test_foreach_operators_keep_pytorchs_types_and_errors(device):

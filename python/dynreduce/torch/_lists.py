@@ -22,8 +22,6 @@ from ._reductions import NORMS
 
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _POWER_SUMS = {1: "norm1", 2: "sumsq"}
-# Inductor expects each result of an operator to start at a multiple of this.
-_ALIGNMENT = 16
 
 
 class Choice(NamedTuple):
@@ -105,12 +103,9 @@ def _of_one_type(tensors: Sequence[Any], choice: Choice, reproducible: bool) -> 
         view = TORCH.view_of_list(tensors)
         if choice.operation in ("max", "absmax") and has_empty_array(view.layout):
             raise DeclinedError("empty input")
-        out = tensors[0].new_empty_strided(
-            (len(tensors),), (_ALIGNMENT // dtype.itemsize,), dtype=dtype
-        )
         if not reproducible and view.layout.place[0] == "cpu":
             _require_cpu_kernel(choice.operation, own, dtype)
-        TORCH.reduce(view, arguments, out)
+        joined = TORCH.reduce(view, arguments, None)
     except (TypeError, ValueError) as error:
         raise DeclinedError("tensors that are sparse, lack memory or differ in device") from error
     except torch.OutOfMemoryError:
@@ -118,4 +113,9 @@ def _of_one_type(tensors: Sequence[Any], choice: Choice, reproducible: bool) -> 
     except RuntimeError as error:
         warn_of_missing_kernel(error)
         raise DeclinedError("no kernel could be compiled") from error
-    return list(out.unbind())
+    # Each result needs a storage of its own. A view that grew, as by resize_ or as the out of
+    # another operator, would overwrite its neighbours.
+    allocate = TORCH.allocator(view.layout, (), type_named(dtype))
+    results = [allocate() for _ in tensors]
+    torch._foreach_copy_(results, joined.unbind())
+    return results
