@@ -4,6 +4,8 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <limits>
+#include <type_traits>
 
 #include "core/errors.hpp"
 #include "kernel_templates/segments/geometry.h"
@@ -16,22 +18,34 @@ using kernels::segments::Findings;
 /// Nothing is bad while this is the number.
 constexpr kernels::u64 no_entry = ~kernels::u64{0};
 
+constexpr i64 block_entries = 128;
+
+/// Whether a block of packed entries all lie from 0 to `most`, and none is below its partner in
+/// `least`. It tests signs, since not every processor's vectors can compare 64 bits.
+template <class Entry>
+bool is_sound(const Entry* entries, const Entry* least, i64 most) {
+  using Bits = std::make_unsigned_t<Entry>;
+  const auto limit = static_cast<Bits>(std::min<i64>(most, std::numeric_limits<Entry>::max()));
+  Bits signs = 0;
+  for (i64 i = 0; i < block_entries; ++i) {
+    const auto entry = static_cast<Bits>(entries[i]);
+    signs |= entry | (limit - entry) | (entry - static_cast<Bits>(least[i]));
+  }
+  return static_cast<Entry>(signs) >= 0;
+}
+
 template <class Entry>
 kernels::u64 first_bad(const void* data, const Positions& array, i64 most, bool must_rise) {
-  // A block is searched only once it is known to be bad, so that the usual loop has no exit.
-  constexpr i64 block = 4096;
   const auto* const entries = static_cast<const Entry*>(data);
-  const auto is_bad = [&](i64 i, i64 stride) {
-    const i64 entry = entries[i * stride];
-    const i64 least = must_rise && i > 0 ? entries[(i - 1) * stride] : 0;
-    return entry < least || entry > most;
-  };
-  for (i64 first = 0; first < array.length; first += block) {
-    const i64 end = std::min(first + block, array.length);
-    unsigned any = 0;
-    for (i64 i = first; i < end; ++i) any |= is_bad(i, array.stride) ? 1 : 0;
-    for (i64 i = first; any != 0 && i < end; ++i) {
-      if (is_bad(i, array.stride)) return i;
+  for (i64 first = 0; first < array.length; first += block_entries) {
+    const i64 end = std::min(first + block_entries, array.length);
+    if (array.stride == 1 && first > 0 && end - first == block_entries &&
+        is_sound(entries + first, entries + first - (must_rise ? 1 : 0), most))
+      continue;
+    for (i64 i = first; i < end; ++i) {
+      const i64 entry = entries[i * array.stride];
+      const i64 least = must_rise && i > 0 ? entries[(i - 1) * array.stride] : 0;
+      if (entry < least || entry > most) return i;
     }
   }
   return no_entry;
