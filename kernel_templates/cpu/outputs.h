@@ -34,6 +34,13 @@ struct OutputBlock<Result<Op, Out, IndexOut, How>> {
     }
   }
 
+  /// An integer output gets the whole number, if there is one.
+  DR_FUNCTION void fill(double real, bool has_whole, i64 whole) {
+    const Value value = is_integer<Out> && has_whole ? converted(whole) : converted(real);
+    DR_EACH_LANE
+    for (i32 i = 0; i < block_lanes; ++i) values[i] = value;
+  }
+
   DR_FUNCTION void narrow() {
     if constexpr (is_same<Out, F16>) {
       DR_UNROLL for (int i = 0; i < block_lanes; i += platform::register_bytes / 4) {
@@ -83,6 +90,11 @@ struct OutputBlock<ResultPair<First, Rest>> {
                           const Totals& totals, const auto* to) {
     head.finish(lane, state.first, totals, to);
     tail.finish(lane, state.rest, totals, to + 1);
+  }
+
+  DR_FUNCTION void fill(double real, bool has_whole, i64 whole) {
+    head.fill(real, has_whole, whole);
+    tail.fill(real, has_whole, whole);
   }
 
   DR_FUNCTION void narrow() {

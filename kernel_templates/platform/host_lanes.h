@@ -19,6 +19,35 @@ DR_FUNCTION auto lane_numbers() {
   return bit_cast<Vector<Lane, register_bytes / sizeof(Lane)>>(numbers);
 }
 
+/// `fused` for registers of floats or doubles.
+template <class Reals>
+DR_FUNCTION Reals fused_lanes(Reals a, Reals b, Reals c) {
+#if defined(__FMA__)
+  if constexpr (sizeof a[0] == 4) asm("vfmadd231ps %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+  if constexpr (sizeof a[0] == 8) asm("vfmadd231pd %2, %1, %0" : "+v"(c) : "v"(a), "v"(b));
+  return c;
+#else
+  return a * b + c;
+#endif
+}
+
+/// The same vector. The compiler then loads it once, and not for each use.
+template <class AnyVector>
+DR_FUNCTION AnyVector in_register(AnyVector vector) {
+#if defined(__x86_64__)
+  asm("" : "+v"(vector));
+#endif
+  return vector;
+}
+
+/// For a register of signed integers.
+template <class Lanes, class Lane>
+DR_FUNCTION bool any_above(Lanes lanes, Lane limit) {
+  alignas(64) Lane within[sizeof lanes / sizeof limit];
+  *reinterpret_cast<Lanes*>(within) = lanes <= limit;
+  return !all_set(within);
+}
+
 /// For the result of a comparison: a bit for each byte, which is set in the lanes where it held.
 template <class Comparison>
 DR_FUNCTION u64 byte_flags(Comparison comparison) {
@@ -53,8 +82,8 @@ DR_FUNCTION Lane joined_lanes(Lanes lanes, const Join& join) {
     return joined_lanes<Lane>(join(bit_cast<Half>(low), bit_cast<Half>(high)), join);
   } else {
     lanes = join(lanes, bit_cast<Lanes>(Words{words[1], words[0]}));
-    DR_UNROLL for (u32 bits = 32; bits >= 8 * sizeof(Lane); bits /= 2)
-      lanes = join(lanes, bit_cast<Lanes>(bit_cast<Words>(lanes) >> bits));
+    DR_UNROLL for (u32 bits = 32; bits >= 8 * sizeof(Lane); bits /= 2) lanes =
+        join(lanes, bit_cast<Lanes>(bit_cast<Words>(lanes) >> bits));
     return lanes[0];
   }
 }

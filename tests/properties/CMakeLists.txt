@@ -12,5 +12,6 @@ dynreduce_add_gtest(transform_tests
   LIBRARIES dynreduce_test_support dynreduce_simulation)
 
 dynreduce_add_gtest(ragged_tests
-  SOURCES property_test.cpp ragged_faults_test.cpp ragged_lengths_test.cpp ragged_random_test.cpp
+  SOURCES property_test.cpp ragged_faults_test.cpp ragged_lengths_test.cpp
+          ragged_plain_sums_test.cpp ragged_random_test.cpp
   LIBRARIES dynreduce_test_support dynreduce_simulation)

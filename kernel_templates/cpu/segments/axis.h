@@ -54,6 +54,25 @@ class Offsets {
     return row;
   }
 
+  /// Takes up to `most` segments from one that starts at `row`, as long as they have no more than
+  /// `most_rows` together, but at least one. Returns their number. `ends` gets 0, and then where
+  /// each ends, counted from `row`.
+  DR_FUNCTION i64 fill_ends(i64* ends, i64 segment, i64 most, i64 row, i64 most_rows) const {
+    const segments::PositionArray array = axis_.offsets;
+    const void* const entries = buffers_.offsets;
+    const i64 limit = smaller<i64>(row + most_rows, axis_.length);
+    i64 count = 0;
+    ends[0] = 0;
+    DR_ROLLED for (i64 last = row; array.bytes != 0 && count < most;) {
+      const i64 end = segments::entry_of(entries, array, segment + count + 1);
+      if (end < last || end > limit) break;
+      ends[++count] = end - row;
+      last = end;
+    }
+    if (count == 0) ends[++count] = rows_from(row, segment).end - row;
+    return count;
+  }
+
  private:
   /// Returns -1 if any offset needs clamping.
   template <class Entry, class Index>
@@ -102,6 +121,7 @@ struct ArrayLine {
     row_stride = array.row_stride;
     lane_stride = array.kept.stride;
     rows_ahead = array.rows_ahead;
+    fetching = array.fetching;
     buffers = its_buffers;
     axis = its_axis;
   }
@@ -123,6 +143,7 @@ struct ArrayLine {
   i64 row_stride;
   i64 lane_stride;
   i64 rows_ahead;
+  Fetching fetching;
   SegmentBuffers buffers;
   segments::Axis axis;
 };

@@ -10,14 +10,6 @@
 
 namespace dynreduce::kernels::cpu {
 
-/// The segment that a chunk starts in, and its first row.
-struct Border {
-  i64 segment;
-  i64 row;
-  /// Whether earlier chunks have rows of that segment.
-  bool is_crossed;
-};
-
 /// Bisection takes the same way for all borders until they part, so they are in order even if the
 /// offsets are not. Every segment is then written by exactly one task.
 DR_SHARED inline Border border_of(const Offsets& offsets, const SegmentGeometry& geometry,
@@ -29,7 +21,8 @@ DR_SHARED inline Border border_of(const Offsets& offsets, const SegmentGeometry&
   const auto work_before = [&](i64 segment) {
     return offsets[segment] - first + segment * geometry.rows_per_end;
   };
-  const i64 work = (larger<i64>(work_before(segments), 0) / geometry.chunks + 1) * chunk;
+  const i64 share = larger<i64>(work_before(segments), 0) / geometry.chunks + 1;
+  const i64 work = share * chunk;
   i64 segment = 0;
   DR_ROLLED for (i64 beyond = segments + 1; beyond - segment > 1;) {
     const i64 middle = segment + (beyond - segment) / 2;
@@ -37,6 +30,7 @@ DR_SHARED inline Border border_of(const Offsets& offsets, const SegmentGeometry&
   }
   if (segment == segments) return {segments, offsets[segments], false};
   const RowRange rows = offsets.rows_of(segment);
+  if (rows.end - rows.begin <= share) return {segment, rows.begin, false};
   const i64 row = smaller(rows.begin + (work - work_before(segment)), rows.end);
   return {segment, row, row > rows.begin};
 }

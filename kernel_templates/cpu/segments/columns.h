@@ -10,6 +10,7 @@
 
 #include "kernel_templates/cpu/segments/blocks.h"
 #include "kernel_templates/cpu/segments/frame.h"
+#include "kernel_templates/cpu/segments/plain_sums.h"
 #include "kernel_templates/cpu/segments/tile_rows.h"
 
 namespace dynreduce::kernels::cpu {
@@ -55,10 +56,18 @@ class SegmentColumnAccess {
 
   DR_FUNCTION void write_all(const SegmentWriter<Config>& writer, const Offsets& offsets, i64 first,
                              i64 end) {
+    const auto write_in_full = [&](i64 segment, RowRange rows) DR_LAMBDA {
+      writer.template write_span<true>(reduce(rows, rows), segment, rows);
+    };
+    if constexpr (HasPlainSums<Reducer>) {
+      PlainSums<Config> sums(of_array<0>(arrays_), of_array<Reducer::arrays - 1>(arrays_), lanes_,
+                             writer);
+      if (sums.suits_layout()) return sums.write_all(offsets, first, end, write_in_full);
+    }
     RowRange rows{0, offsets[first]};
     DR_ROLLED for (i64 segment = first; segment < end; ++segment) {
       rows = offsets.rows_from(rows.end, segment);
-      writer.template write_span<true>(reduce(rows, rows), segment, rows);
+      write_in_full(segment, rows);
     }
   }
 

@@ -24,13 +24,22 @@ class SegmentKernel {
     const i64 groups = (geometry.spans + geometry.task_spans - 1) / geometry.task_spans;
     const i64 first_span = task % groups * geometry.task_spans;
     const i64 end_span = smaller(first_span + geometry.task_spans, geometry.spans);
-    SegmentKernel kernel(bound, geometry, task / groups);
-    DR_ROLLED for (i64 span = first_span; span < end_span; ++span)
-      kernel.take_on(span);
+    const i64 chunk = task / groups;
+    if (geometry.joins != 0 && !borders_in(bound, geometry)[chunk].is_crossed) return;
+    SegmentKernel kernel(bound, geometry, chunk);
+    if (geometry.joins == 0 && geometry.chunks > 1 && first_span == 0)
+      borders_in(bound, geometry)[chunk] = kernel.start_;
+    DR_ROLLED for (i64 span = first_span; span < end_span; ++span) kernel.take_on(span);
   }
 
  private:
   using State = typename Reducer::State;
+
+  /// The first launch leaves them for the second, most of whose tasks then end at once.
+  DR_FUNCTION static Border* borders_in(const Bound& bound, const Geometry& geometry) {
+    return reinterpret_cast<Border*>(static_cast<u8*>(bound.buffers.workspace) +
+                                     geometry.borders_start);
+  }
 
   DR_FUNCTION SegmentKernel(const Bound& bound, const Geometry& geometry, i64 chunk)
       : bound_(bound),
@@ -75,7 +84,7 @@ class SegmentKernel {
   DR_SHARED void join(const Span& span, const SegmentWriter<Config>& writer) {
     i64 chunk = chunk_ - 1;
     DR_ROLLED for (; chunk > 0; --chunk) {
-      const Border border = border_of(offsets_, geometry_, chunk);
+      const Border border = borders_in(bound_, geometry_)[chunk];
       if (!border.is_crossed || border.segment != start_.segment) break;
     }
     cascade_.start(span.outputs);

@@ -10,14 +10,28 @@
 
 namespace dynreduce::kernels::cpu {
 
+inline constexpr i64 most_taken_rows_ahead = 64;
+
+/// Into which cache plain_sums.h fetches rows ahead: none, the first level or the second.
+enum class Fetching : i64 { none, near, far };
+
 struct SegmentArray {
   /// From the caller's pointer to past the highest element.
   i64 end;
   i64 row_stride;
   /// From a row to one that will be read a little later.
   i64 rows_ahead;
+  Fetching fetching;
   /// Its stride is the one between a span's lanes.
   Walk<max_axes> kept;
+};
+
+/// The segment that a chunk starts in, and its first row.
+struct Border {
+  i64 segment;
+  i64 row;
+  /// Whether earlier chunks have rows of that segment.
+  bool is_crossed;
 };
 
 struct SegmentGeometry {
@@ -31,6 +45,8 @@ struct SegmentGeometry {
   i64 joins;
   /// The states in each slot of the workspace.
   i64 slot_pitch;
+  /// The slots are followed by each chunk's Border, from this byte on.
+  i64 borders_start;
 
   i64 line_outputs;
   i64 line_pieces;

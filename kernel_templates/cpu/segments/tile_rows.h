@@ -1,7 +1,7 @@
 // Finds the rows of a tile in one array, for the kernel in columns.h.
 #pragma once
 
-#include "kernel_templates/cpu/segments/axis.h"
+#include "kernel_templates/cpu/segments/row_offsets.h"
 
 namespace dynreduce::kernels::cpu {
 
@@ -10,23 +10,22 @@ template <class Element>
 alignas(64) inline Element row_of_zeros[max_lanes(4)];
 
 template <class Element, bool Takes>
-class TileRows : public ArrayLine<Element, Takes> {
+class TileRows : public RowOffsets<Element, Takes> {
  public:
   /// Returns the end of the lanes that it can serve at once, from `first` up to `end`.
   DR_FUNCTION i64 find(i64 row, i64 steps, i64 first, i64 end) {
     const i64 row_stride = this->row_stride;
     const bool is_contiguous = this->lane_stride == 1;
     start_ = this->first + first * this->lane_stride;
+    const i64* const known = this->offsets_from(row, tile_steps);
     if constexpr (Takes) {
-      if (row < first_known_ || row + this->rows_ahead + tile_steps > end_known_) look_up(row);
-      offsets_ahead_ = offsets_ + (row - first_known_) + this->rows_ahead;
+      offsets_ahead_ = known + this->rows_ahead;
       fetched_rows_ = steps;
       fetched_lanes_ = is_contiguous ? end - first : 1;
     }
     // As numbers, so that the choice becomes vector code. A branch would often be mispredicted.
     const auto start = reinterpret_cast<u64>(start_);
     const auto zeros = reinterpret_cast<u64>(row_of_zeros<Element>);
-    const i64* const known = offsets_ + (Takes ? row - first_known_ : 0);
     DR_EACH_LANE
     for (i64 step = 0; step < tile_steps; ++step) {
       const u64 own = start + (Takes ? known[step] : (row + step) * row_stride) * sizeof(Element);
@@ -53,46 +52,18 @@ class TileRows : public ArrayLine<Element, Takes> {
     } else {
       const i64 bytes = this->rows_ahead * this->row_stride * sizeof(Element);
       DR_UNROLL for (int step = 0; step < tile_steps; ++step)
-        platform::prefetch<block_lanes * sizeof(Element)>(at(step, block), bytes);
+          platform::prefetch<block_lanes * sizeof(Element)>(at(step, block), bytes);
     }
   }
 
  private:
-  static constexpr i64 most_known = 512;
-
   /// Whether the rows' last blocks stay within the array.
   [[nodiscard]] DR_FUNCTION bool has_room(i64 steps, i64 lanes) const {
     if (lanes % block_lanes == 0) return true;
     bool room = true;
-    DR_ROLLED for (i64 step = 0; step < steps; ++step)
-      room &= blocks_for(lanes) * block_lanes <= this->end - rows_[step];
+    DR_ROLLED for (i64 step = 0; step < steps; ++step) room &=
+        blocks_for(lanes) * block_lanes <= this->end - rows_[step];
     return room;
-  }
-
-  /// Reads `take` from this row on. Its last entry stands in for those beyond it.
-  DR_SHARED void look_up(i64 row) {
-    const ArrayLine<Element, Takes> line = *this;
-    const auto last = static_cast<i64>(line.axis.length - 1);
-    first_known_ = row;
-    end_known_ = row + most_known;
-    if (line.axis.take.stride != 1 || end_known_ > last) {
-      DR_ROLLED for (i64 i = 0; i < most_known; ++i)
-        offsets_[i] = line.offset_of(smaller(row + i, last));
-    } else if (line.axis.take.bytes == 8) {
-      look_up_packed(static_cast<const i64*>(line.buffers.take) + row);
-    } else {
-      look_up_packed(static_cast<const i32*>(line.buffers.take) + row);
-    }
-  }
-
-  template <class Entry>
-  DR_FUNCTION void look_up_packed(const Entry* entries) {
-    const u64 last_row = this->axis.rows - 1;
-    const i64 row_stride = this->row_stride;
-    DR_EACH_LANE
-    for (i64 i = 0; i < most_known; ++i)
-      offsets_[i] = static_cast<i64>(segments::clamped(entries[i], last_row)) * row_stride;
-    platform::prefetch_far(entries + most_known, entries + 2 * most_known);
   }
 
   DR_SHARED i64 copy(i64 steps, i64 first, i64 end) {
@@ -116,10 +87,6 @@ class TileRows : public ArrayLine<Element, Takes> {
   /// block_lanes, or 0 if one block serves for all.
   i64 block_stride_;
   const Element* start_;
-  /// With Takes: where the rows from `first_known_` on are.
-  i64 offsets_[Takes ? most_known : 1];
-  i64 first_known_ = 0;
-  i64 end_known_ = 0;
   const i64* offsets_ahead_;
   i64 fetched_rows_;
   i64 fetched_lanes_;

@@ -34,14 +34,15 @@ class SegmentWriter {
       const i64 lanes = smaller<i64>(outputs_ - lane, block_lanes);
       const Place<i64> place = moved(start, lane_step_, lane);
       const auto finish = [&](auto& block) DR_LAMBDA {
-        return finish_block<Reducer>(block, states, lane, lanes, {count, 0}, bound_.destinations);
+        if (count > 0 || !fills())
+          return finish_block<Reducer>(block, states, lane, lanes, {count, 0}, bound_.destinations);
+        block.fill(platform::bit_cast<double>(finishing_.real_bits),
+                   finishing_.filling == segments::Filling::whole, finishing_.whole);
+        return true;
       };
-      if (InBlocks && (count > 0 || !fills()) &&
-          try_block(lanes, place.offset, lane_step_.offset, finish))
-        continue;
-      DR_ROLLED for (i64 i = 0; i < lanes; ++i)
-        write_one(states, lane + i, {static_cast<u64>(rows.begin), count},
-                  moved(place, lane_step_, i));
+      if (InBlocks && try_block(lanes, place.offset, lane_step_.offset, finish)) continue;
+      DR_ROLLED for (i64 i = 0; i < lanes; ++i) write_one(
+          states, lane + i, {static_cast<u64>(rows.begin), count}, moved(place, lane_step_, i));
     }
   }
 
@@ -64,6 +65,22 @@ class SegmentWriter {
     }
   }
 
+  /// Whether a segment's values lie side by side and are not scaled. A kernel with one operation
+  /// may then store them by itself.
+  [[nodiscard]] DR_FUNCTION bool writes_plain_rows() const {
+    return lane_step_.offset == 1 && bound_.buffers.scaled == 0;
+  }
+  [[nodiscard]] DR_FUNCTION i64 segment_stride() const { return segment_step_.offset; }
+  [[nodiscard]] DR_FUNCTION void* values_of(i64 segment) const {
+    return static_cast<typename Reducer::Results::Output*>(bound_.destinations[0].values) +
+           moved(origin_, segment_step_, segment).offset;
+  }
+
+  /// `by_default` is the answer where the caller named no value for empty segments.
+  [[nodiscard]] DR_FUNCTION bool empty_gives_zero(bool by_default) const {
+    return fills() ? finishing_.real_bits == 0 : by_default;
+  }
+
  private:
   DR_FUNCTION static Place<i64> moved(Place<i64> place, Place<i64> step, i64 times) {
     return {place.offset + times * step.offset, place.tag + times * step.tag};
@@ -73,7 +90,7 @@ class SegmentWriter {
     return finishing_.filling != segments::Filling::none;
   }
 
-  /// It knows nothing of indices, of scales, or of the value for empty segments.
+  /// It knows nothing of indices or of scales.
   DR_FUNCTION bool try_block(i64 lanes, i64 offset, i64 stride, const auto& finish) const {
     // A user's finish must not see the states of lanes that hold no output.
     if constexpr (Config::tracks_positions || Config::notes_selection || Reducer::has_definition) {
@@ -86,7 +103,7 @@ class SegmentWriter {
         block.write(bound_.destinations, offset, lanes);
       } else {
         DR_ROLLED for (i64 i = 0; i < lanes; ++i)
-          block.write_one(bound_.destinations, i, offset + i * stride, 0);
+            block.write_one(bound_.destinations, i, offset + i * stride, 0);
       }
       return true;
     }

@@ -38,7 +38,8 @@ struct SegmentWork {
     const double bytes = static_cast<double>(work) * static_cast<double>(outputs) *
                          static_cast<double>(size_of(reduction.computation.input));
     const auto all_bytes = static_cast<i64>(std::min(bytes, 0x1p60));
-    const i64 tasks = tasks_for(all_bytes);
+    // A task starts with two searches, so it gets twice the usual bytes.
+    const i64 tasks = tasks_for(all_bytes / 2);
     task_spans = ceil_div(spans, tasks);
     wanted_chunks = ceil_div(tasks, spans);
     // A long segment is then read once for each output, so a chunk must stay in the cache.
@@ -121,8 +122,23 @@ i64 rows_ahead_for(const Computation& computation, const SegmentWork& work, std:
                                : std::abs(work.reduced.strides.at(array));
   const auto element_bytes = static_cast<i64>(size_of(computation.type_of_array(array)));
   const i64 bytes = computation.takes ? 4 * page_bytes : page_bytes;
+  // Single elements take so little time that more of them must be under way.
+  const i64 most_taken = work.span_outputs < block_lanes ? kernels::cpu::most_taken_rows_ahead : 32;
   return std::clamp<i64>(bytes / element_bytes / std::max<i64>(row_elements, 1), tile_steps,
-                         computation.takes ? 64 : 256);
+                         computation.takes ? most_taken : 256);
+}
+
+/// A table that stays in the second-level cache is read soonest with no prefetches. Wide rows from
+/// main memory arrive sooner in that cache, which can await more lines at once than the first.
+kernels::cpu::Fetching fetching_for(const Reduction& reduction, const SegmentWork& work) {
+  using kernels::cpu::Fetching;
+  if (!reduction.computation.takes) return Fetching::near;
+  const auto element_bytes = static_cast<i64>(size_of(reduction.computation.input));
+  const auto footprint = reduction.footprint_of(0);
+  const i64 table_elements = footprint.highest - footprint.lowest + 1;
+  if (table_elements < (1 << 20) / element_bytes) return Fetching::none;
+  const bool is_far = table_elements > (32 << 20) / element_bytes;
+  return is_far && work.span_outputs * element_bytes >= 256 ? Fetching::far : Fetching::near;
 }
 
 kernels::Walk<kernels::cpu::max_axes> kept_walk(const SegmentWork& work, const auto& axis_for) {
@@ -163,23 +179,25 @@ class SegmentSolver final : public Solver {
   [[nodiscard]] Schedule schedule(const Request& request, const Choice& choice) const override {
     const Reduction& reduction = request.reduction;
     const SegmentWork work(reduction, along_columns_, choice.variant.wide);
+    const i64 slot_pitch = round_up(work.span_outputs, block_lanes);
     kernels::cpu::SegmentGeometry geometry{
         .axis = segments::axis_of(reduction),
         .finishing = segments::finishing_of(reduction),
         .chunks = choice.splits,
         .rows_per_end = work.rows_per_end,
         .joins = 0,
-        .slot_pitch = round_up(work.span_outputs, block_lanes),
+        .slot_pitch = slot_pitch,
+        .borders_start = 2 * choice.splits * work.spans * slot_pitch * work.state_size,
         .line_outputs = work.line_outputs,
         .line_pieces = work.line_pieces,
         .span_outputs = work.span_outputs,
         .spans = work.spans,
         .task_spans = work.task_spans,
-        .outputs = kept_walk(work,
-                             [](const LogicalAxis& axis) {
-                               return Axis{axis.length, axis.value_stride, false,
-                                           axis.index_stride};
-                             }),
+        .outputs =
+            kept_walk(work,
+                      [](const LogicalAxis& axis) {
+                        return Axis{axis.length, axis.value_stride, false, axis.index_stride};
+                      }),
         .value_stride = work.reduced.value_stride,
         .index_stride = work.reduced.index_stride};
     Schedule schedule;
@@ -188,7 +206,7 @@ class SegmentSolver final : public Solver {
       geometry.joins = 1;
       schedule.launches.push_back(launch_of(request, choice, work, geometry));
       schedule.workspace_bytes =
-          2 * geometry.chunks * work.spans * geometry.slot_pitch * work.state_size;
+          geometry.borders_start + geometry.chunks * i64{sizeof(kernels::cpu::Border)};
     }
     return schedule;
   }
@@ -212,6 +230,7 @@ class SegmentSolver final : public Solver {
                                            .end = request.reduction.footprint_of(i).highest + 1,
                                            .row_stride = work.reduced.strides.at(i),
                                            .rows_ahead = rows_ahead_for(computation, work, i),
+                                           .fetching = fetching_for(request.reduction, work),
                                            .kept = kept_walk(work, seen_by_array)});
     }
     return launch;
