@@ -40,6 +40,26 @@ DR_FUNCTION AnyVector in_register(AnyVector vector) {
   return vector;
 }
 
+/// These two work only if `has_masked_loads`. They touch no memory past so many bytes, which are
+/// fewer than 64. The rest of a loaded vector is 0.
+template <class AnyVector>
+DR_FUNCTION AnyVector load_first_bytes(const void* from, u64 bytes) {
+  AnyVector vector;
+#if defined(DR_AVX512)
+  const auto& memory = *static_cast<const char(*)[sizeof vector]>(from);
+  asm("vmovdqu8 %1, %0%{%2%}%{z%}" : "=v"(vector) : "m"(memory), "Yk"((u64{1} << bytes) - 1));
+#endif
+  return vector;
+}
+
+template <class AnyVector>
+DR_FUNCTION void store_first_bytes(void* to, AnyVector vector, u64 bytes) {
+#if defined(DR_AVX512)
+  auto& memory = *static_cast<char(*)[sizeof vector]>(to);
+  asm("vmovdqu8 %1, %0%{%2%}" : "+m"(memory) : "v"(vector), "Yk"((u64{1} << bytes) - 1));
+#endif
+}
+
 /// For a register of signed integers.
 template <class Lanes, class Lane>
 DR_FUNCTION bool any_above(Lanes lanes, Lane limit) {
@@ -82,8 +102,8 @@ DR_FUNCTION Lane joined_lanes(Lanes lanes, const Join& join) {
     return joined_lanes<Lane>(join(bit_cast<Half>(low), bit_cast<Half>(high)), join);
   } else {
     lanes = join(lanes, bit_cast<Lanes>(Words{words[1], words[0]}));
-    DR_UNROLL for (u32 bits = 32; bits >= 8 * sizeof(Lane); bits /= 2) lanes =
-        join(lanes, bit_cast<Lanes>(bit_cast<Words>(lanes) >> bits));
+    DR_UNROLL for (u32 bits = 32; bits >= 8 * sizeof(Lane); bits /= 2)
+      lanes = join(lanes, bit_cast<Lanes>(bit_cast<Words>(lanes) >> bits));
     return lanes[0];
   }
 }

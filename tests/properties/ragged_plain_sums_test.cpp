@@ -79,7 +79,7 @@ TEST_P(PlainSums, AgreeWithTheReferenceAtAnyWidth) {
   for (const Problem& computation : computations) {
     for (const std::uint64_t seed : seeds(++series, scaled(60))) {
       Random random(seed);
-      const i64 width = random.between(2, 300);
+      const i64 width = random.between(2, random.among({32, 300, 300}));
       const i64 rows = random.one_in(20) ? 0 : random.between(1, 30'000 / width + 200);
       Problem problem = shaped(computation, rows, width, random.up_to(rows + 3),
                                random.among({Type::i32, Type::i64}));
@@ -95,7 +95,7 @@ TEST_P(PlainSums, UncheckedPositionsTouchNothingElse) {
     Random random(seed);
     const i64 rows = random.between(1, 400);
     const i64 segments = random.up_to(rows);
-    Problem problem = shaped(weighted_bags(Type::bf16), rows, random.between(32, 80), segments);
+    Problem problem = shaped(weighted_bags(Type::bf16), rows, random.between(2, 80), segments);
     problem.segments.value().check = false;
     Trial trial = random_trial(random, problem);
     for (HostTensor* entries : {&offsets_in(trial), &take_in(trial)}) {

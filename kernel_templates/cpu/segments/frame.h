@@ -29,7 +29,8 @@ class SegmentKernel {
     SegmentKernel kernel(bound, geometry, chunk);
     if (geometry.joins == 0 && geometry.chunks > 1 && first_span == 0)
       borders_in(bound, geometry)[chunk] = kernel.start_;
-    DR_ROLLED for (i64 span = first_span; span < end_span; ++span) kernel.take_on(span);
+    DR_ROLLED for (i64 span = first_span; span < end_span; ++span)
+      kernel.take_on(span);
   }
 
  private:

@@ -17,6 +17,11 @@ inline constexpr PlainSum plain_sum_of<SumOfSigned<Element, Real>, Real> = Plain
 template <class Element, class Real>
 inline constexpr PlainSum plain_sum_of<Mean<GuardedSum<Element, Real, Term::plain>>, Real> =
     PlainSum::mean;
+template <class Element>
+inline constexpr PlainSum plain_sum_of<Sum<Element, float, Term::plain>, float> = PlainSum::sum;
+template <class Element>
+inline constexpr PlainSum plain_sum_of<Mean<Sum<Element, float, Term::plain>>, float> =
+    PlainSum::mean;
 template <class Element, class Weight>
 inline constexpr PlainSum
     plain_sum_of<Weighted<Products<Element, Weight, float>, 1, false>, float> = PlainSum::weighted;
@@ -31,10 +36,9 @@ inline constexpr PlainSum plain_sum_of<Weighted<SignedDoubleProducts, 1, false>,
 /// The operation must be alone and see the elements as they are, and its output must have their
 /// type or that of the sums. One with more range would show what the sums lose to underflow.
 template <class Reducer, class Op, class Out, class Real = ValueOf<typename Reducer::Element>>
-concept SumsPlainlyTo = plain_sum_of<Op, Real>
-!= PlainSum::none && !Reducer::omit_nan &&
-    Reducer::arrays == (plain_sum_of<Op, Real> == PlainSum::weighted ? 2 : 1) &&
-    (is_same<Out, Real> || is_same<Out, typename Reducer::Element>);
+concept SumsPlainlyTo = plain_sum_of<Op, Real> != PlainSum::none && !Reducer::omit_nan &&
+                        Reducer::arrays == (plain_sum_of<Op, Real> == PlainSum::weighted ? 2 : 1) &&
+                        (is_same<Out, Real> || is_same<Out, typename Reducer::Element>);
 
 template <class Reducer>
 concept HasPlainSums =

@@ -33,14 +33,15 @@ class PlainSums {
       : rows_(rows), weights_(weights), writer_(writer), lanes_(lanes) {}
 
   [[nodiscard]] DR_FUNCTION bool suits_layout() const {
-    return lanes_ >= Strip::lanes && rows_.lane_stride == 1 && rows_.axis.length > 0 &&
-           writer_.writes_plain_rows() && (!is_weighted || weights_.lane_stride == 0);
+    return (lanes_ >= Strip::lanes || platform::has_masked_loads) && rows_.lane_stride == 1 &&
+           rows_.axis.length > 0 && writer_.writes_plain_rows() &&
+           (!is_weighted || weights_.lane_stride == 0);
   }
 
   /// Calls `write_in_full(segment, rows)` for each segment that it cannot serve.
   DR_FUNCTION void write_all(const Offsets& offsets, i64 first, i64 end,
                              const auto& write_in_full) {
-    const bool serves_empty = writer_.empty_gives_zero(kind != PlainSum::mean);
+    const bool serves_empty = !writer_.fills() || writer_.fills_with_zero();
     i64 ends[batch_rows + 1];
     i64 row = offsets[first];
     while (first < end) {
@@ -100,8 +101,8 @@ class PlainSums {
     batch_offsets_ = rows_.offsets_from(batch.row, count);
     if constexpr (is_weighted) batch_weights_ = scaled_weights_.from(weights_, batch.row, count);
     bool serves = true;
-    DR_ROLLED for (i64 column = 0; column < lanes_; column += pass_strips * Strip::lanes) serves &=
-        write_pass<pass_strips>(batch, column);
+    DR_ROLLED for (i64 column = 0; column < lanes_; column += pass_strips * Strip::lanes)
+      serves &= write_pass<pass_strips>(batch, column);
     return serves;
   }
 
@@ -111,11 +112,13 @@ class PlainSums {
     if constexpr (Strips > 1) {
       if (lanes_ - column <= (Strips - 1) * Strip::lanes)
         return write_pass<Strips - 1>(batch, column);
+    } else if constexpr (platform::has_masked_loads) {
+      if (lanes_ < Strip::lanes) return write_strips<1, true>(batch, column);
     }
-    return write_strips<Strips>(batch, column);
+    return write_strips<Strips, false>(batch, column);
   }
 
-  template <int Strips>
+  template <int Strips, bool Masked>
   DR_SHARED bool write_strips(const Batch& given, i64 column) {
     constexpr int lanes = Strips * Strip::lanes;
     // These are copies, since the compiler must assume that a store changes any member.
@@ -123,10 +126,13 @@ class PlainSums {
     const i64* const offsets = batch_offsets_;
     const Real* const weights = batch_weights_;
     const i64 row_stride = rows_.row_stride;
-    const i64 rows_ahead = rows_.rows_ahead;
+    // Only this pass's part of each row is fetched, so more rows must be under way.
+    const i64 rows_ahead = larger<i64>(rows_.rows_ahead, Config::takes ? 0 : 16);
     const Fetching fetching = rows_.fetching;
     const i64 segment_stride = writer_.segment_stride();
-    const i64 last_column = smaller<i64>(lanes_ - column, lanes) - Strip::lanes;
+    // An empty segment's mean is 0 / 0, unless the caller named a value for it.
+    const i64 least_count = writer_.fills() ? 1 : 0;
+    const i64 columns = smaller<i64>(lanes_ - column, lanes);
     const Element* const first =
         rows_.first + column + (Config::takes ? 0 : batch.row * row_stride);
     const auto row_at = [&](i64 row) DR_LAMBDA {
@@ -139,8 +145,8 @@ class PlainSums {
       // A store that misses the cache holds up all later ones. This looks 2 KB of results ahead.
       platform::prefetch<lanes * sizeof(Out)>(to, 2048 / lanes * segment_stride);
       const i64 end = batch.ends[segment];
-      const i64 count = batch.earlier_rows + end - row;
-      StripSums<Strip, Strips> sums(last_column);
+      const i64 count = larger(batch.earlier_rows + end - row, least_count);
+      StripSums<Strip, Strips, Masked> sums(columns);
       DR_ROLLED for (; row < end; ++row) {
         if (fetching != Fetching::none) fetch<lanes>(row_at(row + rows_ahead), fetching);
         sums.add_row(row_at(row), [&](Register sum, Register values) DR_LAMBDA {
@@ -154,7 +160,9 @@ class PlainSums {
       sums.store(to, [&](Register sum) DR_LAMBDA { return finished(sum, count, largest); });
       to += segment_stride;
     }
-    return !platform::any_above(largest, bits_of(FormatOf<Out>::largest));
+    // A mean fits its output, as the elements do.
+    return !platform::any_above(largest,
+                                bits_of(FormatOf<If<kind == PlainSum::mean, Real, Out>>::largest));
   }
 
   template <int Lanes>
@@ -166,18 +174,17 @@ class PlainSums {
     }
   }
 
-  /// Also raises `largest` to the results' magnitudes.
+  /// Also raises `largest` to the sums' magnitudes.
   DR_FUNCTION static Register finished(Register sum, i64 count, Bits& largest) {
-    if constexpr (kind == PlainSum::mean) sum /= static_cast<Real>(larger<i64>(count, 1));
     if constexpr (is_weighted) sum *= 1 / ScaledWeights<Weight, Real>::scale;
     Bits size = platform::bit_cast<Bits>(sum) & ~bits_of(-0.0);
     if constexpr (is_weighted && is_same<Out, BF16>) {
       // A subnormal float would be rounded twice, so it counts as beyond the range.
-      const auto is_subnormal = platform::bit_cast<typename Strip::Words>(size) - 1 < 0x7fffff;
+      const auto is_subnormal = platform::bit_cast<typename Strip::Loaded>(size) - 1 < 0x7fffff;
       size = is_subnormal ? bits_of(largest_finite<float>) : size;
     }
     largest = size > largest ? size : largest;
-    return sum;
+    return kind == PlainSum::mean ? sum / static_cast<Real>(count) : sum;
   }
 
   DR_FUNCTION static auto bits_of(Real x) { return platform::bit_cast<SignedOf<Real>>(x); }

@@ -29,8 +29,8 @@ class RowOffsets : public ArrayLine<Element, Takes> {
     first_known_ = row;
     end_known_ = row + count;
     if (line.axis.take.stride != 1 || end_known_ > last) {
-      DR_ROLLED for (i64 i = 0; i < count; ++i) offsets_[i] =
-          line.offset_of(smaller(row + i, last));
+      DR_ROLLED for (i64 i = 0; i < count; ++i)
+        offsets_[i] = line.offset_of(smaller(row + i, last));
     } else if (line.axis.take.bytes == 8) {
       look_up_packed(static_cast<const i64*>(line.buffers.take) + row, count);
     } else {
@@ -87,8 +87,8 @@ class ScaledWeights {
       for (i32 i = 0; i < block_lanes; ++i)
         weights_[done + i] = static_cast<Real>(block[i]) * scale;
     }
-    DR_ROLLED for (; done < count; ++done) weights_[done] =
-        static_cast<Real>(widen(first[done * line.row_stride])) * scale;
+    DR_ROLLED for (; done < count; ++done)
+      weights_[done] = static_cast<Real>(widen(first[done * line.row_stride])) * scale;
   }
 
   alignas(64) Real weights_[batch_rows];

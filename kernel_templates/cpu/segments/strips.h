@@ -18,16 +18,20 @@ struct Strip {
   static constexpr int lanes = platform::register_bytes / sizeof(Real);
   static constexpr int registers = 1;
   using Register = Vector<Real, lanes>;
+  using Loaded = Vector<RawOf<Element>, lanes>;
 
-  DR_FUNCTION static void load(Register* values, const Element* from) {
-    load_register<false>(reinterpret_cast<Real*>(values), from, 0);
+  DR_FUNCTION static void widen(Loaded elements, Register* values) {
+    *values = platform::bit_cast<Register>(widen_all<Element, lanes>(elements));
   }
 
-  DR_FUNCTION static void store(Out* to, const Register* values) {
+  DR_FUNCTION static auto narrowed(const Register* values) {
     if constexpr (is_same<Out, F16>) {
-      platform::floats_to_halves(reinterpret_cast<const float*>(values), &to->bits);
+      Vector<u16, lanes> halves;
+      platform::floats_to_halves(reinterpret_cast<const float*>(values),
+                                 reinterpret_cast<u16*>(&halves));
+      return halves;
     } else {
-      __builtin_memcpy(to, values, sizeof *values);
+      return *values;
     }
   }
 };
@@ -38,44 +42,49 @@ struct Strip<BF16, BF16> {
   static constexpr int lanes = platform::register_bytes / 2;
   static constexpr int registers = 2;
   using Register = Vector<float, lanes / 2>;
-  using Words = Vector<u32, lanes / 2>;
+  using Loaded = Vector<u32, lanes / 2>;
 
-  DR_FUNCTION static void load(Register* values, const BF16* from) {
-    const auto pairs = platform::in_register(platform::load_vector<Words>(from));
+  DR_FUNCTION static void widen(Loaded pairs, Register* values) {
+    pairs = platform::in_register(pairs);
     values[0] = platform::bit_cast<Register>(pairs << 16);
     values[1] = platform::bit_cast<Register>(pairs & 0xffff0000);
   }
 
   /// A NaN may come out as anything.
-  DR_FUNCTION static void store(BF16* to, const Register* values) {
-    const Words pairs = rounded(values[0]) >> 16 | (rounded(values[1]) & 0xffff0000);
-    __builtin_memcpy(to, &pairs, sizeof pairs);
+  DR_FUNCTION static Loaded narrowed(const Register* values) {
+    return rounded(values[0]) >> 16 | (rounded(values[1]) & 0xffff0000);
   }
 
  private:
   /// To nearest even, in the high half of each word.
-  DR_FUNCTION static Words rounded(Register values) {
-    const auto bits = platform::bit_cast<Words>(values);
+  DR_FUNCTION static Loaded rounded(Register values) {
+    const auto bits = platform::bit_cast<Loaded>(values);
     return bits + 0x7fff + (bits >> 16 & 1);
   }
 };
 
-template <class Strip, int Strips>
+/// With Masked, a row has fewer columns than its one strip.
+template <class Strip, int Strips, bool Masked>
 class StripSums {
  public:
   using Register = typename Strip::Register;
   static constexpr int registers = Strips * Strip::registers;
 
-  /// The last strip starts at `last_column`.
-  DR_FUNCTION explicit StripSums(i64 last_column) : last_column_(last_column) {
-    DR_UNROLL for (int i = 0; i < registers; ++i) sums_[i] = others_[i] = Register{};
+  DR_FUNCTION explicit StripSums(i64 columns) : columns_(columns) {
+    DR_UNROLL for (int i = 0; i < registers; ++i)
+      sums_[i] = others_[i] = Register{};
   }
 
   /// Each register becomes `added(sum, values)`.
   DR_FUNCTION void add_row(const auto* row, const auto& added) {
     DR_UNROLL for (int strip = 0; strip < Strips; ++strip) {
       Register values[Strip::registers];
-      Strip::load(values, row + column_of(strip));
+      using Loaded = typename Strip::Loaded;
+      if constexpr (Masked) {
+        Strip::widen(platform::load_first_bytes<Loaded>(row, columns_ * sizeof *row), values);
+      } else {
+        Strip::widen(platform::load_vector<Loaded>(row + column_of(strip)), values);
+      }
       DR_UNROLL for (int j = 0; j < Strip::registers; ++j) {
         const int i = strip * Strip::registers + j;
         const Register sum = added(alternates ? others_[i] : sums_[i], values[j]);
@@ -97,9 +106,14 @@ class StripSums {
   DR_FUNCTION void store(auto* to, const auto& finished) const {
     DR_UNROLL for (int strip = 0; strip < Strips; ++strip) {
       Register results[Strip::registers];
-      DR_UNROLL for (int j = 0; j < Strip::registers; ++j) results[j] =
-          finished(sum_of(strip * Strip::registers + j));
-      Strip::store(to + column_of(strip), results);
+      DR_UNROLL for (int j = 0; j < Strip::registers; ++j)
+        results[j] = finished(sum_of(strip * Strip::registers + j));
+      const auto stored = Strip::narrowed(results);
+      if constexpr (Masked) {
+        platform::store_first_bytes(to, stored, columns_ * sizeof *to);
+      } else {
+        __builtin_memcpy(to + column_of(strip), &stored, sizeof stored);
+      }
     }
   }
 
@@ -113,10 +127,10 @@ class StripSums {
   }
 
   [[nodiscard]] DR_FUNCTION i64 column_of(int strip) const {
-    return strip + 1 < Strips ? strip * Strip::lanes : last_column_;
+    return strip + 1 < Strips ? strip * Strip::lanes : columns_ - Strip::lanes;
   }
 
-  i64 last_column_;
+  i64 columns_;
   Register sums_[registers];
   Register others_[registers];
 };

@@ -52,7 +52,7 @@ class TileRows : public RowOffsets<Element, Takes> {
     } else {
       const i64 bytes = this->rows_ahead * this->row_stride * sizeof(Element);
       DR_UNROLL for (int step = 0; step < tile_steps; ++step)
-          platform::prefetch<block_lanes * sizeof(Element)>(at(step, block), bytes);
+        platform::prefetch<block_lanes * sizeof(Element)>(at(step, block), bytes);
     }
   }
 
@@ -61,8 +61,8 @@ class TileRows : public RowOffsets<Element, Takes> {
   [[nodiscard]] DR_FUNCTION bool has_room(i64 steps, i64 lanes) const {
     if (lanes % block_lanes == 0) return true;
     bool room = true;
-    DR_ROLLED for (i64 step = 0; step < steps; ++step) room &=
-        blocks_for(lanes) * block_lanes <= this->end - rows_[step];
+    DR_ROLLED for (i64 step = 0; step < steps; ++step)
+      room &= blocks_for(lanes) * block_lanes <= this->end - rows_[step];
     return room;
   }
 

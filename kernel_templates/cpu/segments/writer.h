@@ -41,8 +41,9 @@ class SegmentWriter {
         return true;
       };
       if (InBlocks && try_block(lanes, place.offset, lane_step_.offset, finish)) continue;
-      DR_ROLLED for (i64 i = 0; i < lanes; ++i) write_one(
-          states, lane + i, {static_cast<u64>(rows.begin), count}, moved(place, lane_step_, i));
+      DR_ROLLED for (i64 i = 0; i < lanes; ++i)
+        write_one(states, lane + i, {static_cast<u64>(rows.begin), count},
+                  moved(place, lane_step_, i));
     }
   }
 
@@ -76,18 +77,15 @@ class SegmentWriter {
            moved(origin_, segment_step_, segment).offset;
   }
 
-  /// `by_default` is the answer where the caller named no value for empty segments.
-  [[nodiscard]] DR_FUNCTION bool empty_gives_zero(bool by_default) const {
-    return fills() ? finishing_.real_bits == 0 : by_default;
+  /// Whether the caller named a value for empty segments.
+  [[nodiscard]] DR_FUNCTION bool fills() const {
+    return finishing_.filling != segments::Filling::none;
   }
+  [[nodiscard]] DR_FUNCTION bool fills_with_zero() const { return finishing_.real_bits == 0; }
 
  private:
   DR_FUNCTION static Place<i64> moved(Place<i64> place, Place<i64> step, i64 times) {
     return {place.offset + times * step.offset, place.tag + times * step.tag};
-  }
-
-  [[nodiscard]] DR_FUNCTION bool fills() const {
-    return finishing_.filling != segments::Filling::none;
   }
 
   /// It knows nothing of indices or of scales.
@@ -103,7 +101,7 @@ class SegmentWriter {
         block.write(bound_.destinations, offset, lanes);
       } else {
         DR_ROLLED for (i64 i = 0; i < lanes; ++i)
-            block.write_one(bound_.destinations, i, offset + i * stride, 0);
+          block.write_one(bound_.destinations, i, offset + i * stride, 0);
       }
       return true;
     }

@@ -88,7 +88,44 @@ double copying_cycles(i64 stride, Type type) {
   return 1 + std::min(bytes, 64.0) / 8;
 }
 
-double segment_cycles(const Reduction& reduction, const SegmentWork& work, bool along_columns) {
+/// Whether `segment-columns` will first try plain sums (kernel_templates/cpu/segments/plain_sums.h)
+/// on rows that are narrower than a block. Wider ones suit that solver best in any case.
+bool sums_narrow_rows_plainly(const Request& request, const SegmentWork& work) {
+  const Computation& computation = request.reduction.computation;
+  const OperationSpec& spec = computation.operations.front();
+  const bool is_plain = computation.operations.size() == 1 && !spec.user && !computation.omit_nan &&
+                        !computation.reproducible && is_float(computation.input) &&
+                        !work.kept.empty();
+  if (!is_plain || register_bytes(request.device) < 64) return false;
+  const Type real = computation.input == Type::f64 ? Type::f64 : Type::f32;
+  const bool is_weighted = computation.arrays() == 2 && computation.weights_array() == 1 &&
+                           work.kept[0].strides.at(1) == 0;
+  return (spec.op == Op::sum || (spec.op == Op::mean && !is_weighted)) &&
+         (computation.arrays() == 1 || is_weighted) && spec.accumulator == real &&
+         (spec.output == real || spec.output == computation.input) &&
+         work.kept[0].strides[0] == 1 && work.kept[0].value_stride == 1;
+}
+
+double span_cycles(const Request& request, const SegmentWork& work, bool along_columns) {
+  const auto rows = static_cast<double>(request.reduction.count);
+  const auto ends = static_cast<double>(work.segment_count);
+  const double per_block = 2 + effort_of(request.reduction.computation).per_element / 2;
+  if (!along_columns) {
+    // A short segment takes as many steps as the longest of 16, and a longer one folds its lanes.
+    const double in_lanes = 1.5 * std::min(rows, 128 * ends);
+    return (rows / 8 * per_block + std::max((per_block + 8) * ends, in_lanes) + 100) *
+           static_cast<double>(work.span_outputs);
+  }
+  const auto blocks = static_cast<double>(ceil_div(work.span_outputs, block_lanes));
+  const double per_row = 4 + blocks * per_block;
+  if (rows > 2000 * ends || !sums_narrow_rows_plainly(request, work))
+    return (rows + 4 * ends) * per_row + 60 * ends;
+  // The lengths are unknown. This allows for a fifth of the rows in segments too long for that try.
+  return rows * (0.8 * (1 + blocks) + 0.2 * per_row) + 12 * ends;
+}
+
+double segment_cycles(const Request& request, const SegmentWork& work, bool along_columns) {
+  const Reduction& reduction = request.reduction;
   const Computation& computation = reduction.computation;
   double per_element = 0;
   for (std::size_t i = 0; i < computation.arrays(); ++i) {
@@ -103,12 +140,7 @@ double segment_cycles(const Reduction& reduction, const SegmentWork& work, bool 
     }
   }
   const auto rows = static_cast<double>(reduction.count);
-  const auto ends = static_cast<double>(work.segment_count);
-  const double per_block = 2 + effort_of(computation).per_element / 2;
-  const auto blocks = static_cast<double>(ceil_div(work.span_outputs, block_lanes));
-  const double per_span = along_columns ? (rows + 4 * ends) * (4 + blocks * per_block) + 60 * ends
-                                        : ((rows / 8 + ends) * per_block + 8 * ends + 100) *
-                                              static_cast<double>(work.span_outputs);
+  const double per_span = span_cycles(request, work, along_columns);
   // Each span of a row that `take` picks comes from afar.
   const double per_span_taken = computation.takes ? 16 * rows : 0;
   return (per_span + per_span_taken) * static_cast<double>(work.spans) +
@@ -164,7 +196,7 @@ class SegmentSolver final : public Solver {
       Choice choice{.variant = {.family = &family_, .wide = wide},
                     .width = work.span_outputs,
                     .splits = work.best_chunks(),
-                    .estimated_us = segment_cycles(reduction, work, along_columns_) /
+                    .estimated_us = segment_cycles(request, work, along_columns_) /
                                     request.device.cpu_tuning.cycles_per_us};
       offer.choices.push_back(choice);
       for (const i64 wanted : request.search.limits(wide, reduction.computation).further_splits) {
@@ -193,11 +225,11 @@ class SegmentSolver final : public Solver {
         .span_outputs = work.span_outputs,
         .spans = work.spans,
         .task_spans = work.task_spans,
-        .outputs =
-            kept_walk(work,
-                      [](const LogicalAxis& axis) {
-                        return Axis{axis.length, axis.value_stride, false, axis.index_stride};
-                      }),
+        .outputs = kept_walk(work,
+                             [](const LogicalAxis& axis) {
+                               return Axis{axis.length, axis.value_stride, false,
+                                           axis.index_stride};
+                             }),
         .value_stride = work.reduced.value_stride,
         .index_stride = work.reduced.index_stride};
     Schedule schedule;
