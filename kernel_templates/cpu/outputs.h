@@ -38,7 +38,7 @@ struct OutputBlock<Result<Op, Out, IndexOut, How>> {
   DR_FUNCTION void fill(double real, bool has_whole, i64 whole) {
     const Value value = is_integer<Out> && has_whole ? converted(whole) : converted(real);
     DR_EACH_LANE
-    for (i32 i = 0; i < block_lanes; ++i) values[i] = value;
+    for (Value& own : values) own = value;
   }
 
   DR_FUNCTION void narrow() {

@@ -30,6 +30,7 @@ DR_SHARED inline Border border_of(const Offsets& offsets, const SegmentGeometry&
   }
   if (segment == segments) return {segments, offsets[segments], false};
   const RowRange rows = offsets.rows_of(segment);
+  // A whole segment needs no joining, and may get the first try of plain_sums.h.
   if (rows.end - rows.begin <= share) return {segment, rows.begin, false};
   const i64 row = smaller(rows.begin + (work - work_before(segment)), rows.end);
   return {segment, row, row > rows.begin};

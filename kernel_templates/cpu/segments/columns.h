@@ -61,7 +61,7 @@ class SegmentColumnAccess {
     };
     if constexpr (HasPlainSums<Reducer>) {
       PlainSums<Config> sums(of_array<0>(arrays_), of_array<Reducer::arrays - 1>(arrays_), lanes_,
-                             writer);
+                             writer, checkpoints_);
       if (sums.suits_layout()) return sums.write_all(offsets, first, end, write_in_full);
     }
     RowRange rows{0, offsets[first]};
@@ -107,6 +107,7 @@ class SegmentColumnAccess {
   const SegmentBound<Reducer>& bound_;
   const Geometry& geometry_;
   Cascade<Reducer>& cascade_;
+  Checkpoints checkpoints_;
   i64 lanes_;
   PerArray<TileRowsOf, Reducer::arrays> arrays_;
 };

@@ -2,8 +2,7 @@
 // one by one in registers, with no guard against overflow. Results within the output's range show
 // that none was needed. Otherwise the segments are reduced again, by the operation itself.
 //
-// It works on a *batch* of at most 128 rows at a time, in one pass for every 8 registers of
-// columns:
+// It takes a *batch* of at most 128 rows at a time, in one pass for every 8 registers of columns:
 //
 //   segments of   3 0 100 20 | 40 60 | 300 rows
 //   batches       123          100     128, 128 and 44, whose sums are carried on
@@ -29,8 +28,8 @@ class PlainSums {
   using Weights = If<Reducer::arrays == 1, Rows, ArrayLine<Weight, false>>;
 
   DR_FUNCTION PlainSums(Rows& rows, const Weights& weights, i64 lanes,
-                        const SegmentWriter<Config>& writer)
-      : rows_(rows), weights_(weights), writer_(writer), lanes_(lanes) {}
+                        const SegmentWriter<Config>& writer, Checkpoints& checkpoints)
+      : rows_(rows), weights_(weights), writer_(writer), lanes_(lanes), checkpoints_(checkpoints) {}
 
   [[nodiscard]] DR_FUNCTION bool suits_layout() const {
     return (lanes_ >= Strip::lanes || platform::has_masked_loads) && rows_.lane_stride == 1 &&
@@ -193,7 +192,7 @@ class PlainSums {
   const Weights& weights_;
   const SegmentWriter<Config>& writer_;
   i64 lanes_;
-  Checkpoints checkpoints_;
+  Checkpoints& checkpoints_;
   ScaledWeights<Weight, Real> scaled_weights_;
   const i64* batch_offsets_;
   const Real* batch_weights_ = nullptr;
