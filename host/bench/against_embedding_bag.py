@@ -37,7 +37,9 @@ def calls_for(
     )
 
 
-def ratio_of(mode: str, table: torch.Tensor, mean_length: int, options: argparse.Namespace) -> float:
+def ratio_of(
+    mode: str, table: torch.Tensor, mean_length: int, options: argparse.Namespace
+) -> float:
     bags = (16 << 20) // (table[0].nbytes + 128) // mean_length
     offsets = functional.pad(torch.randint(1, 2 * mean_length, (bags,)).cumsum(0), (1, 0))
     calls = calls_for(mode, table, offsets, options.check)
