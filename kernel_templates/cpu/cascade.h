@@ -17,10 +17,15 @@ class Cascade {
 
   DR_FUNCTION void start(i64 lanes) {
     checkpoints_.before(lanes * steps_between_carries);
+    resume(lanes);
+    clear<Reducer>(lowest(), lanes + block_lanes);
+  }
+
+  /// After `settle`, it goes on from the lowest level's first lanes.
+  DR_FUNCTION void resume(i64 lanes) {
     lanes_ = lanes;
     additions_ = 0;
     levels_ = 1;
-    clear<Reducer>(lowest(), lanes + block_lanes);
   }
 
   /// Where tiles are added.

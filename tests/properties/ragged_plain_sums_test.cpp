@@ -111,6 +111,20 @@ TEST_P(PlainSums, UncheckedPositionsTouchNothingElse) {
   }
 }
 
+/// Plain sums leave these to the ways of cpu/segments/columns.h, which serve every operation.
+TEST_P(PlainSums, LongSegmentsOfNarrowRowsAgreeWithTheReference) {
+  for (const std::uint64_t seed : seeds(740, scaled(60))) {
+    Random random(seed);
+    const i64 rows = random.between(60, 3000);
+    const i64 width = random.between(2, 15);
+    Problem problem = shaped(telltale_segments(), rows, width, random.up_to(6));
+    problem.strides = {width + random.among({0, 0, 1, 3}), 1};
+    problem.ties = random.among({Ties::first, Ties::last});
+    if (check(random_trial(random, problem), in_chunks(problem, random.up_to(3)), seed).empty())
+      return;
+  }
+}
+
 /// Each small term is just under half of the sum's last place, so a running sum loses them all.
 TEST_P(PlainSums, LoseNoMoreThanTheRuleAllows) {
   for (const i64 rows : {128, 129, 400, 4096, 4097}) {

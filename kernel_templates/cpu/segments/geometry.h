@@ -12,6 +12,10 @@ namespace dynreduce::kernels::cpu {
 
 inline constexpr i64 most_taken_rows_ahead = 64;
 
+/// In columns.h, a step has so many narrow rows of a segment that is at least so long.
+inline constexpr i64 segment_ways = 8;
+inline constexpr i64 least_rows_in_ways = 64;
+
 /// Into which cache plain_sums.h fetches rows ahead: none, the first level or the second.
 enum class Fetching : i64 { none, near, far };
 
@@ -53,6 +57,8 @@ struct SegmentGeometry {
   i64 span_outputs;
   i64 spans;
   i64 task_spans;
+  /// For columns.h: a row's lanes and any gap behind them, or 0 if the rows cannot be ways.
+  i64 way_lanes;
 
   /// Where a span's outputs are stored for segment 0, and from one segment to the next.
   Walk<max_axes> outputs;

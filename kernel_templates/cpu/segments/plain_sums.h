@@ -27,6 +27,9 @@ class PlainSums {
   /// Ignored if the operation has none.
   using Weights = If<Reducer::arrays == 1, Rows, ArrayLine<Weight, false>>;
 
+  /// A result then meets at most 160 roundings in a row, and the accuracy rule allows a float 167.
+  static constexpr i64 most_rows = 32 * batch_rows;
+
   DR_FUNCTION PlainSums(Rows& rows, const Weights& weights, i64 lanes,
                         const SegmentWriter<Config>& writer, Checkpoints& checkpoints)
       : rows_(rows), weights_(weights), writer_(writer), lanes_(lanes), checkpoints_(checkpoints) {}
@@ -37,8 +40,9 @@ class PlainSums {
            (!is_weighted || weights_.lane_stride == 0);
   }
 
-  /// Calls `write_in_full(segment, rows)` for each segment that it cannot serve.
-  DR_FUNCTION void write_all(const Offsets& offsets, i64 first, i64 end,
+  /// Calls `write_in_full(segment, rows)` for each segment that it cannot serve, or that has more
+  /// than `longest` rows.
+  DR_FUNCTION void write_all(const Offsets& offsets, i64 first, i64 end, i64 longest,
                              const auto& write_in_full) {
     const bool serves_empty = !writer_.fills() || writer_.fills_with_zero();
     i64 ends[batch_rows + 1];
@@ -46,8 +50,9 @@ class PlainSums {
     while (first < end) {
       const i64 segments =
           offsets.fill_ends(ends, first, smaller(end - first, batch_rows), row, batch_rows);
-      const bool serves = ends[segments] <= batch_rows ? write_batch({first, segments, row, ends})
-                                                       : write_long(first, row, ends[1]);
+      const bool serves = ends[segments] <= batch_rows
+                              ? write_batch({first, segments, row, ends})
+                              : ends[1] <= longest && write_long(first, row, ends[1]);
       DR_ROLLED for (i64 i = 0; !(serves && serves_empty) && i < segments; ++i) {
         if (!serves || ends[i] == ends[i + 1])
           write_in_full(first + i, {row + ends[i], row + ends[i + 1]});
@@ -69,9 +74,6 @@ class PlainSums {
   static constexpr bool is_weighted = kind == PlainSum::weighted;
   static constexpr int pass_strips = 8 / Strip::registers;
 
-  /// A result then meets at most 160 roundings in a row, and the accuracy rule allows a float 167.
-  static constexpr i64 most_batches = 32;
-
   struct Batch {
     i64 first_segment;
     i64 segments;
@@ -85,7 +87,6 @@ class PlainSums {
 
   /// Each batch writes the results so far. Like the next two, it returns whether its results serve.
   DR_FUNCTION bool write_long(i64 segment, i64 row, i64 count) {
-    if (count > batch_rows * most_batches) return false;
     bool serves = false;
     DR_ROLLED for (i64 done = 0; done < count; done += batch_rows) {
       const i64 ends[] = {0, smaller(count - done, batch_rows)};

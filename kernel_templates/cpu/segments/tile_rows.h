@@ -12,8 +12,9 @@ alignas(64) inline Element row_of_zeros[max_lanes(4)];
 template <class Element, bool Takes>
 class TileRows : public RowOffsets<Element, Takes> {
  public:
-  /// Returns the end of the lanes that it can serve at once, from `first` up to `end`.
-  DR_FUNCTION i64 find(i64 row, i64 steps, i64 first, i64 end) {
+  /// Returns the end of the lanes that it can serve at once, from `first` up to `end`. A step has
+  /// `ways` rows.
+  DR_FUNCTION i64 find(i64 row, i64 steps, i64 ways, i64 first, i64 end) {
     const i64 row_stride = this->row_stride;
     const bool is_contiguous = this->lane_stride == 1;
     start_ = this->first + first * this->lane_stride;
@@ -28,7 +29,8 @@ class TileRows : public RowOffsets<Element, Takes> {
     const auto zeros = reinterpret_cast<u64>(row_of_zeros<Element>);
     DR_EACH_LANE
     for (i64 step = 0; step < tile_steps; ++step) {
-      const u64 own = start + (Takes ? known[step] : (row + step) * row_stride) * sizeof(Element);
+      const u64 own =
+          start + (Takes ? known[step] : (row + step * ways) * row_stride) * sizeof(Element);
       rows_[step] = reinterpret_cast<const Element*>(step < steps ? own : zeros);
     }
     block_stride_ = block_lanes;

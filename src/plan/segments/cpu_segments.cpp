@@ -15,6 +15,9 @@
 namespace dynreduce::cpu {
 namespace {
 
+using kernels::cpu::least_rows_in_ways;
+using kernels::cpu::segment_ways;
+
 constexpr Family segment_rows_family{"segment-rows", "cpu/segments/rows.h", "cpu::SegmentRows"};
 constexpr Family segment_columns_family{"segment-columns", "cpu/segments/columns.h",
                                         "cpu::SegmentColumns"};
@@ -107,6 +110,19 @@ bool sums_narrow_rows_plainly(const Request& request, const SegmentWork& work) {
          work.kept[0].strides[0] == 1 && work.kept[0].value_stride == 1;
 }
 
+/// The lanes of a way in the long segments of `segment-columns`, or 0 if they have no ways.
+i64 way_lanes_of(const Computation& computation, const SegmentWork& work) {
+  if (computation.takes || work.kept.empty()) return 0;
+  // A user's text must not see what lies in a gap.
+  const bool allows_gaps = computation.arrays() == 1 && !computation.has_user_text();
+  const i64 lanes = std::max(work.span_outputs, allows_gaps ? work.reduced.strides[0] : 0);
+  bool suits =
+      lanes < block_lanes && segment_ways * lanes <= kernels::cpu::max_lanes(work.state_size);
+  for (std::size_t i = 0; i < computation.arrays(); ++i)
+    suits = suits && work.reduced.strides.at(i) == lanes * work.kept[0].strides.at(i);
+  return suits ? lanes : 0;
+}
+
 double span_cycles(const Request& request, const SegmentWork& work, bool along_columns) {
   const auto rows = static_cast<double>(request.reduction.count);
   const auto ends = static_cast<double>(work.segment_count);
@@ -119,10 +135,18 @@ double span_cycles(const Request& request, const SegmentWork& work, bool along_c
   }
   const auto blocks = static_cast<double>(ceil_div(work.span_outputs, block_lanes));
   const double per_row = 4 + blocks * per_block;
-  if (rows > 2000 * ends || !sums_narrow_rows_plainly(request, work))
-    return (rows + 4 * ends) * per_row + 60 * ends;
+  const i64 way_lanes = way_lanes_of(request.reduction.computation, work);
+  const auto way_blocks = static_cast<double>(ceil_div(segment_ways * way_lanes, block_lanes));
+  const double per_long_row = way_lanes > 0 ? (4 + way_blocks * per_block) / segment_ways : per_row;
+  const auto with_long_rows = [&](double long_rows, double per_other_row) {
+    return long_rows * per_long_row + (rows - long_rows) * per_other_row;
+  };
   // The lengths are unknown. This allows for a fifth of the rows in segments too long for that try.
-  return rows * (0.8 * (1 + blocks) + 0.2 * per_row) + 12 * ends;
+  if (rows <= 2000 * ends && sums_narrow_rows_plainly(request, work))
+    return with_long_rows(std::max(0.2 * rows, way_lanes > 0 ? rows - 256 * ends : 0), 1 + blocks) +
+           12 * ends;
+  return with_long_rows(std::max(0.0, rows - least_rows_in_ways * ends), per_row) +
+         (4 * per_row + 60) * ends;
 }
 
 double segment_cycles(const Request& request, const SegmentWork& work, bool along_columns) {
@@ -226,6 +250,7 @@ class SegmentSolver final : public Solver {
         .span_outputs = work.span_outputs,
         .spans = work.spans,
         .task_spans = work.task_spans,
+        .way_lanes = way_lanes_of(reduction.computation, work),
         .outputs = kept_walk(work,
                              [](const LogicalAxis& axis) {
                                return Axis{axis.length, axis.value_stride, false,
