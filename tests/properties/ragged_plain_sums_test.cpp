@@ -1,6 +1,6 @@
-// The CPU first tries a sum or a mean of floats with no guards (cpu/segments/plain_sums.h). Random
-// layouts seldom suit that try, so these tests make packed rows of every width that it has a loop
-// for.
+// The CPU first tries a sum, mean or extreme of floats with no guards (cpu/segments/plain_sums.h).
+// Random layouts seldom suit that try, so these tests make packed rows of every width that it has a
+// loop for.
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -69,11 +69,11 @@ DYNREDUCE_RUN_ON(PlainSums, 1, 0, 0);
 
 TEST_P(PlainSums, AgreeWithTheReferenceAtAnyWidth) {
   std::vector computations{bags(Type::f32, Op::sum), weighted_bags(Type::bf16),
-                           bags(Type::f16, Op::mean, false)};
+                           bags(Type::f16, Op::mean, false), bags(Type::f32, Op::max, false)};
   if (is_thorough()) {
     for (const Type type : {Type::f16, Type::bf16, Type::f32, Type::f64, Type::f8e4m3})
-      computations.insert(computations.end(),
-                          {bags(type, Op::sum, false), bags(type, Op::mean), weighted_bags(type)});
+      computations.insert(computations.end(), {bags(type, Op::sum, false), bags(type, Op::mean),
+                                               weighted_bags(type), bags(type, Op::min)});
   }
   int series = 700;
   for (const Problem& computation : computations) {

@@ -44,18 +44,11 @@ class SegmentColumnAccess {
     });
   }
 
-  DR_SHARED States<State> reduce(RowRange rows, RowRange whole) {
-    const i64 count = rows.end - rows.begin;
-    if (way_lanes_ == 0 || count < least_rows_in_ways) {
+  DR_FUNCTION States<State> reduce(RowRange rows, RowRange whole) {
+    if (way_lanes_ == 0 || rows.end - rows.begin < least_rows_in_ways) [[likely]] {
       cascade_.start(lanes_);
     } else {
-      // The last row is always left over, since a gap behind it may lie beyond the array.
-      const i64 end = rows.begin + (count - 1) / segment_ways * segment_ways;
-      cascade_.start(segment_ways * way_lanes_);
-      add_rows({rows.begin, end}, whole, segment_ways);
-      fold_ways<Reducer>(cascade_.lowest(), way_lanes_, segment_ways);
-      cascade_.resume(lanes_);
-      rows.begin = end;
+      rows.begin = start_in_ways(rows, whole);
     }
     add_rows(rows, whole, 1);
     return cascade_.lowest();
@@ -89,6 +82,17 @@ class SegmentColumnAccess {
   /// Whether the lanes past the span's end are absent. If not, they take whatever follows it, into
   /// states that nothing reads.
   static constexpr bool masks_lanes = Reducer::arrays > 1 || Reducer::has_user_text;
+
+  /// Returns where the rows that are left over begin. The last is always among them, since a gap
+  /// behind it may lie beyond the array.
+  DR_SHARED i64 start_in_ways(RowRange rows, RowRange whole) {
+    const i64 end = rows.begin + (rows.end - rows.begin - 1) / segment_ways * segment_ways;
+    cascade_.start(segment_ways * way_lanes_);
+    add_rows({rows.begin, end}, whole, segment_ways);
+    fold_ways<Reducer>(cascade_.lowest(), way_lanes_, segment_ways);
+    cascade_.resume(lanes_);
+    return end;
+  }
 
   /// Each step has `ways` rows. It leaves everything in the cascade's lowest level.
   DR_SHARED void add_rows(RowRange rows, RowRange whole, i64 ways) {
@@ -127,7 +131,7 @@ class SegmentColumnAccess {
         work.steps[i] = i < present ? steps : 0;
         work.positions[i] = position;
       }
-      if (ways > 1) {
+      if (ways > 1) [[unlikely]] {
         DR_EACH_LANE
         for (i32 i = 0; i < block_lanes; ++i)
           work.positions[i] += direction * way_of_lane_[first + block * block_lanes + i];

@@ -1,13 +1,15 @@
 // Which computations get the first try of plain_sums.h.
 #pragma once
 
+#include "kernel_templates/ops/extremes.h"
 #include "kernel_templates/ops/finishes.h"
 #include "kernel_templates/ops/signed_products.h"
 #include "kernel_templates/ops/sums.h"
 
 namespace dynreduce::kernels::cpu {
 
-enum class PlainSum { none, sum, mean, weighted };
+/// An extreme counts as a sum whose addition keeps the better of two numbers.
+enum class PlainSum { none, sum, mean, weighted, min, max };
 
 /// What an operation amounts to, where it accumulates in Real.
 template <class Op, class Real>
@@ -32,6 +34,11 @@ inline constexpr PlainSum
 template <>
 inline constexpr PlainSum plain_sum_of<Weighted<SignedDoubleProducts, 1, false>, double> =
     PlainSum::weighted;
+
+template <class Element, Seek What, class Real>
+  requires(!is_integer<Real> && What != Seek::largest_magnitude)
+inline constexpr PlainSum plain_sum_of<Extreme<Order<Element, What, false, false>>, Real> =
+    What == Seek::smallest ? PlainSum::min : PlainSum::max;
 
 /// The operation must be alone and see the elements as they are, and its output must have their
 /// type or that of the sums. One with more range would show what the sums lose to underflow.

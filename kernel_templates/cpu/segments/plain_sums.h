@@ -1,6 +1,6 @@
-// The first try of the kernel in columns.h at a sum or a mean of floats. It adds a segment's rows
-// one by one in registers, with no guard against overflow. Results within the output's range show
-// that none was needed. Otherwise the segments are reduced again, by the operation itself.
+// The first try of the kernel in columns.h at a sum, mean or extreme of floats. It adds a segment's
+// rows one by one in registers, with no guard against overflow. Results within the output's range
+// show that none was needed. Otherwise the segments are reduced again, by the operation itself.
 //
 // It takes a *batch* of at most 128 rows at a time, in one pass for every 8 registers of columns:
 //
@@ -44,7 +44,7 @@ class PlainSums {
   /// than `longest` rows.
   DR_FUNCTION void write_all(const Offsets& offsets, i64 first, i64 end, i64 longest,
                              const auto& write_in_full) {
-    const bool serves_empty = !writer_.fills() || writer_.fills_with_zero();
+    const bool serves_empty = !writer_.fills() || (writer_.fills_with_zero() && !is_extreme);
     i64 ends[batch_rows + 1];
     i64 row = offsets[first];
     while (first < end) {
@@ -72,6 +72,7 @@ class PlainSums {
   using Bits = Vector<SignedOf<Real>, register_lanes>;
   static constexpr PlainSum kind = plain_sum_of<typename Reducer::Results::Operation, Real>;
   static constexpr bool is_weighted = kind == PlainSum::weighted;
+  static constexpr bool is_extreme = kind == PlainSum::min || kind == PlainSum::max;
   static constexpr int pass_strips = 8 / Strip::registers;
 
   struct Batch {
@@ -146,13 +147,13 @@ class PlainSums {
       platform::prefetch<lanes * sizeof(Out)>(to, 2048 / lanes * segment_stride);
       const i64 end = batch.ends[segment];
       const i64 count = larger(batch.earlier_rows + end - row, least_count);
-      StripSums<Strip, Strips, Masked> sums(columns);
+      StripSums<kind, Strip, Strips, Masked> sums(columns, identity() - Register{});
       DR_ROLLED for (; row < end; ++row) {
         if (fetching != Fetching::none) fetch<lanes>(row_at(row + rows_ahead), fetching);
         sums.add_row(row_at(row), [&](Register sum, Register values) DR_LAMBDA {
           // Subtracting zeros spreads the weight over a register.
           return is_weighted ? platform::fused_lanes(values, weights[row] - Register{}, sum)
-                             : sum + values;
+                             : sums.plus(sum, values);
         });
       }
       if (batch.is_part) [[unlikely]]
@@ -160,9 +161,17 @@ class PlainSums {
       sums.store(to, [&](Register sum) DR_LAMBDA { return finished(sum, count, largest); });
       to += segment_stride;
     }
-    // A mean fits its output, as the elements do.
-    return !platform::any_above(largest,
-                                bits_of(FormatOf<If<kind == PlainSum::mean, Real, Out>>::largest));
+    return !platform::any_above(largest, bits_of(largest_that_serves()));
+  }
+
+  DR_FUNCTION static Real identity() {
+    if constexpr (is_extreme) return Reducer::Results::Operation::identity();
+    return 0;
+  }
+
+  /// A mean fits its output, as the elements do. Of extremes, only a NaN is done again.
+  DR_FUNCTION static Real largest_that_serves() {
+    return is_extreme ? infinity<Real>() : FormatOf<If<kind == PlainSum::mean, Real, Out>>::largest;
   }
 
   template <int Lanes>

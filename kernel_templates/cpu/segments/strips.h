@@ -8,6 +8,7 @@
 #pragma once
 
 #include "kernel_templates/cpu/loads.h"
+#include "kernel_templates/cpu/segments/plain_sum_of.h"
 #include "kernel_templates/platform/host_lanes.h"
 
 namespace dynreduce::kernels::cpu {
@@ -64,15 +65,25 @@ struct Strip<BF16, BF16> {
 };
 
 /// With Masked, a row has fewer columns than its one strip.
-template <class Strip, int Strips, bool Masked>
+template <PlainSum Kind, class Strip, int Strips, bool Masked>
 class StripSums {
  public:
   using Register = typename Strip::Register;
   static constexpr int registers = Strips * Strip::registers;
 
-  DR_FUNCTION explicit StripSums(i64 columns) : columns_(columns) {
+  DR_FUNCTION StripSums(i64 columns, Register identity) : columns_(columns) {
     DR_UNROLL for (int i = 0; i < registers; ++i)
-      sums_[i] = others_[i] = Register{};
+      sums_[i] = others_[i] = identity;
+  }
+
+  /// A NaN on either side stays.
+  DR_FUNCTION static Register plus(Register a, Register b) {
+    if constexpr (Kind == PlainSum::min || Kind == PlainSum::max) {
+      const Register better = (Kind == PlainSum::min ? b < a : b > a) ? b : a;
+      return b != b ? b : better;
+    } else {
+      return a + b;
+    }
   }
 
   /// Each register becomes `added(sum, values)`.
@@ -97,7 +108,7 @@ class StripSums {
   /// Adds the totals of earlier rows, if there are any, and leaves the new ones in their place.
   DR_FUNCTION void carry_on(Register* totals, bool has_earlier) {
     DR_UNROLL for (int i = 0; i < registers; ++i) {
-      if (has_earlier) sums_[i] += totals[i];
+      if (has_earlier) sums_[i] = plus(sums_[i], totals[i]);
       totals[i] = sum_of(i);
     }
   }
@@ -123,7 +134,7 @@ class StripSums {
   static constexpr bool alternates = registers <= 2;
 
   [[nodiscard]] DR_FUNCTION Register sum_of(int i) const {
-    return alternates ? sums_[i] + others_[i] : sums_[i];
+    return alternates ? plus(sums_[i], others_[i]) : sums_[i];
   }
 
   [[nodiscard]] DR_FUNCTION i64 column_of(int strip) const {

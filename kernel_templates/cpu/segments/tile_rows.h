@@ -15,7 +15,7 @@ class TileRows : public RowOffsets<Element, Takes> {
   /// Returns the end of the lanes that it can serve at once, from `first` up to `end`. A step has
   /// `ways` rows.
   DR_FUNCTION i64 find(i64 row, i64 steps, i64 ways, i64 first, i64 end) {
-    const i64 row_stride = this->row_stride;
+    const i64 step_stride = ways * this->row_stride;
     const bool is_contiguous = this->lane_stride == 1;
     start_ = this->first + first * this->lane_stride;
     const i64* const known = this->offsets_from(row, tile_steps);
@@ -25,12 +25,11 @@ class TileRows : public RowOffsets<Element, Takes> {
       fetched_lanes_ = is_contiguous ? end - first : 1;
     }
     // As numbers, so that the choice becomes vector code. A branch would often be mispredicted.
-    const auto start = reinterpret_cast<u64>(start_);
+    const auto start = reinterpret_cast<u64>(start_ + (Takes ? 0 : row * this->row_stride));
     const auto zeros = reinterpret_cast<u64>(row_of_zeros<Element>);
     DR_EACH_LANE
     for (i64 step = 0; step < tile_steps; ++step) {
-      const u64 own =
-          start + (Takes ? known[step] : (row + step * ways) * row_stride) * sizeof(Element);
+      const u64 own = start + (Takes ? known[step] : step * step_stride) * sizeof(Element);
       rows_[step] = reinterpret_cast<const Element*>(step < steps ? own : zeros);
     }
     block_stride_ = block_lanes;

@@ -104,8 +104,10 @@ bool sums_narrow_rows_plainly(const Request& request, const SegmentWork& work) {
   const Type real = computation.input == Type::f64 ? Type::f64 : Type::f32;
   const bool is_weighted = computation.arrays() == 2 && computation.weights_array() == 1 &&
                            work.kept[0].strides.at(1) == 0;
-  return (spec.op == Op::sum || (spec.op == Op::mean && !is_weighted)) &&
-         (computation.arrays() == 1 || is_weighted) && spec.accumulator == real &&
+  const bool is_extreme = (spec.op == Op::min || spec.op == Op::max) && !spec.indices;
+  const bool is_sum = (spec.op == Op::sum || spec.op == Op::mean) && spec.accumulator == real;
+  return (computation.arrays() == 1 ? is_sum || is_extreme
+                                    : is_weighted && is_sum && spec.op == Op::sum) &&
          (spec.output == real || spec.output == computation.input) &&
          work.kept[0].strides[0] == 1 && work.kept[0].value_stride == 1;
 }
