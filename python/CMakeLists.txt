@@ -14,6 +14,7 @@ nanobind_add_module(dynreduce_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS N
   native/memory.cpp
   native/module.cpp
   native/ndarrays.cpp
+  native/pytorch_threads.cpp
   native/recipe.cpp
   native/repeats.cpp
   native/tensors.cpp

@@ -1,5 +1,7 @@
 #include "python/native/exchange.hpp"
 
+#include "python/native/pytorch_threads.hpp"
+
 namespace dynreduce::python {
 
 Exchange::Exchange(nb::handle capsule) {
@@ -33,6 +35,7 @@ void Exchange::run(const BoundPlan& plan, std::span<const ConstBuffer> inputs,
                    nb::dlpack::device device, const nb::list& results, nb::handle workspace) const {
   const Stream stream = stream_of(device);
   const auto data_of = [this](nb::handle array) { return dlpack::data_of(described(array)); };
+  const BorrowedThreads borrowed = borrow_spinning_threads();
   plan.run(inputs, results, data_of, workspace.is_none() ? nullptr : data_of(workspace), stream);
 }
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "python/native/pytorch_threads.hpp"
+
 namespace dynreduce::python {
 namespace {
 
@@ -62,7 +64,10 @@ nb::object Repeats::run(nb::handle x, nb::handle arguments, nb::handle out,
   CallKey key(*reader_, operation_type_);
   if (!fill(key, x, arguments, out, operands) || !key.all_usable()) return nb::none();
   const auto recipe = recipes_.find(key);
-  return recipe ? recipe->run(exchange_ ? &*exchange_ : nullptr, *reader_, key) : nb::none();
+  if (!recipe) return nb::none();
+  if (!exchange_) return recipe->run(nullptr, *reader_, key);
+  const BorrowedThreads borrowed = borrow_spinning_threads();
+  return recipe->run(&*exchange_, *reader_, key);
 }
 
 }  // namespace dynreduce::python

@@ -39,6 +39,55 @@ bool works_on_the_caller(ThreadPool& pool, std::uint32_t tasks) {
   return own == tasks;
 }
 
+using Body = void (*)(std::int64_t, std::int64_t, void*);
+
+/// The caller takes the first number, as in OpenMP.
+std::int32_t lend_new_threads(std::int64_t first, std::int64_t last, std::int64_t /*grain*/,
+                              Body body, void* context) {
+  std::vector<std::jthread> others;
+  for (std::int64_t i = first + 1; i < last; ++i) others.emplace_back(body, i, i + 1, context);
+  body(first, first + 1, context);
+  return 0;
+}
+
+TEST(ThreadPool, BorrowedThreadsDoEachTaskOnceHoweverFewAreLent) {
+  const BorrowedThreads::ParallelFor lend_none = [](std::int64_t first, std::int64_t last,
+                                                    std::int64_t, Body body, void* context) {
+    body(first, last, context);
+    return 0;
+  };
+  ThreadPool pool;
+  for (const auto lender : {lend_new_threads, lend_none}) {
+    const BorrowedThreads borrowed(lender);
+    for (std::uint32_t tasks = 0; tasks < 100; ++tasks)
+      ASSERT_TRUE(does_each_task_once(pool, tasks)) << tasks;
+  }
+}
+
+TEST(ThreadPool, ItsOwnThreadsServeWhereTheLenderDeclines) {
+  ThreadPool pool;
+  const BorrowedThreads borrowed(
+      [](std::int64_t, std::int64_t, std::int64_t, Body, void*) { return 1; });
+  meet_in_pool(pool, 3);
+  EXPECT_TRUE(does_each_task_once(pool, 100));
+}
+
+TEST(ThreadPool, TheCallerCanBeInterruptedWhileItWaitsForBorrowedThreads) {
+  ThreadPool pool;
+  const BorrowedThreads borrowed(lend_new_threads);
+  std::latch both(2);
+  std::atomic<bool> was_asked = false;
+  pool.run(2, 2, [&, caller = std::this_thread::get_id()](std::uint32_t first, std::uint32_t last) {
+    if (first == last) {
+      was_asked = true;
+      return was_asked.notify_all();
+    }
+    both.arrive_and_wait();
+    if (std::this_thread::get_id() != caller) was_asked.wait(false);
+  });
+  EXPECT_TRUE(was_asked);
+}
+
 TEST(ThreadPool, DoesEachTaskOnce) {
   for (const int threads : {1, 2, 7}) {
     ThreadPool pool;

@@ -92,6 +92,31 @@ def test_a_data_loaders_worker_keeps_to_pytorchs_limit_as_it_changes():
     assert printed == ["0", "True"]
 
 
+ON_TENSORS = """
+import re, torch
+x = torch.from_numpy(np.random.default_rng(0).random(1 << 21))
+sums = set()
+def threads_started_under(limit):
+    torch.set_num_threads(limit)
+    before = set(os.listdir("/proc/self/task"))
+    sums.update(dynreduce.sum(x).item() for _ in range(3))
+    return len(set(os.listdir("/proc/self/task")) - before)
+spins = re.search(r"/lib(omp|iomp5)\\b", Path("/proc/self/maps").read_text()) is not None
+# First our own worker starts, and then PyTorch's.
+print(threads_started_under(1), threads_started_under(2) == spins)
+if os.fork() == 0:
+    print(threads_started_under(2), len(sums))
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_tensors_borrow_pytorchs_threads_where_they_spin_and_are_enough():
+    library_named("torch-cpu")
+    printed = words_printed(ON_TENSORS, DYNREDUCE_THREADS=2, KMP_BLOCKTIME=1)
+    assert printed == ["1", "True", "1", "1"]
+
+
 ENDLESS = """
 windows = np.lib.stride_tricks.sliding_window_view(np.ones(1 << 21), 1 << 20)
 x = np.broadcast_to(windows, (128, *windows.shape))

@@ -40,22 +40,96 @@ std::uint32_t share_of(std::uint32_t unclaimed, std::uint32_t threads) {
   return std::max(1U, unclaimed / (4 * threads));
 }
 
+/// Waking a thread can outlast a small reduction, so a waiter spins for about that long first.
+class Event {
+ public:
+  /// Returns whether the condition holds.
+  template <class Condition>
+  bool await(Condition holds, std::chrono::milliseconds timeout) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
+    while (std::chrono::steady_clock::now() < deadline) {
+      if (holds()) return true;
+      relax_processor();
+    }
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    const bool held = changed_.wait_for(lock, timeout, holds);
+    --sleepers_;
+    return held;
+  }
+
+  /// The condition must have been made true by a sequentially consistent store.
+  void announce() {
+    if (sleepers_ == 0) return;
+    const std::lock_guard lock(mutex_);
+    changed_.notify_all();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::atomic<int> sleepers_ = 0;
+};
+
 thread_local BorrowedThreads::ParallelFor borrowed_threads = nullptr;
 
-/// Each thread takes one stretch of the tasks, as it does in the lender's own kernels. So it finds
-/// in its own cache what the kernel before has written.
-void run_on_borrowed_threads(std::uint32_t threads, std::uint32_t tasks,
-                             const ThreadPool::Work& work) {
-  const std::int64_t shares = std::min(threads, tasks);
-  auto do_shares = [&](std::int64_t first, std::int64_t last) {
-    work(static_cast<std::uint32_t>(first * tasks / shares),
-         static_cast<std::uint32_t>(last * tasks / shares));
+/// Each thread starts on a stretch of the tasks of its own, as it does in the lender's kernels. So
+/// it finds in its cache what the kernel before has written. Then it helps the others.
+class BorrowedJob {
+ public:
+  BorrowedJob(std::uint32_t threads, std::uint32_t tasks, const ThreadPool::Work& work)
+      : work_(work), stretches_(std::min(threads, tasks)), unfinished_(tasks) {
+    for (std::size_t i = 0; i < stretches_.size(); ++i) {
+      stretches_[i].next = static_cast<std::uint32_t>(i * tasks / stretches_.size());
+      stretches_[i].end = static_cast<std::uint32_t>((i + 1) * tasks / stretches_.size());
+    }
+  }
+
+  /// False if the lender declines.
+  bool try_run() {
+    const auto body = [](std::int64_t first, std::int64_t /*last*/, void* job) {
+      static_cast<BorrowedJob*>(job)->serve(first);
+    };
+    borrowed_threads(0, std::ssize(stretches_), 1, body, this);
+    return unfinished_ == 0;
+  }
+
+ private:
+  struct alignas(64) Stretch {
+    std::atomic<std::uint32_t> next;
+    std::uint32_t end;
   };
-  const auto body = [](std::int64_t first, std::int64_t last, void* context) {
-    (*static_cast<decltype(do_shares)*>(context))(first, last);
-  };
-  if (borrowed_threads(0, shares, 1, body, &do_shares) != 0) do_shares(0, shares);
-}
+
+  void serve(std::size_t own) {
+    for (std::size_t i = 0; i < stretches_.size() && unfinished_ > 0; ++i) {
+      do_unclaimed_tasks(stretches_[(own + i) % stretches_.size()]);
+    }
+    // Nothing could interrupt the caller while it waits in the lender's code.
+    if (std::this_thread::get_id() != caller_) return;
+    while (!finished_.await([this] { return unfinished_ == 0; }, interruption_interval)) {
+      work_(0, 0);
+    }
+  }
+
+  void do_unclaimed_tasks(Stretch& stretch) {
+    std::uint32_t done = 0;
+    std::uint32_t first = stretch.next;
+    while (first < stretch.end) {
+      const std::uint32_t share = share_of(stretch.end - first, 1);
+      if (!stretch.next.compare_exchange_weak(first, first + share)) continue;
+      work_(first, first + share);
+      done += share;
+      first = stretch.next;
+    }
+    if (done > 0 && unfinished_.fetch_sub(done) == done) finished_.announce();
+  }
+
+  const ThreadPool::Work& work_;
+  const std::thread::id caller_ = std::this_thread::get_id();
+  std::vector<Stretch> stretches_;
+  std::atomic<std::uint32_t> unfinished_;
+  Event finished_;
+};
 
 }  // namespace
 
@@ -106,37 +180,6 @@ class ThreadPool::Crew {
     [[nodiscard]] bool is_open_to(std::uint32_t number) const {
       return unclaimed > 0 && number < threads;
     }
-  };
-
-  /// Waking a thread can outlast a small reduction, so a waiter spins for about that long first.
-  class Event {
-   public:
-    /// Returns whether the condition holds.
-    template <class Condition>
-    bool await(Condition holds, std::chrono::milliseconds timeout) {
-      const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
-      while (std::chrono::steady_clock::now() < deadline) {
-        if (holds()) return true;
-        relax_processor();
-      }
-      std::unique_lock lock(mutex_);
-      ++sleepers_;
-      const bool held = changed_.wait_for(lock, timeout, holds);
-      --sleepers_;
-      return held;
-    }
-
-    /// The condition must have been made true by a sequentially consistent store.
-    void announce() {
-      if (sleepers_ == 0) return;
-      const std::lock_guard lock(mutex_);
-      changed_.notify_all();
-    }
-
-   private:
-    std::mutex mutex_;
-    std::condition_variable changed_;
-    std::atomic<int> sleepers_ = 0;
   };
 
   void hire(std::size_t workers) {
@@ -199,11 +242,8 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::run(int threads, std::uint32_t tasks, const Work& work) {
   const bool shared = tasks > 1 && threads > 1;
-  if (shared && borrowed_threads != nullptr) {
-    run_on_borrowed_threads(threads, tasks, work);
-  } else if (!shared || !crew_of_this_process().try_run(threads, tasks, work)) {
-    work(0, tasks);
-  }
+  if (shared && borrowed_threads != nullptr && BorrowedJob(threads, tasks, work).try_run()) return;
+  if (!shared || !crew_of_this_process().try_run(threads, tasks, work)) work(0, tasks);
 }
 
 ThreadPool::Crew& ThreadPool::crew_of_this_process() {

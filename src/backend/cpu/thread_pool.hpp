@@ -10,7 +10,8 @@ namespace dynreduce {
 class BorrowedThreads {
  public:
   /// Cuts the numbers from `first` up to `last` into ranges of at least `grain`, calls `body` for
-  /// each on one of its threads, and returns 0 when all are done.
+  /// each on one of its threads, and returns 0 when all are done. If it returns anything else
+  /// without calling `body`, the pool's own threads serve.
   using ParallelFor = std::int32_t (*)(std::int64_t first, std::int64_t last, std::int64_t grain,
                                        void (*body)(std::int64_t, std::int64_t, void* context),
                                        void* context);
