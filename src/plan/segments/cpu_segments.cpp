@@ -187,15 +187,18 @@ i64 rows_ahead_for(const Computation& computation, const SegmentWork& work, std:
                          computation.takes ? most_taken : 256);
 }
 
-/// A table that stays in the second-level cache is read soonest with no prefetches. Wide rows from
-/// main memory arrive sooner in that cache, which can await more lines at once than the first.
+/// A table that stays in the second-level cache is read soonest with no prefetches, unless it has
+/// f16, whose widening takes so many instructions that the processor cannot read far ahead by
+/// itself. Wide rows from main memory arrive sooner in that cache, which can await more lines at
+/// once than the first.
 kernels::cpu::Fetching fetching_for(const Reduction& reduction, const SegmentWork& work) {
   using kernels::cpu::Fetching;
   if (!reduction.computation.takes) return Fetching::near;
   const auto element_bytes = static_cast<i64>(size_of(reduction.computation.input));
   const auto& footprint = reduction.footprint_of(0);
   const i64 table_elements = footprint.highest - footprint.lowest + 1;
-  if (table_elements < (1 << 20) / element_bytes) return Fetching::none;
+  if (table_elements < (1 << 20) / element_bytes && reduction.computation.input != Type::f16)
+    return Fetching::none;
   const bool is_far = table_elements > (32 << 20) / element_bytes;
   return is_far && work.span_outputs * element_bytes >= 256 ? Fetching::far : Fetching::near;
 }
