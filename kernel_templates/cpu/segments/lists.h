@@ -68,10 +68,10 @@ class ListKernel {
       const bool is_in_place = tensor.axes == 0 && row + readable <= tensor.count;
       return PerArray<Pointer, 1>{is_in_place ? data + row : copied(tensor, data, row, count)};
     };
-    const State state =
+    const States<State> block =
         reduce_run(cascade_, {start_of_chunk(chunk), start_of_chunk(chunk + 1)}, whole,
                    geometry_.finishing.backwards != 0, Reducer::parameters_of(bound_), window_onto);
-    slots_.set(slot_of(number, chunk), state);
+    slots_.set(slot_of(number, chunk), fold_blocks<Reducer>(block, 1).get(0));
   }
 
   DR_SHARED const Stored* copied(const ListEntry& tensor, const Stored* data, i64 row, i64 count) {

@@ -24,7 +24,10 @@ class SegmentRowAccess {
 
   DR_FUNCTION SegmentRowAccess(const SegmentBound<Reducer>& bound, const Geometry& geometry,
                                Cascade<Reducer>& cascade)
-      : bound_(bound), geometry_(geometry), cascade_(cascade) {}
+      : bound_(bound), geometry_(geometry), cascade_(cascade) {
+    // Folding also reads lanes past those in use.
+    clear<Reducer>(blocks(), block_lanes * block_lanes);
+  }
 
   DR_FUNCTION void move_to(const Span& span) {
     outputs_ = span.outputs;
@@ -35,10 +38,9 @@ class SegmentRowAccess {
   }
 
   DR_FUNCTION States<State> reduce(RowRange rows, RowRange whole) {
-    const States<State> states{bytes_, block_lanes};
     DR_ROLLED for (i64 output = 0; output < outputs_; ++output)
-      states.set(output, reduce_one(output, rows, whole));
-    return states;
+      reduce_into_block(output, output, rows, whole);
+    return fold_blocks<Reducer>(blocks(), outputs_);
   }
 
   DR_FUNCTION void write_all(const SegmentWriter<Config>& writer, const Offsets& offsets, i64 first,
@@ -51,13 +53,15 @@ class SegmentRowAccess {
       const i64 count = smaller<i64>(end - segment, block_lanes);
       const i64 first_row = row;
       row = offsets.fill(lanes, segment, count, row);
+      const Index most_short = most_short_rows(lanes);
       each_array<Reducer::arrays>(
           [&]<int J>() DR_LAMBDA { of_array<J>(windows_).look_ahead_of({first_row, row}); });
       DR_ROLLED for (i64 output = 0; output < outputs_; ++output) {
         checkpoints_.before(block_lanes * short_rows);
         DR_EACH_LANE
         for (i32 i = 0; i < block_lanes; ++i) states.set(i, Reducer::identity());
-        if (add_short(states, output, lanes, row)) add_long(states, output, lanes);
+        if (add_short(states, output, lanes, most_short, row))
+          add_long(states, output, lanes, most_short);
         writer.write_segments(states, output, segment, count, lanes);
       }
     }
@@ -77,7 +81,24 @@ class SegmentRowAccess {
   /// A lane adds no more tiles to its state than the cascade would.
   static constexpr i32 short_rows = cascade_radix * partial_steps;
 
-  DR_SHARED State reduce_one(i64 output, RowRange rows, RowRange whole) {
+  /// All 16 lanes take as many steps as the longest short segment has rows. So a few that stand out
+  /// count as long, which costs each about as much as 8 steps.
+  DR_FUNCTION static Index most_short_rows(const LaneRows<Index>& lanes) {
+    constexpr i32 few_rows = 8;
+    i32 longest = 0;
+    i32 steps_as_long = few_rows;
+    DR_EACH_LANE
+    for (i32 i = 0; i < block_lanes; ++i) {
+      const i32 rows = lanes.counts[i] > short_rows ? 0 : static_cast<i32>(lanes.counts[i]);
+      longest = larger(longest, rows);
+      steps_as_long += rows > few_rows ? 8 : 0;
+    }
+    return steps_as_long < longest ? few_rows : short_rows;
+  }
+
+  DR_FUNCTION States<State> blocks() { return {bytes_, block_lanes * block_lanes}; }
+
+  DR_SHARED void reduce_into_block(i64 block, i64 output, RowRange rows, RowRange whole) {
     const auto window_onto = [&](i64 row, i64 count, i64 readable) DR_LAMBDA {
       Pointers from;
       each_array<Reducer::arrays>([&]<int J>() DR_LAMBDA {
@@ -85,13 +106,14 @@ class SegmentRowAccess {
       });
       return from;
     };
-    return reduce_run(cascade_, rows, whole, geometry_.finishing.backwards != 0,
-                      Reducer::parameters_of(bound_), window_onto);
+    reduce_run(cascade_, rows, whole, geometry_.finishing.backwards != 0,
+               Reducer::parameters_of(bound_), window_onto)
+        .copy_to(blocks(), block * block_lanes, block_lanes);
   }
 
   /// Returns whether it left out any long segment.
   DR_FUNCTION bool add_short(States<State> states, i64 output, const LaneRows<Index>& lanes,
-                             i64 end_row) {
+                             Index most_short, i64 end_row) {
     const Index backwards = geometry_.finishing.backwards != 0 ? -1 : 0;
     LaneWork<Index> work;
     work.step_position = backwards | 1;
@@ -99,7 +121,7 @@ class SegmentRowAccess {
     i32 has_long = 0;
     DR_EACH_LANE
     for (i32 i = 0; i < block_lanes; ++i) {
-      const i32 is_long = lanes.counts[i] > short_rows ? -1 : 0;
+      const i32 is_long = lanes.counts[i] > most_short ? -1 : 0;
       work.steps[i] = static_cast<i32>(lanes.counts[i]) & ~is_long;
       work.positions[i] = (lanes.counts[i] - 1) & backwards;
       longest = larger(longest, work.steps[i]);
@@ -127,13 +149,22 @@ class SegmentRowAccess {
     return has_long != 0;
   }
 
-  DR_FUNCTION void add_long(States<State> states, i64 output, const LaneRows<Index>& lanes) {
-    DR_ROLLED for (i32 i = 0; i < block_lanes; ++i) {
-      if (lanes.counts[i] <= short_rows) continue;
-      const auto begin = static_cast<i64>(lanes.begins[i]);
-      const RowRange rows{begin, begin + static_cast<i64>(lanes.counts[i])};
-      states.set(i, reduce_one(output, rows, rows));
+  DR_FUNCTION void add_long(States<State> states, i64 output, const LaneRows<Index>& lanes,
+                            Index most_short) {
+    i32 lane_of_block[block_lanes];
+    i32 count = 0;
+    DR_UNROLL for (i32 i = 0; i < block_lanes; ++i) {
+      lane_of_block[count] = i;
+      count += lanes.counts[i] > most_short ? 1 : 0;
     }
+    DR_ROLLED for (i32 block = 0; block < count; ++block) {
+      const auto begin = static_cast<i64>(lanes.begins[lane_of_block[block]]);
+      const RowRange rows{begin, begin + static_cast<i64>(lanes.counts[lane_of_block[block]])};
+      reduce_into_block(block, output, rows, rows);
+    }
+    const States<State> folded = fold_blocks<Reducer>(blocks(), count);
+    DR_ROLLED for (i32 block = 0; block < count; ++block)
+      states.set(lane_of_block[block], folded.get(block));
   }
 
   const SegmentBound<Reducer>& bound_;
@@ -141,7 +172,7 @@ class SegmentRowAccess {
   Cascade<Reducer>& cascade_;
   Checkpoints checkpoints_;
   i64 outputs_;
-  alignas(64) u8 bytes_[block_lanes * sizeof(State)];
+  alignas(64) u8 bytes_[block_lanes * block_lanes * sizeof(State)];
   PerArray<WindowOf, Reducer::arrays> windows_;
 };
 

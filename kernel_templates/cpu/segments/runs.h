@@ -34,12 +34,13 @@ DR_FUNCTION void fetch_run_ahead(const Element* tile, int step, bool spreads) {
 }
 
 /// `window_onto(row, count, readable)` gives a PerArray of pointers to so many neighbouring
-/// elements, after which memory is readable up to `readable`.
+/// elements, after which memory is readable up to `readable`. It gives a block of states to be
+/// folded.
 template <class Reducer, class WindowOnto>
-DR_FUNCTION typename Reducer::State reduce_run(Cascade<Reducer>& cascade, RowRange rows,
-                                               RowRange segment, bool backwards,
-                                               typename Reducer::Parameters parameters,
-                                               const WindowOnto& window_onto) {
+DR_FUNCTION States<typename Reducer::State> reduce_run(Cascade<Reducer>& cascade, RowRange rows,
+                                                       RowRange segment, bool backwards,
+                                                       typename Reducer::Parameters parameters,
+                                                       const WindowOnto& window_onto) {
   using Index = typename Reducer::Index;
   constexpr i64 tile_rows = i64{tile_steps} * block_lanes;
   const Index direction = backwards ? -1 : 1;
@@ -74,9 +75,16 @@ DR_FUNCTION typename Reducer::State reduce_run(Cascade<Reducer>& cascade, RowRan
     }
   }
   cascade.settle();
+  return cascade.lowest();
+}
+
+/// Lane i becomes the merger of block i. A few blocks take no longer than one.
+template <class Reducer>
+DR_FUNCTION States<typename Reducer::State> fold_blocks(States<typename Reducer::State> states,
+                                                        i64 blocks) {
   DR_ROLLED for (i64 lanes = block_lanes / 2; lanes > 0; lanes /= 2)
-    merge_pairs<Reducer>(cascade.lowest(), lanes);
-  return cascade.lowest().get(0);
+    merge_pairs<Reducer>(states, blocks * lanes);
+  return states;
 }
 
 }  // namespace dynreduce::kernels::cpu
