@@ -65,7 +65,7 @@ class PlainSums {
  private:
   using Real = ValueOf<Element>;
   using Out = typename Reducer::Results::Output;
-  using Strip = cpu::Strip<Element, Out>;
+  using Strip = cpu::RowStrip<Element, Out>;
   using Register = typename Strip::Register;
   static constexpr int register_lanes = sizeof(Register) / sizeof(Real);
   /// Of magnitudes, which are in the same order as the numbers, with NaNs last.

@@ -14,7 +14,7 @@
 namespace dynreduce::kernels::cpu {
 
 template <class Element, class Out>
-struct Strip {
+struct RowStrip {
   using Real = ValueOf<Element>;
   static constexpr int lanes = platform::register_bytes / sizeof(Real);
   static constexpr int registers = 1;
@@ -39,7 +39,7 @@ struct Strip {
 
 /// One register has the even columns and one the odd, so that no value leaves its word of 32 bits.
 template <>
-struct Strip<BF16, BF16> {
+struct RowStrip<BF16, BF16> {
   static constexpr int lanes = platform::register_bytes / 2;
   static constexpr int registers = 2;
   using Register = Vector<float, lanes / 2>;
