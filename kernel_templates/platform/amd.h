@@ -147,6 +147,10 @@ DR_FUNCTION u32 count_in_wave(bool holds) {
 
 DR_FUNCTION void raise_flag(u8* flag) { __atomic_store_n(flag, 1, __ATOMIC_RELAXED); }
 
+DR_FUNCTION u32 add_to_counter(u32* counter, u32 more) {
+  return __hip_atomic_fetch_add(counter, more, __ATOMIC_RELAXED, 3 /* within the block */);
+}
+
 #define DR_PER_LANE(x) dynreduce::kernels::platform::per_lane(x)
 template <class Number>
 DR_FUNCTION Number per_lane(Number x) {

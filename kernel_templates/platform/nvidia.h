@@ -47,8 +47,12 @@ DR_FUNCTION double square_root(double x) { return __dsqrt_rn(x); }
 DR_FUNCTION float logarithm(float x) { return logf(x); }
 DR_FUNCTION double logarithm(double x) { return log(x); }
 
-/// Within 2 units in the last place, for a divisor from 1 to 2^64.
-DR_FUNCTION float rough_quotient(float a, float b) { return __fdividef(a, b); }
+/// Within 2 units in the last place, for a divisor from 1 to 2^64. One of 0 multiplies by infinity.
+DR_FUNCTION float rough_quotient(float a, float b) {
+  float share;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(share) : "f"(b));
+  return a * share;
+}
 
 /// Where this is true, rough_exp2 is within 2 units in the last place and flushes subnormals.
 inline constexpr bool has_rough_exp2 = true;
@@ -178,6 +182,17 @@ DR_FUNCTION u32 count_in_wave(bool holds) { return __popc(__ballot_sync(~0U, hol
 /// Sets a byte of shared memory to 1. Unlike a plain store, several threads may do so at once.
 DR_FUNCTION void raise_flag(u8* flag) { *static_cast<volatile u8*>(flag) = 1; }
 
+/// Adds to a word of shared memory, as several threads may at once. Returns what it was before.
+DR_FUNCTION u32 add_to_counter(u32* counter, u32 more) { return atomicAdd(counter, more); }
+
+#define DR_HAS_PAUSE
+/// Optional: returns after so many cycles of the processor's clock.
+DR_FUNCTION void pause(u32 cycles) {
+  const auto start = static_cast<u32>(clock());
+  while (static_cast<u32>(clock()) - start < cycles) {
+  }
+}
+
 #define DR_HAS_PREDICATED_LOADS
 
 /// Optional: makes the compiler work out an address here, and not again at each use.
@@ -255,6 +270,12 @@ DR_FUNCTION void store_streaming(u8* address, const u32* words) {
 DR_FUNCTION void copy_to_shared(u8* to, const u8* from) {
   const auto address = static_cast<u32>(__cvta_generic_to_shared(to));
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from) : "memory");
+}
+/// Likewise, but it reads only so many of the bytes.
+DR_FUNCTION void copy_to_shared(u8* to, const u8* from, u32 bytes) {
+  const auto address = static_cast<u32>(__cvta_generic_to_shared(to));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(bytes)
+               : "memory");
 }
 /// Returns when the thread's own copies have arrived.
 DR_FUNCTION void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "simulation/cluster.hpp"
 
@@ -58,6 +59,14 @@ void check_access(const void* pointer, std::size_t bytes, bool writes) {
   if (!this_thread().stack.holds(address, bytes)) check_foreign_access(address, bytes, writes);
 }
 
+/// All who write so count as one further thread, which races with every other access.
+void note_joint_write(const void* address, std::size_t bytes) {
+  const auto writers = static_cast<int>(cluster().launch.shape.threads);
+  SharedMemory& shared = own_shared_memory();
+  cluster().report(
+      shared.access(static_cast<const std::byte*>(address) - shared.data(), bytes, writers, true));
+}
+
 }  // namespace
 
 unsigned simulated_thread_index() { return this_thread().index; }
@@ -90,12 +99,13 @@ unsigned simulated_count_in_wave(bool holds) {
 }
 
 void simulated_raise_flag(unsigned char* flag) {
-  // All who raise flags count as one further thread, which races with every other access.
-  const auto raisers = static_cast<int>(cluster().launch.shape.threads);
-  SharedMemory& shared = own_shared_memory();
-  cluster().report(
-      shared.access(reinterpret_cast<std::byte*>(flag) - shared.data(), 1, raisers, true));
+  note_joint_write(flag, 1);
   *flag = 1;
+}
+
+unsigned simulated_add_to_counter(unsigned* counter, unsigned more) {
+  note_joint_write(counter, sizeof *counter);
+  return std::exchange(*counter, *counter + more);
 }
 
 void simulated_open_inbox(unsigned inbox, unsigned expected_bytes) {

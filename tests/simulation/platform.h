@@ -53,6 +53,9 @@ DR_CALL_SITE void barrier() { simulated_barrier(); }
 DR_CALL_SITE u32 exchange(u32 word, u32 distance) { return simulated_exchange(word, distance); }
 DR_CALL_SITE u32 count_in_wave(bool holds) { return simulated_count_in_wave(holds); }
 DR_CALL_SITE void raise_flag(u8* flag) { simulated_raise_flag(flag); }
+DR_CALL_SITE u32 add_to_counter(u32* counter, u32 more) {
+  return simulated_add_to_counter(counter, more);
+}
 DR_CALL_SITE void await_earlier_work() { simulated_await_earlier_work(); }
 DR_CALL_SITE void open_inbox(u32 inbox, u32 bytes) { simulated_open_inbox(inbox, bytes); }
 DR_CALL_SITE void await_open_inboxes() { simulated_await_open_inboxes(); }

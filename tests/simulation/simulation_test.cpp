@@ -36,6 +36,7 @@ DR_KERNEL(Arguments) {
   }
   sum += count_in_wave(thread % 4 == 1) - wave_width / 4;
   raise_flag(shared_memory() + 28);
+  if (has('k')) add_to_counter(shared, 1);
   if (has('f')) sum += shared_memory()[28];
   if (thread % wave_width == 0) shared[thread / wave_width + (has('s') ? 12 : 0)] = sum;
   if (has('o') && thread < 64) {
@@ -98,6 +99,7 @@ TEST_P(Simulation, RunsARightKernelAndNamesEachFault) {
   };
   expect_fault('b', right, "with no barrier in between");
   expect_fault('f', right, "shared byte 28");
+  expect_fault('k', right, "shared byte 0");
   expect_fault('m', right, "a barrier that not all threads reach");
   expect_fault('o', right, "a barrier other than thread 0's");
   expect_fault('x', right, "an exchange that not all threads reach");
