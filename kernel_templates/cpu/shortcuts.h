@@ -1,29 +1,12 @@
-// Vector code takes both sides of every branch in an operation. Where one side is rare and costly,
-// the operation can offer the other as a Shortcut, which serves a block if it serves every lane.
-// It names the type of the numbers that it tests as `Tested`, and has some of these:
-//
-//   add_tile(state, tile)    with serves(state, tile), if the result then has the usual bits; else
-//                            with has_served(its result), or `always_serves`
-//   is_usual(tile)           a quicker test than `serves`, which is tried first and implies it
-//   finish(state, summary)   with finishes<Out>(state); the result must have the usual bits
-//   often_refuses            declared where usual data fails `finishes` too, so that the full
-//                            finish must also be vector code
+// Vector code takes both sides of every branch in an operation, so it gains most from a Shortcut
+// (ops/shortcuts.h). That serves a block if it serves every lane.
 #pragma once
 
 #include "kernel_templates/cpu/states.h"
-#include "kernel_templates/ops/reducer.h"
+#include "kernel_templates/ops/shortcuts.h"
 #include "kernel_templates/platform/host_vectors.h"
 
 namespace dynreduce::kernels::cpu {
-
-/// Only a built-in operation that is alone, and sees the elements as they are, can take one.
-template <class Reducer>
-struct ShortcutOf {};
-
-template <class Reducer>
-  requires(Reducer::arrays == 1 && !Reducer::omit_nan && !Reducer::has_user_text &&
-           requires { typename Reducer::Results::Operation::Shortcut; })
-struct ShortcutOf<Reducer> : Reducer::Results::Operation::Shortcut {};
 
 /// Whether `lane < count`, compared in numbers as wide as a Value. A loop's counter is narrower,
 /// and vectors of mixed widths need packing.
@@ -44,14 +27,6 @@ DR_FUNCTION bool holds_in_all(const auto& holds_in_lane) {
   for (i32 i = 0; i < Lanes; ++i) holds[i] = holds_in_lane(i) ? -1 : 0;
   return platform::all_set(holds);
 }
-
-/// An operation that wraps another inherits its Shortcut, but finishes otherwise. So a Shortcut
-/// that can finish names its own operation as `Finished`.
-template <class Reducer>
-inline constexpr bool has_shortcut_to_finish = requires(typename Reducer::State state) {
-  requires is_same<typename ShortcutOf<Reducer>::Finished, typename Reducer::Results::Operation>;
-  ShortcutOf<Reducer>::template finishes<typename Reducer::Results::Output>(state);
-};
 
 /// For states of two fields. GCC does not vectorise a choice between whole ones.
 template <class State>

@@ -12,6 +12,16 @@ DR_FUNCTION Real divided(Real sum, Count count) {
   return sum / count_as<Real>(count);
 }
 
+/// For a quotient that is not subnormal. A GPU's own division branches, and crawls through zeros.
+/// This one may rarely round the other way, but not where the quotient is a float.
+DR_FUNCTION float quickly_divided(float sum, u64 count) {
+  const auto divisor = count_as<float>(count);
+  const float share = platform::rough_quotient(1, divisor);
+  const float guess = sum * share;
+  const float better = platform::fused(platform::fused(-divisor, guess, sum), share, guess);
+  return is_nan(better) ? guess : better;
+}
+
 /// Below this, a float's quotient may be subnormal, and lose digits that a wider output can hold.
 inline constexpr float tiny_sum = 0x1p-64F;
 
@@ -68,7 +78,9 @@ struct Mean : Total {
              (sizeof sum == 8 || !(magnitude(sum) < tiny_sum) | (sum == 0));
     }
     DR_FUNCTION static auto finish(typename Total::State state, const Summary& summary) {
-      return divided(InnerShortcut<Total>::finish(state, summary), summary.count);
+      const auto sum = InnerShortcut<Total>::finish(state, summary);
+      if constexpr (DR_GPU && sizeof sum == 4) return quickly_divided(sum, summary.count);
+      return divided(sum, summary.count);
     }
   };
 };

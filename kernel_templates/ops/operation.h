@@ -10,7 +10,7 @@
 //
 // It may also name a `static constexpr Padding padding`, an element that changes nothing.
 // On the CPU a loop calls these for many lanes at once, so they must reduce to straight-line code.
-// For the CPU, a nested `Shortcut` may have a cheaper add_tile or finish (cpu/shortcuts.h).
+// A nested `Shortcut` may have a cheaper add_tile or finish (shortcuts.h).
 // Where a result may pass the accumulator's range or digits, finish returns one of the types in
 // common/wide_results.h. An operation around a user's text has add_with or finish_with, which
 // take its parameters' values.
