@@ -83,6 +83,7 @@ target_sources(dynreduce_engine PRIVATE
   plan/segments/gpu_columns.cpp
   plan/segments/gpu_lists.cpp
   plan/segments/gpu_staged.cpp
+  plan/segments/gpu_windows.cpp
   plan/transforms/cpu_one_stage.cpp
   plan/transforms/cpu_patches.cpp
   plan/transforms/cpu_two_stage.cpp

@@ -96,14 +96,19 @@ struct RawMoments {
   DR_FUNCTION static State identity() { return {0, 0}; }
 
   template <class AnyTile>
-  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+  DR_FUNCTION static State of_tile(const AnyTile& tile) {
     const auto first = cast_to<Real>(tile.values[0]);
     State own{first, first * first};
     DR_UNROLL for (int i = 1; i < AnyTile::size; ++i) {
       const auto x = cast_to<Real>(tile.values[i]);
       own = {own.sum + x, platform::fused(x, x, own.squares)};
     }
-    return merge(state, own);
+    return own;
+  }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    return merge(state, of_tile(tile));
   }
 
   DR_FUNCTION static State merge(State a, State b) {
@@ -271,6 +276,12 @@ DR_FUNCTION double deviations_times(double count, RawMoments<double>::State stat
          platform::fused(state.sum, state.sum, -square);
 }
 
+/// What turns that into the variance.
+DR_FUNCTION double share_of(double count, const Summary& summary) {
+  const double divisor = (count - summary.correction) * count;
+  return divisor > 0 ? 1 / divisor : quiet_nan<double>();
+}
+
 /// For fewer than 2^31 floats of at most 16 bits, where doubles are quick. Their sum and sum of
 /// squares have digits to spare for what cancels, unless the elements are nearly equal, and then
 /// both are exact.
@@ -280,8 +291,7 @@ struct SmallFloatVariance : RawMoments<double> {
 
   DR_FUNCTION static Scaled<float, 2> finish(State state, const Summary& summary) {
     const auto count = static_cast<double>(summary.count);
-    const double divisor = (count - summary.correction) * count;
-    const double share = divisor > 0 ? 1 / divisor : quiet_nan<double>();
+    const double share = share_of(count, summary);
     return FloatSquares::finish(deviations_times(count, state) * share, summary);
   }
 
@@ -297,6 +307,49 @@ struct SmallFloatVariance : RawMoments<double> {
             mean,
             static_cast<float>(platform::fused(-count, double{mean}, state.sum * scale) * share),
             static_cast<float>(deviations_times(count, state) * (scale * share) * (scale * share))};
+  }
+};
+
+/// Likewise for f32. Where the elements are nearly equal, a tile's squares still add up exactly,
+/// and their leading digits are then summed apart from the rest so that they stay exact. It merges
+/// far sooner than a Variance does, which counts where each segment takes many merges in a row.
+struct FloatVariance {
+  struct State {
+    double sum;
+    double squares;
+    double squares_rest;
+  };
+  static constexpr Padding padding = Padding::zero;
+
+  DR_FUNCTION static State identity() { return {0, 0, 0}; }
+
+  template <class AnyTile>
+  DR_FUNCTION static State add_tile(State state, const AnyTile& tile) {
+    const auto own = RawMoments<double>::of_tile(tile);
+    const auto leading =
+        platform::bit_cast<double>(platform::bit_cast<u64>(own.squares) >> 32 << 32);
+    return merge(state, {own.sum, leading, own.squares - leading});
+  }
+
+  DR_FUNCTION static State merge(State a, State b) {
+    return {a.sum + b.sum, a.squares + b.squares, a.squares_rest + b.squares_rest};
+  }
+
+  DR_FUNCTION static double finish(State state, const Summary& summary) {
+    if (summary.count == 0) return quiet_nan<double>();
+    const auto count = static_cast<double>(static_cast<u32>(summary.count));
+    const double square = state.sum * state.sum;
+    // As in deviations_times. In this order, nothing is rounded before the large terms cancel.
+    double deviations =
+        platform::fused(count, state.squares_rest, platform::fused(count, state.squares, -square)) -
+        platform::fused(state.sum, state.sum, -square);
+    // From these lengths on, first the rest and then the sum is rounded. Constant data must still
+    // give 0, and the accuracy rule allows that for any variance so far below the squared mean.
+    if (__builtin_expect(summary.count > 1U << 24, 0)) {
+      const double noise = summary.count > 1U << 28 ? 0x1p-43 : 0x1p-63;
+      if (deviations < noise * square) deviations = 0;
+    }
+    return deviations * share_of(count, summary);
   }
 };
 

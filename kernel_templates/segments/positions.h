@@ -1,4 +1,4 @@
-// Reads offsets and `take`. Whatever they hold, what comes out lies within its axis.
+// Reads offsets and `take`. Whatever they hold, a border or a row lies within its axis.
 #pragma once
 
 #include "kernel_templates/common/arguments.h"
@@ -16,11 +16,15 @@ DR_FUNCTION u64 clamped(i64 entry, u64 most) {
   return static_cast<u64>(smaller(larger<i64>(entry, 0), static_cast<i64>(most)));
 }
 
-/// Where a segment starts, for a number from 0 to `axis.segments`. Unchecked offsets may still
-/// fall.
+/// As the caller gave it, for a number from 0 to `axis.segments`.
+DR_FUNCTION i64 offset_of(const SegmentBuffers& buffers, const Axis& axis, u64 segment) {
+  if (axis.offsets.bytes == 0) return segment == 0 ? 0 : static_cast<i64>(axis.length);
+  return entry_of(buffers.offsets, axis.offsets, segment);
+}
+
+/// Where that segment starts. Unchecked offsets may still fall.
 DR_FUNCTION u64 border_of(const SegmentBuffers& buffers, const Axis& axis, u64 segment) {
-  if (axis.offsets.bytes == 0) return segment == 0 ? 0 : axis.length;
-  return clamped(entry_of(buffers.offsets, axis.offsets, segment), axis.length);
+  return clamped(offset_of(buffers, axis, segment), axis.length);
 }
 
 /// With `take`: the input's row for a position below `axis.length`.

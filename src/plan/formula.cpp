@@ -19,7 +19,7 @@ const formulas::Describer& describer_of(Op op, const Computation& computation) {
 }
 
 formulas::Subject subject_of(const OperationSpec& spec, const Computation& computation) {
-  return {row_of(spec.op), spec, computation.elements_of(spec)};
+  return {row_of(spec.op), spec, computation.elements_of(spec), computation.grouping};
 }
 
 i64 bytes_of(Type type) { return static_cast<i64>(size_of(type)); }
@@ -47,7 +47,7 @@ std::string TypeText::text() const {
 }
 
 bool has_quick_doubles(const Computation& computation, const DeviceInfo& device, bool wide) {
-  return device.quick_doubles && !wide && computation.grouping == Grouping::axes;
+  return device.quick_doubles && !wide && computation.grouping != Grouping::list;
 }
 
 Formula formula_of(const OperationSpec& spec, const Computation& computation, bool wide,

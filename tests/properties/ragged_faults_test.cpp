@@ -33,8 +33,11 @@ bool spoil_positions(Random& random, Trial& trial) {
   if (!segments.offsets) return true;
   HostTensor& offsets = offsets_in(trial);
   if (random.one_in(3)) {
-    set_entry(offsets, 0, -random.up_to(i64{1} << 40));
-    set_entry(offsets, segments.count, rows + random.up_to(i64{1} << 40));
+    const i64 below = -random.up_to(i64{1} << 40);
+    const i64 beyond = rows + random.up_to(i64{1} << 40);
+    for (i64 i = random.up_to(segments.count + 1) / 3; i >= 0; --i) set_entry(offsets, i, below);
+    for (i64 i = random.up_to(segments.count + 1) / 3; i >= 0; --i)
+      set_entry(offsets, segments.count - i, beyond);
     return true;
   }
   const bool reverses = random.one_in(5);

@@ -70,6 +70,23 @@ TEST_P(EveryRaggedKernel, OfAPlainSumOfHalvesAgreesWithTheReference) {
   EXPECT_GE(series, 52) << "the solvers no longer offer them";
 }
 
+/// So has one operation on short segments: wide rows go by a shelf, and narrow ones in pairs.
+TEST_P(EveryRaggedKernel, ForShortSegmentsAgreesWithTheReference) {
+  if (!rig().info().is_gpu() || !takes_item(2)) return;
+  int series = 80;
+  for (const Op op : {Op::argmax, Op::var}) {
+    const Problem computation = over_segments({.operations = {{op}}});
+    for (const Focus& focus : rig().survey(computation)) {
+      const Variant& variant = focus.variant;
+      const bool is_wanted = (op == Op::var) == (focus.solver->name() == "staged-segments");
+      if (variant.irregular && !variant.wide &&
+          ((is_wanted && variant.vector == 2) || is_thorough()))
+        check_series(computation, focus, ++series, scaled(30));
+    }
+  }
+  EXPECT_GE(series, 82) << "the solvers no longer offer them";
+}
+
 using AnyRaggedComputation = RaggedTest;
 DYNREDUCE_RUN_ON(AnyRaggedComputation, 1, 1, 16);
 

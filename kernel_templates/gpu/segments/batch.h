@@ -13,6 +13,10 @@ class Batch {
   using Geometry = WithArrays<ColumnsGeometry, Reducer::arrays>;
   using States = Pack<typename Reducer::State, Config::vector>;
 
+  /// For short segments of one array, each thread puts its rows into shared memory. There it can
+  /// pick a few by number, where in registers it has to mask them all.
+  static constexpr bool has_shelf = Config::irregular;
+
   DR_FUNCTION Batch(const auto& bound, const Geometry& geometry, u64 column) : geometry_(geometry) {
     each_array<Reducer::arrays>([&]<int J>() {
       of_array<J>(sources_) = {Reducer::template pointer_to<J>(bound), geometry.arrays[J], column};
@@ -20,7 +24,7 @@ class Batch {
   }
 
   /// Up to Config::loads rows, whatever segments they belong to.
-  DR_FUNCTION void load(const SegmentBuffers& buffers, u64 position, u32 count) {
+  DR_FUNCTION void issue(const SegmentBuffers& buffers, u64 position, u32 count) {
     const Geometry& geometry = DR_READ_ANEW(geometry_);
     const Axis& axis = geometry.head.axis;
     PendingEntry taken[loads];
@@ -43,6 +47,10 @@ class Batch {
       }
       if constexpr (Source<J>::elements > 1) own.pending = source.loader.issue(round);
     });
+  }
+
+  /// Awaits them. On the shelf, they leave the registers free for the next to be issued.
+  DR_FUNCTION void receive() {
     each_array<Reducer::arrays>([&]<int J>() {
       Loads<J>& own = of_array<J>(loads_);
       if constexpr (Source<J>::elements > 1) Source<J>::Loader::receive(own.pending, own.slots);
@@ -50,6 +58,8 @@ class Batch {
       DR_UNROLL for (u32 i = 0; i < loads && Source<J>::elements == 1; ++i)
         own.slots[i] = DR_IN_ORDER(own.slots[i]);
     });
+    DR_UNROLL for (u32 i = 0; i < loads && has_shelf; ++i)
+      shelf()[i * segment_threads] = of_array<0>(loads_).slots[i];
   }
 
   /// Adds the loaded rows from `low` up to `high`. The batch was loaded from `position`.
@@ -77,12 +87,14 @@ class Batch {
   /// so that pays only where masks are costly or segments long. With operands it takes too many
   /// registers.
   static constexpr bool has_whole_way =
-      Reducer::arrays == 1 && (!Reducer::padded || loads > tile_rows);
+      Reducer::arrays == 1 && !has_shelf && (!Reducer::padded || loads > tile_rows);
 
   template <bool Tries>
   [[nodiscard]] DR_FUNCTION States with_rows(States states, u32 low, u32 high,
                                              Numbering<Reducer> numbering,
                                              typename Reducer::Parameters parameters) const {
+    if constexpr (has_shelf)
+      return with_shelved_rows<Tries>(states, low, high, numbering, parameters);
     // A bit for each row. With conditions instead, a slot's elements would be chosen one by one.
     const u32 within = (1U << high) - (1U << low);
     DR_UNROLL for (u32 first = 0; first < loads; first += tile_rows) {
@@ -91,6 +103,33 @@ class Batch {
       if (from < to)
         states =
             with_tile<tile_rows, Tries>(states, first, within, to - from, numbering, parameters);
+    }
+    return states;
+  }
+
+  template <bool Tries>
+  [[nodiscard]] DR_FUNCTION States
+  with_shelved_rows(States states, u32 row, u32 end, Numbering<Reducer> numbering,
+                    typename Reducer::Parameters parameters) const {
+    DR_ROLLED for (auto left = static_cast<i32>(end - row); left > 0;
+                   left -= few_rows, row += few_rows) {
+      CountedTile<typename Reducer::template TileOf<few_rows>, true> tile;
+      tile.present_count = Reducer::padded ? few_rows : smaller<u32>(left, few_rows);
+      const Shelved* const first = shelf() + row * segment_threads;
+      Shelved slots[few_rows];
+      DR_UNROLL for (i32 i = 0; i < i32{few_rows}; ++i) {
+        const bool is_wanted = i == 0 || i < left;
+        slots[i] = Shelved::filled_with(Reducer::filler);
+        if (is_wanted) slots[i] = first[i * segment_threads];
+        tile.positions[i] = numbering.of_row(row + i);
+        tile.present[i] = Reducer::padded || is_wanted;
+      }
+      const auto tile_of = [&](int column) -> const auto& {
+        DR_UNROLL for (u32 i = 0; i < few_rows; ++i)
+          part_of<Reducer, 0>(tile.values[i]) = slots[i].value(column);
+        return tile;
+      };
+      states = added<Reducer, Tries>(states, tile_of, parameters);
     }
     return states;
   }
@@ -150,6 +189,11 @@ class Batch {
       slot.pack.at[word] =
           (slot.pack.at[word] & mask) | (AnySlot::word_of(Reducer::filler, word) & ~mask);
     return slot;
+  }
+
+  using Shelved = typename Source<0>::Loader::Loaded;
+  [[nodiscard]] DR_FUNCTION Shelved* shelf() const {
+    return in_shared<Shelved>(geometry_.head.shelf_at) + platform::thread_index();
   }
 
   const Geometry& geometry_;

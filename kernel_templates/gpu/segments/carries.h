@@ -1,7 +1,7 @@
 // The last launch for segments and lists. It merges the carries of each segment that crosses
-// chunks, in a fixed order, and stores its results. A thread has one chunk's carry, and a scan
-// joins those of a block. Only a block's first segment can have carries before the block. All its
-// threads gather those, and its first thread stores that segment.
+// chunks, in a fixed order, and stores its results. A thread has one carry of one column, and a
+// scan joins those of a block. Only a block's first segment can have carries before the block. All
+// its threads gather those, and its first thread stores that segment.
 //
 // Blocks of 4, and segments a, b and c:
 //
@@ -10,7 +10,7 @@
 //   stored by              a      b        c
 #pragma once
 
-#include "kernel_templates/gpu/segments/chunks.h"
+#include "kernel_templates/gpu/segments/outlet.h"
 #include "kernel_templates/gpu/segments/scan.h"
 
 namespace dynreduce::kernels::gpu::ragged {
@@ -38,7 +38,7 @@ template <class Config, bool HasHeads>
 struct CarriesKernel {
   using Geometry = CarriesGeometry;
   using Reducer = typename Config::Reducer;
-  using Results = Outlet<Config, Config::vector>;
+  using Results = Outlet<Config, 1>;
   using State = typename Results::States;
 
   DR_FUNCTION static State merge(State a, const State& b) { return Results::merge(a, b); }
@@ -50,10 +50,9 @@ struct CarriesKernel {
     if (first_item >= geometry.items) return;
     const u64 first_chunk = first_item - divide(first_item, geometry.by_chunks) * chunks;
     const u64 item = smaller(first_item + thread, geometry.items - 1);
-    const u64 lane = divide(item, geometry.by_chunks);
-    const u64 chunk = item - lane * chunks;
-    const Results results(bound, geometry.places,
-                          columns_of<Config::vector>(geometry.places, lane));
+    const u64 column = divide(item, geometry.by_chunks);
+    const u64 chunk = item - column * chunks;
+    const Results results(bound, geometry.places, {column});
     const Cut* const cuts = in_workspace<Cut>(bound.buffers, 0);
     const State* const carries = in_workspace<State>(bound.buffers, geometry.chunks.carries_at);
     const State* const heads = in_workspace<State>(bound.buffers, geometry.chunks.heads_at);
@@ -62,6 +61,8 @@ struct CarriesKernel {
     const Address<u64> blocks_last_cut(&cuts[smaller(first_chunk + threads(), chunks)].segment);
     const Address<State> own_carry(carries + item);
     const Address<State> own_head(heads + item);
+    const Address<State> earlier_carry(carries +
+                                       (larger<u64>(first_item, thread + 1) - (thread + 1)));
     platform::await_earlier_work();
 
     // A trip to memory takes longer than all else here. So there is one, even for what may turn
@@ -72,6 +73,7 @@ struct CarriesKernel {
     const u64 last_segment = blocks_last_cut.load();
     State state = own_carry.load();
     const State head = HasHeads ? own_head.load() : state;
+    const State nearby = earlier_carry.load();
 
     const bool exists = first_item + thread < geometry.items;
     const bool has_carry = exists & (cut.carries != 0);
@@ -84,13 +86,9 @@ struct CarriesKernel {
     if ((first_cut.carries > 1) & has_ended(first_cut.segment, last_segment)) {
       const u64 earlier = first_cut.carries - 1;
       // Most segments have only a few, and those need no loop.
-      const State* const first = carries + first_item - earlier;
-      State all = Results::identities();
-      if (__builtin_expect(earlier > threads(), 0)) {
-        all = gathered<3>(first, thread, earlier);
-      } else if (thread < earlier) {
-        all = first[thread];
-      }
+      State all = thread < earlier ? nearby : Results::identities();
+      if (__builtin_expect(earlier > threads(), 0))
+        all = gathered<3>(carries + first_item - earlier, thread, earlier);
       all = merge_in_block<CarriesKernel>(began_before ? merge(all, state) : all);
       if (thread == 0) state = all;
       stores |= thread == 0;

@@ -12,7 +12,8 @@
 #pragma once
 
 #include "kernel_templates/gpu/segments/batch.h"
-#include "kernel_templates/gpu/segments/cuts.h"
+#include "kernel_templates/gpu/segments/borders.h"
+#include "kernel_templates/gpu/segments/outlet.h"
 
 namespace dynreduce::kernels::gpu::ragged {
 
@@ -35,15 +36,13 @@ class ColumnsKernel {
     const LaneColumns columns = columns_of<Config::vector>(head.places, works ? lane : 0);
     Batch<Config> batch(bound, geometry, columns.first);
     const Results of_all(bound, head.places, columns);
-    prefetch_offsets(bound.segments, head.prefetch);
-    platform::await_earlier_work();
 
     const ColumnsKernel kernel(bound, head, number, panel == 0);
     const Results results = of_all.moved(kernel.chunk_.segment);
     kernel.load_borders();
     if (works) kernel.take_strand(strand, batch, results);
     platform::barrier();
-    if (works) kernel.join_strands(strand, lane, results);
+    if (works) kernel.join_strands(strand, columns, results);
   }
 
  private:
@@ -63,35 +62,45 @@ class ColumnsKernel {
         chunk_(bound, head.chunks, head.axis, number, records, *in_shared<Notes>(head.notes_at)) {}
 
   DR_FUNCTION void load_borders() const {
-    constexpr u32 loads = 4;
-    DR_ROLLED for (u32 first = 0; first < chunk_.ends; first += loads * segment_threads) {
-      PendingEnds<loads>(bound_.segments, head_.axis, chunk_, first, chunk_.ends - first)
-          .store(head_.axis, borders() + first + 1, chunk_.first, 0, chunk_.rows, [](u32) {});
+    constexpr u32 loads = 8;
+    constexpr u32 round = loads * segment_threads;
+    DR_ROLLED for (u32 first = 0; first <= chunk_.ends; first += round) {
+      PendingBorders<loads>(bound_.segments, head_.chunks, head_.axis, chunk_, first,
+                            smaller(chunk_.ends + 1 - first, round))
+          .store(bound_.segments, head_.axis, borders() + first + 1, chunk_.first, chunk_.rows);
     }
-    if (platform::thread_index() == 0) {
-      borders()[0] = 0;
-      borders()[chunk_.ends + 1] = static_cast<u16>(chunk_.rows);
-    }
+    if (platform::thread_index() == 0) borders()[0] = 0;
     platform::barrier();
   }
 
-  [[nodiscard]] DR_FUNCTION StrandCut cut_of(u32 strand) const {
-    if (strand == head_.strands) return {chunk_.ends, chunk_.rows};
-    const u32 done = strand * static_cast<u32>(head_.strand_work);
+  /// Where the strand starts and where it ends. One loop seeks both, so their waits overlap.
+  using Cuts = Pack<StrandCut, 2>;
+  [[nodiscard]] DR_FUNCTION Cuts cuts_of(u32 strand) const {
     const auto end_weight = static_cast<u32>(head_.chunks.end_weight);
-    u32 piece = 0;
+    const auto done = [&](u32 side) {
+      return (strand + side) * static_cast<u32>(head_.strand_work);
+    };
+    Cuts cuts{};
     DR_ROLLED for (u32 span = chunk_.ends + 1; span > 1; span -= span / 2) {
-      const u32 probe = piece + span / 2;
-      if (borders()[probe] + probe * end_weight <= done) piece = probe;
+      DR_UNROLL for (u32 side = 0; side < 2; ++side) {
+        const u32 probe = cuts.at[side].piece + span / 2;
+        if (borders()[probe] + probe * end_weight <= done(side)) cuts.at[side].piece = probe;
+      }
     }
-    return {piece, smaller<u32>(done - piece * end_weight, borders()[piece + 1])};
+    DR_UNROLL for (u32 side = 0; side < 2; ++side) {
+      StrandCut& cut = cuts.at[side];
+      cut.row = smaller<u32>(done(side) - cut.piece * end_weight, borders()[cut.piece + 1]);
+    }
+    if (strand + 1 == head_.strands) cuts.at[1] = {chunk_.ends, chunk_.rows};
+    return cuts;
   }
 
   /// Stores the segments that begin and end in the strand. Its first piece that ends is its head,
   /// and what follows its last end is its carry.
   DR_FUNCTION void take_strand(u32 strand, Batch<Config>& batch, const Results& results) const {
-    const StrandCut from = cut_of(strand);
-    const StrandCut to = cut_of(strand + 1);
+    const Cuts cuts = cuts_of(strand);
+    const StrandCut from = cuts.at[0];
+    const StrandCut to = cuts.at[1];
     const auto parameters = Reducer::parameters_of(bound_);
     const auto end_of = [&](u32 piece, u32 start) {
       return larger(smaller<u32>(borders()[piece + 1], to.row), start);
@@ -103,9 +112,16 @@ class ColumnsKernel {
     u32 row = smaller(from.row, to.row);
     u32 start = row;
     u32 end = end_of(piece, start);
+    const auto issue_from = [&](u32 first) {
+      batch.issue(DR_READ_ANEW(bound_).segments, chunk_.first + first,
+                  smaller(first + Config::loads, to.row) - first);
+    };
+    if (batch.has_shelf) issue_from(row);
     DR_ROLLED do {
       const u32 stop = smaller(row + Config::loads, to.row);
-      batch.load(DR_READ_ANEW(bound_).segments, chunk_.first + row, stop - row);
+      if (!batch.has_shelf) issue_from(row);
+      batch.receive();
+      if (batch.has_shelf && stop < to.row) issue_from(stop);
       DR_ROLLED while (true) {
         batch.add(states, chunk_.first + row, larger(start, row) - row, smaller(end, stop) - row,
                   parameters);
@@ -125,7 +141,7 @@ class ColumnsKernel {
   }
 
   /// A strand with a head gathers the carries before it. So does the last, for the chunk's carry.
-  DR_FUNCTION void join_strands(u32 strand, u64 lane, const Results& results) const {
+  DR_FUNCTION void join_strands(u32 strand, LaneColumns columns, const Results& results) const {
     const ColumnsGeometry& head = DR_READ_ANEW(head_);
     const u32 thread = platform::thread_index();
     const auto lanes = static_cast<u32>(head.panel_lanes);
@@ -135,8 +151,7 @@ class ColumnsKernel {
         (strand + 1 == head.strands) & (chunk_.number + 1 < head.chunks.count);
     if (!has_head & !leaves_carry) return;
     const auto leave = [&](const States& states, u64 at, u64 chunk) {
-      in_workspace<States>(DR_READ_ANEW(bound_).buffers, at)[lane * head.chunks.count + chunk] =
-          states;
+      leave_states(states, DR_READ_ANEW(bound_).buffers, head.chunks, at, chunk, columns);
     };
 
     States states = has_head ? heads()[thread] : carries()[thread];

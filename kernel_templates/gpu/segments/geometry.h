@@ -27,6 +27,17 @@ struct alignas(16) Cut {
   u64 end;
 };
 
+/// What so many blocks ask the cache for. Their parts lie `step` bytes apart.
+struct Prefetch {
+  u64 blocks;
+  /// Both are multiples of 16.
+  u64 step;
+  u64 bytes;
+};
+
+/// About as many as a large GPU has processors.
+inline constexpr u32 staggered_blocks = 128;
+
 struct Chunks {
   u64 count;
   /// The work of a chunk, in rows, and what one segment's end counts for.
@@ -35,7 +46,20 @@ struct Chunks {
   u64 end_weight;
   /// Only unchecked offsets that fall can put more ends into a chunk.
   u64 most_ends;
-  /// In bytes, into the workspace. Each has a pack of states for every lane and chunk, chunks
+  /// The first step of a search for a cut probes every 2^search_shift-th offset.
+  u64 search_shift;
+  /// The bytes from one offset to the next. It is 0 if there are none, or if no u32 holds it.
+  u64 offset_step;
+  /// All offsets, so that only the first step of a search waits for memory.
+  Prefetch offsets_prefetch;
+  /// A further piece of the input after each step. That keeps the memory busy, and its queues
+  /// short.
+  Prefetch input_prefetch;
+  /// So many follow the last step, where they hold up no probe.
+  u64 last_pieces;
+  /// In cycles: how much later each group of staggered_blocks starts to load than the one before.
+  u64 stagger;
+  /// In bytes, into the workspace. Each has a state for every column and chunk, chunks
   /// fastest. A chunk's carry is what the chunk before it had of its first segment. Its head is
   /// what it has of that segment itself, if that ends in it.
   u64 carries_at;
@@ -50,16 +74,13 @@ struct alignas(16) Notes {
     u64 position;
     /// The segment's rows before that position.
     u64 into;
+    /// The offset that ends it, unclamped.
+    i64 end;
   } cuts[2];
 };
 
-/// The first blocks ask the cache for the offsets, so that only the first step of a search waits
-/// for memory.
-struct Prefetch {
-  u64 blocks;
-  /// Of each. It is a multiple of 16.
-  u64 bytes;
-};
+/// A block stores borders in groups of so many, and needs room for whole groups.
+inline constexpr u32 border_group = 2 * segment_threads;
 
 /// Where results are stored.
 struct Places {
@@ -86,6 +107,8 @@ struct ArrayGeometry {
   i64 row_stride;
   /// Not 0 if the kernel can read it by slots. Each kernel says what that takes.
   u64 by_slots;
+  /// Of a row's copy in the staged kernel. Worked out there, it would be so anew for each row.
+  u64 staged_row_bytes;
   KeptWalk columns;
 };
 
@@ -94,19 +117,32 @@ struct ArrayGeometry {
 inline constexpr u32 row_alignment = 16;
 /// The loads that a thread of it issues at a time, where it cannot copy past the registers.
 inline constexpr u32 staging_loads = 8;
-/// The segment ends that a block of it loads at a time.
-inline constexpr u32 round_ends = staging_loads * segment_threads;
+/// Up to this mean length of a chunk's segments, it takes pieces of up to so many rows as they lie.
+/// Longer ones of one length would meet in the same banks of shared memory.
+inline constexpr u32 short_mean_rows = 12;
+inline constexpr u32 short_piece_rows = 15;
+/// The most borders of a window, beside its start.
+inline constexpr u32 most_window_borders = 16 * segment_threads;
+
+/// Whether a run's state can take the place of a tile (runs.h). Among several columns it would have
+/// to be spread over rows, whose stores meet in the same banks.
+constexpr bool runs_fit_in_tiles(u64 state_bytes, u64 tile_bytes, bool has_columns) {
+  return !has_columns && state_bytes <= tile_bytes;
+}
 
 /// Its shared memory starts with these. A pack of states for each thread follows, and then the
 /// borders of the window's pieces, in rows of the stage.
 struct WindowNotes : Notes {
-  /// Each wave's count of the window's ends.
-  u32 ends[segment_threads / 32];
+  /// A window counts its ends and its long pieces in one of these, and clears the other for the
+  /// next.
+  struct alignas(8) {
+    u32 ends;
+    u32 listed;
+  } counts[2];
   i32 links[segment_threads];
 };
 
 struct StagedGeometry {
-  Prefetch prefetch;
   Chunks chunks;
   Axis axis;
   u64 blocks;
@@ -121,10 +157,13 @@ struct StagedGeometry {
   /// The most rows of a window, and those to load for the first.
   u64 capacity;
   u64 first_rows;
+  Divisor by_capacity;
   u64 window_ends;
   /// A power of two, and at least row_alignment. Windows start at its multiples.
   u64 alignment;
-  /// In bytes, into shared memory. Each array has room for row_alignment more rows.
+  /// In bytes, into shared memory. The list is that of the long pieces. Each array has room for
+  /// row_alignment more rows.
+  u64 list_at;
   u64 marks_at;
   u64 runs_at;
   u64 open_states_at;
@@ -132,6 +171,8 @@ struct StagedGeometry {
   Places places;
 };
 
+/// The rows of a tile where segments are short.
+inline constexpr u32 few_rows = 4;
 /// The most rows that the columns kernel adds as one tile.
 inline constexpr u32 most_tile_rows = 8;
 
@@ -142,7 +183,6 @@ struct alignas(4) StrandPieces {
 };
 
 struct ColumnsGeometry {
-  Prefetch prefetch;
   Chunks chunks;
   Axis axis;
   u64 blocks;
@@ -156,9 +196,11 @@ struct ColumnsGeometry {
   /// The parts into which it cuts the chunk, and the work of each.
   u64 strands;
   u64 strand_work;
-  /// In bytes, into shared memory, which starts with the strands' carries. The notes are followed
+  /// In bytes, into shared memory, which starts with the strands' carries. Only some kernels have a
+  /// shelf (batch.h). The notes are followed
   /// by each thread's StrandPieces, and then by the chunk's borders.
   u64 heads_at;
+  u64 shelf_at;
   u64 notes_at;
   Places places;
 };
@@ -171,7 +213,7 @@ struct WithArrays {
 
 struct CarriesGeometry {
   Chunks chunks;
-  /// Lanes times chunks.
+  /// Columns times chunks.
   u64 items;
   Divisor by_chunks;
   Places places;

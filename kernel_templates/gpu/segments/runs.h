@@ -1,7 +1,7 @@
-// Lets one thread reduce a piece of a segment in a fixed number of steps, whatever its length. The
-// window's rows form tiles, and a tile with a border in it is marked. The block first adds up each
-// run of unmarked tiles, a strand of tiles for each thread. A piece is then one run, and some rows
-// of the marked tiles at its two ends.
+// Lets one thread reduce a piece of a segment in a few steps, whatever its length. A short piece is
+// taken as it lies. For the long ones, the window's rows form tiles, and a tile with one of their
+// borders in it is marked. The block first adds up each run of unmarked tiles, a strand of tiles
+// for each thread. A piece is then one run, and some rows of the marked tiles at its two ends.
 //
 // Tiles of 4 rows, strands of 3 tiles, and borders at 0, 2, 5 and 29:
 //
@@ -13,6 +13,7 @@
 // The piece from 5 to 28 is the rows 5 to 7, the run, and row 28.
 #pragma once
 
+#include "kernel_templates/gpu/segments/outlet.h"
 #include "kernel_templates/gpu/segments/scan.h"
 #include "kernel_templates/gpu/segments/stage.h"
 
@@ -32,15 +33,15 @@ class Runs {
         runs_(stage.template pinned_at<States>(head.runs_at)),
         parameters_(parameters) {}
 
-  /// For every border, and for the window's first row and its end. A barrier must follow.
+  /// For the borders of long pieces, and for the window's first row and its end. A barrier must
+  /// follow.
   DR_FUNCTION void mark(u32 border) const { platform::raise_flag(marks_ + border / tile_rows); }
 
-  /// The whole block calls, and leaves through a barrier.
+  /// The whole block calls. A barrier must follow.
   DR_FUNCTION void clear_marks() const {
     DR_ROLLED for (u32 at = own_thread() * 16; at <= stage_.rows() / tile_rows;
                    at += segment_threads * 16)
       *reinterpret_cast<Pack<u32, 4>*>(marks_ + at) = {};
-    platform::barrier();
   }
 
   /// The whole block calls, and leaves through a barrier.
@@ -52,36 +53,44 @@ class Runs {
     const u32 length = (stage_.per_strand(last) + 1) | 1;
     const u32 tile = stage_.lead() / tile_rows + strand * length;
     const u32 end = smaller(tile + length, last + 1);
-    const u32 mark_before = (strand > 0) & (tile < end) ? marks_[tile - 1] : 1;
-    const i32 earlier =
-        mark_before == 0 ? static_cast<i32>(own_thread() - stage_.lanes()) : no_link;
+    const bool continues = (strand > 0) & (tile < end) && marks_[tile - 1] == 0;
+    const i32 earlier = continues ? static_cast<i32>(own_thread() - stage_.lanes()) : no_link;
 
-    Strand own;
-    if (__builtin_expect(!add_strand<tries>(own, tile, end, lane, mark_before), 0))
-      add_strand<false>(own, tile, end, lane, mark_before);
+    Strand own = add_strand(tile, end, lane);
     const Scan<Results> scan(stage_.template in_shared<States>(parts_at), links());
     scan.join(own.states, own.first_marked < 0 ? no_link : earlier);
     if ((own.first_marked < 0) & (earlier != no_link)) {
-      States& run = run_before(own.first_marked + marked_bonus, lane);
-      run = scan.completed(run, earlier);
+      const u32 marked = own.first_marked + marked_bonus;
+      States& run = run_before(marked, lane);
+      run = scan.completed(marked == tile ? Results::identities() : run, earlier);
     }
     platform::barrier();
   }
 
-  /// Of a lane's rows from `from` up to `to`, which are borders. The whole wave calls.
-  [[nodiscard]] DR_FUNCTION States states_of(u32 from, u32 to, u32 lane) const {
-    const bool are_few = platform::count_in_wave(to - from > most_few_rows) == 0;
+  /// Of so many of a lane's rows, from `from` on.
+  template <bool Tries>
+  [[nodiscard]] DR_FUNCTION States of_short_piece(u32 from, u32 rows, u32 lane) const {
+    States states = Results::identities();
+    DR_ROLLED for (auto left = static_cast<i32>(rows); left > 0;
+                   left -= few_rows, from += few_rows) {
+      Tiles<few_rows> tiles;
+      stage_.template read<0, few_rows, false>(tiles, from, lane,
+                                               [&](i32 place) { return place < left; });
+      states = with<Tries>(states, tiles, smaller<u32>(left, few_rows));
+    }
+    return states;
+  }
+
+  /// Of a lane's rows from `from` up to `to`, which are marked, once the runs are added up.
+  [[nodiscard]] DR_FUNCTION States of_any_piece(u32 from, u32 to, u32 lane) const {
     if (from == to) return Results::identities();
-    const States states = piece<tries>(from, to, lane, are_few);
+    const States states = piece<tries>(from, to, lane);
     if (__builtin_expect(has_served<Reducer, tries>(states), 1)) return states;
-    return piece<false>(from, to, lane, false);
+    return piece<false>(from, to, lane);
   }
 
  private:
   static constexpr u32 tile_rows = Config::loads;
-  /// A wave whose pieces are all this short takes them as they lie, a few rows at a time.
-  static constexpr u32 few_rows = 4;
-  static constexpr u32 most_few_rows = Config::irregular ? 16 : 12;
   static constexpr bool tries = can_try_shortcut<Reducer>;
   static constexpr i32 marked_bonus = 1 << 16;
   static constexpr u32 parts_at = sizeof(WindowNotes);
@@ -98,41 +107,34 @@ class Runs {
     i32 first_marked;
   };
 
-  /// Stores the runs that end within the strand, as far as they lie in it. Returns whether the
-  /// shortcut has served.
-  template <bool Tries>
-  DR_FUNCTION bool add_strand(Strand& strand, u32 tile, u32 end, u32 lane, u32 mark_before) const {
+  /// Keeps the runs that end within the strand, as far as they lie in it.
+  [[nodiscard]] DR_FUNCTION Strand add_strand(u32 tile, u32 end, u32 lane) const {
     // A cheap tile takes less time than a branch does. But a user's text must see no stale rows.
     constexpr bool skips_marked =
         sizeof(typename Reducer::State) > 8 || Config::tracks_positions || Reducer::has_user_text;
-    strand = {Results::identities(), 0};
-    u32 failures = 0;
+    Strand strand{Results::identities(), 0};
+    // A run that ends at once lies in the tiles of the strand before, which may still be reading
+    // them.
+    u32 mark_before = 1;
     DR_ROLLED for (; tile < end; ++tile) {
       const u32 mark = marks_[tile];
       Tiles<tile_rows> tiles;
       stage_.template read_whole<tile_rows>(tiles, tile * tile_rows, lane);
-      if (mark > mark_before) run_before(tile, lane) = strand.states;
-      if (!skips_marked || mark == 0) strand.states = with<Tries>(strand.states, tiles, tile_rows);
+      const States before = strand.states;
+      if (mark > mark_before) run_before(tile, lane) = before;
+      if (!skips_marked || mark == 0) strand.states = with<tries>(before, tiles, tile_rows);
       if (mark != 0) strand.states = Results::identities();
-      if (!has_served<Reducer, Tries>(strand.states)) ++failures;
+      if (__builtin_expect(!has_served<Reducer, tries>(strand.states), 0))
+        strand.states = with<false>(before, tiles, tile_rows);
       strand.first_marked = smaller<i32>(strand.first_marked, tile - mark * marked_bonus);
       mark_before = mark;
     }
-    return failures == 0;
+    return strand;
   }
 
   template <bool Tries>
-  [[nodiscard]] DR_FUNCTION States piece(u32 from, u32 to, u32 lane, bool are_few) const {
+  [[nodiscard]] DR_FUNCTION States piece(u32 from, u32 to, u32 lane) const {
     States states = Results::identities();
-    if (are_few) {
-      DR_ROLLED do {
-        const u32 rows = smaller(to - from, few_rows);
-        Tiles<few_rows> tiles;
-        stage_.template read<0, few_rows, false>(tiles, from, lane, (1U << rows) - 1);
-        states = with<Tries>(states, tiles, rows);
-      } while ((from += few_rows) < to);
-      return states;
-    }
     const u32 skipped = from % tile_rows;
     const u32 last = to / tile_rows;
     const u32 loose = smaller(to - from, tile_rows - skipped + to % tile_rows);
@@ -141,10 +143,11 @@ class Runs {
     // The piece's first row goes into the first place, where operations can rely on it. That place
     // is free, unless the row lies there anyway.
     const u32 wanted = ((1U << loose) - 2) << skipped;
+    const auto wants = [&](u32 place) { return (wanted >> place & 1) != 0; };
     Tiles<2 * tile_rows - 1> tiles;
-    stage_.template read<0, tile_rows, true>(tiles, from - skipped, lane, wanted);
-    stage_.template read<tile_rows, tile_rows, true>(tiles, last * tile_rows, lane, wanted);
-    stage_.template read<0, 1, false>(tiles, from, lane, 1);
+    stage_.template read<0, tile_rows, true>(tiles, from - skipped, lane, wants);
+    stage_.template read<tile_rows, tile_rows, true>(tiles, last * tile_rows, lane, wants);
+    stage_.template read<0, 1, false>(tiles, from, lane, wants);
     return with<Tries>(states, tiles, loose);
   }
 
@@ -158,8 +161,13 @@ class Runs {
   }
 
   [[nodiscard]] DR_FUNCTION i32* links() const { return stage_.notes().links; }
-  /// No two neighbouring tiles both end a run, so they share a place.
+
+  /// If it fits, it takes the place of the run's last tile, which nothing reads again. Otherwise
+  /// two neighbouring tiles share a place, since they cannot both end a run.
   [[nodiscard]] DR_FUNCTION States& run_before(u32 tile, u32 lane) const {
+    if constexpr (runs_fit_in_tiles(sizeof(States), tile_rows * sizeof(typename Reducer::Element),
+                                    Config::irregular))
+      return *reinterpret_cast<States*>(stage_.template address_of<0>((tile - 1) * tile_rows, 0));
     return runs_[tile / 2 * stage_.lanes() + lane];
   }
 

@@ -15,7 +15,9 @@ class Stage {
   using Geometry = WithArrays<StagedGeometry, Reducer::arrays>;
 
   DR_FUNCTION explicit Stage(const Geometry& geometry)
-      : geometry_(geometry), shared_(pinned_shared(platform::shared_memory())) {}
+      : geometry_(geometry),
+        shared_(pinned_shared(platform::shared_memory())),
+        copies_(pinned_at<u8>(geometry.head.arrays_at)) {}
 
   /// To a window of up to `rows` rows from `position` on. With its lead, it has at most
   /// `most_rows`.
@@ -60,14 +62,26 @@ class Stage {
     return reinterpret_cast<T*>(pinned_shared(in_shared<u8>(DR_PER_LANE(static_cast<u32>(bytes)))));
   }
 
-  /// The whole block calls, and then await_rows. `column` is its first.
-  DR_FUNCTION void fill(const auto& bound, u64 column) const {
+  /// The whole block calls this, then finish_filling, and then await_rows. `column` is its first.
+  /// This part needs few registers, so other loads may be on their way.
+  DR_FUNCTION void start_filling(const auto& bound, u64 column) const {
     each_array<Reducer::arrays>([&]<int J>() {
-      const Bits<J>* const first = start_of<J>(bound, column);
-      if (!is_taken<J> && static_cast<u32>(geometry_.arrays[J].by_slots) != 0) {
-        copy_slots<J>(first + origin_ * width());
-      } else {
-        gather<J>(bound.segments, first);
+      const Bits<J>* const first = start_of<J>(bound, column) + origin_ * width();
+      if (is_run<J>() && is_aligned(first)) copy_aligned<J>(first);
+    });
+  }
+
+  DR_FUNCTION void finish_filling(const auto& bound, u64 column) const {
+    each_array<Reducer::arrays>([&]<int J>() {
+      const Bits<J>* const start = start_of<J>(bound, column);
+      const Bits<J>* const first = start + origin_ * width();
+      if (!is_run<J>()) {
+        gather<J>(bound.segments, start);
+      } else if (__builtin_expect(!is_aligned(first), 0)) {
+        const u32 elements = rows_ * width();
+        const Input<Bits<J>, u32, 16 / sizeof(Bits<J>), 0> input(first, {0, elements, 0, 0, 0});
+        copy_rounds<J, staging_loads / 2>(
+            elements, [&](const auto& round, auto& slots) { input.load(round, slots); });
       }
     });
   }
@@ -78,13 +92,19 @@ class Stage {
 #endif
   }
 
+  /// Of a lane's elements in the copy of one array.
+  template <int J>
+  [[nodiscard]] DR_FUNCTION u8* address_of(u32 row, u32 lane) const {
+    return reinterpret_cast<u8*>(copy_of<J>() + lane * Config::vector) + row * row_bytes<J>();
+  }
+
   /// Puts Rows rows of a lane, from `row` on, into the tiles of its columns, from place At on, as
-  /// far as they have room. Each place has a bit in `wanted`. Aligned promises that `row` is a
+  /// far as they have room, and as `wants(place)`. Aligned promises that `row` is a
   /// multiple of Rows, and otherwise that row is wanted.
   template <u32 At, u32 Rows, bool Aligned, class Tile>
-  DR_FUNCTION void read(Tile (&tiles)[Config::vector], u32 row, u32 lane, u32 wanted,
+  DR_FUNCTION void read(Tile (&tiles)[Config::vector], u32 row, u32 lane, const auto& wants,
                         u32 rotation = 0) const {
-    const auto is_wanted = [&](u32 i) { return (!Aligned && i == 0) || (wanted >> (At + i) & 1); };
+    const auto is_wanted = [&](u32 i) { return (!Aligned && i == 0) || wants(At + i); };
     const Numbering<Reducer> numbering(geometry_.head.places, position_of(row));
     constexpr u32 rows = At + Rows <= Tile::size ? Rows : Tile::size - At;
     DR_UNROLL for (int column = 0; column < Config::vector; ++column) {
@@ -95,8 +115,7 @@ class Stage {
     }
     each_array<Reducer::arrays>([&]<int J>() {
       using Element = typename Reducer::template ElementOf<J>;
-      auto* const first =
-          reinterpret_cast<u8*>(copy_of<J>() + row * width() + lane * Config::vector);
+      u8* const first = address_of<J>(row, lane);
       if constexpr (Aligned && !Config::irregular) {
         const auto slot = Slot<Element, Rows>::from_shared(first);
         DR_UNROLL for (u32 i = 0; i < rows; ++i) {
@@ -106,12 +125,11 @@ class Stage {
       } else {
         // Each address then takes one step.
         u8* const bytes = Config::irregular ? pinned_shared(first) : first;
-        const u32 row_bytes = width() * sizeof(Element);
         DR_UNROLL for (u32 i = 0; i < rows; ++i) {
           auto slot = Slot<Element, Config::vector>::filled_with(Reducer::filler);
           if (is_wanted(i))
-            slot = Slot<Element, Config::vector>::from_shared(bytes +
-                                                              (i + rotation) % Rows * row_bytes);
+            slot = Slot<Element, Config::vector>::from_shared(bytes + (i + rotation) % Rows *
+                                                                          row_bytes<J>());
           DR_UNROLL for (int column = 0; column < Config::vector; ++column)
             part_of<Reducer, J>(tiles[column].values[At + i]) = slot.value(column);
         }
@@ -123,17 +141,18 @@ class Stage {
   template <u32 Rows>
   DR_FUNCTION void read_whole(auto& tiles, u32 row, u32 lane) const {
     // Their tiles would meet in the same banks of shared memory, so each starts at another place.
+    const auto all = [](u32) { return true; };
     constexpr u32 slot_rows = 16 / sizeof(Bits<0>);
     if constexpr (Config::irregular) {
       constexpr u32 alike = sizeof(Bits<0>) * Config::vector <= 4 ? 8 : 4;
-      read<0, Rows, true>(tiles, row, lane, ~0U, own_thread() / alike % 4);
+      read<0, Rows, true>(tiles, row, lane, all, own_thread() / alike % 4);
     } else if constexpr (Rows <= slot_rows) {
-      read<0, Rows, true>(tiles, row, lane, ~0U);
+      read<0, Rows, true>(tiles, row, lane, all);
     } else {
       constexpr u32 slots = Rows / slot_rows;
       const u32 first = own_thread() * slots / 8 % slots;
       each_array<slots>([&]<int Slot>() {
-        read<Slot * slot_rows, slot_rows, true>(tiles, row + (Slot ^ first) * slot_rows, lane, ~0U);
+        read<Slot * slot_rows, slot_rows, true>(tiles, row + (Slot ^ first) * slot_rows, lane, all);
       });
     }
   }
@@ -155,31 +174,33 @@ class Stage {
     u32 bytes = 0;
     each_array<J>([&]<int Earlier>() { bytes += sizeof(Bits<Earlier>); });
     const u32 rows = static_cast<u32>(geometry_.head.capacity) + row_alignment;
-    return in_shared<Bits<J>>(geometry_.head.arrays_at + bytes * rows * width());
+    return reinterpret_cast<Bits<J>*>(copies_ + bytes * rows * width());
   }
 
-  /// For an array whose rows follow each other with no gap.
   template <int J>
-  DR_FUNCTION void copy_slots(const Bits<J>* first) const {
-    constexpr u32 vector = 16 / sizeof(Bits<J>);
-    const u32 elements = rows_ * width();
-    // The last slot may reach into the next chunk, but not past the end of the axis.
-    const u64 extent = (geometry_.head.axis.length - origin_) * width();
-    if (__builtin_expect((reinterpret_cast<u64>(first) % 16 == 0) & (extent >= elements + vector),
-                         1)) {
-      copy_aligned<J>(first);
-    } else {
-      const Input<Bits<J>, u32, vector, 0> input(first, {0, elements, 0, 0, 0});
-      copy_rounds<J, staging_loads / 2>(
-          [&](const auto& round, auto& slots) { input.load(round, slots); });
-    }
+  [[nodiscard]] DR_FUNCTION u32 row_bytes() const {
+    if constexpr (!Config::irregular) return sizeof(Bits<J>);
+    return static_cast<u32>(DR_READ_ANEW(geometry_).arrays[J].staged_row_bytes);
+  }
+
+  /// Whether its rows follow each other with no gap.
+  template <int J>
+  [[nodiscard]] DR_FUNCTION bool is_run() const {
+    return !is_taken<J> && static_cast<u32>(geometry_.arrays[J].by_slots) != 0;
+  }
+
+  DR_FUNCTION static bool is_aligned(const void* first) {
+    return reinterpret_cast<u64>(first) % 16 == 0;
   }
 
   template <int J>
   DR_FUNCTION void copy_aligned(const Bits<J>* first) const {
     constexpr u32 step = segment_threads * 16;
+    constexpr u32 vector = 16 / sizeof(Bits<J>);
+    const u32 rest = rows_ * width() % vector;
+    const u32 elements = rows_ * width() - rest;
 #ifdef DR_HAS_ASYNC_COPY
-    const u32 bytes = rows_ * width() * sizeof(Bits<J>);
+    const u32 bytes = elements * sizeof(Bits<J>);
     const u8* from = pinned(reinterpret_cast<const u8*>(first) + own_thread() * 16);
     u8* to = reinterpret_cast<u8*>(copy_of<J>()) + own_thread() * 16;
     auto left = static_cast<i32>(bytes - own_thread() * 16);
@@ -192,8 +213,12 @@ class Stage {
     }
     DR_ROLLED for (; left > 0; left -= step, from += step, to += step)
       platform::copy_to_shared(to, from);
+    if ((rest != 0) & (own_thread() == 0))
+      platform::copy_to_shared(reinterpret_cast<u8*>(copy_of<J>() + elements),
+                               reinterpret_cast<const u8*>(first + elements),
+                               rest * sizeof(Bits<J>));
 #else
-    copy_rounds<J, staging_loads>([&](const auto& round, auto& slots) {
+    copy_rounds<J, staging_loads>(elements, [&](const auto& round, auto& slots) {
       const u8* const own = pinned(reinterpret_cast<const u8*>(first + round.offsets[0]));
       // All are cleared first, or AMD's compiler may wait between the loads to do so.
       DR_UNROLL for (auto& slot : slots)
@@ -201,15 +226,15 @@ class Stage {
       DR_UNROLL for (u32 i = 0; i < staging_loads; ++i)
         load_if<16>(round.wanted[i], own + i * step, slots[i].pack.at);
     });
+    if (own_thread() < rest) copy_of<J>()[elements + own_thread()] = first[elements + own_thread()];
 #endif
   }
 
   template <int J, u32 Loads>
-  DR_FUNCTION void copy_rounds(const auto& load) const {
+  DR_FUNCTION void copy_rounds(u32 elements, const auto& load) const {
     constexpr u32 vector = 16 / sizeof(Bits<J>);
     constexpr u32 step = segment_threads * vector;
     using Loaded = Slot<Bits<J>, vector>;
-    const u32 elements = rows_ * width();
     DR_ROLLED for (u32 at = own_thread() * vector; at < elements; at += Loads * step) {
       Round<u32, Loads> round;
       DR_UNROLL for (u32 i = 0; i < Loads; ++i) {
@@ -263,6 +288,7 @@ class Stage {
 
   const Geometry& geometry_;
   u8* shared_;
+  u8* copies_;
   u64 origin_ = 0;
   u32 lead_ = 0;
   u32 rows_ = 0;

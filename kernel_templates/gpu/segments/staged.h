@@ -22,9 +22,7 @@ struct StagedKernel {
     if (block_number() >= head.blocks) return;
     const u64 outer =
         block_number() < head.chunks.count ? 0 : divide(block_number(), head.by_chunks);
-    prefetch_offsets(bound.segments, head.prefetch);
-    platform::await_earlier_work();
-
+    if (platform::thread_index() == 0) in_shared<WindowNotes>(0)->counts[0] = {};
     const Chunk chunk(bound, head.chunks, head.axis, block_number() - outer * head.chunks.count,
                       outer == 0, *in_shared<Notes>(0));
     const u64 first_column = DR_PER_LANE(Config::irregular ? outer * head.width : outer);
@@ -42,7 +40,6 @@ struct StagedKernel {
     DR_ROLLED do {
       done = window().take();
     } while ((done.rows < chunk.rows) | (done.ends < chunk.ends));
-    window().leave_carries();
   }
 };
 

@@ -14,6 +14,7 @@ struct Subject {
   const OperationRow& row;
   const OperationSpec& spec;
   Elements elements;
+  Grouping grouping;
   /// As in a Variant.
   bool quick_doubles = false;
 

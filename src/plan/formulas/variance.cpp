@@ -32,9 +32,12 @@ Formula deviations_formula(const Subject& subject) {
     return {header, {"ByteVariance"}, words(2, 8), {2, 4, 4, 80}};
   }
   if (subject.elements.reproducible) return reproducible_formula(subject);
-  if (subject.quick_doubles && is_float(subject.elements.type) && subject.element_bytes() <= 2 &&
-      bytes == 4 && !subject.elements.may_be_absent()) {
-    return {header, {"SmallFloatVariance<Element>"}, words(2, 8), {5, 2, 4, 40}};
+  if (subject.quick_doubles && is_float(subject.elements.type) && bytes == 4 &&
+      !subject.elements.may_be_absent()) {
+    if (subject.element_bytes() <= 2)
+      return {header, {"SmallFloatVariance<Element>"}, words(2, 8), {5, 2, 4, 40}};
+    if (subject.elements.type == Type::f32 && subject.grouping == Grouping::segments)
+      return {header, {"FloatVariance"}, words(3, 8), {5, 6, 6, 40}};
   }
   if (subject.fills_range()) {
     return {header,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "plan/gpu/cost.hpp"
@@ -26,6 +27,10 @@ constexpr Family list_carries_family{.name = "list-carries",
                                      .header = "gpu/segments/carries.h",
                                      .kernel = "gpu::ragged::ListCarriesKernel",
                                      .loads_states = true};
+
+i64 state_bytes_of(const Request& request, bool wide) {
+  return gpu::Demands(request.reduction.computation, request.device, wide).state_bytes;
+}
 
 template <class Strides>
 ragged::KeptWalk walk_of(std::span<const LogicalAxis> kept, const Strides& strides_of) {
@@ -60,6 +65,37 @@ ragged::Places places_of(const Reduction& reduction, std::span<const LogicalAxis
           })};
 }
 
+/// Up to `most` bytes at a time, and so many times, of an array of `bytes`.
+ragged::Prefetch prefetch_of(i64 bytes, i64 most, i64 pieces, i64 askers) {
+  // The kernel skips up to 15 bytes, to start at an aligned address.
+  const i64 step = round_down(std::max<i64>(bytes - 15, 0) / askers, 16);
+  const i64 each = round_down(std::min(most / askers, step / pieces), 16);
+  if (each == 0) return {};
+  return {.blocks = field(askers), .step = field(step), .bytes = field(each)};
+}
+
+void add_prefetches(ragged::Chunks& chunks, const Request& request, i64 search_steps) {
+  const Reduction& reduction = request.reduction;
+  if (!request.device.early_start) return;
+  const i64 askers = std::min<i64>(static_cast<i64>(chunks.count), request.device.processors);
+  if (const auto& offsets = reduction.segments.value().offsets; offsets && offsets->stride == 1) {
+    // More would hold up the search that it is meant to speed.
+    constexpr i64 most_bytes = 8 << 20;
+    const i64 bytes = offsets->length * static_cast<i64>(size_of(offsets->type));
+    if (bytes <= most_bytes) chunks.offsets_prefetch = prefetch_of(bytes, bytes, 1, askers);
+  }
+  const i64 bytes =
+      reduction.input.extent() * static_cast<i64>(size_of(reduction.computation.input));
+  if (reduction.computation.takes || reduction.input.lowest != 0 ||
+      reduction.distinct_bytes(0) != bytes)
+    return;
+  // What the memory delivers during one step.
+  constexpr double step_us = 0.35;
+  const auto piece = static_cast<i64>(step_us * 1000 * request.device.gigabytes_per_second);
+  chunks.input_prefetch =
+      prefetch_of(bytes, piece, search_steps - 1 + static_cast<i64>(chunks.last_pieces), askers);
+}
+
 }  // namespace
 
 i64 work_of(const Reduction& reduction, i64 end_weight) {
@@ -85,6 +121,12 @@ ragged::Chunks place_chunks(Schedule& schedule, i64 chunks, i64 bytes_per_chunk,
           .by_work = {},
           .end_weight = 0,
           .most_ends = 0,
+          .search_shift = 0,
+          .offset_step = 0,
+          .offsets_prefetch = {},
+          .input_prefetch = {},
+          .last_pieces = 0,
+          .stagger = 0,
           .carries_at = field(carries_at),
           .heads_at = field(carries_at + bytes)};
 }
@@ -94,15 +136,22 @@ SegmentSchedule::SegmentSchedule(const Request& its_request, const Chunking& its
     : request(its_request),
       chunking(its_chunking),
       kept(kept_axes_of(request.reduction)),
-      chunks(place_chunks(
-          *this, ceil_div(work_of(request.reduction, chunking.end_weight), chunking.work),
-          chunking.lanes * chunking.vector * state_bytes(request.reduction.computation, wide),
-          true)),
+      chunks(place_chunks(*this,
+                          ceil_div(work_of(request.reduction, chunking.end_weight), chunking.work),
+                          columns_of(request.reduction) * state_bytes_of(request, wide), true)),
       places(places_of(request.reduction, kept, chunking.vector)) {
   chunks.work = field(chunking.work);
   chunks.by_work = divisor_of(chunking.work, true);
   chunks.end_weight = field(chunking.end_weight);
   chunks.most_ends = field(chunking.most_ends());
+  const kernels::segments::Axis axis = axis_of(request.reduction);
+  const auto digit_bits = std::countr_zero(field(request.device.wave_width));
+  const i64 digits = ceil_div(static_cast<i64>(std::bit_width(axis.segments)), digit_bits);
+  chunks.search_shift = field((digits - 1) * digit_bits);
+  const i64 step = axis.offsets.stride * static_cast<i64>(axis.offsets.bytes);
+  chunks.offset_step = std::in_range<std::uint32_t>(step) ? field(step) : 0;
+  chunks.last_pieces = field(chunking.steps_before_loads);
+  add_prefetches(chunks, request, digits);
 }
 
 Schedule SegmentSchedule::finished_with(const Variant& variant, const LaunchShape& shape,
@@ -112,43 +161,43 @@ Schedule SegmentSchedule::finished_with(const Variant& variant, const LaunchShap
                       std::move(geometry)});
   if (chunks.count > 1) {
     launches.push_back(
-        carries_launch(request, variant, chunks, places, chunking.lanes, chunking.vector));
+        carries_launch(request, variant, chunks, places, columns_of(request.reduction)));
   }
   add_gpu_check(*this, request.reduction, request.device);
   return std::move(*this);
 }
 
-Variant carries_variant(const Computation& computation, const DeviceInfo& device, bool wide,
-                        int vector) {
+Variant carries_variant(const Computation& computation, const DeviceInfo& device, bool wide) {
   const gpu::Demands demands(computation, device, wide);
   // More states at once would use up AMD's scalar registers.
   const i64 states = std::min<i64>(128 / demands.state_bytes, demands.cheap_spills ? 16 : 8);
-  const i64 loads = std::min<i64>(power_of_two_below(std::max<i64>(states / vector, 1)), 8);
+  const i64 loads = std::min<i64>(power_of_two_below(std::max<i64>(states, 1)), 8);
   return {.family = computation.grouping == Grouping::list ? &list_carries_family
                                                            : &segment_carries_family,
           .loads = static_cast<int>(loads),
-          .vector = vector,
           .wide = wide,
           // The blocks after a full wave of the solver's own then fit in one wave too.
-          .registers = demands.cheap_spills && vector * demands.state_bytes <= 96 ? 128 : 0};
+          .registers = !demands.cheap_spills || demands.state_bytes > 96 ? 0
+                       : demands.state_bytes > 8                         ? 128
+                                                                         : 64};
 }
 
 Launch carries_launch(const Request& request, const Variant& own, const ragged::Chunks& chunks,
-                      const ragged::Places& places, i64 lanes, int vector) {
+                      const ragged::Places& places, i64 columns) {
   const Computation& computation = request.reduction.computation;
   const DeviceInfo& device = request.device;
-  // A pack of states and a link.
-  const i64 thread_bytes = vector * state_bytes(computation, own.wide) + 4;
-  const i64 items = lanes * static_cast<i64>(chunks.count);
+  // A state and a link.
+  const i64 thread_bytes = state_bytes_of(request, own.wide) + 4;
+  const i64 items = columns * static_cast<i64>(chunks.count);
   // Where there are many blocks, small ones find room sooner beside the last of the launch before.
-  i64 threads = lanes > 8 ? i64{ragged::segment_threads} : gpu::max_threads;
+  i64 threads = columns > 8 ? i64{ragged::segment_threads} : gpu::max_threads;
   while (threads > device.wave_width &&
          (threads * thread_bytes > device.shared_bytes_per_block || threads >= 2 * items)) {
     threads /= 2;
   }
   LaunchShape shape = shape_of_blocks(ceil_div(items, threads), threads, device);
   shape.shared_bytes = static_cast<std::uint32_t>(threads * thread_bytes);
-  return {{carries_variant(computation, device, own.wide, vector), computation, device.target},
+  return {{carries_variant(computation, device, own.wide), computation, device.target},
           shape,
           words_of(ragged::CarriesGeometry{
               chunks, field(items), divisor_of(static_cast<i64>(chunks.count), true), places})};
@@ -179,21 +228,10 @@ ragged::ArrayGeometry array_geometry(const Reduction& reduction, std::span<const
           .extent = field(footprint.extent()),
           .row_stride = reduced_axis_of(reduction).strides.at(array),
           .by_slots = by_slots,
+          .staged_row_bytes = 0,
           .columns = walk_of(kept, [&](const LogicalAxis& axis) {
             return std::pair(axis.strides.at(array), i64{0});
           })};
-}
-
-ragged::Prefetch prefetch_for(const Request& request, i64 blocks) {
-  // More would hold up the search that it is meant to speed.
-  constexpr i64 most_bytes = 8 << 20;
-  const auto& offsets = request.reduction.segments.value().offsets;
-  if (!request.device.early_start || !offsets || offsets->stride != 1) return {};
-  // The kernel skips up to 15 bytes, to start at an aligned address.
-  const i64 bytes = offsets->length * static_cast<i64>(size_of(offsets->type)) - 15;
-  const i64 askers = std::min<i64>(blocks, request.device.processors);
-  if (bytes < 16 * askers || bytes > most_bytes) return {};
-  return {.blocks = field(askers), .bytes = field(round_down(bytes / askers, 16))};
 }
 
 LaunchShape shape_of_blocks(i64 blocks, i64 threads, const DeviceInfo& device) {

@@ -16,9 +16,10 @@ struct Chunking {
   /// In rows, like the next.
   i64 work;
   i64 end_weight;
-  /// Each has a pack of `vector` states for every chunk.
-  i64 lanes;
+  /// The neighbouring columns that one thread takes.
   int vector;
+  /// The time from the end of a block's search to its first load of rows, in steps of the search.
+  int steps_before_loads;
 
   [[nodiscard]] i64 most_ends() const { return ceil_div(work, end_weight); }
 };
@@ -29,6 +30,11 @@ i64 work_of(const Reduction& reduction, i64 end_weight);
 /// In rows, rounded down. It is all that a plan knows of the segments' lengths.
 inline i64 mean_length_of(const Reduction& reduction) {
   return reduction.count / reduction.segments.value().count;
+}
+
+/// The results of one segment.
+inline i64 columns_of(const Reduction& reduction) {
+  return reduction.outputs / reduction.segments.value().count;
 }
 
 /// The blocks of segment_threads that the whole device holds at once.
@@ -57,11 +63,10 @@ struct SegmentSchedule : Schedule {
 };
 
 Launch carries_launch(const Request& request, const Variant& own, const ragged::Chunks& chunks,
-                      const ragged::Places& places, i64 lanes, int vector);
+                      const ragged::Places& places, i64 columns);
 
-/// The kernel that merges the carries of such a kernel, which leaves packs of `vector` states.
-Variant carries_variant(const Computation& computation, const DeviceInfo& device, bool wide,
-                        int vector);
+/// The kernel that merges carries.
+Variant carries_variant(const Computation& computation, const DeviceInfo& device, bool wide);
 
 /// The kernel that checks offsets and `take`.
 Variant check_variant();
@@ -71,9 +76,6 @@ void add_gpu_check(Schedule& schedule, const Reduction& reduction, const DeviceI
 
 ragged::ArrayGeometry array_geometry(const Reduction& reduction, std::span<const LogicalAxis> kept,
                                      std::size_t array, bool by_slots);
-
-/// For a launch of so many blocks.
-ragged::Prefetch prefetch_for(const Request& request, i64 blocks);
 
 /// With a second dimension where the first cannot hold so many blocks.
 LaunchShape shape_of_blocks(i64 blocks, i64 threads, const DeviceInfo& device);

@@ -85,6 +85,23 @@ std::optional<Variant> tall_variant(const gpu::Demands& demands, bool takes, boo
   return variant;
 }
 
+/// The usual kernel's twin for short segments, which picks their rows from shared memory.
+std::optional<Variant> shelved_variant(const gpu::Demands& demands, bool takes, Variant usual) {
+  if (!takes_half_slots(demands, takes) || demands.compound || demands.wide) return std::nullopt;
+  usual.irregular = true;
+  return usual;
+}
+
+/// From timings on an H200. It pays for longer segments where masking a tile is costly, or where a
+/// wave has many strands, one of which is likely to be at an end.
+bool suits_shelf(const Reduction& reduction, const gpu::Demands& demands, i64 columns) {
+  const i64 mean_length = mean_length_of(reduction);
+  if (reduction.computation.tracks_positions()) return mean_length < 128;
+  const bool is_narrow = columns * demands.element_bytes < panel_bytes / 2;
+  return mean_length <
+         (is_narrow || demands.element_bytes == 2 || demands.state_bytes > 8 ? 32 : 12);
+}
+
 /// The widest slots that the innermost kept axis allows, and how each array is read along them.
 std::pair<int, Readings> slots_of(const gpu::Demands& demands, std::span<const LogicalAxis> kept,
                                   bool takes) {
@@ -108,11 +125,13 @@ struct Panel {
   Panel(const Request& request, const Variant& variant, i64 lanes_of_row) {
     const gpu::Demands demands(request.reduction.computation, request.device, variant.wide);
     const i64 pack_bytes = variant.vector * demands.state_bytes;
-    // Half of the shared memory is left for the borders.
+    // Half of the shared memory is left for the borders and any shelf.
     const i64 threads = std::clamp<i64>(request.device.shared_bytes_per_block / (4 * pack_bytes), 1,
                                         ragged::segment_threads);
+    // Single elements fill a block with fewer strands, and so would leave more carries.
+    const i64 bytes = variant.vector == 1 ? panel_bytes / 2 : panel_bytes;
     const i64 most_lanes =
-        std::clamp<i64>(panel_bytes / (variant.vector * demands.element_bytes), 1, threads);
+        std::clamp<i64>(bytes / (variant.vector * demands.element_bytes), 1, threads);
     // A few more panels may leave far fewer threads idle.
     const i64 fewest = ceil_div(lanes_of_row, most_lanes);
     const auto strands_of = [&](i64 panels) {
@@ -126,12 +145,15 @@ struct Panel {
     count = ceil_div(lanes_of_row, lanes);
     strands = strands_of(best);
     heads_at = round_up(strands * lanes * pack_bytes, 16);
+    const i64 shelved_rows = variant.irregular ? variant.loads * i64{ragged::segment_threads} : 0;
+    notes_at = 2 * heads_at + shelved_rows * 4 * demands.slot_words(variant.vector, {});
   }
 
   [[nodiscard]] i64 shared_bytes(i64 strand_work) const {
-    return 2 * heads_at + i64{sizeof(ragged::Notes)} +
+    return notes_at + i64{sizeof(ragged::Notes)} +
            i64{ragged::segment_threads * sizeof(ragged::StrandPieces)} +
-           2 * (ceil_div(strands * strand_work, column_end_weight) + 2);
+           2 * (1 + round_up(ceil_div(strands * strand_work, column_end_weight) + 1,
+                             ragged::border_group));
   }
 
   i64 lanes;
@@ -139,11 +161,13 @@ struct Panel {
   i64 count;
   i64 strands;
   i64 heads_at;
+  i64 notes_at;
 };
 
 /// Strands that fill the device a whole number of times, and are as long as the accuracy allows.
 i64 strand_work_for(const Request& request, const Variant& variant, const Panel& panel) {
-  const i64 most = gpu::max_chain * std::min<i64>(variant.loads, ragged::most_tile_rows);
+  const i64 tile_rows = variant.irregular ? ragged::few_rows : ragged::most_tile_rows;
+  const i64 most = gpu::max_chain * std::min<i64>(variant.loads, tile_rows);
   const i64 blocks = blocks_at_once(request.device, variant, panel.shared_bytes(most));
   const i64 at_once = std::max<i64>(blocks / panel.count, 1) * panel.strands;
   return std::max<i64>(even_share(work_of(request.reduction, column_end_weight), at_once, most),
@@ -158,7 +182,7 @@ class ColumnSegments final : public Solver {
   [[nodiscard]] Offer offer(const Request& request) const override {
     const Reduction& reduction = request.reduction;
     const std::vector<LogicalAxis> kept = kept_axes_of(reduction);
-    const i64 columns = reduction.outputs / reduction.segments.value().count;
+    const i64 columns = columns_of(reduction);
     const auto is_far = [](const Footprint& array) { return array.extent() > max_narrow_index; };
     const bool needs_wide = reduction.count > max_narrow_index || is_far(reduction.input) ||
                             is_far(reduction.values) ||
@@ -183,6 +207,8 @@ class ColumnSegments final : public Solver {
       propose(usual);
       // Long strands let small inputs take the paths of large ones.
       if (request.search.both_widths) propose(usual).depth = 45;
+      if (const std::optional<Variant> shelved = shelved_variant(demands, takes, usual))
+        propose(*shelved).estimated_us *= suits_shelf(reduction, demands, inner) ? 0.9 : 1.1;
       const bool is_odd = vector > 1 && inner % 2 != 0;
       const std::optional<Variant> tall = tall_variant(demands, takes, is_odd);
       if (!tall || (!is_odd && tall->vector != vector)) continue;
@@ -198,13 +224,15 @@ class ColumnSegments final : public Solver {
     const Reduction& reduction = request.reduction;
     const Variant& variant = choice.variant;
     const Panel panel(request, variant, choice.width);
-    SegmentSchedule schedule(
-        request, {panel.strands * choice.depth, column_end_weight, choice.width, variant.vector},
-        variant.wide);
+    SegmentSchedule schedule(request,
+                             {.work = panel.strands * choice.depth,
+                              .end_weight = column_end_weight,
+                              .vector = variant.vector,
+                              .steps_before_loads = 3},
+                             variant.wide);
     const i64 blocks = static_cast<i64>(schedule.chunks.count) * panel.count;
     std::vector<std::uint64_t> geometry =
-        words_of(ragged::ColumnsGeometry{.prefetch = prefetch_for(request, blocks),
-                                         .chunks = schedule.chunks,
+        words_of(ragged::ColumnsGeometry{.chunks = schedule.chunks,
                                          .axis = axis_of(reduction),
                                          .blocks = gpu::field(blocks),
                                          .lanes = gpu::field(choice.width),
@@ -215,7 +243,8 @@ class ColumnSegments final : public Solver {
                                          .strands = gpu::field(panel.strands),
                                          .strand_work = gpu::field(choice.depth),
                                          .heads_at = gpu::field(panel.heads_at),
-                                         .notes_at = gpu::field(2 * panel.heads_at),
+                                         .shelf_at = gpu::field(2 * panel.heads_at),
+                                         .notes_at = gpu::field(panel.notes_at),
                                          .places = schedule.places});
     for (std::size_t i = 0; i < reduction.arrays(); ++i) {
       const auto keeps_slots = [&](const LogicalAxis& axis) {
@@ -236,6 +265,7 @@ class ColumnSegments final : public Solver {
     std::vector<Variant> all{check_variant()};
     for (const bool wide : {false, true}) {
       const gpu::Demands demands(computation, device, wide);
+      all.push_back(carries_variant(computation, device, wide));
       for (const bool by_element : {false, true}) {
         if (const auto tall = tall_variant(demands, computation.takes, by_element))
           all.push_back(*tall);
@@ -245,7 +275,8 @@ class ColumnSegments final : public Solver {
         for (int vector = readings == Readings{} ? 1 : 2;
              vector <= most_columns(demands, readings, computation.takes); vector *= 2) {
           all.push_back(columns_variant(demands, vector, readings, computation.takes));
-          all.push_back(carries_variant(computation, device, wide, vector));
+          if (const auto shelved = shelved_variant(demands, computation.takes, all.back()))
+            all.push_back(*shelved);
         }
       }
     }
