@@ -125,7 +125,8 @@ class Window {
     DR_FUNCTION explicit Share(const Window& window)
         : first(window.stage_.strand_of(own_thread())),
           lane(own_thread() - first * window.stage_.lanes()),
-          results(Results(window.bound_, window.head_.places, {window.first_column_})
+          results(Results(DR_READ_ANEW(window.bound_), DR_READ_ANEW(window.head_).places,
+                          {window.first_column_})
                       .moved(window.chunk_.segment + window.done_.ends, lane * Config::vector)) {
       if (Config::irregular && first >= window.stage_.strands()) first = most_window_borders;
     }
