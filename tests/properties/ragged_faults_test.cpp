@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "dynreduce/error.hpp"
+#include "host/reference/elements.hpp"
 #include "properties/ragged_cases.hpp"
 #include "support/placed_trial.hpp"
 
@@ -132,6 +133,21 @@ TEST_P(BadPositions, UncheckedTheyMayFallAmongManySegments) {
   Trial trial = random_trial(random, problem);
   for (i64 i = 0; i <= count; ++i)
     set_entry(offsets_in(trial), i, i > count - 50 && i % 2 == 0 ? 0 : i * length);
+  check_falling(trial, rig().engine().prepare(problem));
+}
+
+/// The border after a chunk's last end may then lie before rows that the chunk still has. In the
+/// simulation, the expression would end the process if it met the zeros that stand in for them.
+TEST_P(BadPositions, AnExpressionSeesOnlyTheCallersElementsWhereTheyFall) {
+  if (!rig().is_simulated() || !takes_item(2)) return;
+  Problem problem = with_rows(
+      over_segments({.operations = {{.op = Op::sum, .expression = "1000 / i32(x)"}}}), 300, 32, 2);
+  problem.segments.value().check = false;
+  Random random(0);
+  Trial trial = blank_trial(random, problem);
+  for (const i64 offset : trial.input.offsets)
+    reference::store_real(Type::f32, 1000, trial.input.data(), offset);
+  for (i64 i = 0; const i64 offset : {180, 259, 230}) set_entry(offsets_in(trial), i++, offset);
   check_falling(trial, rig().engine().prepare(problem));
 }
 

@@ -103,6 +103,8 @@ class ColumnsKernel {
     const StrandCut to = cuts.at[1];
     const auto parameters = Reducer::parameters_of(bound_);
     const auto end_of = [&](u32 piece, u32 start) {
+      // Unchecked offsets that fall may end the last piece before the strand's rows do.
+      if (piece == to.piece) return to.row;
       return larger(smaller<u32>(borders()[piece + 1], to.row), start);
     };
     strand_pieces()[platform::thread_index()] = {static_cast<u16>(from.piece),
