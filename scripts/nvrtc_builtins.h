@@ -28,6 +28,7 @@ struct alignas(16) uint4 {
 
 __device__ unsigned __shfl_xor_sync(unsigned, unsigned, int);
 __device__ unsigned __ballot_sync(unsigned, int);
+__device__ unsigned atomicAdd(unsigned*, unsigned);
 __device__ int __popc(unsigned);
 __device__ void __syncwarp();
 __device__ unsigned __isGlobal(const void*);

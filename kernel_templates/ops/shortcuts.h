@@ -5,7 +5,8 @@
 //   add_tile(state, tile)    with serves(state, tile), if the result then has the usual bits; else
 //                            with has_served(its result), or `always_serves`
 //   is_usual(tile)           a quicker test than `serves`, which is tried first and implies it
-//   finish(state, summary)   with finishes<Out>(state); the result must have the usual bits
+//   finish(state, summary)   with finishes<Out>(state); the result must have the usual bits on
+//                            the CPU, and on a GPU may differ in the last
 //   often_refuses            declared where usual data fails `finishes` too, so that the full
 //                            finish must also be vector code
 #pragma once

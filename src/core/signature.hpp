@@ -40,7 +40,7 @@ struct Variant {
   int loads = 1;
   /// Elements in one load.
   int vector = 1;
-  /// Whether it is the longer kernel that also takes awkward shapes. Its header says which.
+  /// Whether it is the family's twin for awkward shapes or lengths. Its header says which.
   bool irregular = false;
   /// Whether offsets and counts need 64 bits.
   bool wide = false;

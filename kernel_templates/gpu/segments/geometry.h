@@ -196,9 +196,8 @@ struct ColumnsGeometry {
   /// The parts into which it cuts the chunk, and the work of each.
   u64 strands;
   u64 strand_work;
-  /// In bytes, into shared memory, which starts with the strands' carries. Only some kernels have a
-  /// shelf (batch.h). The notes are followed
-  /// by each thread's StrandPieces, and then by the chunk's borders.
+  /// In bytes, into shared memory. It has the strands' carries, their heads, any shelf (batch.h),
+  /// the notes, each thread's StrandPieces, and the chunk's borders.
   u64 heads_at;
   u64 shelf_at;
   u64 notes_at;
