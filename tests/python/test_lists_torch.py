@@ -120,6 +120,14 @@ def test_foreach_results_share_no_memory(device):
     assert [norm.item() for norm in norms[1:]] == [2, 4, 6]
 
 
+def test_clipping_needs_no_copy_of_its_norms(device, monkeypatch):
+    tensors = [torch.full((4,), value, device=device) for value in (1.5, 2.0)]
+    monkeypatch.delattr(torch, "_foreach_copy_")
+    norm, report = with_ours(torch.nn.utils.get_total_norm, tensors)
+    assert "aten::_foreach_norm.Scalar" in served(report)
+    assert norm.item() == 5
+
+
 def test_foreach_operators_keep_pytorchs_types_and_errors(device):
     tensors = floats_on(device)[:4]
     mixed = [tensors[0].double(), *tensors]

@@ -5,6 +5,7 @@ so each call passes here, and finds its plan as `dynreduce.reduce` finds that of
 """
 
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -54,9 +55,13 @@ def decide_list(
     kwargs: Kwargs,
     _obstacle: str | None,
 ) -> Any:
+    # Clipping only stacks its norms, so views serve it, which cost the host a third as much.
+    caller = sys._getframe().f_back
+    may_share = caller is not None and caller.f_globals is vars(torch.nn.utils.clip_grad)
     with torch._C.DisableTorchFunction():
         try:
-            results = _of_each(args[0], LIST_OPERATORS[name](*args[1:], **kwargs), reproducible)
+            choice = LIST_OPERATORS[name](*args[1:], **kwargs)
+            results = _of_each(args[0], choice, reproducible, may_share)
         except DeclinedError as declined:
             kernel.count_declined(declined.reason)
             # Unlike pass_on, this lets us serve the tensors one by one, if PyTorch then asks so.
@@ -65,13 +70,17 @@ def decide_list(
     return results
 
 
-def _of_each(tensors: Sequence[Any], choice: Choice, reproducible: bool) -> list[Any]:
+def _of_each(
+    tensors: Sequence[Any], choice: Choice, reproducible: bool, may_share: bool
+) -> list[Any]:
     """Each result has its own tensor's type, so each type makes a call."""
     types = [tensor.dtype for tensor in tensors]
     if len(set(types)) == 1:
-        return _of_one_type(tensors, choice, reproducible)
+        return _of_one_type(tensors, choice, reproducible, may_share)
     results = {
-        dtype: iter(_of_one_type([t for t in tensors if t.dtype == dtype], choice, reproducible))
+        dtype: iter(
+            _of_one_type([t for t in tensors if t.dtype == dtype], choice, reproducible, may_share)
+        )
         for dtype in dict.fromkeys(types)
     }
     return [next(results[dtype]) for dtype in types]
@@ -90,7 +99,9 @@ def _require_cpu_kernel(operation: str, own: Any, dtype: Any) -> None:
     _native.Plan(engine_on("cpu", 0), problem, needs_kernels=True)
 
 
-def _of_one_type(tensors: Sequence[Any], choice: Choice, reproducible: bool) -> list[Any]:
+def _of_one_type(
+    tensors: Sequence[Any], choice: Choice, reproducible: bool, may_share: bool
+) -> list[Any]:
     own = tensors[0].dtype
     dtype = choice.dtype or own
     if own not in _FLOATS or dtype not in _FLOATS:
@@ -113,6 +124,8 @@ def _of_one_type(tensors: Sequence[Any], choice: Choice, reproducible: bool) -> 
     except RuntimeError as error:
         warn_of_missing_kernel(error)
         raise DeclinedError("no kernel could be compiled") from error
+    if may_share:
+        return list(joined.unbind())
     # Each result needs a storage of its own. A view that grew, as by resize_ or as the out of
     # another operator, would overwrite its neighbours.
     allocate = TORCH.allocator(view.layout, (), type_named(dtype))
