@@ -62,7 +62,8 @@ class PendingBorders {
   u32 last_;
   u32 count_;
   bool are_near_;
-  u32 low_halves_[Loads];
+  /// Left unset, each would keep a register all through the kernel.
+  u32 low_halves_[Loads] = {};
 };
 
 }  // namespace dynreduce::kernels::gpu::ragged

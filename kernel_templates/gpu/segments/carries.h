@@ -1,7 +1,7 @@
 // The last launch for segments and lists. It merges the carries of each segment that crosses
-// chunks, in a fixed order, and stores its results. A thread has one carry of one column, and a
-// scan joins those of a block. Only a block's first segment can have carries before the block. All
-// its threads gather those, and its first thread stores that segment.
+// chunks, in a fixed order, and stores its results. A thread has one chunk's carry, and a scan
+// joins those of a block. Only a block's first segment can have carries before the block. All its
+// threads gather those, and its first thread stores that segment.
 //
 // Blocks of 4, and segments a, b and c:
 //
@@ -38,7 +38,7 @@ template <class Config, bool HasHeads>
 struct CarriesKernel {
   using Geometry = CarriesGeometry;
   using Reducer = typename Config::Reducer;
-  using Results = Outlet<Config, 1>;
+  using Results = Outlet<Config, Config::vector>;
   using State = typename Results::States;
 
   DR_FUNCTION static State merge(State a, const State& b) { return Results::merge(a, b); }
@@ -50,9 +50,10 @@ struct CarriesKernel {
     if (first_item >= geometry.items) return;
     const u64 first_chunk = first_item - divide(first_item, geometry.by_chunks) * chunks;
     const u64 item = smaller(first_item + thread, geometry.items - 1);
-    const u64 column = divide(item, geometry.by_chunks);
-    const u64 chunk = item - column * chunks;
-    const Results results(bound, geometry.places, {column});
+    const u64 lane = divide(item, geometry.by_chunks);
+    const u64 chunk = item - lane * chunks;
+    const Results results(bound, geometry.places,
+                          columns_of<Config::vector>(geometry.places, lane));
     const Cut* const cuts = in_workspace<Cut>(bound.buffers, 0);
     const State* const carries = in_workspace<State>(bound.buffers, geometry.chunks.carries_at);
     const State* const heads = in_workspace<State>(bound.buffers, geometry.chunks.heads_at);
@@ -63,6 +64,17 @@ struct CarriesKernel {
     const Address<State> own_head(heads + item);
     const Address<State> earlier_carry(carries +
                                        (larger<u64>(first_item, thread + 1) - (thread + 1)));
+#ifdef DR_HAS_PREFETCH
+    // A chunk leaves only the states that it has, and the others would come from memory.
+    if (thread < (HasHeads ? 2 : 1)) {
+      const auto bytes =
+          static_cast<u32>(smaller<u64>(geometry.items - first_item, threads()) * sizeof(State));
+      if (bytes >= 16)
+        platform::prefetch(
+            reinterpret_cast<const u8*>((thread == 0 ? carries : heads) + first_item),
+            bytes / 16 * 16);
+    }
+#endif
     platform::await_earlier_work();
 
     // A trip to memory takes longer than all else here. So there is one, even for what may turn

@@ -42,7 +42,7 @@ class ColumnsKernel {
     kernel.load_borders();
     if (works) kernel.take_strand(strand, batch, results);
     platform::barrier();
-    if (works) kernel.join_strands(strand, columns, results);
+    if (works) kernel.join_strands(strand, lane, results);
   }
 
  private:
@@ -143,7 +143,7 @@ class ColumnsKernel {
   }
 
   /// A strand with a head gathers the carries before it. So does the last, for the chunk's carry.
-  DR_FUNCTION void join_strands(u32 strand, LaneColumns columns, const Results& results) const {
+  DR_FUNCTION void join_strands(u32 strand, u64 lane, const Results& results) const {
     const ColumnsGeometry& head = DR_READ_ANEW(head_);
     const u32 thread = platform::thread_index();
     const auto lanes = static_cast<u32>(head.panel_lanes);
@@ -153,7 +153,8 @@ class ColumnsKernel {
         (strand + 1 == head.strands) & (chunk_.number + 1 < head.chunks.count);
     if (!has_head & !leaves_carry) return;
     const auto leave = [&](const States& states, u64 at, u64 chunk) {
-      leave_states(states, DR_READ_ANEW(bound_).buffers, head.chunks, at, chunk, columns);
+      in_workspace<States>(DR_READ_ANEW(bound_).buffers, at)[lane * head.chunks.count + chunk] =
+          states;
     };
 
     States states = has_head ? heads()[thread] : carries()[thread];

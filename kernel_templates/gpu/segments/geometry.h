@@ -59,7 +59,7 @@ struct Chunks {
   u64 last_pieces;
   /// In cycles: how much later each group of staggered_blocks starts to load than the one before.
   u64 stagger;
-  /// In bytes, into the workspace. Each has a state for every column and chunk, chunks
+  /// In bytes, into the workspace. Each has a pack of states for every lane and chunk, chunks
   /// fastest. A chunk's carry is what the chunk before it had of its first segment. Its head is
   /// what it has of that segment itself, if that ends in it.
   u64 carries_at;
@@ -212,7 +212,7 @@ struct WithArrays {
 
 struct CarriesGeometry {
   Chunks chunks;
-  /// Columns times chunks.
+  /// Lanes times chunks.
   u64 items;
   Divisor by_chunks;
   Places places;

@@ -35,17 +35,6 @@ DR_FUNCTION LaneColumns columns_of(const Places& places, u64 lane) {
   return {outer * places.uneven_columns + first, static_cast<u32>(unmoved - first)};
 }
 
-/// Leaves a lane's states for the carries kernel, in one of the workspace's two arrays.
-template <class State, int Vector>
-DR_FUNCTION void leave_states(const Pack<State, Vector>& states, const Buffers& buffers,
-                              const Chunks& chunks, u64 array_at, u64 chunk, LaneColumns columns) {
-  auto* to =
-      in_workspace<Pack<State, 1>>(buffers, array_at) + (columns.first * chunks.count + chunk);
-  DR_UNROLL for (u32 i = 0; i < Vector; ++i, to += chunks.count) {
-    if ((i + 1 == Vector) | (i >= columns.shared)) *to = {{states.at[i]}};
-  }
-}
-
 /// Stores the results of one segment, for a lane's neighbouring columns.
 template <class Config, int Vector>
 class Outlet {

@@ -220,8 +220,9 @@ class Window {
   }
 
   DR_FUNCTION void leave(const States& states, u64 at, u64 chunk, u32 lane) const {
-    leave_states(states, DR_READ_ANEW(bound_).buffers, DR_READ_ANEW(head_).chunks, at, chunk,
-                 {first_column_ + lane * Config::vector});
+    const u64 of_all = first_column_ / Config::vector + lane;
+    in_workspace<States>(DR_READ_ANEW(bound_).buffers,
+                         at)[of_all * DR_READ_ANEW(head_).chunks.count + chunk] = states;
   }
 
   [[nodiscard]] DR_FUNCTION Runs<Config> runs() const {

@@ -138,7 +138,7 @@ SegmentSchedule::SegmentSchedule(const Request& its_request, const Chunking& its
       kept(kept_axes_of(request.reduction)),
       chunks(place_chunks(*this,
                           ceil_div(work_of(request.reduction, chunking.end_weight), chunking.work),
-                          columns_of(request.reduction) * state_bytes_of(request, wide), true)),
+                          chunking.lanes * chunking.vector * state_bytes_of(request, wide), true)),
       places(places_of(request.reduction, kept, chunking.vector)) {
   chunks.work = field(chunking.work);
   chunks.by_work = divisor_of(chunking.work, true);
@@ -161,43 +161,43 @@ Schedule SegmentSchedule::finished_with(const Variant& variant, const LaunchShap
                       std::move(geometry)});
   if (chunks.count > 1) {
     launches.push_back(
-        carries_launch(request, variant, chunks, places, columns_of(request.reduction)));
+        carries_launch(request, variant, chunks, places, chunking.lanes, chunking.vector));
   }
   add_gpu_check(*this, request.reduction, request.device);
   return std::move(*this);
 }
 
-Variant carries_variant(const Computation& computation, const DeviceInfo& device, bool wide) {
+Variant carries_variant(const Computation& computation, const DeviceInfo& device, bool wide,
+                        int vector) {
   const gpu::Demands demands(computation, device, wide);
   // More states at once would use up AMD's scalar registers.
   const i64 states = std::min<i64>(128 / demands.state_bytes, demands.cheap_spills ? 16 : 8);
-  const i64 loads = std::min<i64>(power_of_two_below(std::max<i64>(states, 1)), 8);
+  const i64 loads = std::min<i64>(power_of_two_below(std::max<i64>(states / vector, 1)), 8);
   return {.family = computation.grouping == Grouping::list ? &list_carries_family
                                                            : &segment_carries_family,
           .loads = static_cast<int>(loads),
+          .vector = vector,
           .wide = wide,
           // The blocks after a full wave of the solver's own then fit in one wave too.
-          .registers = !demands.cheap_spills || demands.state_bytes > 96 ? 0
-                       : demands.state_bytes > 8                         ? 128
-                                                                         : 64};
+          .registers = demands.cheap_spills && vector * demands.state_bytes <= 96 ? 128 : 0};
 }
 
 Launch carries_launch(const Request& request, const Variant& own, const ragged::Chunks& chunks,
-                      const ragged::Places& places, i64 columns) {
+                      const ragged::Places& places, i64 lanes, int vector) {
   const Computation& computation = request.reduction.computation;
   const DeviceInfo& device = request.device;
-  // A state and a link.
-  const i64 thread_bytes = state_bytes_of(request, own.wide) + 4;
-  const i64 items = columns * static_cast<i64>(chunks.count);
+  // A pack of states and a link.
+  const i64 thread_bytes = vector * state_bytes_of(request, own.wide) + 4;
+  const i64 items = lanes * static_cast<i64>(chunks.count);
   // Where there are many blocks, small ones find room sooner beside the last of the launch before.
-  i64 threads = columns > 8 ? i64{ragged::segment_threads} : gpu::max_threads;
+  i64 threads = lanes > 8 ? i64{ragged::segment_threads} : gpu::max_threads;
   while (threads > device.wave_width &&
          (threads * thread_bytes > device.shared_bytes_per_block || threads >= 2 * items)) {
     threads /= 2;
   }
   LaunchShape shape = shape_of_blocks(ceil_div(items, threads), threads, device);
   shape.shared_bytes = static_cast<std::uint32_t>(threads * thread_bytes);
-  return {{carries_variant(computation, device, own.wide), computation, device.target},
+  return {{carries_variant(computation, device, own.wide, vector), computation, device.target},
           shape,
           words_of(ragged::CarriesGeometry{
               chunks, field(items), divisor_of(static_cast<i64>(chunks.count), true), places})};

@@ -16,7 +16,8 @@ struct Chunking {
   /// In rows, like the next.
   i64 work;
   i64 end_weight;
-  /// The neighbouring columns that one thread takes.
+  /// Each has a pack of `vector` states for every chunk.
+  i64 lanes;
   int vector;
   /// The time from the end of a block's search to its first load of rows, in steps of the search.
   int steps_before_loads;
@@ -63,10 +64,11 @@ struct SegmentSchedule : Schedule {
 };
 
 Launch carries_launch(const Request& request, const Variant& own, const ragged::Chunks& chunks,
-                      const ragged::Places& places, i64 columns);
+                      const ragged::Places& places, i64 lanes, int vector);
 
-/// The kernel that merges carries.
-Variant carries_variant(const Computation& computation, const DeviceInfo& device, bool wide);
+/// The kernel that merges the carries of such a kernel, which leaves packs of `vector` states.
+Variant carries_variant(const Computation& computation, const DeviceInfo& device, bool wide,
+                        int vector);
 
 /// The kernel that checks offsets and `take`.
 Variant check_variant();

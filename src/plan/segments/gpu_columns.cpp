@@ -92,14 +92,14 @@ std::optional<Variant> shelved_variant(const gpu::Demands& demands, bool takes, 
   return usual;
 }
 
-/// From timings on an H200. It pays for longer segments where masking a tile is costly, or where a
-/// wave has many strands, one of which is likely to be at an end.
+/// From timings on an H100 and an H200. It pays for longer segments where masking a tile is costly,
+/// or where a wave has many strands, one of which is likely to be at an end.
 bool suits_shelf(const Reduction& reduction, const gpu::Demands& demands, i64 columns) {
   const i64 mean_length = mean_length_of(reduction);
   if (reduction.computation.tracks_positions()) return mean_length < 128;
-  const bool is_narrow = columns * demands.element_bytes < panel_bytes / 2;
-  return mean_length <
-         (is_narrow || demands.element_bytes == 2 || demands.state_bytes > 8 ? 32 : 12);
+  if (columns * demands.element_bytes < panel_bytes / 2 || demands.state_bytes > 8)
+    return mean_length < 32;
+  return mean_length < (demands.element_bytes == 2 ? 16 : 12);
 }
 
 /// The widest slots that the innermost kept axis allows, and how each array is read along them.
@@ -227,6 +227,7 @@ class ColumnSegments final : public Solver {
     SegmentSchedule schedule(request,
                              {.work = panel.strands * choice.depth,
                               .end_weight = column_end_weight,
+                              .lanes = choice.width,
                               .vector = variant.vector,
                               .steps_before_loads = 3},
                              variant.wide);
@@ -265,7 +266,6 @@ class ColumnSegments final : public Solver {
     std::vector<Variant> all{check_variant()};
     for (const bool wide : {false, true}) {
       const gpu::Demands demands(computation, device, wide);
-      all.push_back(carries_variant(computation, device, wide));
       for (const bool by_element : {false, true}) {
         if (const auto tall = tall_variant(demands, computation.takes, by_element))
           all.push_back(*tall);
@@ -277,6 +277,7 @@ class ColumnSegments final : public Solver {
           all.push_back(columns_variant(demands, vector, readings, computation.takes));
           if (const auto shelved = shelved_variant(demands, computation.takes, all.back()))
             all.push_back(*shelved);
+          all.push_back(carries_variant(computation, device, wide, vector));
         }
       }
     }

@@ -234,7 +234,7 @@ class ListSolver final : public Solver {
     places.finishing = finishing_of(reduction);
     places.value_stride = reduction.axes[0].value_stride;
     places.index_stride = reduction.axes[0].index_stride;
-    schedule.launches.push_back(carries_launch(request, choice.variant, chunks, places, 1));
+    schedule.launches.push_back(carries_launch(request, choice.variant, chunks, places, 1, 1));
     return schedule;
   }
 
@@ -242,7 +242,7 @@ class ListSolver final : public Solver {
                                               const DeviceInfo& device) const override {
     std::vector<Variant> all;
     for (const bool wide : {false, computation.tracks_positions()}) {
-      all.push_back(carries_variant(computation, device, wide));
+      all.push_back(carries_variant(computation, device, wide, 1));
       for (const Type stored : all_types) {
         if (!widens_to(stored, computation.input)) continue;
         for (const bool is_run : {true, false})

@@ -165,6 +165,7 @@ class StagedSegments final : public Solver {
     SegmentSchedule schedule(request,
                              {.work = choice.reach,
                               .end_weight = end_weight_for(reduction, variant),
+                              .lanes = columns / variant.vector,
                               .vector = variant.vector,
                               .steps_before_loads = 1},
                              variant.wide);
@@ -208,12 +209,13 @@ class StagedSegments final : public Solver {
     std::vector<Variant> all{check_variant()};
     for (const bool wide : {false, has_wide_states(computation)}) {
       const gpu::Demands demands(computation, device, wide);
-      all.push_back(carries_variant(computation, device, wide));
       all.push_back(staged_variant(demands, false, 1, false));
       if (takes_long_tiles(computation, demands))
         all.push_back(staged_variant(demands, false, 1, true));
-      for (int vector = 1; vector <= (takes_pairs(computation, demands, true) ? 2 : 1); ++vector)
+      for (int vector = 1; vector <= (takes_pairs(computation, demands, true) ? 2 : 1); ++vector) {
         all.push_back(staged_variant(demands, true, vector, false));
+        all.push_back(carries_variant(computation, device, wide, vector));
+      }
     }
     return all;
   }

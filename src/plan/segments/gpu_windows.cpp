@@ -87,7 +87,9 @@ i64 Windows::stagger_for(i64 rows, i64 blocks) const {
     return 0;
   }
   // Each starts when the one before has had this part of its window, from timings on an H100.
-  const double part = has_short_segments(reduction_) ? 0.8 : 0.4;
+  const double part = !is_costly(reduction_.computation, demands_) ? 0.25
+                      : has_short_segments(reduction_)             ? 0.8
+                                                                   : 0.4;
   constexpr double cycles_per_ns = 2;
   const i64 bytes = rows * width_ * demands_.element_bytes * ragged::staggered_blocks;
   return static_cast<i64>(part * cycles_per_ns * gpu::real(bytes) / device_.gigabytes_per_second);
