@@ -42,7 +42,7 @@ class ColumnsKernel {
     kernel.load_borders();
     if (works) kernel.take_strand(strand, batch, results);
     platform::barrier();
-    if (works) kernel.join_strands(strand, lane, results);
+    if (works) kernel.join_strands(strand, panel, results);
   }
 
  private:
@@ -103,8 +103,6 @@ class ColumnsKernel {
     const StrandCut to = cuts.at[1];
     const auto parameters = Reducer::parameters_of(bound_);
     const auto end_of = [&](u32 piece, u32 start) {
-      // Unchecked offsets that fall may end the last piece before the strand's rows do.
-      if (piece == to.piece) return to.row;
       return larger(smaller<u32>(borders()[piece + 1], to.row), start);
     };
     strand_pieces()[platform::thread_index()] = {static_cast<u16>(from.piece),
@@ -125,8 +123,9 @@ class ColumnsKernel {
       batch.receive();
       if (batch.has_shelf && stop < to.row) issue_from(stop);
       DR_ROLLED while (true) {
-        batch.add(states, chunk_.first + row, larger(start, row) - row, smaller(end, stop) - row,
-                  parameters);
+        // Unchecked offsets that fall may have ended the last piece in an earlier batch.
+        batch.add(states, chunk_.first + row, larger(start, row) - row,
+                  smaller(larger(end, row), stop) - row, parameters);
         if ((end > stop) | (piece == to.piece)) break;
         if (piece == from.piece) {
           heads()[platform::thread_index()] = states;
@@ -143,7 +142,7 @@ class ColumnsKernel {
   }
 
   /// A strand with a head gathers the carries before it. So does the last, for the chunk's carry.
-  DR_FUNCTION void join_strands(u32 strand, u64 lane, const Results& results) const {
+  DR_FUNCTION void join_strands(u32 strand, u64 panel, const Results& results) const {
     const ColumnsGeometry& head = DR_READ_ANEW(head_);
     const u32 thread = platform::thread_index();
     const auto lanes = static_cast<u32>(head.panel_lanes);
@@ -153,6 +152,8 @@ class ColumnsKernel {
         (strand + 1 == head.strands) & (chunk_.number + 1 < head.chunks.count);
     if (!has_head & !leaves_carry) return;
     const auto leave = [&](const States& states, u64 at, u64 chunk) {
+      // Worked out anew, since a register that kept it would be spilled.
+      const u64 lane = panel * lanes + (thread - strand * lanes);
       in_workspace<States>(DR_READ_ANEW(bound_).buffers, at)[lane * head.chunks.count + chunk] =
           states;
     };

@@ -189,8 +189,10 @@ Launch carries_launch(const Request& request, const Variant& own, const ragged::
   // A pack of states and a link.
   const i64 thread_bytes = vector * state_bytes_of(request, own.wide) + 4;
   const i64 items = lanes * static_cast<i64>(chunks.count);
-  // Where there are many blocks, small ones find room sooner beside the last of the launch before.
-  i64 threads = lanes > 8 ? i64{ragged::segment_threads} : gpu::max_threads;
+  // Small blocks find room sooner beside the last of the launch before, and scan in fewer steps.
+  // But one of them may have to gather the carries of all chunks.
+  const bool has_few_chunks = computation.grouping == Grouping::segments && chunks.count <= 1200;
+  i64 threads = has_few_chunks ? 64 : lanes > 8 ? i64{ragged::segment_threads} : gpu::max_threads;
   while (threads > device.wave_width &&
          (threads * thread_bytes > device.shared_bytes_per_block || threads >= 2 * items)) {
     threads /= 2;

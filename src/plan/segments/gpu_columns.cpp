@@ -17,8 +17,6 @@ constexpr Family columns_family{.name = "column-segments",
 constexpr i64 panel_bytes = 256;
 /// Their carries are merged one after another.
 constexpr i64 most_strands = 32;
-/// An end costs a masked tile and a row of results.
-constexpr i64 column_end_weight = 4;
 
 /// Half slots leave half as many states to join and to carry. On an H100 that gained up to 15% for
 /// one array of 2 or 4 bytes, but lost with `take`, where each load has a position to go with it.
@@ -86,9 +84,14 @@ std::optional<Variant> tall_variant(const gpu::Demands& demands, bool takes, boo
 }
 
 /// The usual kernel's twin for short segments, which picks their rows from shared memory.
-std::optional<Variant> shelved_variant(const gpu::Demands& demands, bool takes, Variant usual) {
-  if (!takes_half_slots(demands, takes) || demands.compound || demands.wide) return std::nullopt;
+std::optional<Variant> shelved_variant(const Computation& computation, const gpu::Demands& demands,
+                                       Variant usual) {
+  if (!takes_half_slots(demands, computation.takes) || demands.compound || demands.wide)
+    return std::nullopt;
   usual.irregular = true;
+  // Sums of bf16 also keep their states from before the shortcut, and a spill costs 5% here.
+  if (demands.cheap_spills && computation.input == Type::bf16 && usual.vector == 4)
+    usual.registers = std::max(usual.registers, 96);
   return usual;
 }
 
@@ -144,6 +147,8 @@ struct Panel {
     lanes = ceil_div(lanes_of_row, best);
     count = ceil_div(lanes_of_row, lanes);
     strands = strands_of(best);
+    // An end costs a tile and a row of results, which take longest for wide rows of halves.
+    end_weight = variant.irregular && variant.vector == 4 && lanes_of_row > 16 ? 5 : 4;
     heads_at = round_up(strands * lanes * pack_bytes, 16);
     const i64 shelved_rows = variant.irregular ? variant.loads * i64{ragged::segment_threads} : 0;
     notes_at = 2 * heads_at + shelved_rows * 4 * demands.slot_words(variant.vector, {});
@@ -152,14 +157,16 @@ struct Panel {
   [[nodiscard]] i64 shared_bytes(i64 strand_work) const {
     return notes_at + i64{sizeof(ragged::Notes)} +
            i64{ragged::segment_threads * sizeof(ragged::StrandPieces)} +
-           2 * (1 + round_up(ceil_div(strands * strand_work, column_end_weight) + 1,
-                             ragged::border_group));
+           2 * (1 +
+                round_up(ceil_div(strands * strand_work, end_weight) + 1, ragged::border_group));
   }
 
   i64 lanes;
   /// Of panels in a row.
   i64 count;
   i64 strands;
+  /// In rows.
+  i64 end_weight;
   i64 heads_at;
   i64 notes_at;
 };
@@ -170,7 +177,7 @@ i64 strand_work_for(const Request& request, const Variant& variant, const Panel&
   const i64 most = gpu::max_chain * std::min<i64>(variant.loads, tile_rows);
   const i64 blocks = blocks_at_once(request.device, variant, panel.shared_bytes(most));
   const i64 at_once = std::max<i64>(blocks / panel.count, 1) * panel.strands;
-  return std::max<i64>(even_share(work_of(request.reduction, column_end_weight), at_once, most),
+  return std::max<i64>(even_share(work_of(request.reduction, panel.end_weight), at_once, most),
                        variant.loads);
 }
 
@@ -207,7 +214,8 @@ class ColumnSegments final : public Solver {
       propose(usual);
       // Long strands let small inputs take the paths of large ones.
       if (request.search.both_widths) propose(usual).depth = 45;
-      if (const std::optional<Variant> shelved = shelved_variant(demands, takes, usual))
+      if (const std::optional<Variant> shelved =
+              shelved_variant(reduction.computation, demands, usual))
         propose(*shelved).estimated_us *= suits_shelf(reduction, demands, inner) ? 0.9 : 1.1;
       const bool is_odd = vector > 1 && inner % 2 != 0;
       const std::optional<Variant> tall = tall_variant(demands, takes, is_odd);
@@ -226,10 +234,10 @@ class ColumnSegments final : public Solver {
     const Panel panel(request, variant, choice.width);
     SegmentSchedule schedule(request,
                              {.work = panel.strands * choice.depth,
-                              .end_weight = column_end_weight,
+                              .end_weight = panel.end_weight,
                               .lanes = choice.width,
                               .vector = variant.vector,
-                              .steps_before_loads = 3},
+                              .steps_before_loads = 2},
                              variant.wide);
     const i64 blocks = static_cast<i64>(schedule.chunks.count) * panel.count;
     std::vector<std::uint64_t> geometry =
@@ -275,7 +283,7 @@ class ColumnSegments final : public Solver {
         for (int vector = readings == Readings{} ? 1 : 2;
              vector <= most_columns(demands, readings, computation.takes); vector *= 2) {
           all.push_back(columns_variant(demands, vector, readings, computation.takes));
-          if (const auto shelved = shelved_variant(demands, computation.takes, all.back()))
+          if (const auto shelved = shelved_variant(computation, demands, all.back()))
             all.push_back(*shelved);
           all.push_back(carries_variant(computation, device, wide, vector));
         }

@@ -74,8 +74,8 @@ bool takes_long_tiles(const Computation& computation, const gpu::Demands& demand
 }
 
 /// Its `loads` are the rows of a tile.
-Variant staged_variant(const gpu::Demands& demands, bool has_columns, int vector,
-                       bool has_long_tiles) {
+Variant staged_variant(const Computation& computation, const gpu::Demands& demands,
+                       bool has_columns, int vector, bool has_long_tiles) {
   // NVIDIA's copies pass by the registers, and AMD's pass through them. There each further column
   // or array also holds the rows at a piece's two ends.
   const i64 words = demands.cheap_spills
@@ -89,9 +89,10 @@ Variant staged_variant(const gpu::Demands& demands, bool has_columns, int vector
                                               .max_threads = ragged::segment_threads},
                                              demands, words, 2 * vector);
   // Shared memory limits the blocks before fewer registers would.
-  const bool has_large_states = vector * demands.state_bytes > 8;
-  variant.registers = std::max(variant.registers, has_long_tiles ? (has_large_states ? 128 : 80)
-                                                                 : (has_large_states ? 80 : 64));
+  const bool needs_many =
+      vector * demands.state_bytes > 8 || (has_columns && computation.tracks_positions());
+  variant.registers = std::max(variant.registers,
+                               has_long_tiles ? (needs_many ? 128 : 80) : (needs_many ? 80 : 64));
   return variant;
 }
 
@@ -101,11 +102,12 @@ Variant staged_variant_for(const Reduction& reduction, const gpu::Demands& deman
   if (width > 1) {
     const bool pairs =
         width % 2 == 0 && takes_pairs(computation, demands, has_short_segments(reduction));
-    return staged_variant(demands, true, pairs ? 2 : 1, false);
+    return staged_variant(computation, demands, true, pairs ? 2 : 1, false);
   }
   // From these mean lengths on, long tiles save more than they cost at the ends.
   const bool are_long = mean_length_of(reduction) >= (demands.element_bytes <= 2 ? 100 : 200);
-  return staged_variant(demands, false, 1, are_long && takes_long_tiles(computation, demands));
+  return staged_variant(computation, demands, false, 1,
+                        are_long && takes_long_tiles(computation, demands));
 }
 
 /// A choice's depth is the rows of a window, and its reach the work of a chunk.
@@ -209,11 +211,11 @@ class StagedSegments final : public Solver {
     std::vector<Variant> all{check_variant()};
     for (const bool wide : {false, has_wide_states(computation)}) {
       const gpu::Demands demands(computation, device, wide);
-      all.push_back(staged_variant(demands, false, 1, false));
+      all.push_back(staged_variant(computation, demands, false, 1, false));
       if (takes_long_tiles(computation, demands))
-        all.push_back(staged_variant(demands, false, 1, true));
+        all.push_back(staged_variant(computation, demands, false, 1, true));
       for (int vector = 1; vector <= (takes_pairs(computation, demands, true) ? 2 : 1); ++vector) {
-        all.push_back(staged_variant(demands, true, vector, false));
+        all.push_back(staged_variant(computation, demands, true, vector, false));
         all.push_back(carries_variant(computation, device, wide, vector));
       }
     }
