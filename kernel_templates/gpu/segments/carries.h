@@ -111,22 +111,14 @@ struct CarriesKernel {
     const i32 link = scan.join(state, continues ? static_cast<i32>(thread - 1) : no_link);
     if (stores) state = scan.completed(state, link);
 
-    Segment segment{cut.start, cut.end - cut.start};
+    if (stores)
+      results.template store<HasHeads>(state, cut.segment, {cut.start, cut.end - cut.start});
     if constexpr (HasHeads) {
       // Unchecked offsets that fall can give a chunk more ends than its block takes. The surplus
       // segments count as empty, so that every output is written.
-      const u64 surplus = cut.segment + geometry.chunks.most_ends;
-      const u64 end = exists ? larger(next_segment, cut.segment + 1) : 0;
-      DR_ROLLED for (u64 number = stores ? cut.segment : surplus; number < end;
-                     number = larger(number + 1, surplus)) {
-        if (number >= surplus) {
-          state = Results::identities();
-          segment = {};
-        }
-        results.store(state, number, segment);
-      }
-    } else if (stores) {
-      results.template store<false>(state, cut.segment, segment);
+      const u64 end = exists ? next_segment : 0;
+      DR_ROLLED for (u64 number = cut.segment + geometry.chunks.most_ends; number < end; ++number)
+        results.store_fully(Results::identities(), number, {});
     }
   }
 

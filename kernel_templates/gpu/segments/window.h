@@ -43,7 +43,7 @@ class Window {
       open_states(done_.turn)[own_thread()] = Results::identities();
   }
 
-  /// The whole block calls, and leaves through a barrier.
+  /// The whole block calls, and leaves all but the chunk's last window through a barrier.
   DR_FUNCTION Progress take() {
     const u32 ends = smaller(chunk_.ends - done_.ends, done_.next_ends);
     const u32 ended = load(smaller(done_.next_rows, even_rows()), ends);
@@ -185,7 +185,7 @@ class Window {
     }
   }
 
-  /// The whole block calls, and leaves through a barrier.
+  /// The whole block calls.
   DR_FUNCTION void take_listed_pieces(u32 ended, u32 listed) const {
     runs().add_up();
     const Share share(*this);
@@ -195,7 +195,7 @@ class Window {
       const u32 to = larger<u32>(borders()[piece + 1], from);
       deliver(runs().of_any_piece(from, to, share.lane), piece, ended, from, to - from, share);
     }
-    platform::barrier();
+    if (!is_last_) platform::barrier();
   }
 
   /// The first piece continues the open segment. The one after the last end opens the next, and
