@@ -271,12 +271,6 @@ DR_FUNCTION void copy_to_shared(u8* to, const u8* from) {
   const auto address = static_cast<u32>(__cvta_generic_to_shared(to));
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from) : "memory");
 }
-/// Likewise, but it reads only so many of the bytes.
-DR_FUNCTION void copy_to_shared(u8* to, const u8* from, u32 bytes) {
-  const auto address = static_cast<u32>(__cvta_generic_to_shared(to));
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(bytes)
-               : "memory");
-}
 /// Returns when the thread's own copies have arrived.
 DR_FUNCTION void await_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 #endif

@@ -6,6 +6,7 @@
 #include <random>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/launch.hpp"
@@ -56,6 +57,8 @@ class Cluster {
     /// Over its wave, at the last exchange.
     std::uint32_t sum_of_words = 0;
     bool may_touch_buffers = false;
+    /// To shared memory, and where from: those that it has started and not awaited.
+    std::vector<std::pair<void*, const void*>> copies;
   };
 
   Cluster(const SimulatedLaunch& of, std::uint32_t along_x, std::uint32_t split_of_first);

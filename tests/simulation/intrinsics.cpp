@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
+#include <cstdint>
 #include <cstring>
 #include <utility>
 
@@ -14,6 +16,8 @@ namespace {
 using dynreduce::simulation::Cluster;
 using dynreduce::simulation::Region;
 using dynreduce::simulation::SharedMemory;
+
+constexpr std::size_t copied_bytes = 16;
 
 Cluster& cluster() { return *Cluster::running; }
 Cluster::Thread& this_thread() { return *Cluster::thread; }
@@ -106,6 +110,24 @@ void simulated_raise_flag(unsigned char* flag) {
 unsigned simulated_add_to_counter(unsigned* counter, unsigned more) {
   note_joint_write(counter, sizeof *counter);
   return std::exchange(*counter, *counter + more);
+}
+
+void simulated_copy_to_shared(unsigned char* to, const unsigned char* from) {
+  if ((std::bit_cast<std::uintptr_t>(to) | std::bit_cast<std::uintptr_t>(from)) % copied_bytes != 0)
+    cluster().report("copies with a misaligned address");
+  check_access(from, copied_bytes, false);
+  check_access(to, copied_bytes, true);
+  // Whoever reads it too early finds NaNs.
+  std::memset(to, 0xff, copied_bytes);
+  this_thread().copies.emplace_back(to, from);
+}
+
+void simulated_await_copies() {
+  for (const auto& [to, from] : this_thread().copies) {
+    check_access(to, copied_bytes, true);
+    std::memcpy(to, from, copied_bytes);
+  }
+  this_thread().copies.clear();
 }
 
 void simulated_open_inbox(unsigned inbox, unsigned expected_bytes) {

@@ -26,6 +26,8 @@ DR_EXPORTED unsigned simulated_exchange(unsigned word, unsigned distance);
 DR_EXPORTED unsigned simulated_count_in_wave(bool holds);
 DR_EXPORTED void simulated_raise_flag(unsigned char* flag);
 DR_EXPORTED unsigned simulated_add_to_counter(unsigned* counter, unsigned more);
+DR_EXPORTED void simulated_copy_to_shared(unsigned char* to, const unsigned char* from);
+DR_EXPORTED void simulated_await_copies();
 DR_EXPORTED void simulated_await_earlier_work();
 DR_EXPORTED void simulated_open_inbox(unsigned inbox, unsigned expected_bytes);
 DR_EXPORTED void simulated_await_open_inboxes();

@@ -56,6 +56,11 @@ DR_CALL_SITE void raise_flag(u8* flag) { simulated_raise_flag(flag); }
 DR_CALL_SITE u32 add_to_counter(u32* counter, u32 more) {
   return simulated_add_to_counter(counter, more);
 }
+#if DR_HAS_CLUSTERS
+#define DR_HAS_ASYNC_COPY
+DR_CALL_SITE void copy_to_shared(u8* to, const u8* from) { simulated_copy_to_shared(to, from); }
+DR_CALL_SITE void await_copies() { simulated_await_copies(); }
+#endif
 DR_CALL_SITE void await_earlier_work() { simulated_await_earlier_work(); }
 DR_CALL_SITE void open_inbox(u32 inbox, u32 bytes) { simulated_open_inbox(inbox, bytes); }
 DR_CALL_SITE void await_open_inboxes() { simulated_await_open_inboxes(); }

@@ -86,7 +86,17 @@ class Stage {
     });
   }
 
-  DR_FUNCTION static void await_rows() {
+  /// Once for each window. A barrier must follow.
+  DR_FUNCTION void await_rows(const auto& bound, u64 column) const {
+    // The elements of a last slot that is not whole come only now, since their threads must wait.
+    if (__builtin_expect(is_near_the_end(), 0)) {
+      each_array<Reducer::arrays>([&]<int J>() {
+        const Bits<J>* const first = start_of<J>(bound, column) + origin_ * width();
+        const u32 own = elements_in_slots<J>() + own_thread();
+        if (is_run<J>() && is_aligned(first) && own < rows_ * width())
+          copy_of<J>()[own] = first[own];
+      });
+    }
 #ifdef DR_HAS_ASYNC_COPY
     platform::await_copies();
 #endif
@@ -193,12 +203,21 @@ class Stage {
     return reinterpret_cast<u64>(first) % 16 == 0;
   }
 
+  [[nodiscard]] DR_FUNCTION bool is_near_the_end() const {
+    return DR_READ_ANEW(geometry_).head.axis.length - origin_ < rows_ + 16;
+  }
+
+  /// The last slot may reach into the next chunk, but not past the end of the axis.
+  template <int J>
+  [[nodiscard]] DR_FUNCTION u32 elements_in_slots() const {
+    const u32 elements = rows_ * width();
+    return is_near_the_end() ? elements - elements % (16 / sizeof(Bits<J>)) : elements;
+  }
+
   template <int J>
   DR_FUNCTION void copy_aligned(const Bits<J>* first) const {
     constexpr u32 step = segment_threads * 16;
-    constexpr u32 vector = 16 / sizeof(Bits<J>);
-    const u32 rest = rows_ * width() % vector;
-    const u32 elements = rows_ * width() - rest;
+    const u32 elements = elements_in_slots<J>();
 #ifdef DR_HAS_ASYNC_COPY
     const u32 bytes = elements * sizeof(Bits<J>);
     const u8* from = pinned(reinterpret_cast<const u8*>(first) + own_thread() * 16);
@@ -213,10 +232,6 @@ class Stage {
     }
     DR_ROLLED for (; left > 0; left -= step, from += step, to += step)
       platform::copy_to_shared(to, from);
-    if ((rest != 0) & (own_thread() == 0))
-      platform::copy_to_shared(reinterpret_cast<u8*>(copy_of<J>() + elements),
-                               reinterpret_cast<const u8*>(first + elements),
-                               rest * sizeof(Bits<J>));
 #else
     copy_rounds<J, staging_loads>(elements, [&](const auto& round, auto& slots) {
       const u8* const own = pinned(reinterpret_cast<const u8*>(first + round.offsets[0]));
@@ -226,7 +241,6 @@ class Stage {
       DR_UNROLL for (u32 i = 0; i < staging_loads; ++i)
         load_if<16>(round.wanted[i], own + i * step, slots[i].pack.at);
     });
-    if (own_thread() < rest) copy_of<J>()[elements + own_thread()] = first[elements + own_thread()];
 #endif
   }
 

@@ -53,7 +53,7 @@ class Window {
     const u32 rows = larger(reach, stage_.lead() + last_end) - stage_.lead();
     is_last_ = (done_.rows + rows >= chunk_.rows) & (done_.ends + ended >= chunk_.ends);
     take_short_pieces(ended);
-    stage_.await_rows();
+    if (most_short_rows() == 0) stage_.await_rows(DR_READ_ANEW(bound_), first_column_);
     platform::barrier();
     if (const u32 listed = counts().listed; listed != 0) take_listed_pieces(ended, listed);
     // The next window is likely to resemble this one, and what it loads in vain costs time.
@@ -108,7 +108,7 @@ class Window {
                                            borders() + 1, stage_.position_of(0), stage_.rows()));
     stage_.finish_filling(DR_READ_ANEW(bound_), first_column_);
     if (own_thread() == 0) borders()[0] = static_cast<u16>(stage_.lead());
-    if (most_short_rows() != 0) stage_.await_rows();
+    if (most_short_rows() != 0) stage_.await_rows(DR_READ_ANEW(bound_), first_column_);
     platform::barrier();
     if (own_thread() == 0) {
       stage_.notes().counts[done_.turn ^ 1] = {};

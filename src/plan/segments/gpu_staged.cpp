@@ -93,6 +93,7 @@ Variant staged_variant(const Computation& computation, const gpu::Demands& deman
       vector * demands.state_bytes > 8 || (has_columns && computation.tracks_positions());
   variant.registers = std::max(variant.registers,
                                has_long_tiles ? (needs_many ? 128 : 80) : (needs_many ? 80 : 64));
+  if (vector * demands.state_bytes > 32) variant.registers = std::max(variant.registers, 96);
   return variant;
 }
 
