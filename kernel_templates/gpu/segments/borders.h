@@ -17,7 +17,7 @@ class PendingBorders {
       : first_(smaller(chunk.segment + (first + 1), axis.segments)),
         last_(static_cast<u32>(smaller<u64>(count - 1, axis.segments - first_))),
         count_(count),
-        are_near_(chunk.has_near_ends) {
+        are_near_(chunk.has_near_ends()) {
     if (!are_near_) return;
     const auto step = static_cast<u32>(chunks.offset_step);
     const u8* const address = pinned(static_cast<const u8*>(buffers.offsets) + first_ * step);

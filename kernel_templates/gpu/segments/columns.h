@@ -166,7 +166,7 @@ class ColumnsKernel {
     }
     if (!has_head) return leave(states, head.chunks.carries_at, chunk_.number + 1);
     if (leaves_carry) leave(carries()[thread], head.chunks.carries_at, chunk_.number + 1);
-    if ((piece == 0) & chunk_.has_head) {
+    if ((piece == 0) & chunk_.has_head()) {
       leave(states, head.chunks.heads_at, chunk_.number);
     } else {
       const u32 start = borders()[piece];

@@ -98,9 +98,10 @@ struct Chunk {
     first = DR_PER_LANE(from.position);
     rows = static_cast<u32>(smaller(larger(to.position, first) - first, chunks.work));
     ends = static_cast<u32>(smaller(to.segment - segment, chunks.most_ends));
-    has_head = from.into != 0;
-    has_near_ends = (static_cast<u32>(chunks.offset_step) != 0) & (from.end >= 0) &
-                    (to.end < static_cast<i64>(first + (1U << 31)));
+    has_head_ = DR_PER_LANE(u32{from.into != 0});
+    const bool are_near = (static_cast<u32>(chunks.offset_step) != 0) & (from.end >= 0) &
+                          (to.end < static_cast<i64>(first + (1U << 31)));
+    has_near_ends_ = DR_PER_LANE(u32{are_near});
   }
 
   u64 number;
@@ -110,10 +111,16 @@ struct Chunk {
   u64 first;
   u32 rows;
   u32 ends;
+
   /// Whether its first segment began in an earlier chunk.
-  bool has_head;
+  [[nodiscard]] DR_FUNCTION bool has_head() const { return DR_IN_ORDER(has_head_) != 0; }
   /// Whether the low halves of its offsets, and of the next one, tell where they lie.
-  bool has_near_ends;
+  [[nodiscard]] DR_FUNCTION bool has_near_ends() const { return DR_IN_ORDER(has_near_ends_) != 0; }
+
+ private:
+  // As conditions, each would keep two of AMD's scalar registers all through the kernel.
+  u32 has_head_;
+  u32 has_near_ends_;
 };
 
 }  // namespace dynreduce::kernels::gpu::ragged

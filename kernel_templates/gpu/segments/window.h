@@ -77,7 +77,7 @@ class Window {
 
   /// Where most pieces are long, only the empty ones count as short, and they need no rows.
   [[nodiscard]] DR_FUNCTION u32 most_short_rows() const {
-    return chunk_.rows < short_mean_rows * chunk_.ends ? short_piece_rows : 0;
+    return DR_IN_ORDER(chunk_.rows) < short_mean_rows * chunk_.ends ? short_piece_rows : 0;
   }
 
   /// Of each of the fewest equal windows that hold the rest of the chunk. A small last one would
@@ -212,7 +212,7 @@ class Window {
           leave(states, chunks.carries_at, chunk_.number + 1, share.lane);
         return;
       }
-      if ((done_.ends == 0) & chunk_.has_head)
+      if ((done_.ends == 0) & chunk_.has_head())
         return leave(states, DR_READ_ANEW(head_).chunks.heads_at, chunk_.number, share.lane);
       earlier = done_.rows - done_.open_start;
     }
