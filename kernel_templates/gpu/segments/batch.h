@@ -40,7 +40,7 @@ class Batch {
             Config::takes && J == 0 ? segments::clamped(taken[i].value(axis.take), axis.rows - 1)
                                     : position + i);
         // Left within a load's branch, AMD's product would await the load before it.
-        round.offsets[i] = DR_IN_ORDER(source.first + row * stride);
+        round.offsets[i] = DR_IN_ORDER(source.first + DR_PER_LANE(row * stride));
         round.wanted[i] = i < count;
         if constexpr (Source<J>::elements == 1)
           own.slots[i] = source.loader.single_if(round.wanted[i], round.offsets[i]);
@@ -54,8 +54,8 @@ class Batch {
     each_array<Reducer::arrays>([&]<int J>() {
       Loads<J>& own = of_array<J>(loads_);
       if constexpr (Source<J>::elements > 1) Source<J>::Loader::receive(own.pending, own.slots);
-      // Or AMD's compiler would widen a small element, and so await it, before the next load.
-      DR_UNROLL for (u32 i = 0; i < loads && Source<J>::elements == 1; ++i)
+      // Or AMD's compiler would await one of them before it has issued the next.
+      DR_UNROLL for (u32 i = 0; i < loads; ++i)
         own.slots[i] = DR_IN_ORDER(own.slots[i]);
     });
     DR_UNROLL for (u32 i = 0; i < loads && has_shelf; ++i)

@@ -80,7 +80,8 @@ Variant staged_variant(const Computation& computation, const gpu::Demands& deman
   // or array also holds the rows at a piece's two ends.
   const i64 words = demands.cheap_spills
                         ? 12
-                        : 4 * ragged::staging_loads + 28 + 16 * (vector * demands.arrays - 1);
+                        : 4 * ragged::staging_loads + (demands.compound ? 40 : 28) +
+                              16 * (vector * demands.arrays - 1);
   Variant variant = gpu::with_register_limit({.family = &staged_family,
                                               .loads = has_long_tiles ? 16 : 8,
                                               .vector = vector,
