@@ -58,14 +58,14 @@ class Outlet {
   /// along the innermost kept axis.
   [[nodiscard]] DR_FUNCTION Outlet moved(u64 segment, u32 columns = 0) const {
     Outlet other = *this;
-    other.first_ = place_of(places_, segment);
+    other.advance(segment);
     other.first_.offset += columns * places_.columns.stride;
     other.first_.tag += columns * places_.columns.tag_stride;
     return other;
   }
 
   /// Numbers its segments from so many further on.
-  DR_FUNCTION void advance(u32 segments) { first_ = place_of(places_, segments); }
+  DR_FUNCTION void advance(u64 segments) { first_ = place_of(places_, segments); }
 
   DR_FUNCTION static States identities() {
     States states;

@@ -195,8 +195,7 @@ kernels::cpu::Fetching fetching_for(const Reduction& reduction, const SegmentWor
   using kernels::cpu::Fetching;
   if (!reduction.computation.takes) return Fetching::near;
   const auto element_bytes = static_cast<i64>(size_of(reduction.computation.input));
-  const auto& footprint = reduction.footprint_of(0);
-  const i64 table_elements = footprint.highest - footprint.lowest + 1;
+  const i64 table_elements = reduction.footprint_of(0).extent();
   if (table_elements < (1 << 20) / element_bytes && reduction.computation.input != Type::f16)
     return Fetching::none;
   const bool is_far = table_elements > (32 << 20) / element_bytes;
