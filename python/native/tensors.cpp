@@ -1,6 +1,5 @@
 #include "python/native/tensors.hpp"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,18 +7,19 @@
 #include <stdexcept>
 #include <utility>
 
+#include "python/native/loaded_libraries.hpp"
+
 namespace dynreduce::python {
 namespace {
 
 template <class Function>
 void look_up_in(const char* library_name, Function& function, const char* name) {
-  void* const library = dlopen(library_name, RTLD_LAZY | RTLD_NOLOAD);
-  function = library == nullptr ? nullptr : reinterpret_cast<Function>(dlsym(library, name));
+  function = function_in<Function>(library_name, name);
 }
 
 template <class Function>
 void look_up(Function& function, const char* name) {
-  look_up_in("libtorch_cpu.so", function, name);
+  look_up_in(pytorch_library, function, name);
   if (function == nullptr) throw nb::buffer_error(fmt::format("PyTorch lacks {}", name).c_str());
 }
 
@@ -53,7 +53,7 @@ Tensors::Tensors(nb::handle example)
   look_up(parallel_for_, "torch_parallel_for");
   look_up(current_gpu_, "aoti_torch_get_current_device_index");
   // at::native::is_neg(const at::Tensor&), which has no counterpart in C.
-  look_up_in("libtorch_cpu.so", is_negated_, "_ZN2at6native6is_negERKNS_6TensorE");
+  look_up_in(pytorch_library, is_negated_, "_ZN2at6native6is_negERKNS_6TensorE");
   // c10::TensorImpl::requires_grad() const, likewise. Python's attribute takes ten times as long.
   look_up_in("libc10.so", requires_gradient_, "_ZNK3c1010TensorImpl13requires_gradEv");
   look_up_in("libtorch_cuda.so", allocate_on_gpu_, "aoti_torch_cuda_caching_allocator_raw_alloc");
