@@ -12,14 +12,13 @@ DR_FUNCTION Real divided(Real sum, Count count) {
   return sum / count_as<Real>(count);
 }
 
-/// For a quotient that is not subnormal. A GPU's own division branches, and crawls through zeros.
-/// This one may rarely round the other way, but not where the quotient is a float.
+/// For a sum that is not infinite. A GPU's own division branches, and crawls through zeros.
+/// This one may rarely round the other way, but not where the quotient is a normal float.
 DR_FUNCTION float quickly_divided(float sum, u64 count) {
   const auto divisor = count_as<float>(count);
   const float share = platform::rough_quotient(1, divisor);
   const float guess = sum * share;
-  const float better = platform::fused(platform::fused(-divisor, guess, sum), share, guess);
-  return is_nan(better) ? guess : better;
+  return platform::fused(platform::fused(-divisor, guess, sum), share, guess);
 }
 
 /// Below this, a float's quotient may be subnormal, and lose digits that a wider output can hold.
@@ -74,8 +73,10 @@ struct Mean : Total {
     template <class Out>
     DR_FUNCTION static bool finishes(typename Total::State state) {
       const auto sum = InnerShortcut<Total>::finish(state, {});
+      // On a GPU the last digit may differ, and a small float has none of those that are lost.
+      constexpr bool may_be_tiny = sizeof sum == 8 || (DR_GPU && is_small_float<Out>);
       return InnerShortcut<Total>::template finishes<Out>(state) &
-             (sizeof sum == 8 || !(magnitude(sum) < tiny_sum) | (sum == 0));
+             (may_be_tiny || !(magnitude(sum) < tiny_sum) | (sum == 0));
     }
     DR_FUNCTION static auto finish(typename Total::State state, const Summary& summary) {
       const auto sum = InnerShortcut<Total>::finish(state, summary);
@@ -130,6 +131,11 @@ struct SquareRoot : Inner {
   struct Shortcut : InnerShortcut<Inner> {
     using Finished = If<FinishesByShortcut<Inner>, SquareRoot, void>;
 
+    /// A root has digits that an output of any type would have lost of its square.
+    template <class Out>
+    DR_FUNCTION static bool finishes(typename Inner::State state) {
+      return InnerShortcut<Inner>::template finishes<double>(state);
+    }
     DR_FUNCTION static auto finish(typename Inner::State state, const Summary& summary) {
       return root_of(InnerShortcut<Inner>::finish(state, summary));
     }
