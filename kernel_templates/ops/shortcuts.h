@@ -3,7 +3,8 @@
 // It names the type of the numbers that it tests as `Tested`, and has some of these:
 //
 //   add_tile(state, tile)    with serves(state, tile), if the result then has the usual bits; else
-//                            with has_served(its result), or `always_serves`
+//                            with has_served(its result), or `always_serves`. A GPU asks only after
+//                            many tiles, so a later one must not hide a failure that matters
 //   is_usual(tile)           a quicker test than `serves`, which is tried first and implies it
 //   finish(state, summary)   with finishes<Out>(state); the result must have the usual bits on
 //                            the CPU, and on a GPU may differ in the last

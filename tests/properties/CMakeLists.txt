@@ -13,5 +13,6 @@ dynreduce_add_gtest(transform_tests
 
 dynreduce_add_gtest(ragged_tests
   SOURCES property_test.cpp ragged_faults_test.cpp ragged_lengths_test.cpp
-          ragged_plain_sums_test.cpp ragged_random_test.cpp ragged_variance_test.cpp
+          ragged_plain_sums_test.cpp ragged_random_test.cpp ragged_range_test.cpp
+          ragged_variance_test.cpp
   LIBRARIES dynreduce_test_support dynreduce_simulation)

@@ -120,6 +120,18 @@ TEST_P(BadPositions, UncheckedTheyWriteEveryOutputAndNothingElse) {
   }
 }
 
+/// A single sum has a GPU kernel that picks rows from shared memory, and may go back for some.
+TEST_P(BadPositions, UncheckedTheyReachNoRowBeyondAShelf) {
+  if (!rig().info().is_gpu() || !takes_item(2)) return;
+  const Problem computation = over_segments({.operations = {{Op::sum}}});
+  int series = 450;
+  for (const Focus& focus : rig().survey(computation)) {
+    if (focus.solver->name() == "column-segments" && focus.variant.irregular)
+      run_unchecked(computation, focus, ++series, affordable(scaled(40)));
+  }
+  EXPECT_GT(series, 450) << "the solver no longer offers it";
+}
+
 /// From about a thousand segments on, the search for a chunk's first one has three levels.
 TEST_P(BadPositions, UncheckedTheyMayFallAmongManySegments) {
   if (!is_mine(0)) return;

@@ -74,31 +74,6 @@ TEST_P(Mixes, AListOfManyShapes) {
   }
 }
 
-/// A GPU adds a sum plainly at first, and again with a guard where that overflowed.
-TEST_P(Mixes, SumsThatOverflowOnlyOnTheWay) {
-  if (!takes_item(2)) return;
-  constexpr i64 segments = 400;
-  std::vector<i64> offsets{0};
-  for (i64 i = 0; i < segments; ++i)
-    offsets.push_back(offsets.back() + (i < 300 ? 4 + i % 8 : i % 10 == 0 ? 700 : 4 + i % 30));
-  for (const i64 width : {1, 20}) {
-    Random random(width);
-    const Problem problem =
-        with_rows(over_segments({.operations = {{Op::sum}}}), offsets.back(), width, segments);
-    Trial trial = blank_trial(random, problem);
-    const auto set = [&](i64 element, double value) {
-      reference::store_real(Type::f32, value, trial.input.data(), trial.input.offsets[element]);
-    };
-    for (i64 i = 0; i < offsets.back() * width; ++i) set(i, random.fraction());
-    for (i64 i = 0; i <= segments; ++i) set_entry(offsets_in(trial), i, offsets[i]);
-    for (i64 i = 0; i < segments; i += 3) {
-      const i64 first = random.between(offsets[i], offsets[i + 1] - 4);
-      for (const i64 row : {0, 1, 2, 3}) set((first + row) * width, row < 2 ? 3e38 : -2e38);
-    }
-    check(trial, planned(problem), 1);
-  }
-}
-
 class LongSegments : public RaggedTest {
  protected:
   template <class Element>

@@ -17,7 +17,10 @@ class Batch {
   /// pick a few by number, where in registers it has to mask them all.
   static constexpr bool has_shelf = Config::irregular;
 
-  DR_FUNCTION Batch(const auto& bound, const Geometry& geometry, u64 column) : geometry_(geometry) {
+  DR_FUNCTION Batch(const auto& bound, const Geometry& geometry, u64 column)
+      : geometry_(geometry),
+        shelf_(
+            pinned_shared(in_shared<Shelved>(geometry.head.shelf_at) + platform::thread_index())) {
     each_array<Reducer::arrays>([&]<int J>() {
       of_array<J>(sources_) = {Reducer::template pointer_to<J>(bound), geometry.arrays[J], column};
     });
@@ -45,7 +48,7 @@ class Batch {
         if constexpr (Source<J>::elements == 1)
           own.slots[i] = source.loader.single_if(round.wanted[i], round.offsets[i]);
       }
-      if constexpr (Source<J>::elements > 1) own.pending = source.loader.issue(round);
+      if constexpr (Source<J>::elements > 1) own = {source.loader.issue(round)};
     });
   }
 
@@ -53,30 +56,30 @@ class Batch {
   DR_FUNCTION void receive() {
     each_array<Reducer::arrays>([&]<int J>() {
       Loads<J>& own = of_array<J>(loads_);
-      if constexpr (Source<J>::elements > 1) Source<J>::Loader::receive(own.pending, own.slots);
+      if constexpr (Source<J>::elements > 1) Source<J>::Loader::receive(own, own.slots);
       // Or AMD's compiler would await one of them before it has issued the next.
       DR_UNROLL for (u32 i = 0; i < loads; ++i)
         own.slots[i] = DR_IN_ORDER(own.slots[i]);
     });
     DR_UNROLL for (u32 i = 0; i < loads && has_shelf; ++i)
-      shelf()[i * segment_threads] = of_array<0>(loads_).slots[i];
+      shelf_[i * segment_threads] = of_array<0>(loads_).slots[i];
   }
 
-  /// Adds the loaded rows from `low` up to `high`. The batch was loaded from `position`.
-  DR_FUNCTION void add(States& states, u64 position, u32 low, u32 high,
-                       typename Reducer::Parameters parameters) const {
-    constexpr bool tries = can_try_shortcut<Reducer>;
+  /// With the loaded rows from `low` up to `high`, by the shortcut if it `tries` that. The batch
+  /// was loaded from `position`.
+  [[nodiscard]] DR_FUNCTION States added_to(States states, bool tries, u64 position, u32 low,
+                                            u32 high,
+                                            typename Reducer::Parameters parameters) const {
+    constexpr bool can_try = can_try_shortcut<Reducer>;
     const Numbering<Reducer> numbering(geometry_.head.places, position);
-    const States tried = has_whole_way && high - low == loads
-                             ? with_tile<loads, tries>(states, 0, ~0U, loads, numbering, parameters)
-                             : with_rows<tries>(states, low, high, numbering, parameters);
-    if (__builtin_expect(has_served<Reducer, tries>(tried), 1)) {
-      states = tried;
-    } else {
+    if (__builtin_expect(can_try && !tries, 0)) {
       // If the compiler knew these for the same rows, it would keep them all widened in registers.
       const auto zero = static_cast<u32>(geometry_.head.strands / (2 * segment_threads));
-      states = with_rows<false>(states, low + zero, high, numbering, parameters);
+      return with_rows<false>(states, low + zero, high, numbering, parameters);
     }
+    return has_whole_way && high - low == loads
+               ? with_tile<loads, can_try>(states, 0, ~0U, loads, numbering, parameters)
+               : with_rows<can_try>(states, low, high, numbering, parameters);
   }
 
  private:
@@ -111,11 +114,11 @@ class Batch {
   [[nodiscard]] DR_FUNCTION States
   with_shelved_rows(States states, u32 row, u32 end, Numbering<Reducer> numbering,
                     typename Reducer::Parameters parameters) const {
+    const Shelved* first = shelf_ + row * segment_threads;
     DR_ROLLED for (auto left = static_cast<i32>(end - row); left > 0;
-                   left -= few_rows, row += few_rows) {
+                   left -= few_rows, row += few_rows, first += few_rows * segment_threads) {
       CountedTile<typename Reducer::template TileOf<few_rows>, true> tile;
       tile.present_count = Reducer::padded ? few_rows : smaller<u32>(left, few_rows);
-      const Shelved* const first = shelf() + row * segment_threads;
       Shelved slots[few_rows];
       DR_UNROLL for (i32 i = 0; i < i32{few_rows}; ++i) {
         const bool is_wanted = i == 0 || i < left;
@@ -175,11 +178,9 @@ class Batch {
     Index first;
   };
 
+  /// They are received where they lie, since the compiler would otherwise copy them.
   template <int J>
-  struct Loads {
-    typename Source<J>::Loader::template Pending<loads> pending;
-    typename Source<J>::Loader::Loaded slots[loads];
-  };
+  struct Loads : Source<J>::Loader::template Pending<loads> {};
 
   /// Another segment's row gives way to the filler. With operands, an absent element may be
   /// anything.
@@ -192,11 +193,9 @@ class Batch {
   }
 
   using Shelved = typename Source<0>::Loader::Loaded;
-  [[nodiscard]] DR_FUNCTION Shelved* shelf() const {
-    return in_shared<Shelved>(geometry_.head.shelf_at) + platform::thread_index();
-  }
 
   const Geometry& geometry_;
+  Shelved* shelf_;
   PerArray<Source, Reducer::arrays> sources_;
   PerArray<Loads, Reducer::arrays> loads_;
 };

@@ -49,6 +49,9 @@ class PendingBorders {
         put(number / segment_threads, larger(end, origin) - origin);
       }
     }
+    // Else AMD's compiler may think that some are still on their way, and wait among later loads.
+    DR_UNROLL for (const u32 half : low_halves_)
+      static_cast<void>(DR_IN_ORDER(half));
     return within;
   }
 

@@ -99,46 +99,64 @@ class ColumnsKernel {
   /// and what follows its last end is its carry.
   DR_FUNCTION void take_strand(u32 strand, Batch<Config>& batch, const Results& results) const {
     const Cuts cuts = cuts_of(strand);
-    const StrandCut from = cuts.at[0];
     const StrandCut to = cuts.at[1];
-    const auto parameters = Reducer::parameters_of(bound_);
-    const auto end_of = [&](u32 piece, u32 start) {
-      return larger(smaller<u32>(borders()[piece + 1], to.row), start);
-    };
-    strand_pieces()[platform::thread_index()] = {static_cast<u16>(from.piece),
+    const u32 head = cuts.at[0].piece;
+    strand_pieces()[platform::thread_index()] = {static_cast<u16>(head),
                                                  static_cast<u16>(to.piece)};
-    States states = Results::identities();
-    u32 piece = from.piece;
-    u32 row = smaller(from.row, to.row);
-    u32 start = row;
-    u32 end = end_of(piece, start);
+    StrandCut from{head, smaller(cuts.at[0].row, to.row)};
+    // A piece that the shortcut does not serve is read again. So no state has to be kept for that.
+    bool tries = can_try_shortcut<Reducer>;
+    DR_ROLLED while (!take_pieces(from, to, head, tries, batch, results))
+      tries = false;
+  }
+
+  /// Moves `from` on, piece by piece. Returns false at one that the shortcut did not serve.
+  DR_FUNCTION bool take_pieces(StrandCut& from, StrandCut to, u32 head, bool tries,
+                               Batch<Config>& batch, const Results& results) const {
+    const auto parameters = Reducer::parameters_of(bound_);
+    const u16* border = borders() + from.piece;
+    const auto next_end = [&] { return larger(smaller<u32>(*++border, to.row), from.row); };
     const auto issue_from = [&](u32 first) {
       batch.issue(DR_READ_ANEW(bound_).segments, chunk_.first + first,
                   smaller(first + Config::loads, to.row) - first);
     };
+    States states = Results::identities();
+    const auto has_failed = [&] {
+      return __builtin_expect(!has_served<Reducer, can_try_shortcut<Reducer>>(states) && tries, 0);
+    };
+    u32 row = from.row;
+    u32 end = next_end();
     if (batch.has_shelf) issue_from(row);
     DR_ROLLED do {
-      const u32 stop = smaller(row + Config::loads, to.row);
-      if (!batch.has_shelf) issue_from(row);
+      const u32 first = row;
+      const u32 stop = first + Config::loads;
+      if (!batch.has_shelf) issue_from(first);
       batch.receive();
       if (batch.has_shelf && stop < to.row) issue_from(stop);
       DR_ROLLED while (true) {
-        // Unchecked offsets that fall may have ended the last piece in an earlier batch.
-        batch.add(states, chunk_.first + row, larger(start, row) - row,
-                  smaller(larger(end, row), stop) - row, parameters);
-        if ((end > stop) | (piece == to.piece)) break;
-        if (piece == from.piece) {
+        states = batch.added_to(states, tries, chunk_.first + first, row - first,
+                                smaller(end, stop) - first, parameters);
+        row = smaller(end, stop);
+        if ((end > stop) | (from.piece == to.piece)) break;
+        const Segment segment{chunk_.first + from.row, end - from.row};
+        if (__builtin_expect((from.piece != head) & results.is_plain(states, segment.count) &
+                                 has_served<Reducer, can_try_shortcut<Reducer>>(states),
+                             1)) {
+          results.store_plainly(states, from.piece, segment.count);
+        } else if (has_failed()) {
+          return false;
+        } else if (from.piece == head) {
           heads()[platform::thread_index()] = states;
         } else {
-          results.store(states, piece, {chunk_.first + start, end - start});
+          results.store_fully(states, from.piece, segment);
         }
         states = Results::identities();
-        start = end;
-        end = end_of(++piece, start);
+        from = {from.piece + 1, end};
+        end = next_end();
       }
-      row = stop;
-    } while (row < to.row);
+    } while (row < end);
     carries()[platform::thread_index()] = states;
+    return !has_failed();
   }
 
   /// A strand with a head gathers the carries before it. So does the last, for the chunk's carry.
