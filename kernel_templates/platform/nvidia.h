@@ -289,6 +289,10 @@ DR_FUNCTION void await_earlier_work() {
 DR_FUNCTION void prefetch(const u8* address, u32 bytes) {
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(address), "r"(bytes));
 }
+/// Likewise for the few bytes at any address. A wave's threads ask at once.
+DR_FUNCTION void prefetch(const u8* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
 #endif
 
 // Clusters. Blocks send words to the shared memory of one of the cluster's blocks, where an 8-byte

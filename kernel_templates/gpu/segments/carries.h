@@ -109,10 +109,10 @@ struct CarriesKernel {
     const Scan<Results> scan(in_shared<State>(0), in_shared<i32>(threads() * sizeof(State)));
     const bool continues = has_carry & (cut.carries > 1) & !began_before;
     const i32 link = scan.join(state, continues ? static_cast<i32>(thread - 1) : no_link);
-    if (stores) state = scan.completed(state, link);
-
-    if (stores)
-      results.template store<HasHeads>(state, cut.segment, {cut.start, cut.end - cut.start});
+    if (stores) {
+      results.template store<HasHeads>(scan.completed(state, link), cut.segment,
+                                       {cut.start, cut.end - cut.start});
+    }
     if constexpr (HasHeads) {
       // Unchecked offsets that fall can give a chunk more ends than its block takes. The surplus
       // segments count as empty, so that every output is written.

@@ -29,6 +29,21 @@ DR_FUNCTION void prefetch([[maybe_unused]] const void* array,
 #endif
 }
 
+/// Each thread that does not search asks the cache for one offset that a search may probe.
+DR_FUNCTION void prefetch_probes([[maybe_unused]] const void* offsets,
+                                 [[maybe_unused]] const Chunks& chunks,
+                                 [[maybe_unused]] u64 segments) {
+#ifdef DR_HAS_PREFETCH
+  constexpr u32 askers = segment_threads - 2 * searchers;
+  const u32 asker = platform::thread_index() - 2 * searchers;
+  const auto shift = static_cast<u32>(chunks.prefetch_shift);
+  if ((shift == 0) | (asker >= askers)) return;
+  const u64 number = block_number() * askers + asker;
+  if (number <= segments >> shift)
+    platform::prefetch(static_cast<const u8*>(offsets) + (number << shift) * chunks.offset_step);
+#endif
+}
+
 /// The number of segments that end within the first `done` rows' worth of work. Each step finds one
 /// digit of it. All searches probe the same tree, so more work never gives fewer segments, even
 /// where unchecked offsets fall.
@@ -62,6 +77,7 @@ struct Chunk {
       : number(DR_PER_LANE(its_number)) {
     // The first threads are about to search.
     prefetch(bound.segments.offsets, chunks.offsets_prefetch, segment_threads - 1);
+    prefetch_probes(bound.segments.offsets, chunks, axis.segments);
     platform::await_earlier_work();
     const u32 side = platform::thread_index() / searchers;
     const bool tells = (side < 2) & (platform::thread_index() % searchers == 0);

@@ -52,6 +52,8 @@ struct Chunks {
   u64 offset_step;
   /// All offsets, so that only the first step of a search waits for memory.
   Prefetch offsets_prefetch;
+  /// Where they are too many: every 2^n-th, which the first steps probe. Otherwise it is 0.
+  u64 prefetch_shift;
   /// A further piece of the input after each step. That keeps the memory busy, and its queues
   /// short.
   Prefetch input_prefetch;
@@ -91,6 +93,9 @@ struct Places {
   i64 index_stride;
   /// Not 0 if a lane's columns have neighbouring values, a whole number of lanes from the first.
   u64 packs;
+  /// A shorter segment's results need more than a store. It is 1 where empty ones are filled, and
+  /// all ones where a lane's values are not neighbours.
+  u64 least_plain_count;
   Finishing finishing;
   /// The columns of the innermost kept axis and its lanes, if those do not divide it. Otherwise 0.
   u64 uneven_columns;
@@ -117,10 +122,6 @@ struct ArrayGeometry {
 inline constexpr u32 row_alignment = 16;
 /// The loads that a thread of it issues at a time, where it cannot copy past the registers.
 inline constexpr u32 staging_loads = 8;
-/// Up to this mean length of a chunk's segments, it takes pieces of up to so many rows as they lie.
-/// Longer ones of one length would meet in the same banks of shared memory.
-inline constexpr u32 short_mean_rows = 12;
-inline constexpr u32 short_piece_rows = 15;
 /// The most borders of a window, beside its start.
 inline constexpr u32 most_window_borders = 16 * segment_threads;
 
@@ -159,6 +160,9 @@ struct StagedGeometry {
   u64 first_rows;
   Divisor by_capacity;
   u64 window_ends;
+  /// Below this mean length of a chunk's segments, short pieces are taken as they lie. Twice it
+  /// fits in a byte.
+  u64 short_mean_rows;
   /// A power of two, and at least row_alignment. Windows start at its multiples.
   u64 alignment;
   /// In bytes, into shared memory. The list is that of the long pieces. Each array has room for

@@ -50,9 +50,8 @@ class Outlet {
         places_(places),
         first_(place_of_column(places.columns, columns.first)),
         shared_(columns.shared),
-        least_plain_count_(static_cast<u32>(bound.buffers.scaled) != 0           ? ~0U
-                           : places.finishing.filling != segments::Filling::none ? 1
-                                                                                 : 0) {}
+        least_plain_count_(static_cast<u32>(places.least_plain_count) |
+                           (0 - smaller(static_cast<u32>(bound.buffers.scaled), 1U))) {}
 
   /// One that numbers its segments from `segment` on, and whose lane lies so many columns further
   /// along the innermost kept axis.
@@ -90,8 +89,8 @@ class Outlet {
     }
   }
 
-  /// Whether the results need no index, no scale, no value for an empty segment, and no more than
-  /// the operation's shortcut, if it has one.
+  /// Whether the results are neighbours, and need no index, no scale, no value for an empty
+  /// segment, and no more than the operation's shortcut, if it has one.
   [[nodiscard]] DR_FUNCTION bool is_plain([[maybe_unused]] const States& states, u64 count) const {
     bool plain =
         may_be_plain & (static_cast<u32>(smaller<u64>(count, 1U << 31)) >= least_plain_count_);
@@ -148,7 +147,7 @@ class Outlet {
       Results::store_pack(states.at, totals, bound_.destinations, offset);
       return;
     }
-    DR_UNROLL for (u32 i = 0; i < Vector; ++i, offset += places_.columns.stride) {
+    DR_UNROLL for (u32 i = 0; i < Vector; ++i, ++offset) {
       const State own[1] = {states.at[i]};
       if ((i + 1 == Vector) | (i >= shared_))
         Results::store_pack(own, totals, bound_.destinations, offset);
@@ -159,7 +158,6 @@ class Outlet {
   const Places& places_;
   Place<i64> first_;
   u32 shared_;
-  /// Shorter segments are scaled or filled.
   u32 least_plain_count_;
 };
 

@@ -133,13 +133,14 @@ class Stage {
               is_wanted(i) ? slot.value(i) : widen_bits<Element>(Reducer::filler);
         }
       } else {
+        using Lane = Slot<Element, Config::vector>;
         // Each address then takes one step.
-        u8* const bytes = Config::irregular ? pinned_shared(first) : first;
+        const auto pin = [](u8* bytes) { return Config::irregular ? pinned_shared(bytes) : bytes; };
+        u8* const bytes = pin(first);
         DR_UNROLL for (u32 i = 0; i < rows; ++i) {
-          auto slot = Slot<Element, Config::vector>::filled_with(Reducer::filler);
-          if (is_wanted(i))
-            slot = Slot<Element, Config::vector>::from_shared(bytes + (i + rotation) % Rows *
-                                                                          row_bytes<J>());
+          const u8* const own = pin(bytes + (i + rotation) % Rows * row_bytes<J>());
+          const Lane slot =
+              is_wanted(i) ? Lane::from_shared(own) : Lane::filled_with(Reducer::filler);
           DR_UNROLL for (int column = 0; column < Config::vector; ++column)
             part_of<Reducer, J>(tiles[column].values[At + i]) = slot.value(column);
         }

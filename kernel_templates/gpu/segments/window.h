@@ -53,7 +53,7 @@ class Window {
     const u32 rows = larger(reach, stage_.lead() + last_end) - stage_.lead();
     is_last_ = (done_.rows + rows >= chunk_.rows) & (done_.ends + ended >= chunk_.ends);
     take_short_pieces(ended);
-    if (most_short_rows() == 0) stage_.await_rows(DR_READ_ANEW(bound_), first_column_);
+    if (!has_short_pieces()) stage_.await_rows(DR_READ_ANEW(bound_), first_column_);
     platform::barrier();
     if (const u32 listed = counts().listed; listed != 0) take_listed_pieces(ended, listed);
     // The next window is likely to resemble this one, and what it loads in vain costs time.
@@ -73,11 +73,34 @@ class Window {
  private:
   using Results = Outlet<Config, Config::vector>;
   using States = typename Results::States;
+  static constexpr u32 sampled_pieces = 128;
   static constexpr bool tries = can_try_shortcut<Reducer>;
 
-  /// Where most pieces are long, only the empty ones count as short, and they need no rows.
-  [[nodiscard]] DR_FUNCTION u32 most_short_rows() const {
-    return DR_IN_ORDER(chunk_.rows) < short_mean_rows * chunk_.ends ? short_piece_rows : 0;
+  /// Otherwise only the empty pieces count as short, and they need no rows.
+  [[nodiscard]] DR_FUNCTION bool has_short_pieces() const {
+    return DR_IN_ORDER(chunk_.rows) <
+           static_cast<u32>(DR_READ_ANEW(head_).short_mean_rows) * chunk_.ends;
+  }
+
+  /// One long piece makes the block add up runs, so it pays to go far to avoid that. If runs are
+  /// needed anyway, a rare longer piece would only hold up its wave. Every wave judges by the same
+  /// pieces, so the lanes of a piece agree.
+  [[nodiscard]] DR_FUNCTION u32 most_short_rows(u32 ended) const {
+    if (!has_short_pieces()) return 0;
+    const auto sample = [&](u32 first) -> u32 {
+      const u16* const border =
+          borders() + smaller(first + own_thread() % platform::wave_width, ended);
+      return border[1] - border[0];
+    };
+    u32 longest = 0;
+    DR_UNROLL for (u32 first = 0; first < sampled_pieces; first += platform::wave_width)
+      longest = larger(longest, sample(first));
+    const u32 far = 2 * static_cast<u32>(DR_READ_ANEW(head_).short_mean_rows) + 2;
+    if (platform::count_in_wave(longest > far) == 0) return far;
+    constexpr u32 near = 2 * few_rows - 1;
+    const bool longer_are_rare =
+        4 * platform::count_in_wave(sample(0) > near) < platform::wave_width;
+    return longer_are_rare ? near : 2 * near + 1;
   }
 
   /// Of each of the fewest equal windows that hold the rest of the chunk. A small last one would
@@ -108,7 +131,7 @@ class Window {
                                            borders() + 1, stage_.position_of(0), stage_.rows()));
     stage_.finish_filling(DR_READ_ANEW(bound_), first_column_);
     if (own_thread() == 0) borders()[0] = static_cast<u16>(stage_.lead());
-    if (most_short_rows() != 0) stage_.await_rows(DR_READ_ANEW(bound_), first_column_);
+    if (has_short_pieces()) stage_.await_rows(DR_READ_ANEW(bound_), first_column_);
     platform::barrier();
     if (own_thread() == 0) {
       stage_.notes().counts[done_.turn ^ 1] = {};
@@ -137,11 +160,12 @@ class Window {
   };
 
   /// Takes the piece if it is short, and otherwise lists it.
-  DR_FUNCTION void sort(u32 piece, const u16* border, u32 lane, const auto& take) const {
+  DR_FUNCTION void sort(u32 piece, const u16* border, u32 lane, u32 most_rows,
+                        const auto& take) const {
     const u32 from = border[0];
     // It wraps round where unchecked offsets fall, and such a piece counts as long.
     const u32 rows = border[1] - from;
-    if (rows <= most_short_rows()) {
+    if (rows <= most_rows) {
       // The compiler then knows that no finish has to allow for a large count.
       take(from, static_cast<u8>(rows));
     } else if (lane == 0) {
@@ -153,12 +177,13 @@ class Window {
 
   /// The pieces between the first and the last are whole segments, and take the fewest steps.
   DR_FUNCTION void take_short_pieces(u32 ended) const {
+    const u32 most_rows = most_short_rows(ended);
     Share share(*this);
     // The first and the last go to the last strands, which have the fewest of the others.
     DR_ROLLED for (u32 edge = stage_.strands() - 1 - share.first; edge <= smaller(ended, 1U);
                    edge += stage_.strands()) {
       const u32 piece = edge * ended;
-      sort(piece, borders() + piece, share.lane, [&](u32 from, u32 rows) {
+      sort(piece, borders() + piece, share.lane, most_rows, [&](u32 from, u32 rows) {
         // These are few, so the shortcut is not worth its code.
         deliver(runs().template of_short_piece<false>(from, rows, share.lane), piece, ended, from,
                 rows, share);
@@ -167,7 +192,7 @@ class Window {
     const u16* border = borders() + (share.first + 1);
     share.results.advance(share.first + 1);
     DR_ROLLED for (u32 piece = share.first + 1; piece < ended; piece += stage_.strands()) {
-      sort(piece, border, share.lane, [&](u32 from, u32 rows) {
+      sort(piece, border, share.lane, most_rows, [&](u32 from, u32 rows) {
         const Segment segment{stage_.position_of(from), rows};
         // One test covers all that is rare.
         const States tried = runs().template of_short_piece<tries>(from, rows, share.lane);

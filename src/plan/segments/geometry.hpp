@@ -13,7 +13,7 @@ namespace dynreduce::segments {
 std::vector<LogicalAxis> kept_axes_of(const Reduction& reduction);
 
 inline const LogicalAxis& reduced_axis_of(const Reduction& reduction) {
-  return reduction.axes[reduction.segments.value().axis];
+  return reduction.axes[reduction.segments ? reduction.segments->axis : 0];
 }
 
 kernels::segments::Axis axis_of(const Reduction& reduction);

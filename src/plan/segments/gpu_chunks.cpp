@@ -42,29 +42,6 @@ ragged::KeptWalk walk_of(std::span<const LogicalAxis> kept, const Strides& strid
   return walk_over<kernels::segments::max_kept_axes>(axes, true);
 }
 
-ragged::Places places_of(const Reduction& reduction, std::span<const LogicalAxis> kept,
-                         int vector) {
-  const LogicalAxis& reduced = reduced_axis_of(reduction);
-  const auto keeps_packs = [&](const LogicalAxis& axis) {
-    return axis.value_stride >= 0 && axis.value_stride % vector == 0;
-  };
-  const i64 inner = kept.empty() ? 1 : kept[0].length;
-  const i64 uneven_lanes = inner % vector == 0 ? 0 : ceil_div(inner, vector);
-  const bool packs = uneven_lanes == 0 && !kept.empty() && kept[0].value_stride == 1 &&
-                     keeps_packs(reduced) && std::ranges::all_of(kept.subspan(1), keeps_packs);
-  return {.length = field(reduction.count),
-          .value_stride = reduced.value_stride,
-          .index_stride = reduced.index_stride,
-          .packs = packs,
-          .finishing = finishing_of(reduction),
-          .uneven_columns = uneven_lanes == 0 ? 0 : field(inner),
-          .uneven_lanes = field(uneven_lanes),
-          .by_uneven_lanes = divisor_of(std::max<i64>(uneven_lanes, 1), true),
-          .columns = walk_of(kept, [](const LogicalAxis& axis) {
-            return std::pair(axis.value_stride, axis.index_stride);
-          })};
-}
-
 /// Up to `most` bytes at a time, and so many times, of an array of `bytes`.
 ragged::Prefetch prefetch_of(i64 bytes, i64 most, i64 pieces, i64 askers) {
   // The kernel skips up to 15 bytes, to start at an aligned address.
@@ -82,7 +59,12 @@ void add_prefetches(ragged::Chunks& chunks, const Request& request, i64 search_s
     // More would hold up the search that it is meant to speed.
     constexpr i64 most_bytes = 8 << 20;
     const i64 bytes = offsets->length * static_cast<i64>(size_of(offsets->type));
-    if (bytes <= most_bytes) chunks.offsets_prefetch = prefetch_of(bytes, bytes, 1, askers);
+    if (bytes <= most_bytes) {
+      chunks.offsets_prefetch = prefetch_of(bytes, bytes, 1, askers);
+    } else {
+      // That of the third step.
+      chunks.prefetch_shift = chunks.search_shift / (search_steps - 1) * (search_steps - 3);
+    }
   }
   const i64 bytes =
       reduction.input.extent() * static_cast<i64>(size_of(reduction.computation.input));
@@ -124,11 +106,39 @@ ragged::Chunks place_chunks(Schedule& schedule, i64 chunks, i64 bytes_per_chunk,
           .search_shift = 0,
           .offset_step = 0,
           .offsets_prefetch = {},
+          .prefetch_shift = 0,
           .input_prefetch = {},
           .last_pieces = 0,
           .stagger = 0,
           .carries_at = field(carries_at),
           .heads_at = field(carries_at + bytes)};
+}
+
+ragged::Places places_of(const Reduction& reduction, std::span<const LogicalAxis> kept,
+                         int vector) {
+  const LogicalAxis& reduced = reduced_axis_of(reduction);
+  const auto keeps_packs = [&](const LogicalAxis& axis) {
+    return axis.value_stride >= 0 && axis.value_stride % vector == 0;
+  };
+  const i64 inner = kept.empty() ? 1 : kept[0].length;
+  const i64 uneven_lanes = inner % vector == 0 ? 0 : ceil_div(inner, vector);
+  const bool packs = uneven_lanes == 0 && !kept.empty() && kept[0].value_stride == 1 &&
+                     keeps_packs(reduced) && std::ranges::all_of(kept.subspan(1), keeps_packs);
+  const kernels::segments::Finishing finishing = finishing_of(reduction);
+  return {.length = field(reduction.count),
+          .value_stride = reduced.value_stride,
+          .index_stride = reduced.index_stride,
+          .packs = packs,
+          .least_plain_count = vector > 1 && kept[0].value_stride != 1 ? ~std::uint64_t{0}
+                               : finishing.filling != kernels::segments::Filling::none ? 1U
+                                                                                       : 0U,
+          .finishing = finishing,
+          .uneven_columns = uneven_lanes == 0 ? 0 : field(inner),
+          .uneven_lanes = field(uneven_lanes),
+          .by_uneven_lanes = divisor_of(std::max<i64>(uneven_lanes, 1), true),
+          .columns = walk_of(kept, [](const LogicalAxis& axis) {
+            return std::pair(axis.value_stride, axis.index_stride);
+          })};
 }
 
 SegmentSchedule::SegmentSchedule(const Request& its_request, const Chunking& its_chunking,

@@ -48,6 +48,9 @@ i64 even_share(i64 work, i64 at_once, i64 most);
 /// Lays out the workspace, and notes its size in the schedule.
 ragged::Chunks place_chunks(Schedule& schedule, i64 chunks, i64 bytes_per_chunk, bool has_heads);
 
+/// For lanes of `vector` columns.
+ragged::Places places_of(const Reduction& reduction, std::span<const LogicalAxis> kept, int vector);
+
 /// A schedule that has its workspace, and as yet no launch.
 struct SegmentSchedule : Schedule {
   SegmentSchedule(const Request& request, const Chunking& chunking, bool wide);

@@ -56,11 +56,12 @@ Variant columns_variant(const gpu::Demands& demands, int vector, const Readings&
                                               .readings = readings,
                                               .max_threads = ragged::segment_threads},
                                              demands, words, vector);
-  // That estimate allows a variance more temporaries than its short tiles need here.
-  if (demands.cheap_spills && takes_half_slots(demands, takes) && !demands.compound &&
-      !demands.wide && loads <= 8 && demands.state_bytes <= 20) {
-    variant.registers = std::min(variant.registers, vector == 1 ? 64 : 80);
-  }
+  // That estimate allows a variance more temporaries than its short tiles need here. And scattered
+  // rows gain more from further blocks than a few spills cost.
+  const bool is_light = takes ? demands.arrays == 1 && vector * demands.state_bytes <= 32
+                              : takes_half_slots(demands, takes) && demands.state_bytes <= 20;
+  if (demands.cheap_spills && is_light && !demands.compound && !demands.wide && loads <= 8)
+    variant.registers = std::min(variant.registers, vector == 1 && !takes ? 64 : 80);
   return variant;
 }
 
@@ -89,9 +90,6 @@ std::optional<Variant> shelved_variant(const Computation& computation, const gpu
   if (!takes_half_slots(demands, computation.takes) || demands.compound || demands.wide)
     return std::nullopt;
   usual.irregular = true;
-  // Sums of bf16 also keep their states from before the shortcut, and a spill costs 5% here.
-  if (demands.cheap_spills && computation.input == Type::bf16 && usual.vector == 4)
-    usual.registers = std::max(usual.registers, 96);
   return usual;
 }
 
@@ -99,10 +97,11 @@ std::optional<Variant> shelved_variant(const Computation& computation, const gpu
 /// or where a wave has many strands, one of which is likely to be at an end.
 bool suits_shelf(const Reduction& reduction, const gpu::Demands& demands, i64 columns) {
   const i64 mean_length = mean_length_of(reduction);
-  if (reduction.computation.tracks_positions()) return mean_length < 128;
-  if (columns * demands.element_bytes < panel_bytes / 2 || demands.state_bytes > 8)
-    return mean_length < 32;
-  return mean_length < (demands.element_bytes == 2 ? 16 : 12);
+  const bool are_halves = demands.element_bytes == 2;
+  if (are_halves && columns % 2 != 0) return mean_length < 512;
+  if (columns * demands.element_bytes < panel_bytes / 2) return mean_length < 256;
+  if (are_halves || reduction.computation.tracks_positions()) return mean_length < 128;
+  return mean_length < (demands.state_bytes > 8 ? 32 : 12);
 }
 
 /// The widest slots that the innermost kept axis allows, and how each array is read along them.
@@ -132,7 +131,13 @@ struct Panel {
     const i64 threads = std::clamp<i64>(request.device.shared_bytes_per_block / (4 * pack_bytes), 1,
                                         ragged::segment_threads);
     // Single elements fill a block with fewer strands, and so would leave more carries.
-    const i64 bytes = variant.vector == 1 ? panel_bytes / 2 : panel_bytes;
+    i64 bytes = variant.vector == 1 ? panel_bytes / 2 : panel_bytes;
+    // Where two panels meet within a cache line, both write a part of it for every segment.
+    const bool splits_lines = lanes_of_row * variant.vector * demands.element_bytes % bytes != 0;
+    if (splits_lines && mean_length_of(request.reduction) < 16 && demands.state_bytes <= 8 &&
+        variant.irregular) {
+      bytes *= 2;
+    }
     const i64 most_lanes =
         std::clamp<i64>(bytes / (variant.vector * demands.element_bytes), 1, threads);
     // A few more panels may leave far fewer threads idle.

@@ -230,11 +230,8 @@ class ListSolver final : public Solver {
     }
     schedule.launches.push_back(table.take_launch(request, wide));
 
-    ragged::Places places{};
-    places.finishing = finishing_of(reduction);
-    places.value_stride = reduction.axes[0].value_stride;
-    places.index_stride = reduction.axes[0].index_stride;
-    schedule.launches.push_back(carries_launch(request, choice.variant, chunks, places, 1, 1));
+    schedule.launches.push_back(
+        carries_launch(request, choice.variant, chunks, places_of(reduction, {}, 1), 1, 1));
     return schedule;
   }
 

@@ -190,6 +190,7 @@ class StagedSegments final : public Solver {
                                .first_rows = gpu::field(windows.first_rows_of(choice.depth)),
                                .by_capacity = divisor_of(choice.depth, false),
                                .window_ends = gpu::field(windows.ends_for(choice.depth)),
+                               .short_mean_rows = gpu::field(windows.short_mean_rows()),
                                .alignment = gpu::field(std::gcd(windows.alignment(), choice.depth)),
                                .list_at = gpu::field(room.list_at),
                                .marks_at = gpu::field(room.marks_at),

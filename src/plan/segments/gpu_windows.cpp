@@ -15,9 +15,7 @@ constexpr i64 most_strand_tiles = 33;
 
 }  // namespace
 
-bool has_short_segments(const Reduction& reduction) {
-  return mean_length_of(reduction) < ragged::short_mean_rows;
-}
+bool has_short_segments(const Reduction& reduction) { return mean_length_of(reduction) < 12; }
 
 bool is_costly(const Computation& computation, const gpu::Demands& demands) {
   return demands.element_bytes <= 2 || demands.state_bytes > 8 || computation.tracks_positions();
@@ -93,6 +91,11 @@ i64 Windows::stagger_for(i64 rows, i64 blocks) const {
   constexpr double cycles_per_ns = 2;
   const i64 bytes = rows * width_ * demands_.element_bytes * ragged::staggered_blocks;
   return static_cast<i64>(part * cycles_per_ns * gpu::real(bytes) / device_.gigabytes_per_second);
+}
+
+i64 Windows::short_mean_rows() const {
+  // Pieces of 16 rows would meet in the same banks of shared memory, unless a wave has only a few.
+  return width_ / variant_.vector >= 6 ? 24 : 15;
 }
 
 i64 Windows::alignment() const {

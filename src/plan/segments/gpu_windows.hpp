@@ -7,7 +7,7 @@ namespace dynreduce::segments {
 
 inline constexpr i64 least_window_rows = 2 * i64{ragged::row_alignment};
 
-/// Whether the kernel is likely to take most segments as they lie.
+/// Whether their ends take more time than their rows.
 bool has_short_segments(const Reduction& reduction);
 
 /// Whether it takes many instructions for each byte, which larger windows and tiles make fewer.
@@ -42,6 +42,9 @@ class Windows {
   [[nodiscard]] i64 stagger_for(i64 rows, i64 blocks) const;
 
   [[nodiscard]] i64 strands() const { return ragged::segment_threads / (width_ / variant_.vector); }
+
+  /// See StagedGeometry.
+  [[nodiscard]] i64 short_mean_rows() const;
 
   /// In rows. On an H200, copies that start within a cache line take up to 14% longer.
   [[nodiscard]] i64 alignment() const;
