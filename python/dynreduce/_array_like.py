@@ -84,7 +84,9 @@ def refuse_subclass(
         return
     subject = name if is_own else f"np.asanyarray({name})"
     advice = f"pass np.asarray({name}) for its bare elements"
-    if name != "out" and hasattr(given, "filled"):
+    if hasattr(given, "filled") and name.startswith("x["):
+        advice += f", or {subject}.compressed() for those that are not masked"
+    elif hasattr(given, "filled") and name not in ("out", "offsets", "take"):
         advice += f", and where=~{subject}.mask to skip masked ones"
     raise TypeError(f"{subject} is a {name_of(kind)}, {fault}; {advice}")
 

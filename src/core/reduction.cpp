@@ -92,7 +92,8 @@ Shape segmented_shape(const Problem& problem) {
   for (const Operand& operand : problem.operands) rank = std::max(rank, operand.lengths.size());
   Shape shape{{}, reduced_axes(problem, rank), {}};
   if (shape.reduced.size() != 1) {
-    refuse("{} axes are reduced; `offsets` and `take` need exactly one", shape.reduced.size());
+    refuse("{} axes are reduced; `offsets` and `take` need exactly one, so name their axis",
+           shape.reduced.size());
   }
   const int axis = shape.reduced[0];
   shape.lengths = common_lengths(segments.take ? gathered(problem, rank, axis) : problem);

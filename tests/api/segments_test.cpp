@@ -38,7 +38,7 @@ TEST(SegmentRefusals, NameWhatIsWrongWithTheProblem) {
   EXPECT_EQ(refusal([](Problem&, Segments& own) { own.take = Positions{.length = -1}; }),
             "`take` has length -1; it must be from 0 to 2^48");
   EXPECT_EQ(refusal([](Problem& problem, Segments&) { problem.lengths = {2, 3}; }),
-            "2 axes are reduced; `offsets` and `take` need exactly one");
+            "2 axes are reduced; `offsets` and `take` need exactly one, so name their axis");
   EXPECT_EQ(refusal([](Problem& problem, Segments& own) {
               problem.lengths = {0};
               own.take = Positions{.length = 2};

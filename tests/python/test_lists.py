@@ -80,6 +80,13 @@ def test_lists_of_numbers_stay_arrays():
     assert dynreduce.sum([], offsets=[0, 0], empty=3).tolist() == [3]
 
 
+def test_a_masked_array_is_refused_with_advice_that_a_list_can_follow():
+    masked = np.ma.masked_array([1.0, 2.0], [False, True])
+    with pytest.raises(TypeError, match=r"or x\[1\]\.compressed\(\) for"):
+        dynreduce.sum([np.ones(2), masked])
+    assert dynreduce.sum([np.ones(2), masked.compressed()]) == 3
+
+
 def test_with_each_lists_of_numbers_have_the_type_of_all_together():
     assert_array_equal(dynreduce.sum([[1, 2], []], each=True), np.int64([3, 0]), strict=True)
     assert dynreduce.sum([[1, 2], [0.5], 4], each=True).tolist() == [3, 0.5, 4]

@@ -85,7 +85,7 @@ def test_a_masked_array_keeps_its_mask_through_take():
     assert dynreduce.sum(x, **segments, empty=-1).tolist() == [5, -1, -1]
     assert dynreduce.sum(x, **segments, where=[False, True, True, True]).tolist() == [1, None, None]
     assert dynreduce.sum(np.ma.masked_array(x.data), offsets=[0, 1, 1]).tolist() == [1, None]
-    with pytest.raises(TypeError, match=r"offsets is a numpy\.MaskedArray"):
+    with pytest.raises(TypeError, match=r"offsets is a numpy\.MaskedArray.* bare elements$"):
         dynreduce.sum(x, offsets=np.ma.masked_array([0, 3]))
 
 
