@@ -73,7 +73,8 @@ struct Mean : Total {
     template <class Out>
     DR_FUNCTION static bool finishes(typename Total::State state) {
       const auto sum = InnerShortcut<Total>::finish(state, {});
-      // On a GPU the last digit may differ, and a small float has none of those that are lost.
+      // A small float could not hold the digits that a tiny sum's quotient loses. Only a CPU's
+      // shortcut must still give the very bits of the full finish.
       constexpr bool may_be_tiny = sizeof sum == 8 || (DR_GPU && is_small_float<Out>);
       return InnerShortcut<Total>::template finishes<Out>(state) &
              (may_be_tiny || !(magnitude(sum) < tiny_sum) | (sum == 0));
@@ -131,7 +132,7 @@ struct SquareRoot : Inner {
   struct Shortcut : InnerShortcut<Inner> {
     using Finished = If<FinishesByShortcut<Inner>, SquareRoot, void>;
 
-    /// A root has digits that an output of any type would have lost of its square.
+    /// Asks as for a wide output, since the root of a tiny mean is not tiny.
     template <class Out>
     DR_FUNCTION static bool finishes(typename Inner::State state) {
       return InnerShortcut<Inner>::template finishes<double>(state);

@@ -72,8 +72,10 @@ TEST_P(RaggedRange, SumsThatOverflowOnlyOnTheWay) {
 }
 
 TEST_P(RaggedRange, MeansMayBeSubnormalOrInfinite) {
-  for (const auto& [type, size] : {std::pair(Type::bf16, 0x1p-127), {Type::f16, 0x1p-15}}) {
-    if (!takes_item(type == Type::bf16 ? 0 : 1)) continue;
+  int item = 0;
+  for (const auto& [type, size] :
+       {std::pair(Type::bf16, 0x1p-127), {Type::f16, 0x1p-15}, {Type::f32, 0x1p-127}}) {
+    if (!takes_item(item++)) continue;
     const Trial trial = trial_of(
         over_segments({.type = type, .operations = {{Op::mean}}}), 1,
         [this, most = size] { return most * random_.fraction(); },

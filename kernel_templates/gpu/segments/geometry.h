@@ -52,7 +52,8 @@ struct Chunks {
   u64 offset_step;
   /// All offsets, so that only the first step of a search waits for memory.
   Prefetch offsets_prefetch;
-  /// Where they are too many: every 2^n-th, which the first steps probe. Otherwise it is 0.
+  /// Where they are too many for that, only every 2^prefetch_shift-th, which the first steps may
+  /// probe. It is 0 otherwise.
   u64 prefetch_shift;
   /// A further piece of the input after each step. That keeps the memory busy, and its queues
   /// short.
@@ -160,8 +161,8 @@ struct StagedGeometry {
   u64 first_rows;
   Divisor by_capacity;
   u64 window_ends;
-  /// Below this mean length of a chunk's segments, short pieces are taken as they lie. Twice it
-  /// fits in a byte.
+  /// Below this mean length of a chunk's segments, short pieces are taken as they lie. It is
+  /// below 127, since the length of such a piece must fit in a byte.
   u64 short_mean_rows;
   /// A power of two, and at least row_alignment. Windows start at its multiples.
   u64 alignment;

@@ -62,7 +62,7 @@ void add_prefetches(ragged::Chunks& chunks, const Request& request, i64 search_s
     if (bytes <= most_bytes) {
       chunks.offsets_prefetch = prefetch_of(bytes, bytes, 1, askers);
     } else {
-      // That of the third step.
+      // The shift of the search's third step.
       chunks.prefetch_shift = chunks.search_shift / (search_steps - 1) * (search_steps - 3);
     }
   }
