@@ -132,10 +132,11 @@ struct Panel {
                                         ragged::segment_threads);
     // Single elements fill a block with fewer strands, and so would leave more carries.
     i64 bytes = variant.vector == 1 ? panel_bytes / 2 : panel_bytes;
-    // Where two panels meet within a cache line, both write a part of it for every segment.
+    // Where two panels meet within a cache line, both write a part of it for every segment. Fewer
+    // panels leave more carries, though, which only a large input makes up for.
     const bool splits_lines = lanes_of_row * variant.vector * demands.element_bytes % bytes != 0;
-    if (splits_lines && mean_length_of(request.reduction) < 16 && demands.state_bytes <= 8 &&
-        variant.irregular) {
+    if (splits_lines && variant.irregular && demands.state_bytes <= 8 &&
+        mean_length_of(request.reduction) < 16 && request.reduction.distinct_bytes(0) > 32 << 20) {
       bytes *= 2;
     }
     const i64 most_lanes =
