@@ -147,10 +147,12 @@ class Outlet {
       Results::store_pack(states.at, totals, bound_.destinations, offset);
       return;
     }
-    DR_UNROLL for (u32 i = 0; i < Vector; ++i, ++offset) {
+    // A shared column goes where the last then overwrites it. With a branch for each, their
+    // finishes could not overlap.
+    DR_UNROLL for (u32 i = 0; i < Vector; ++i) {
       const State own[1] = {states.at[i]};
-      if ((i + 1 == Vector) | (i >= shared_))
-        Results::store_pack(own, totals, bound_.destinations, offset);
+      Results::store_pack(own, totals, bound_.destinations,
+                          offset + (i < shared_ ? Vector - 1 : i));
     }
   }
 
