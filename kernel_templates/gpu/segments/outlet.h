@@ -152,7 +152,7 @@ class Outlet {
     DR_UNROLL for (u32 i = 0; i < Vector; ++i) {
       const State own[1] = {states.at[i]};
       Results::store_pack(own, totals, bound_.destinations,
-                          offset + (i < shared_ ? Vector - 1 : i));
+                          offset + (i < DR_IN_ORDER(shared_) ? Vector - 1 : i));
     }
   }
 
