@@ -47,14 +47,18 @@ TEST_P(RaggedRange, SumsThatOverflowOnlyOnTheWay) {
   const std::vector<std::vector<double>> spoils{
       {3e38, 3e38, -2e38, -2e38}, {-3e38, -3e38, 3e38, 3e38, 1e38}, {3e38, 3e38, 0, 0, -infinity}};
   Random random(0);
+  const auto usual = [&] { return random.fraction(); };
+  for (const i64 width : {1, 20}) {
+    const Trial trial = trial_of(random, computation, width, usual, spoils, 3);
+    check(trial, planned(trial.problem), 1);
+  }
   int checks = 0;
   for (const Focus& focus : rig().survey(computation)) {
     const bool is_staged = focus.solver->name() == "staged-segments";
     const i64 width = !is_staged ? 20 : focus.variant.irregular ? 3 : 1;
     if (focus.variant.wide) continue;
     for (const double beta : {0, 2}) {
-      Trial trial = trial_of(
-          random, computation, width, [&] { return random.fraction(); }, spoils, beta == 0 ? 3 : 9);
+      Trial trial = trial_of(random, computation, width, usual, spoils, beta == 0 ? 3 : 9);
       HostOutput& output = trial.outputs[0];
       output.beta = beta;
       for (const i64 offset : output.values.offsets)
