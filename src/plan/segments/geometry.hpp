@@ -12,6 +12,7 @@ namespace dynreduce::segments {
 /// Strides keep their signs, so offsets count from the caller's pointers. None has length 1.
 std::vector<LogicalAxis> kept_axes_of(const Reduction& reduction);
 
+/// The axis along which the results of segments follow each other. For a list, that of its tensors.
 inline const LogicalAxis& reduced_axis_of(const Reduction& reduction) {
   return reduction.axes[reduction.segments ? reduction.segments->axis : 0];
 }
